@@ -1,0 +1,1 @@
+"""Lowfold: ReLU networks for wide tables with few real degrees of freedom."""

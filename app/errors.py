@@ -1,0 +1,43 @@
+"""What Lowfold tells a user: errors that stop the work, and notices that do not.
+
+Every layer raises these, so this module imports only the standard library.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should know about a result."""
+
+    code: str
+    """A stable name for this kind of warning."""
+    message: str
+    """What happened, in plain words."""
+
+
+class LowfoldError(Exception):
+    """A fault that the user can mend. `detail` names the cause and the remedy."""
+
+    status: ClassVar[int] = 400
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class InvalidInput(LowfoldError):
+    """A file, a spec or the data cannot give what was asked."""
+
+    status = 422
+
+
+class TooLarge(LowfoldError):
+    """The input is past a stated limit."""
+
+    status = 413

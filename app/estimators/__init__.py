@@ -1,0 +1,1 @@
+"""The mathematics. Nothing here knows of HTTP, SQL or Celery."""

@@ -1,0 +1,1 @@
+"""The tasks that a job can run. `registry` lists them and `contract` defines one."""

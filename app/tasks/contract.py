@@ -1,0 +1,156 @@
+"""What the service knows about a task. Adding one means filling in a `Task`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, Protocol, TypeVar
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.errors import Notice
+from app.estimators.control import Reporter
+from app.tables.columns import Column, ColumnType
+
+Label = bool | int | float | str
+
+
+class Schema(BaseModel):
+    """A JSON object whose attribute docstrings become its OpenAPI descriptions."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Spec(Schema):
+    """The fields that every job has."""
+
+    task: str
+    """What to do."""
+    dataset_id: str
+    """The data set to do it on."""
+    name: str | None = Field(None, max_length=200)
+    """A name of your own for the job and its model."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where to run. `auto` takes a GPU when the worker has one."""
+
+
+class ModelColumn(Schema):
+    """A column that a model reads."""
+
+    name: str
+    """The column's name. Columns are matched by name, in any order."""
+    type: ColumnType
+    """How its cells are read."""
+
+
+class ModelCard(Schema):
+    """What a caller needs to know to use a model."""
+
+    task: str
+    """The task that made it."""
+    columns: list[ModelColumn]
+    """The columns that it needs to predict."""
+    targets: list[ModelColumn]
+    """The columns that it predicts, which `evaluate` needs as well."""
+    labels: list[Label] | None = None
+    """The classes of a classifier."""
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model as it is stored: `description` is JSON text and `weights` a safetensors file."""
+
+    card: ModelCard
+    description: str
+    weights: bytes
+
+
+class Predictions(Protocol):
+    """One prediction for each row, in the rows' order."""
+
+    @property
+    def warnings(self) -> Sequence[Notice]: ...
+
+    def records(self) -> list[dict[str, Any]]:
+        """Return them as JSON objects, each valid under the task's `prediction` schema."""
+
+    def frame(self) -> pd.DataFrame:
+        """Return them as flat columns, for CSV, Parquet and data sets."""
+
+
+class ServedModel(Protocol):
+    """A model in memory. Threads may share it, and it works through large frames in batches."""
+
+    @property
+    def card(self) -> ModelCard: ...
+
+    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Predictions:
+        """Predict each row. Raises `InvalidInput` naming any column that is absent."""
+
+    def evaluate(self, frame: pd.DataFrame) -> Schema:
+        """Measure the error on labelled rows, under the task's `evaluation` schema."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a spec is checked against when it is submitted."""
+
+    n_rows: int
+    columns: Sequence[Column]
+    card: ModelCard | None = None
+    """The card of the model in the spec's `model_id`, if it has one."""
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a running task is given."""
+
+    columns: Sequence[Column]
+    read: Callable[[Mapping[str, ColumnType]], pd.DataFrame]
+    """Load these columns of the data set, each as the given type."""
+    device: str
+    """`cpu` or `cuda:N`, already settled between the spec and the worker."""
+    report: Reporter
+    model: ServedModel | None = None
+    """The model in the spec's `model_id`, if it has one."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a task hands back, to be stored in one transaction."""
+
+    result: Schema
+    warnings: Sequence[Notice] = ()
+    model: SavedModel | None = None
+    held_out: pd.DataFrame | None = None
+    """Each row's held-out prediction, served at `/v1/jobs/{id}/predictions`."""
+    dataset: pd.DataFrame | None = None
+    """A new data set. Its id is written to the result's `dataset_id` when it is stored."""
+
+
+@dataclass(frozen=True)
+class Serving:
+    """How the models that a task makes are used."""
+
+    load: Callable[[SavedModel], ServedModel]
+    prediction: type[Schema]
+    evaluation: type[Schema]
+
+
+SpecT = TypeVar("SpecT", bound=Spec)
+
+
+@dataclass(frozen=True)
+class Task(Generic[SpecT]):
+    """One kind of job."""
+
+    name: str
+    spec: type[SpecT]
+    result: type[Schema]
+    example: Mapping[str, Any]
+    """A spec for OpenAPI."""
+    check: Callable[[SpecT, Source], SpecT]
+    """Return the spec with its defaults filled in, or raise `InvalidInput`."""
+    run: Callable[[SpecT, Work], Outcome]
+    serving: Serving | None = None
