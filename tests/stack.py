@@ -1,0 +1,161 @@
+"""Real servers on free loopback ports, for tests and benchmarks. Nothing here needs pytest."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psycopg
+
+LOWFOLD = [sys.executable, "-P", "-m", "app.cli"]
+
+
+class MissingProgram(RuntimeError):
+    """A server's binary is not installed."""
+
+
+@dataclass(frozen=True)
+class Server:
+    """A running `lowfold serve`."""
+
+    url: str
+    key: str
+    process: subprocess.Popen
+    env: dict
+    """Its environment, in which other `lowfold` commands reach the same service."""
+    log: Path
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, what, timeout=120):
+    """Return the first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Gave up waiting for {what}.")
+        time.sleep(0.05)
+    return value
+
+
+@contextmanager
+def running(command, log, *, ready=lambda: True, stop=signal.SIGTERM, **options):
+    """Run a command for the length of the block, with its output appended to `log`."""
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options
+        )
+
+    def started():
+        if process.poll() is not None:
+            raise RuntimeError(f"{command} ended at once:\n{log.read_text()}")
+        return ready()
+
+    try:
+        wait_until(started, f"{command} to start")
+        yield process
+    finally:
+        process.send_signal(stop)
+        try:
+            process.wait(30)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def _program(name):
+    debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+    found = shutil.which(name) or shutil.which(name, path=os.pathsep.join(debian))
+    if found is None:
+        raise MissingProgram(f"{name} is not installed.")
+    return found
+
+
+@contextmanager
+def postgres():
+    """Yield the URL of an empty database in a new cluster."""
+    initdb, server = _program("initdb"), _program("postgres")
+    with tempfile.TemporaryDirectory(prefix="lowfold-postgres-") as folder:
+        options = {"cwd": folder}
+        if os.geteuid() == 0:  # Postgres refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        create = [initdb, "-D", "data", "-U", "lowfold", "-A", "trust", "-E", "UTF8"]
+        subprocess.run(
+            [*create, "--no-locale", "--no-sync"], check=True, capture_output=True, **options
+        )
+        port = free_port()
+        url = f"postgresql://lowfold@127.0.0.1:{port}/postgres"
+
+        def ready():
+            try:
+                psycopg.connect(url).close()
+            except psycopg.OperationalError:
+                return False
+            return True
+
+        command = [server, "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
+        with running(command, Path(folder, "log"), ready=ready, stop=signal.SIGINT, **options):
+            yield url
+
+
+@contextmanager
+def redis(port=None):
+    """Yield the URL of a new Redis that keeps nothing on disk."""
+    port = port or free_port()
+    command = [_program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+
+    def ready():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    with (
+        tempfile.TemporaryDirectory(prefix="lowfold-redis-") as folder,
+        running(command, Path(folder, "log"), ready=ready, cwd=folder),
+    ):
+        yield f"redis://127.0.0.1:{port}/0"
+
+
+def environment(**settings):
+    """Return this process's environment with these as its only `LOWFOLD_*` settings."""
+    return {k: v for k, v in os.environ.items() if not k.startswith("LOWFOLD_")} | settings
+
+
+@contextmanager
+def serve(data_dir, env=None, *, workers=1):
+    """Yield a `Server` once it answers. Its workers may still be warming up.
+
+    To start it again on the same data, pass the first server's key as `LOWFOLD_API_KEY`.
+    """
+    data_dir = Path(data_dir)
+    data_dir.mkdir(parents=True, exist_ok=True)
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    env = environment(LOWFOLD_API_KEY=secrets.token_urlsafe(24)) | dict(env or {})
+    env |= {"LOWFOLD_DATA_DIR": str(data_dir), "LOWFOLD_URL": url}
+
+    def ready():
+        with socket.socket() as client:
+            if client.connect_ex(("127.0.0.1", port)) != 0:
+                return False
+        return httpx.get(f"{url}/healthz", timeout=60, trust_env=False).is_success
+
+    command = [*LOWFOLD, "serve", "--port", str(port), "--workers", str(workers)]
+    log = data_dir / "serve.log"
+    with running(command, log, ready=ready, env=env) as process:
+        yield Server(url, env["LOWFOLD_API_KEY"], process, env, log)
