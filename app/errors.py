@@ -3,6 +3,7 @@
 Every layer raises these, so this module imports only the standard library.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -41,3 +42,11 @@ class TooLarge(LowfoldError):
     """The input is past a stated limit."""
 
     status = 413
+
+
+def listed(values: Iterable[object], most: int = 5) -> str:
+    """Quote names or values for a message: `"a", "b" and 3 more`."""
+    quoted = [f'"{str(value)[:80]}"' for value in values]
+    if len(quoted) > most:
+        quoted[most:] = [f"{len(quoted) - most} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))

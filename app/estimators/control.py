@@ -1,7 +1,14 @@
 """How a caller steers a fit and hears from it."""
 
+import math
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+
+Effort = Literal["fast", "standard", "thorough"]
 
 
 @dataclass(frozen=True)
@@ -26,3 +33,49 @@ class Progress:
 
 
 Reporter = Callable[[Progress], None]
+
+
+@dataclass(frozen=True)
+class Control:
+    """Where a fit runs, how hard it tries, when it must end and whom it tells."""
+
+    device: str = "cpu"
+    seed: int = 0
+    effort: Effort = "standard"
+    deadline: float = math.inf
+    """A reading of `time.monotonic`."""
+    report: Reporter = lambda progress: None
+    stage: str = "starting"
+    span: tuple[float, float] = (0.0, 1.0)
+    """The stretch of the whole job's progress that this part covers."""
+    cut_short: set[str] = field(default_factory=set)
+    """The stages that did less than planned to meet the deadline. All parts share it."""
+
+    def part(self, start: float, stop: float, stage: str | None = None) -> Self:
+        """Begin the part from `start` to `stop` of this one, with its share of the time left."""
+        now = time.monotonic()
+        part = replace(
+            self,
+            deadline=now + (self.deadline - now) * (stop - start) / (1 - start),
+            stage=stage or self.stage,
+            span=(self._overall(start), self._overall(stop)),
+        )
+        part.tell(0.0)
+        return part
+
+    def tell(self, fraction: float, point: CurvePoint | None = None) -> None:
+        self.report(Progress(self._overall(fraction), self.stage, point))
+
+    def late(self, seconds_needed: float = 0.0) -> bool:
+        """Say whether to leave out optional work, and remember it if so."""
+        late = time.monotonic() + seconds_needed > self.deadline
+        if late:
+            self.cut_short.add(self.stage)
+        return late
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """Return a stream that depends only on the seed and on what it is for."""
+        return np.random.default_rng([self.seed, *purpose.encode()])
+
+    def _overall(self, fraction: float) -> float:
+        return self.span[0] + fraction * (self.span[1] - self.span[0])

@@ -1,0 +1,55 @@
+"""Array types, and the linear algebra that several estimators share."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+BATCH_ROWS = 2048
+"""Rows passed through a model at once: enough to fill the cores, few enough to stay in cache."""
+
+
+def in_batches(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+    """Apply a row-wise function without holding its intermediate values for all rows."""
+    if len(rows) <= BATCH_ROWS:
+        return function(rows)
+    return torch.cat([function(batch) for batch in rows.split(BATCH_ROWS)])
+
+
+def spread_rows(n_rows: int, most: int) -> Tensor:
+    """Return up to `most` row numbers, drawn evenly whatever order the rows are in."""
+    if n_rows <= most:
+        return torch.arange(n_rows)
+    return torch.from_numpy(np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False)))
+
+
+def squared_distances(rows: Tensor, centres: Tensor) -> Tensor:
+    """Shapes: (rows, columns), (centres, columns) -> (rows, centres)."""
+    distances = torch.addmm(centres.square().sum(1), rows, centres.T, alpha=-2)
+    return distances.add_(rows.square().sum(1, keepdim=True)).clamp_min_(0)
+
+
+def principal_axes(centred: Tensor, rank: int) -> tuple[Tensor, Tensor]:
+    """Return the leading principal axes, and the standard deviation along each.
+
+    Shapes: (rows, columns) -> (columns, at most rank), (at most rank,).
+    """
+    sketch = rank + 12
+    reduced = centred
+    if min(centred.shape) > sketch:
+        generator = torch.Generator().manual_seed(0)
+        probe = torch.randn(len(centred), sketch, generator=generator).to(centred)
+        for _ in range(2):
+            probe = torch.linalg.qr(centred @ torch.linalg.qr(centred.T @ probe).Q).Q
+        reduced = probe.T @ centred
+    _, singular, axes = torch.linalg.svd(reduced, full_matrices=False)
+    deviations = singular[:rank] / len(centred) ** 0.5
+    # Below this, an axis holds only the rounding error of single precision.
+    kept = deviations > 3e-6 * deviations[:1]
+    return axes[:rank][kept].T, deviations[kept]

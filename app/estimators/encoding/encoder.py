@@ -1,0 +1,198 @@
+"""The one encoder: number, date, category and empty cells to a matrix. It reads no labels."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from app.errors import InvalidInput, Notice, listed
+from app.estimators.arrays import Floats, Integers
+from app.estimators.encoding.categories import UNSEEN, Category, fit_category
+from app.estimators.encoding.identifiers import is_identifier
+from app.estimators.encoding.numbers import Filler, Scaler, column_statistics, fit_filler
+from app.estimators.storage import stored
+
+BLOCK_CELLS = 2**22
+"""Cells converted at once, so that a large table is never copied whole in double precision."""
+MOST_GAP_FLAGS = 32
+"""Number columns whose being empty is an input. Scattered gaps in a wide table say nothing."""
+CYCLE_DAYS = (365.2425, 7.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Rows as numbers."""
+
+    matrix: Tensor
+    """(rows, inputs): the number columns first, then cycles of dates and flags."""
+    hashes: Integers
+    """Equal for rows whose cells are equal."""
+    warnings: list[Notice]
+
+
+@stored("encoder")
+class Encoder:
+    numbers: tuple[str, ...]
+    """Number, boolean and date columns. A date counts days."""
+    dates: tuple[str, ...]
+    scaler: Scaler
+    filler: Filler
+    gaps: tuple[int, ...]
+    """The number columns that have a flag for an empty cell."""
+    cycles: tuple[tuple[int, float], ...]
+    """A date column and a period in days, read as a sine and a cosine."""
+    categories: tuple[Category, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.numbers, *(category.name for category in self.categories)]
+
+    @property
+    def sources(self) -> list[int]:
+        """For each input, the position in `columns` of the column that it comes from."""
+        first = len(self.numbers)
+        cycles = [column for column, _ in self.cycles for _ in range(2)]
+        levels = [first + i for i, c in enumerate(self.categories) for _ in range(c.width)]
+        return [*range(first), *cycles, *self.gaps, *levels]
+
+    def encode(self, frame: pd.DataFrame, dtype: torch.dtype = torch.float32) -> Encoded:
+        require_columns(frame, self.columns)
+        at = len(self.numbers) + 2 * len(self.cycles) + len(self.gaps)
+        matrix = torch.zeros(len(frame), at + sum(c.width for c in self.categories), dtype=dtype)
+        hashes = np.zeros(len(frame), dtype=np.int64)
+        for rows in _blocks(len(frame), len(self.numbers)):
+            values = torch.from_numpy(_numbers(frame.iloc[rows], self.numbers, self.dates))
+            hashes[rows] = hash_rows(values.numpy())
+            matrix[rows, :at] = self._number_inputs(values)
+        warnings = []
+        for category in self.categories:
+            codes = category.known.find(frame[category.name])
+            inputs = category.inputs(codes)
+            on = np.flatnonzero(inputs >= 0)
+            matrix[on, at + inputs[on]] = 1
+            at += category.width
+            hashes = hash_rows(codes[:, None].astype(np.float64), hashes)
+            if category.levels and (codes == UNSEEN).any():
+                warnings.append(_unseen(category.name, frame[category.name][codes == UNSEEN]))
+        return Encoded(matrix, hashes, warnings)
+
+    def _number_inputs(self, values: Tensor) -> Tensor:
+        scaled = self.scaler(values)
+        empty = scaled[:, list(self.gaps)].isnan()
+        angles = [values[:, [column]] * (2 * math.pi / days) for column, days in self.cycles]
+        waves = [wave(angle).nan_to_num() for angle in angles for wave in (torch.sin, torch.cos)]
+        return torch.cat([self.filler.fill(scaled), *waves, empty], dim=1)
+
+
+def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encoder, list[Notice]]:
+    """Learn how to read each column. Those in `named` are kept even if they look like ids."""
+    types = dict(zip(frame.columns, frame.dtypes, strict=True))
+    empty = [name for name, count in frame.count().items() if count == 0]
+    usable = [name for name in types if name not in set(empty)]
+    ids = [
+        name
+        for name in usable
+        if name not in named and types[name].kind != "f" and is_identifier(name, frame[name])
+    ]
+    if len(ids) == len(usable):
+        raise InvalidInput(
+            "no_features",
+            f"No column is left to learn from: {listed(types)} hold only ids, one-off text or "
+            "empty cells. To use one all the same, name it in `features`.",
+        )
+    numbers = tuple(n for n in usable if types[n].kind in "fiubM" and n not in ids)
+    dates = tuple(name for name in numbers if types[name].kind == "M")
+    categories = tuple(
+        fit_category(name, frame[name], keep_levels=name not in ids)
+        for name in usable
+        if types[name].kind not in "fiubM" and (name not in ids or frame[name].hasnans)
+    )
+    statistics, gaps = [np.empty((4, 0))], {}
+    for block in _blocks(len(numbers), len(frame)):
+        values = _numbers(frame, numbers[block], dates)
+        statistics.append(column_statistics(values))
+        missing = ~np.isfinite(values)
+        for column in np.flatnonzero(missing.any(0)):
+            pattern = np.packbits(missing[:, column]).tobytes()
+            gaps.setdefault(pattern, (-missing[:, column].sum(), block.start + int(column)))
+    scaler = Scaler(*torch.from_numpy(np.hstack(statistics)))
+    some = frame.iloc[:: max(len(frame) // 1000, 1)]
+    encoder = Encoder(
+        numbers,
+        dates,
+        scaler,
+        fit_filler(scaler(torch.from_numpy(_numbers(some, numbers, dates))).float()),
+        tuple(sorted(column for _, column in sorted(gaps.values())[:MOST_GAP_FLAGS])),
+        tuple((numbers.index(name), days) for name in dates for days in _cycles(frame[name])),
+        categories,
+    )
+    warnings = []
+    if ids:
+        message = f"Left out {listed(ids)}: ids or text that rarely repeats. "
+        warnings.append(Notice("id_columns", message + "To use one, name it in `features`."))
+    if empty:
+        warnings.append(Notice("empty_columns", f"Left out {listed(empty)}: every cell is empty."))
+    return encoder, warnings
+
+
+def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:
+    if absent := set(names).difference(frame.columns.tolist()):
+        missing = listed([name for name in names if name in absent])
+        raise InvalidInput("missing_columns", f"The model needs {missing}, which the rows lack.")
+
+
+def hash_rows(values: Floats, start: Integers | None = None) -> Integers:
+    """Hash each row, optionally on top of earlier hashes. Stored models depend on the result."""
+    # Adding zero makes -0.0 and 0.0 one value.
+    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
+    keys = np.arange(1, values.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    total = _scramble(bits + keys).sum(axis=1, dtype=np.uint64)
+    if start is not None:
+        total += _scramble(start.view(np.uint64))
+    return total.view(np.int64)
+
+
+def _scramble(bits: np.ndarray) -> np.ndarray:
+    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+    return bits ^ (bits >> np.uint64(29))
+
+
+def _blocks(length: int, breadth: int) -> Iterator[slice]:
+    step = max(BLOCK_CELLS // max(breadth, 1), 1)
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def _numbers(frame: pd.DataFrame, names: Sequence[str], dates: Sequence[str]) -> Floats:
+    part = frame[list(names)]
+    if days := {name: _days(part[name]) for name in dates if name in part}:
+        part = part.copy()
+        for name, values in days.items():
+            part[name] = values
+    return part.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+
+
+def _days(cells: pd.Series) -> pd.Series:
+    moments = pd.to_datetime(cells, utc=True).dt.as_unit("us")
+    return (moments - pd.Timestamp(0, tz="UTC").as_unit("us")) / pd.Timedelta(days=1)
+
+
+def _cycles(cells: pd.Series) -> list[float]:
+    """Return the periods that the dates go all the way round, at three phases or more."""
+    days = _days(cells).dropna().to_numpy()
+    return [
+        period
+        for period in CYCLE_DAYS
+        if np.ptp(days) >= period and len(np.unique((days / period % 1 * 48).round() % 48)) >= 3
+    ]
+
+
+def _unseen(name: str, cells: pd.Series) -> Notice:
+    return Notice(
+        "unseen_category",
+        f'Column "{name}" has {listed(cells.unique())}, which training never saw, in '
+        f"{len(cells)} of the rows. Their predictions rest on the other columns.",
+    )

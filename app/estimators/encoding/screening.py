@@ -1,0 +1,25 @@
+"""Finds the columns that bear on a target by themselves."""
+
+import torch
+from scipy import special
+from torch import Tensor
+
+FALSE_ALARM = 0.02
+"""The chance that a table of noise yields any column. It is low so that validation on the same
+rows is not flattered by the choice."""
+
+
+def telling_columns(columns: Tensor, targets: Tensor) -> Tensor:
+    """Return the columns with a significant linear or quadratic effect, strongest first.
+
+    Shapes: (rows, columns), (rows, outputs) -> (found,).
+    """
+    unit = torch.nn.functional.normalize
+    targets = unit(targets - targets.mean(0), dim=0)
+    linear = unit(columns.clamp(-3, 3) - columns.clamp(-3, 3).mean(0), dim=0)
+    bend = linear.square() - linear.square().mean(0)
+    bend = unit(bend - linear * (bend * linear).sum(0), dim=0, eps=1e-6)
+    strength = len(columns) * ((linear.T @ targets).square() + (bend.T @ targets).square()).sum(1)
+    threshold = special.chdtri(2 * targets.shape[1], FALSE_ALARM / columns.shape[1])
+    ranked = strength.argsort(descending=True, stable=True)
+    return ranked[strength[ranked] > threshold]

@@ -1,0 +1,48 @@
+"""Columns that sample a smooth curve, and the two corrections that chemometrics makes to them."""
+
+import torch
+from scipy.signal import savgol_coeffs
+from torch import Tensor
+
+from app.estimators.storage import stored
+
+SHORTEST_SPECTRUM = 24
+NEIGHBOUR_CORRELATION = 0.9
+
+
+def find_spectrum(numbers: Tensor) -> tuple[int, int] | None:
+    """Return the run of columns in which nearly all neighbours are strongly correlated."""
+    if numbers.shape[1] < SHORTEST_SPECTRUM:
+        return None
+    unit = torch.nn.functional.normalize(numbers - numbers.mean(0), dim=0)
+    links = ((unit[:, 1:] * unit[:, :-1]).sum(0) > NEIGHBOUR_CORRELATION).nonzero()[:, 0].tolist()
+    if len(links) < SHORTEST_SPECTRUM - 1 or len(links) < 0.9 * (links[-1] - links[0]):
+        return None
+    return links[0], links[-1] + 2
+
+
+@stored("row_normaliser")
+class RowNormaliser:
+    """Gives each row's spectrum mean zero and deviation one, which removes scatter."""
+
+    start: int
+    centre: Tensor
+    scale: Tensor
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        stop = self.start + len(self.centre)
+        spectra = torch.addcmul(self.centre, rows[:, self.start : stop], self.scale)
+        spectra = torch.nn.functional.layer_norm(spectra, spectra.shape[1:], eps=1e-10)
+        return torch.cat([rows[:, : self.start], spectra, rows[:, stop:]], dim=1)
+
+
+def derivative_filter(length: int, order: int) -> Tensor:
+    """Return Savitzky and Golay's smoothed derivative as a sparse (positions, length) matrix."""
+    window = 2 * min(max(length // 60, 3), 12) + 1
+    taps = torch.from_numpy(savgol_coeffs(window, 2, deriv=order, use="dot")).float()
+    positions = torch.arange(length - window + 1)
+    columns = (positions[:, None] + torch.arange(window)).flatten()
+    indices = torch.stack([positions.repeat_interleave(window), columns])
+    return torch.sparse_coo_tensor(
+        indices, taps.repeat(len(positions)), (len(positions), length), check_invariants=True
+    )

@@ -1,0 +1,190 @@
+"""Views of encoded rows: the scalings and rotations among which validation chooses."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from app.estimators.arrays import principal_axes, spread_rows
+from app.estimators.encoding.encoder import Encoder
+from app.estimators.encoding.screening import telling_columns
+from app.estimators.encoding.spectra import RowNormaliser, derivative_filter, find_spectrum
+from app.estimators.storage import stored
+
+MOST_AXES = 128
+"""Principal axes kept at most. A training step's cost grows with them, and no longer with D."""
+BLOCK_VARIANCE = 16
+"""However wide, rotated columns together weigh as this many, so that others are still heard."""
+NARROW = 64
+"""Up to this many number columns, each may be treated on its own."""
+N_RAMPS = 12
+STATISTICS_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Lens:
+    """How to make a view, before any rows are seen."""
+
+    basis: Literal["columns", "standardised", "shared_unit", "spectrum"] = "columns"
+    """`columns` leaves them apart. The others rotate them onto principal axes, after scaling
+    each column, after scaling all together, or taking the run of columns that is a spectrum."""
+    rank: int = MOST_AXES
+    whitening: float = 0.0
+    """0 keeps each axis's spread, and 1 makes them all equal."""
+    normalised: bool = False
+    derivative: int = 0
+    ramps: bool = False
+
+    def __str__(self) -> str:
+        if self.basis == "columns":
+            return "scaled columns with ramps" if self.ramps else "scaled columns"
+        if self.rank == 0:
+            return "the columns that bear on the target"
+        source = {"standardised": "scaled columns", "shared_unit": "columns in one unit"}.get(
+            self.basis, ("spectra", "first derivatives", "second derivatives")[self.derivative]
+        )
+        return (
+            f"up to {self.rank} principal axes of {source}"
+            + (" after row normalisation" if self.normalised else "")
+            + (f", whitened by {self.whitening:g}" if self.whitening else "")
+        )
+
+
+@stored("view")
+class View:
+    """A fitted lens. Its output has mean zero and a total variance of one."""
+
+    normaliser: RowNormaliser | None
+    axes: Tensor
+    """(encoded inputs, rank)."""
+    kept: Tensor
+    """The encoded inputs that pass beside the axes."""
+    ramp_columns: Tensor
+    ramp_knots: Tensor
+    """(2, ramps): where each ramp starts, and its length."""
+    mean: Tensor
+    gain: float
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        """Shapes: (rows, encoded inputs) -> (rows, view inputs)."""
+        rotated = (self.normaliser(rows) if self.normaliser else rows) @ self.axes
+        start, length = self.ramp_knots
+        ramps = ((rows[:, self.ramp_columns] - start) / length).clamp(0, 1)
+        return (torch.cat([rotated, rows[:, self.kept], ramps], dim=1) - self.mean) * self.gain
+
+
+class Viewer:
+    """Fits views to one set of rows, sharing the principal axes among them."""
+
+    def __init__(self, encoder: Encoder, rows: Tensor, targets: Tensor | None = None) -> None:
+        some = spread_rows(len(rows), STATISTICS_ROWS)
+        self._rows = rows[some]
+        self._n_numbers = len(encoder.numbers)
+        self._numbers = self._rows[:, : self._n_numbers]
+        self._centre = encoder.scaler.centre.to(rows.device)
+        self._scale = encoder.scaler.scale.to(rows.device)
+        self._spectrum = find_spectrum(self._numbers)
+        self._telling = torch.arange(0, device=rows.device)
+        if targets is not None and self._n_numbers > NARROW // 4:
+            self._telling = telling_columns(self._numbers, targets[some])
+        self._axes: dict[tuple[str, bool, int], tuple[Tensor, Tensor, Tensor]] = {}
+
+    @property
+    def is_narrow(self) -> bool:
+        return self._n_numbers <= NARROW
+
+    def bases(self) -> list[Lens]:
+        """Return one lens for each basis that suits these columns."""
+        lenses = [Lens()] if self._n_numbers <= 2 * MOST_AXES else []
+        if self._n_numbers >= 2:
+            lenses += [Lens("standardised"), Lens("shared_unit")]
+        if len(self._telling):
+            lenses.append(Lens("standardised", rank=0))
+        if self._spectrum:
+            lenses += [
+                Lens("spectrum", normalised=normalised, derivative=derivative)
+                for normalised in (False, True)
+                for derivative in range(3)
+            ]
+        return lenses
+
+    def n_axes(self, lens: Lens) -> int:
+        return 0 if lens.basis == "columns" else len(self._principal(lens)[1])
+
+    def fit(self, lens: Lens) -> View:
+        rows = self._rows
+        every = torch.arange(rows.shape[1], device=rows.device)
+        axes, kept = rows.new_zeros(rows.shape[1], 0), every
+        if lens.basis != "columns":
+            axes, kept = self._rotation(lens)
+        ramps = self._ramps() if lens.ramps else (every[:0], rows.new_zeros(2, 0))
+        parts = (self._normaliser(lens), axes, kept, *ramps)
+        raw = View(*parts, rows.new_zeros(1), 1.0)(rows)
+        variance = float(raw.var(0, correction=0).sum()) if raw.numel() else 0.0
+        return View(*parts, raw.mean(0), variance**-0.5 if variance > 1e-12 else 1.0)
+
+    def _normaliser(self, lens: Lens) -> RowNormaliser | None:
+        if not (lens.normalised and self._spectrum):
+            return None
+        start, stop = self._spectrum
+        unit = self._scale[start:stop].median()
+        centre = self._centre[start:stop]
+        return RowNormaliser(
+            start, ((centre - centre.mean()) / unit).float(), (self._scale[start:stop] / unit).float()
+        )
+
+    def _block(self, lens: Lens) -> slice:
+        if lens.basis == "spectrum" and self._spectrum:
+            return slice(*self._spectrum)
+        return slice(0, self._n_numbers)
+
+    def _principal(self, lens: Lens) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the block's axes, their deviations, and each axis's share of each column."""
+        key = (lens.basis, lens.normalised, lens.derivative)
+        if key not in self._axes:
+            block, normaliser = self._block(lens), self._normaliser(lens)
+            rows = (normaliser(self._rows) if normaliser else self._rows)[:, block]
+            units = torch.ones_like(rows[0])
+            if lens.basis != "standardised" and normaliser is None:
+                # The cap stops one column in another unit from becoming the whole table.
+                units = (self._scale[block] / self._scale[block].median()).clamp_max(10).float()
+            centred = (rows - rows.mean(0)) * units
+            if lens.derivative:
+                smooth = derivative_filter(centred.shape[1], lens.derivative).to(centred)
+                axes, deviations = principal_axes(torch.mm(smooth, centred.T).T, MOST_AXES)
+                axes = torch.mm(smooth.t(), axes)
+            else:
+                axes, deviations = principal_axes(centred, MOST_AXES)
+            shares = (axes * deviations).square() / centred.square().mean(0)[:, None].add(1e-30)
+            self._axes[key] = (axes * units[:, None], deviations, shares)
+        return self._axes[key]
+
+    def _rotation(self, lens: Lens) -> tuple[Tensor, Tensor]:
+        block = self._block(lens)
+        block_axes, deviations, shares = (part[..., : lens.rank] for part in self._principal(lens))
+        spreads = (deviations / deviations[:1]) ** (1 - lens.whitening)
+        spreads = spreads * min(block.stop - block.start, BLOCK_VARIANCE) ** 0.5 / spreads.norm()
+        axes = self._rows.new_zeros(self._rows.shape[1], len(deviations))
+        axes[block] = block_axes * (spreads / deviations)
+        passes = torch.ones(len(axes), dtype=torch.bool, device=axes.device)
+        passes[block] = False
+        if lens.basis != "spectrum":
+            # The dropped directions may hold signal: keep the telling columns that lie in them.
+            lost = self._telling[shares[self._telling].sum(1) < 0.5]
+            passes[lost[: NARROW // 2]] = True
+        return axes, passes.nonzero()[:, 0]
+
+    def _ramps(self) -> tuple[Tensor, Tensor]:
+        """Cut each column at its quantiles. A ramp across one piece is two ReLU units."""
+        levels = torch.linspace(0, 1, N_RAMPS + 1, device=self._rows.device)
+        columns, knots = [], [self._rows.new_zeros(2, 0)]
+        for column, cells in enumerate(self._numbers.T):
+            edges = cells.quantile(levels, interpolation="nearest").unique()
+            if len(edges) <= N_RAMPS // 2:
+                # Mostly one value: place the knots among the others.
+                edges = cells.unique().quantile(levels, interpolation="nearest").unique()
+            if len(edges) > 2:
+                columns += [column] * (len(edges) - 1)
+                knots.append(torch.stack([edges[:-1], edges.diff()]))
+        return torch.tensor(columns, dtype=torch.long, device=levels.device), torch.cat(knots, 1)

@@ -1,0 +1,1 @@
+"""The network classes of the thesis, each holding a whole ensemble."""
