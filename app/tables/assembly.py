@@ -1,0 +1,233 @@
+"""From the columns that a format's parser found to the table that was asked for."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.errors import InvalidInput
+from app.tables.cells import Reading, blank_out, matches, n_present
+from app.tables.columns import ColumnType
+from app.tables.conversion import as_text, comparable, convert
+from app.tables.inference import infer, narrow
+from app.tables.limits import Limits
+from app.tables.native import is_list, normalise, spread_lists
+from app.tables.numbers import plain_numbers
+from app.tables.table import Table
+from app.tables.wording import listed, quoted
+
+LONGEST_NAME = 1000
+_POSITION = re.compile(r"(.+)\[[0-9]+\]")
+_INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which columns to return: all, or those that a model expects and those to echo."""
+
+    expect: Mapping[str, ColumnType] | None = None
+    keep: Sequence[str] = ()
+
+    @cached_property
+    def names(self) -> dict[str, None]:
+        return dict.fromkeys([*(self.expect or ()), *self.keep])
+
+    @cached_property
+    def blocks(self) -> dict[str, list[str]]:
+        """The expected positions of each column of lists."""
+        blocks: dict[str, list[str]] = {}
+        for name in self.expect or ():
+            if name.endswith("]") and (found := _POSITION.fullmatch(name)):
+                blocks.setdefault(found[1], []).append(name)
+        return blocks
+
+    def includes(self, name: str) -> bool:
+        return self.expect is None or name in self.names or name in self.blocks
+
+
+@dataclass
+class Found:
+    """What a parser found. It may leave out the columns that are not wanted."""
+
+    names: list[str]
+    """The names of all the columns, from `name_columns`."""
+    arrays: dict[str, pa.Array | pa.ChunkedArray]
+    n_rows: int
+    typed: Literal["nothing", "cells", "columns"]
+    """What the format gives a type to: nothing in CSV, cells in JSON, columns in Parquet."""
+    unnamed: set[str] = field(default_factory=set)
+    """Columns that are row numbers if they hold distinct integers."""
+
+
+def name_columns(header: Sequence[str], reading: Reading) -> list[str]:
+    """Return a tidy and different name for each column."""
+    tidy = [unicodedata.normalize("NFC", " ".join(name.split())) for name in header]
+    names: dict[str, None] = {}
+    given, copies = set(tidy), dict.fromkeys(tidy, 1)
+    for position, name in enumerate(tidy, 1):
+        if len(name) > LONGEST_NAME or re.search(r"[\x00-\x1f\ud800-\udfff]", name):
+            raise InvalidInput(
+                "invalid_column_name",
+                f"The name of column {position}, {quoted(name)}, has a control character or more "
+                f"than {LONGEST_NAME:,} characters. Rename it.",
+            )
+        stem = unique = name or f"column_{position}"
+        while unique in names or (unique != name and unique in given):
+            copies[name] += 1
+            unique = f"{stem}_{copies[name]}"
+        if name and unique != name:
+            reading.remark("repeated_name", "a repeated name was given a number.", unique)
+        names[unique] = None
+    return list(names)
+
+
+def index_columns(header: Sequence[str], names: Sequence[str]) -> set[str]:
+    """Return the columns that are named as pandas and R name a frame's index."""
+    first = {names[0]} if header and header[0].strip() in _INDEX_NAMES else set()
+    return first | ({_INDEX_NAMES[-1]} & set(names))
+
+
+def assemble(found: Found, wanted: Wanted, reading: Reading, limits: Limits) -> Table:
+    """Give each wanted column its type. Empties `found.arrays` on the way, to save memory."""
+    if not found.n_rows:
+        raise no_rows()
+    limits.check_shape(found.n_rows, len(found.names))
+    blocks: dict[str, str] = {}
+    columns = dict(_spread(found, wanted, blocks, reading, limits))
+    limits.check_shape(found.n_rows, len(columns))
+    if wanted.expect is None and not columns:
+        raise InvalidInput("empty_table", "The table has no columns. Send at least one.")
+
+    types = reading.options.column_types
+    present = {*columns, *found.names}
+    if unknown := [name for name in types if name not in present]:
+        raise InvalidInput(
+            "unknown_column",
+            f"The `types` option names {listed(unknown)}, which the file does not have. "
+            f"Its columns are {listed(found.names)}.",
+        )
+    kept = {name for name in columns if name in wanted.keep or blocks.get(name) in wanted.keep}
+    kept_blocks = set(wanted.keep) & set(blocks.values())
+    names = [name for name in wanted.names if name not in kept_blocks]
+    require(names, columns, found.names)
+    order = columns if wanted.expect is None else [*names, *(n for n in columns if n in kept)]
+
+    arrays = {}
+    for name in dict.fromkeys(order):
+        cells = normalise(name, columns.pop(name), reading)
+        if wanted.expect and name in wanted.expect:
+            cells = as_expected(name, cells, wanted.expect[name], reading)
+        elif name in types:
+            cells = _as_told(name, cells, types[name], reading)
+        elif name in kept:
+            cells = _unchanged(cells) if found.typed == "nothing" else cells
+        elif pa.types.is_string(cells.type):
+            cells = _without_sentinels(infer(name, cells, reading), reading)
+        else:
+            cells = _without_sentinels(cells, reading)
+            if cells.type == pa.float64() and found.typed != "columns" and name not in blocks:
+                cells = narrow(cells)
+        if cells.type == pa.float64() and pc.is_inf(cells).true_count:
+            reading.remark("infinite_values", "some numbers are infinite.", name)
+        arrays[name] = cells
+    row_numbers = {name for name in found.unnamed if name in arrays and _counts_rows(arrays[name])}
+    return Table(arrays, found.n_rows, reading.warnings(), blocks=blocks, row_numbers=row_numbers)
+
+
+def _spread(
+    found: Found, wanted: Wanted, blocks: dict[str, str], reading: Reading, limits: Limits
+) -> Iterator[tuple[str, pa.Array]]:
+    """Yield the columns, with one for each position of a list, which is entered in `blocks`."""
+    taken = set(found.names)
+    for name in list(found.arrays):
+        cells = found.arrays.pop(name)
+        expected = wanted.blocks.get(name, [])
+        if is_list(cells.type):
+            positions = spread_lists(name, cells, reading, limits)
+        elif expected and not n_present(cells) and name not in wanted.names:
+            blocks.update(dict.fromkeys(expected, name))
+            yield from ((position, cells) for position in expected if position not in taken)
+            continue
+        else:
+            yield name, cells
+            continue
+        if not positions:
+            yield name, pa.nulls(found.n_rows)
+        for index, position in enumerate(positions):
+            if (label := f"{name}[{index}]") in taken:
+                raise InvalidInput(
+                    "repeated_name",
+                    f"The lists in {quoted(name)} would make a second column {quoted(label)}. "
+                    "Rename one of them.",
+                )
+            blocks[label] = name
+            yield label, position
+        if expected and len(positions) > len(expected):
+            message = "the lists have positions that the model does not read."
+            reading.remark("unused_positions", message, name)
+
+
+def require(names: Iterable[str], present: Mapping[str, object], header: Sequence[str]) -> None:
+    """Refuse a table that lacks any of the names."""
+    if absent := [name for name in names if name not in present]:
+        noun, pronoun = ("columns", "them") if len(absent) > 1 else ("column", "it")
+        folded = {name.casefold(): name for name in header}
+        near = [folded[name.casefold()] for name in absent if name.casefold() in folded]
+        hint = f" Names must match exactly, and it has {listed(near)}." if near else ""
+        raise InvalidInput(
+            "missing_columns",
+            f"The table lacks the {noun} {listed(absent)}.{hint} Add {pronoun}, "
+            "with empty cells where a value is unknown.",
+        )
+
+
+def no_rows() -> InvalidInput:
+    return InvalidInput("empty_table", "The table has no rows. Send at least one row of data.")
+
+
+def as_expected(name: str, cells: pa.Array, kind: ColumnType, reading: Reading) -> pa.Array:
+    """Return the cells as a model reads them."""
+    cells = _without_sentinels(cells, reading)
+    cells = _without_sentinels(convert(name, cells, kind, reading), reading)
+    return comparable(name, cells, reading) if kind == "category" else cells
+
+
+def _as_told(name: str, cells: pa.Array, kind: ColumnType, reading: Reading) -> pa.Array:
+    cells = _without_sentinels(convert(name, cells, kind, reading), reading)
+    if kind == "integer" and cells.type == pa.float64():
+        inexact = pc.or_(
+            pc.not_equal(cells, pc.floor(cells)), pc.greater(pc.abs(cells), 2.0**53 - 1)
+        )
+        why = "which cannot be held as an integer. Set the `types` option to `COLUMN:number`."
+        if inexact.true_count:
+            raise reading.fault("invalid_cell", name, cells, inexact, why)
+        return cells.cast(pa.int64())
+    return cells
+
+
+def _unchanged(text: pa.Array) -> pa.Array:
+    """Return text as numbers only if writing those numbers gives the same text."""
+    text = blank_out(text, pc.equal(text, ""))
+    values = plain_numbers(text, Reading())
+    return narrow(values) if values is not None and as_text(values).equals(text) else text
+
+
+def _without_sentinels(cells: pa.Array, reading: Reading) -> pa.Array:
+    """Blank the numbers that the `missing` option names, however they were spelled."""
+    if not reading.options.missing or cells.type not in (pa.float64(), pa.int64()):
+        return cells
+    words = pc.utf8_trim_whitespace(pa.array(reading.options.missing))
+    if reading.decimal == ",":
+        words = pc.replace_substring(words, ",", ".")
+    sentinels = words.filter(matches(words, r"[+-]?([0-9]+\.?[0-9]*([eE][+-]?[0-9]+)?|inf)"))
+    values = cells.cast(pa.float64(), safe=False)
+    return blank_out(cells, pc.is_in(values, sentinels.cast(pa.float64())))
+
+
+def _counts_rows(cells: pa.Array) -> bool:
+    return bool(cells.type == pa.int64() and pc.count_distinct(cells).as_py() == len(cells))

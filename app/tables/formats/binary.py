@@ -1,0 +1,68 @@
+"""Parquet and NumPy files, which carry their own types."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from app.errors import InvalidInput
+from app.tables.assembly import Found, index_columns, name_columns
+from app.tables.formats.source import Source, damaged
+
+
+def find_in_parquet(source: Source) -> Found:
+    try:
+        with pa.OSFile(str(source.path)) as handle:
+            file = pq.ParquetFile(handle, pre_buffer=False)
+            _check_parquet_size(file.metadata, source)
+            header = file.schema_arrow.names
+            names = name_columns(header, source.reading)
+            chosen = [i for i, name in enumerate(names) if source.wanted.includes(name)]
+            arrays = {names[i]: file.reader.read_column(i) for i in chosen}
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, UnicodeError):
+        raise damaged("Parquet") from None
+    return Found(names, arrays, file.metadata.num_rows, "columns", index_columns(header, names))
+
+
+def _check_parquet_size(metadata: pq.FileMetaData, source: Source) -> None:
+    source.limits.check_shape(metadata.num_rows, metadata.num_columns)
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    source.limits.check_bytes(sum(group.total_byte_size for group in groups))
+    lists = [i for i in range(metadata.num_columns) if metadata.schema[i].max_repetition_level]
+    in_lists = sum(group.column(index).num_values for group in groups for index in lists)
+    source.limits.check_shape(metadata.num_rows * (metadata.num_columns - len(lists)) + in_lists, 1)
+
+
+def find_in_npy(source: Source) -> Found:
+    try:
+        array = np.load(source.path, mmap_mode="r", allow_pickle=False)
+    except MemoryError:
+        raise
+    except Exception as error:  # NumPy hands the header to Python's parser, and its errors on.
+        if "Python objects" in str(error):
+            raise _not_a_table("holds pickled objects, which are never loaded") from None
+        raise damaged(".npy") from None
+    fields = array.dtype.names
+    if array.ndim not in ((1,) if fields else (1, 2)):
+        raise _not_a_table(f"has the shape {array.shape}")
+    width = len(fields) if fields else array.shape[1] if array.ndim == 2 else 1
+    source.limits.check_shape(len(array), width)
+    names = name_columns(fields or [""] * width, source.reading)
+    columns = [array[field] for field in fields] if fields else array.reshape(len(array), width).T
+
+    arrays = {}
+    for name, column in zip(names, columns, strict=True):
+        if source.wanted.includes(name):
+            try:
+                arrays[name] = pa.array(np.array(column, dtype=column.dtype.newbyteorder("=")))
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError, UnicodeError):
+                raise _not_a_table(f"holds values of the type {column.dtype.name}") from None
+    return Found(names, arrays, len(array), "columns")
+
+
+def _not_a_table(what: str) -> InvalidInput:
+    return InvalidInput(
+        "unsupported_format",
+        f"The .npy array {what}. Save real numbers in the shape (rows, columns).",
+    )

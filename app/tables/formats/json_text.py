@@ -1,0 +1,72 @@
+"""JSON records and JSON Lines."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from app.errors import InvalidInput
+from app.tables.assembly import Found
+from app.tables.formats.source import Source
+from app.tables.records import find_in_rows, keys_of
+from app.tables.wording import quoted
+
+_SPACE = re.compile(r"\s*")
+
+
+def find_in_json(source: Source) -> Found:
+    """Read a list of objects, an object that holds one such list, or objects one after another."""
+    rows: list[Any] = []
+    try:
+        for value in _values(source.path.read_text(encoding="utf-8")):
+            rows.append(value)
+            source.limits.check_shape(len(rows), len(value) if isinstance(value, dict) else 1)
+    except RecursionError:
+        raise source.limits.too_deep() from None
+    except json.JSONDecodeError as error:
+        raise InvalidInput(
+            "invalid_json",
+            f"The JSON is not valid at line {error.lineno}, column {error.colno}: {error.msg}.",
+        ) from None
+    except ValueError:
+        raise InvalidInput("invalid_json", "The JSON has a number too long to read.") from None
+    if len(rows) == 1 and source.reading.options.format != "jsonl":
+        rows = _rows_of(rows[0], source)
+    keys = keys_of(rows, source.limits)
+    return find_in_rows(rows, list(keys), source.wanted, source.reading, source.limits)
+
+
+def _values(text: str) -> Iterator[Any]:
+    names: dict[str, str] = {}
+
+    def make_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        # Rows share their keys' strings, which are otherwise most of the memory.
+        made = {names.setdefault(key, key): value for key, value in pairs}
+        if len(made) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise InvalidInput(
+                "repeated_name", f"An object has the key {quoted(key)} twice. Rename one of them."
+            )
+        return made
+
+    decoder, end = json.JSONDecoder(object_pairs_hook=make_object), 0
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        value, end = decoder.raw_decode(text, space.end())
+        yield value
+
+
+def _rows_of(document: Any, source: Source) -> list[Any]:
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    lists = [value for value in document.values() if isinstance(value, list)]
+    if len(lists) == 1 and all(isinstance(row, dict) for row in lists[0]):
+        return lists[0]
+    nested = all(isinstance(value, list | dict) for value in document.values())
+    if document and nested and not source.wanted.blocks:
+        raise InvalidInput(
+            "invalid_json",
+            'The JSON is not laid out by row. Send [{"column": value}, ...], '
+            'as pandas writes with orient="records".',
+        )
+    return [document]

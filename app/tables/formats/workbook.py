@@ -1,0 +1,103 @@
+"""Excel workbooks."""
+
+import zipfile
+
+import fastexcel
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.errors import InvalidInput, Notice
+from app.tables.assembly import Found, no_rows
+from app.tables.cells import blank_out, matches
+from app.tables.conversion import as_text
+from app.tables.formats.layout import (
+    SAMPLE_ROWS,
+    find_layout,
+    found_in_grid,
+    header_names,
+    without_blank_rows,
+)
+from app.tables.formats.source import Source, damaged
+from app.tables.wording import listed, quoted
+
+
+def find_in_workbook(source: Source) -> Found:
+    try:
+        _check_archive(source)
+        book = fastexcel.read_excel(source.path.read_bytes())
+        text = _text_of(book, _choose_sheet(book, source), source)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, NotImplementedError, UnicodeError):
+        raise damaged("xlsx") from None
+    text = text.slice(min(source.reading.options.skip_rows or 0, text.num_rows))
+    sample = [cells.to_pylist() for cells in text.slice(0, SAMPLE_ROWS).columns]
+    grid = [[(cell or "").strip() for cell in row] for row in zip(*sample, strict=True)]
+    layout = find_layout(grid, source)
+    body = without_blank_rows(text.slice(layout.first_data_row))
+    header, names = header_names(layout, body.num_columns, source)
+    columns = zip(names, body.columns, strict=True)
+    arrays = {name: cells for name, cells in columns if source.wanted.includes(name)}
+    return found_in_grid(layout, header, names, arrays, body.num_rows, source)
+
+
+def _check_archive(source: Source) -> None:
+    with zipfile.ZipFile(source.path) as archive:
+        source.limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InvalidInput(
+                "unsupported_format",
+                f"The file is a zip archive of {listed(archive.namelist())}, not an xlsx workbook. "
+                "Send the table itself, as CSV, TSV, Parquet, xlsx, JSON or .npy.",
+            )
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, source: Source) -> str:
+    names, asked = book.sheet_names, source.reading.options.sheet
+    if asked is not None:
+        choices = {str(n): name for n, name in enumerate(names, 1)} | {name: name for name in names}
+        if asked not in choices:
+            raise InvalidInput(
+                "unknown_sheet",
+                f"The workbook has no sheet {quoted(asked)}. "
+                f"Set the `sheet` option to one of {listed(names)}.",
+            )
+        return choices[asked]
+    if len(names) == 1:
+        return names[0]
+    filled, tables = [], []
+    for name in names:
+        sheet = book.load_sheet(name, header_row=None, dtypes="string")
+        if sheet.height:
+            filled.append(name)
+            if sheet.visible == "visible" and sheet.height > 1:
+                tables.append(name)
+    if not tables:
+        raise no_rows()
+    if len(tables) > 1:
+        raise InvalidInput(
+            "ambiguous_sheet",
+            f"The workbook has several sheets: {listed(tables)}. "
+            "Set the `sheet` option to the one to read.",
+        )
+    if others := [name for name in filled if name != tables[0]]:
+        message = f"Read the sheet {quoted(tables[0])} and not {listed(others)}. See `sheet`."
+        source.reading.notices.append(Notice("other_sheets", message))
+    return tables[0]
+
+
+def _text_of(book: fastexcel.ExcelReader, name: str, source: Source) -> pa.Table:
+    """Return a sheet as text, so that it is typed by the same rules as CSV."""
+    start = None if source.reading.options.skip_rows is None else 0
+    sheet = book.load_sheet(name, header_row=None, skip_rows=start, dtypes="string")
+    source.limits.check_shape(max(sheet.height - 1, 0), sheet.width)
+    text = sheet.to_arrow()
+    del sheet
+    numbers = book.load_sheet(name, header_row=None, skip_rows=start, dtypes="float").to_arrow()
+    columns = map(_unrounded, text.columns, numbers.columns)
+    return pa.table(list(columns), names=[str(index) for index in range(text.num_columns)])
+
+
+def _unrounded(text: pa.Array, numbers: pa.Array) -> pa.Array:
+    """Restore the digits that fastexcel leaves off when it gives a number as text."""
+    shown = blank_out(text, pc.invert(matches(text, r"-?[0-9]+(\.[0-9]+)?"))).cast(pa.float64())
+    rounded = pc.not_equal(shown, numbers).fill_null(False)
+    return pc.if_else(rounded, as_text(numbers), text) if rounded.true_count else text

@@ -1,0 +1,71 @@
+"""Between a table's columns and a pandas frame."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from app.tables.cells import Reading
+from app.tables.native import normalise
+from app.tables.records import array_of
+
+MOST_INSERTS = 12
+"""Past this many columns of other types, building the frame by column beats inserting them."""
+
+_FLOAT = pa.float64()
+_DTYPES = {
+    pa.int64(): pd.Int64Dtype(),
+    pa.bool_(): pd.BooleanDtype(),
+    pa.string(): pd.StringDtype(),
+}
+
+
+def frame_of(arrays: Mapping[str, Any], n_rows: int) -> pd.DataFrame:
+    """Return the columns as a frame, with the numbers side by side in one block of memory."""
+    numbers, others = {}, {}
+    for name, cells in arrays.items():
+        if isinstance(cells, np.ndarray):
+            if cells.dtype.kind == "f":
+                numbers[name] = cells
+            else:
+                others[name] = pd.arrays.IntegerArray(cells.copy(), np.zeros(n_rows, bool))
+        elif cells.type == _FLOAT:
+            numbers[name] = cells
+        else:
+            others[name] = _pandas_array(cells)
+
+    block = np.empty((len(numbers), n_rows))
+    for position, cells in enumerate(numbers.values()):
+        block[position] = cells
+    if len(others) > MOST_INSERTS:
+        by_name = {**others, **dict(zip(numbers, block, strict=True))}
+        return pd.DataFrame({name: by_name[name] for name in arrays}, copy=False)
+    frame = pd.DataFrame(block.T, columns=list(numbers), copy=False)
+    for position, name in enumerate(arrays):
+        if name in others:
+            frame.insert(position, name, others[name])
+    return frame
+
+
+def _pandas_array(cells: pa.Array) -> Any:
+    if pa.types.is_timestamp(cells.type):
+        return np.array(cells, dtype="datetime64[us]")
+    dtype: Any = _DTYPES[cells.type]
+    return dtype.__from_arrow__(cells)
+
+
+def arrays_of(frame: pd.DataFrame) -> dict[str, pa.Array]:
+    """Return the frame's columns in the five Arrow types."""
+    if frame.columns.has_duplicates:
+        raise ValueError("A table's column names must differ.")
+    arrays = {}
+    for label, series in frame.items():
+        name = str(label)
+        if series.dtype == object and pd.api.types.infer_dtype(series).startswith("mixed"):
+            cells = array_of(name, series.where(series.notna(), None).tolist())
+        else:
+            cells = pa.array(series, from_pandas=True)
+        arrays[name] = normalise(name, cells, Reading())
+    return arrays

@@ -1,0 +1,125 @@
+"""Arrow's many types, brought down to the five that a table has."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.errors import InvalidInput
+from app.tables.cells import Reading, blank_out
+from app.tables.dates import TIMESTAMP, remark_on_rounding, within_calendar
+from app.tables.limits import Limits
+from app.tables.wording import quoted
+
+_TEXT_LIKE = (
+    pa.types.is_string,
+    pa.types.is_large_string,
+    pa.types.is_string_view,
+    pa.types.is_binary,
+    pa.types.is_large_binary,
+    pa.types.is_time,
+)
+_LIST_LIKE = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+
+
+def in_one_piece(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(cells, pa.ChunkedArray):
+        return cells
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+
+
+def normalise(name: str, cells: pa.Array | pa.ChunkedArray, reading: Reading) -> pa.Array:
+    """Return the cells as float64, int64, boolean, string or timestamp, with NaN as null."""
+    cells = in_one_piece(cells)
+    kind = cells.type
+    if pa.types.is_floating(kind) or pa.types.is_null(kind):
+        cells = cells.cast(pa.float64())
+        return blank_out(cells, pc.is_nan(cells))
+    if pa.types.is_boolean(kind):
+        return cells
+    if pa.types.is_dictionary(kind):
+        return normalise(name, cells.dictionary_decode(), reading)
+    if pa.types.is_decimal(kind):
+        text = cells.cast(pa.string())
+        return _integers(name, cells, reading) if kind.scale == 0 else text.cast(pa.float64())
+    if pa.types.is_integer(kind):
+        return _integers(name, cells, reading)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return _timestamps(name, cells, reading)
+    if pa.types.is_duration(kind):
+        reading.remark("durations", "durations were read as seconds.", name)
+        per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+        return pc.divide(cells.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
+    if kind == pa.uuid():
+        return pa.array([value and str(value) for value in cells.to_pylist()], pa.string())
+    if any(test(kind) for test in _TEXT_LIKE):
+        try:
+            text = cells.cast(pa.string())
+            text.validate(full=True)
+        except pa.ArrowInvalid:
+            raise unsupported(name, "bytes that are not text") from None
+        return text
+    raise unsupported(name, f"values of the type {quoted(kind)}")
+
+
+def _integers(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
+    try:
+        return cells.cast(pa.int64())
+    except pa.ArrowInvalid:
+        remark_on_long_digits(name, reading)
+        return cells.cast(pa.string())
+
+
+def remark_on_long_digits(name: str, reading: Reading) -> None:
+    reading.remark(
+        "read_as_category",
+        "whole numbers too long to hold exactly were read as a category. "
+        "Set the `types` option to `COLUMN:number` to round them.",
+        name,
+    )
+
+
+def _timestamps(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
+    if getattr(cells.type, "unit", None) == "ns":
+        if np.any(cells.drop_null().cast(pa.int64()).to_numpy() % 1000):
+            remark_on_rounding(name, reading)
+        return cells.cast(TIMESTAMP, safe=False)
+    return within_calendar(name, cells.cast(TIMESTAMP), reading)
+
+
+def unsupported(name: str, what: str) -> InvalidInput:
+    return InvalidInput(
+        "unsupported_column",
+        f"Column {quoted(name)} holds {what}. A cell can be a number, text, a boolean, a date or "
+        "a list of numbers. Flatten the column or leave it out.",
+    )
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return any(test(kind) for test in _LIST_LIKE)
+
+
+def spread_lists(
+    name: str, cells: pa.Array | pa.ChunkedArray, reading: Reading, limits: Limits
+) -> list[pa.Array]:
+    """Return a column of equal-length number lists as one float64 array for each position."""
+    cells = in_one_piece(cells)
+    item = cells.type.value_type
+    if not (pa.types.is_floating(item) or pa.types.is_integer(item) or pa.types.is_null(item)):
+        raise unsupported(name, "lists of something other than numbers")
+    lengths = pc.list_value_length(cells)
+    width = int(pc.mode(lengths)[0]["mode"].as_py()) if lengths.null_count < len(cells) else 0
+    uneven = pc.not_equal(lengths, width)
+    if uneven.true_count:
+        index = pc.index(uneven, True).as_py()
+        raise InvalidInput(
+            "uneven_lists",
+            f"Column {quoted(name)} has a list of {lengths[index].as_py()} numbers in row "
+            f"{index + reading.first_row}, and lists of {width} elsewhere. Make them one length.",
+        )
+    limits.check_shape(len(cells), width)
+    if not width:
+        return []
+    present = cells.is_valid().to_numpy(zero_copy_only=False)
+    block = np.full((width, len(cells)), np.nan)
+    block[:, present] = cells.flatten().to_numpy(zero_copy_only=False).reshape(-1, width).T
+    return [pa.array(position, from_pandas=True) for position in block]

@@ -1,0 +1,85 @@
+"""The reading process: one request in, one reply out, under limits on memory and time."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import sys
+import threading
+import traceback
+from pathlib import Path
+
+import pyarrow as pa
+
+from app.errors import LowfoldError
+from app.tables.assembly import Wanted
+from app.tables.formats import parse_file
+from app.tables.limits import Limits
+from app.tables.messages import Refusal, Reply, Request
+from app.tables.writing import write_parquet
+
+
+class _WithoutPandas:
+    """Arrow imports pandas if it can, which would take as long as the rest of the start."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _confine(limits: Limits, scratch: Path) -> None:
+    def end_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(0)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    signal.alarm(limits.max_seconds)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":  # Elsewhere this limit leaves out mapped memory.
+        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        allowed = limits.max_memory_bytes
+        if hard != resource.RLIM_INFINITY:
+            allowed = min(allowed, hard)
+        resource.setrlimit(resource.RLIMIT_DATA, (allowed, hard))
+
+
+def _answer(request: Request, scratch: Path) -> tuple[Reply, pa.Table]:
+    wanted = Wanted(request.expect, request.keep)
+    try:
+        table = parse_file(
+            request.path, scratch, request.options, request.limits, wanted, request.filename
+        )
+    except LowfoldError as error:
+        refusal = Refusal(status=error.status, code=error.code, detail=error.detail)
+        return Reply(refusal=refusal), pa.table({})
+    reply = Reply(n_rows=table.n_rows, warnings=table.warnings)
+    if request.destination is None:
+        reply.blocks, reply.row_numbers = dict(table.blocks), set(table.row_numbers)
+        return reply, table.arrow
+    write_parquet(table, request.destination)
+    reply.columns = table.columns
+    return reply, pa.table({})
+
+
+def main() -> int:
+    sys.meta_path.insert(0, _WithoutPandas())
+    scratch = Path(sys.argv[1])
+    request = Request.model_validate(json.loads(sys.stdin.buffer.readline()))
+    _confine(request.limits, scratch)
+    try:
+        reply, arrow = _answer(request, scratch)
+    except BaseException as error:  # A panic in a Rust library is no `Exception`.
+        traceback.print_exc()
+        return os.EX_IOERR if isinstance(error, OSError) and error.errno else os.EX_DATAERR
+    output = sys.stdout.buffer
+    output.write(reply.model_dump_json().encode() + b"\n")
+    with pa.ipc.new_stream(output, arrow.schema) as stream:
+        stream.write_table(arrow)
+    output.flush()
+    return os.EX_OK
+
+
+if __name__ == "__main__":
+    os._exit(main())  # Freeing a large table first would only keep the parent waiting.

@@ -1,0 +1,154 @@
+"""Rows given as JSON objects."""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from app.errors import InvalidInput
+from app.tables.assembly import Found, Wanted, assemble, index_columns, name_columns, no_rows
+from app.tables.cells import Reading
+from app.tables.columns import ColumnType
+from app.tables.conversion import number_text
+from app.tables.limits import Limits
+from app.tables.native import unsupported
+from app.tables.numbers import EXACT_INTEGERS
+from app.tables.table import Table
+
+Row = Mapping[str, Any]
+
+_NONE = type(None)
+_NUMBER_TYPES = {float, int, _NONE}
+
+
+def read_records(
+    rows: Sequence[Row],
+    limits: Limits,
+    *,
+    expect: Mapping[str, ColumnType] | None = None,
+    keep: Sequence[str] = (),
+) -> Table:
+    """Read parsed JSON objects, in this process. A key that only some rows lack is missing there."""
+    keys = keys_of(rows, limits)
+    numbers = _expected_numbers(rows, keys, expect) if expect else {}
+    if expect is not None:
+        order = [*expect, *keep]
+        expect = {name: kind for name, kind in expect.items() if name not in numbers}
+        keep = [name for name in keep if name not in numbers]
+        if not expect and not keep:
+            return Table(numbers, len(rows))
+
+    wanted, reading = Wanted(expect, keep), Reading()
+    others = [key for key in keys if key not in numbers]
+    table = assemble(find_in_rows(rows, others, wanted, reading, limits), wanted, reading, limits)
+    if not numbers:
+        return table
+    arrays = {**numbers, **table.arrays}
+    ordered = {name: arrays[name] for name in order if name in arrays} | arrays
+    return Table(ordered, len(rows), table.warnings, blocks=table.blocks)
+
+
+def keys_of(rows: Sequence[Row], limits: Limits) -> dict[str, None]:
+    """Return every key, in the order of first use, having checked the table's shape."""
+    if not rows:
+        raise no_rows()
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise InvalidInput(
+                "invalid_json",
+                f'Row {number} is not an object. Write each row as {{"column": value}}.',
+            )
+    keys = dict.fromkeys(chain.from_iterable(rows))
+    limits.check_shape(len(rows), len(keys))
+    return keys
+
+
+def _expected_numbers(
+    rows: Sequence[Row], keys: Mapping[str, None], expect: Mapping[str, ColumnType]
+) -> dict[str, np.ndarray]:
+    """Return the expected number columns that need no parsing, converted all at once.
+
+    Arrow costs tens of microseconds a column, which would be most of a one-row prediction.
+    """
+    names = [n for n, kind in expect.items() if kind in ("number", "integer") and n in keys]
+    values = [list(map(row.get, names)) for row in rows]
+    if not _NUMBER_TYPES.issuperset(map(type, chain.from_iterable(values))):
+        names = [n for n in names if _NUMBER_TYPES.issuperset(type(row.get(n)) for row in rows)]
+        values = [list(map(row.get, names)) for row in rows]
+    try:
+        block = np.array(values, dtype=np.float64).T
+    except OverflowError:
+        return {}
+    if (np.abs(block) >= EXACT_INTEGERS).any():
+        return {}
+    numbers = dict(zip(names, block, strict=True))
+    if "integer" in expect.values():
+        absent = np.isnan(block)
+        integers = np.where(absent, 0, block).astype(np.int64)
+        whole, gappy = ((integers == block) | absent).all(axis=1), absent.any(axis=1)
+        for index in np.flatnonzero(whole).tolist():
+            if expect[name := names[index]] == "integer":
+                column = integers[index]
+                numbers[name] = pa.array(column, mask=absent[index]) if gappy[index] else column
+    return numbers
+
+
+def find_in_rows(
+    rows: Sequence[Row], keys: Sequence[str], wanted: Wanted, reading: Reading, limits: Limits
+) -> Found:
+    names = name_columns(keys, reading)
+    arrays = {}
+    for key, name in zip(keys, names, strict=True):
+        if wanted.includes(name):
+            values = [row.get(key) for row in rows]
+            arrays[name] = array_of(name, values, limits)
+    return Found(names, arrays, len(rows), "cells", index_columns(keys, names))
+
+
+def array_of(name: str, values: list[Any], limits: Limits | None = None) -> pa.Array:
+    """Return Python values as an array. A mixture of types becomes text, to be parsed as such."""
+    kinds = set(map(type, values)) - {_NONE}
+    if kinds & {list, dict}:
+        _check_depth(values, limits or Limits())
+        return _lists(name, values, kinds)
+    if len(kinds) <= 1 or kinds == {int, float}:
+        try:
+            return pa.array(values)
+        except (OverflowError, pa.ArrowInvalid, UnicodeError):
+            pass  # Long integers survive as text, and a broken string is reported below.
+    try:
+        return pa.array([_text(value) for value in values], pa.string())
+    except UnicodeError:
+        raise unsupported(name, "text that is not valid Unicode") from None
+
+
+def _text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return None if np.isnan(value) else number_text(float(value))
+    return json.dumps(value) if isinstance(value, bool) else str(value)
+
+
+def _lists(name: str, values: list[Any], kinds: set[type]) -> pa.Array:
+    if kinds != {list}:
+        raise unsupported(name, "objects" if dict in kinds else "both lists and single values")
+    if not _NUMBER_TYPES.issuperset(map(type, chain.from_iterable(filter(None, values)))):
+        raise unsupported(name, "lists of something other than numbers")
+    try:
+        return pa.array(values, pa.list_(pa.float64()))
+    except (OverflowError, pa.ArrowInvalid):
+        raise unsupported(name, "lists of integers too long to hold exactly") from None
+
+
+def _check_depth(values: list[Any], limits: Limits) -> None:
+    # The list of rows and the row itself are the first two levels.
+    for _ in range(2, max(limits.max_json_depth, 2) + 1):
+        nested = [value for value in values if type(value) in (list, dict)]
+        if not nested:
+            return
+        values = list(chain.from_iterable(v.values() if type(v) is dict else v for v in nested))
+    raise limits.too_deep()

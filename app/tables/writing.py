@@ -1,0 +1,62 @@
+"""Writing a table as Parquet or CSV."""
+
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from app.tables.conversion import as_text
+from app.tables.table import Table
+
+Sink = Path | str | IO[bytes]
+
+GROUP_CELLS = 4_000_000
+"""The size of a row group, which is the least that a page of rows has to read."""
+LEAST_GROUP_ROWS = 2048
+"""Each group describes every column, so a wide table needs a floor on its groups' size."""
+
+_FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+_SIGNED_NUMBER = r"^[+-][0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?$"
+
+
+def write_parquet(table: Table, sink: Sink) -> None:
+    """Write the table exactly. A file given as `sink` is left open."""
+    arrow = table.arrow
+    with _opened(sink) as file:
+        pq.write_table(
+            arrow,
+            file,
+            row_group_size=max(LEAST_GROUP_ROWS, GROUP_CELLS // max(arrow.num_columns, 1)),
+            use_dictionary=[field.name for field in arrow.schema if field.type != pa.float64()],
+            write_statistics=False,
+            store_schema=False,
+        )
+
+
+def write_csv(table: Table, sink: Sink, raw: bool = False) -> None:
+    """Write UTF-8 CSV. Unless `raw`, text that a spreadsheet would run gets an apostrophe first."""
+    names = pa.array(table.arrow.column_names, pa.string())
+    arrays = []
+    for cells in table.arrow.columns:
+        if pa.types.is_timestamp(cells.type):
+            arrays.append(as_text(cells))
+        else:
+            arrays.append(_defused(cells) if pa.types.is_string(cells.type) and not raw else cells)
+    header = (names if raw else _defused(names)).to_pylist()
+    with _opened(sink) as file:
+        pyarrow.csv.write_csv(pa.Table.from_arrays(arrays, names=header), file)
+
+
+def _defused(text: pa.Array) -> pa.Array:
+    formula = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)
+    )
+    return pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
+
+
+def _opened(sink: Sink) -> AbstractContextManager[IO[bytes]]:
+    return Path(sink).open("wb") if isinstance(sink, Path | str) else nullcontext(sink)
