@@ -35,6 +35,10 @@ class Server:
     """Its environment, in which other `lowfold` commands reach the same service."""
     log: Path
 
+    def client(self, key=None):
+        headers = {"Authorization": f"Bearer {key or self.key}"}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
+
 
 def free_port():
     with socket.socket() as listener:
@@ -115,9 +119,9 @@ def postgres():
 
 
 @contextmanager
-def redis(port=None):
+def redis():
     """Yield the URL of a new Redis that keeps nothing on disk."""
-    port = port or free_port()
+    port = free_port()
     command = [_program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
 
     def ready():

@@ -1,0 +1,54 @@
+"""The dependencies through which a route learns its workspace."""
+
+from typing import Annotated
+
+from fastapi import Depends
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from app.auth.service import Caller, identify
+from app.errors import LowfoldError
+from app.web.node import ThisNode
+
+_bearer = HTTPBearer(auto_error=False, description="A key from `lowfold keys create`.")
+
+
+class Unauthorized(LowfoldError):
+    """The request has no valid key."""
+
+    status = 401
+
+
+class Forbidden(LowfoldError):
+    """The key is valid, but may not do this."""
+
+    status = 403
+
+
+def _caller(
+    node: ThisNode, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> Caller:
+    if given is None:
+        raise Unauthorized("missing_key", 'Send your key as "Authorization: Bearer KEY".')
+    caller = identify(node.db, given.credentials)
+    if caller is None:
+        raise Unauthorized(
+            "invalid_key", "The key is unknown or revoked. `lowfold keys create` makes another."
+        )
+    return caller
+
+
+async def _readable(caller: Annotated[Caller, Depends(_caller)]) -> str:
+    return caller.workspace_id
+
+
+async def _writable(caller: Annotated[Caller, Depends(_caller)]) -> str:
+    if caller.read_only:
+        raise Forbidden("read_only_key", "This key may only read and predict. Use a full key.")
+    return caller.workspace_id
+
+
+Readable = Annotated[str, Depends(_readable)]
+"""The id of the caller's workspace, for any valid key."""
+
+Writable = Annotated[str, Depends(_writable)]
+"""The id of the caller's workspace, for a key that may change it."""

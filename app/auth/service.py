@@ -1,0 +1,97 @@
+"""Make, check and revoke keys."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from app.auth.records import Key, Workspace
+from app.db.engine import Database, now
+from app.db.errors import NotFound
+from app.db.records import new_id
+
+DEFAULT_WORKSPACE = "default"
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who sent a request."""
+
+    workspace_id: str
+    read_only: bool
+
+
+def new_secret() -> str:
+    return f"lf_{secrets.token_urlsafe(32)}"
+
+
+def create_key(
+    db: Database, workspace: str, secret: str, *, name: str | None = None, read_only: bool = False
+) -> Key:
+    """Store a key, and its workspace if that is new."""
+    with db.write() as session:
+        return _add_key(session, workspace, secret, name, read_only)
+
+
+def create_first_key(db: Database, secret: str) -> bool:
+    """Store this key if there never was one, and say whether it was stored."""
+    try:
+        with db.write() as session:
+            # Revoked keys count, or a restart would bring a leaked first key back.
+            if session.scalar(select(Key.id).limit(1)):
+                return False
+            _add_key(session, DEFAULT_WORKSPACE, secret, "first key", read_only=False)
+    except IntegrityError:  # Another node started at the same moment, and made the workspace.
+        return False
+    return True
+
+
+def list_keys(db: Database) -> list[tuple[Key, str]]:
+    """Return every key, oldest first, with the name of its workspace."""
+    with db.read() as session:
+        rows = session.execute(select(Key, Workspace.name).join(Workspace).order_by(Key.id))
+        return [(key, workspace) for key, workspace in rows]
+
+
+def revoke_key(db: Database, key_id: str) -> None:
+    with db.write() as session:
+        key = session.get(Key, key_id)
+        if key is None:
+            raise NotFound("not_found", "No key has that id. `lowfold keys list` shows the ids.")
+        key.revoked_at = key.revoked_at or now(session)
+
+
+def identify(db: Database, secret: str) -> Caller | None:
+    query = select(Key.workspace_id, Key.read_only).where(
+        Key.digest == _digest(secret), Key.revoked_at.is_(None)
+    )
+    with db.read() as session:
+        found = session.execute(query).first()
+    return Caller(*found) if found else None
+
+
+def _add_key(
+    session: Session, workspace: str, secret: str, name: str | None, read_only: bool
+) -> Key:
+    workspace_id = session.scalar(select(Workspace.id).where(Workspace.name == workspace))
+    if workspace_id is None:
+        workspace_id = new_id("ws")
+        session.add(Workspace(id=workspace_id, name=workspace))
+        session.flush()
+    key = Key(
+        id=new_id("key"),
+        workspace_id=workspace_id,
+        name=name,
+        digest=_digest(secret),
+        read_only=read_only,
+    )
+    session.add(key)
+    return key
+
+
+def _digest(secret: str) -> str:
+    # A slow password hash would add nothing to 256 random bits, and would tax every request.
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""Data sets: immutable tables, stored as Parquet."""

@@ -1,0 +1,98 @@
+"""Store, read and delete data sets."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from app.datasets.records import DatasetRecord
+from app.db import blobs
+from app.db.engine import Database
+from app.db.idempotency import Creation
+from app.db.records import new_id
+from app.jobs.records import refuse_if_in_use
+from app.tables import Limits, ReadOptions, Table, read_file_to_parquet, read_stored
+from app.tables.columns import Column, ColumnType
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """A table in a Parquet blob."""
+
+    blob_id: str
+    n_rows: int
+    columns: Sequence[Column]
+
+    def read(
+        self,
+        db: Database,
+        *,
+        expect: Mapping[str, ColumnType] | None = None,
+        keep: Sequence[str] = (),
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> Table:
+        with blobs.open_blob(db, self.blob_id) as file:
+            return read_stored(
+                file, self.columns, expect=expect, keep=keep, offset=offset, limit=limit
+            )
+
+
+def stored(dataset: DatasetRecord) -> StoredTable:
+    return StoredTable(dataset.blob_id, dataset.n_rows, [Column(**c) for c in dataset.columns])
+
+
+def get(db: Database, workspace_id: str, dataset_id: str) -> DatasetRecord:
+    with db.read() as session:
+        return DatasetRecord.find(session, workspace_id, dataset_id)
+
+
+def create(
+    db: Database,
+    creation: Creation,
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    *,
+    name: str | None,
+    filename: str | None,
+) -> DatasetRecord:
+    """Read a file and store it, whole or not at all."""
+    workspace_id = creation.workspace_id
+    with db.read() as session:  # A repeat is spared the reading.
+        if earlier := creation.recall(session):
+            return DatasetRecord.find(session, workspace_id, earlier)
+
+    with tempfile.TemporaryDirectory(prefix="lowfold-table-") as folder:
+        parquet = Path(folder, "table.parquet")
+        summary = read_file_to_parquet(path, parquet, options, limits, filename=filename)
+        with (
+            parquet.open("rb") as file,
+            blobs.staged(db, workspace_id, file) as blob_id,
+            db.write() as session,
+        ):
+            if earlier := creation.recall(session):
+                return DatasetRecord.find(session, workspace_id, earlier)
+            dataset = DatasetRecord(
+                id=new_id("ds"),
+                workspace_id=workspace_id,
+                name=name,
+                n_rows=summary.n_rows,
+                n_columns=len(summary.columns),
+                columns=[column.model_dump() for column in summary.columns],
+                warnings=[asdict(notice) for notice in summary.warnings],
+                blob_id=blob_id,
+            )
+            blobs.attach(session, blob_id)
+            session.add(dataset)
+            creation.remember(session, dataset.id)
+            return dataset
+
+
+def delete(db: Database, workspace_id: str, dataset_id: str) -> None:
+    with db.write() as session:
+        dataset = DatasetRecord.find(session, workspace_id, dataset_id, lock=True)
+        refuse_if_in_use(session, dataset)
+        session.delete(dataset)
+        blobs.detach(session, dataset.blob_id)
+    blobs.discard(db, dataset.blob_id)

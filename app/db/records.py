@@ -1,0 +1,78 @@
+"""What every table shares, with column types that act alike on SQLite and Postgres."""
+
+import re
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Self
+
+from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Double, ForeignKey, Text, select
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+from sqlalchemy.types import TypeDecorator
+
+from app.db.errors import NotFound, UnstorableText
+
+JsonObject = dict[str, Any]
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class _Text(TypeDecorator[str]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        if value and _UNSTORABLE.search(value):
+            raise UnstorableText(
+                "invalid_text", f"{value[:80]!a} holds a NUL or invalid Unicode. Remove it."
+            )
+        return value
+
+
+class _Utc(TypeDecorator[datetime]):
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class Record(DeclarativeBase):
+    """A row of any table."""
+
+    # JSON and not JSONB, which reorders keys and refuses an escaped NUL in a user's label.
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: _Text,
+        int: BigInteger,
+        float: Double,
+        datetime: _Utc,
+        JsonObject: JSON(none_as_null=True),
+        list[JsonObject]: JSON(none_as_null=True),
+    }
+
+
+def new_id(prefix: str) -> str:
+    """Return an id that sorts after those made before it."""
+    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+
+
+class Resource(Record):
+    """A row that belongs to a workspace."""
+
+    __abstract__ = True
+    noun: ClassVar[str]
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    workspace_id: Mapped[str] = mapped_column(ForeignKey("workspaces.id"))
+    created_at: Mapped[datetime] = mapped_column(default=lambda: datetime.now(UTC))
+
+    @classmethod
+    def find(cls, session: Session, workspace_id: str, id: str, *, lock: bool = False) -> Self:
+        """Return the workspace's row, locked until the transaction ends if asked."""
+        query = select(cls).where(cls.id == id, cls.workspace_id == workspace_id)
+        found = session.scalar(query.with_for_update() if lock else query)
+        if found is None:
+            raise NotFound("not_found", f'There is no {cls.noun} "{id[:80]}" in this workspace.')
+        return found

@@ -1,0 +1,1 @@
+"""Jobs. The row is the truth; a message only wakes a worker."""

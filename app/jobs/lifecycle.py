@@ -1,0 +1,167 @@
+"""Every change in a job's status.
+
+A worker's write counts only while the job is running under that worker's attempt. So a worker
+that was cancelled, or frozen past its lease, changes nothing when it comes back.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+
+from sqlalchemy import func, insert, select
+from sqlalchemy.orm import Session
+
+from app.auth.records import Workspace
+from app.db.engine import Database, now
+from app.db.errors import Conflict
+from app.estimators.control import Progress
+from app.jobs.products import Products
+from app.jobs.records import ACTIVE, WAITING_STAGE, JobRecord, PointRecord, Status
+
+MAX_RETRIES = 3
+"""How often a job runs again after a crash. More lets one poisonous job hold a worker longer."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A worker's right to run one attempt at a job."""
+
+    job_id: str
+    attempt: int
+
+
+def claim_next(db: Database, queues: Sequence[str], lease: timedelta) -> Claim | None:
+    """Take the oldest queued job of the workspace that has waited longest for a worker."""
+    query = (
+        select(JobRecord, Workspace)
+        .join(Workspace)
+        .where(JobRecord.status == "queued", JobRecord.queue.in_(queues))
+        .order_by(Workspace.served_at.nulls_first(), JobRecord.id)
+        .limit(1)
+        .with_for_update(of=JobRecord, skip_locked=True)
+    )
+    with db.write() as session:
+        found = session.execute(query).first()
+        if found is None:
+            return None
+        job, workspace = found
+        workspace.served_at = moment = now(session)
+        job.status, job.stage, job.attempt = "running", "starting", job.attempt + 1
+        job.started_at, job.lease_expires_at = moment, moment + lease
+        return Claim(job.id, job.attempt)
+
+
+def is_held(db: Database, claim: Claim) -> bool:
+    """Say whether the claim still stands, without a write."""
+    query = select(JobRecord.status, JobRecord.attempt).where(JobRecord.id == claim.job_id)
+    with db.read() as session:
+        return session.execute(query).first() == ("running", claim.attempt)
+
+
+def renew(db: Database, claim: Claim, lease: timedelta, reports: Sequence[Progress]) -> bool:
+    """Extend the lease and record progress. Return whether the claim still stands."""
+    with db.write() as session:
+        job = _held(session, claim)
+        if job is None:
+            return False
+        job.lease_expires_at = now(session) + lease
+        _record(session, job, reports)
+        return True
+
+
+def succeed(db: Database, claim: Claim, products: Products, reports: Sequence[Progress]) -> bool:
+    """Commit the result, the model and the status together, if the claim still stands."""
+    with db.write() as session:
+        job = _held(session, claim)
+        if job is None:
+            return False
+        _record(session, job, reports)
+        products.store(session, job)
+        job.progress = 1.0
+        _end(session, job, "succeeded")
+        return True
+
+
+def fail(db: Database, claim: Claim, code: str, detail: str) -> None:
+    """End the job for a cause that another attempt would meet again."""
+    with db.write() as session:
+        if job := _held(session, claim):
+            job.error = {"code": code, "detail": detail}
+            _end(session, job, "failed")
+
+
+def crash(db: Database, claim: Claim, cause: str) -> None:
+    """Queue the job again, or fail it if it has crashed too often."""
+    with db.write() as session:
+        if job := _held(session, claim):
+            _count_crash(session, job, cause)
+
+
+def release(db: Database, claim: Claim) -> None:
+    """Hand the job back because its worker is stopping, which is no fault of the job's."""
+    with db.write() as session:
+        if job := _held(session, claim):
+            _requeue(job)
+
+
+def cancel(db: Database, workspace_id: str, job_id: str) -> JobRecord:
+    """End an active job now. Its worker notices, and kills the process."""
+    with db.write() as session:
+        job = JobRecord.find(session, workspace_id, job_id, lock=True)
+        if job.status in ACTIVE:
+            _end(session, job, "cancelled")
+        elif job.status != "cancelled":
+            raise Conflict(
+                "job_ended", f"The job has already {job.status}, so it cannot be cancelled."
+            )
+        return job
+
+
+def reclaim_expired(session: Session) -> None:
+    """Count a crash for every job whose worker has stopped renewing its lease."""
+    query = select(JobRecord).where(
+        JobRecord.status == "running", JobRecord.lease_expires_at < now(session)
+    )
+    for job in session.scalars(query.with_for_update(skip_locked=True)).all():
+        _count_crash(session, job, "its worker stopped answering")
+
+
+def _held(session: Session, claim: Claim) -> JobRecord | None:
+    query = select(JobRecord).filter_by(id=claim.job_id, status="running", attempt=claim.attempt)
+    return session.scalar(query.with_for_update())
+
+
+def _record(session: Session, job: JobRecord, reports: Sequence[Progress]) -> None:
+    if not reports:
+        return
+    job.progress = min(1.0, max(job.progress, reports[-1].fraction))
+    job.stage = reports[-1].stage
+    if points := [asdict(report.point) for report in reports if report.point]:
+        curve = {"job_id": job.id, "attempt": job.attempt}
+        known = session.scalar(select(func.count(PointRecord.position)).filter_by(**curve)) or 0
+        rows = [{**curve, **point, "position": i} for i, point in enumerate(points, known)]
+        session.execute(insert(PointRecord), rows)
+
+
+def _count_crash(session: Session, job: JobRecord, cause: str) -> None:
+    log.warning("%s crashed on attempt %d: %s", job.id, job.attempt, cause)
+    job.crashes += 1
+    if job.crashes <= MAX_RETRIES:
+        _requeue(job)
+        return
+    detail = f"The job crashed {job.crashes} times; the last time, {cause}. See the worker's log."
+    job.error = {"code": "crashed", "detail": detail}
+    _end(session, job, "failed")
+
+
+def _requeue(job: JobRecord) -> None:
+    job.status, job.stage, job.progress = "queued", WAITING_STAGE[job.queue], 0.0
+    job.started_at = job.lease_expires_at = None
+
+
+def _end(session: Session, job: JobRecord, status: Status) -> None:
+    job.status = job.stage = status
+    job.finished_at, job.lease_expires_at = now(session), None

@@ -1,0 +1,112 @@
+"""`/v1/jobs`."""
+
+import hashlib
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from app.auth.access import Readable, Writable
+from app.db.idempotency import Creation
+from app.jobs import lifecycle, service, watching
+from app.jobs.records import JobRecord, Status
+from app.jobs.schemas import Job, parse_spec, spec_content
+from app.web.bodies import IdempotencyKey, receive_json
+from app.web.downloads import TABLE_FORMATS, Rows, WantedRows
+from app.web.node import ThisNode
+from app.web.openapi import request_body
+from app.web.paging import After, Limit, Page, page_of
+
+router = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
+
+Prefer = Annotated[
+    str | None,
+    Header(description="`wait=SECONDS`, up to 60, holds the answer until the job ends."),
+]
+
+
+def _job(workspace_id: Readable, node: ThisNode, job_id: str) -> JobRecord:
+    return service.get(node.db, workspace_id, job_id)
+
+
+ThisJob = Annotated[JobRecord, Depends(_job)]
+
+
+@router.post("", status_code=202, openapi_extra=request_body(spec_content()))
+async def submit_job(
+    workspace_id: Writable,
+    node: ThisNode,
+    request: Request,
+    response: Response,
+    prefer: Prefer = None,
+    key: IdempotencyKey = None,
+) -> Job:
+    """Queue a job. A spec that cannot work on its data set is refused at once."""
+    body = await receive_json(request, node.settings)
+
+    def accept() -> JobRecord:
+        spec = parse_spec(body)
+        fingerprint = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
+        return service.submit(
+            node.db, Creation(workspace_id, router.prefix, key, fingerprint), spec
+        )
+
+    job = await to_thread.run_sync(accept)
+    if job.status == "queued":
+        node.broker.wake(job.queue)
+    response.headers["Location"] = f"{router.prefix}/{job.id}"
+    return Job.model_validate(await watching.wait_for_end(node, job, prefer))
+
+
+@router.get("")
+def list_jobs(
+    workspace_id: Readable,
+    node: ThisNode,
+    limit: Limit = 50,
+    after: After = None,
+    status: Annotated[Status | None, Query(description="Only those in this state.")] = None,
+    task: Annotated[str | None, Query(description="Only those of this task.")] = None,
+    name: Annotated[str | None, Query(description="Only those with this name.")] = None,
+    dataset_id: Annotated[str | None, Query(description="Only those on this data set.")] = None,
+) -> Page[Job]:
+    """List the workspace's jobs, newest first."""
+    filters = {"status": status, "task": task, "name": name, "dataset_id": dataset_id}
+    with node.db.read() as session:
+        return page_of(session, JobRecord, workspace_id, limit, after, Job.model_validate, filters)
+
+
+@router.get("/{job_id}")
+async def get_job(job: ThisJob, node: ThisNode, prefer: Prefer = None) -> Job:
+    """Show a job, with its result once it has succeeded."""
+    return Job.model_validate(await watching.wait_for_end(node, job, prefer))
+
+
+@router.post("/{job_id}/cancel")
+def cancel_job(workspace_id: Writable, node: ThisNode, job_id: str) -> Job:
+    """Stop a queued or running job. Nothing that it made is kept."""
+    return Job.model_validate(lifecycle.cancel(node.db, workspace_id, job_id))
+
+
+@router.delete("/{job_id}", status_code=204)
+def delete_job(workspace_id: Writable, node: ThisNode, job_id: str) -> None:
+    """Delete a job that has ended. Its model stays."""
+    service.delete(node.db, workspace_id, job_id)
+
+
+@router.get("/{job_id}/events", response_class=EventSourceResponse)
+async def follow_job(job: ThisJob, node: ThisNode) -> AsyncIterator[ServerSentEvent]:
+    """Stream a job's events. The last is a `status` that holds the ended job.
+
+    `snapshot` and `status` hold the job, `progress` holds `{progress, stage}`, and `point`
+    holds `{attempt, step, train, validation}`.
+    """
+    async for event in watching.events(node, job):
+        yield event
+
+
+@router.get("/{job_id}/predictions", response_model=Rows, responses=TABLE_FORMATS)
+async def get_held_out_predictions(job: ThisJob, node: ThisNode, rows: WantedRows) -> Response:
+    """Return a page of held-out predictions, or by `Accept` all of them as CSV or Parquet."""
+    return await rows.answer(node, service.held_out(job))

@@ -1,0 +1,78 @@
+"""Accept, find and delete jobs."""
+
+from app.datasets import service as datasets
+from app.datasets.records import DatasetRecord
+from app.datasets.service import StoredTable
+from app.db import blobs
+from app.db.engine import Database
+from app.db.errors import Conflict, NotFound
+from app.db.idempotency import Creation
+from app.db.records import new_id
+from app.jobs.records import ACTIVE, ANY_QUEUE, CUDA_QUEUE, WAITING_STAGE, JobRecord
+from app.models import service as models
+from app.tables.columns import Column
+from app.tasks.contract import ModelCard, Source, Spec
+from app.tasks.registry import TASKS
+
+
+def submit(db: Database, creation: Creation, spec: Spec) -> JobRecord:
+    """Check the spec against what it will read, and commit the job."""
+    workspace_id = creation.workspace_id
+    with db.write() as session:
+        if earlier := creation.recall(session):
+            return JobRecord.find(session, workspace_id, earlier)
+
+        # The locks make a racing delete wait, and then see this job.
+        dataset = DatasetRecord.find(session, workspace_id, spec.dataset_id, lock=True)
+        model_id = card = None
+        if (name := getattr(spec, "model_id", None)) is not None:
+            model = models.resolve(session, workspace_id, name, lock=True)
+            model_id, card = model.id, ModelCard.model_validate(model.card)
+            spec = spec.model_copy(update={"model_id": model_id})
+        source = Source(dataset.n_rows, datasets.stored(dataset).columns, card)
+        spec = TASKS[spec.task].check(spec, source)
+
+        queue = CUDA_QUEUE if spec.device == "cuda" else ANY_QUEUE
+        job = JobRecord(
+            id=new_id("job"),
+            workspace_id=workspace_id,
+            name=spec.name,
+            task=spec.task,
+            spec=spec.model_dump(mode="json"),
+            dataset_id=dataset.id,
+            input_model_id=model_id,
+            queue=queue,
+            stage=WAITING_STAGE[queue],
+        )
+        session.add(job)
+        creation.remember(session, job.id)
+        return job
+
+
+def get(db: Database, workspace_id: str, job_id: str) -> JobRecord:
+    with db.read() as session:
+        return JobRecord.find(session, workspace_id, job_id)
+
+
+def held_out(job: JobRecord) -> StoredTable:
+    """Return the job's held-out predictions."""
+    if job.status in ACTIVE:
+        raise Conflict("job_active", f"The job is {job.status}. Ask again when it has succeeded.")
+    if job.held_out_blob_id is None:
+        raise NotFound(
+            "no_predictions", "Only a job that has fitted a model has held-out predictions."
+        )
+    columns = [Column(**column) for column in job.held_out_columns or []]
+    return StoredTable(job.held_out_blob_id, job.held_out_rows or 0, columns)
+
+
+def delete(db: Database, workspace_id: str, job_id: str) -> None:
+    with db.write() as session:
+        job = JobRecord.find(session, workspace_id, job_id, lock=True)
+        if job.status in ACTIVE:
+            raise Conflict("job_active", f"The job is {job.status}. Cancel it first.")
+        session.delete(job)
+        if job.held_out_blob_id:
+            blobs.detach(session, job.held_out_blob_id)
+    if job.held_out_blob_id:
+        blobs.discard(db, job.held_out_blob_id)

@@ -1,0 +1,60 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import torch
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app.datasets.routes import router as datasets
+from app.jobs.routes import router as jobs
+from app.jobs.sweeper import sweeping
+from app.models.aliases import router as aliases
+from app.models.cache import ModelCache
+from app.models.routes import router as models
+from app.settings import Settings
+from app.web.health import router as health
+from app.web.node import Node
+from app.web.openapi import PROBLEMS, add_problem_schema
+from app.web.problems import answer_errors_as_problems
+
+DESCRIPTION = """\
+Fit ReLU networks to wide tables. Press **Authorize** and give your key, upload a data set,
+submit a job with its id, and predict with the job's `model_id`.
+"""
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """Build the API on a database that is already migrated."""
+    node = Node(settings or Settings())
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # Requests run side by side on the predict pool. Torch's own threads would only
+        # contend with them, and with any job that is training on this machine.
+        torch.set_num_threads(1)
+        with sweeping(node.db, node.broker):
+            yield
+        node.broker.close()
+        node.db.engine.dispose()
+
+    app = FastAPIOffline(
+        title="Lowfold",
+        version=version("lowfold"),
+        description=DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        responses=PROBLEMS,
+        separate_input_output_schemas=False,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
+    )
+    app.state.node = node
+    app.state.models = ModelCache(node.db, node.settings.model_cache_bytes)
+    for router in (datasets, jobs, models, aliases, health):
+        app.include_router(router)
+    answer_errors_as_problems(app)
+    add_problem_schema(app)
+    return app

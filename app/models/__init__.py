@@ -1,0 +1,1 @@
+"""Models: stored networks, their aliases, and the predictions that they serve."""

@@ -1,0 +1,36 @@
+"""Keep recently used models in memory."""
+
+import threading
+from collections import OrderedDict
+
+from app.db.engine import Database
+from app.models import service
+from app.models.records import ModelRecord
+from app.tasks.contract import ServedModel
+
+
+class ModelCache:
+    """Holds up to `capacity` stored bytes, and always the model used last.
+
+    It takes a record and not an id, so only a caller that has just found the model in its own
+    workspace can reach an entry.
+    """
+
+    def __init__(self, db: Database, capacity: int) -> None:
+        self._db, self._capacity = db, capacity
+        self._entries: OrderedDict[str, tuple[ServedModel, int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, model: ModelRecord) -> ServedModel:
+        with self._lock:
+            if model.id in self._entries:
+                self._entries.move_to_end(model.id)
+                return self._entries[model.id][0]
+        # Outside the lock: two threads may load one model twice, but a hit never waits.
+        served = service.load(self._db, model)
+        with self._lock:
+            self._entries[model.id] = (served, model.size)
+            held = sum(size for _, size in self._entries.values())
+            while held > self._capacity and len(self._entries) > 1:
+                held -= self._entries.popitem(last=False)[1][1]
+        return served

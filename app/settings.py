@@ -1,0 +1,58 @@
+"""Settings, read from `LOWFOLD_*` environment variables."""
+
+from pathlib import Path
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from app.tables.limits import Limits
+
+MIB = 2**20
+
+
+class Settings(BaseSettings):
+    """Every setting of the API and the workers. docs/operations.md describes each."""
+
+    # Errors hide the input because URLs hold passwords.
+    model_config = SettingsConfigDict(
+        env_prefix="LOWFOLD_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Path("lowfold-data")
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    api_key: SecretStr | None = None
+
+    lease_seconds: float = Field(30, ge=1)
+    job_time_limit_seconds: PositiveFloat = 6 * 3600
+
+    max_upload_bytes: PositiveInt = 1024 * MIB
+    max_cells: PositiveInt = Limits.max_cells
+    max_columns: PositiveInt = Limits.max_columns
+    max_json_bytes: PositiveInt = 32 * MIB
+    max_request_rows: PositiveInt = 100_000
+
+    model_cache_bytes: PositiveInt = 512 * MIB
+    predict_threads: PositiveInt = 2
+    reader_processes: PositiveInt = 2
+    reader_memory_bytes: PositiveInt = Limits.max_memory_bytes
+
+    @field_validator("database_url")
+    @classmethod
+    def _known_database(cls, url: SecretStr | None) -> SecretStr | None:
+        known = ("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///")
+        if url and not url.get_secret_value().startswith(known):
+            raise ValueError("give a postgresql:// URL, or leave it unset for SQLite")
+        return url
+
+    @field_validator("broker_url")
+    @classmethod
+    def _known_broker(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://")):
+            raise ValueError("give a redis:// URL, or leave it unset for the embedded broker")
+        return url
+
+    def local_file(self, name: str) -> Path:
+        """Return a path in the data directory, which only its owner may enter."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.data_dir.resolve() / name

@@ -1,0 +1,119 @@
+"""Read request bodies.
+
+Routes call these themselves. A body that FastAPI reads is read whole before the key is
+checked, and counts as JSON only under a content type that `curl -d` does not send.
+"""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Annotated, TypeVar
+
+from anyio import to_thread
+from fastapi import Header, Request
+from pydantic import BaseModel, ValidationError
+from starlette.datastructures import UploadFile
+from starlette.types import Message
+
+from app.errors import InvalidInput, TooLarge
+from app.settings import Settings
+from app.web.problems import invalid_request
+
+WRITE_BYTES = 2**20
+"""How much of an upload is gathered in memory for each write to disk."""
+
+Body = TypeVar("Body", bound=BaseModel)
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="Sending the same key again within 24 hours returns the same resource.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file that was sent, on disk until the request ends."""
+
+    path: Path
+    filename: str | None
+
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def parse(schema: type[Body], text: bytes | str) -> Body:
+    try:
+        return schema.model_validate_json(text)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
+
+
+async def receive_json(request: Request, settings: Settings) -> bytes:
+    """Return a body that should be JSON, whatever content type it claims."""
+    return await _limited(request, settings.max_json_bytes, "LOWFOLD_MAX_JSON_BYTES").body()
+
+
+@asynccontextmanager
+async def receive_file(request: Request, settings: Settings) -> AsyncIterator[Upload]:
+    """Yield the body as a file: the form's `file` if it is multipart, or else the body itself."""
+    request = _limited(request, settings.max_upload_bytes, "LOWFOLD_MAX_UPLOAD_BYTES")
+    with tempfile.NamedTemporaryFile(prefix="lowfold-upload-") as file:
+        filename = None
+        if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+            filename = await _copy_form(request, file)
+        else:
+            await _copy_body(request, file)
+        file.flush()
+        yield Upload(Path(file.name), filename)
+
+
+async def _copy_body(request: Request, file: IO[bytes]) -> None:
+    pending = bytearray()
+    async for piece in request.stream():
+        pending += piece
+        if len(pending) >= WRITE_BYTES:
+            await to_thread.run_sync(file.write, pending)
+            pending.clear()
+    file.write(pending)
+
+
+async def _copy_form(request: Request, file: IO[bytes]) -> str | None:
+    async with request.form(max_files=1, max_fields=10) as form:
+        part = form.get("file")
+        if not isinstance(part, UploadFile) or len(form.multi_items()) > 1:
+            raise InvalidInput(
+                "invalid_form",
+                'The form must hold one file named "file", as from `curl -F file=@table.csv`, '
+                "and nothing else. Options go in the query.",
+            )
+        await to_thread.run_sync(lambda: shutil.copyfileobj(part.file, file))
+        return part.filename
+
+
+def _limited(request: Request, limit: int, setting: str) -> Request:
+    refusal = TooLarge(
+        "body_too_large", f"The body is over {limit:,} bytes. Send less, or raise {setting}."
+    )
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise refusal
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise refusal
+        return message
+
+    return Request(request.scope, receive)

@@ -1,0 +1,142 @@
+"""Answer with a table as JSON, CSV or Parquet, as `Accept` asks."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import IO, Annotated, Any
+
+from fastapi import Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
+
+from app.datasets.service import StoredTable
+from app.db.blobs import open_blob
+from app.errors import LowfoldError, Notice
+from app.tables import Table, write_csv, write_parquet
+from app.web.node import Node
+from app.web.paging import Page
+
+JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
+_ACCEPTED = {
+    **dict.fromkeys((JSON, "*/*", "application/*"), JSON),
+    **dict.fromkeys((CSV, "text/*"), CSV),
+    **dict.fromkeys((PARQUET, "application/x-parquet", "application/parquet"), PARQUET),
+}
+PAGE_ROWS = 100
+RAW_CSV = "In CSV, leave text that starts like a formula as it is."
+WARNINGS_HEADER = "Lowfold-Warnings"
+MAX_HEADER_BYTES = 3000
+"""Proxies commonly refuse an answer with over 4 KiB of headers."""
+
+TABLE_FORMATS: dict[int | str, dict[str, Any]] = {
+    200: {"content": {kind: {"schema": {"type": "string"}} for kind in (CSV, PARQUET)}}
+}
+
+
+class Rows(Page[dict[str, Any]]):
+    """A page of a table's rows, in the table's order, each keyed by column."""
+
+
+class NotAcceptable(LowfoldError):
+    """None of the formats in `Accept` is on offer."""
+
+    status = 406
+
+
+@dataclass(frozen=True)
+class Format:
+    """How the caller wants a table."""
+
+    media_type: str
+    raw: bool
+
+    def download(self, table: Table, warnings: Sequence[Notice] = ()) -> Response:
+        """Answer with the table as a CSV or Parquet file."""
+        file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+        if self.media_type == CSV:
+            write_csv(table, file, raw=self.raw)
+        else:
+            write_parquet(table, file)
+        return send_file(file, self.media_type, _warnings_header(warnings))
+
+
+def negotiate(request: Request) -> str:
+    """Return the media type that the caller likes best."""
+    offers: dict[str, float] = {}
+    for entry in (request.headers.get("accept") or JSON).lower().split(","):
+        media_type, *parameters = (part.strip() for part in entry.split(";"))
+        weights = [part[2:] for part in parameters if part.startswith("q=")]
+        try:
+            weight = float(weights[0]) if weights else 1.0
+        except ValueError:
+            continue
+        if media_type in _ACCEPTED and weight > 0:
+            offers[media_type] = weight
+    if not offers:
+        raise NotAcceptable("not_acceptable", f"Accept one of {JSON}, {CSV} and {PARQUET}.")
+    return _ACCEPTED[max(offers, key=lambda kind: (offers[kind], "*" not in kind))]
+
+
+@dataclass(frozen=True)
+class RowsRequest:
+    """A request for some rows of a stored table."""
+
+    request: Request
+    limit: Annotated[
+        int | None,
+        Query(ge=1, le=10_000, description="By default 100 rows of JSON, or all rows of a file."),
+    ] = None
+    after: Annotated[
+        int, Query(ge=0, le=2**53, description="The rows to skip: `next` of the page before.")
+    ] = 0
+    raw: Annotated[bool, Query(description=RAW_CSV)] = False
+
+    async def answer(self, node: Node, stored: StoredTable) -> Response:
+        return await node.on_file_pool(lambda: self._answer(node, stored))
+
+    def _answer(self, node: Node, stored: StoredTable) -> Response:
+        wanted = Format(negotiate(self.request), self.raw)
+        offset = min(self.after, stored.n_rows)
+        if wanted.media_type == JSON:
+            table = stored.read(node.db, offset=offset, limit=self.limit or PAGE_ROWS)
+            end = offset + table.n_rows
+            return send_json(items=table.rows(), next=str(end) if end < stored.n_rows else None)
+        if wanted.media_type == PARQUET and not offset and self.limit is None:
+            return send_file(open_blob(node.db, stored.blob_id), PARQUET)
+        return wanted.download(stored.read(node.db, offset=offset, limit=self.limit))
+
+
+WantedRows = Annotated[RowsRequest, Depends()]
+
+
+def send_json(**fields: Any) -> Response:
+    """Answer with an object that is already valid, sparing it FastAPI's second pass."""
+    return Response(to_json(fields, inf_nan_mode="null"), media_type=JSON)
+
+
+def send_file(
+    file: IO[bytes], media_type: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    """Stream a file from its start, and close it."""
+    size = file.seek(0, 2)
+    file.seek(0)
+
+    def pieces() -> Iterator[bytes]:
+        with file:
+            while piece := file.read(2**20):
+                yield piece
+
+    headers = {"Content-Length": str(size), "X-Content-Type-Options": "nosniff", **(headers or {})}
+    return StreamingResponse(pieces(), media_type=media_type, headers=headers)
+
+
+def _warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:
+    if not warnings:
+        return {}
+    # JSON's escapes keep a user's text on one line of ASCII.
+    text = json.dumps([asdict(notice) for notice in warnings])
+    if len(text) > MAX_HEADER_BYTES:
+        codes = dict.fromkeys(notice.code for notice in warnings)
+        text = json.dumps([{"code": code, "message": "Ask for JSON to see it."} for code in codes])
+    return {WARNINGS_HEADER: text}

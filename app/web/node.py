@@ -1,0 +1,46 @@
+"""What one API process holds for all of its requests."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import Depends, Request
+
+from app.db.engine import Database
+from app.jobs.broker import Broker
+from app.settings import Settings
+from app.tables import Limits
+
+T = TypeVar("T")
+
+
+class Node:
+    """Heavy work gets pools of its own, so that it cannot take the threads of light requests."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.limits = Limits(
+            max_cells=settings.max_cells,
+            max_columns=settings.max_columns,
+            max_memory_bytes=settings.reader_memory_bytes,
+        )
+        self.db = Database(settings)
+        self.broker = Broker(settings)
+        self.closing = False
+        """Set at shutdown, when held requests should answer with what they have."""
+        self._files = CapacityLimiter(settings.reader_processes)
+        self._models = CapacityLimiter(settings.predict_threads)
+
+    async def on_file_pool(self, work: Callable[[], T]) -> T:
+        return await to_thread.run_sync(work, limiter=self._files)
+
+    async def on_predict_pool(self, work: Callable[[], T]) -> T:
+        return await to_thread.run_sync(work, limiter=self._models)
+
+
+async def _node(request: Request) -> Node:
+    node: Node = request.app.state.node
+    return node
+
+
+ThisNode = Annotated[Node, Depends(_node)]

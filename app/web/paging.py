@@ -1,0 +1,57 @@
+"""Lists, newest first."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import Query
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.db.errors import NotFound
+from app.db.records import Resource
+
+Item = TypeVar("Item")
+Stored = TypeVar("Stored", bound=Resource)
+
+Limit = Annotated[int, Query(ge=1, le=200, description="The most items to return.")]
+After = Annotated[str | None, Query(description="The `next` of the page before.")]
+
+
+class View(BaseModel):
+    """An answer whose fields are read from a record."""
+
+    model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
+
+
+class Page(View, Generic[Item]):
+    """One page of a list."""
+
+    items: list[Item]
+    """This page's items."""
+    next: str | None
+    """Send it as `after` for the next page. Null on the last."""
+
+
+def page_of(
+    session: Session,
+    kind: type[Stored],
+    workspace_id: str,
+    limit: int,
+    after: str | None,
+    view: Callable[[Stored], Item],
+    filters: Mapping[str, Any],
+) -> Page[Item]:
+    """Return a page of the workspace's rows that equal each filter that is not None."""
+    query = select(kind).filter_by(
+        workspace_id=workspace_id, **{k: v for k, v in filters.items() if v is not None}
+    )
+    if after is not None:
+        # The cursor holds a place and not a row, so it survives the deletion of that row.
+        owner, _, last_id = after.partition(".")
+        if owner != workspace_id:
+            raise NotFound("not_found", "`after` is not a `next` from this workspace's list.")
+        query = query.where(kind.id < last_id)
+    rows = session.scalars(query.order_by(kind.id.desc()).limit(limit + 1)).all()
+    cursor = f"{workspace_id}.{rows[limit - 1].id}" if len(rows) > limit else None
+    return Page(items=[view(row) for row in rows[:limit]], next=cursor)

@@ -1,0 +1,58 @@
+"""The process in which jobs run: `python -m workers.job_process DEVICE`."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+
+from app.errors import LowfoldError
+from app.logs import configure_logging
+from workers.protocol import Failed, Message, Ready
+
+
+def main(wanted_device: str) -> None:
+    # A service manager signals every process at once. Only the supervisor should act on
+    # that, so that the job is handed back and not counted as a crash.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    with suppress(OSError):  # When memory runs out, Linux should kill this and not the API.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    configure_logging()
+
+    # Whatever a library prints goes to the log, and cannot garble a message.
+    channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def send(message: Message) -> None:
+        channel.write(message.model_dump_json().encode() + b"\n")
+        channel.flush()
+
+    job_ids: SimpleQueue[str] = SimpleQueue()
+    threading.Thread(target=_listen, args=(job_ids,), daemon=True).start()
+
+    # Imported late: torch takes seconds, during which the supervisor may die.
+    from workers.runner import Runner
+
+    try:
+        runner = Runner(wanted_device, send)
+    except LowfoldError as error:
+        send(Failed(code=error.code, detail=error.detail))
+        return
+    send(Ready(device=runner.device))
+    while True:
+        send(runner.run(job_ids.get()))
+
+
+def _listen(job_ids: SimpleQueue[str]) -> None:
+    # Standard input closes however the supervisor ends, even by `kill -9`.
+    with os.fdopen(os.dup(sys.stdin.fileno())) as orders:
+        for line in orders:
+            job_ids.put(line.strip())
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

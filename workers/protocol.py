@@ -1,0 +1,51 @@
+"""The JSON lines that a supervisor and its job process exchange."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from app.estimators.control import Progress
+from app.jobs.products import Products
+
+
+class Ready(BaseModel):
+    """The process is warm, and waits for a job's id on its standard input."""
+
+    kind: Literal["ready"] = "ready"
+    device: str
+
+
+class Report(BaseModel):
+    kind: Literal["report"] = "report"
+    progress: Progress
+
+
+class Succeeded(BaseModel):
+    kind: Literal["succeeded"] = "succeeded"
+    products: Products
+    reusable: bool
+
+
+class Failed(BaseModel):
+    """The job, or the process's start, failed in a way that trying again would not mend."""
+
+    kind: Literal["failed"] = "failed"
+    code: str
+    detail: str
+    reusable: bool = False
+
+
+class Crashed(BaseModel):
+    """The process ended without an answer. It is the supervisor that says so."""
+
+    kind: Literal["crashed"] = "crashed"
+    cause: str
+
+
+Message = Ready | Report | Succeeded | Failed | Crashed
+MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
+
+OUT_OF_MEMORY = Failed(
+    code="out_of_memory",
+    detail="The job ran out of memory. Use fewer rows or columns, or a worker with more memory.",
+)
