@@ -119,6 +119,7 @@ def assemble(found: Found, wanted: Wanted, reading: Reading, limits: Limits) -> 
 
     arrays = {}
     for name in dict.fromkeys(order):
+        declared_category = pa.types.is_dictionary(columns[name].type)
         cells = normalise(name, columns.pop(name), reading)
         if wanted.expect and name in wanted.expect:
             cells = as_expected(name, cells, wanted.expect[name], reading)
@@ -126,6 +127,8 @@ def assemble(found: Found, wanted: Wanted, reading: Reading, limits: Limits) -> 
             cells = _as_told(name, cells, types[name], reading)
         elif name in kept:
             cells = _unchanged(cells) if found.typed == "nothing" else cells
+        elif declared_category:
+            cells = convert(name, cells, "category", reading)
         elif pa.types.is_string(cells.type):
             cells = _without_sentinels(infer(name, cells, reading), reading)
         else:

@@ -93,9 +93,9 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def unify_text(text: pa.Array) -> pa.Array:
-    """Return text with one spelling of each accent and line end."""
+    """Return text with one spelling of each accent, space and line end."""
     if pc.string_is_ascii(text).false_count:
-        text = pc.utf8_normalize(text, "NFC")
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\N{NO-BREAK SPACE}", " ")
     return pc.replace_substring(text, "\r\n", "\n")
 
 

@@ -24,7 +24,8 @@ _DTYPES = {
 
 def frame_of(arrays: Mapping[str, Any], n_rows: int) -> pd.DataFrame:
     """Return the columns as a frame, with the numbers side by side in one block of memory."""
-    numbers, others = {}, {}
+    numbers: dict[str, Any] = {}
+    others: dict[str, Any] = {}
     for name, cells in arrays.items():
         if isinstance(cells, np.ndarray):
             if cells.dtype.kind == "f":

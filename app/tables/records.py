@@ -31,7 +31,7 @@ def read_records(
     expect: Mapping[str, ColumnType] | None = None,
     keep: Sequence[str] = (),
 ) -> Table:
-    """Read parsed JSON objects, in this process. A key that only some rows lack is missing there."""
+    """Read parsed JSON objects, in this process. A key that a row lacks is a missing cell."""
     keys = keys_of(rows, limits)
     numbers = _expected_numbers(rows, keys, expect) if expect else {}
     if expect is not None:
@@ -88,7 +88,8 @@ def _expected_numbers(
     if "integer" in expect.values():
         absent = np.isnan(block)
         integers = np.where(absent, 0, block).astype(np.int64)
-        whole, gappy = ((integers == block) | absent).all(axis=1), absent.any(axis=1)
+        whole = ((integers == block) | absent).all(axis=1)
+        gappy = np.count_nonzero(absent, axis=1).tolist()
         for index in np.flatnonzero(whole).tolist():
             if expect[name := names[index]] == "integer":
                 column = integers[index]

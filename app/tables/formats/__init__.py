@@ -29,7 +29,7 @@ _NOT_TABLES = {
     "a Python pickle, which is never loaded": rb"\x80[\x02-\x05]|\([dl]p0\n",
     "an old or encrypted Office file": rb"\xd0\xcf\x11\xe0",
     "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
-    "compressed other than by one round of gzip": rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b",
+    "compressed, but not by plain gzip": rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b",
     "an archive": rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[ \0]",
     "an Arrow or Feather file": rb"ARROW1\0",
     "a SQLite database": rb"SQLite format 3",

@@ -14,14 +14,8 @@ import pyarrow.csv
 from app.errors import InvalidInput
 from app.tables.assembly import Found, no_rows
 from app.tables.formats.dialect import Head, read_head
-from app.tables.formats.layout import (
-    Layout,
-    extent,
-    find_layout,
-    found_in_grid,
-    header_names,
-    without_blank_rows,
-)
+from app.tables.formats.grid import found_in_grid, header_names, without_blank_rows
+from app.tables.formats.layout import Layout, extent, find_layout
 from app.tables.formats.source import Source
 from app.tables.native import in_one_piece
 from app.tables.numbers import plain_numbers

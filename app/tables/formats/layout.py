@@ -6,11 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from app.errors import InvalidInput, Notice
-from app.tables.assembly import Found, index_columns, name_columns, no_rows
+from app.tables.assembly import no_rows
 from app.tables.cells import MISSING_WORDS
 from app.tables.dates import looks_like_date
 from app.tables.formats.source import Source
@@ -68,7 +65,6 @@ def _count_titles(grid: Grid, filled: list[int], source: Source) -> int:
         row = grid[index]
         if _is_value(row[0]) or sum(cell in source.wanted.names for cell in row) > size / 2:
             return count
-        set_apart = filled[count + 1] > index + 1
         if size >= width:
             if not (row[0].startswith("# ") and _all_words(grid[filled[count + 1]])):
                 return count
@@ -77,8 +73,13 @@ def _count_titles(grid: Grid, filled: list[int], source: Source) -> int:
             extents[later] >= width and _all_words(grid[filled[later]])
             for later in range(count + 1, min(count + 20, len(filled)))
         )
-        brief = 2 * size <= width and (len(row) < width or source.reading.options.header is None)
-        if not (names_follow or (brief and (set_apart or len(row) < width))):
+        set_apart = len(row) < width or filled[count + 1] > index + 1
+        alone = sum(map(bool, row)) == 1
+        if source.reading.options.header is False:
+            is_title = alone and len(row) < width
+        else:
+            is_title = alone or (set_apart + names_follow + (2 * size <= width) > 1)
+        if not is_title:
             return count
     return max(len(filled) - 2, 0) if extents[0] < width else 0
 
@@ -159,49 +160,3 @@ def _stands_apart(number: float, others: list[float]) -> bool:
         return True
     spread = max(others) - min(others)
     return not min(others) - 3 * spread <= number <= max(others) + 3 * spread
-
-
-def without_blank_rows(text: pa.Table) -> pa.Table:
-    """Drop the rows of a table of text in which no cell holds anything."""
-    blank = None
-    for cells in text.columns:
-        empty = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True)
-        blank = empty if blank is None else pc.and_(blank, empty)
-        if not pc.any(blank).as_py():
-            return text
-    return text.filter(pc.invert(blank))
-
-
-def header_names(layout: Layout, width: int, source: Source) -> tuple[list[str], list[str]]:
-    """Return the header as written and the columns' names, both `width` long."""
-    header = ((layout.header or []) + [""] * width)[:width]
-    return header, name_columns(header, source.reading)
-
-
-def found_in_grid(
-    layout: Layout,
-    header: list[str],
-    names: list[str],
-    arrays: dict[str, pa.ChunkedArray],
-    n_rows: int,
-    source: Source,
-) -> Found:
-    """Return the columns, less the margins: those with neither a name nor a cell."""
-    for written, name in reversed(list(zip(header, names, strict=True))):
-        if not written and name not in source.wanted.names and _is_empty(arrays.get(name)):
-            arrays.pop(name, None)
-        elif layout.header is None:
-            break
-    if n_rows > 1 and (first := arrays.get(names[0])) and first.type == pa.string():
-        label = (first[-1].as_py() or "").strip()
-        if re.fullmatch(r"(?i)(grand )?(totals?|sum):?", label):
-            message = f"The last row is labelled {listed([label])}. Remove it if it is not data."
-            source.reading.notices.append(Notice("total_row", message))
-    unnamed = set() if layout.header is None else index_columns(header, names)
-    return Found(names, arrays, n_rows, "nothing", unnamed)
-
-
-def _is_empty(cells: pa.ChunkedArray | None) -> bool:
-    if cells is None or cells.null_count == len(cells):
-        return True
-    return cells.type == pa.string() and not without_blank_rows(pa.table([cells], ["_"])).num_rows

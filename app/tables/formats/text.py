@@ -1,6 +1,7 @@
 """Bytes to UTF-8."""
 
 import codecs
+import math
 from pathlib import Path
 
 import charset_normalizer
@@ -8,6 +9,7 @@ import charset_normalizer
 from app.errors import InvalidInput
 from app.tables.formats.source import Source
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_BYTES = 8 << 20
 """How much of a file its encoding is judged by."""
 
@@ -37,12 +39,14 @@ def _encoding_of(sample: bytes) -> str:
     if len(sample) == SAMPLE_BYTES:  # Do not end it within a character.
         sample = sample[: len(sample.rstrip(bytes(range(128, 256))))]
         sample = sample[:-1] if len(sample) % 2 and sample[-2] < 128 else sample
-    best = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
-    if best is None:
+    # Whatever decodes is a candidate, and the order is ours: the library's own ranking goes by
+    # how much like prose the text is, and takes a UTF-8 table of prices in € for Windows-1252.
+    candidates = charset_normalizer.from_bytes(
+        sample, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not candidates:
         raise _not_text("The file is not UTF-8, UTF-16 or Windows-1252 text")
-    return best.encoding
+    return min((candidate.encoding for candidate in candidates), key=ENCODINGS.index)
 
 
 def _not_text(what: str) -> InvalidInput:

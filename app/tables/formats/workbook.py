@@ -10,14 +10,10 @@ from app.errors import InvalidInput, Notice
 from app.tables.assembly import Found, no_rows
 from app.tables.cells import blank_out, matches
 from app.tables.conversion import as_text
-from app.tables.formats.layout import (
-    SAMPLE_ROWS,
-    find_layout,
-    found_in_grid,
-    header_names,
-    without_blank_rows,
-)
+from app.tables.formats.grid import found_in_grid, header_names, without_blank_rows
+from app.tables.formats.layout import SAMPLE_ROWS, find_layout
 from app.tables.formats.source import Source, damaged
+from app.tables.numbers import usual_decimal
 from app.tables.wording import listed, quoted
 
 
@@ -63,13 +59,15 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: Source) -> str:
         return choices[asked]
     if len(names) == 1:
         return names[0]
-    filled, tables = [], []
+    filled, widths = [], {}
     for name in names:
         sheet = book.load_sheet(name, header_row=None, dtypes="string")
         if sheet.height:
             filled.append(name)
             if sheet.visible == "visible" and sheet.height > 1:
-                tables.append(name)
+                widths[name] = sheet.width
+    # Beside a real table, a sheet of one column is a page of notes.
+    tables = [name for name, width in widths.items() if width > 1] or list(widths)
     if not tables:
         raise no_rows()
     if len(tables) > 1:
@@ -86,14 +84,29 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: Source) -> str:
 
 def _text_of(book: fastexcel.ExcelReader, name: str, source: Source) -> pa.Table:
     """Return a sheet as text, so that it is typed by the same rules as CSV."""
-    start = None if source.reading.options.skip_rows is None else 0
-    sheet = book.load_sheet(name, header_row=None, skip_rows=start, dtypes="string")
-    source.limits.check_shape(max(sheet.height - 1, 0), sheet.width)
-    text = sheet.to_arrow()
-    del sheet
-    numbers = book.load_sheet(name, header_row=None, skip_rows=start, dtypes="float").to_arrow()
-    columns = map(_unrounded, text.columns, numbers.columns)
-    return pa.table(list(columns), names=[str(index) for index in range(text.num_columns)])
+    reading = source.reading
+    start = None if reading.options.skip_rows is None else 0
+
+    def load(kind: fastexcel.DType) -> list[pa.Array]:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=start, dtypes=kind)
+        source.limits.check_shape(max(sheet.height - 1, 0), sheet.width)
+        return list(sheet.to_arrow().columns)
+
+    columns = list(map(_unrounded, load("string"), load("float")))
+    if reading.decimal == "," or any(matches(c, r".*[0-9],[0-9].*").true_count for c in columns):
+        # Only numbers that were typed as text follow a convention. The sheet's own are the cells
+        # that it can give as booleans, and they are rewritten to match.
+        own = [cells.is_valid() for cells in load("boolean")]
+        typed = (
+            blank_out(cells, mask)[:SAMPLE_ROWS] for cells, mask in zip(columns, own, strict=True)
+        )
+        reading.usual_decimal = usual_decimal(t for c in typed for t in c.drop_null().to_pylist())
+        if reading.decimal == ",":
+            columns = [
+                pc.if_else(mask, pc.replace_substring(cells, ".", ","), cells)
+                for cells, mask in zip(columns, own, strict=True)
+            ]
+    return pa.table(columns, names=[str(index) for index in range(len(columns))])
 
 
 def _unrounded(text: pa.Array, numbers: pa.Array) -> pa.Array:

@@ -1,0 +1,114 @@
+"""Reading with a model's column types."""
+
+import io
+import json
+
+import pytest
+
+from app.errors import InvalidInput, TooLarge
+from app.tables import Limits, read_records, read_stored, write_parquet, writing
+
+
+def records(rows, **wanted):
+    return read_records(rows, Limits(), **wanted)
+
+
+def stored(table, **wanted):
+    file = io.BytesIO()
+    write_parquet(table, file)
+    return read_stored(file, table.columns, **wanted)
+
+
+@pytest.fixture(params=["csv", "json", "records", "stored"])
+def by_every_route(request, read):
+    def go(rows, **wanted):
+        if request.param == "records":
+            return records(rows, **wanted)
+        if request.param == "json":
+            return read(json.dumps(rows), **wanted)
+        lines = [rows[0], *(["" if v is None else v for v in row.values()] for row in rows)]
+        text = "\n".join(",".join(map(str, line)) for line in lines)
+        return read(text, **wanted) if request.param == "csv" else stored(read(text), **wanted)
+
+    return go
+
+
+def test_just_the_expected_and_kept_columns_come_back_in_order(by_every_route):
+    rows = [{"id": "007", "extra": "x", "b": 2, "n": 17, "a": "u"}]
+    table = by_every_route(rows, expect={"a": "category", "b": "number"}, keep=["id", "n"])
+    assert json.dumps(table.rows()) == '[{"a": "u", "b": 2.0, "id": "007", "n": 17}]'
+
+
+def test_absent_columns_are_named(by_every_route):
+    with pytest.raises(InvalidInput, match=r'"fat", "id".*"Fat"'):
+        by_every_route([{"a": 1, "Fat": 2}], expect={"a": "number", "fat": "number"}, keep=["id"])
+
+
+def test_an_expected_integer_accepts_fractions(by_every_route):
+    rows = [{"a": 1.5, "b": 2.0, "c": None}, {"a": 2, "b": 3, "c": 4}]
+    frame = by_every_route(rows, expect=dict.fromkeys("abc", "integer")).to_pandas()
+    assert list(map(str, frame.dtypes)) == ["float64", "Int64", "Int64"]
+    assert frame["a"].tolist() == [1.5, 2]
+    assert frame["c"].isna().tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("values", "text"),
+    [([1, "1", 1.0, "1.0"], "1"), ([2.5, "2.50"], "2.5"), ([True, "TRUE"], "true"), ([10.0], "10")],
+)
+def test_spellings_of_one_category_are_the_same_text(by_every_route, values, text):
+    for batch in [values, *([value] for value in values)]:
+        table = by_every_route([{"a": value} for value in batch], expect={"a": "category"})
+        assert table.rows() == [{"a": text}] * len(batch)
+
+
+@pytest.mark.parametrize("kind", ["number", "integer", "boolean", "category", "datetime"])
+def test_an_empty_cell_has_the_expected_type(by_every_route, kind):
+    [column] = by_every_route([{"a": None, "b": 1}], expect={"a": kind}).columns
+    assert (column.type, column.n_missing) == (kind, 1)
+
+
+@pytest.mark.parametrize("kind", ["number", "integer", "boolean", "datetime"])
+def test_a_cell_of_another_type_is_named(by_every_route, kind):
+    with pytest.raises(InvalidInput, match='"a" has the text "tbd" in row 2'):
+        by_every_route([{"a": None, "b": 1}, {"a": "tbd", "b": 2}], expect={"a": kind})
+
+
+def test_a_lone_missing_word_is_a_category_where_one_is_expected(by_every_route):
+    table = by_every_route([{"a": "NA", "b": 1}, {"a": "EU", "b": 2}], expect={"a": "category"})
+    assert table.rows()[0] == {"a": "NA"}
+    assert records([{"a": "NA"}], expect={"a": "category"}).rows() == [{"a": "NA"}]
+
+
+def test_kept_cells_are_not_respelled(read):
+    table = read("x,a,b\n1,1.50,NA\n2,2,5\n", expect={"x": "number"}, keep=["a", "b"])
+    assert table.rows()[0] == {"x": 1.0, "a": "1.50", "b": "NA"}
+    assert records([{"id": "17"}], expect={}, keep=["id"]).rows() == [{"id": "17"}]
+
+
+def test_a_block_is_accepted_as_a_list_or_by_position():
+    expect = {"e[0]": "number", "e[1]": "number"}
+    flat = {"e[0]": 1.0, "e[1]": 2.0}
+    assert records([{"e": [1, 2]}], expect=expect).rows() == [flat]
+    assert records([flat], expect=expect).rows() == [flat]
+    assert records([{"e": None}], expect=expect).rows() == [dict.fromkeys(flat)]
+    assert records([{"e": [1, 2, 3]}], expect=expect).warnings[0].code == "unused_positions"
+    with pytest.raises(InvalidInput, match=r"e\[1\]"):
+        records([{"e": [1]}], expect=expect)
+
+
+def test_records_keep_long_integers_and_obey_the_limits():
+    rows = [{"a": 2**53 + 1}, {}]
+    assert records(rows, expect={"a": "integer"}).rows() == [rows[0], {"a": None}]
+    with pytest.raises(TooLarge):
+        read_records(rows, Limits(max_cells=1), expect={"a": "number"})
+
+
+@pytest.mark.parametrize(("offset", "limit"), [(0, None), (3, 6), (4, 4), (9, 5), (50, 5), (2, 0)])
+def test_a_page_of_a_stored_table_is_that_slice(monkeypatch, offset, limit):
+    monkeypatch.setattr(writing, "GROUP_CELLS", 1)
+    monkeypatch.setattr(writing, "LEAST_GROUP_ROWS", 4)
+    table = records([{"n": n, "n.x": -n, "e": [n, 0.5]} for n in range(10)])
+    page = stored(table, offset=offset, limit=limit)
+    assert page.rows() == table.rows()[offset:][:limit]
+    assert [column.block for column in page.columns] == [None, None, "e", "e"]
