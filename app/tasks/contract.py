@@ -55,6 +55,8 @@ class ModelCard(Schema):
     """The columns that it predicts, which `evaluate` needs as well."""
     labels: list[Label] | None = None
     """The classes of a classifier."""
+    keyed: bool = False
+    """Whether each prediction's fields are keyed by target, as when `target` is a list."""
 
 
 @dataclass(frozen=True)

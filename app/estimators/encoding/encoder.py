@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,6 @@ class Encoded:
     """(rows, inputs): the number columns first, then cycles of dates and flags."""
     hashes: Integers
     """Equal for rows whose cells are equal."""
-    warnings: list[Notice]
 
 
 @stored("encoder")
@@ -51,7 +51,7 @@ class Encoder:
     def columns(self) -> list[str]:
         return [*self.numbers, *(category.name for category in self.categories)]
 
-    @property
+    @cached_property
     def sources(self) -> list[int]:
         """For each input, the position in `columns` of the column that it comes from."""
         first = len(self.numbers)
@@ -68,7 +68,6 @@ class Encoder:
             values = torch.from_numpy(_numbers(frame.iloc[rows], self.numbers, self.dates))
             hashes[rows] = hash_rows(values.numpy())
             matrix[rows, :at] = self._number_inputs(values)
-        warnings = []
         for category in self.categories:
             codes = category.known.find(frame[category.name])
             inputs = category.inputs(codes)
@@ -76,9 +75,25 @@ class Encoder:
             matrix[on, at + inputs[on]] = 1
             at += category.width
             hashes = hash_rows(codes[:, None].astype(np.float64), hashes)
-            if category.levels and (codes == UNSEEN).any():
-                warnings.append(_unseen(category.name, frame[category.name][codes == UNSEEN]))
-        return Encoded(matrix, hashes, warnings)
+        return Encoded(matrix, hashes)
+
+    def unseen(self, frame: pd.DataFrame) -> list[Notice]:
+        """Warn of each column with a category that training never saw."""
+        marks = (
+            (c.name, c.known.find(frame[c.name]) == UNSEEN) for c in self.categories if c.levels
+        )
+        return [_unseen(name, frame[name][new]) for name, new in marks if new.any()]
+
+    def column_slopes(self, matrix: Tensor, slopes: Tensor) -> Tensor:
+        """Carry slopes back to the number columns' units. Shapes: (rows, inputs) twice."""
+        scaler, at = self.scaler, len(self.numbers)
+        unclipped = (matrix[:, :at] > scaler(scaler.low)) & (matrix[:, :at] < scaler(scaler.high))
+        by_column = slopes[:, :at] * unclipped / scaler.scale
+        for column, days in self.cycles:
+            turn = slopes[:, at] * matrix[:, at + 1] - slopes[:, at + 1] * matrix[:, at]
+            by_column[:, column] += turn * (2 * math.pi / days)
+            at += 2
+        return by_column
 
     def _number_inputs(self, values: Tensor) -> Tensor:
         scaled = self.scaler(values)

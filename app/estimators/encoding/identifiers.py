@@ -4,7 +4,9 @@ import re
 
 import pandas as pd
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|idx|key|rowid|uid|pid|unnamed)($|[\W_]))|[a-z]I[dD]$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|index|idx|key|rowid|uid|pid|unnamed)($|[\W_]))|[a-z]I[dD]$"
+)
 
 
 def is_identifier(name: str, cells: pd.Series) -> bool:

@@ -131,7 +131,9 @@ class Viewer:
         unit = self._scale[start:stop].median()
         centre = self._centre[start:stop]
         return RowNormaliser(
-            start, ((centre - centre.mean()) / unit).float(), (self._scale[start:stop] / unit).float()
+            start,
+            ((centre - centre.mean()) / unit).float(),
+            (self._scale[start:stop] / unit).float(),
         )
 
     def _block(self, lens: Lens) -> slice:

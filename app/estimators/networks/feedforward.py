@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from app.estimators.networks.relu import relu
 from app.estimators.storage import stored
 
-FIRST_SCALE = 1.0
+FIRST_SCALE = 0.3
 HIDDEN_SCALE = 1.0
 
 
@@ -27,10 +28,14 @@ class Feedforward:
     def others(self) -> tuple[Tensor, ...]:
         return (self.weights[-1], *self.biases)
 
+    @property
+    def size(self) -> tuple[int, int, int]:
+        return len(self.weights), max(w.shape[2] for w in self.matrices), len(self.weights[0])
+
     def members(self, inputs: Tensor) -> Tensor:
         """Shapes: (members, rows, inputs) -> (members, rows, outputs)."""
         for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
-            inputs = torch.baddbmm(bias, inputs, weight).relu_()
+            inputs = relu(torch.baddbmm(bias, inputs, weight))
         return torch.baddbmm(self.biases[-1], inputs, self.weights[-1])
 
     def __call__(self, inputs: Tensor) -> Tensor:

@@ -25,14 +25,13 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
-    """Replace each matrix's singular values by about one. Shapes: (n, rows, columns) -> same."""
-    tall = matrices.shape[1] > matrices.shape[2]
+    """Replace each tall matrix's singular values by about one. Shapes: (n, rows, columns)."""
     norms = torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True)
-    x = (matrices / (norms + 1e-12)).to(fast_dtype(matrices.device))
+    x = (matrices * (norms + 1e-12).reciprocal()).to(fast_dtype(matrices.device))
     for a, b, c in NEWTON_SCHULZ:
-        gram = x.mT @ x if tall else x @ x.mT
+        gram = x.mT @ x
         polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        x = torch.baddbmm(x, *((x, polynomial) if tall else (polynomial, x)), beta=a)
+        x = torch.baddbmm(x, x, polynomial, beta=a)
     return x
 
 
@@ -47,23 +46,30 @@ class Muon:
         self._mean = decay.new_zeros(sum(self._sizes))
         self._square = torch.zeros_like(self._mean)
         self._steps = 0
-        self._same_shape: dict[torch.Size, list[int]] = {}
+        # Rows of zeros do not change the iteration, so a short matrix joins the square ones.
+        self._groups: dict[tuple[int, int], list[int]] = {}
         for i, matrix in enumerate(matrices):
-            self._same_shape.setdefault(matrix.shape, []).append(i)
+            self._groups.setdefault((max(matrix.shape[1:]), matrix.shape[2]), []).append(i)
+        self._stacks = {
+            shape: decay.new_zeros(len(group), len(decay), *shape)
+            for shape, group in self._groups.items()
+        }
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], rate: float) -> None:
         """Take gradients in the order of the matrices and then the others."""
         shrink = 1 - rate * self._decay
-        for shape, group in self._same_shape.items():
-            ahead = []
-            for i in group:
+        for shape, group in self._groups.items():
+            stack = self._stacks[shape]
+            for i, slot in zip(group, stack, strict=True):
                 gradient = gradients[i].float()
-                ahead.append(gradient.lerp(self._momenta[i].lerp_(gradient, 1 - MOMENTUM), MOMENTUM))
-            updates = orthogonalised(torch.cat(ahead)).split(shape[0])
-            size = rate * max(1.0, shape[2] / shape[1]) ** 0.5
+                momentum = self._momenta[i].lerp_(gradient, 1 - MOMENTUM)
+                torch.lerp(gradient, momentum, MOMENTUM, out=slot[:, : gradient.shape[1]])
+            updates = orthogonalised(stack.flatten(0, 1)).view_as(stack)
             for i, update in zip(group, updates, strict=True):
-                self._matrices[i].mul_(shrink).sub_(update, alpha=size)
+                matrix = self._matrices[i]
+                size = rate * max(1.0, matrix.shape[2] / matrix.shape[1]) ** 0.5
+                matrix.mul_(shrink).sub_(update[:, : matrix.shape[1]], alpha=size)
 
         self._steps += 1
         flat = torch.cat([g.flatten() for g in gradients[len(self._matrices) :]]).float()

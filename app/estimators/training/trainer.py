@@ -18,6 +18,7 @@ N_CHECKS = 20
 """Times in a run that progress is reported and the clock is read."""
 WARM_UP = 0.05
 FEWEST_STEPS = 30
+NOISE_POOL = 2048
 
 
 class Ensemble(Protocol):
@@ -47,14 +48,23 @@ class Schedule:
     batch: int = 256
     precise: bool = False
     """Whether to keep single precision, for targets with almost no noise."""
-    noise: float = 0.0
+
+
+@dataclass(frozen=True)
+class Regulariser:
+    """What holds one member back from fitting noise."""
+
+    decay: float
+    """Weight decay, as a multiple of the learning rate."""
+    jitter: float = 0.0
+    """The RMS length of the noise added to each input row."""
 
 
 def train(
     start: EnsembleT,
     inputs: Tensor,
     rows: Sequence[Integers],
-    decays: Sequence[float],
+    regularisers: Sequence[Regulariser],
     loss: Loss,
     schedule: Schedule,
     control: Control,
@@ -62,7 +72,7 @@ def train(
     watch: Callable[[EnsembleT, int, float], None] | None = None,
     project: Callable[[EnsembleT, float], None] | None = None,
 ) -> EnsembleT:
-    """Return the trained ensemble. Member i learns `inputs[rows[i]]` with weight decay `decays[i]`.
+    """Return the trained ensemble. Member i learns `inputs[rows[i]]` under `regularisers[i]`.
 
     `watch` sees the ensemble, the step and the share done at each check. `project` may change the
     weights in place after every step. Short of time, the schedule is compressed, not cut off,
@@ -73,19 +83,16 @@ def train(
     ensemble = with_tensors(start, lambda t: t.to(device, copy=True))
     working = with_tensors(ensemble, lambda t: t.detach().to(dtype).requires_grad_())
     masters, copies = [*ensemble.matrices, *ensemble.others], [*working.matrices, *working.others]
-    optimiser = Muon(ensemble.matrices, ensemble.others, torch.tensor(decays, device=device))
-    inputs = inputs.to(dtype)
+    decays = torch.tensor([own.decay for own in regularisers], device=device)
+    optimiser = Muon(ensemble.matrices, ensemble.others, decays)
     batch = min(schedule.batch, max(len(own) for own in rows))
-    batches = _batches(rows, batch, control.random("batches"), device)
+    batches = _batches(inputs.to(dtype), rows, regularisers, batch, control.random("batches"))
 
     step, done, stride = 0, 0.0, 1 / schedule.steps
     check_every, began = max(schedule.steps // N_CHECKS, 1), time.monotonic()
     while done < 1 - stride / 2:
-        picked = next(batches)
+        picked, given = next(batches)
         with torch.enable_grad():
-            given = torch.nn.functional.embedding(picked, inputs)
-            if schedule.noise:
-                given = given + torch.randn_like(given) * (schedule.noise / given.shape[2] ** 0.5)
             outputs = working.members(given)
             gradients = torch.autograd.grad(loss(outputs.float(), picked).sum() / batch, copies)
         optimiser.step(gradients, schedule.rate * min((done + stride) / WARM_UP, 1 - done))
@@ -108,14 +115,29 @@ def train(
 
 
 def _batches(
-    rows: Sequence[Integers], batch: int, random: np.random.Generator, device: torch.device
-) -> Iterator[Tensor]:
-    """Yield (members, batch) row numbers, moving to the device a whole epoch or more at a time."""
+    inputs: Tensor,
+    rows: Sequence[Integers],
+    regularisers: Sequence[Regulariser],
+    batch: int,
+    random: np.random.Generator,
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield row numbers (members, batch) and their jittered inputs (members, batch, inputs)."""
     length = batch * max(-(-max(len(own) for own in rows) // batch), 32)
+    jitters = [own.jitter / inputs.shape[1] ** 0.5 for own in regularisers]
+    scales = torch.tensor(jitters).to(inputs)[:, None, None]
+    # Drawing noise afresh would cost as much as the step. A window on a fixed pool is as good,
+    # because a row rarely meets the same draw twice.
+    pool_shape = (NOISE_POOL + batch if any(jitters) else 0, inputs.shape[1])
+    pool = torch.from_numpy(random.standard_normal(pool_shape, np.float32)).to(inputs)
     while True:
         order = [
             random.permuted(np.tile(own, (-(-length // len(own)), 1)), axis=1).ravel()[:length]
             for own in rows
         ]
         stacked = torch.from_numpy(np.stack(order)).view(len(rows), -1, batch)
-        yield from stacked.transpose(0, 1).contiguous().to(device)
+        for picked in stacked.transpose(0, 1).contiguous().to(inputs.device):
+            given = torch.nn.functional.embedding(picked, inputs)
+            if len(pool):
+                start = int(random.integers(NOISE_POOL))
+                given.addcmul_(scales, pool[start : start + batch])
+            yield picked, given

@@ -1,0 +1,163 @@
+"""Fits a model and measures it.
+
+Settings are chosen and networks trained without the held-out rows, which then give the metrics
+and scale the prediction intervals. Last, the chosen settings are fitted again to every row.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from app.errors import Notice
+from app.estimators.arrays import Flags, Floats, Integers, in_batches
+from app.estimators.control import Control, CurvePoint
+from app.estimators.intervals import Averager
+from app.estimators.storage import with_tensors
+from app.estimators.supervised.blend import Blend
+from app.estimators.supervised.conformal import Bands, fit_bands, rows_needed
+from app.estimators.supervised.dataset import Dataset, Roles, prepare
+from app.estimators.supervised.importance import Importance, column_importance
+from app.estimators.supervised.metrics import Metrics, RegressionMetrics, regression_metrics
+from app.estimators.supervised.model import SupervisedModel, measure, no_intervals
+from app.estimators.supervised.search import Trial, refit, run_trial
+from app.estimators.supervised.splits import Split
+from app.estimators.supervised.targets import NumberTargets
+
+CALIBRATION_MARGIN = 10
+"""The held-out rows alone scale the intervals if they are this many times the fewest that can."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Predictions from fits that did not learn the row."""
+
+    positions: Integers
+    """Where each row is in the frame."""
+    tested: Flags
+    """Rows that also took no part in choosing. The metrics are theirs."""
+    truth: Floats
+    values: Floats
+
+
+@dataclass(frozen=True)
+class SupervisedFit:
+    model: SupervisedModel
+    n_rows: int
+    metrics: Metrics
+    by_target: list[RegressionMetrics]
+    baseline: Metrics
+    held_out: HeldOut
+    curve: list[CurvePoint]
+    importance: list[Importance]
+    warnings: list[Notice]
+
+
+@torch.no_grad()
+def fit_supervised(
+    frame: pd.DataFrame, roles: Roles, control: Control, confidence: float = 0.95
+) -> SupervisedFit:
+    control.part(0.0, 0.02, "encoding the columns")
+    data = prepare(frame, roles)
+    splits, trials = _run_trials(data, control.part(0.02, 0.7))
+
+    measuring = control.part(0.7, 0.75, "measuring the error")
+    scores, known, tested = _held_out_scores(data, splits, trials)
+    values, truth = data.target.decode(scores).numpy(), data.truth[tested]
+    rows = Averager(data.weights[tested], data.units[tested], confidence)
+    baseline = torch.zeros_like(scores)
+    for split, trial in zip(splits, trials, strict=True):
+        baseline[split.test] = _scores(trial.baseline, data.rows[split.test])
+    held_out = data.sample(splits[0].test, control)
+    importance = column_importance(trials[0].blend, data.encoder, held_out, measuring)
+    warnings, bands, by_target = list(data.warnings), None, []
+    if isinstance(data.target, NumberTargets):
+        bands = _bands(data, scores, known, tested, trials[0], confidence, control)
+        warnings += [no_intervals(confidence)] if bands is None else []
+        pairs = zip(truth.T, values[tested].T, strict=True)
+        by_target = [regression_metrics(own[:, None], fit[:, None], rows) for own, fit in pairs]
+
+    everything = data.sample(np.arange(len(data.rows)), control)
+    blend = refit(trials, data.encoder, everything, control.part(0.75, 1.0, "training on all rows"))
+    seen = torch.from_numpy(np.unique(data.hashes))
+    model = SupervisedModel(
+        data.encoder, data.target, blend, bands, confidence, seen, data.repeats_by_chance
+    )
+    if control.cut_short:
+        message = (
+            "The time budget ran short, so this is the best model found in the time. "
+            "A larger `time_budget_s` may give a better one."
+        )
+        warnings.append(Notice("time_budget", message))
+    return SupervisedFit(
+        model=with_tensors(model, Tensor.cpu),
+        n_rows=len(data.rows),
+        metrics=measure(data.target, truth, values[tested], rows),
+        by_target=by_target,
+        baseline=measure(data.target, truth, data.target.decode(baseline[tested]).numpy(), rows),
+        held_out=HeldOut(data.positions[known], tested[known], data.truth[known], values[known]),
+        curve=trials[0].curve,
+        importance=importance,
+        warnings=warnings,
+    )
+
+
+def _run_trials(data: Dataset, control: Control) -> tuple[list[Split], list[Trial]]:
+    splits, trials = data.hold_out(control), []
+    units = torch.ones(1, dtype=torch.float64)
+    if isinstance(data.target, NumberTargets):
+        units = data.target.scale
+    for i, split in enumerate(splits):
+        if trials and control.late():
+            break
+        part = control.part(i / len(splits), (i + 1) / len(splits))
+        if trials:
+            # One training curve is enough.
+            part = replace(
+                part, report=lambda progress: control.report(replace(progress, point=None))
+            )
+        trials.append(
+            run_trial(
+                data.encoder, data.sample(split.learn, control), units.to(control.device), part
+            )
+        )
+    return splits[: len(trials)], trials
+
+
+def _scores(blend: Blend, rows: Tensor) -> Tensor:
+    return in_batches(lambda batch: blend(batch.to(blend.offset.device)).cpu(), rows)
+
+
+def _held_out_scores(
+    data: Dataset, splits: list[Split], trials: list[Trial]
+) -> tuple[Tensor, Flags, Flags]:
+    """Return scores for all rows, and marks on the rows that have one and on the tested rows."""
+    scores = torch.zeros(len(data.rows), trials[0].out_of_fold.shape[1])
+    known, tested = np.zeros((2, len(data.rows)), dtype=np.bool_)
+    scores[splits[0].learn], known[splits[0].learn] = trials[0].out_of_fold.cpu(), True
+    for split, trial in zip(splits, trials, strict=True):
+        scores[split.test], tested[split.test] = _scores(trial.blend, data.rows[split.test]), True
+    return data.target.clipped(scores), known | tested, tested
+
+
+def _bands(
+    data: Dataset,
+    scores: Tensor,
+    known: Flags,
+    tested: Flags,
+    trial: Trial,
+    confidence: float,
+    control: Control,
+) -> Bands | None:
+    # Errors on the latest rows are the only guide to errors on later ones, however few they are.
+    margin = CALIBRATION_MARGIN if data.times is None else 1
+    enough = tested.sum() >= margin * rows_needed(confidence) and (known & ~tested).sum() >= 50
+    calibrates = tested if enough else known
+    n_distinct = (
+        calibrates.sum() if data.repeats_by_chance else len(np.unique(data.hashes[calibrates]))
+    )
+    sample = data.sample(np.flatnonzero(known), control)
+    own = scores[known].to(control.device)
+    return fit_bands(sample, own, trial.guide, calibrates[known], int(n_distinct), confidence)

@@ -1,0 +1,122 @@
+"""Radial bumps on some of the rows, with heights fitted in closed form (Nyström's kernel ridge).
+
+It is quick and has no randomness of training, so it also serves to compare views.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from app.estimators.arrays import in_batches, spread_rows, squared_distances
+from app.estimators.control import Control
+from app.estimators.encoding.views import Lens, View
+from app.estimators.storage import stored
+from app.estimators.supervised.ridge import Ridge, RidgeFit, descend, out_of_fold
+from app.estimators.supervised.sample import Candidate, Sample
+
+Shape = Literal["gaussian", "matern"]
+
+MOST_ROWS = 20_000
+LOG_WIDTHS = (-3.0, 6.0)
+"""A bump's width runs between these powers of two, in units of the rows' RMS radius."""
+
+
+@stored("kernel")
+class Kernel:
+    centres: Tensor
+    shape: Shape
+    width: float
+    heights: Tensor
+    """(centres, outputs). They cancel heavily, so they stay in double precision."""
+    bias: Tensor
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        return 2, len(self.centres), 1
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        distances = squared_distances(inputs.double(), self.centres.double())
+        bumps = _bumps(distances, self.shape, self.width)
+        return torch.addmm(self.bias, bumps, self.heights).to(inputs.dtype)
+
+
+@dataclass(frozen=True)
+class KernelRecipe:
+    lens: Lens
+    n_centres: int
+    shape: Shape = "gaussian"
+    log_width: float = 1.0
+    log_penalty: float = -2.0
+    family: str = "kernel"
+
+    def fit(self, inputs: Tensor, sample: Sample, control: Control, share: float) -> Kernel:
+        system = _System(*sample.thinned(inputs, MOST_ROWS), self.n_centres)
+        ridge, factor = system.ridge(self)
+        return system.kernel(self, factor, ridge.coefficients(self.log_penalty))
+
+
+class _System:
+    """The distances from rows to centres, which every shape and width shares."""
+
+    def __init__(self, inputs: Tensor, sample: Sample, n_centres: int) -> None:
+        self._sample = sample
+        self._chosen = spread_rows(len(inputs), n_centres)
+        self._centres = inputs[self._chosen]
+        self._distances = squared_distances(inputs.double(), self._centres.double())
+
+    def ridge(self, recipe: KernelRecipe) -> tuple[Ridge, Tensor]:
+        bumps = _bumps(self._distances, recipe.shape, 2.0**recipe.log_width)
+        among_centres = bumps[self._chosen]
+        among_centres.diagonal().add_(1e-9)
+        factor = torch.linalg.cholesky(among_centres)
+        if len(factor) == len(bumps):
+            return Ridge(factor, self._sample), factor
+        features = torch.linalg.solve_triangular(factor, bumps.T, upper=False).T
+        return Ridge(features, self._sample), factor
+
+    def kernel(self, recipe: KernelRecipe, factor: Tensor, coefficients: Tensor) -> Kernel:
+        heights = torch.linalg.solve_triangular(factor.T, coefficients[:-1], upper=True)
+        return Kernel(self._centres, recipe.shape, 2.0**recipe.log_width, heights, coefficients[-1])
+
+
+def tune_kernel(
+    start: KernelRecipe, inputs: Tensor, sample: Sample, step: float = 1.0
+) -> tuple[float, KernelRecipe]:
+    """Walk width and penalty downhill from `start`. Return the error out of fold, and the end."""
+    system = _System(inputs, sample, start.n_centres)
+    fits: dict[float, RidgeFit] = {}
+
+    def error(log_width: float) -> float:
+        # Wider bumps are flatter, and need less penalty to bend as much.
+        nearest = min(fits, key=lambda tried: abs(tried - log_width), default=None)
+        guess = start.log_penalty
+        if nearest is not None:
+            guess = min(max(fits[nearest].log_penalty - (log_width - nearest), -10.0), 5.0)
+        fits[log_width] = system.ridge(replace(start, log_width=log_width))[0].best(guess, step)
+        return fits[log_width].error
+
+    best = descend(error, start.log_width, step, LOG_WIDTHS)
+    return fits[best].error, replace(start, log_width=best, log_penalty=fits[best].log_penalty)
+
+
+def try_kernel(recipe: KernelRecipe, view: View, sample: Sample) -> Candidate:
+    """Fit at full size, where only the penalty is tuned again."""
+    every = in_batches(view, sample.rows)
+    system = _System(*sample.thinned(every, MOST_ROWS), recipe.n_centres)
+    ridge, factor = system.ridge(recipe)
+    fit = ridge.best(recipe.log_penalty, 0.5)
+    recipe = replace(recipe, log_penalty=fit.log_penalty)
+    all_folds = system.kernel(recipe, factor, fit.by_fold.transpose(0, 1).flatten(1))
+    scores = in_batches(all_folds, every).view(len(sample), len(fit.by_fold), -1)
+    whole = system.kernel(recipe, factor, ridge.coefficients(fit.log_penalty))
+    return Candidate(recipe, view, whole, out_of_fold(scores, sample.folds))
+
+
+def _bumps(distances: Tensor, shape: Shape, width: float) -> Tensor:
+    """Turn squared distances into Gaussian bumps, or Matérn's of order 3/2 for rougher targets."""
+    if shape == "gaussian":
+        return (distances * (-0.5 / width**2)).clamp_min(-100).exp()
+    scaled = (distances * (3 / width**2)).clamp(1e-30, 1e4).sqrt()
+    return (1 + scaled) * (-scaled).exp()

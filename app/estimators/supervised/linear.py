@@ -1,0 +1,119 @@
+"""The linear path, which is also the baseline: ridge or logistic regression."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from app.estimators.arrays import in_batches
+from app.estimators.control import Control
+from app.estimators.encoding.views import Lens, Viewer
+from app.estimators.storage import stored
+from app.estimators.supervised.ridge import Ridge, out_of_fold, penalised_factor, with_intercept
+from app.estimators.supervised.sample import Candidate, Sample
+
+MOST_ROWS = 30_000
+"""Beyond this a linear fit to a few hundred inputs has nothing left to learn."""
+LOGISTIC_STEPS = 25
+"""Steps at each penalty. Each starts from the fit at the last, which is near."""
+
+
+@stored("linear")
+class Linear:
+    weight: Tensor
+    bias: Tensor
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        return 1, 0, 1
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return torch.addmm(self.bias, inputs, self.weight)
+
+
+@dataclass(frozen=True)
+class LinearRecipe:
+    lens: Lens
+    log_penalty: float
+    family: str = "linear"
+
+    def fit(self, inputs: Tensor, sample: Sample, control: Control, share: float) -> Linear:
+        inputs, sample = sample.thinned(inputs, MOST_ROWS)
+        if not sample.is_classes:
+            return _linear(Ridge(inputs.double(), sample).coefficients(self.log_penalty))
+        path = _logistic_path(inputs, sample, sample.weights[None])
+        return _linear(next(fits[0] for power, fits in path if power <= self.log_penalty))
+
+
+def try_linear(viewer: Viewer, sample: Sample, control: Control) -> Candidate:
+    """Choose the scaling and the penalty, among lenses that keep the model linear."""
+    few = sample.at_most(2000)
+    lens = min(
+        (lens for lens in viewer.bases() if lens.basis != "spectrum"),
+        key=lambda lens: Ridge(viewer.fit(lens)(few.rows).double(), few).best_of_all().error,
+    )
+    view = viewer.fit(lens)
+    every = in_batches(view, sample.rows)
+    inputs, some = sample.thinned(every, MOST_ROWS)
+    if sample.is_classes:
+        log_penalty, by_fold = _validate_logistic(inputs, some, control)
+        whole = by_fold.mean(0)
+    else:
+        ridge = Ridge(inputs.double(), some)
+        fit = ridge.best_of_all()
+        log_penalty, by_fold, whole = (
+            fit.log_penalty,
+            fit.by_fold,
+            ridge.coefficients(fit.log_penalty),
+        )
+    scores = out_of_fold(_scores(every, by_fold.float()), sample.folds)
+    return Candidate(LinearRecipe(lens, log_penalty), view, _linear(whole), scores)
+
+
+def _linear(coefficients: Tensor) -> Linear:
+    return Linear(coefficients[:-1].float(), coefficients[-1].float())
+
+
+def _scores(inputs: Tensor, by_fold: Tensor) -> Tensor:
+    return torch.einsum("ni,fio->nfo", inputs, by_fold[:, :-1]) + by_fold[:, -1]
+
+
+def _validate_logistic(inputs: Tensor, sample: Sample, control: Control) -> tuple[float, Tensor]:
+    learns = sample.folds != torch.arange(sample.n_folds, device=inputs.device)[:, None]
+    tried: list[tuple[float, float, Tensor]] = []
+    for log_penalty, by_fold in _logistic_path(inputs, sample, learns * sample.weights):
+        loss = float(sample.losses(out_of_fold(_scores(inputs, by_fold), sample.folds)).mean())
+        if len(tried) >= 2 and (loss > 0.995 * tried[-1][0] or control.late()):
+            break
+        tried.append((loss, log_penalty, by_fold))
+    return min(tried, key=lambda fit: fit[0])[1:]
+
+
+def _logistic_path(
+    inputs: Tensor, sample: Sample, weights: Tensor
+) -> Iterator[tuple[float, Tensor]]:
+    """Fit softmax regressions at ever smaller penalties, one for each row of `weights`.
+
+    Half the Gram matrix bounds the Hessian (Böhning, 1992), so one factorisation a penalty gives
+    a safe step, and Nesterov's momentum makes up for how loose the bound is.
+
+    Shapes: (rows, inputs), (fits, rows) -> (fits, inputs + 1, classes).
+    """
+    features, targets = with_intercept(inputs), sample.targets.T.contiguous()
+    grams = torch.stack([features.T @ (features * own[:, None]) for own in weights]).double() / 2
+    penalised = with_intercept(torch.zeros_like(inputs[:1])).eq(0)
+    current = inputs.new_zeros(len(weights), len(targets), features.shape[1])
+    for log_penalty in range(1, -5, -1):
+        inverse = torch.cholesky_inverse(
+            penalised_factor(
+                grams + 1e-5 * grams.diagonal(dim1=1, dim2=2).diag_embed(), log_penalty
+            )
+        ).float()
+        ahead = current
+        for step in range(LOGISTIC_STEPS):
+            misfit = ((ahead @ features.T).softmax(1) - targets) * weights[:, None]
+            gradient = misfit @ features + 10.0**log_penalty * penalised * ahead
+            last, current = current, ahead - gradient @ inverse
+            ahead = current + (current - last) * (step / (step + 3))
+        yield float(log_penalty), current.mT

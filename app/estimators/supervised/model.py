@@ -1,0 +1,144 @@
+"""A fitted regression or classification model: prediction, gradients and evaluation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from app.errors import InvalidInput, Notice, listed
+from app.estimators.arrays import BATCH_ROWS, Floats
+from app.estimators.encoding.encoder import Encoder, hash_rows, require_columns
+from app.estimators.intervals import Averager, Interval
+from app.estimators.storage import stored
+from app.estimators.supervised.blend import Blend
+from app.estimators.supervised.conformal import Bands
+from app.estimators.supervised.metrics import Metrics, classification_metrics, regression_metrics
+from app.estimators.supervised.targets import ClassTarget, NumberTargets, Target, labelled
+
+FRAME_CELLS = 2**23
+"""Cells encoded at once."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    values: Floats
+    """(rows, targets) in the user's units, or (rows, classes) of probabilities."""
+    lower: Floats | None
+    upper: Floats | None
+    gradients: Floats | None
+    """(rows, targets, number columns): the change in each value, or in the likeliest class's
+    probability, for one unit of each column."""
+    hashes: np.ndarray
+    warnings: list[Notice]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    metrics: Metrics
+    coverage: Interval | None
+    n_rows: int
+    n_seen_in_training: int
+    warnings: list[Notice]
+
+
+@stored("supervised")
+class SupervisedModel:
+    """Use it after `storage.for_serving`."""
+
+    encoder: Encoder
+    target: Target
+    blend: Blend
+    bands: Bands | None
+    confidence: float
+    seen: Tensor
+    """Hashes of the training rows with their targets."""
+    repeats_by_chance: bool
+
+    @torch.no_grad()
+    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Prediction:
+        step = max(FRAME_CELLS // len(self.encoder.sources), 1)
+        parts, hashes = [], []
+        for start in range(0, max(len(frame), 1), step):
+            encoded = self.encoder.encode(frame.iloc[start : start + step], torch.float64)
+            parts += [self._batch(rows, gradients) for rows in encoded.matrix.split(BATCH_ROWS)]
+            hashes.append(encoded.hashes)
+        values, lower, upper, slopes = (
+            None if own[0] is None else torch.cat(own).numpy() for own in zip(*parts, strict=True)
+        )
+        assert values is not None
+        warnings = self.encoder.unseen(frame)
+        if isinstance(self.target, NumberTargets) and self.bands is None:
+            warnings.append(no_intervals(self.confidence))
+        return Prediction(values, lower, upper, slopes, np.concatenate(hashes), warnings)
+
+    def evaluate(self, frame: pd.DataFrame) -> Evaluation:
+        require_columns(frame, [*self.encoder.columns, *self.target.names])
+        n_given, frame = len(frame), frame[labelled(frame, self.target.names)]
+        predicted, truth = self.predict(frame), self.target.read(frame)
+        hashes, warnings = hash_rows(truth, predicted.hashes), predicted.warnings
+        seen = np.isin(hashes, self.seen.numpy())
+        if len(frame) < n_given:
+            message = f"Left out {n_given - len(frame)} of {n_given} rows, which have no target."
+            warnings.append(Notice("missing_targets", message))
+        fresh, units = ~seen, hashes
+        if self.repeats_by_chance:
+            fresh, units = np.ones_like(seen), np.arange(len(seen))
+            message = (
+                "These columns have so few values that fresh rows equal training rows by chance, "
+                "so no row was left out. Send only rows that the model was not trained on."
+            )
+            warnings.append(Notice("training_rows_kept", message))
+        if not fresh.any():
+            raise InvalidInput(
+                "no_fresh_rows",
+                f"Of {n_given} rows, the model was trained on {seen.sum()} and the rest have no "
+                "target, so none is left to judge it by. Send labelled rows that it has not seen.",
+            )
+        if isinstance(self.target, ClassTarget) and (truth < 0).any():
+            unknown = listed(frame[self.target.names[0]][truth[:, 0] < 0].unique())
+            warnings.append(
+                Notice(
+                    "unseen_label", f"The model has no class {unknown}. Such rows count as wrong."
+                )
+            )
+        rows = Averager(np.ones(fresh.sum()), units[fresh], self.confidence)
+        coverage = None
+        if predicted.lower is not None and predicted.upper is not None:
+            inside = (predicted.lower <= truth) & (truth <= predicted.upper)
+            coverage = rows.proportion(inside[fresh].mean(1))
+        metrics = measure(self.target, truth[fresh], predicted.values[fresh], rows)
+        return Evaluation(metrics, coverage, int(fresh.sum()), int(seen.sum()), warnings)
+
+    def _batch(self, rows: Tensor, gradients: bool) -> tuple[Tensor | None, ...]:
+        scores = self.blend(rows)
+        lower = upper = None
+        if self.bands is not None:
+            half = self.bands.half_widths(rows, scores)
+            middle = self.target.clipped(scores)
+            lower, upper = self.target.decode(middle - half), self.target.decode(middle + half)
+        return self.target.decode(scores), lower, upper, self._slopes(rows) if gradients else None
+
+    @torch.enable_grad()
+    def _slopes(self, rows: Tensor) -> Tensor:
+        given = rows.clone().requires_grad_()
+        values = self.target.decode(self.blend(given))
+        if isinstance(self.target, ClassTarget):
+            values = values.amax(1, keepdim=True)
+        slopes = [torch.autograd.grad(own, given, retain_graph=True)[0] for own in values.sum(0)]
+        return torch.stack([self.encoder.column_slopes(rows, own) for own in slopes], dim=1)
+
+
+def measure(target: Target, truth: Floats, values: Floats, rows: Averager) -> Metrics:
+    if isinstance(target, ClassTarget):
+        return classification_metrics(truth[:, 0].astype(np.int64), values, rows)
+    return regression_metrics(truth, values, rows)
+
+
+def no_intervals(confidence: float) -> Notice:
+    return Notice(
+        "no_intervals",
+        f"There were too few rows for prediction intervals at confidence {confidence:g}, so "
+        "`lower` and `upper` are null. Fit again with more rows or a lower `confidence`.",
+    )

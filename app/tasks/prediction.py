@@ -1,0 +1,68 @@
+"""The `prediction` task: a model's answers for a whole data set, stored as a new one."""
+
+from typing import Literal
+
+import pandas as pd
+
+from app.errors import InvalidInput, listed
+from app.estimators.control import Progress
+from app.tasks.contract import Outcome, Schema, Source, Spec, Task, Work
+from app.tasks.fitting import unknown_column
+
+
+class PredictionSpec(Spec):
+    """Predict every row of a table that is too large for one request."""
+
+    task: Literal["prediction"]
+    """What to do."""
+    model_id: str
+    """The model, or an alias of it."""
+    keep: list[str] = []
+    """Columns to copy beside the predictions, such as an id."""
+
+
+class PredictionResult(Schema):
+    """Where the predictions are."""
+
+    dataset_id: str | None = None
+    """A data set with one row of predictions for each row, in the same order."""
+    n_rows: int
+    """How many rows it has."""
+
+
+def _check(spec: PredictionSpec, source: Source) -> PredictionSpec:
+    assert source.card is not None
+    known = {column.name for column in source.columns}
+    if missing := [column.name for column in source.card.columns if column.name not in known]:
+        raise InvalidInput(
+            "missing_columns", f"The model needs {listed(missing)}, which the data set lacks."
+        )
+    for name in spec.keep:
+        if name not in known:
+            raise unknown_column("keep", name, known)
+    return spec
+
+
+def _run(spec: PredictionSpec, work: Work) -> Outcome:
+    assert work.model is not None
+    work.report(Progress(0.0, "reading"))
+    rows = work.read({column.name: column.type for column in work.model.card.columns})
+    work.report(Progress(0.2, "predicting"))
+    predictions = work.model.predict(rows)
+    frame = predictions.frame()
+    if spec.keep:
+        kept = work.read({c.name: c.type for c in work.columns if c.name in spec.keep})
+        # A kept column named like an answer's, such as `label`, must not hide it.
+        names = {name: f"keep.{name}" for name in kept.columns if name in frame.columns}
+        frame = pd.concat([kept.rename(columns=names), frame], axis=1)
+    return Outcome(PredictionResult(n_rows=len(frame)), predictions.warnings, dataset=frame)
+
+
+PREDICTION = Task(
+    name="prediction",
+    spec=PredictionSpec,
+    result=PredictionResult,
+    example={"task": "prediction", "dataset_id": "DATASET_ID", "model_id": "MODEL_ID"},
+    check=_check,
+    run=_run,
+)

@@ -1,0 +1,11 @@
+"""Every task, by name."""
+
+from typing import Any
+
+from app.tasks.contract import Task
+from app.tasks.prediction import PREDICTION
+from app.tasks.supervised.task import CLASSIFICATION, REGRESSION
+
+_ALL: list[Task[Any]] = [REGRESSION, CLASSIFICATION, PREDICTION]
+
+TASKS: dict[str, Task[Any]] = {task.name: task for task in _ALL}

@@ -1,0 +1,1 @@
+"""The `regression` and `classification` tasks."""
