@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -165,7 +165,7 @@ def predict(
         client = Client(url, _key())
         commands.predict(client, model, file, answer, media_type, keep or [], _query(read))
         answer.seek(0)
-        with typer.open_file(str(output or "-"), "wb") as sink:
+        with output.open("wb") if output else nullcontext(sys.stdout.buffer) as sink:
             shutil.copyfileobj(answer, sink)
 
 

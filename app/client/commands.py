@@ -89,7 +89,7 @@ def _guess_task(dataset: Json, targets: Sequence[str]) -> str:
 
 def _describe(result: Json) -> Iterable[str]:
     baseline = result.get("baseline") or {}
-    linear = dict(_intervals(baseline.get("metrics", baseline)))
+    linear = dict(_intervals(baseline.get("metrics") or baseline))
     for name, interval in _intervals(result.get("metrics") or {}):
         line = f"{name:<20} {interval['estimate']:<10.4g}"
         if None not in (interval["lower"], interval["upper"]):

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from celery import Celery
 from filelock import FileLock
-from kombu import Queue
 from kombu.transport.sqlalchemy import Transport
 
 from app.jobs.records import ANY_QUEUE, CUDA_QUEUE
@@ -22,7 +21,7 @@ def celery_app(settings: Settings) -> Celery:
     """Return a Celery app on Redis, or on a SQLite file in the data directory."""
     app = Celery("lowfold", set_as_current=False)
     app.conf.update(
-        task_queues=[Queue(name, routing_key=name) for name in (ANY_QUEUE, CUDA_QUEUE)],
+        task_queues={queue: {"routing_key": queue} for queue in (ANY_QUEUE, CUDA_QUEUE)},
         task_default_queue=ANY_QUEUE,
         task_ignore_result=True,
         task_publish_retry=False,
@@ -54,8 +53,8 @@ def celery_app(settings: Settings) -> Celery:
     # delivered rows. The sweeper replaces any wake-up that is lost here.
     with FileLock(settings.local_file("broker.lock")), app.connection_for_write() as connection:
         for queue in app.conf.task_queues:
-            connection.default_channel.queue_declare(queue.name)
-            connection.default_channel.queue_purge(queue.name)
+            connection.default_channel.queue_declare(queue)
+            connection.default_channel.queue_purge(queue)
     return app
 
 

@@ -8,7 +8,6 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from app.auth.access import Readable, Writable
 from app.datasets.schemas import ReadQuery
 from app.db.blobs import open_blob
-from app.errors import InvalidInput
 from app.models import service
 from app.models.cache import ModelCache
 from app.models.inputs import receive_rows
@@ -94,16 +93,15 @@ async def predict(
     table = await receive_rows(request, node, model.workspace_id, options, expect, options.keep)
 
     def answer() -> Response:
-        kept = _select(table, options.keep)
         predictions = cache.get(model).predict(table.to_pandas(), gradients=options.gradients)
         warnings = [*table.warnings, *predictions.warnings]
         if wanted.media_type != JSON:
             flat = Table.from_pandas(predictions.frame())
-            _check_no_clash(kept, flat.arrays)
+            kept = _kept(table, options.keep, flat.arrays)
             return wanted.download(Table({**kept.arrays, **flat.arrays}, table.n_rows), warnings)
         records = predictions.records()
         if options.keep and records:
-            _check_no_clash(kept, records[0])
+            kept = _kept(table, options.keep, records[0])
             records = [ids | record for ids, record in zip(kept.rows(), records, strict=True)]
         return send_json(predictions=records, warnings=warnings)
 
@@ -140,19 +138,14 @@ def _types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
     return {column["name"]: column["type"] for column in model.card[part]}
 
 
-def _select(table: Table, names: Sequence[str]) -> Table:
-    """Return these columns, where a block's name stands for each of its positions."""
+def _kept(table: Table, names: Sequence[str], taken: Collection[str]) -> Table:
+    """Return the columns to echo, where a block's name stands for each of its positions.
+
+    One that is named like a field of the answer gets a prefix, as in a `prediction` job.
+    """
     arrays = {
-        column: table.arrays[column]
+        f"keep.{column}" if column in taken else column: table.arrays[column]
         for name in names
         for column in [part for part, block in table.blocks.items() if block == name] or [name]
     }
     return Table(arrays, table.n_rows)
-
-
-def _check_no_clash(kept: Table, fields: Collection[str]) -> None:
-    if clash := next((name for name in kept.arrays if name in fields), None):
-        raise InvalidInput(
-            "name_clash",
-            f'Each prediction has a "{clash}" of its own. Rename the column to keep it.',
-        )
