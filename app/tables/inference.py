@@ -10,6 +10,7 @@ from app.tables.native import remark_on_long_digits
 from app.tables.numbers import (
     as_integers,
     check_one_unit,
+    looks_like_number,
     parse_numbers,
     plain_numbers,
     zero_padded,
@@ -59,6 +60,13 @@ def _numbers(name: str, cells: pa.Array, reading: Reading) -> pa.Array | None:
     values = parse_numbers(name, cells, reading)
     words = unread(cells, values)
     if words.true_count:
+        first = cells.filter(words)[0].as_py()
+        if looks_like_number(first) and matches(cells, "[0-9.,+-]+").false_count == 0:
+            why = (
+                "whose decimal mark is not the column's. Fix the cell, or set the `decimal` "
+                "option, or set the `types` option to `COLUMN:category`."
+            )
+            raise reading.fault("invalid_cell", name, cells, words, why)
         if _are_slips(cells.filter(words), values.drop_null()):
             raise not_of_type(name, cells, words, "number", reading)
         if n_present(values) >= words.true_count:
@@ -76,6 +84,9 @@ def _numbers(name: str, cells: pa.Array, reading: Reading) -> pa.Array | None:
         if not pa.types.is_integer(values.type):
             remark_on_long_digits(name, reading)
             return None
+    if pa.types.is_floating(values.type) and matches(cells, "[+-]?[0-9]{16,}").true_count:
+        message = "whole numbers of 16 digits or more, among fractions, may have been rounded."
+        reading.remark("numbers_rounded", message, name)
     check_one_unit(name, cells, reading)
     return narrow(values)
 

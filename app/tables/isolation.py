@@ -20,10 +20,10 @@ from app.tables.table import Summary, Table
 
 logger = logging.getLogger(__name__)
 
-# Arrow's own allocator and BLAS's threads reserve address space that they never use, and the
+# Arrow's allocator and BLAS's threads reserve address space that they never use, and the
 # memory limit would count it.
 _ENVIRONMENT = {
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MIMALLOC_ARENA_RESERVE": "64MiB",
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "2",
 }

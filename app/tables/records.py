@@ -1,6 +1,7 @@
 """Rows given as JSON objects."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -22,6 +23,7 @@ Row = Mapping[str, Any]
 
 _NONE = type(None)
 _NUMBER_TYPES = {float, int, _NONE}
+_TIDY_WORDS = re.compile(r"(?!(?i:true|false)$)[A-Za-z](?:[ -~]*[!-~])?")
 
 
 def read_records(
@@ -33,20 +35,20 @@ def read_records(
 ) -> Table:
     """Read parsed JSON objects, in this process. A key that a row lacks is a missing cell."""
     keys = keys_of(rows, limits)
-    numbers = _expected_numbers(rows, keys, expect) if expect else {}
+    ready = _expected_numbers(rows, keys, expect) | _expected_words(rows, expect) if expect else {}
     if expect is not None:
         order = [*expect, *keep]
-        expect = {name: kind for name, kind in expect.items() if name not in numbers}
-        keep = [name for name in keep if name not in numbers]
+        expect = {name: kind for name, kind in expect.items() if name not in ready}
+        keep = [name for name in keep if name not in ready]
         if not expect and not keep:
-            return Table(numbers, len(rows))
+            return Table(ready, len(rows))
 
     wanted, reading = Wanted(expect, keep), Reading()
-    others = [key for key in keys if key not in numbers]
+    others = [key for key in keys if key not in ready]
     table = assemble(find_in_rows(rows, others, wanted, reading, limits), wanted, reading, limits)
-    if not numbers:
+    if not ready:
         return table
-    arrays = {**numbers, **table.arrays}
+    arrays = {**ready, **table.arrays}
     ordered = {name: arrays[name] for name in order if name in arrays} | arrays
     return Table(ordered, len(rows), table.warnings, blocks=table.blocks)
 
@@ -95,6 +97,16 @@ def _expected_numbers(
                 column = integers[index]
                 numbers[name] = pa.array(column, mask=absent[index]) if gappy[index] else column
     return numbers
+
+
+def _expected_words(rows: Sequence[Row], expect: Mapping[str, ColumnType]) -> dict[str, pa.Array]:
+    """Return the expected categories whose text would come through tidying unchanged."""
+    words = {}
+    for name in (name for name, kind in expect.items() if kind == "category"):
+        values = [row.get(name) for row in rows]
+        if all(isinstance(value, str) and _TIDY_WORDS.fullmatch(value) for value in values):
+            words[name] = pa.array(values, pa.string())
+    return words
 
 
 def find_in_rows(

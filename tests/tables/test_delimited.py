@@ -109,8 +109,9 @@ def test_a_single_column_is_read(read, text):
     assert read(text).rows() == [{"fat": 1.5}, {"fat": 2.25}]
 
 
-def test_a_header_as_numpy_writes_it_is_read(read):
-    assert read("# a,b\n1,2\n").rows() == [{"a": 1, "b": 2}]
+def test_odd_names_are_not_taken_for_a_title(read):
+    assert read("# Rooms,b\n1,2\n").rows() == [{"# Rooms": 1, "b": 2}]
+    assert read("a,\n1,2\n3,4\n").rows()[0] == {"a": 1, "column_2": 2}
 
 
 @pytest.mark.parametrize(
@@ -121,8 +122,8 @@ def test_an_unnamed_column_of_row_numbers_is_marked(read, text):
 
 
 def test_row_numbers_with_no_cell_in_the_header_do_not_shift_the_names(read):
-    table = read('"a"\t"b"\n"1"\t5\t6\n"2"\t7\t8\n')
-    assert table.arrow["a"].to_pylist() == [5, 7]
+    table = read('"a"\t"b"\n"1"\t5\t6\n"2"\t7\t8\n"3"\t9\t0\n')
+    assert table.arrow["a"].to_pylist() == [5, 7, 9]
     assert table.columns[0].row_numbers
 
 
@@ -185,3 +186,7 @@ def test_a_row_of_totals_is_reported_and_left_out_only_if_it_adds_up(read, total
 @pytest.mark.parametrize("text", ["€a", "°C", "µ", "½", "é", "“x”", "ß§±"])
 def test_a_few_symbols_are_decoded_rightly(read, encoding, text):
     assert read(f"n,x\n1,{text}\n".encode(encoding)).rows() == [{"n": 1, "x": text}]
+
+
+def test_a_title_is_found_above_mostly_empty_columns(read):
+    assert read("Results\na,b\n1,\n2,\n").arrow.to_pydict() == {"a": [1, 2], "b": [None, None]}

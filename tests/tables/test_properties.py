@@ -92,7 +92,7 @@ def assert_sound_or_refused(attempt):
         assert table.to_pandas().shape == (table.n_rows, len(table.columns))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(80))
 def test_a_damaged_file_gives_a_table_or_one_of_our_errors(read, workbook, seed):
     rng = random.Random(seed)
     rows = random_rows(rng)

@@ -1,6 +1,9 @@
 from datetime import datetime
+from typing import Annotated
 
 import pytest
+from fastapi import FastAPI, Query
+from fastapi.testclient import TestClient
 from pydantic import ValidationError
 
 from app.errors import InvalidInput
@@ -157,3 +160,26 @@ def test_the_types_option_never_rounds_and_must_name_a_column(column):
 def test_a_meaningless_option_is_refused(options):
     with pytest.raises(ValidationError):
         ReadOptions(**options)
+
+
+def test_options_work_as_query_parameters():
+    api = FastAPI()
+
+    @api.get("/")
+    def echo(options: Annotated[ReadOptions, Query()]):
+        return [options.column_types, options.missing, options.delimiter]
+
+    answer = TestClient(api).get("/?types=a:b:category&types=c:number&missing=-9&delimiter=tab")
+    assert answer.json() == [{"a:b": "category", "c": "number"}, ["-9"], "\t"]
+    assert all(field["description"] for field in api.openapi()["paths"]["/"]["get"]["parameters"])
+
+
+def test_the_wrong_decimal_mark_does_not_make_a_category(column):
+    with pytest.raises(InvalidInput, match=r'"0.5" in row 1.*`decimal`'):
+        column("0.5", "0.25", decimal=",")
+    with pytest.raises(InvalidInput, match="`decimal`"):
+        column("0.5", "0.25", "1,5", "2,5")
+
+
+def test_a_long_integer_among_fractions_is_not_rounded_silently(read):
+    assert read("a\n9007199254740993\n1.5\n").warnings[0].code == "numbers_rounded"

@@ -22,6 +22,8 @@ def find_in_parquet(source: Source) -> Found:
         raise
     except (pa.ArrowException, OSError, UnicodeError):
         raise damaged("Parquet") from None
+    if any(len(cells) != file.metadata.num_rows for cells in arrays.values()):
+        raise damaged("Parquet")
     return Found(names, arrays, file.metadata.num_rows, "columns", index_columns(header, names))
 
 

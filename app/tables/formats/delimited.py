@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from app.errors import InvalidInput
+from app.errors import InvalidInput, Notice
 from app.tables.assembly import Found, no_rows
 from app.tables.formats.dialect import Head, read_head
 from app.tables.formats.grid import found_in_grid, header_names, without_blank_rows
@@ -45,7 +45,7 @@ def find_in_delimited(source: Source) -> Found:
     source.limits.check_shape(1, max(map(extent, head.rows), default=0))
     source.reading.doubt_points = head.delimiter == ";"
     layout = find_layout(head.rows, source)
-    layout, width = _settle_width(head, layout)
+    layout, width = _settle_width(head, layout, source)
     block_bytes = min(max(LEAST_BLOCK_BYTES, 256 * head.longest_line), MOST_BLOCK_BYTES)
     body = _Body(
         source.path, *head.starts[layout.first_data_row], head.delimiter, width, block_bytes
@@ -67,7 +67,7 @@ def find_in_delimited(source: Source) -> Found:
     return found_in_grid(layout, header, names, arrays, n_rows, source)
 
 
-def _settle_width(head: Head, layout: Layout) -> tuple[Layout, int]:
+def _settle_width(head: Head, layout: Layout, source: Source) -> tuple[Layout, int]:
     """Return how many cells a row should have."""
     rows = [row for row in head.rows[layout.first_data_row :] if any(row)]
     usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
@@ -75,10 +75,13 @@ def _settle_width(head: Head, layout: Layout) -> tuple[Layout, int]:
         return layout, usual
     if (
         usual == len(layout.header) + 1
+        and len(rows) > 2
         and all(row[0] == str(number) for number, row in enumerate(rows, 1))
         and any(row[-1] for row in rows)
     ):
         # R's write.table gives its row numbers no cell in the header.
+        message = "The header has no cell for the first column, which was read as row numbers."
+        source.reading.notices.append(Notice("row_numbers", message))
         return replace(layout, header=["", *layout.header]), usual
     if usual > len(layout.header) and all(extent(row) <= len(layout.header) for row in rows):
         return layout, usual

@@ -60,7 +60,9 @@ def _ends_with_totals(arrays: dict[str, pa.ChunkedArray], n_rows: int, source: S
     for cells in arrays.values():
         values = in_one_piece(cells)
         values = plain_numbers(values, source.reading) if cells.type == pa.string() else values
-        total = None if values is None else values[-1].as_py()
+        if values is None:
+            continue
+        total = values[-1].as_py()
         if total and math.isclose(total, pc.sum(values[:-1]).as_py() or 0, rel_tol=1e-6):
             message = f"The last row, {quoted(label)}, is the sum of the others and was left out."
             source.reading.notices.append(Notice("total_row", message))

@@ -1,6 +1,5 @@
 """Where the table starts in a grid of text, and whether it has a header."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,8 +51,7 @@ def find_layout(grid: Grid, source: Source) -> Layout:
     reading.usual_decimal = reading.usual_decimal or usual_decimal(islice(marked, SAMPLE_CELLS))
     if not has_header:
         return Layout(None, filled[0])
-    # NumPy writes its header as a comment.
-    return Layout([re.sub(r"^# (?=\S)(?!of )", "", first[0]), *first[1:]], filled[0] + 1)
+    return Layout(list(first), filled[0] + 1)
 
 
 def _count_titles(grid: Grid, filled: list[int], source: Source) -> int:
@@ -61,6 +59,8 @@ def _count_titles(grid: Grid, filled: list[int], source: Source) -> int:
     extents = [extent(grid[index]) for index in filled]
     counts = Counter(extents[len(extents) // 2 :])
     width = max(counts, key=lambda size: (counts[size], size))
+    if width == 1 and len(filled) > 2 and extents[1] == len(grid[filled[-1]]):
+        width = extents[1]  # The later columns are mostly empty, and only the header shows them.
     for count, (index, size) in enumerate(zip(filled[:-1], extents, strict=False)):
         row = grid[index]
         if _is_value(row[0]) or sum(cell in source.wanted.names for cell in row) > size / 2:
@@ -78,7 +78,7 @@ def _count_titles(grid: Grid, filled: list[int], source: Source) -> int:
         if source.reading.options.header is False:
             is_title = alone and len(row) < width
         else:
-            is_title = alone or (set_apart + names_follow + (2 * size <= width) > 1)
+            is_title = (alone and width > 2) or set_apart + names_follow + (2 * size <= width) > 1
         if not is_title:
             return count
     return max(len(filled) - 2, 0) if extents[0] < width else 0
