@@ -12,6 +12,10 @@ from app.errors import LowfoldError
 from app.logs import configure_logging
 from workers.protocol import Failed, Message, Ready
 
+SPIN_COUNT = "2000"
+"""How long OpenMP's threads spin before they sleep. Its default of 300,000 suits an idle machine,
+and makes a fit several times slower when another process, such as the API, wants a core."""
+
 
 def main(wanted_device: str) -> None:
     # A service manager signals every process at once. Only the supervisor should act on
@@ -33,6 +37,7 @@ def main(wanted_device: str) -> None:
     job_ids: SimpleQueue[str] = SimpleQueue()
     threading.Thread(target=_listen, args=(job_ids,), daemon=True).start()
 
+    os.environ.setdefault("GOMP_SPINCOUNT", SPIN_COUNT)
     # Imported late: torch takes seconds, during which the supervisor may die.
     from workers.runner import Runner
 

@@ -137,7 +137,7 @@ def _held(session: Session, claim: Claim) -> JobRecord | None:
 def _record(session: Session, job: JobRecord, reports: Sequence[Progress]) -> None:
     if not reports:
         return
-    job.progress = min(1.0, max(job.progress, reports[-1].fraction))
+    job.progress = min(1.0, max(job.progress, round(reports[-1].fraction, 4)))
     job.stage = reports[-1].stage
     if points := [asdict(report.point) for report in reports if report.point]:
         curve = {"job_id": job.id, "attempt": job.attempt}
