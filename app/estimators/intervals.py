@@ -47,7 +47,7 @@ class Averager:
     def unit_deviations(self, values: Floats) -> Floats:
         """Return each unit's part in the mean's error; their squares sum to its variance."""
         deviations = np.bincount(self._units, self.shares * (values - self.mean(values)))
-        return deviations * float(np.sqrt(self.n_units / max(self.n_units - 1, 1)))
+        return np.asarray(deviations * (self.n_units / max(self.n_units - 1, 1)) ** 0.5)
 
     def standard_error(self, values: Floats) -> float:
         return float(np.linalg.norm(self.unit_deviations(values)))

@@ -22,9 +22,9 @@ class FitSpec(Spec):
     features: list[str] | None = Field(None, min_length=1)
     """The columns to learn from. By default, all that have no other role, except row ids and
     text that rarely repeats. The name of a list column stands for all its positions."""
-    exclude: list[str] = []
+    exclude: list[str] = Field([])
     """Columns to leave out of the default features."""
-    categorical: list[str] = []
+    categorical: list[str] = Field([])
     """Number columns to treat as categories."""
     group: str | None = None
     """A column whose rows belong together, such as a patient or a batch. Rows of one group are

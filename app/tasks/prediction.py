@@ -3,6 +3,7 @@
 from typing import Literal
 
 import pandas as pd
+from pydantic import Field
 
 from app.errors import InvalidInput, listed
 from app.estimators.control import Progress
@@ -17,7 +18,7 @@ class PredictionSpec(Spec):
     """What to do."""
     model_id: str
     """The model, or an alias of it."""
-    keep: list[str] = []
+    keep: list[str] = Field([])
     """Columns to copy beside the predictions, such as an id."""
 
 

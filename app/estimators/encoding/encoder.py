@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from app.errors import InvalidInput, Notice, listed
@@ -126,7 +127,8 @@ def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encod
         for name in usable
         if types[name].kind not in "fiubM" and (name not in ids or frame[name].hasnans)
     )
-    statistics, gaps = [np.empty((4, 0))], {}
+    statistics = [np.empty((4, 0))]
+    gaps: dict[bytes, tuple[int, int]] = {}
     for block in _blocks(len(numbers), len(frame)):
         values = _numbers(frame, numbers[block], dates)
         statistics.append(column_statistics(values))
@@ -165,13 +167,13 @@ def hash_rows(values: Floats, start: Integers | None = None) -> Integers:
     # Adding zero makes -0.0 and 0.0 one value.
     bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
     keys = np.arange(1, values.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    total = _scramble(bits + keys).sum(axis=1, dtype=np.uint64)
+    total: NDArray[np.uint64] = _scramble(bits + keys).sum(axis=1, dtype=np.uint64)
     if start is not None:
         total += _scramble(start.view(np.uint64))
     return total.view(np.int64)
 
 
-def _scramble(bits: np.ndarray) -> np.ndarray:
+def _scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
     bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
     return bits ^ (bits >> np.uint64(29))
 

@@ -20,6 +20,6 @@ def telling_columns(columns: Tensor, targets: Tensor) -> Tensor:
     bend = linear.square() - linear.square().mean(0)
     bend = unit(bend - linear * (bend * linear).sum(0), dim=0, eps=1e-6)
     strength = len(columns) * ((linear.T @ targets).square() + (bend.T @ targets).square()).sum(1)
-    threshold = special.chdtri(2 * targets.shape[1], FALSE_ALARM / columns.shape[1])
+    threshold = float(special.chdtri(2 * targets.shape[1], FALSE_ALARM / columns.shape[1]))
     ranked = strength.argsort(descending=True, stable=True)
     return ranked[strength[ranked] > threshold]

@@ -86,7 +86,7 @@ def _error_by_row(
 
 
 def _error_by_value(predicted: Floats, errors: Floats) -> tuple[Floats, Floats]:
-    """Return knots and a high quantile of the errors near each: the tail is what must be covered."""
+    """Return knots, and near each a high quantile of the errors, whose tail must be covered."""
     n_knots = min(max(len(predicted) // ROWS_A_KNOT, 2 if len(predicted) >= 60 else 1), MOST_KNOTS)
     order = predicted.argsort(0, kind="stable")
     values = np.array_split(np.take_along_axis(predicted, order, 0), n_knots)

@@ -23,6 +23,9 @@ from app.estimators.supervised.targets import (
 
 FEWEST_ROWS = 10
 RARE_CLASS = 5
+ENOUGH_POINTS = 50
+"""With this many different feature rows, equal features make copies whatever their targets.
+With fewer, the table is a design whose points fresh rows will repeat."""
 
 
 @dataclass(frozen=True)
@@ -94,8 +97,12 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
     by_chance = repeats_by_chance(frame[[*encoder.columns, *roles.targets]], hashes)
     if not by_chance:
         require_rows(len(np.unique(hashes)), "different rows")
-    groups = frame[roles.group] if roles.group else None
-    units = splits.find_units(None if by_chance else hashes, groups, len(frame))
+    copies = None if by_chance else hashes
+    if len(np.unique(encoded.hashes)) >= ENOUGH_POINTS and not repeats_by_chance(
+        frame[encoder.columns], encoded.hashes
+    ):
+        copies = encoded.hashes
+    units = splits.find_units(copies, frame[roles.group] if roles.group else None, len(frame))
     if units.max() + 1 < splits.FEWEST_UNITS:
         raise InvalidInput(
             "too_few_groups",
@@ -112,7 +119,7 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
         hashes=hashes,
         repeats_by_chance=by_chance,
         units=units,
-        times=frame[roles.time].rank().to_numpy(np.float64) if roles.time else None,
+        times=np.asarray(frame[roles.time].rank(), np.float64) if roles.time else None,
         warnings=warnings + notices,
     )
 

@@ -96,7 +96,9 @@ def fit_supervised(
         n_rows=len(data.rows),
         metrics=measure(data.target, truth, values[tested], rows),
         by_target=by_target,
-        baseline=measure(data.target, truth, data.target.decode(baseline[tested]).numpy(), rows),
+        baseline=measure(
+            data.target, truth, data.target.decode(baseline[np.flatnonzero(tested)]).numpy(), rows
+        ),
         held_out=HeldOut(data.positions[known], tested[known], data.truth[known], values[known]),
         curve=trials[0].curve,
         importance=importance,
@@ -105,7 +107,8 @@ def fit_supervised(
 
 
 def _run_trials(data: Dataset, control: Control) -> tuple[list[Split], list[Trial]]:
-    splits, trials = data.hold_out(control), []
+    splits = data.hold_out(control)
+    trials: list[Trial] = []
     units = torch.ones(1, dtype=torch.float64)
     if isinstance(data.target, NumberTargets):
         units = data.target.scale
@@ -159,5 +162,5 @@ def _bands(
         calibrates.sum() if data.repeats_by_chance else len(np.unique(data.hashes[calibrates]))
     )
     sample = data.sample(np.flatnonzero(known), control)
-    own = scores[known].to(control.device)
+    own = scores[np.flatnonzero(known)].to(control.device)
     return fit_bands(sample, own, trial.guide, calibrates[known], int(n_distinct), confidence)

@@ -19,7 +19,9 @@ from app.estimators.supervised.sample import Candidate, Sample
 Shape = Literal["gaussian", "matern"]
 
 MOST_ROWS = 20_000
-LOG_WIDTHS = (-3.0, 6.0)
+TALLEST = 1e6
+"""Taller bumps cancel so heavily that rounding, and with it a row's batch, shows in the sum."""
+LOG_WIDTHS = (-3.0, 5.0)
 """A bump's width runs between these powers of two, in units of the rows' RMS radius."""
 
 
@@ -94,7 +96,9 @@ def tune_kernel(
         guess = start.log_penalty
         if nearest is not None:
             guess = min(max(fits[nearest].log_penalty - (log_width - nearest), -10.0), 5.0)
-        fits[log_width] = system.ridge(replace(start, log_width=log_width))[0].best(guess, step)
+        fits[log_width] = system.ridge(replace(start, log_width=log_width))[0].best(
+            guess, step, TALLEST
+        )
         return fits[log_width].error
 
     best = descend(error, start.log_width, step, LOG_WIDTHS)
@@ -106,7 +110,7 @@ def try_kernel(recipe: KernelRecipe, view: View, sample: Sample) -> Candidate:
     every = in_batches(view, sample.rows)
     system = _System(*sample.thinned(every, MOST_ROWS), recipe.n_centres)
     ridge, factor = system.ridge(recipe)
-    fit = ridge.best(recipe.log_penalty, 0.5)
+    fit = ridge.best(recipe.log_penalty, 0.5, TALLEST)
     recipe = replace(recipe, log_penalty=fit.log_penalty)
     all_folds = system.kernel(recipe, factor, fit.by_fold.transpose(0, 1).flatten(1))
     scores = in_batches(all_folds, every).view(len(sample), len(fit.by_fold), -1)

@@ -44,12 +44,13 @@ def rank_lenses(viewer: Viewer, sample: Sample, control: Control) -> list[Screen
             return replace(lens, rank=ranks[int(position)])
 
         lens = whitened(descend(lambda p: screen(whitened(p)).error, lens.whitening, 0.25, (0, 1)))
-        if lens.whitening > 0:
-            last = len(ranks) - 1
-            lens = cut(
-                descend(lambda i: screen(cut(i)).error, ranks.index(lens.rank), 1, (0, last))
-            )
-        return screen(lens)
+        if lens.whitening == 0:
+            # Unwhitened, the last axes do no harm. Only this small fit cannot use them.
+            return screen(cut(len(ranks) - 1))
+        bounds = (0, len(ranks) - 1)
+        return screen(
+            cut(descend(lambda i: screen(cut(i)).error, ranks.index(lens.rank), 1, bounds))
+        )
 
     found: list[Screened] = []
     bases = viewer.bases()

@@ -1,5 +1,6 @@
 """Ridge regression on given features, with the penalty chosen across the folds."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -48,13 +49,17 @@ class Ridge:
         error = total / self._sample.targets.numel()
         return RidgeFit(log_penalty, error if error == error else torch.inf, by_fold)
 
-    def best(self, start: float, step: float = 1.0) -> RidgeFit:
-        """Walk the penalty downhill from `start`, in powers of ten."""
+    def best(self, start: float, step: float = 1.0, most_gain: float = math.inf) -> RidgeFit:
+        """Walk the penalty downhill from `start`, in powers of ten.
+
+        The RMS error over the penalty, which is the size of the dual coefficients, stays under
+        `most_gain`.
+        """
         fits: dict[float, RidgeFit] = {}
 
         def error(log_penalty: float) -> float:
-            fits[log_penalty] = self.validate(log_penalty)
-            return fits[log_penalty].error
+            fit = fits[log_penalty] = self.validate(log_penalty)
+            return fit.error if fit.error**0.5 <= most_gain * 10**log_penalty else math.inf
 
         return fits[descend(error, start, step, LOG_PENALTIES)]
 

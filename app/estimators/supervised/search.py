@@ -55,7 +55,7 @@ def run_trial(encoder: Encoder, sample: Sample, units: Tensor, control: Control)
 
 
 def refit(trials: Sequence[Trial], encoder: Encoder, sample: Sample, control: Control) -> Blend:
-    """Fit every chosen recipe to `sample`. Several trials are averaged, which steadies the choice."""
+    """Fit each chosen recipe to `sample`. Averaging several trials steadies the choice."""
     plan: dict[Recipe, tuple[Tensor | float, float]] = {}
     for trial in trials:
         for recipe, part in zip(trial.recipes, trial.blend.components, strict=True):

@@ -94,6 +94,6 @@ def hold_out_latest(units: Integers, times: Floats, random: np.random.Generator)
         raise InvalidInput(
             "too_few_rows",
             "Too few rows come before the latest ones to learn from. The `time` column needs "
-            f"at least two different values, and {FEWEST_UNITS - 1} rows or groups before the last.",
+            f"two values or more, and {FEWEST_UNITS - 1} rows or groups before the last.",
         )
     return [Split(np.flatnonzero(learn), np.flatnonzero(test))]

@@ -27,7 +27,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 def orthogonalised(matrices: Tensor) -> Tensor:
     """Replace each tall matrix's singular values by about one. Shapes: (n, rows, columns)."""
     norms = torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True)
-    x = (matrices * (norms + 1e-12).reciprocal()).to(fast_dtype(matrices.device))
+    x: Tensor = (matrices * (norms + 1e-12).reciprocal()).to(fast_dtype(matrices.device))
     for a, b, c in NEWTON_SCHULZ:
         gram = x.mT @ x
         polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)

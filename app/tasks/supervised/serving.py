@@ -58,7 +58,8 @@ class RegressionPredictions:
         return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
 
     def frame(self) -> pd.DataFrame:
-        own, columns = self.prediction, {}
+        own = self.prediction
+        columns: dict[str, Floats] = {}
         for field, values in (("value", own.values), ("lower", own.lower), ("upper", own.upper)):
             filled = np.full_like(own.values, np.nan) if values is None else values
             columns |= value_columns(field, self.names, filled)

@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.metrics import log_loss
+
+from app.estimators.storage import for_serving
+from tests.estimators.tables import codes, fit, predict, wavy
+
+
+def coin_flips(n_rows, seed):
+    frame = wavy(n_rows, seed, noise=0)
+    chance = expit(2 * frame.y - 1)
+    return frame.assign(y=np.random.default_rng(seed + 9).uniform(size=n_rows) < chance), chance
+
+
+def test_probabilities_are_calibrated():
+    fresh, chance = coin_flips(2000, 1)
+    given = predict(fit(coin_flips(3000, 0)[0], is_classes=True), fresh).values[:, 1]
+    for fifth in np.array_split(given.argsort(), 5):
+        assert given[fifth].mean() == pytest.approx(chance[fifth].mean(), abs=0.04)
+
+
+def test_digits_sorted_by_label_beat_a_baseline_that_is_a_real_logistic_fit():
+    frame = load_digits(as_frame=True).frame.rename(columns={"target": "y"})
+    frame = frame.sort_values("y", ignore_index=True)
+    fitted = fit(frame, is_classes=True)
+    assert fitted.metrics.accuracy.estimate > 0.97
+    assert fitted.metrics.log_loss.estimate < fitted.baseline.log_loss.estimate
+    pixels, tested = frame.drop(columns="y") / 16, fitted.held_out.tested
+    peer = LogisticRegressionCV(
+        Cs=[1, 10],
+        cv=2,
+        max_iter=300,
+        l1_ratios=[0],
+        scoring="neg_log_loss",
+        use_legacy_attributes=False,
+    ).fit(pixels[~tested], frame.y[~tested])
+    theirs = log_loss(frame.y[tested], peer.predict_proba(pixels[tested]))
+    assert fitted.baseline.log_loss.estimate < 1.3 * theirs
+
+
+def test_twenty_rows_with_rare_classes_give_a_model_that_knows_them_all():
+    frame = wavy(20).assign(y=["a"] * 9 + ["b"] * 8 + ["two"] * 2 + ["one"])
+    fitted = fit(frame, is_classes=True)
+    assert fitted.model.target.labels == ("a", "b", "one", "two")
+    assert (predict(fitted, frame).values > 0).all()
+    assert "rare_classes" in codes(fitted.warnings)
+
+
+def test_random_labels_on_a_wide_table_show_no_skill():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(320, 500))).add_prefix("x")
+    metrics = fit(frame.assign(y=random.integers(2, size=320)), is_classes=True).metrics
+    assert metrics.accuracy.lower < 0.5 < metrics.accuracy.upper
+    assert metrics.log_loss.estimate == pytest.approx(np.log(2), abs=0.06)
+
+
+def test_a_label_that_the_model_lacks_counts_as_wrong():
+    frame = wavy(400).assign(y=lambda rows: np.where(rows.a > 0, "up", "down"))
+    evaluation = for_serving(fit(frame, is_classes=True).model).evaluate(
+        wavy(50, 1).assign(y="new")
+    )
+    assert evaluation.metrics.accuracy.estimate == 0
+    assert codes(evaluation.warnings) == {"unseen_label"}

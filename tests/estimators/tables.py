@@ -1,0 +1,48 @@
+"""Small tables with a known truth, and a quick way to fit them."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from app.estimators.control import Control
+from app.estimators.storage import for_serving
+from app.estimators.supervised.dataset import Roles
+from app.estimators.supervised.fit import fit_supervised
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def wavy(n_rows, seed=0, noise=0.1):
+    """Four columns, of which `a` and `b` decide `y`."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.uniform(-1, 1, (n_rows, 4)), columns=list("abcd"))
+    return frame.assign(y=np.sin(3 * frame.a) + frame.b**2 + noise * random.normal(size=n_rows))
+
+
+def spectra(n_rows, seed=0):
+    """Smooth curves under a random gain and offset; `y` is the height of a faint peak."""
+    random, grid = np.random.default_rng(seed), np.linspace(0, 1, 80)
+    heights = random.uniform(size=(n_rows, 2))
+    peaks = np.exp(-(((grid - np.array([[0.3], [0.7]])) / 0.1) ** 2))
+    curves = (2 * grid**2 + 0.2 * heights @ peaks) * random.uniform(0.5, 2, (n_rows, 1))
+    curves += random.normal(size=(n_rows, 1)) + 1e-4 * random.normal(size=curves.shape)
+    return pd.DataFrame(curves).add_prefix("x").assign(y=heights[:, 0])
+
+
+def fit(frame, targets=("y",), *, confidence=0.95, control=None, **roles):
+    taken = {*targets, *(roles.get(role) for role in ("weight", "group", "time"))}
+    features = tuple(name for name in frame if name not in taken)
+    control = control or Control(DEVICE, effort="fast")
+    return fit_supervised(frame, Roles(features, targets, **roles), control, confidence)
+
+
+def predict(fitted, frame, **options):
+    return for_serving(fitted.model).predict(frame, **options)
+
+
+def rmse(fitted, frame):
+    return float(np.sqrt(np.mean((predict(fitted, frame).values[:, 0] - frame.y) ** 2)))
+
+
+def codes(notices):
+    return {notice.code for notice in notices}

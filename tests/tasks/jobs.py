@@ -1,0 +1,35 @@
+"""Checks and runs a task on a frame, as the service would."""
+
+from app.tables import Table
+from app.tasks.contract import Source, Work
+from app.tasks.registry import TASKS
+
+
+def check(frame, model=None, **fields):
+    table, task = Table.from_pandas(frame), TASKS[fields["task"]]
+    source = Source(table.n_rows, table.columns, model and model.card)
+    return task.check(task.spec(dataset_id="any", **fields), source)
+
+
+def run(frame, model=None, **fields):
+    table = Table.from_pandas(frame)
+    stored = table.to_pandas()
+
+    def read(types):
+        as_text = {name: "string" for name, kind in types.items() if kind == "category"}
+        return stored[list(types)].astype(as_text)
+
+    work = Work(table.columns, read, "cpu", lambda progress: None, model)
+    return TASKS[fields["task"]].run(check(frame, model, **fields), work)
+
+
+def served(outcome):
+    return TASKS[outcome.model.card.task].serving.load(outcome.model)
+
+
+def records(model, frame, **options):
+    """Return a model's predictions, having checked them against its task's schema."""
+    answers = model.predict(frame, **options).records()
+    for answer in answers:
+        TASKS[model.card.task].serving.prediction.model_validate(answer)
+    return answers
