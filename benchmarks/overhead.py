@@ -1,0 +1,34 @@
+"""How much longer a job takes through the service than the same fit called directly."""
+
+import statistics
+import time
+
+from app.estimators.control import Control
+from app.estimators.supervised.dataset import Roles
+from app.estimators.supervised.fit import fit_supervised
+from app.estimators.warmup import warm_up
+from benchmarks.protocol import real_data_options, real_problems, set_names
+from benchmarks.service import running_service
+from benchmarks.tables import Table
+
+
+def main() -> None:
+    options = real_data_options(__doc__).parse_args()
+    warm_up("cpu")
+    table = Table("Set", "Direct (s)", "Through the service (s)", "Median difference (s)")
+    with running_service() as service:
+        for name in set_names(options.sets):
+            times = []
+            for problem in real_problems(options.data, name, options.seeds):
+                dataset_id, began = service.upload(problem.train), time.perf_counter()
+                service.run(task=problem.task, dataset_id=dataset_id, target="target")
+                served, began = time.perf_counter() - began, time.perf_counter()
+                roles = Roles(problem.features, ("target",), problem.task == "classification")
+                fit_supervised(problem.train, roles, Control())
+                direct = time.perf_counter() - began
+                times.append((direct, served, served - direct))
+            table.row(name, *map(statistics.median, zip(*times, strict=True)))
+
+
+if __name__ == "__main__":
+    main()

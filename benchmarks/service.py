@@ -1,0 +1,59 @@
+"""A Lowfold on Postgres and Redis, used through HTTP as a client would."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+import pandas as pd
+
+from tests import stack
+
+
+class Service:
+    def __init__(self, client: httpx.Client) -> None:
+        self._client = client
+
+    def upload(self, table: pd.DataFrame) -> str:
+        return str(self._post("/v1/datasets", content=table.to_parquet(index=False))["id"])
+
+    def run(self, **spec: object) -> dict[str, Any]:
+        """Submit a job, and return it once it has succeeded."""
+        wait = {"Prefer": "wait=60"}
+        job = self._post("/v1/jobs", json=spec, headers=wait)
+        while job["status"] in ("queued", "running"):
+            job = self._client.get(f"/v1/jobs/{job['id']}", headers=wait).json()
+        if job["status"] != "succeeded":
+            raise RuntimeError(job["error"])
+        return job
+
+    def predict(self, model_id: str, table: pd.DataFrame) -> pd.DataFrame:
+        answer = self._post(
+            f"/v1/models/{model_id}/predict", json={"dataset_id": self.upload(table)}
+        )
+        return pd.DataFrame(answer["predictions"])
+
+    def _post(self, path: str, **request: Any) -> dict[str, Any]:
+        response = self._client.post(path, **request)
+        if response.is_error:
+            raise RuntimeError(response.text)
+        return dict(response.json())
+
+
+@contextmanager
+def running_service() -> Iterator[Service]:
+    """Yield a service whose worker has already run a job."""
+    with (
+        stack.postgres() as database,
+        stack.redis() as broker,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        settings = {"LOWFOLD_DATABASE_URL": database, "LOWFOLD_BROKER_URL": broker}
+        with stack.serve(folder, settings) as server, server.client() as client:
+            service = Service(client)
+            table = pd.DataFrame({"x": [i / 7 for i in range(400)], "y": range(400)})
+            service.run(
+                task="regression", dataset_id=service.upload(table), target="y", effort="fast"
+            )
+            yield service

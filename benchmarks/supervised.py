@@ -1,0 +1,101 @@
+"""Error and time beside the peers, and the coverage of prediction intervals, over HTTP."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import peers
+from benchmarks.protocol import (
+    SPECTRA,
+    Problem,
+    geometric_mean,
+    real_data_options,
+    real_problems,
+    set_names,
+)
+from benchmarks.service import Service, running_service
+from benchmarks.tables import Table
+
+COVERAGE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Run:
+    problem: Problem
+    predictions: pd.DataFrame
+    error: float
+    seconds: float
+    peers: dict[str, tuple[float, float]]
+    """Each peer's error and seconds."""
+
+    def ratio(self, peer: str) -> float:
+        return self.problem.ratio(self.error, self.peers[peer][0])
+
+
+def run(service: Service, problem: Problem, peer_names: list[str], effort: str) -> Run:
+    dataset_id, began = service.upload(problem.train), time.perf_counter()
+    job = service.run(task=problem.task, dataset_id=dataset_id, target="target", effort=effort)
+    seconds = time.perf_counter() - began
+    predictions = service.predict(job["model_id"], problem.test)
+    error = problem.error(predictions["value" if problem.task == "regression" else "label"])
+    options = {"task": problem.task, "seed": problem.seed, "spectra": problem.name in SPECTRA}
+    answers = {
+        n: peers.ask("predictors", n, problem.train, problem.test, **options) for n in peer_names
+    }
+    theirs = {name: (problem.error(own.values), own.seconds) for name, own in answers.items()}
+    return Run(problem, predictions, error, seconds, theirs)
+
+
+def report_errors(results: dict[str, list[Run]], peer_names: list[str]) -> None:
+    table = Table("Set", "Lowfold (s)", *(f"{name} (s)" for name in peer_names), "Against the best")
+    against_best = []
+    for name, runs in results.items():
+        figures = [[(one.error, one.seconds), *one.peers.values()] for one in runs]
+        ratios = [geometric_mean(one.ratio(peer) for one in runs) for peer in peer_names]
+        against_best.append(max(ratios))
+        cells = [f"{error:.4g} ({seconds:.1f})" for error, seconds in np.mean(figures, axis=0)]
+        table.row(name, *cells, max(ratios))
+    every = [one for runs in results.values() for one in runs]
+    table = Table("Against", "Error ratio", "Time ratio")
+    for peer in peer_names:
+        times = sum(one.seconds for one in every) / sum(one.peers[peer][1] for one in every)
+        table.row(peer, geometric_mean(one.ratio(peer) for one in every), times)
+    table.row("each set's best", geometric_mean(against_best), "")
+
+
+def report_coverage(results: dict[str, list[Run]]) -> None:
+    table = Table("Set", "Coverage by seed", "Worst fifth by seed")
+    for name, runs in results.items():
+        if runs[0].problem.task != "regression" or len(runs[0].problem.test) < COVERAGE_ROWS:
+            continue
+        overall, worst = [], []
+        for one in runs:
+            truth, given = one.problem.test["target"].to_numpy(), one.predictions
+            inside = ((given["lower"] <= truth) & (truth <= given["upper"])).to_numpy()
+            fifths = np.array_split(inside[given["value"].to_numpy().argsort()], 5)
+            overall.append(f"{inside.mean():.1%}")
+            worst.append(f"{min(fifth.mean() for fifth in fifths):.1%}")
+        table.row(name, ", ".join(overall), ", ".join(worst))
+
+
+def main() -> None:
+    parser = real_data_options(__doc__)
+    parser.add_argument("--peers", nargs="+", default=["lightgbm"])
+    parser.add_argument("--effort", default="standard")
+    options = parser.parse_args()
+    with running_service() as service:
+        results = {
+            name: [
+                run(service, problem, options.peers, options.effort)
+                for problem in real_problems(options.data, name, options.seeds)
+            ]
+            for name in set_names(options.sets)
+        }
+    report_errors(results, options.peers)
+    report_coverage(results)
+
+
+if __name__ == "__main__":
+    main()
