@@ -12,8 +12,6 @@ from dataclasses import asdict, replace
 
 import pandas as pd
 import torch
-from app.estimators.warmup import warm_up
-from app.tasks.registry import TASKS
 
 from app.datasets import service as datasets
 from app.datasets.records import DatasetRecord
@@ -22,6 +20,7 @@ from app.db.engine import Database
 from app.db.errors import OUTAGES
 from app.errors import InvalidInput, LowfoldError
 from app.estimators.control import Progress
+from app.estimators.warmup import warm_up
 from app.jobs.products import Products, StagedModel, StagedTable
 from app.jobs.records import JobRecord
 from app.models import service as models
@@ -30,6 +29,7 @@ from app.settings import Settings
 from app.tables import Table, write_parquet
 from app.tables.columns import ColumnType
 from app.tasks.contract import Outcome, SavedModel, Work
+from app.tasks.registry import TASKS
 from workers.protocol import OUT_OF_MEMORY, Crashed, Failed, Message, Report, Succeeded
 
 RECYCLE_GROWTH_BYTES = 2**30

@@ -3,8 +3,8 @@ import re
 
 import httpx
 import pytest
-from app.tasks.registry import TASKS
 
+from app.tasks.registry import TASKS
 from tests.calls import ok, refused
 
 
