@@ -1,0 +1,48 @@
+"""Nearest neighbours, and the principal axes of the patches that they make."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from app.estimators.arrays import squared_distances
+
+ANCHORS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The neighbours of the first few points, the anchors, nearest first."""
+
+    points: Tensor
+    """(points, ambient), centred, all different and in a random order."""
+    distances: Tensor
+    """(anchors, neighbours)."""
+    indices: Tensor
+
+    def patches(self, n_anchors: int, size: int) -> Tensor:
+        """Return each anchor's nearest points about their mean. (anchors, size, ambient)."""
+        patches = self.points[self.indices[:n_anchors, :size]]
+        return patches - patches.mean(1, keepdim=True)
+
+
+def find_neighbours(points: Tensor, n_anchors: int, most: int) -> Neighbours:
+    """Search in double precision: on a curve, single precision cannot tell neighbours apart."""
+    points = points.double() - points.double().mean(0)
+    found = [
+        squared_distances(anchors, points).topk(min(most + 1, len(points)), largest=False)
+        for anchors in points[:n_anchors].split(ANCHORS_AT_ONCE)
+    ]
+    squares, indices = (torch.cat(parts)[:, 1:] for parts in zip(*found, strict=True))
+    rounding = 1e-14 * float(points.square().sum(1).mean()) + 1e-200
+    return Neighbours(points, squares.clamp_min(rounding).sqrt(), indices)
+
+
+def variances(centred: Tensor) -> Tensor:
+    """Return the variance along each principal axis, largest first.
+
+    Shapes: (..., points, ambient) -> (..., the lesser of points and ambient).
+    """
+    flat = centred if centred.shape[-2] <= centred.shape[-1] else centred.mT
+    squares: Tensor = torch.linalg.eigvalsh(flat @ flat.mT)
+    return squares.flip(-1).clamp_min(0) / centred.shape[-2]
