@@ -20,21 +20,22 @@ class Neighbours:
     """(anchors, neighbours)."""
     indices: Tensor
 
-    def patches(self, n_anchors: int, size: int) -> Tensor:
+    def patches(self, anchors: Tensor, size: int) -> Tensor:
         """Return each anchor's nearest points about their mean. (anchors, size, ambient)."""
-        patches = self.points[self.indices[:n_anchors, :size]]
+        patches = self.points[self.indices[anchors.to(self.indices.device), :size]]
         return patches - patches.mean(1, keepdim=True)
 
 
 def find_neighbours(points: Tensor, n_anchors: int, most: int) -> Neighbours:
     """Search in double precision: on a curve, single precision cannot tell neighbours apart."""
-    points = points.double() - points.double().mean(0)
+    points = points.double()
+    points = points - points.mean(0)
     found = [
         squared_distances(anchors, points).topk(min(most + 1, len(points)), largest=False)
         for anchors in points[:n_anchors].split(ANCHORS_AT_ONCE)
     ]
     squares, indices = (torch.cat(parts)[:, 1:] for parts in zip(*found, strict=True))
-    rounding = 1e-14 * float(points.square().sum(1).mean()) + 1e-200
+    rounding = 1e-14 * float(points.norm()) ** 2 / len(points) + 1e-200
     return Neighbours(points, squares.clamp_min(rounding).sqrt(), indices)
 
 

@@ -20,7 +20,10 @@ ALIKE_IN_SERIES = 10.0
 """The same for a numbered series, whose widest column is judged against its median one."""
 FLOOR_COLUMNS = 5
 FLOOR_WIDTH = 1.25
-"""A series whose quietest few columns agree this closely has one floor of noise, so one unit."""
+"""A series of more than five columns whose quieter half agree this closely has one floor of
+noise, like the dark border of an image, and so one unit."""
+HASHED_CELLS = 2**15
+"""Few enough to stay in cache."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,9 @@ def fit_ruler(encoder: Encoder, units: Units | None = None) -> Ruler:
 def distinct_rows(rows: Tensor, most: int) -> Tensor:
     """Return the numbers of up to `most` different rows, in a random order."""
     some = spread_rows(len(rows), 2 * most)
-    first = np.unique(hash_rows(rows[some].double().numpy()), return_index=True)[1]
+    blocks = some.split(HASHED_CELLS // max(rows.shape[1], 1) + 1)
+    hashes = np.concatenate([hash_rows(rows[block].double().numpy()) for block in blocks])
+    first = np.unique(hashes, return_index=True)[1]
     return some[np.random.default_rng(0).permutation(np.sort(first))[:most]]
 
 

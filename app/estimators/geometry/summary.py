@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from app.estimators.encoding.encoder import Encoder
-from app.estimators.geometry.dimension import MOST_NEIGHBOURS, measure_dimension
+from app.estimators.geometry.dimension import measure_dimension, neighbours_needed
 from app.estimators.geometry.neighbours import find_neighbours, variances
 from app.estimators.geometry.ruler import distinct_rows, fit_ruler
 from app.estimators.intervals import Interval
 
 QUICK_ROWS = 2500
-QUICK_ANCHORS = 400
+QUICK_ANCHORS = 1000
 QUICK_AXES = 400
 LINEAR_SHARE = 0.99
 LOW_SHARE = 0.7
@@ -40,7 +40,7 @@ def summarise(encoder: Encoder, rows: Tensor, confidence: float = 0.95) -> Geome
     """Measure a sample of the encoded rows. Shapes: (rows, encoded inputs)."""
     ruler = fit_ruler(encoder)
     points = rows[distinct_rows(rows, QUICK_ROWS)] * ruler.weights
-    neighbours = find_neighbours(points, QUICK_ANCHORS, MOST_NEIGHBOURS)
+    neighbours = find_neighbours(points, QUICK_ANCHORS, neighbours_needed(len(points)))
     dim = measure_dimension(neighbours, ruler.n_varying, confidence).interval
     linear = linear_dimension(neighbours.points, QUICK_AXES)
     return GeometrySummary(dim, len(encoder.columns), linear, is_low(dim, ruler.n_varying))

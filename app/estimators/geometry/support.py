@@ -7,112 +7,100 @@ import torch
 from scipy import special
 from torch import Tensor
 
-from app.estimators.arrays import Integers, principal_axes, spread_rows
+from app.estimators.arrays import Integers, spread_rows
 from app.estimators.encoding.encoder import Encoder
-from app.estimators.geometry.cells import find_cells
 from app.estimators.geometry.ruler import fit_ruler
+from app.estimators.geometry.slabs import Slabs, fit_slabs
 from app.estimators.storage import stored
 
 FALSE_ALARMS = 0.01
-"""The share of fresh rows that the threshold is set to mark."""
+"""The share of fresh rows that the charts' threshold is set to mark."""
+FENCE_ALARMS = 0.005
+"""The share of training rows that the columns' fences may mark besides."""
+FENCE = 0.45
+"""How far beyond a column's range its fence stands, in ranges. The encoder clamps at a half."""
 MOST_ROWS = 4000
-HELD_OUT_SHARE = 0.3
-MOST_AXES = 48
-"""Charts lie in the span of this many principal axes, so that a model stores D numbers an axis,
-and not D for each axis of each chart."""
-AXES_ROWS = 1000
-MOST_CHARTS = 48
-CHART_ROWS = 40
-CHART_AXES = 12
-THINNEST = 0.01
-"""No chart is thinner than this share of the data's radius, so rounding a row leaves it on."""
+N_FOLDS = 4
+ENOUGH_ROWS = 900
+ENOUGH_UNITS = 100
+"""Further folds are held out until this many rows and units have been scored."""
 
 
-@stored("support_charts")
-class Slabs:
-    """Charts as flat ellipsoids: wide along the local plane, and thin across it."""
+@stored("fences")
+class Fences:
+    """Limits on single number columns.
 
-    mean: Tensor
-    weights: Tensor
-    axes: Tensor
-    """(encoded inputs, axes)."""
-    centres: Tensor
-    """(charts, axes)."""
-    planes: Tensor
-    """(charts, axes, plane's axes), orthonormal or zero."""
-    along: Tensor
-    """(charts, plane's axes): the weight of each squared coordinate."""
-    across: Tensor
-    """(charts,): the weight of the squared distance from the plane."""
+    The encoder clamps a wild cell, after which it is too small to move a wide row off its chart.
+    """
+
+    middle: Tensor
+    gain: Tensor
+    """One over each column's range, or zero for a column with no fence."""
 
     def __call__(self, rows: Tensor) -> Tensor:
-        """Return the distance to the nearest chart, in its own widths. (rows, inputs) -> (rows,)."""
-        points = (rows - self.mean) * self.weights
-        inside = points @ self.axes
-        outside = points.square().sum(1) - inside.square().sum(1)
-        offsets = inside - self.centres[:, None]
-        squares = (offsets @ self.planes).square()
-        heights = (offsets.square().sum(2) - squares.sum(2) + outside).clamp_min(0)
-        scores = (squares * self.along[:, None]).sum(2) + heights * self.across[:, None]
-        return scores.amin(0).sqrt()
+        """Return 0 at the end of a column's range and 1 at its fence. (rows, number columns)."""
+        return ((rows[:, : len(self.middle)] - self.middle).abs() * self.gain - 0.5) / FENCE
 
 
 @stored("support")
 class Support:
     slabs: Slabs
     threshold: float
+    fences: Fences
 
     def __call__(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return each row's distance, and whether it is above 1. (rows, inputs) -> (rows,) twice."""
-        distance = self.slabs(rows) / self.threshold
+        """Return each row's distance, and whether it is above 1.
+
+        Shapes: (rows, encoded inputs) -> (rows,) twice.
+        """
+        from_charts = self.slabs(rows)[:, None] / self.threshold
+        distance = torch.cat([from_charts, self.fences(rows)], dim=1).amax(1)
         return distance, distance > 1
 
 
 @torch.no_grad()
 def fit_support(encoder: Encoder, rows: Tensor, units: Integers) -> Support:
-    """Lay charts on most of the units, and set the threshold on the others."""
+    """Lay charts on the rows, with a threshold from charts that were laid without whole units."""
     random = np.random.default_rng(0)
     some = random.permutation(spread_rows(len(rows), MOST_ROWS).numpy())
-    own = np.unique(units[some], return_inverse=True)[1]
-    held = random.permutation(own.max() + 1)[own] < round(HELD_OUT_SHARE * (own.max() + 1))
-    slabs = _fit_slabs(rows[some[~held]], fit_ruler(encoder).weights.to(rows))
-    scores = slabs(rows[some[held] if held.any() else some])
-    return Support(slabs, _threshold(scores))
-
-
-def _fit_slabs(rows: Tensor, weights: Tensor) -> Slabs:
-    mean = rows.mean(0)
-    points = (rows - mean) * weights
-    axes = principal_axes(points[:AXES_ROWS], min(MOST_AXES, len(rows) // 4 + 1))[0]
-    inside = (points @ axes).double()
-    lengths = points.square().sum(1).double()
-    outside = (lengths - inside.square().sum(1)).clamp_min(0)
-    floor = THINNEST**2 * (float(lengths.mean()) or 1.0)
-    cells = find_cells(inside, min(len(rows) // CHART_ROWS + 1, MOST_CHARTS), CHART_ROWS // 4)
-    rank = min(CHART_AXES, axes.shape[1])
-    planes, along = (
-        inside.new_zeros(len(cells), axes.shape[1], rank),
-        inside.new_zeros(len(cells), rank),
-    )
-    centres, heights = [], []
-    for i, cell in enumerate(cells):
-        centres.append(inside[cell].mean(0))
-        _, singular, turn = torch.linalg.svd(inside[cell] - centres[-1], full_matrices=False)
-        spectrum, kept = singular.square() / len(cell), min(rank, len(cell) // 5)
-        planes[i, :, :kept] = turn[:kept].T
-        along[i, :kept] = 1 / (spectrum[:kept] + floor) / max(kept, 1)
-        heights.append(spectrum[kept:].sum() + outside[cell].mean())
-    own = torch.stack(heights)
-    across = 1 / ((own + own.mean()) / 2 + floor)
-    parts = (torch.stack(centres), planes, along, across)
-    return Slabs(mean, weights, axes, *(part.to(rows) for part in parts))
+    rows, own = rows[some], np.unique(units[some], return_inverse=True)[1]
+    weights = fit_ruler(encoder).weights.to(rows)
+    slabs, n_units = fit_slabs(rows, weights), int(own.max()) + 1
+    folds = random.permutation(n_units)[own] % N_FOLDS
+    scores = [slabs(rows)] if n_units == 1 else []
+    for fold in range(min(N_FOLDS, n_units) if n_units > 1 else 0):
+        scores.append(fit_slabs(rows[folds != fold], weights)(rows[folds == fold]))
+        scored = own[folds <= fold]
+        if len(scored) >= ENOUGH_ROWS and len(np.unique(scored)) >= ENOUGH_UNITS:
+            break
+    return Support(slabs, _threshold(torch.cat(scores)), _fit_fences(encoder, rows))
 
 
 def _threshold(scores: Tensor) -> float:
+    """Return the conformal quantile, or with too few scores for one, that of a log-normal tail."""
+    # A typical row scores about 1. Lower scores are rows on top of a chart, as with categories.
     ordered = scores.double().sort().values.clamp_min(1.0)
     rank = math.ceil((1 - FALSE_ALARMS) * (len(ordered) + 1))
-    if rank <= len(ordered):
-        return 1.001 * float(ordered[rank - 1])
-    logs = ordered.log()
-    reach = special.stdtrit(max(len(logs) - 1, 1), 1 - FALSE_ALARMS)
-    return 1.001 * float(max(ordered[-1], (logs.mean() + reach * logs.std(correction=0)).exp()))
+    quantile = ordered[min(rank, len(ordered)) - 1]
+    if rank > len(ordered):
+        logs, critical = ordered.log(), special.stdtrit(max(len(ordered) - 1, 1), 1 - FALSE_ALARMS)
+        quantile = quantile.maximum((logs.mean() + float(critical) * logs.std(correction=0)).exp())
+    # Rows that tie with the quantile stay on, whatever the rounding.
+    return 1.001 * float(quantile)
+
+
+def _fit_fences(encoder: Encoder, rows: Tensor) -> Fences:
+    """Fence each column, except those with tails so heavy that ordinary rows would cross."""
+    low, high = encoder.scaler(encoder.scaler.low), encoder.scaler(encoder.scaler.high)
+    middle = ((low + high) / 2).to(rows)
+    gain = torch.where(high > low, 2 / (high - low), 0.0).to(rows)
+    crossed = Fences(middle, gain)(rows) > 1
+    counts = crossed.sum(0)
+    marked = torch.zeros(len(rows), dtype=torch.bool)
+    for column in counts.argsort(stable=True)[int((counts == 0).sum()) :]:
+        both = marked | crossed[:, column]
+        if both.sum() <= math.ceil(FENCE_ALARMS * len(rows)):
+            marked = both
+        else:
+            gain[column] = 0
+    return Fences(middle, gain)

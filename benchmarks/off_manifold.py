@@ -1,0 +1,57 @@
+"""How often `off_manifold` marks fresh rows, and rows whose columns were each permuted."""
+
+import time
+
+import numpy as np
+import pandas as pd
+import torch
+
+from app.estimators.encoding.encoder import fit_encoder
+from app.estimators.geometry.support import fit_support
+from app.estimators.storage import for_serving
+from benchmarks.protocol import Problem, real_data_options, real_problems, set_names
+from benchmarks.tables import Table
+
+WIDE = 100
+KINDS = ("Training", "Fresh", "Permuted", "One wild cell")
+
+
+def marks(problem: Problem) -> tuple[pd.DataFrame, float]:
+    """Return whether each row of each kind is marked, and the seconds that the fit took."""
+    train, fresh = (part[list(problem.features)] for part in (problem.train, problem.test))
+    encoder = fit_encoder(train)[0]
+    encoded, began = encoder.encode(train), time.process_time()
+    support = fit_support(encoder, encoded.matrix, pd.factorize(encoded.hashes)[0])
+    seconds, support = time.process_time() - began, for_serving(support)
+    random = np.random.default_rng(problem.seed)
+    permuted = pd.DataFrame({name: random.permutation(cells) for name, cells in fresh.items()})
+    numbers = [name for name in encoder.numbers if train[name].nunique() > 1]
+    chosen = random.integers(len(numbers), size=(len(fresh), 1)) == np.arange(len(numbers))
+    wild = pd.concat([fresh.drop(columns=numbers), fresh[numbers] + 1e12 * chosen], axis=1)
+    found = [
+        pd.DataFrame({"kind": kind, "off": support(encoder.encode(rows, torch.float64).matrix)[1]})
+        for kind, rows in zip(KINDS, (train, fresh, permuted, wild), strict=True)
+    ]
+    return pd.concat(found), seconds
+
+
+def shares(found: list[pd.DataFrame]) -> list[str]:
+    means = pd.concat(found).groupby("kind")["off"].mean()
+    return [f"{means[kind]:.1%}" for kind in KINDS]
+
+
+def main() -> None:
+    options = real_data_options(__doc__).parse_args()
+    table, pooled = Table("Set", "Columns", *KINDS, "Fit (CPU s)"), []
+    for name in set_names(options.sets):
+        problems = real_problems(options.data, name, options.seeds)
+        found, seconds = zip(*map(marks, problems), strict=True)
+        n_columns = len(problems[0].features)
+        table.row(name, n_columns, *shares(list(found)), f"{np.mean(seconds):.2f}")
+        pooled += found if n_columns >= WIDE else ()
+    if pooled:
+        table.row(f"Pooled, {WIDE} columns or more", "", *shares(pooled), "")
+
+
+if __name__ == "__main__":
+    main()
