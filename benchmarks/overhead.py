@@ -3,10 +3,8 @@
 import statistics
 import time
 
-from app.estimators.control import Control
-from app.estimators.supervised.dataset import Roles
-from app.estimators.supervised.fit import fit_supervised
 from app.estimators.warmup import warm_up
+from benchmarks.direct import fit_directly
 from benchmarks.protocol import real_data_options, real_problems, set_names
 from benchmarks.service import running_service
 from benchmarks.tables import Table
@@ -21,11 +19,11 @@ def main() -> None:
             times = []
             for problem in real_problems(options.data, name, options.seeds):
                 dataset_id, began = service.upload(problem.train), time.perf_counter()
-                service.run(task=problem.task, dataset_id=dataset_id, target="target")
-                served, began = time.perf_counter() - began, time.perf_counter()
-                roles = Roles(problem.features, ("target",), problem.task == "classification")
-                fit_supervised(problem.train, roles, Control())
-                direct = time.perf_counter() - began
+                service.run(
+                    task=problem.task, dataset_id=dataset_id, target="target", risk_curve=False
+                )
+                served = time.perf_counter() - began
+                direct = fit_directly(problem.train, problem.task).seconds
                 times.append((direct, served, served - direct))
             table.row(name, *map(statistics.median, zip(*times, strict=True)))
 

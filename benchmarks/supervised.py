@@ -36,7 +36,8 @@ class Run:
 
 def run(service: Service, problem: Problem, peer_names: list[str], effort: str) -> Run:
     dataset_id, began = service.upload(problem.train), time.perf_counter()
-    job = service.run(task=problem.task, dataset_id=dataset_id, target="target", effort=effort)
+    spec = {"task": problem.task, "target": "target", "effort": effort, "risk_curve": False}
+    job = service.run(dataset_id=dataset_id, **spec)
     seconds = time.perf_counter() - began
     predictions = service.predict(job["model_id"], problem.test)
     error = problem.error(predictions["value" if problem.task == "regression" else "label"])

@@ -39,7 +39,7 @@ def upload(client, frame=None, **options):
 
 def spec(dataset_id, **fields):
     usual = {"task": "regression", "target": "y", "features": ["x1", "x2"], "effort": "fast"}
-    return {"dataset_id": dataset_id, **usual, **fields}
+    return {"dataset_id": dataset_id, "risk_curve": False, **usual, **fields}
 
 
 def submit(client, dataset_id, **fields):

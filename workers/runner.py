@@ -15,6 +15,7 @@ import torch
 
 from app.datasets import service as datasets
 from app.datasets.records import DatasetRecord
+from app.datasets.synthetic import Synthetic
 from app.db import blobs
 from app.db.engine import Database
 from app.db.errors import OUTAGES
@@ -70,7 +71,8 @@ class Runner:
     def _produce(self, job_id: str) -> Products:
         with self._db.read() as session:
             job = session.get_one(JobRecord, job_id)
-            stored = datasets.stored(DatasetRecord.find(session, job.workspace_id, job.dataset_id))
+            dataset = DatasetRecord.find(session, job.workspace_id, job.dataset_id)
+            stored = datasets.stored(dataset)
             model = None
             if job.input_model_id:
                 model = ModelRecord.find(session, job.workspace_id, job.input_model_id)
@@ -86,6 +88,7 @@ class Runner:
             device="cpu" if spec.device == "cpu" else self.device,
             report=self._report,
             model=models.load(self._db, model) if model else None,
+            truth=Synthetic(**dataset.synthetic).generator() if dataset.synthetic else None,
         )
         return self._stage(job.workspace_id, task.run(spec, work))
 

@@ -16,4 +16,5 @@ class DatasetRecord(Resource):
     n_columns: Mapped[int]
     columns: Mapped[list[JsonObject]]
     warnings: Mapped[list[JsonObject]]
+    synthetic: Mapped[JsonObject | None]
     blob_id: Mapped[str] = mapped_column(ForeignKey("blobs.id"))

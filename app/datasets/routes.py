@@ -1,6 +1,7 @@
 """`/v1/datasets`."""
 
 import hashlib
+from pathlib import Path
 from typing import Annotated
 
 from anyio import to_thread
@@ -9,9 +10,10 @@ from fastapi import APIRouter, Query, Request, Response
 from app.auth.access import Readable, Writable
 from app.datasets import service
 from app.datasets.records import DatasetRecord
-from app.datasets.schemas import MAX_NAME_LENGTH, Dataset, UploadOptions
+from app.datasets.schemas import MAX_NAME_LENGTH, Dataset, SyntheticRequest, UploadOptions
 from app.db.idempotency import Creation
-from app.web.bodies import IdempotencyKey, receive_file
+from app.tables import Summary, read_file_to_parquet
+from app.web.bodies import IdempotencyKey, parse, receive_file, receive_json
 from app.web.downloads import TABLE_FORMATS, Rows, WantedRows
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY, request_body
@@ -32,23 +34,57 @@ async def upload_dataset(
     """Store a table. The body is the file itself, or a form with a `file`."""
     async with receive_file(request, node.settings) as upload:
 
+        def read(parquet: Path) -> Summary:
+            return read_file_to_parquet(
+                upload.path, parquet, options.for_reader(), node.limits, filename=upload.filename
+            )
+
         def store() -> Dataset:
             contents = upload.digest() if key else ""
             fingerprint = hashlib.sha256(f"{contents}{options.model_dump_json()}".encode())
             dataset = service.create(
                 node.db,
                 Creation(workspace_id, router.prefix, key, fingerprint.hexdigest()),
-                upload.path,
-                options.for_reader(),
-                node.limits,
-                name=options.name or (upload.filename or "")[:MAX_NAME_LENGTH] or None,
-                filename=upload.filename,
+                read,
+                options.name or (upload.filename or "")[:MAX_NAME_LENGTH] or None,
             )
             return Dataset.model_validate(dataset)
 
         dataset = await node.on_file_pool(store)
     response.headers["Location"] = f"{router.prefix}/{dataset.id}"
     return dataset
+
+
+@router.post(
+    "/synthetic",
+    status_code=201,
+    openapi_extra=request_body(
+        {
+            "application/json": {
+                "schema": SyntheticRequest.model_json_schema(),
+                "example": {"problem": "torus", "n_rows": 2000, "ambient_dim": 100},
+            }
+        }
+    ),
+)
+async def generate_dataset(
+    workspace_id: Writable,
+    node: ThisNode,
+    request: Request,
+    response: Response,
+    key: IdempotencyKey = None,
+) -> Dataset:
+    """Draw a table from a problem whose truth is known. Jobs on it report their true error."""
+    asked = parse(SyntheticRequest, await receive_json(request, node.settings))
+    asked.check(node.limits)
+    fingerprint = hashlib.sha256(asked.model_dump_json().encode()).hexdigest()
+    creation = Creation(workspace_id, f"{router.prefix}/synthetic", key, fingerprint)
+    name, synthetic = asked.name or asked.problem, asked.model_dump(exclude={"name"})
+    dataset = await node.on_file_pool(
+        lambda: service.create(node.db, creation, asked.write, name, synthetic)
+    )
+    response.headers["Location"] = f"{router.prefix}/{dataset.id}"
+    return Dataset.model_validate(dataset)
 
 
 @router.get("")

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import ConfigDict, Field
 
+from app.datasets.synthetic import Synthetic
 from app.errors import Notice
 from app.tables import ReadOptions
 from app.tables.columns import Column
@@ -29,6 +30,13 @@ class UploadOptions(ReadQuery):
     )
 
 
+class SyntheticRequest(Synthetic):
+    """A table to generate."""
+
+    name: str | None = Field(None, max_length=MAX_NAME_LENGTH)
+    """A name of your own, or else the problem's."""
+
+
 class Dataset(View):
     """A table that jobs can read. It never changes."""
 
@@ -44,5 +52,7 @@ class Dataset(View):
     """How each column was read."""
     warnings: list[Notice]
     """What the reader assumed or left out."""
+    synthetic: Synthetic | None
+    """What it was drawn from, if it is a generated one."""
     created_at: datetime
     """When it was stored."""

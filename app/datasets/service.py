@@ -1,7 +1,7 @@
 """Store, read and delete data sets."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -9,9 +9,9 @@ from app.datasets.records import DatasetRecord
 from app.db import blobs
 from app.db.engine import Database
 from app.db.idempotency import Creation
-from app.db.records import new_id
+from app.db.records import JsonObject, new_id
 from app.jobs.records import refuse_if_in_use
-from app.tables import Limits, ReadOptions, Table, read_file_to_parquet, read_stored
+from app.tables import Summary, Table, read_stored
 from app.tables.columns import Column, ColumnType
 
 
@@ -50,22 +50,19 @@ def get(db: Database, workspace_id: str, dataset_id: str) -> DatasetRecord:
 def create(
     db: Database,
     creation: Creation,
-    path: Path,
-    options: ReadOptions,
-    limits: Limits,
-    *,
+    write: Callable[[Path], Summary],
     name: str | None,
-    filename: str | None,
+    synthetic: JsonObject | None = None,
 ) -> DatasetRecord:
-    """Read a file and store it, whole or not at all."""
+    """Store the Parquet file that `write` makes, whole or not at all."""
     workspace_id = creation.workspace_id
-    with db.read() as session:  # A repeat is spared the reading.
+    with db.read() as session:  # A repeat is spared the work.
         if earlier := creation.recall(session):
             return DatasetRecord.find(session, workspace_id, earlier)
 
     with tempfile.TemporaryDirectory(prefix="lowfold-table-") as folder:
         parquet = Path(folder, "table.parquet")
-        summary = read_file_to_parquet(path, parquet, options, limits, filename=filename)
+        summary = write(parquet)
         with (
             parquet.open("rb") as file,
             blobs.staged(db, workspace_id, file) as blob_id,
@@ -81,6 +78,7 @@ def create(
                 n_columns=len(summary.columns),
                 columns=[column.model_dump() for column in summary.columns],
                 warnings=[asdict(notice) for notice in summary.warnings],
+                synthetic=synthetic,
                 blob_id=blob_id,
             )
             blobs.attach(session, blob_id)

@@ -8,6 +8,8 @@ from typing import Literal, Self
 
 import numpy as np
 
+from app.errors import Notice
+
 Effort = Literal["fast", "standard", "thorough"]
 
 
@@ -72,6 +74,16 @@ class Control:
         if late:
             self.cut_short.add(self.stage)
         return late
+
+    def without_curve(self) -> Self:
+        return replace(self, report=lambda progress: self.report(replace(progress, point=None)))
+
+    def notices(self) -> list[Notice]:
+        message = (
+            "The time budget ran short, so this is the best result found in the time. "
+            "A larger `time_budget_s` may give a better one."
+        )
+        return [Notice("time_budget", message)] if self.cut_short else []
 
     def random(self, purpose: str) -> np.random.Generator:
         """Return a stream that depends only on the seed and on what it is for."""

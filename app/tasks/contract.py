@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import Notice
 from app.estimators.control import Reporter
+from app.estimators.synthetic.generator import Generator
 from app.tables.columns import Column, ColumnType
 
 Label = bool | int | float | str
@@ -116,6 +117,8 @@ class Work:
     report: Reporter
     model: ServedModel | None = None
     """The model in the spec's `model_id`, if it has one."""
+    truth: Generator | None = None
+    """What the data set was drawn from, if it is a generated one."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,17 @@ class FitSpec(Spec):
         return Control(work.device, self.seed, self.effort, deadline, work.report)
 
 
+class SizedSpec(FitSpec):
+    """The fields of a job that sizes networks from the geometry."""
+
+    intrinsic_dim: float | None = Field(None, ge=1, le=100_000)
+    """The manifold's dimension d. By default it is estimated."""
+    smoothness: float = Field(2.0, gt=0, le=10)
+    """The Hölder index α assumed of what is learnt: 2 means a bounded second derivative."""
+    risk_curve: bool = True
+    """Whether to measure how the result changes with the number of rows."""
+
+
 class Columns:
     """Looks up the columns that a spec names, and gives each at most one role."""
 

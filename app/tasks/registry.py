@@ -3,9 +3,10 @@
 from typing import Any
 
 from app.tasks.contract import Task
+from app.tasks.geometry import GEOMETRY
 from app.tasks.prediction import PREDICTION
 from app.tasks.supervised.task import CLASSIFICATION, REGRESSION
 
-_ALL: list[Task[Any]] = [REGRESSION, CLASSIFICATION, PREDICTION]
+_ALL: list[Task[Any]] = [REGRESSION, CLASSIFICATION, GEOMETRY, PREDICTION]
 
 TASKS: dict[str, Task[Any]] = {task.name: task for task in _ALL}

@@ -72,6 +72,7 @@ def upgrade() -> None:
         required("n_columns", sa.BigInteger),
         required("columns", sa.JSON),
         required("warnings", sa.JSON),
+        sa.Column("synthetic", sa.JSON),
         required("blob_id", sa.Text, sa.ForeignKey("blobs.id")),
         sa.Index("ix_datasets_workspace", "workspace_id", "id"),
     )

@@ -29,11 +29,11 @@ def spectra(n_rows, seed=0):
     return pd.DataFrame(curves).add_prefix("x").assign(y=heights[:, 0])
 
 
-def fit(frame, targets=("y",), *, confidence=0.95, control=None, **roles):
+def fit(frame, targets=("y",), *, options=None, control=None, **roles):
     taken = {*targets, *(roles.get(role) for role in ("weight", "group", "time"))}
     features = tuple(name for name in frame if name not in taken)
     control = control or Control(DEVICE, effort="fast")
-    return fit_supervised(frame, Roles(features, targets, **roles), control, confidence)
+    return fit_supervised(frame, Roles(features, targets, **roles), control, options)
 
 
 def predict(fitted, frame, **options):

@@ -85,6 +85,14 @@ class Encoder:
         )
         return [_unseen(name, frame[name][new]) for name, new in marks if new.any()]
 
+    def unit_steps(self) -> Tensor:
+        """Return the encoded change for one unit of each number column, and zero for a date."""
+        varies = self.scaler.high > self.scaler.low
+        is_number = torch.tensor(
+            [name not in self.dates for name in self.numbers], dtype=torch.bool
+        )
+        return (varies & is_number) / self.scaler.scale
+
     def column_slopes(self, matrix: Tensor, slopes: Tensor) -> Tensor:
         """Carry slopes back to the number columns' units. Shapes: (rows, inputs) twice."""
         scaler, at = self.scaler, len(self.numbers)

@@ -73,6 +73,24 @@ class View:
         ramps = ((rows[:, self.ramp_columns] - start) / length).clamp(0, 1)
         return (torch.cat([rotated, rows[:, self.kept], ramps], dim=1) - self.mean) * self.gain
 
+    def slope_map(self, scales: Tensor) -> Tensor | None:
+        """Return a matrix that stretches a change in the number columns no less than the view.
+
+        `scales` holds the encoded change for one unit of each. Normalising a row has no such limit.
+
+        Shapes: (number columns,) -> (any, view inputs).
+        """
+        if self.normaliser:
+            return None
+        if len(self.ramp_columns):
+            # A column is on one ramp at a time, and its ramps come beside it, not beside axes.
+            steepest = (1 + self.ramp_knots[1] ** -2).sqrt() * scales[self.ramp_columns]
+            return (
+                torch.eye(len(self.mean)).to(scales) * max(steepest.max(), scales.max()) * self.gain
+            )
+        passed = torch.arange(len(scales), device=scales.device)[:, None] == self.kept
+        return torch.cat([self.axes[: len(scales)], passed], dim=1) * scales[:, None] * self.gain
+
 
 class Viewer:
     """Fits views to one set of rows, sharing the principal axes among them."""

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from app.estimators.storage import with_tensors
 from app.estimators.supervised.blend import Component
+from app.estimators.supervised.lipschitz import Lipschitz
 from app.estimators.supervised.model import SupervisedModel
 from app.estimators.supervised.targets import NumberTargets
 
@@ -16,7 +17,7 @@ class Part:
     """One learner in the blend."""
 
     network: str
-    """`feedforward`, `linear` or `kernel`."""
+    """`feedforward`, `convresnet`, `atlas`, `kernel` or `linear`."""
     share: float
     """Its part in the blend, as validation settled it."""
     inputs: str
@@ -48,23 +49,38 @@ class Architecture:
     max_weight: float
     """The winner's largest weight or bias in absolute value."""
     output_bound: float | None
-    """No predicted value is larger in absolute value. Null for a classifier."""
+    """No predicted value, or log odds of one class against another, is larger in absolute value.
+    Null for a classifier whose logits are not cut."""
+    lipschitz: Lipschitz
+    """How steep the model is."""
     parts: list[Part]
     """The blend, largest share first."""
 
 
-def describe(model: SupervisedModel) -> Architecture:
+def describe(model: SupervisedModel, lipschitz: Lipschitz) -> Architecture:
     parts = [_part(component) for component in model.blend.components]
     families = {part.network for part in parts}
     family = max(sorted(families), key=lambda f: sum(p.share for p in parts if p.network == f))
     winner = next(part for part in parts if part.network == family)
-    bound = None
-    if isinstance(model.target, NumberTargets):
-        bound = float(torch.cat([model.target.low, model.target.high]).abs().max())
     n_nonzero = sum(part.n_nonzero for part in parts)
     return Architecture(
-        family, winner.depth, winner.width, n_nonzero, winner.max_weight, bound, parts
+        family,
+        winner.depth,
+        winner.width,
+        n_nonzero,
+        winner.max_weight,
+        _output_bound(model),
+        lipschitz,
+        parts,
     )
+
+
+def _output_bound(model: SupervisedModel) -> float | None:
+    blend, target = model.blend, model.target
+    if isinstance(target, NumberTargets):
+        extremes = torch.tensor([[-torch.inf], [torch.inf]], dtype=torch.float64)
+        return float(target.decode(blend.clipped(extremes)).abs().max())
+    return None if blend.limits is None else float(2 * blend.limits[1].max())
 
 
 def _part(component: Component) -> Part:

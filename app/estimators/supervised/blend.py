@@ -28,18 +28,28 @@ class Component:
     """(outputs,)."""
     share: float
 
+    def __call__(self, rows: Tensor) -> Tensor:
+        return self.predictor(self.view(rows))
+
 
 @stored("blend")
 class Blend:
     components: tuple[Component, ...]
     offset: Tensor
+    limits: tuple[Tensor, Tensor] | None = None
+    """The least and greatest score of each output."""
 
     def __call__(self, rows: Tensor) -> Tensor:
         """Shapes: (rows, encoded inputs) -> (rows, outputs), standardised values or logits."""
         scores = self.offset.expand(len(rows), -1)
         for part in self.components:
-            scores = scores + part.weight * part.predictor(part.view(rows))
-        return scores
+            scores = scores + part.weight * part(rows)
+        return self.clipped(scores)
+
+    def clipped(self, scores: Tensor) -> Tensor:
+        if self.limits is None:
+            return scores
+        return scores.clamp(self.limits[0].to(scores), self.limits[1].to(scores))
 
 
 def blend_weights(scores: Sequence[Tensor], sample: Sample) -> tuple[Tensor, Tensor, list[float]]:

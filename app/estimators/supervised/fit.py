@@ -4,7 +4,8 @@ Settings are chosen and networks trained without the held-out rows, which then g
 and scale the prediction intervals. Last, the chosen settings are fitted again to every row.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,14 +15,21 @@ from torch import Tensor
 from app.errors import Notice
 from app.estimators.arrays import Flags, Floats, Integers, in_batches
 from app.estimators.control import Control, CurvePoint
+from app.estimators.geometry.summary import GeometrySummary, summarise
+from app.estimators.geometry.support import fit_support
 from app.estimators.intervals import Averager
+from app.estimators.networks.sizing import Scaling
+from app.estimators.risk_curve import RiskCurve
 from app.estimators.storage import with_tensors
 from app.estimators.supervised.blend import Blend
 from app.estimators.supervised.conformal import Bands, fit_bands, rows_needed
 from app.estimators.supervised.dataset import Dataset, Roles, prepare
 from app.estimators.supervised.importance import Importance, column_importance
+from app.estimators.supervised.learning_curve import measure_risk_curve
+from app.estimators.supervised.lipschitz import Lipschitz, lipschitz_bounds
 from app.estimators.supervised.metrics import Metrics, RegressionMetrics, regression_metrics
 from app.estimators.supervised.model import SupervisedModel, measure, no_intervals
+from app.estimators.supervised.options import Options, Setting
 from app.estimators.supervised.search import Trial, refit, run_trial
 from app.estimators.supervised.splits import Split
 from app.estimators.supervised.targets import NumberTargets
@@ -50,82 +58,102 @@ class SupervisedFit:
     by_target: list[RegressionMetrics]
     baseline: Metrics
     held_out: HeldOut
+    geometry: GeometrySummary
+    lipschitz: Lipschitz
     curve: list[CurvePoint]
+    risk_curve: RiskCurve | None
     importance: list[Importance]
     warnings: list[Notice]
 
 
 @torch.no_grad()
 def fit_supervised(
-    frame: pd.DataFrame, roles: Roles, control: Control, confidence: float = 0.95
+    frame: pd.DataFrame, roles: Roles, control: Control, options: Options | None = None
 ) -> SupervisedFit:
-    control.part(0.0, 0.02, "encoding the columns")
+    options = options or Options()
+    control.part(0.0, 0.03, "measuring the geometry")
     data = prepare(frame, roles)
-    splits, trials = _run_trials(data, control.part(0.02, 0.7))
+    geometry = summarise(data.encoder, data.rows, options.confidence)
+    support = fit_support(data.encoder, data.rows, data.units)
+    dim = options.intrinsic_dim or max(geometry.intrinsic_dim.estimate, 1.0)
+    setting = Setting(
+        data.encoder, data.target, options, Scaling(len(data.rows), dim, options.smoothness)
+    )
+    fitting = control.part(0.03, 0.85 if options.risk_curve else 1.0)
+    splits, trials = _run_trials(data, setting, fitting.part(0.0, 0.7))
 
-    measuring = control.part(0.7, 0.75, "measuring the error")
+    measuring = fitting.part(0.7, 0.75, "measuring the error")
     scores, known, tested = _held_out_scores(data, splits, trials)
     values, truth = data.target.decode(scores).numpy(), data.truth[tested]
-    rows = Averager(data.weights[tested], data.units[tested], confidence)
+    rows = Averager(data.weights[tested], data.units[tested], options.confidence)
     baseline = torch.zeros_like(scores)
     for split, trial in zip(splits, trials, strict=True):
         baseline[split.test] = _scores(trial.baseline, data.rows[split.test])
     held_out = data.sample(splits[0].test, control)
     importance = column_importance(trials[0].blend, data.encoder, held_out, measuring)
-    warnings, bands, by_target = list(data.warnings), None, []
+    bands, by_target = None, []
     if isinstance(data.target, NumberTargets):
-        bands = _bands(data, scores, known, tested, trials[0], confidence, control)
-        warnings += [no_intervals(confidence)] if bands is None else []
+        bands = _bands(data, scores, known, tested, trials[0], options.confidence, control)
         pairs = zip(truth.T, values[tested].T, strict=True)
         by_target = [regression_metrics(own[:, None], fit[:, None], rows) for own, fit in pairs]
 
     everything = data.sample(np.arange(len(data.rows)), control)
-    blend = refit(trials, data.encoder, everything, control.part(0.75, 1.0, "training on all rows"))
+    blend = refit(trials, setting, everything, fitting.part(0.75, 1.0, "training on all rows"))
     seen = torch.from_numpy(np.unique(data.hashes))
     model = SupervisedModel(
-        data.encoder, data.target, blend, bands, confidence, seen, data.repeats_by_chance
+        data.encoder,
+        data.target,
+        blend,
+        bands,
+        support,
+        options.confidence,
+        seen,
+        data.repeats_by_chance,
     )
-    if control.cut_short:
-        message = (
-            "The time budget ran short, so this is the best model found in the time. "
-            "A larger `time_budget_s` may give a better one."
-        )
-        warnings.append(Notice("time_budget", message))
+    risk_curve = None
+    if options.risk_curve:
+        curving = control.part(0.85, 1.0, "measuring the risk curve")
+        risk_curve = measure_risk_curve(data, setting, splits[0], trials[0], scores, curving)
     return SupervisedFit(
         model=with_tensors(model, Tensor.cpu),
         n_rows=len(data.rows),
         metrics=measure(data.target, truth, values[tested], rows),
         by_target=by_target,
-        baseline=measure(
-            data.target, truth, data.target.decode(baseline[np.flatnonzero(tested)]).numpy(), rows
-        ),
+        baseline=measure(data.target, truth, data.target.decode(baseline).numpy()[tested], rows),
         held_out=HeldOut(data.positions[known], tested[known], data.truth[known], values[known]),
+        geometry=geometry,
+        lipschitz=lipschitz_bounds(blend, setting, data.rows),
         curve=trials[0].curve,
+        risk_curve=risk_curve,
         importance=importance,
-        warnings=warnings,
+        warnings=[*data.warnings, *_shortfalls(model, options, risk_curve, control)],
     )
 
 
-def _run_trials(data: Dataset, control: Control) -> tuple[list[Split], list[Trial]]:
+def _shortfalls(
+    model: SupervisedModel, options: Options, risk_curve: RiskCurve | None, control: Control
+) -> Iterator[Notice]:
+    if isinstance(model.target, NumberTargets) and model.bands is None:
+        yield no_intervals(options.confidence)
+    if options.risk_curve and risk_curve is None:
+        yield Notice(
+            "no_risk_curve", "There were too few rows, or too little time, for a risk curve."
+        )
+    yield from control.notices()
+
+
+def _run_trials(
+    data: Dataset, setting: Setting, control: Control
+) -> tuple[list[Split], list[Trial]]:
     splits = data.hold_out(control)
     trials: list[Trial] = []
-    units = torch.ones(1, dtype=torch.float64)
-    if isinstance(data.target, NumberTargets):
-        units = data.target.scale
     for i, split in enumerate(splits):
         if trials and control.late():
             break
         part = control.part(i / len(splits), (i + 1) / len(splits))
-        if trials:
-            # One training curve is enough.
-            part = replace(
-                part, report=lambda progress: control.report(replace(progress, point=None))
-            )
-        trials.append(
-            run_trial(
-                data.encoder, data.sample(split.learn, control), units.to(control.device), part
-            )
-        )
+        # One training curve is enough.
+        part = part.without_curve() if trials else part
+        trials.append(run_trial(setting, data.sample(split.learn, control), part))
     return splits[: len(trials)], trials
 
 

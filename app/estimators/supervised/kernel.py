@@ -53,8 +53,9 @@ class KernelRecipe:
     log_penalty: float = -2.0
     family: str = "kernel"
 
-    def fit(self, inputs: Tensor, sample: Sample, control: Control, share: float) -> Kernel:
-        system = _System(*sample.thinned(inputs, MOST_ROWS), self.n_centres)
+    def fit(self, view: View, sample: Sample, control: Control, share: float) -> Kernel:
+        sample = sample.at_most(MOST_ROWS)
+        system = _System(in_batches(view, sample.rows), sample, self.n_centres)
         ridge, factor = system.ridge(self)
         return system.kernel(self, factor, ridge.coefficients(self.log_penalty))
 

@@ -21,7 +21,9 @@ class Screened:
     kernel: KernelRecipe
 
 
-def rank_lenses(viewer: Viewer, sample: Sample, control: Control) -> list[Screened]:
+def rank_lenses(
+    viewer: Viewer, bases: list[Lens], sample: Sample, control: Control
+) -> list[Screened]:
     """Return the best lens found on each basis, best first."""
     sample = sample.at_most(SCREEN_ROWS[control.effort])
     tried: dict[Lens, Screened] = {}
@@ -53,7 +55,6 @@ def rank_lenses(viewer: Viewer, sample: Sample, control: Control) -> list[Screen
         )
 
     found: list[Screened] = []
-    bases = viewer.bases()
     for i, base in enumerate(bases):
         if found and control.late():
             break

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from app.estimators.arrays import in_batches
 from app.estimators.control import Control
-from app.estimators.encoding.views import Lens, Viewer
+from app.estimators.encoding.views import Lens, View, Viewer
 from app.estimators.storage import stored
 from app.estimators.supervised.ridge import Ridge, out_of_fold, penalised_factor, with_intercept
 from app.estimators.supervised.sample import Candidate, Sample
@@ -31,6 +31,10 @@ class Linear:
     def __call__(self, inputs: Tensor) -> Tensor:
         return torch.addmm(self.bias, inputs, self.weight)
 
+    def lipschitz(self, before: Tensor, after: Tensor) -> Tensor:
+        bound: Tensor = torch.linalg.matrix_norm(before @ self.weight * after, 2)
+        return bound[None]
+
 
 @dataclass(frozen=True)
 class LinearRecipe:
@@ -38,8 +42,9 @@ class LinearRecipe:
     log_penalty: float
     family: str = "linear"
 
-    def fit(self, inputs: Tensor, sample: Sample, control: Control, share: float) -> Linear:
-        inputs, sample = sample.thinned(inputs, MOST_ROWS)
+    def fit(self, view: View, sample: Sample, control: Control, share: float) -> Linear:
+        sample = sample.at_most(MOST_ROWS)
+        inputs = in_batches(view, sample.rows)
         if not sample.is_classes:
             return _linear(Ridge(inputs.double(), sample).coefficients(self.log_penalty))
         path = _logistic_path(inputs, sample, sample.weights[None])

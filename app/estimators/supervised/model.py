@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from app.errors import InvalidInput, Notice, listed
-from app.estimators.arrays import BATCH_ROWS, Floats
+from app.estimators.arrays import BATCH_ROWS, Flags, Floats, Integers
 from app.estimators.encoding.encoder import Encoder, hash_rows, require_columns
+from app.estimators.geometry.support import Support
 from app.estimators.intervals import Averager, Interval
 from app.estimators.storage import stored
 from app.estimators.supervised.blend import Blend
@@ -30,7 +31,9 @@ class Prediction:
     gradients: Floats | None
     """(rows, targets, number columns): the change in each value, or in the likeliest class's
     probability, for one unit of each column."""
-    hashes: np.ndarray
+    manifold_distance: Floats
+    off_manifold: Flags
+    hashes: Integers
     warnings: list[Notice]
 
 
@@ -51,6 +54,7 @@ class SupervisedModel:
     target: Target
     blend: Blend
     bands: Bands | None
+    support: Support
     confidence: float
     seen: Tensor
     """Hashes of the training rows with their targets."""
@@ -64,14 +68,16 @@ class SupervisedModel:
             encoded = self.encoder.encode(frame.iloc[start : start + step], torch.float64)
             parts += [self._batch(rows, gradients) for rows in encoded.matrix.split(BATCH_ROWS)]
             hashes.append(encoded.hashes)
-        values, lower, upper, slopes = (
+        values, lower, upper, slopes, distance, off = (
             None if own[0] is None else torch.cat(own).numpy() for own in zip(*parts, strict=True)
         )
-        assert values is not None
+        assert values is not None and distance is not None and off is not None
         warnings = self.encoder.unseen(frame)
         if isinstance(self.target, NumberTargets) and self.bands is None:
             warnings.append(no_intervals(self.confidence))
-        return Prediction(values, lower, upper, slopes, np.concatenate(hashes), warnings)
+        return Prediction(
+            values, lower, upper, slopes, distance, off, np.concatenate(hashes), warnings
+        )
 
     def evaluate(self, frame: pd.DataFrame) -> Evaluation:
         require_columns(frame, [*self.encoder.columns, *self.target.names])
@@ -118,7 +124,8 @@ class SupervisedModel:
             half = self.bands.half_widths(rows, scores)
             middle = self.target.clipped(scores)
             lower, upper = self.target.decode(middle - half), self.target.decode(middle + half)
-        return self.target.decode(scores), lower, upper, self._slopes(rows) if gradients else None
+        slopes = self._slopes(rows) if gradients else None
+        return self.target.decode(scores), lower, upper, slopes, *self.support(rows)
 
     @torch.enable_grad()
     def _slopes(self, rows: Tensor) -> Tensor:

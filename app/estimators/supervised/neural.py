@@ -1,7 +1,8 @@
-"""The feedforward ensemble: a race among a few settings, then the winner on every fold."""
+"""Trained networks: a race among a few settings, then the winner on every fold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import torch
@@ -9,17 +10,24 @@ from torch import Tensor
 
 from app.estimators.arrays import Integers, in_batches
 from app.estimators.control import Control, CurvePoint
-from app.estimators.encoding.views import Lens, Viewer
+from app.estimators.encoding.views import Lens, View, Viewer
+from app.estimators.networks.convresnet import ConvResNet, new_convresnet
 from app.estimators.networks.feedforward import Feedforward, new_feedforward
+from app.estimators.networks.sizing import Size
 from app.estimators.storage import with_tensors
+from app.estimators.supervised.options import Setting
 from app.estimators.supervised.sample import Candidate, Sample
+from app.estimators.training.constraints import ClassKeeper
 from app.estimators.training.trainer import Regulariser, Schedule, train
+
+Networks = Feedforward | ConvResNet
 
 STEPS_PER_ROOT_ROW = {"fast": 5, "standard": 11, "thorough": 30}
 """Steps grow as the square root of the rows, so large tables get fewer passes."""
 FINAL_MEMBERS = {"fast": 2, "standard": 4, "thorough": 8}
 RACE_ROWS = 600
 """Validation rows that are enough to tell settings apart."""
+RACE_LENGTH = 0.5
 CURVE_ROWS = 256
 RATE = 0.06
 
@@ -34,43 +42,59 @@ FOR_CLASSES = (
 
 @dataclass(frozen=True)
 class NeuralRecipe:
+    setting: Setting = field(compare=False)
+    family: Literal["feedforward", "convresnet"]
     lens: Lens
-    regulariser: Regulariser
-    width: int = 64
-    depth: int = 3
+    size: Size
+    regulariser: Regulariser = FOR_NUMBERS[0]
     precise: bool = False
-    family: str = "feedforward"
+    length: float = 1.0
+    """The number of steps, as a share of the usual."""
 
-    def fit(self, inputs: Tensor, sample: Sample, control: Control, share: float) -> Feedforward:
+    def fit(self, view: View, sample: Sample, control: Control, share: float) -> Networks:
         n_members = max(round(FINAL_MEMBERS[control.effort] * share**0.5), 1)
+        if self.setting.options.single_network:
+            n_members = 1
         rows = [np.arange(len(sample))] * n_members
-        return self.train(inputs, sample, rows, [self.regulariser] * n_members, control)
+        return self.train(view, sample, rows, [self.regulariser] * n_members, control)
 
     def train(
         self,
-        inputs: Tensor,
+        view: View,
         sample: Sample,
         rows: Sequence[Integers],
         regularisers: Sequence[Regulariser],
         control: Control,
-        length: float = 1.0,
-        watch: Callable[[Feedforward, int, float], None] | None = None,
-    ) -> Feedforward:
-        sizes = [inputs.shape[1], *[self.width] * self.depth, sample.targets.shape[1]]
-        start = new_feedforward(len(rows), sizes, control.random(f"weights {control.stage}"))
-        steps = STEPS_PER_ROOT_ROW[control.effort] * max(len(sample), 150) ** 0.5
-        schedule = Schedule(
-            round(steps * length), RATE, 256 if len(sample) < 50_000 else 512, self.precise
-        )
+        watch: Callable[[Networks, int, float], None] | None = None,
+    ) -> Networks:
+        inputs, setting = in_batches(view, sample.rows), self.setting
+        new = new_feedforward if self.family == "feedforward" else new_convresnet
+        random = control.random(f"weights {control.stage}")
+        start: Networks = new(len(rows), inputs.shape[1], self.size, len(setting.units), random)
+        keeper: ClassKeeper[Networks] | None = None
+        if setting.options.single_network:
+            before = view.slope_map(setting.encoder.unit_steps().to(inputs.device))
+            keeper = ClassKeeper(setting.constraints(inputs.shape[1]), before, setting.units)
+        steps = self.length * STEPS_PER_ROOT_ROW[control.effort] * max(len(sample), 150) ** 0.5
+        batch = 256 if len(sample) < 50_000 else 512
+        schedule = Schedule(max(round(steps), 30), RATE, batch, self.precise or keeper is not None)
         return train(
-            start, inputs, rows, regularisers, sample.losses, schedule, control, watch=watch
+            start,
+            inputs,
+            rows,
+            regularisers,
+            sample.losses,
+            schedule,
+            control,
+            watch=watch,
+            keeper=keeper,
         )
 
 
 def race(
     starts: Sequence[NeuralRecipe], viewer: Viewer, sample: Sample, control: Control
-) -> NeuralRecipe:
-    """Return the start, with the regulariser, that does best in a short run on a few folds."""
+) -> tuple[NeuralRecipe, float]:
+    """Return the start and regulariser that do best in a short run, and their squared error."""
     options = FOR_CLASSES if sample.is_classes else FOR_NUMBERS
     n_folds = min(-(-RACE_ROWS * sample.n_folds // len(sample)), sample.n_folds // 2 + 1)
     folds = sample.folds.cpu().numpy()
@@ -81,63 +105,54 @@ def race(
         if errors and control.late():
             break
         view, part = viewer.fit(start.lens), control.part(i / len(starts), (i + 1) / len(starts))
-        networks = start.train(
-            in_batches(view, sample.rows), sample, rows, options * n_folds, part, 0.5
-        )
+        short = replace(start, length=start.length * RACE_LENGTH)
+        networks = short.train(view, sample, rows, options * n_folds, part)
         for j, option in enumerate(options):
-            own = _members(networks, slice(j, None, len(options)))
-            scores = _out_of_fold(own, view(raced.rows), raced.folds)
+            scores = _out_of_fold(_members(networks, slice(j, None, len(options))), view, raced)
             errors[replace(start, regulariser=option)] = raced.squared_error(
                 scores.softmax(1) if sample.is_classes else scores
             )
-    return min(errors, key=errors.__getitem__)
+    return min(errors.items(), key=lambda pair: pair[1])
 
 
 def try_neural(
-    recipe: NeuralRecipe, viewer: Viewer, sample: Sample, units: Tensor, control: Control
+    recipe: NeuralRecipe, viewer: Viewer, sample: Sample, control: Control
 ) -> tuple[Candidate, list[CurvePoint]]:
-    """Train one member for each fold. `units` turns standardised errors into the user's."""
-    view = viewer.fit(recipe.lens)
-    inputs, folds = in_batches(view, sample.rows), sample.folds.cpu().numpy()
+    """Train one member for each fold."""
+    view, folds = viewer.fit(recipe.lens), sample.folds.cpu().numpy()
     rows = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
     random = control.random("curve")
-    probes = (
-        torch.from_numpy(
-            np.array(
-                [
-                    [_draw(own, random), _draw(np.flatnonzero(folds == fold), random)]
-                    for fold, own in enumerate(rows)
-                ]
-            )
-        )
-        .flatten(1)
-        .to(inputs.device)
-    )
+    drawn = [
+        np.resize(random.permutation(side), CURVE_ROWS)
+        for fold, own in enumerate(rows)
+        for side in (own, np.flatnonzero(folds == fold))
+    ]
+    probes = torch.from_numpy(np.array(drawn)).view(len(rows), -1).to(sample.rows.device)
+    probe_inputs = view(sample.rows[probes.flatten()]).unflatten(0, probes.shape)
+    units = recipe.setting.units.to(probes.device)
     in_units = replace(sample, targets=sample.targets * units)
     curve: list[CurvePoint] = []
 
-    def watch(networks: Feedforward, step: int, done: float) -> None:
-        losses = in_units.losses(networks.members(inputs[probes]) * units, probes)
+    def watch(networks: Networks, step: int, done: float) -> None:
+        losses = in_units.losses(networks.members(probe_inputs) * units, probes)
         curve.append(CurvePoint(step, *losses.view(-1, 2, CURVE_ROWS).mean((0, 2)).tolist()))
         control.tell(done, curve[-1])
 
-    networks = recipe.train(
-        inputs, sample, rows, [recipe.regulariser] * len(rows), control, watch=watch
-    )
-    return Candidate(recipe, view, networks, _out_of_fold(networks, inputs, sample.folds)), curve
+    networks = recipe.train(view, sample, rows, [recipe.regulariser] * len(rows), control, watch)
+    scores = _out_of_fold(networks, view, sample)
+    if recipe.setting.options.single_network:
+        # The final model will be one network, so the metrics must be one network's.
+        networks = _members(networks, slice(1))
+    return Candidate(recipe, view, networks, scores), curve
 
 
-def _draw(rows: Integers, random: np.random.Generator) -> Integers:
-    return np.resize(random.permutation(rows), CURVE_ROWS)
-
-
-def _out_of_fold(networks: Feedforward, inputs: Tensor, folds: Tensor) -> Tensor:
-    scores = inputs.new_empty(len(inputs), networks.weights[-1].shape[2])
-    for fold in range(len(networks.weights[0])):
-        member = _members(networks, slice(fold, fold + 1))
-        scores[folds == fold] = in_batches(member, inputs[folds == fold])
+def _out_of_fold(networks: Networks, view: View, sample: Sample) -> Tensor:
+    scores = torch.empty_like(sample.targets)
+    for fold in range(sample.n_folds):
+        member, own = _members(networks, slice(fold, fold + 1)), sample.folds == fold
+        scores[own] = in_batches(member, in_batches(view, sample.rows[own]))
     return scores
 
 
-def _members(networks: Feedforward, which: slice) -> Feedforward:
+def _members(networks: Networks, which: slice) -> Networks:
     return with_tensors(networks, lambda tensor: tensor[which])

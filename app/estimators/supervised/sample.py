@@ -84,7 +84,7 @@ class Recipe(Protocol):
     @property
     def lens(self) -> Lens: ...
 
-    def fit(self, inputs: Tensor, sample: Sample, control: Control, share: float) -> Predictor:
+    def fit(self, view: View, sample: Sample, control: Control, share: float) -> Predictor:
         """Learn from every row. `share` is its part in the blend, and so in the effort."""
 
 

@@ -6,20 +6,24 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from app.estimators.arrays import in_batches
 from app.estimators.control import Control, CurvePoint
-from app.estimators.encoding.encoder import Encoder
 from app.estimators.encoding.views import Lens, Viewer
-from app.estimators.supervised import neural
+from app.estimators.supervised.atlas import try_atlas
 from app.estimators.supervised.blend import Blend, Component, blend_weights
 from app.estimators.supervised.kernel import try_kernel, tune_kernel
 from app.estimators.supervised.lenses import Screened, rank_lenses
 from app.estimators.supervised.linear import try_linear
+from app.estimators.supervised.neural import NeuralRecipe, race, try_neural
+from app.estimators.supervised.options import Setting
 from app.estimators.supervised.sample import Candidate, Recipe, Sample
 
 KERNEL_CENTRES = {"fast": 400, "standard": 1000, "thorough": 2500}
 NOISELESS = 1e-4
 """Below this share of the variance left unexplained, bfloat16's rounding would show."""
+HOPELESS = 8.0
+"""Networks that race to this many times a closed-form fit's squared error get only a short run."""
+RESIDUAL_POSITIONS = 16
+"""Principal axes that a ConvResNet reads. Its cost grows as their square."""
 
 
 @dataclass(frozen=True)
@@ -36,49 +40,88 @@ class Trial:
     curve: list[CurvePoint]
 
 
-def run_trial(encoder: Encoder, sample: Sample, units: Tensor, control: Control) -> Trial:
-    viewer = Viewer(encoder, sample.rows, sample.targets)
+def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
+    options, viewer = setting.options, Viewer(setting.encoder, sample.rows, sample.targets)
+    blends = options.network == "auto" and not options.single_network
     linear = try_linear(viewer, sample, control.part(0.0, 0.05, "fitting the linear baseline"))
-    ranked = rank_lenses(viewer, sample, control.part(0.05, 0.2, "comparing views of the columns"))
-    candidates = [
-        linear,
-        *_kernels(ranked, viewer, sample, control.part(0.2, 0.3, "fitting kernels")),
-    ]
-    recipe = _choose_network(ranked, viewer, sample, control.part(0.3, 0.6, "choosing settings"))
-    training = control.part(0.6, 1.0, "training")
-    networks, curve = neural.try_neural(recipe, viewer, sample, units, training)
-    candidates.append(networks)
-    blend, kept, out_of_fold = _blended(candidates, sample)
+    comparing = control.part(0.05, 0.15, "comparing views of the columns")
+    ranked = rank_lenses(viewer, _bases(setting, viewer), sample, comparing)
+    candidates: list[Candidate] = []
+    curve: list[CurvePoint] = []
+    if blends:
+        candidates += [
+            linear,
+            *_kernels(ranked, viewer, sample, control.part(0.15, 0.25, "fitting kernels")),
+        ]
+    charting = control.part(0.25, 1.0 if options.network == "atlas" else 0.35, "fitting the atlas")
+    if options.network == "atlas" or (blends and not charting.late()):
+        lens, dim = ranked[0].kernel.lens, setting.scaling.intrinsic_dim
+        candidates.append(try_atlas(lens, viewer, sample, dim, charting))
+    if options.network != "atlas":
+        starts = _starts(setting, ranked, viewer)
+        recipe, error = race(starts, viewer, sample, control.part(0.35, 0.6, "choosing settings"))
+        if any(HOPELESS * sample.squared_error(one.out_of_fold) < error for one in candidates):
+            recipe = replace(recipe, length=0.2)
+        networks, curve = try_neural(recipe, viewer, sample, control.part(0.6, 1.0, "training"))
+        candidates.append(networks)
+    blend, kept, out_of_fold = blended(candidates, sample, setting)
     guide = max(zip(blend.components, kept, strict=True), key=lambda pair: pair[0].share)[1]
-    recipes = tuple(candidate.recipe for candidate in kept)
-    return Trial(blend, recipes, out_of_fold, _blended([linear], sample)[0], guide, curve)
+    baseline = blended([linear], sample, None)[0]
+    return Trial(blend, tuple(one.recipe for one in kept), out_of_fold, baseline, guide, curve)
 
 
-def refit(trials: Sequence[Trial], encoder: Encoder, sample: Sample, control: Control) -> Blend:
+def refit(
+    trials: Sequence[Trial], setting: Setting, sample: Sample, control: Control, effort: float = 1.0
+) -> Blend:
     """Fit each chosen recipe to `sample`. Averaging several trials steadies the choice."""
+    if setting.options.single_network:
+        trials = trials[:1]
     plan: dict[Recipe, tuple[Tensor | float, float]] = {}
     for trial in trials:
         for recipe, part in zip(trial.recipes, trial.blend.components, strict=True):
             weight, share = plan.get(recipe, (0.0, 0.0))
             plan[recipe] = (weight + part.weight / len(trials), share + part.share / len(trials))
-    viewer = Viewer(encoder, sample.rows, sample.targets)
+    viewer = Viewer(setting.encoder, sample.rows, sample.targets)
     components = []
     # The networks come last, since they alone can fit themselves into whatever time is left.
-    order = sorted(plan, key=lambda recipe: isinstance(recipe, neural.NeuralRecipe))
-    costs = torch.tensor([0] + [10 if isinstance(r, neural.NeuralRecipe) else 1 for r in order])
+    order = sorted(plan, key=lambda recipe: isinstance(recipe, NeuralRecipe))
+    costs = torch.tensor([0] + [10 if isinstance(r, NeuralRecipe) else 1 for r in order])
     marks = (costs.cumsum(0) / costs.sum()).tolist()
     for recipe, start, stop in zip(order, marks, marks[1:], strict=False):
         (weight, share), view = plan[recipe], viewer.fit(recipe.lens)
-        predictor = recipe.fit(
-            in_batches(view, sample.rows), sample, control.part(start, stop), share
-        )
-        components.append(
-            Component(
-                recipe.family, str(recipe.lens), view, predictor, torch.as_tensor(weight), share
-            )
-        )
+        predictor = recipe.fit(view, sample, control.part(start, stop), share * effort)
+        parts = (recipe.family, str(recipe.lens), view, predictor)
+        components.append(Component(*parts, torch.as_tensor(weight), share))
     offset = torch.stack([trial.blend.offset for trial in trials]).mean(0)
-    return Blend(tuple(sorted(components, key=lambda part: -part.share)), offset)
+    return Blend(
+        tuple(sorted(components, key=lambda part: -part.share)), offset, setting.score_limits()
+    )
+
+
+def blended(
+    candidates: list[Candidate], sample: Sample, setting: Setting | None
+) -> tuple[Blend, list[Candidate], Tensor]:
+    """Return the blend, the candidates in it, and its scores out of fold."""
+    weights, offset, shares = blend_weights([one.out_of_fold for one in candidates], sample)
+    if setting and setting.options.single_network:
+        weights, offset = torch.ones_like(weights), torch.zeros_like(offset)
+    kept = [i for i, share in enumerate(shares) if share > 0]
+    components, out_of_fold = [], offset
+    for i in kept:
+        one = candidates[i]
+        parts = (one.recipe.family, str(one.recipe.lens), one.view, one.predictor)
+        components.append(Component(*parts, weights[i], shares[i]))
+        out_of_fold = out_of_fold + weights[i] * one.out_of_fold
+    blend = Blend(tuple(components), offset, setting.score_limits() if setting else None)
+    return blend, [candidates[i] for i in kept], blend.clipped(out_of_fold)
+
+
+def _bases(setting: Setting, viewer: Viewer) -> list[Lens]:
+    limits = setting.options.constraints
+    if limits.max_nonzero is not None:
+        # A rotation would be a dense layer that the count leaves out.
+        return [Lens()]
+    return [lens for lens in viewer.bases() if limits.lipschitz is None or not lens.normalised]
 
 
 def _kernels(
@@ -91,36 +134,26 @@ def _kernels(
         if control.late() or screened.error > 1.3 * ranked[0].error:
             break
         view = viewer.fit(screened.kernel.lens)
-        starts = [
-            replace(screened.kernel, n_centres=n_centres // 3, shape=shape)
-            for shape in ("gaussian", "matern")
-        ]
+        small = replace(screened.kernel, n_centres=n_centres // 3)
+        starts = [small, replace(small, shape="matern")]
         tuned = [tune_kernel(start, view(few.rows), few, 0.5) for start in starts]
         recipe = min(tuned, key=lambda pair: pair[0])[1]
         found.append(try_kernel(replace(recipe, n_centres=n_centres), view, sample))
     return found
 
 
-def _choose_network(
-    ranked: list[Screened], viewer: Viewer, sample: Sample, control: Control
-) -> neural.NeuralRecipe:
-    lenses = [ranked[0].kernel.lens]
-    if viewer.is_narrow:
-        lenses.append(Lens(ramps=True))
-    starts = [
-        neural.NeuralRecipe(lens, neural.FOR_NUMBERS[0], precise=ranked[0].error < NOISELESS)
-        for lens in lenses
-    ]
-    return neural.race(starts, viewer, sample, control)
-
-
-def _blended(candidates: list[Candidate], sample: Sample) -> tuple[Blend, list[Candidate], Tensor]:
-    weights, offset, shares = blend_weights([one.out_of_fold for one in candidates], sample)
-    kept = [i for i, share in enumerate(shares) if share > 0]
-    components, out_of_fold = [], offset
-    for i in kept:
-        one = candidates[i]
-        parts = (one.recipe.family, str(one.recipe.lens), one.view, one.predictor)
-        components.append(Component(*parts, weights[i], shares[i]))
-        out_of_fold = out_of_fold + weights[i] * one.out_of_fold
-    return Blend(tuple(components), offset), [candidates[i] for i in kept], out_of_fold
+def _starts(setting: Setting, ranked: list[Screened], viewer: Viewer) -> list[NeuralRecipe]:
+    options, scaling, lens = setting.options, setting.scaling, ranked[0].kernel.lens
+    size = scaling.sparse() if options.sizing == "theory" else scaling.dense()
+    if options.constraints.lipschitz is not None:
+        # Each further layer loosens the certificate, and so costs slope that the fit could use.
+        size = replace(size, depth=2)
+    start = NeuralRecipe(setting, "feedforward", lens, size, precise=ranked[0].error < NOISELESS)
+    if options.network == "convresnet":
+        if not viewer.is_narrow and lens.basis == "columns" and not options.constraints.max_nonzero:
+            lens = Lens("standardised")
+        lens = replace(lens, rank=min(lens.rank, RESIDUAL_POSITIONS))
+        return [replace(start, family="convresnet", lens=lens, size=scaling.residual())]
+    if viewer.is_narrow and not options.single_network:
+        return [start, replace(start, lens=Lens(ramps=True))]
+    return [start]

@@ -34,6 +34,10 @@ class Generator:
     def features(self) -> tuple[str, ...]:
         return tuple(f"x{i}" for i in range(self.ambient_dim))
 
+    @property
+    def n_coordinates(self) -> int:
+        return int(self.definition.latent(1, np.random.default_rng(0)).shape[1])
+
     def embedding(self, n_latent: int) -> tuple[Floats, Floats]:
         """Return W (latent, ambient) and b of x = sin(zW + b), or of x = zW for a distribution."""
         random = np.random.default_rng([self.embedding_seed, 0])

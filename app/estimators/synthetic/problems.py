@@ -34,6 +34,7 @@ class Problem:
     truth: Callable[[Floats], Floats] | None = None
     """The noiseless target, the chance of class 1, each action's mean reward, or the best dose."""
     noise: float = 0.1
+    """Zero where there is no number to add it to."""
 
 
 def _angles(count: int) -> Callable[[int, np.random.Generator], Floats]:
@@ -67,9 +68,7 @@ def _cube(n_rows: int, random: np.random.Generator) -> Floats:
 
 def _ring(n_rows: int, random: np.random.Generator) -> Floats:
     angles = random.integers(8, size=n_rows) * (np.pi / 4)
-    return 2 * np.column_stack([np.cos(angles), np.sin(angles)]) + random.normal(
-        0, 0.1, (n_rows, 2)
-    )
+    return random.normal(2 * np.column_stack([np.cos(angles), np.sin(angles)]), 0.1)
 
 
 def _banana(n_rows: int, random: np.random.Generator) -> Floats:
@@ -79,7 +78,7 @@ def _banana(n_rows: int, random: np.random.Generator) -> Floats:
 
 
 def _circle_target(z: Floats) -> Floats:
-    return np.sin(2 * _angle(z)) + 0.5 * np.cos(3 * _angle(z))
+    return np.asarray(np.sin(2 * _angle(z)) + 0.5 * np.cos(3 * _angle(z)))
 
 
 def _roll_target(z: Floats) -> Floats:
@@ -88,7 +87,7 @@ def _roll_target(z: Floats) -> Floats:
 
 def _torus_target(z: Floats) -> Floats:
     s, t = _angle(z, 0), _angle(z, 1)
-    return np.sin(2 * s) * np.cos(3 * t) + 0.5 * np.cos(s + t)
+    return np.asarray(np.sin(2 * s) * np.cos(3 * t) + 0.5 * np.cos(s + t))
 
 
 def _sphere_target(z: Floats) -> Floats:
@@ -132,9 +131,9 @@ PROBLEMS: dict[Name, Problem] = {
     "sphere": Problem("regression", 4, _sphere(4), _sphere_target),
     "cube": Problem("regression", 8, _cube, _cube_target),
     "besov": Problem("regression", 2, _angles(2), _kink_and_bump),
-    "two_class": Problem("classification", 2, _angles(2), _class_chance),
+    "two_class": Problem("classification", 2, _angles(2), _class_chance, noise=0),
     "bandit": Problem("bandit", 3, _sphere(3), _action_rewards, noise=0.5),
     "dose": Problem("dose", 3, _sphere(3), _best_dose, noise=0.3),
-    "ring": Problem("distribution", 2, _ring),
-    "banana": Problem("distribution", 4, _banana),
+    "ring": Problem("distribution", 2, _ring, noise=0),
+    "banana": Problem("distribution", 4, _banana, noise=0),
 }

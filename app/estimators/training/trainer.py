@@ -28,13 +28,27 @@ class Ensemble(Protocol):
 
     @property
     def others(self) -> tuple[Tensor, ...]:
-        """The read-out's weights, and then every other parameter."""
+        """The read-out's weights, its bias, and then every other parameter."""
 
     def members(self, inputs: Tensor) -> Tensor:
         """Shapes: (members, rows, inputs) -> (members, rows, outputs)."""
 
 
 EnsembleT = TypeVar("EnsembleT", bound=Ensemble)
+
+
+class Keeper(Protocol[EnsembleT]):
+    """Holds an ensemble inside a class of networks while it trains."""
+
+    def members(self, ensemble: EnsembleT, inputs: Tensor) -> Tensor:
+        """Run the members as they will be once settled."""
+
+    def project(self, ensemble: EnsembleT, done: float) -> None:
+        """Change the weights in place after a step."""
+
+    def settled(self, ensemble: EnsembleT) -> EnsembleT:
+        """Return weights that need no help to be in the class."""
+
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 """Outputs (members, rows, outputs) and their row numbers (members, rows) -> (members, rows)."""
@@ -70,13 +84,12 @@ def train(
     control: Control,
     *,
     watch: Callable[[EnsembleT, int, float], None] | None = None,
-    project: Callable[[EnsembleT, float], None] | None = None,
+    keeper: Keeper[EnsembleT] | None = None,
 ) -> EnsembleT:
     """Return the trained ensemble. Member i learns `inputs[rows[i]]` under `regularisers[i]`.
 
-    `watch` sees the ensemble, the step and the share done at each check. `project` may change the
-    weights in place after every step. Short of time, the schedule is compressed, not cut off,
-    because most of the gain comes as the learning rate reaches zero.
+    `watch` sees the ensemble, the step and the share done at each check. Short of time, the
+    schedule is compressed, not cut off, because most of the gain comes as the rate reaches zero.
     """
     device = inputs.device
     dtype = torch.float32 if schedule.precise else fast_dtype(device)
@@ -93,25 +106,25 @@ def train(
     while done < 1 - stride / 2:
         picked, given = next(batches)
         with torch.enable_grad():
-            outputs = working.members(given)
+            outputs = keeper.members(working, given) if keeper else working.members(given)
             gradients = torch.autograd.grad(loss(outputs.float(), picked).sum() / batch, copies)
         optimiser.step(gradients, schedule.rate * min((done + stride) / WARM_UP, 1 - done))
         step, done = step + 1, done + stride
         with torch.no_grad():
-            if project:
-                project(ensemble, done)
+            if keeper:
+                keeper.project(ensemble, done)
             if dtype != torch.float32:
                 torch._foreach_copy_(copies, masters)
         finished = done >= 1 - stride / 2
         if step % check_every == 0 or step == 5 or finished:
             if watch:
-                watch(ensemble, step, min(done, 1.0))
+                watch(keeper.settled(ensemble) if keeper else ensemble, step, min(done, 1.0))
             control.tell(min(done, 1.0))
             pace = (time.monotonic() - began) / step
             if not finished and control.late(pace * (1 - done) / stride):
                 affordable = (control.deadline - time.monotonic()) / pace
                 stride = max(stride, (1 - done) / max(affordable, FEWEST_STEPS - step, 1))
-    return ensemble
+    return keeper.settled(ensemble) if keeper else ensemble
 
 
 def _batches(

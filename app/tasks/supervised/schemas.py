@@ -1,27 +1,73 @@
 """The specs, results and predictions of regression and classification."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from app.errors import Notice
 from app.estimators.control import CurvePoint
+from app.estimators.geometry.summary import GeometrySummary
 from app.estimators.intervals import Interval
+from app.estimators.risk_curve import RiskCurve
 from app.estimators.supervised.architecture import Architecture
 from app.estimators.supervised.importance import Importance
 from app.estimators.supervised.metrics import ClassificationMetrics, RegressionMetrics
+from app.estimators.supervised.options import Network, Options
+from app.estimators.training.constraints import Constraints
 from app.tasks.contract import Label, Schema
-from app.tasks.fitting import FitSpec
+from app.tasks.fitting import SizedSpec
+from app.tasks.placement import PlacedPrediction
 
 Value = float | dict[str, float]
 
 
-class SupervisedSpec(FitSpec):
+class NetworkConstraints(Schema):
+    """Limits on the network. With any of them, the model is one network and not a blend."""
+
+    max_weight: float | None = Field(None, ge=1e-3, le=1e9)
+    """κ: no stored weight or bias of the network is larger in absolute value."""
+    max_nonzero: int | None = Field(None, ge=16)
+    """K: at most this many of its weights and biases are not zero."""
+    output_bound: float | None = Field(None, gt=0)
+    """R: no prediction is larger in absolute value. For a classifier, no log odds."""
+    lipschitz: float | None = Field(None, gt=0)
+    """The most that a prediction, or a classifier's logits, may change for a step of length one
+    in the number columns, in their own units."""
+
+
+class SupervisedSpec(SizedSpec):
+    network: Network = "auto"
+    """The class of model. `auto` blends feedforward networks, the atlas, a kernel and a linear
+    path by validation."""
+    sizing: Literal["auto", "theory"] = "auto"
+    """`theory` trains one sparse network with bounded weights, sized as in Theorem 4.1."""
+    constraints: NetworkConstraints = NetworkConstraints()
+    """Limits that the network is trained within."""
     weight: str | None = None
     """A column of row weights, zero or more, for both the fit and the metrics."""
     time: str | None = None
     """A date or number column. The model is judged on the latest rows after learning from
     earlier ones. It is a feature only if `features` names it."""
+
+    @model_validator(mode="after")
+    def _atlas_is_not_trained(self) -> Self:
+        if self.network == "atlas" and self.options().single_network:
+            raise ValueError(
+                "An atlas is fitted in closed form, so it takes no `constraints` and no "
+                '`sizing: theory`. Use the network "feedforward" or "convresnet".'
+            )
+        return self
+
+    def options(self) -> Options:
+        return Options(
+            network=self.network,
+            sizing=self.sizing,
+            constraints=Constraints(**self.constraints.model_dump()),
+            intrinsic_dim=self.intrinsic_dim,
+            smoothness=self.smoothness,
+            confidence=self.confidence,
+            risk_curve=self.risk_curve,
+        )
 
 
 class RegressionSpec(SupervisedSpec):
@@ -50,7 +96,14 @@ class SupervisedResult(Schema):
     architecture: Architecture
     """What was built, counted from the stored weights."""
     training_curve: list[CurvePoint]
-    """The networks' losses while they trained."""
+    """The networks' losses while they trained. An atlas has none."""
+    geometry: GeometrySummary
+    """How many dimensions the features really have."""
+    risk_curve: RiskCurve | None
+    """Squared error or log loss against the number of rows, unless it was turned off."""
+    true_error: Interval | None = None
+    """On a generated data set: the mean squared error against the noiseless target, or the log
+    loss above that of the true probabilities, over fresh rows."""
     importance: list[Importance]
     """The columns that matter most, first to last."""
 
@@ -104,7 +157,7 @@ class ClassificationResult(SupervisedResult):
     """What a linear model achieves."""
 
 
-class RegressionPrediction(Schema):
+class RegressionPrediction(PlacedPrediction):
     """One row's prediction. When `target` is a list, each field is keyed by the target's name."""
 
     value: Value
@@ -118,7 +171,7 @@ class RegressionPrediction(Schema):
     day of a date."""
 
 
-class ClassificationPrediction(Schema):
+class ClassificationPrediction(PlacedPrediction):
     """One row's prediction."""
 
     label: Label

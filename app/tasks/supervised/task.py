@@ -10,6 +10,7 @@ from app.estimators.storage import pack
 from app.estimators.supervised.architecture import describe
 from app.estimators.supervised.fit import SupervisedFit, fit_supervised
 from app.estimators.supervised.targets import ClassTarget
+from app.estimators.supervised.true_error import true_error
 from app.tables.columns import ColumnType
 from app.tasks.contract import (
     ModelCard,
@@ -28,7 +29,7 @@ from app.tasks.supervised.serving import ServedSupervised, label_columns, value_
 def _run(spec: AnySpec, work: Work) -> Outcome:
     control = spec.control(work)
     roles, types = plan(spec, work.columns)
-    fit = fit_supervised(work.read(types), roles, control, spec.confidence)
+    fit = fit_supervised(work.read(types), roles, control, spec.options())
     target, held_out = fit.model.target, fit.held_out
     keyed = target.names != (spec.target,)
     fields: dict[str, Any] = {
@@ -36,7 +37,10 @@ def _run(spec: AnySpec, work: Work) -> Outcome:
         "n_test": int(held_out.tested.sum()),
         "metrics": fit.metrics,
         "baseline": {"metrics": fit.baseline},
-        "architecture": describe(fit.model),
+        "architecture": describe(fit.model, fit.lipschitz),
+        "geometry": fit.geometry,
+        "risk_curve": fit.risk_curve,
+        "true_error": work.truth and true_error(fit.model, work.truth),
         "training_curve": fit.curve,
         "importance": fit.importance,
     }

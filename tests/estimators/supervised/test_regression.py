@@ -7,6 +7,7 @@ import pytest
 from app.errors import InvalidInput
 from app.estimators.control import Control
 from app.estimators.storage import for_serving, pack
+from app.estimators.supervised.options import Options
 from tests.estimators.tables import DEVICE, codes, fit, predict, rmse, spectra, wavy
 
 FRESH = wavy(2000, seed=1)
@@ -98,7 +99,7 @@ def test_intervals_follow_the_local_noise():
 
 
 def test_too_few_rows_for_the_confidence_give_no_interval():
-    small = fit(wavy(20), confidence=0.99)
+    small = fit(wavy(20), options=Options(confidence=0.99))
     assert predict(small, FRESH).lower is None
     assert "no_intervals" in codes(small.warnings)
     with pytest.raises(InvalidInput, match="at least 10"):

@@ -1,0 +1,112 @@
+"""Measures the risk at fewer rows, by fitting the chosen recipes to nested subsets."""
+
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor
+
+from app.estimators.arrays import Flags, Floats, Integers, in_batches
+from app.estimators.control import Control
+from app.estimators.intervals import Averager
+from app.estimators.risk_curve import RiskCurve, RiskPoint, fit_risk_curve
+from app.estimators.supervised.blend import Blend
+from app.estimators.supervised.dataset import Dataset
+from app.estimators.supervised.metrics import LEAST_CHANCE
+from app.estimators.supervised.options import Setting
+from app.estimators.supervised.sample import Sample
+from app.estimators.supervised.search import Trial, blended, refit
+from app.estimators.supervised.splits import Split
+from app.estimators.supervised.targets import ClassTarget
+
+SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+FEWEST_ROWS = 8
+MOST_JUDGES = 8000
+ENSEMBLE_EFFORT = 0.15
+"""Smaller ensembles than the final one keep the curve to a fraction of the job's time."""
+
+
+def measure_risk_curve(
+    data: Dataset, setting: Setting, split: Split, trial: Trial, scores: Tensor, control: Control
+) -> RiskCurve | None:
+    """`scores` holds each row's held-out scores at full size. Returns None with too few points."""
+    random, learn = control.random("risk curve"), split.learn
+    turn = random.permutation(data.units.max() + 1)[data.units[learn]]
+    # Whole units join in a random order, so each subset lies inside the next.
+    subsets = [learn[turn <= np.quantile(turn, share, method="lower")] for share in SHARES]
+    subsets = [
+        rows for rows in {len(rows): rows for rows in subsets}.values() if _usable(data, rows)
+    ]
+    if len(subsets) < 2:
+        return None
+    spare = random.permutation(np.setdiff1d(learn, subsets[-1]))[:MOST_JUDGES]
+    # Rows that no subset learns triple the judges, unless only the latest rows may judge.
+    judges = split.test if data.times is not None else np.union1d(split.test, spare)
+    tested: Flags = np.isin(judges, split.test)
+    n_folds = data.sample(learn[:50], control).n_folds
+    sizes = [round(len(learn) * np.mean(np.where(tested, 1, 1 - 1 / n_folds)))]
+    losses = [_losses(data, judges, scores[judges])]
+    judging, tuning = data.sample(judges, control), data.sample(np.sort(spare), control)
+    for i, rows in enumerate(reversed(subsets)):
+        if control.late():
+            break
+        part = control.part(1 - 0.7**i, 1 - 0.7 ** (i + 1))
+        blend = refit([trial], setting, data.sample(rows, control), part, ENSEMBLE_EFFORT)
+        blend = _reweighted(blend, trial, tuning, setting)
+        if len(rows) < sizes[0]:
+            sizes.insert(0, len(rows))
+            losses.insert(0, _losses(data, judges, in_batches(blend, judging.rows)))
+    if len(sizes) < 3:
+        return None
+    averager = Averager(data.weights[judges], data.units[judges], setting.options.confidence)
+    return _fitted(sizes, losses, averager, setting)
+
+
+def _usable(data: Dataset, rows: Integers) -> bool:
+    return (
+        len(np.unique(data.units[rows])) >= 2
+        and len(rows) >= FEWEST_ROWS
+        and bool(np.ptp(data.truth[rows]))
+    )
+
+
+def _reweighted(blend: Blend, trial: Trial, tuning: Sample, setting: Setting) -> Blend:
+    """Blend afresh: the mix and the calibration that suit all rows would wrong a few."""
+    candidates = [
+        replace(
+            trial.guide,
+            view=part.view,
+            predictor=part.predictor,
+            out_of_fold=in_batches(part, tuning.rows),
+        )
+        for part in blend.components
+    ]
+    return blended(candidates, tuning, setting)[0]
+
+
+def _losses(data: Dataset, rows: Integers, scores: Tensor) -> Floats:
+    values, truth = data.target.decode(scores).numpy(), data.truth[rows]
+    if isinstance(data.target, ClassTarget):
+        chances = np.take_along_axis(values, truth.astype(np.int64), axis=1)[:, 0]
+        return np.asarray(-np.log(np.maximum(chances, LEAST_CHANCE)))
+    return np.asarray(np.square(values - truth).mean(1))
+
+
+def _fitted(sizes: list[int], losses: list[Floats], rows: Averager, setting: Setting) -> RiskCurve:
+    risks = [rows.positive(own) for own in losses]
+    points = [RiskPoint(n, r.estimate, r.lower, r.upper) for n, r in zip(sizes, risks, strict=True)]
+    relative = np.array(
+        [
+            rows.unit_deviations(own) / max(r.estimate, 1e-300)
+            for own, r in zip(losses, risks, strict=True)
+        ]
+    )
+    # Besides the judges, each point has the luck of its own training rows and seeds.
+    luck = 0.02**2 + 1.5 / np.array(sizes)
+    scaling = setting.scaling
+    rate = (
+        scaling.classification_rate
+        if isinstance(setting.target, ClassTarget)
+        else scaling.regression_rate
+    )
+    covariance = relative @ relative.T + np.diag(luck)
+    return fit_risk_curve(points, covariance, rate, scaling.n_rows, setting.options.confidence)

@@ -1,0 +1,44 @@
+"""Fits in this process, for studies that need no service."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from app.estimators.arrays import Floats
+from app.estimators.control import Control
+from app.estimators.storage import for_serving
+from app.estimators.supervised.dataset import Roles
+from app.estimators.supervised.fit import SupervisedFit, fit_supervised
+from app.estimators.supervised.options import Options
+from app.estimators.supervised.true_error import true_error
+from app.estimators.synthetic.generator import Generator
+
+
+@dataclass(frozen=True)
+class Timed:
+    fit: SupervisedFit
+    seconds: float
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        return for_serving(self.fit.model).predict(frame).values
+
+    def true_error(self, generator: Generator) -> float:
+        found = true_error(self.fit.model, generator)
+        assert found is not None
+        return found.estimate
+
+
+def fit_directly(
+    frame: pd.DataFrame, task: str, control: Control | None = None, **options: Any
+) -> Timed:
+    features = tuple(name for name in frame if name != "target")
+    roles, began = Roles(features, ("target",), task == "classification"), time.perf_counter()
+    fit = fit_supervised(frame, roles, control or Control(), Options(**options))
+    return Timed(fit, time.perf_counter() - began)
+
+
+def log_slope(sizes: list[int], errors: list[float]) -> float:
+    return float(np.polyfit(np.log(sizes), np.log(errors), 1)[0])
