@@ -1,0 +1,1 @@
+"""Theorem 3.1's sparse ReLU network, built from samples with no gradient descent."""

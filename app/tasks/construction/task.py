@@ -1,0 +1,141 @@
+"""Checks and runs construction jobs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from app.errors import InvalidInput, Notice, listed
+from app.estimators.construction.fit import Goal, construct
+from app.estimators.storage import pack
+from app.estimators.supervised.dataset import Roles, require_rows
+from app.estimators.supervised.splits import FEWEST_UNITS
+from app.tables.columns import Column, ColumnType
+from app.tasks.construction import schemas
+from app.tasks.construction.schemas import ConstructionSpec
+from app.tasks.construction.serving import ServedConstruction
+from app.tasks.contract import (
+    ModelCard,
+    ModelColumn,
+    Outcome,
+    SavedModel,
+    Serving,
+    Source,
+    Task,
+    Work,
+)
+from app.tasks.fitting import NUMBERS, Columns
+
+
+@dataclass(frozen=True)
+class _Plan:
+    target: Column
+    roles: Roles
+    types: dict[str, ColumnType]
+    warnings: list[Notice]
+
+
+def _plan(spec: ConstructionSpec, summary: Sequence[Column]) -> _Plan:
+    columns = Columns(summary, spec)
+    target = columns.claim("target", spec.target, NUMBERS)
+    features = columns.features(may_double=("group",))
+    numbers = [column for column in features if columns.type_of(column) in NUMBERS]
+    others = [column.name for column in features if columns.type_of(column) not in NUMBERS]
+    if asked := [name for name in others if name in columns.named()]:
+        raise InvalidInput(
+            "wrong_column_type",
+            f"A construction reads only numbers, so it cannot use {listed(asked)}. Take such "
+            'columns out of `features` and `categorical`, or use the task "regression".',
+        )
+    if not any(column.n_distinct > 1 for column in numbers):
+        raise InvalidInput(
+            "no_features",
+            "A construction reads only number columns, and no such feature varies. For categories "
+            'and dates, use the task "regression".',
+        )
+    message = f"Left out {listed(others)}: a construction reads only number columns."
+    roles = Roles(
+        tuple(column.name for column in numbers),
+        (target.name,),
+        named=columns.named(),
+        group=spec.group,
+    )
+    warnings = [Notice("not_numbers", message)] if others else []
+    return _Plan(target, roles, columns.to_read(numbers), warnings)
+
+
+def _check(spec: ConstructionSpec, source: Source) -> ConstructionSpec:
+    plan = _plan(spec, source.columns)
+    target, n_features = plan.target, len(plan.roles.features)
+    require_rows(source.n_rows - target.n_missing, f'rows with a value of "{target.name}"')
+    if target.n_distinct < 2:
+        raise InvalidInput(
+            "constant_target",
+            f'Target "{target.name}" has the same value in every row. Choose another column.',
+        )
+    if spec.intrinsic_dim is not None and spec.intrinsic_dim > n_features:
+        raise InvalidInput(
+            "intrinsic_dim_too_high",
+            f"`intrinsic_dim` is {spec.intrinsic_dim:g}, but the features have only {n_features} "
+            "number columns. Lower it, or leave it out to have it estimated.",
+        )
+    for group in (column for column in source.columns if column.name == spec.group):
+        if group.n_distinct + group.n_missing < FEWEST_UNITS:
+            raise InvalidInput(
+                "too_few_groups",
+                f'Column "{group.name}" has {group.n_distinct} groups. Holding whole groups out '
+                f"needs at least {FEWEST_UNITS}.",
+            )
+    return spec
+
+
+def _run(spec: ConstructionSpec, work: Work) -> Outcome:
+    control, plan = spec.control(work), _plan(spec, work.columns)
+    goal = Goal(spec.epsilon, spec.smoothness, spec.intrinsic_dim, spec.confidence)
+    built = construct(work.read(plan.types), plan.roles, goal, control)
+    polynomials = built.model.blueprint.polynomials
+    result = schemas.ConstructionResult(
+        **vars(built.accuracy),
+        limited_by=built.limited_by,
+        n_rows=built.n_rows,
+        n_test=len(built.truth),
+        error_budget=built.budget,
+        architecture=built.architecture,
+        n_charts=len(polynomials.coefficients),
+        n_terms=polynomials.coefficients.shape[1],
+        degree=len(polynomials.monomials.levels),
+        weights_gap=built.weights_gap,
+        size_curve=built.size_curve,
+        geometry=built.geometry,
+    )
+    card = ModelCard(
+        task=spec.task,
+        columns=[ModelColumn(name=n, type=plan.types[n]) for n in built.model.encoder.numbers],
+        targets=[ModelColumn(name=spec.target, type=plan.types[spec.target])],
+    )
+    audit = {
+        "row": built.positions + 1,
+        "split": "test",
+        "actual": built.truth,
+        "value": built.values,
+    }
+    model = SavedModel(card, *pack(built.model))
+    return Outcome(result, [*plan.warnings, *built.warnings], model, pd.DataFrame(audit))
+
+
+CONSTRUCTION = Task(
+    name="construction",
+    spec=ConstructionSpec,
+    result=schemas.ConstructionResult,
+    example={
+        "task": "construction",
+        "dataset_id": "DATASET_ID",
+        "target": "target",
+        "epsilon": 0.01,
+    },
+    check=_check,
+    run=_run,
+    serving=Serving(
+        ServedConstruction, schemas.ConstructionPrediction, schemas.ConstructionEvaluation
+    ),
+)
