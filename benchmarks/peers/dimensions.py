@@ -15,13 +15,19 @@ def manifolds(*_: pd.DataFrame, n_rows: int, seed: int) -> Any:
     ]
 
 
-def twonn(train: pd.DataFrame, _: pd.DataFrame) -> Any:
-    return skdim.id.TwoNN().fit(train.to_numpy()).dimension_
+def twonn(tables: pd.DataFrame, _: pd.DataFrame) -> Any:
+    return _each(tables, skdim.id.TwoNN)
 
 
-def mle(train: pd.DataFrame, _: pd.DataFrame) -> Any:
-    return skdim.id.MLE().fit(train.to_numpy()).dimension_
+def mle(tables: pd.DataFrame, _: pd.DataFrame) -> Any:
+    return _each(tables, skdim.id.MLE)
 
 
-def danco(train: pd.DataFrame, _: pd.DataFrame) -> Any:
-    return skdim.id.DANCo(random_state=0).fit(train.to_numpy()).dimension_
+def danco(tables: pd.DataFrame, _: pd.DataFrame) -> Any:
+    return _each(tables, lambda: skdim.id.DANCo(random_state=0))
+
+
+def _each(tables: pd.DataFrame, estimator: Any) -> Any:
+    """Return the dimension of each table in a stack, whose first column numbers them."""
+    parts = (rows.iloc[:, 1:].dropna(axis=1) for _, rows in tables.groupby("table"))
+    return [estimator().fit(rows.to_numpy()).dimension_ for rows in parts]

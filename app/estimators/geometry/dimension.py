@@ -6,14 +6,15 @@ estimate run low at high d. Noise inflates the fine scales and curvature bends t
 so the answer is read from the plateau between them.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from scipy import special
 
 from app.estimators.arrays import Floats
-from app.estimators.geometry.neighbours import Neighbours, variances
+from app.estimators.geometry.gaps import gap_below, gap_near
+from app.estimators.geometry.neighbours import Neighbours
 from app.estimators.intervals import Interval
 
 REFERENCE_DIMS = np.geomspace(0.1, 10_000, 64)
@@ -28,13 +29,11 @@ DEPENDENCE = 1.4
 SHAPE_ERROR = 0.1
 """The relative deviation that comes of a manifold's not being a sphere, where neighbourhoods
 are as wide as the data. It shrinks with them."""
+TREND_SCALES = 4
 FURTHEST_TREND = 1.5
-CLEAR_GAP = 2.5
-"""The ratio of consecutive local variances that marks the edge of a tangent plane."""
-GAP_WINDOW = 1.3
-"""A gap counts only within this factor of the neighbours' estimate: a long, narrow sheet has one
-after its first axis too."""
-GAP_PATCHES = 32
+"""The largest factor by which a trend is followed beyond the finest scale."""
+BURIED = 5.0
+"""A dimension that falls by this factor without settling is noise around a simpler manifold."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Dimension:
 
 def neighbours_needed(n_points: int) -> int:
     """Stay local where the rows allow it: wider neighbourhoods show only the overall outline."""
-    most = max(n_points // 8, min(n_points // 2, 63), 1)
+    most = max(n_points // 6, min(n_points // 2, 63), 1)
     return (1 << min((most + 1).bit_length() - 1, 10)) - 1
 
 
@@ -80,21 +79,37 @@ def measure_dimension(neighbours: Neighbours, ambient: int, confidence: float) -
     if len(scales) < 2:
         return Dimension(Interval(scales[0].dim.estimate, None, None), scales, [])
 
-    first = _plateau_start(logs, errors)
+    first = _plateau_start(logs, errors, ambient)
     log, run = float(logs[first : first + 2].mean()), _agreeing(logs, errors, first)
+    plateau = scales[first : first + run] if run >= PLATEAU_SCALES else []
     width = radii[first] / float(neighbours.points.norm()) * n_points**0.5
     margin = critical * float(np.hypot(errors[first], SHAPE_ERROR * width))
-    # The dimension is a limit at radius zero, so the interval takes in where the trend leads.
-    design = np.vander(radii[first:][:4] / radii[first], 2)
-    limit = np.linalg.lstsq(design, logs[first:][:4])[0][1]
-    trend = float(np.clip(limit - log, -np.log(FURTHEST_TREND), np.log(FURTHEST_TREND)))
-    shifts = [0.0, trend, *(logs[first : first + 2] - log)]
-    found = interval(log, margin - min(shifts), margin + max(shifts))
-    if gap := _clear_gap(neighbours, found.estimate, ambient):
+    gap = gap_near(neighbours, min(math.exp(log), ambient), ambient, scales[first].n_neighbours)
+    is_buried = not (plateau or gap) and logs[0] - logs[-1] >= math.log(BURIED)
+    if is_buried and (gap := gap_below(neighbours, scales[-1].dim.estimate, ambient)):
+        above = max(logs[-1] - math.log(gap), 0.0) + critical * errors[-1]
+        return Dimension(
+            replace(interval(math.log(gap), FLAT, above), estimate=float(gap)), scales, []
+        )
+    # With neither a plateau nor a gap, nothing says that the coarser scales are the wrong ones.
+    rivals = [*logs[first : first + 2 if plateau or gap else None], _limit(radii, logs, first)]
+    found = interval(log, log - min(rivals) + margin, max(rivals) - log + margin)
+    if gap:
         assert found.lower is not None and found.upper is not None
         found = Interval(float(gap), min(found.lower, float(gap)), max(found.upper, float(gap)))
-    plateau = scales[first : first + run] if run >= PLATEAU_SCALES else []
     return Dimension(found, scales, plateau)
+
+
+def _limit(radii: Floats, logs: Floats, first: int) -> float:
+    """Return the log dimension that the trend across the scales leads to."""
+    own = logs[first : first + TREND_SCALES]
+    if first and logs[first - 1] > logs[first]:
+        # Noise is wearing off, and some of it is still left on the plateau.
+        return float(own.min()) - FLAT
+    # Otherwise the trend is the manifold's shape, and the dimension is its limit at radius zero.
+    design = np.vander(radii[first : first + TREND_SCALES] / radii[first], 2)
+    furthest = np.log(FURTHEST_TREND)
+    return float(np.clip(np.linalg.lstsq(design, own)[0][1], own[0] - furthest, own[0] + furthest))
 
 
 def _by_scale(neighbours: Neighbours) -> tuple[Floats, Floats, Floats]:
@@ -123,12 +138,14 @@ def _bands(by_rank: Floats) -> Floats:
     return np.asarray(np.add.reduceat(by_rank, sizes - 1, axis=1) / sizes)
 
 
-def _plateau_start(logs: Floats, errors: Floats) -> int:
+def _plateau_start(logs: Floats, errors: Floats, ambient: int) -> int:
     """Return the finest scale that agrees with the next, or else the one that comes closest."""
     excess = abs(np.diff(logs)) - np.hypot(FLAT, errors[:-1])
     first = int(excess.clip(min=0).argmin())
-    for later in range(first + 1, len(logs) - PLATEAU_SCALES + 1):
-        own = logs[later : later + PLATEAU_SCALES]
+    # Noise fills every column, so a plateau that does too gives way on less evidence.
+    needed = 2 if logs[first] >= np.log(ambient) - FLAT else PLATEAU_SCALES
+    for later in range(first + 1, len(logs) - needed + 1):
+        own = logs[later : later + needed]
         if np.ptp(own) <= FLAT and own.mean() <= logs[first] + np.log(NOISE_STEP):
             return later
     return first
@@ -136,20 +153,5 @@ def _plateau_start(logs: Floats, errors: Floats) -> int:
 
 def _agreeing(logs: Floats, errors: Floats, first: int) -> int:
     """Count the scales from `first` on that stay near the mean of the first two."""
-    near = abs(logs - logs[first : first + 2].mean()) <= np.hypot(FLAT, errors)
+    near = abs(logs - logs[first : first + 2].mean()) <= np.hypot(FLAT, 2 * errors)
     return int(near[first:].cumprod().sum())
-
-
-def _clear_gap(neighbours: Neighbours, estimate: float, ambient: int) -> int | None:
-    """Return the first whole dimension near the estimate after which local variances drop."""
-    size = min(max(round(12 * estimate), 24), neighbours.indices.shape[1])
-    lowest = max(round(estimate), 1)
-    highest = min(max(int(estimate * GAP_WINDOW), lowest), ambient, size // 3)
-    if highest < lowest:
-        return None
-    anchors = torch.arange(min(GAP_PATCHES, len(neighbours.indices)))
-    spectra = torch.cat([variances(neighbours.patches(some, size)) for some in anchors.split(4)])
-    shares = (spectra / spectra.sum(1, keepdim=True)).nanmean(0)
-    shares = torch.nn.functional.pad(shares, (0, highest + 1))
-    gaps = (dim for dim in range(lowest, highest + 1) if shares[dim - 1] > CLEAR_GAP * shares[dim])
-    return next(gaps, None)

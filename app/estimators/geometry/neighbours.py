@@ -1,4 +1,4 @@
-"""Nearest neighbours, and the principal axes of the patches that they make."""
+"""Nearest neighbours, and the variances of the patches that they make."""
 
 from dataclasses import dataclass
 
@@ -19,11 +19,6 @@ class Neighbours:
     distances: Tensor
     """(anchors, neighbours)."""
     indices: Tensor
-
-    def patches(self, anchors: Tensor, size: int) -> Tensor:
-        """Return each anchor's nearest points about their mean. (anchors, size, ambient)."""
-        patches = self.points[self.indices[anchors.to(self.indices.device), :size]]
-        return patches - patches.mean(1, keepdim=True)
 
 
 def find_neighbours(points: Tensor, n_anchors: int, most: int) -> Neighbours:

@@ -15,14 +15,15 @@ from app.estimators.arrays import principal_axes, squared_distances
 from app.estimators.geometry.neighbours import Neighbours
 
 N_ANCHORS = 500
-MOST_AXES = 96
+MOST_AXES = 64
 HIGHEST_DIM = 10
 """Beyond this a quadratic has more terms than a neighbourhood has rows."""
 ROWS_A_TERM = (4, 16, 40)
 """Patch sizes to try in turn: small ones follow tight bends, and large ones average out noise."""
+LARGEST_PATCH = 400
 SIGNAL = 8.0
 """At the scale, the manifold must leave its tangent plane by this many times the fits' error."""
-WIDEST_SCALE = 1.5
+WIDEST_SCALE = 1.3
 """In reaches. Pairs 2τ apart cannot show a reach below τ, so the answer would be the scale's."""
 STRAY_SHARE = 0.02
 """The anchors with the least reach that are passed over, so that no stray row decides it."""
@@ -56,7 +57,7 @@ def measure_reach(neighbours: Neighbours, dim: int, length: float) -> Reach | st
     if axes.shape[1] <= dim:
         return "The rows fill a flat space, whose reach is infinite."
     n_terms = (dim + 1) * (dim + 2) // 2
-    sizes = {min(per * n_terms, neighbours.indices.shape[1]) for per in ROWS_A_TERM}
+    sizes = {min(per * n_terms, LARGEST_PATCH, neighbours.indices.shape[1]) for per in ROWS_A_TERM}
     if dim > HIGHEST_DIM or max(sizes) < 2 * n_terms:
         return f"There are too few rows to find tangent planes in {dim} dimensions."
     points = points @ axes
@@ -77,11 +78,11 @@ def _fit_patches(points: Tensor, indices: Tensor, dim: int) -> _Fits:
     for anchors in torch.arange(len(indices), device=points.device).split(50):
         offsets = points[indices[anchors]] - points[anchors, None]
         centred = offsets - offsets.mean(1, keepdim=True)
-        flat = offsets @ torch.linalg.svd(centred, full_matrices=False).Vh[:, :dim].mT
+        flat = offsets @ torch.linalg.eigh(centred.mT @ centred).eigenvectors[..., -dim:]
         radius = flat.square().sum(2).mean(1).sqrt().clamp_min(1e-100)
         flat = flat / radius[:, None, None]
         terms = torch.cat([flat[..., :1] ** 0, flat, flat[..., first] * flat[..., second]], dim=2)
-        solver = torch.linalg.pinv(terms)
+        solver = torch.linalg.pinv(terms.mT @ terms, hermitian=True) @ terms.mT
         coefficients = solver @ offsets
         size, n_terms = terms.shape[1:]
         variance = (offsets - terms @ coefficients).square().sum((1, 2)) / (size - n_terms)

@@ -1,7 +1,6 @@
 """How the distance between two rows is measured."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,6 +21,8 @@ FLOOR_COLUMNS = 5
 FLOOR_WIDTH = 1.25
 """A series of more than five columns whose quieter half agree this closely has one floor of
 noise, like the dark border of an image, and so one unit."""
+LONG_SERIES = 16
+"""Among columns in other units, a series this long keeps its proportions and is scaled as one."""
 HASHED_CELLS = 2**15
 """Few enough to stay in cache."""
 
@@ -44,20 +45,32 @@ def fit_ruler(encoder: Encoder, units: Units | None = None) -> Ruler:
     """
     scaler = encoder.scaler
     varies = scaler.high > scaler.low
-    measured = encoder.unit_steps() > 0
-    spreads = scaler.scale[measured]
-    if units is None:
-        names = [name for name, own in zip(encoder.numbers, measured.tolist(), strict=True) if own]
-        units = "shared" if _share_a_unit(names, spreads) else "standardised"
+    n_varying = int(varies.sum()) + sum(len(c.levels) + c.has_empty > 1 for c in encoder.categories)
     # A change of category switches two inputs, and counts as one standard deviation.
     weights = torch.full((len(encoder.sources),), 0.5**0.5, dtype=torch.float64)
     weights[: len(varies)] = varies.double()
-    n_varying = int(varies.sum()) + sum(len(c.levels) + c.has_empty > 1 for c in encoder.categories)
-    if units == "standardised" or not len(spreads):
+    # A date's cycles wind so fast that they would count as further dimensions.
+    weights[len(varies) : len(varies) + 2 * len(encoder.cycles)] = 0
+    series: dict[str, list[int]] = {}
+    is_varying = varies.tolist()
+    for column, name in enumerate(encoder.numbers):
+        if is_varying[column] and name not in encoder.dates:
+            series.setdefault(re.sub(r"[\d.]+", "0", name), []).append(column)
+    every = [column for own in series.values() for column in own]
+
+    def keep_proportions(columns: list[int]) -> float:
+        length = scaler.scale[columns].square().mean().sqrt()
+        weights[columns] = scaler.scale[columns] / length
+        return float(length)
+
+    if units == "standardised" or not every:
         return Ruler("standardised", weights, 1.0, n_varying)
-    length = float(spreads.square().mean().sqrt())
-    weights[: len(varies)][measured] = spreads / length
-    return Ruler("shared", weights, length, n_varying)
+    if units == "shared" or _share_a_unit(scaler.scale[every], is_series=len(series) == 1):
+        return Ruler("shared", weights, keep_proportions(every), n_varying)
+    for own in series.values():
+        if len(own) >= LONG_SERIES and _share_a_unit(scaler.scale[own], is_series=True):
+            keep_proportions(own)
+    return Ruler("standardised", weights, 1.0, n_varying)
 
 
 def distinct_rows(rows: Tensor, most: int) -> Tensor:
@@ -69,13 +82,7 @@ def distinct_rows(rows: Tensor, most: int) -> Tensor:
     return some[np.random.default_rng(0).permutation(np.sort(first))[:most]]
 
 
-def _share_a_unit(names: Sequence[str], spreads: Tensor) -> bool:
-    if not names:
-        return False
-    ordered = spreads.sort().values
-    if ordered[-1] <= ALIKE * ordered[0]:
-        return True
-    if len({re.sub(r"[\d.]+", "0", name) for name in names}) > 1:
-        return False
-    has_floor = len(names) > FLOOR_COLUMNS and ordered[len(names) // 2] <= FLOOR_WIDTH * ordered[0]
-    return bool(has_floor or ordered[-1] <= ALIKE_IN_SERIES * ordered.median())
+def _share_a_unit(spreads: Tensor, *, is_series: bool) -> bool:
+    least, middle, most = (float(spreads.quantile(share)) for share in (0, 0.5, 1))
+    has_floor = len(spreads) > FLOOR_COLUMNS and middle <= FLOOR_WIDTH * least
+    return most <= ALIKE * least or (is_series and (has_floor or most <= ALIKE_IN_SERIES * middle))

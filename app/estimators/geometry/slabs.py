@@ -34,11 +34,16 @@ class Slabs:
     """(charts, plane's axes): the weight of each squared coordinate."""
     across: Tensor
     """(charts,): the weight of the squared distance from the plane."""
+    beyond: float
+    """The weight of the squared distance from the span of `axes`."""
 
     def __call__(self, rows: Tensor) -> Tensor:
-        """Return the distance to the nearest chart, in its own widths.
+        """Return the distances to the nearest chart and to the span of all, each typically 1.
 
-        Shapes: (rows, encoded inputs) -> (rows,).
+        The second varies far less among the rows of a wide, noisy table, so it can be held to a
+        tighter threshold than the first.
+
+        Shapes: (rows, encoded inputs) -> (rows, 2).
         """
         points = (rows - self.mean) * self.weights
         inside = points @ self.axes
@@ -47,7 +52,7 @@ class Slabs:
         squares = (offsets @ self.planes).square()
         heights = (offsets.square().sum(2) - squares.sum(2) + outside).clamp_min(0)
         scores = (squares * self.along[:, None]).sum(2) + heights * self.across[:, None]
-        return scores.amin(0).sqrt()
+        return torch.stack([scores.amin(0), outside.clamp_min(0) * self.beyond], dim=1).sqrt()
 
 
 def fit_slabs(rows: Tensor, weights: Tensor) -> Slabs:
@@ -71,4 +76,6 @@ def fit_slabs(rows: Tensor, weights: Tensor) -> Slabs:
         heights[i] = spectrum[kept:].sum() + outside[cell].mean()
     # A chart's own few rows understate its thickness, so it borrows half from the others.
     across = 1 / ((heights + heights.mean()) / 2 + floor)
-    return Slabs(mean, weights, axes, *(part.to(rows) for part in (centres, planes, along, across)))
+    centres, planes, along, across = (part.to(rows) for part in (centres, planes, along, across))
+    beyond = 1 / (float(outside.mean()) + floor)
+    return Slabs(mean, weights, axes, centres, planes, along, across, beyond)

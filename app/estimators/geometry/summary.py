@@ -37,7 +37,7 @@ class GeometrySummary:
 
 @torch.no_grad()
 def summarise(encoder: Encoder, rows: Tensor, confidence: float = 0.95) -> GeometrySummary:
-    """Measure a sample of the encoded rows. Shapes: (rows, encoded inputs)."""
+    """Measure a sample of the encoded rows, on the CPU. Shapes: (rows, encoded inputs)."""
     ruler = fit_ruler(encoder)
     points = rows[distinct_rows(rows, QUICK_ROWS)] * ruler.weights
     neighbours = find_neighbours(points, QUICK_ANCHORS, neighbours_needed(len(points)))

@@ -13,8 +13,8 @@ from app.estimators.geometry.ruler import fit_ruler
 from app.estimators.geometry.slabs import Slabs, fit_slabs
 from app.estimators.storage import stored
 
-FALSE_ALARMS = 0.01
-"""The share of fresh rows that the charts' threshold is set to mark."""
+FALSE_ALARMS = 0.005
+"""The share of fresh rows that each of the two thresholds is set to mark."""
 FENCE_ALARMS = 0.005
 """The share of training rows that the columns' fences may mark besides."""
 FENCE = 0.45
@@ -45,7 +45,8 @@ class Fences:
 @stored("support")
 class Support:
     slabs: Slabs
-    threshold: float
+    thresholds: Tensor
+    """One for each distance that `slabs` gives."""
     fences: Fences
 
     def __call__(self, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,8 +54,7 @@ class Support:
 
         Shapes: (rows, encoded inputs) -> (rows,) twice.
         """
-        from_charts = self.slabs(rows)[:, None] / self.threshold
-        distance = torch.cat([from_charts, self.fences(rows)], dim=1).amax(1)
+        distance = torch.cat([self.slabs(rows) / self.thresholds, self.fences(rows)], dim=1).amax(1)
         return distance, distance > 1
 
 
@@ -73,7 +73,8 @@ def fit_support(encoder: Encoder, rows: Tensor, units: Integers) -> Support:
         scored = own[folds <= fold]
         if len(scored) >= ENOUGH_ROWS and len(np.unique(scored)) >= ENOUGH_UNITS:
             break
-    return Support(slabs, _threshold(torch.cat(scores)), _fit_fences(encoder, rows))
+    thresholds = rows.new_tensor([_threshold(own) for own in torch.cat(scores).T])
+    return Support(slabs, thresholds, _fit_fences(encoder, rows))
 
 
 def _threshold(scores: Tensor) -> float:

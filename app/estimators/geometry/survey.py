@@ -29,7 +29,7 @@ SAMPLE: dict[Effort, tuple[int, int]] = {
 MOST_CELLS = 2**26
 """Very wide tables are measured on fewer rows, to bound the memory."""
 SPECTRUM_ROWS = 2000
-CHART_AXES = 256
+CHART_AXES = 64
 PROJECTED_ROWS = 1000
 
 
@@ -43,18 +43,18 @@ class Chart:
     """The measured rows that lie on it."""
     radius: float
     """The distance from its centre to its furthest row."""
-    off_plane: float
-    """The share of its variance that lies off its plane."""
+    thickness: float
+    """Its widest spread off its plane over its narrowest along it: 0 is flat, and 1 no plane."""
 
 
 @dataclass(frozen=True)
 class Atlas:
-    """The fewest charts that leave 5% of their variance off their planes, or else the flattest."""
+    """The fewest charts that are flat, or else as many as the rows allow, up to 128."""
 
     dim: int
     """The dimension of each plane: the intrinsic dimension, rounded."""
-    off_plane: float
-    """The share of the variance within charts that lies off their planes."""
+    thickness: float
+    """The charts' mean thickness. Above 0.2, planes describe the rows only roughly."""
     charts: list[Chart]
     """The charts, largest first."""
 
@@ -158,14 +158,14 @@ def require_different_rows(count: int) -> None:
 
 def _chart(points: Tensor, numbers: Integers, dim: int) -> tuple[Atlas, Projection]:
     """Shapes: (points, ambient), centred and in a random order; (points,)."""
-    axes = principal_axes(points[:SPECTRUM_ROWS], CHART_AXES)[0]
+    axes = principal_axes(points[:SPECTRUM_ROWS], max(CHART_AXES, 2 * dim))[0]
     rotated = points @ axes
     cover = find_cover(rotated, dim)
     charts, chart_of = [], np.zeros(len(points), dtype=np.int64)
-    for i, (cell, off_plane) in enumerate(zip(cover.cells, cover.off_plane, strict=True)):
+    for i, (cell, thickness) in enumerate(zip(cover.cells, cover.thicknesses, strict=True)):
         distances = (points[cell] - points[cell].mean(0)).norm(dim=1)
         centre = int(numbers[int(cell[distances.argmin()])])
-        charts.append(Chart(centre, len(cell), float(distances.max()), off_plane))
+        charts.append(Chart(centre, len(cell), float(distances.max()), thickness))
         chart_of[cell.cpu().numpy()] = i
     plane = torch.nn.functional.pad(rotated[:, :2], (0, 2))[:, :2]
     shown = [
@@ -173,7 +173,7 @@ def _chart(points: Tensor, numbers: Integers, dim: int) -> tuple[Atlas, Projecti
         for i in numbers[:PROJECTED_ROWS].argsort()
     ]
     share = min(float(plane.norm() / points.norm().clamp_min(1e-100)) ** 2, 1.0)
-    return Atlas(dim, cover.mean_off_plane, charts), Projection(share, shown)
+    return Atlas(dim, cover.thickness, charts), Projection(share, shown)
 
 
 def _doubts(
