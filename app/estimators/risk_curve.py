@@ -6,6 +6,7 @@ grid by how well it explains them. Where they say little, the intervals span the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -33,6 +34,13 @@ class RiskPoint:
     """Its interval's lower end."""
     upper: float | None
     """Its interval's upper end."""
+
+    @classmethod
+    def at(cls, n: int, risk: Interval) -> Self:
+        return cls(n, risk.estimate, risk.lower, risk.upper)
+
+    def affine(self, slope: float, offset: float) -> Self:
+        return self.at(self.n, Interval(self.risk, self.lower, self.upper).affine(slope, offset))
 
 
 @dataclass(frozen=True)
@@ -92,6 +100,6 @@ def fit_risk_curve(
         change = shape(np.array([ahead]))[drawn, 0]
         drift = random.normal(size=len(drawn)) * (DRIFT[0] * np.log(ahead) - DRIFT[1] * change)
         risk = interval(np.exp(level + change + drift))
-        forecast.append(RiskPoint(factor * n_rows, risk.estimate, risk.lower, risk.upper))
+        forecast.append(RiskPoint.at(factor * n_rows, risk))
     floor = interval(np.exp(level) * floors[drawn])
     return RiskCurve(list(points), interval(rates[drawn]), theory_exponent, floor, forecast)

@@ -1,13 +1,14 @@
 """Combines learners by their out-of-fold scores, which for classes also calibrates them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from scipy import optimize, special
 from torch import Tensor
 
-from app.estimators.arrays import Floats, spread_rows
+from app.estimators.arrays import Floats, in_batches, spread_rows
 from app.estimators.encoding.views import View
 from app.estimators.storage import stored
 from app.estimators.supervised.sample import Predictor, Sample
@@ -15,6 +16,8 @@ from app.estimators.supervised.sample import Predictor, Sample
 SMALLEST_SHARE = 0.04
 """A learner with less of the blend than this costs more to refit and serve than it adds."""
 MOST_CELLS = 200_000
+HEAD_PRIOR = 3.0
+"""Rows' worth of doubt about a head's constant, which steadies that of a rare action."""
 
 
 @stored("component")
@@ -46,6 +49,10 @@ class Blend:
             scores = scores + part.weight * part(rows)
         return self.clipped(scores)
 
+    def scores(self, rows: Tensor) -> Tensor:
+        """Take any number of rows from the CPU, and return their scores there."""
+        return in_batches(lambda batch: self(batch.to(self.offset.device)).cpu(), rows)
+
     def clipped(self, scores: Tensor) -> Tensor:
         if self.limits is None:
             return scores
@@ -54,18 +61,21 @@ class Blend:
 
 def blend_weights(scores: Sequence[Tensor], sample: Sample) -> tuple[Tensor, Tensor, list[float]]:
     """Return weights (learners, outputs), an offset (outputs,) and each learner's share."""
-    some = spread_rows(len(sample), max(MOST_CELLS // sample.targets.shape[1], 2000))
+    some = spread_rows(len(sample), max(MOST_CELLS // sample.n_outputs, 2000))
     stacked = torch.stack([own[some] for own in scores]).double().cpu().numpy()
     targets = sample.targets[some].double().cpu().numpy()
     row_weights = sample.weights[some].double().cpu().numpy()
+    solve: Callable[[Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
     solve = _calibrate if sample.is_classes else _least_squares
+    if sample.mix is not None:
+        solve = partial(_by_heads, sample.mix[some].double().cpu().numpy())
     kept = np.flatnonzero(np.isfinite(stacked).all(axis=(1, 2)))
     while True:
         own, offset, shares = solve(stacked[kept], targets, row_weights / row_weights.sum())
         if shares.min() >= SMALLEST_SHARE or len(kept) == 1:
             break
         kept = np.delete(kept, shares.argmin())
-    weights, all_shares = np.zeros((len(scores), targets.shape[1])), np.zeros(len(scores))
+    weights, all_shares = np.zeros((len(scores), sample.n_outputs)), np.zeros(len(scores))
     weights[kept], all_shares[kept] = own, shares if len(kept) > 1 else 1.0
     like = sample.targets
     return (
@@ -90,6 +100,24 @@ def _least_squares(scores: Floats, targets: Floats, rows: Floats) -> tuple[Float
     mixes = np.array(weights).T
     strongest = mixes[:-1].max(1)
     return mixes[:-1], mixes[-1] * mean, strongest / max(strongest.sum(), 1e-12)
+
+
+def _by_heads(
+    mix: Floats, scores: Floats, targets: Floats, rows: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Weigh the learners once for the first head and once for the others.
+
+    The best at the reward's level is often not the best at the differences between actions.
+    """
+    parts = np.vstack([scores[..., 0], (scores[..., 1:] * mix[:, 1:]).sum(2), targets.T]).T
+    prior = np.diag(np.arange(mix.shape[1]) > 0) * HEAD_PRIOR / len(rows)
+    constants = np.linalg.solve(mix.T * rows @ mix + prior, mix.T * rows @ parts)
+    left = (parts - mix @ constants) * np.sqrt(rows)[:, None]
+    found = optimize.lsq_linear(left[:, :-1], left[:, -1], (0, 1.25), method="bvls").x
+    level, differences = found.reshape(2, -1)
+    weights = np.column_stack([level, *[differences] * (mix.shape[1] - 1)])
+    shares = np.maximum(level, differences)
+    return weights, constants @ np.r_[-found, 1], shares / max(shares.sum(), 1e-12)
 
 
 def _calibrate(scores: Floats, targets: Floats, rows: Floats) -> tuple[Floats, Floats, Floats]:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from app.errors import Notice
-from app.estimators.arrays import Flags, Floats, Integers, in_batches
+from app.estimators.arrays import Flags, Floats, Integers
 from app.estimators.control import Control, CurvePoint
 from app.estimators.geometry.summary import GeometrySummary, summarise
 from app.estimators.geometry.support import fit_support
@@ -21,7 +21,6 @@ from app.estimators.intervals import Averager
 from app.estimators.networks.sizing import Scaling
 from app.estimators.risk_curve import RiskCurve
 from app.estimators.storage import with_tensors
-from app.estimators.supervised.blend import Blend
 from app.estimators.supervised.conformal import Bands, fit_bands, rows_needed
 from app.estimators.supervised.dataset import Dataset, Roles, prepare
 from app.estimators.supervised.importance import Importance, column_importance
@@ -88,7 +87,7 @@ def fit_supervised(
     rows = Averager(data.weights[tested], data.units[tested], options.confidence)
     baseline = torch.zeros_like(scores)
     for split, trial in zip(splits, trials, strict=True):
-        baseline[split.test] = _scores(trial.baseline, data.rows[split.test])
+        baseline[split.test] = trial.baseline.scores(data.rows[split.test])
     held_out = data.sample(splits[0].test, control)
     importance = column_importance(trials[0].blend, data.encoder, held_out, measuring)
     bands, by_target = None, []
@@ -157,10 +156,6 @@ def _run_trials(
     return splits[: len(trials)], trials
 
 
-def _scores(blend: Blend, rows: Tensor) -> Tensor:
-    return in_batches(lambda batch: blend(batch.to(blend.offset.device)).cpu(), rows)
-
-
 def _held_out_scores(
     data: Dataset, splits: list[Split], trials: list[Trial]
 ) -> tuple[Tensor, Flags, Flags]:
@@ -169,7 +164,7 @@ def _held_out_scores(
     known, tested = np.zeros((2, len(data.rows)), dtype=np.bool_)
     scores[splits[0].learn], known[splits[0].learn] = trials[0].out_of_fold.cpu(), True
     for split, trial in zip(splits, trials, strict=True):
-        scores[split.test], tested[split.test] = _scores(trial.blend, data.rows[split.test]), True
+        scores[split.test], tested[split.test] = trial.blend.scores(data.rows[split.test]), True
     return data.target.clipped(scores), known | tested, tested
 
 

@@ -71,6 +71,8 @@ class _System:
 
     def ridge(self, recipe: KernelRecipe) -> tuple[Ridge, Tensor]:
         bumps = _bumps(self._distances, recipe.shape, 2.0**recipe.log_width)
+        if (mix := self._sample.mix) is not None:
+            bumps *= mix.double() @ mix[self._chosen].double().T
         among_centres = bumps[self._chosen]
         among_centres.diagonal().add_(1e-9)
         factor = torch.linalg.cholesky(among_centres)
@@ -81,7 +83,11 @@ class _System:
 
     def kernel(self, recipe: KernelRecipe, factor: Tensor, coefficients: Tensor) -> Kernel:
         heights = torch.linalg.solve_triangular(factor.T, coefficients[:-1], upper=True)
-        return Kernel(self._centres, recipe.shape, 2.0**recipe.log_width, heights, coefficients[-1])
+        bias = coefficients[-1]
+        if (mix := self._sample.mix) is not None:
+            heights = (heights[..., None] * mix[self._chosen, None]).flatten(1)
+            bias = torch.nn.functional.pad(bias[:, None], (0, mix.shape[1] - 1)).flatten()
+        return Kernel(self._centres, recipe.shape, 2.0**recipe.log_width, heights, bias)
 
 
 def tune_kernel(

@@ -30,12 +30,7 @@ def measure_risk_curve(
 ) -> RiskCurve | None:
     """`scores` holds each row's held-out scores at full size. Returns None with too few points."""
     random, learn = control.random("risk curve"), split.learn
-    turn = random.permutation(data.units.max() + 1)[data.units[learn]]
-    # Whole units join in a random order, so each subset lies inside the next.
-    subsets = [learn[turn <= np.quantile(turn, share, method="lower")] for share in SHARES]
-    subsets = [
-        rows for rows in {len(rows): rows for rows in subsets}.values() if _usable(data, rows)
-    ]
+    subsets = [rows for rows in nested_subsets(data.units, learn, random) if _usable(data, rows)]
     if len(subsets) < 2:
         return None
     spare = random.permutation(np.setdiff1d(learn, subsets[-1]))[:MOST_JUDGES]
@@ -59,6 +54,13 @@ def measure_risk_curve(
         return None
     averager = Averager(data.weights[judges], data.units[judges], setting.options.confidence)
     return _fitted(sizes, losses, averager, setting)
+
+
+def nested_subsets(units: Integers, learn: Integers, random: np.random.Generator) -> list[Integers]:
+    """Let whole units join in a random order, so that each subset lies inside the next."""
+    turn = random.permutation(units.max() + 1)[units[learn]]
+    subsets = [learn[turn <= np.quantile(turn, share, method="lower")] for share in SHARES]
+    return list({len(rows): rows for rows in subsets}.values())
 
 
 def _usable(data: Dataset, rows: Integers) -> bool:
@@ -93,7 +95,7 @@ def _losses(data: Dataset, rows: Integers, scores: Tensor) -> Floats:
 
 def _fitted(sizes: list[int], losses: list[Floats], rows: Averager, setting: Setting) -> RiskCurve:
     risks = [rows.positive(own) for own in losses]
-    points = [RiskPoint(n, r.estimate, r.lower, r.upper) for n, r in zip(sizes, risks, strict=True)]
+    points = [RiskPoint.at(n, r) for n, r in zip(sizes, risks, strict=True)]
     relative = np.array(
         [
             rows.unit_deviations(own) / max(r.estimate, 1e-300)

@@ -44,11 +44,11 @@ class LinearRecipe:
 
     def fit(self, view: View, sample: Sample, control: Control, share: float) -> Linear:
         sample = sample.at_most(MOST_ROWS)
-        inputs = in_batches(view, sample.rows)
+        inputs = _inputs(view, sample)
         if not sample.is_classes:
-            return _linear(Ridge(inputs.double(), sample).coefficients(self.log_penalty))
+            return _linear(Ridge(inputs.double(), sample).coefficients(self.log_penalty), sample)
         path = _logistic_path(inputs, sample, sample.weights[None])
-        return _linear(next(fits[0] for power, fits in path if power <= self.log_penalty))
+        return _linear(next(fits[0] for power, fits in path if power <= self.log_penalty), sample)
 
 
 def try_linear(viewer: Viewer, sample: Sample, control: Control) -> Candidate:
@@ -56,28 +56,36 @@ def try_linear(viewer: Viewer, sample: Sample, control: Control) -> Candidate:
     few = sample.at_most(2000)
     lens = min(
         (lens for lens in viewer.bases() if lens.basis != "spectrum"),
-        key=lambda lens: Ridge(viewer.fit(lens)(few.rows).double(), few).best_of_all().error,
+        key=lambda lens: Ridge(_inputs(viewer.fit(lens), few).double(), few).best_of_all().error,
     )
-    view = viewer.fit(lens)
-    every = in_batches(view, sample.rows)
-    inputs, some = sample.thinned(every, MOST_ROWS)
+    view, some = viewer.fit(lens), sample.at_most(MOST_ROWS)
     if sample.is_classes:
-        log_penalty, by_fold = _validate_logistic(inputs, some, control)
+        log_penalty, by_fold = _validate_logistic(_inputs(view, some), some, control)
         whole = by_fold.mean(0)
     else:
-        ridge = Ridge(inputs.double(), some)
+        ridge = Ridge(_inputs(view, some).double(), some)
         fit = ridge.best_of_all()
-        log_penalty, by_fold, whole = (
-            fit.log_penalty,
-            fit.by_fold,
-            ridge.coefficients(fit.log_penalty),
-        )
-    scores = out_of_fold(_scores(every, by_fold.float()), sample.folds)
-    return Candidate(LinearRecipe(lens, log_penalty), view, _linear(whole), scores)
+        log_penalty, by_fold = fit.log_penalty, fit.by_fold
+        whole = ridge.coefficients(log_penalty)
+    every = in_batches(view, sample.rows)
+    scores = torch.stack([_linear(own, sample)(every) for own in by_fold], dim=1)
+    recipe = LinearRecipe(lens, log_penalty)
+    return Candidate(recipe, view, _linear(whole, sample), out_of_fold(scores, sample.folds))
 
 
-def _linear(coefficients: Tensor) -> Linear:
-    return Linear(coefficients[:-1].float(), coefficients[-1].float())
+def _inputs(view: View, sample: Sample) -> Tensor:
+    """Heads after the first get only a constant, so every row has the same effects."""
+    inputs = in_batches(view, sample.rows)
+    return inputs if sample.mix is None else torch.cat([inputs, sample.mix[:, 1:]], dim=1)
+
+
+def _linear(coefficients: Tensor, sample: Sample) -> Linear:
+    weight, bias = coefficients[:-1].float(), coefficients[-1].float()
+    if sample.mix is None:
+        return Linear(weight, bias)
+    others = sample.n_outputs - 1
+    padded = torch.nn.functional.pad(weight[:-others], (0, others))
+    return Linear(padded, torch.cat([bias, weight[-others:, 0]]))
 
 
 def _scores(inputs: Tensor, by_fold: Tensor) -> Tensor:

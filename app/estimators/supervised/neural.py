@@ -38,6 +38,9 @@ FOR_CLASSES = (
     Regulariser(0.3, 0.6),
     Regulariser(1.2, 0.3),
 )
+GATED = (Regulariser(0.1, 0.0, 0.15), Regulariser(0.1, 0.35, 0.35))
+"""For inputs that are single columns, many of which may not matter. Their sparsity is for one row,
+and falls as the root of the rows."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,14 @@ class NeuralRecipe:
     precise: bool = False
     length: float = 1.0
     """The number of steps, as a share of the usual."""
+
+    def regularisers(self, is_classes: bool) -> tuple[Regulariser, ...]:
+        """Return those worth racing."""
+        usual = FOR_CLASSES if is_classes else FOR_NUMBERS
+        by_column = self.lens.basis == "columns" and self.family == "feedforward"
+        if not by_column or self.setting.options.single_network:
+            return usual
+        return (usual[is_classes], usual[2], *GATED)
 
     def fit(self, view: View, sample: Sample, control: Control, share: float) -> Networks:
         n_members = max(round(FINAL_MEMBERS[control.effort] * share**0.5), 1)
@@ -70,12 +81,13 @@ class NeuralRecipe:
         inputs, setting = in_batches(view, sample.rows), self.setting
         new = new_feedforward if self.family == "feedforward" else new_convresnet
         random = control.random(f"weights {control.stage}")
-        start: Networks = new(len(rows), inputs.shape[1], self.size, len(setting.units), random)
+        start: Networks = new(len(rows), inputs.shape[1], self.size, sample.n_outputs, random)
         keeper: ClassKeeper[Networks] | None = None
         if setting.options.single_network:
             before = view.slope_map(setting.encoder.unit_steps().to(inputs.device))
             keeper = ClassKeeper(setting.constraints(inputs.shape[1]), before, setting.units)
         steps = self.length * STEPS_PER_ROOT_ROW[control.effort] * max(len(sample), 150) ** 0.5
+        regularisers = [replace(r, sparsity=r.sparsity / len(sample) ** 0.5) for r in regularisers]
         batch = 256 if len(sample) < 50_000 else 512
         schedule = Schedule(max(round(steps), 30), RATE, batch, self.precise or keeper is not None)
         return train(
@@ -95,20 +107,20 @@ def race(
     starts: Sequence[NeuralRecipe], viewer: Viewer, sample: Sample, control: Control
 ) -> tuple[NeuralRecipe, float]:
     """Return the start and regulariser that do best in a short run, and their squared error."""
-    options = FOR_CLASSES if sample.is_classes else FOR_NUMBERS
     n_folds = min(-(-RACE_ROWS * sample.n_folds // len(sample)), sample.n_folds // 2 + 1)
     folds = sample.folds.cpu().numpy()
-    rows = [np.flatnonzero(folds != fold) for fold in range(n_folds) for _ in options]
     raced = sample.take((sample.folds < n_folds).nonzero()[:, 0]).at_most(10 * RACE_ROWS)
     errors: dict[NeuralRecipe, float] = {}
     for i, start in enumerate(starts):
         if errors and control.late():
             break
         view, part = viewer.fit(start.lens), control.part(i / len(starts), (i + 1) / len(starts))
+        options = start.regularisers(sample.is_classes)
+        rows = [np.flatnonzero(folds != fold) for fold in range(n_folds) for _ in options]
         short = replace(start, length=start.length * RACE_LENGTH)
         networks = short.train(view, sample, rows, options * n_folds, part)
         for j, option in enumerate(options):
-            scores = _out_of_fold(_members(networks, slice(j, None, len(options))), view, raced)
+            scores = fold_scores(members_of(networks, slice(j, None, len(options))), view, raced)
             errors[replace(start, regulariser=option)] = raced.squared_error(
                 scores.softmax(1) if sample.is_classes else scores
             )
@@ -139,20 +151,21 @@ def try_neural(
         control.tell(done, curve[-1])
 
     networks = recipe.train(view, sample, rows, [recipe.regulariser] * len(rows), control, watch)
-    scores = _out_of_fold(networks, view, sample)
+    scores = fold_scores(networks, view, sample)
     if recipe.setting.options.single_network:
         # The final model will be one network, so the metrics must be one network's.
-        networks = _members(networks, slice(1))
+        networks = members_of(networks, slice(1))
     return Candidate(recipe, view, networks, scores), curve
 
 
-def _out_of_fold(networks: Networks, view: View, sample: Sample) -> Tensor:
-    scores = torch.empty_like(sample.targets)
+def fold_scores(networks: Networks, view: View, sample: Sample) -> Tensor:
+    """Score each row by the member that left out its fold."""
+    scores = sample.targets.new_empty(len(sample), sample.n_outputs)
     for fold in range(sample.n_folds):
-        member, own = _members(networks, slice(fold, fold + 1)), sample.folds == fold
+        member, own = members_of(networks, slice(fold, fold + 1)), sample.folds == fold
         scores[own] = in_batches(member, in_batches(view, sample.rows[own]))
     return scores
 
 
-def _members(networks: Networks, which: slice) -> Networks:
+def members_of(networks: Networks, which: slice) -> Networks:
     return with_tensors(networks, lambda tensor: tensor[which])

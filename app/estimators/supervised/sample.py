@@ -22,6 +22,9 @@ class Sample:
     folds: Tensor
     """(rows,): the validation fold, counted from zero."""
     is_classes: bool
+    mix: Tensor | None = None
+    """(rows, heads), the first all ones. With it, a learner has one output a head, and a row's one
+    target is compared with its own mix of them: the reward of the action that it was given."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -29,6 +32,10 @@ class Sample:
     @property
     def n_folds(self) -> int:
         return int(self.folds.max()) + 1
+
+    @property
+    def n_outputs(self) -> int:
+        return (self.targets if self.mix is None else self.mix).shape[1]
 
     def take(self, which: Tensor) -> Self:
         weights = self.weights[which]
@@ -38,6 +45,7 @@ class Sample:
             targets=self.targets[which],
             weights=weights / weights.mean(),
             folds=self.folds[which],
+            mix=None if self.mix is None else self.mix[which],
         )
 
     def at_most(self, n_rows: int) -> Self:
@@ -59,10 +67,12 @@ class Sample:
             # With the rows last, the softmax over a few classes vectorises.
             log_chances = scores.mT.contiguous().log_softmax(-2)
             return -(log_chances * targets.mT).sum(-2) * self.weights[which]
+        if self.mix is not None:
+            scores = (scores * self.mix[which]).sum(-1, keepdim=True)
         return (scores - targets).square().mean(-1) * self.weights[which]
 
     def squared_error(self, scores: Tensor) -> float:
-        error = float(((scores - self.targets).square().mean(1) * self.weights).mean())
+        error = float(replace(self, is_classes=False).losses(scores).mean())
         return error if error == error else torch.inf
 
 

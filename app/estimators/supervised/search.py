@@ -54,7 +54,7 @@ def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
             *_kernels(ranked, viewer, sample, control.part(0.15, 0.25, "fitting kernels")),
         ]
     charting = control.part(0.25, 1.0 if options.network == "atlas" else 0.35, "fitting the atlas")
-    if options.network == "atlas" or (blends and not charting.late()):
+    if options.network == "atlas" or (blends and sample.mix is None and not charting.late()):
         lens, dim = ranked[0].kernel.lens, setting.scaling.intrinsic_dim
         candidates.append(try_atlas(lens, viewer, sample, dim, charting))
     if options.network != "atlas":

@@ -72,6 +72,8 @@ class Regulariser:
     """Weight decay, as a multiple of the learning rate."""
     jitter: float = 0.0
     """The RMS length of the noise added to each input row."""
+    sparsity: float = 0.0
+    """The L1 penalty on a learnt gate for each input. It needs a dense first layer."""
 
 
 def train(
@@ -97,20 +99,36 @@ def train(
     working = with_tensors(ensemble, lambda t: t.detach().to(dtype).requires_grad_())
     masters, copies = [*ensemble.matrices, *ensemble.others], [*working.matrices, *working.others]
     decays = torch.tensor([own.decay for own in regularisers], device=device)
-    optimiser = Muon(ensemble.matrices, ensemble.others, decays)
+    sparsities = torch.tensor([own.sparsity for own in regularisers], device=device)[:, None, None]
+    gated = any(own.sparsity for own in regularisers)
+    gates = [torch.ones_like(sparsities).repeat(1, 1, inputs.shape[1]).requires_grad_()] * gated
+    optimiser = Muon(ensemble.matrices, [*ensemble.others, *gates], decays)
     batch = min(schedule.batch, max(len(own) for own in rows))
     batches = _batches(inputs.to(dtype), rows, regularisers, batch, control.random("batches"))
+
+    def settled() -> EnsembleT:
+        result = with_tensors(ensemble, Tensor.clone) if gates else ensemble
+        for gate in gates:
+            result.matrices[0].mul_(gate.detach().mT)
+        return keeper.settled(result) if keeper else result
 
     step, done, stride = 0, 0.0, 1 / schedule.steps
     check_every, began = max(schedule.steps // N_CHECKS, 1), time.monotonic()
     while done < 1 - stride / 2:
         picked, given = next(batches)
         with torch.enable_grad():
+            given = given * gates[0].to(dtype) if gates else given
             outputs = keeper.members(working, given) if keeper else working.members(given)
-            gradients = torch.autograd.grad(loss(outputs.float(), picked).sum() / batch, copies)
+            total = loss(outputs.float(), picked).sum() / batch
+            gradients = torch.autograd.grad(total, [*copies, *gates])
+        if gates:
+            # A member with no penalty keeps its gates open.
+            gradients[-1].mul_(sparsities > 0).add_(sparsities)
         optimiser.step(gradients, schedule.rate * min((done + stride) / WARM_UP, 1 - done))
         step, done = step + 1, done + stride
         with torch.no_grad():
+            for gate in gates:
+                gate.clamp_min_(0)
             if keeper:
                 keeper.project(ensemble, done)
             if dtype != torch.float32:
@@ -118,13 +136,13 @@ def train(
         finished = done >= 1 - stride / 2
         if step % check_every == 0 or step == 5 or finished:
             if watch:
-                watch(keeper.settled(ensemble) if keeper else ensemble, step, min(done, 1.0))
+                watch(settled(), step, min(done, 1.0))
             control.tell(min(done, 1.0))
             pace = (time.monotonic() - began) / step
             if not finished and control.late(pace * (1 - done) / stride):
                 affordable = (control.deadline - time.monotonic()) / pace
                 stride = max(stride, (1 - done) / max(affordable, FEWEST_STEPS - step, 1))
-    return keeper.settled(ensemble) if keeper else ensemble
+    return settled()
 
 
 def _batches(
