@@ -78,6 +78,10 @@ class Control:
     def without_curve(self) -> Self:
         return replace(self, report=lambda progress: self.report(replace(progress, point=None)))
 
+    def as_one_stage(self) -> Self:
+        """Report all parts of this one under its own name."""
+        return replace(self, report=lambda own: self.report(replace(own, stage=self.stage)))
+
     def notices(self) -> list[Notice]:
         message = (
             "The time budget ran short, so this is the best result found in the time. "

@@ -10,9 +10,11 @@ from typing import Self
 
 import numpy as np
 
+from app.errors import Notice
 from app.estimators.arrays import Floats
 from app.estimators.intervals import Interval
 
+NO_RISK_CURVE = Notice("no_risk_curve", "There were too few rows, or too little time, for a curve.")
 FORECAST_FACTORS = (2, 4, 10)
 EXPONENTS = np.linspace(0.02, 3, 150)
 FLOOR_SHARES = np.linspace(0, 0.999, 120)
@@ -45,7 +47,7 @@ class RiskPoint:
 
 @dataclass(frozen=True)
 class RiskCurve:
-    """How the risk falls with more rows."""
+    """How the risk falls with more rows. For a policy, `risk` is its value."""
 
     points: list[RiskPoint]
     """What was measured."""

@@ -103,4 +103,5 @@ class Predictions(View):
     """What was unusual about these rows."""
 
 
-Evaluation = Annotated[JsonObject, DocumentedAs(serving.evaluation for serving in _SERVINGS)]
+_EVALUATIONS = [serving.evaluation for serving in _SERVINGS if serving.evaluation]
+Evaluation = Annotated[JsonObject, DocumentedAs(_EVALUATIONS)]

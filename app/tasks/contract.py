@@ -55,7 +55,7 @@ class ModelCard(Schema):
     targets: list[ModelColumn]
     """The columns that it predicts, which `evaluate` needs as well."""
     labels: list[Label] | None = None
-    """The classes of a classifier."""
+    """The classes of a classifier, or the actions of a policy."""
     keyed: bool = False
     """Whether each prediction's fields are keyed by target, as when `target` is a list."""
 
@@ -140,7 +140,7 @@ class Serving:
 
     load: Callable[[SavedModel], ServedModel]
     prediction: type[Schema]
-    evaluation: type[Schema]
+    evaluation: type[Schema] | None = None
 
 
 SpecT = TypeVar("SpecT", bound=Spec)

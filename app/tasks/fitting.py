@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from app.errors import InvalidInput, listed
 from app.estimators.control import Control, Effort
+from app.estimators.supervised.options import Options
 from app.tables.columns import Column, ColumnType
 from app.tasks.contract import Spec, Work
 
@@ -58,6 +59,14 @@ class SizedSpec(FitSpec):
     """The Hölder index α assumed of what is learnt: 2 means a bounded second derivative."""
     risk_curve: bool = True
     """Whether to measure how the result changes with the number of rows."""
+
+    def options(self) -> Options:
+        return Options(
+            intrinsic_dim=self.intrinsic_dim,
+            smoothness=self.smoothness,
+            confidence=self.confidence,
+            risk_curve=self.risk_curve,
+        )
 
 
 class Columns:

@@ -31,13 +31,18 @@ class PredictionResult(Schema):
     """How many rows it has."""
 
 
-def _check(spec: PredictionSpec, source: Source) -> PredictionSpec:
+def require_model_columns(source: Source) -> None:
     assert source.card is not None
     known = {column.name for column in source.columns}
     if missing := [column.name for column in source.card.columns if column.name not in known]:
         raise InvalidInput(
             "missing_columns", f"The model needs {listed(missing)}, which the data set lacks."
         )
+
+
+def _check(spec: PredictionSpec, source: Source) -> PredictionSpec:
+    require_model_columns(source)
+    known = {column.name for column in source.columns}
     for name in spec.keep:
         if name not in known:
             raise unknown_column("keep", name, known)

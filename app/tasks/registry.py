@@ -2,11 +2,21 @@
 
 from typing import Any
 
+from app.tasks.construction.task import CONSTRUCTION
 from app.tasks.contract import Task
 from app.tasks.geometry import GEOMETRY
+from app.tasks.policy.task import POLICY, POLICY_EVALUATION
 from app.tasks.prediction import PREDICTION
 from app.tasks.supervised.task import CLASSIFICATION, REGRESSION
 
-_ALL: list[Task[Any]] = [REGRESSION, CLASSIFICATION, GEOMETRY, PREDICTION]
+_ALL: list[Task[Any]] = [
+    REGRESSION,
+    CLASSIFICATION,
+    GEOMETRY,
+    CONSTRUCTION,
+    POLICY,
+    POLICY_EVALUATION,
+    PREDICTION,
+]
 
 TASKS: dict[str, Task[Any]] = {task.name: task for task in _ALL}

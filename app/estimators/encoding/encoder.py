@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from app.errors import InvalidInput, Notice, listed
-from app.estimators.arrays import Floats, Integers
+from app.estimators.arrays import BATCH_ROWS, Floats, Integers
 from app.estimators.encoding.categories import UNSEEN, Category, fit_category
 from app.estimators.encoding.identifiers import is_identifier
 from app.estimators.encoding.numbers import Filler, Scaler, column_statistics, fit_filler
@@ -77,6 +77,14 @@ class Encoder:
             at += category.width
             hashes = hash_rows(codes[:, None].astype(np.float64), hashes)
         return Encoded(matrix, hashes)
+
+    def batches(self, frame: pd.DataFrame) -> Iterator[Encoded]:
+        """Encode for serving: in double precision, a batch at a time, and at least one batch."""
+        step = max(2 * BLOCK_CELLS // len(self.sources), 1)
+        for start in range(0, max(len(frame), 1), step):
+            encoded = self.encode(frame.iloc[start : start + step], torch.float64)
+            for i, rows in enumerate(encoded.matrix.split(BATCH_ROWS)):
+                yield Encoded(rows, encoded.hashes[i * BATCH_ROWS : (i + 1) * BATCH_ROWS])
 
     def unseen(self, frame: pd.DataFrame) -> list[Notice]:
         """Warn of each column with a category that training never saw."""

@@ -55,6 +55,9 @@ class Dataset:
     hashes: Integers
     repeats_by_chance: bool
     """Whether the columns have so few values that equal rows need not be copies."""
+    feature_hashes: Integers
+    features_repeat: bool
+    """The same two for the features alone."""
     units: Integers
     times: Floats | None
     warnings: list[Notice]
@@ -97,11 +100,10 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
     by_chance = repeats_by_chance(frame[[*encoder.columns, *roles.targets]], hashes)
     if not by_chance:
         require_rows(len(np.unique(hashes)), "different rows")
-    copies = None if by_chance else hashes
-    if len(np.unique(encoded.hashes)) >= ENOUGH_POINTS and not repeats_by_chance(
-        frame[encoder.columns], encoded.hashes
-    ):
-        copies = encoded.hashes
+    n_points = len(np.unique(encoded.hashes))
+    few_points = n_points < min(ENOUGH_POINTS, len(frame))
+    features_repeat = few_points or repeats_by_chance(frame[encoder.columns], encoded.hashes)
+    copies = encoded.hashes if not features_repeat else None if by_chance else hashes
     units = splits.find_units(copies, frame[roles.group] if roles.group else None, len(frame))
     if units.max() + 1 < splits.FEWEST_UNITS:
         raise InvalidInput(
@@ -118,6 +120,8 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
         weights=frame[roles.weight].to_numpy(np.float64) if roles.weight else np.ones(len(frame)),
         hashes=hashes,
         repeats_by_chance=by_chance,
+        feature_hashes=encoded.hashes,
+        features_repeat=features_repeat,
         units=units,
         times=np.asarray(frame[roles.time].rank(), np.float64) if roles.time else None,
         warnings=warnings + notices,

@@ -18,8 +18,7 @@ from app.estimators.control import Control, CurvePoint
 from app.estimators.geometry.summary import GeometrySummary, summarise
 from app.estimators.geometry.support import fit_support
 from app.estimators.intervals import Averager
-from app.estimators.networks.sizing import Scaling
-from app.estimators.risk_curve import RiskCurve
+from app.estimators.risk_curve import NO_RISK_CURVE, RiskCurve
 from app.estimators.storage import with_tensors
 from app.estimators.supervised.conformal import Bands, fit_bands, rows_needed
 from app.estimators.supervised.dataset import Dataset, Roles, prepare
@@ -74,10 +73,7 @@ def fit_supervised(
     data = prepare(frame, roles)
     geometry = summarise(data.encoder, data.rows, options.confidence)
     support = fit_support(data.encoder, data.rows, data.units)
-    dim = options.intrinsic_dim or max(geometry.intrinsic_dim.estimate, 1.0)
-    setting = Setting(
-        data.encoder, data.target, options, Scaling(len(data.rows), dim, options.smoothness)
-    )
+    setting = Setting(data.encoder, data.target, options, options.scaling(len(data.rows), geometry))
     fitting = control.part(0.03, 0.85 if options.risk_curve else 1.0)
     splits, trials = _run_trials(data, setting, fitting.part(0.0, 0.7))
 
@@ -135,9 +131,7 @@ def _shortfalls(
     if isinstance(model.target, NumberTargets) and model.bands is None:
         yield no_intervals(options.confidence)
     if options.risk_curve and risk_curve is None:
-        yield Notice(
-            "no_risk_curve", "There were too few rows, or too little time, for a risk curve."
-        )
+        yield NO_RISK_CURVE
     yield from control.notices()
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from app.errors import InvalidInput, Notice, listed
-from app.estimators.arrays import BATCH_ROWS, Flags, Floats, Integers
+from app.estimators.arrays import Flags, Floats, Integers
 from app.estimators.encoding.encoder import Encoder, hash_rows, require_columns
 from app.estimators.geometry.support import Support
 from app.estimators.intervals import Averager, Interval
@@ -17,9 +17,6 @@ from app.estimators.supervised.blend import Blend
 from app.estimators.supervised.conformal import Bands
 from app.estimators.supervised.metrics import Metrics, classification_metrics, regression_metrics
 from app.estimators.supervised.targets import ClassTarget, NumberTargets, Target, labelled
-
-FRAME_CELLS = 2**23
-"""Cells encoded at once."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +59,9 @@ class SupervisedModel:
 
     @torch.no_grad()
     def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Prediction:
-        step = max(FRAME_CELLS // len(self.encoder.sources), 1)
         parts, hashes = [], []
-        for start in range(0, max(len(frame), 1), step):
-            encoded = self.encoder.encode(frame.iloc[start : start + step], torch.float64)
-            parts += [self._batch(rows, gradients) for rows in encoded.matrix.split(BATCH_ROWS)]
+        for encoded in self.encoder.batches(frame):
+            parts.append(self._batch(encoded.matrix, gradients))
             hashes.append(encoded.hashes)
         values, lower, upper, slopes, distance, off = (
             None if own[0] is None else torch.cat(own).numpy() for own in zip(*parts, strict=True)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from app.estimators.encoding.encoder import Encoder
+from app.estimators.geometry.summary import GeometrySummary
 from app.estimators.networks.sizing import Scaling
 from app.estimators.supervised.targets import NumberTargets, Target
 from app.estimators.training.constraints import Constraints
@@ -29,6 +30,10 @@ class Options:
     def single_network(self) -> bool:
         """Whether the model must itself be in a class of the thesis, which no blend is."""
         return self.sizing == "theory" or self.constraints != Constraints()
+
+    def scaling(self, n_rows: int, geometry: GeometrySummary) -> Scaling:
+        dim = self.intrinsic_dim or max(geometry.intrinsic_dim.estimate, 1.0)
+        return Scaling(n_rows, dim, self.smoothness)
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,16 @@ class Generator:
             raise ValueError(f"{self.problem} has no target.")
         return self.definition.truth(latent) / self._spread
 
+    def rewards(self, latent: Floats, actions: Floats) -> Floats:
+        """Return the mean reward of giving each row its action or dose."""
+        if self.definition.kind == "dose":
+            return dose_reward(latent, actions)
+        return np.asarray(self.truth(latent)[np.arange(len(latent)), actions.astype(np.int64)])
+
+    def best_rewards(self, latent: Floats) -> Floats:
+        truth = self.truth(latent)
+        return self.rewards(latent, truth if self.definition.kind == "dose" else truth.argmax(1))
+
     def draw(self, n_rows: int, seed: int = 0) -> Draw:
         return self._draw(n_rows, np.random.default_rng([seed, 1]))
 
@@ -91,12 +101,12 @@ class Generator:
             case "bandit":
                 chances = 0.8 * special.softmax(latent, axis=1) + 0.05
                 actions = random.multinomial(1, chances).argmax(1)
-                reward = self.truth(latent)[rows, actions] + noise
+                reward = self.rewards(latent, actions) + noise
                 return {"action": actions, "propensity": chances[rows, actions], "reward": reward}
             case "dose":
                 logging = stats.beta(1.5 + latent[:, 0] / 1.5, 1.5 - latent[:, 0] / 1.5)
                 doses = np.asarray(logging.rvs(n_rows, random_state=random))
-                reward = dose_reward(latent, doses) + noise
+                reward = self.rewards(latent, doses) + noise
                 return {"action": doses, "propensity": logging.pdf(doses), "reward": reward}
             case "distribution":
                 return {}

@@ -1,5 +1,6 @@
 """The specs, results and predictions of regression and classification."""
 
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -59,14 +60,9 @@ class SupervisedSpec(SizedSpec):
         return self
 
     def options(self) -> Options:
-        return Options(
-            network=self.network,
-            sizing=self.sizing,
-            constraints=Constraints(**self.constraints.model_dump()),
-            intrinsic_dim=self.intrinsic_dim,
-            smoothness=self.smoothness,
-            confidence=self.confidence,
-            risk_curve=self.risk_curve,
+        limits = Constraints(**self.constraints.model_dump())
+        return replace(
+            super().options(), network=self.network, sizing=self.sizing, constraints=limits
         )
 
 

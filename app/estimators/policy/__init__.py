@@ -1,0 +1,1 @@
+"""Decision policies from logged data, by doubly robust scores (Chapter 6)."""

@@ -1,0 +1,144 @@
+"""The specs, results and predictions of the policy tasks."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from app.estimators.control import CurvePoint
+from app.estimators.geometry.summary import GeometrySummary
+from app.estimators.intervals import Interval
+from app.estimators.policy.evaluation import Estimators
+from app.estimators.policy.gains import Confounding, QiniPoint
+from app.estimators.policy.log import Goal
+from app.estimators.policy.overlap import Overlap
+from app.estimators.policy.report import ActionValue, DosePoint, Effect, Regret, Share
+from app.estimators.policy.tree import Tree
+from app.estimators.policy.truth import PolicyTruth
+from app.estimators.risk_curve import RiskCurve
+from app.tasks.contract import Label, Schema
+from app.tasks.fitting import SizedSpec
+from app.tasks.placement import PlacedPrediction
+
+
+class LogSpec(SizedSpec):
+    features: list[str] | None = Field(None, min_length=1)
+    """Required: the columns that were known before the action was chosen."""
+    action: str
+    """The column that holds what each row was given."""
+    reward: str
+    """The number column that holds what came of it."""
+    direction: Literal["maximize", "minimize"] = "maximize"
+    """Whether more of `reward` is better."""
+    action_type: Literal["discrete", "continuous"] | None = None
+    """Required where the action is a number with more than two values."""
+    propensity: str | dict[str, Annotated[float, Field(gt=0, lt=1)]] | None = None
+    """A column with the logged action's probability (its density, for a dose), or each action's
+    probability in a trial. By default it is estimated."""
+    costs: dict[str, float] = Field({})
+    """What giving each action costs, in the reward's units."""
+    baseline: Label | None = None
+    """The action that others are compared with. By default the commonest, or the middle dose."""
+
+    @model_validator(mode="after")
+    def _trial_adds_up(self) -> Self:
+        if isinstance(self.propensity, dict) and abs(sum(self.propensity.values()) - 1) > 0.015:
+            raise ValueError("The probabilities in `propensity` must add up to 1.")
+        return self
+
+    def goal(self) -> Goal:
+        return Goal(1 if self.direction == "maximize" else -1, self.costs, baseline=self.baseline)
+
+
+class PolicySpec(LogSpec):
+    """Learn from a log which action to give each row, with its value and bounds on its regret."""
+
+    task: Literal["policy"]
+    """What to do."""
+    max_share: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field({})
+    """The greatest share of rows that may get each action."""
+    temperature: float | None = Field(None, ge=1e-12, le=1e15)
+    """How soft `probabilities` are, in the reward's units. By default it falls with the rows."""
+
+
+class PolicyEvaluationSpec(LogSpec):
+    """Measure from a log what a given policy is worth."""
+
+    task: Literal["policy_evaluation"]
+    """What to do."""
+    policy_column: str | None = None
+    """A column with the action that the policy gives each row."""
+    model_id: str | None = None
+    """Or a stored policy, or an alias of one."""
+
+    @model_validator(mode="after")
+    def _one_policy(self) -> Self:
+        if (self.policy_column is None) == (self.model_id is None):
+            raise ValueError("Give one of `policy_column` and `model_id`.")
+        return self
+
+
+class JudgedPolicy(Schema):
+    value: Interval
+    """The mean reward under the policy, after costs, on rows that it never saw."""
+    logging_value: Interval
+    """The same for the actions that were logged."""
+    gain: Interval
+    """How much better the policy is than those. Above zero is better, whatever the `direction`."""
+    shares: list[Share]
+    """How often it gives each action."""
+    action_values: list[ActionValue]
+    """The value of each fixed action, from all rows."""
+    effects: list[Effect]
+    """Each action against the baseline, from all rows."""
+    dose_response: list[DosePoint] | None
+    """For a continuous action, the value against the dose."""
+    regret: Regret
+    """How far from better rules it may be."""
+    overlap: Overlap
+    """Whether the log can speak for each action."""
+    confounding: Confounding | None
+    """How fragile the gain is. Null with known propensities, which rule confounding out."""
+    qini: list[QiniPoint] | None
+    """The gain against the share of rows treated. Null if the baseline has no value."""
+    tree: Tree
+    """The policy in a few rules."""
+    geometry: GeometrySummary
+    """How many dimensions the features really have."""
+    n_rows: int
+    """The rows with an action."""
+    n_test: int
+    """The rows behind `value`, `gain`, `regret` and `qini`."""
+
+
+class PolicyResult(JudgedPolicy):
+    """What the learnt policy is worth."""
+
+    temperature: float
+    """The one that was used."""
+    training_curve: list[CurvePoint]
+    """The reward networks' squared error while they trained."""
+    risk_curve: RiskCurve | None
+    """The value against the number of rows, unless it was turned off."""
+    truth: PolicyTruth | None = None
+    """On a generated data set, the true value and regret."""
+
+
+class PolicyEvaluationResult(JudgedPolicy):
+    """What the given policy is worth."""
+
+    estimators: Estimators
+    """Its value by four estimators."""
+
+
+class PolicyPrediction(PlacedPrediction):
+    """One row's decision."""
+
+    action: Label
+    """The action or dose to give. The job's figures are for this rule."""
+    probabilities: dict[str, float]
+    """The softmax policy. It is zero for an action that the log does not support on this row."""
+    expected_rewards: dict[str, float]
+    """Each action's expected reward, before costs."""
+    gradients: dict[str, float] | None = None
+    """With `?gradients=true`: the change in the expected reward of `action` for one unit of each
+    number column, or one day of a date."""

@@ -1,0 +1,98 @@
+"""Runs the `policy` and `policy_evaluation` jobs."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from app.errors import Notice
+from app.estimators.policy.evaluation import evaluate_policy, fresh_rows
+from app.estimators.policy.fit import PolicyFit, fit_policy
+from app.estimators.policy.log import read_log
+from app.estimators.policy.truth import policy_truth
+from app.estimators.storage import pack
+from app.tasks.contract import ModelCard, ModelColumn, Outcome, SavedModel, Serving, Task, Work
+from app.tasks.policy import schemas
+from app.tasks.policy.checks import check_evaluation, check_policy, plan
+from app.tasks.policy.serving import ServedPolicy
+
+
+def _learn(spec: schemas.PolicySpec, work: Work) -> Outcome:
+    control = spec.control(work)
+    roles, types = plan(spec, work.columns)
+    goal = replace(spec.goal(), max_share=spec.max_share, temperature=spec.temperature)
+    fit = fit_policy(read_log(work.read(types), roles), goal, control, spec.options())
+    result = schemas.PolicyResult(
+        **vars(fit.report),
+        temperature=fit.model.rule.temperature,
+        training_curve=fit.study.rewards.trial.curve,
+        risk_curve=fit.risk_curve,
+        truth=policy_truth(fit.model, roles, goal, work.truth) if work.truth else None,
+    )
+    used = set(fit.model.encoder.columns)
+    card = ModelCard(
+        task=spec.task,
+        columns=[ModelColumn(name=name, type=kind) for name, kind in types.items() if name in used],
+        targets=[],
+        labels=list(fit.study.actions.labels),
+    )
+    return Outcome(result, fit.warnings, SavedModel(card, *pack(fit.model)), _audit(fit))
+
+
+def _audit(fit: PolicyFit) -> pd.DataFrame:
+    study, rows = fit.study, fit.judged
+    evidence = study.evidence.take(rows)
+    return pd.DataFrame(
+        {
+            "row": study.log.frame.index[rows] + 1,
+            "logged_action": study.log.logged.array[rows],
+            "action": pd.array(list(study.actions.labels))[fit.chosen[rows]],
+            "score": study.terms.sign * evidence.values(evidence.of(fit.chosen[rows])),
+        }
+    )
+
+
+def _evaluate(spec: schemas.PolicyEvaluationSpec, work: Work) -> Outcome:
+    control = spec.control(work)
+    roles, types = plan(spec, work.columns)
+    frame = work.read(types)
+    warnings: list[Notice] = []
+    if isinstance(work.model, ServedPolicy):
+        rows = work.read({column.name: column.type for column in work.model.card.columns})
+        fresh, warnings = fresh_rows(work.model.model, rows, frame, roles)
+        decisions = work.model.predict(rows)
+        policy, warnings = decisions.frame()["action"], [*warnings, *decisions.warnings]
+        frame = frame[fresh]
+    else:
+        name, kind = next((c.name, c.type) for c in work.columns if c.name == spec.policy_column)
+        policy = work.read({name: kind})[name]
+    log = read_log(frame, roles)
+    found = evaluate_policy(log, policy, spec.goal(), control, spec.options())
+    result = schemas.PolicyEvaluationResult(**vars(found.report), estimators=found.estimators)
+    return Outcome(result, [*warnings, *found.warnings])
+
+
+_EXAMPLE = {"dataset_id": "DATASET_ID", "features": ["x"], "action": "action", "reward": "reward"}
+
+POLICY = Task(
+    name="policy",
+    spec=schemas.PolicySpec,
+    result=schemas.PolicyResult,
+    example={"task": "policy", **_EXAMPLE, "action_type": "discrete"},
+    check=check_policy,
+    run=_learn,
+    serving=Serving(ServedPolicy, schemas.PolicyPrediction),
+)
+
+POLICY_EVALUATION = Task(
+    name="policy_evaluation",
+    spec=schemas.PolicyEvaluationSpec,
+    result=schemas.PolicyEvaluationResult,
+    example={
+        "task": "policy_evaluation",
+        **_EXAMPLE,
+        "action_type": "discrete",
+        "model_id": "MODEL_ID",
+    },
+    check=check_evaluation,
+    run=_evaluate,
+)

@@ -1,0 +1,100 @@
+"""Policies: true regret beside the peers and against the rows, and two published analyses."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from app.estimators.control import Control
+from app.estimators.networks.sizing import Scaling
+from app.estimators.policy.fit import fit_policy
+from app.estimators.policy.log import Goal, LogRoles, read_log
+from app.estimators.supervised.options import Options
+from app.estimators.warmup import warm_up
+from benchmarks import peers
+from benchmarks.direct import log_slope
+from benchmarks.logs import SUITE, generated, known_log
+from benchmarks.protocol import geometric_mean
+from benchmarks.tables import Table
+
+NHEFS = "age race sex smokeintensity smokeyrs wt71 active education exercise"
+HILLSTROM = "recency history_segment history mens womens zip_code newbie channel"
+
+
+def suite(options: argparse.Namespace) -> None:
+    headings = (f"{name} (s)" for name in ("Lowfold", *options.peers))
+    table, ratios = (
+        Table("Problem", *headings, "Best fixed action", "Local bound", "Optimal bound"),
+        [],
+    )
+    for name in options.problems:
+        runs, bounds = [], []
+        for seed in range(options.seeds):
+            log = known_log(options.data, name, seed, options.rows)
+            fit, actions, seconds = log.fit(Control(seed=seed, effort=options.effort))
+            answers = [
+                peers.ask("policies", peer, log.train, log.test, dose=log.dose, seed=seed)
+                for peer in options.peers
+            ]
+            runs.append(
+                [(log.regret(actions), seconds)]
+                + [(log.regret(a.values), a.seconds) for a in answers]
+            )
+            fixed = min(log.regret(np.full(len(actions), a)) for a in fit.study.actions.labels)
+            regret = fit.report.regret
+            bounds.append((fixed, regret.local.upper, regret.optimal.upper or np.inf))
+        means = np.mean(runs, axis=0)
+        ratios.append(means[0, 0] / means[1:, 0])
+        medians = ["null" if np.isinf(own) else own for own in np.median(bounds, axis=0)]
+        table.row(name, *(f"{regret:.3g} ({seconds:.0f})" for regret, seconds in means), *medians)
+    table.row("Lowfold's ratio", "", *map(geometric_mean, np.array(ratios).T), "", "", "")
+
+
+def rate(options: argparse.Namespace) -> None:
+    table, regrets = Table("Rows", "Regret on `bandit`"), []
+    for n_rows in options.sizes:
+        logs = [generated("bandit", n_rows, seed) for seed in range(options.seeds)]
+        regrets.append(
+            np.mean([log.regret(log.fit(Control(effort=options.effort))[1]) for log in logs])
+        )
+        table.row(n_rows, regrets[-1])
+    table.row("Slope", log_slope(options.sizes, regrets))
+    table.row("Theorem 6.2's", -Scaling(1, 3, 2).regression_rate / 2)
+
+
+def published(options: argparse.Namespace) -> None:
+    table = Table("Figure", "Published", "Lowfold, by seed")
+    for name, roles in (
+        ("nhefs", LogRoles(tuple(NHEFS.split()), "qsmk", "wt82_71")),
+        ("hillstrom", LogRoles(tuple(HILLSTROM.split()), "segment", "visit")),
+    ):
+        log = read_log(pd.read_csv(options.data / "policy" / f"{name}.csv.gz"), roles)
+        controls = [Control(seed=seed, effort=options.effort) for seed in range(options.seeds)]
+        reports = [fit_policy(log, Goal(), control, Options()).report for control in controls]
+        figures = [own.effects if name == "nhefs" else own.action_values for own in reports]
+        stated = [3.44] if name == "nhefs" else [0.1828, 0.1062, 0.1514]
+        for value, found in zip(stated, zip(*figures, strict=True), strict=True):
+            told = ", ".join(f"{f.estimate:.4g} [{f.lower:.4g}, {f.upper:.4g}]" for f in found)
+            table.row(f"{name}, {found[0].action}", str(value), told)
+
+
+def main() -> None:
+    studies = {study.__name__: study for study in (suite, rate, published)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="holds supervised/ and policy/")
+    parser.add_argument("--studies", nargs="+", choices=studies, default=studies)
+    parser.add_argument("--problems", nargs="+", default=SUITE)
+    parser.add_argument("--peers", nargs="*", default=["forest", "lightgbm"])
+    parser.add_argument("--rows", type=int, default=8000)
+    parser.add_argument("--sizes", nargs="+", type=int, default=[1000, 4000, 16000, 32000])
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--effort", default="standard")
+    options = parser.parse_args()
+    warm_up("cpu")
+    for name in options.studies:
+        studies[name](options)
+
+
+if __name__ == "__main__":
+    main()
