@@ -9,8 +9,6 @@ from safetensors.numpy import load
 
 from app.errors import InvalidInput
 from app.estimators.synthetic.generator import Generator
-from app.tasks.construction.task import CONSTRUCTION
-from app.tasks.registry import TASKS
 from tests.tasks.jobs import check, records, run, served
 
 ROLL = Generator("swiss_roll", 8, noise=0.0)
@@ -25,13 +23,6 @@ def table(frame):
 
 
 FRAME, FRESH = table(ROLL.draw(2500).frame), table(ROLL.fresh(200).frame)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def registered():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(TASKS, "construction", CONSTRUCTION)
-        yield
 
 
 @pytest.fixture(scope="module")

@@ -28,7 +28,7 @@ ROWS_A_CHART = 8
 CHART_STEP = 3
 WORTHWHILE = {"fast": 0.02, "standard": 0.002, "thorough": 0.0005}
 """A search goes on in one direction while the error falls by this share."""
-OUTCLASSED = 1.5
+OUTCLASSED = 2.0
 """A first layout with this many times a rival's squared error is not worth a search."""
 PENALTY_STEPS = {"level": (1.0, (-10.0, 5.0)), "growth": (0.5, (-2, 4)), "tilt": (0.4, (-1.3, 1.0))}
 
