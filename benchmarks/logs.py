@@ -30,6 +30,8 @@ class KnownLog:
     """Each test row's mean reward for an action."""
     best: Floats
     dose: bool = False
+    logged: Floats | None = None
+    """What the logging policy gave the test rows."""
 
     @property
     def roles(self) -> LogRoles:
@@ -39,10 +41,10 @@ class KnownLog:
         return float((self.best - self.rewards(np.asarray(actions))).mean())
 
     def fit(self, control: Control) -> tuple[PolicyFit, Floats, float]:
-        """Return the fit, its actions for the test rows, and its seconds."""
-        began = time.perf_counter()
+        """Return the fit, its actions for the test rows, and its CPU seconds."""
+        began = time.process_time()
         fit = fit_policy(read_log(self.train, self.roles), Goal(), control, Options())
-        seconds = time.perf_counter() - began
+        seconds = time.process_time() - began
         chosen = for_serving(fit.model).decide(self.test).chosen
         return fit, np.array(fit.study.actions.labels)[chosen], seconds
 
@@ -61,6 +63,7 @@ def generated(name: str, n_rows: int, seed: int, n_fresh: int = 10_000) -> Known
         lambda given: generator.rewards(fresh.latent, given),
         generator.best_rewards(fresh.latent),
         name == "dose",
+        fresh.frame["action"].to_numpy(),
     )
 
 

@@ -23,7 +23,7 @@ HILLSTROM = "recency history_segment history mens womens zip_code newbie channel
 
 
 def suite(options: argparse.Namespace) -> None:
-    headings = (f"{name} (s)" for name in ("Lowfold", *options.peers))
+    headings = (f"{name} (CPU s)" for name in ("Lowfold", *options.peers))
     table, ratios = (
         Table("Problem", *headings, "Best fixed action", "Local bound", "Optimal bound"),
         [],
@@ -39,7 +39,7 @@ def suite(options: argparse.Namespace) -> None:
             ]
             runs.append(
                 [(log.regret(actions), seconds)]
-                + [(log.regret(a.values), a.seconds) for a in answers]
+                + [(log.regret(a.values), a.cpu_seconds) for a in answers]
             )
             fixed = min(log.regret(np.full(len(actions), a)) for a in fit.study.actions.labels)
             regret = fit.report.regret

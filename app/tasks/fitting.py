@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from app.errors import InvalidInput, listed
 from app.estimators.control import Control, Effort
 from app.estimators.supervised.options import Options
+from app.estimators.supervised.splits import FEWEST_UNITS
 from app.tables.columns import Column, ColumnType
 from app.tasks.contract import Spec, Work
 
@@ -109,6 +110,16 @@ class Columns:
                 f"type {self.type_of(column)}.",
             )
         return column
+
+    def require_groups(self) -> None:
+        """Refuse a `group` column with too few groups to hold any out."""
+        group = self._columns.get(self._spec.group or "")
+        if group and group.n_distinct + group.n_missing < FEWEST_UNITS:
+            raise InvalidInput(
+                "too_few_groups",
+                f'Column "{group.name}" has {group.n_distinct} groups. Holding whole groups out '
+                f"needs at least {FEWEST_UNITS}.",
+            )
 
     def type_of(self, column: Column) -> ColumnType:
         return "category" if column.name in self._categorical else column.type

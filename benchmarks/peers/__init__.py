@@ -21,6 +21,7 @@ class Answer:
     values: Any
     seconds: float
     """As measured when the answer was made. Empty the cache before comparing times."""
+    cpu_seconds: float
 
 
 def ask(

@@ -79,7 +79,7 @@ def evaluate_policy(
         raise InvalidInput(
             "bad_policy",
             f'Policy column "{policy.name}" is empty in row '
-            f"{policy.index[policy.isna().argmax()] + 1}. Give every row an action.",
+            f"{policy.index[int(policy.isna().argmax())] + 1}. Give every row an action.",
         )
     positions(first_actions(log), "the policy", policy.unique().tolist())
     study = study_log(log, goal, every, options, control.part(0.0, 0.95))

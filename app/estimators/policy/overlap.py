@@ -119,8 +119,8 @@ def _balance(study: Study) -> list[Balance]:
     marks = evidence.actions == np.flatnonzero(study.logging.usable.numpy())[:, None]
     weighted = marks * evidence.inverse * evidence.presence
     shares = np.vstack([own / own.sum(1, keepdims=True) for own in (marks, weighted)])
-    gaps = (torch.from_numpy(shares).float() @ data.rows - data.rows.mean(0)).abs()
-    gaps = (gaps / (data.rows.std(0) + 1e-6)).view(2, len(marks), -1).amax(1).numpy()
+    shifts = (torch.from_numpy(shares).float() @ data.rows - data.rows.mean(0)).abs()
+    gaps = (shifts / (data.rows.std(0) + 1e-6)).view(2, len(marks), -1).amax(1).numpy()
     by_column = np.zeros((len(data.encoder.columns), 2))
     np.maximum.at(by_column, data.encoder.sources, gaps.T)
     worst = np.argsort(-by_column.max(1), kind="stable")[:MOST_COLUMNS]

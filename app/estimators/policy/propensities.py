@@ -84,8 +84,9 @@ def fit_propensities(
         least = _least_known(actions, given, known)
 
     target = ClassTarget((log.roles.action,), actions.labels)
-    effort = "standard" if control.effort == "thorough" else "fast"
-    control = replace(control.without_curve(), effort=effort)
+    control = replace(
+        control.without_curve(), effort="standard" if control.effort == "thorough" else "fast"
+    )
     marks = target.outputs(given[learn, None].astype(np.float64)).to(control.device)
     sample = replace(log.data.sample(learn, control), targets=marks, is_classes=True)
     setting = Setting(log.data.encoder, target, Options(), scaling)

@@ -68,7 +68,7 @@ def local_regret(judge: Judge, rule: Scores, chosen: Integers, cells: Integers) 
         own = np.maximum(
             np.bincount(cells, np.square(values - values.mean())), np.bincount(cells, by_noise)
         )
-        gains.append(np.bincount(cells, values))
+        gains.append(np.bincount(cells, values).astype(np.float64))
         # Rows of one group err together, which only the whole mean's error shows.
         variances.append(own * max(judge.error(advantage) ** 2 / (own.sum() + 1e-300), 1.0))
         allowance = max(allowance, judge.allowance(advantage))
@@ -111,7 +111,7 @@ def _neighbour_products(evidence: Evidence, points: Tensor) -> tuple[Floats, flo
     contrasts = torch.from_numpy(evidence.expected - evidence.expected.mean(1, keepdims=True))
     residuals = torch.from_numpy(evidence.residuals)
     keys = evidence.folds * evidence.expected.shape[1] + evidence.actions
-    usable = (evidence.presence > 0) & evidence.supported.any(0)[evidence.actions]
+    usable = (evidence.presence > 0) & evidence.supported.max(0)[evidence.actions]
     products, gaps = [], []
     for key in np.unique(keys[usable]):
         rows = torch.from_numpy(np.flatnonzero(usable & (keys == key)))

@@ -33,17 +33,29 @@ class ActionValue:
 
 
 @dataclass(frozen=True)
-class Effect(ActionValue):
+class Effect:
     """One action's value minus the baseline's."""
 
+    action: Label
+    """The action."""
+    estimate: float | None
+    """The difference, or null where the log does not support it."""
+    lower: float | None
+    """Its interval's lower end."""
+    upper: float | None
+    """Its upper end."""
     baseline: Label
     """The action that it is compared with."""
 
 
 @dataclass(frozen=True)
-class DosePoint(ActionValue):
-    """The value of giving every row the middle dose of one interval."""
+class DosePoint:
+    """One interval of doses."""
 
+    dose: float
+    """Its middle dose, which is the one that a policy gives."""
+    value: Interval | None
+    """The value of giving every row that dose, or null where the log does not support it."""
     start: float
     """Where the interval starts."""
     stop: float
@@ -197,6 +209,12 @@ def _dose_response(study: Study, values: list[ActionValue]) -> list[DosePoint] |
         return None
     edges, fitted = study.actions.edges, study.terms.sign * study.evidence.expected.mean(0)
     return [
-        DosePoint(**vars(own), start=edges[i], stop=edges[i + 1], fitted=float(fitted[i]))
-        for i, own in enumerate(values)
+        DosePoint(
+            dose,
+            None if own.estimate is None else Interval(own.estimate, own.lower, own.upper),
+            edges[i],
+            edges[i + 1],
+            float(fitted[i]),
+        )
+        for i, (dose, own) in enumerate(zip(study.actions.labels, values, strict=True))
     ]

@@ -46,11 +46,8 @@ def cross_fit(
         blend = refit([trial], setting, sample, control.part(0.75, 1.0, "training on all rows"))
     folds = np.full(len(log.data.rows), -1)
     folds[learnt] = sample.folds.cpu().numpy()
-    scores = torch.empty(len(folds), sample.n_outputs)
-    scores[learnt], scores[folds < 0] = (
-        trial.out_of_fold.cpu(),
-        blend.scores(log.data.rows[folds < 0]),
-    )
+    scores, others = torch.empty(len(folds), sample.n_outputs), np.flatnonzero(folds < 0)
+    scores[learnt], scores[others] = trial.out_of_fold.cpu(), blend.scores(log.data.rows[others])
     return CrossFit(setting, trial, blend, scores, folds)
 
 

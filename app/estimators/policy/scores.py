@@ -67,7 +67,7 @@ class Evidence:
 
     def of_logging(self) -> Scores:
         nothing = np.zeros(len(self), dtype=np.int64)
-        return Scores(self.expected_as_logged, self.presence, nothing * 0.0, nothing)
+        return Scores(self.expected_as_logged, self.presence, np.zeros(len(self)), nothing)
 
     def values(self, scores: Scores) -> Floats:
         return scores.direct + scores.weights * self.residuals

@@ -1,5 +1,6 @@
 """Tries the learners on some rows, blends them, and later refits what was chosen."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -56,7 +57,8 @@ def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
     charting = control.part(0.25, 1.0 if options.network == "atlas" else 0.35, "fitting the atlas")
     if options.network == "atlas" or (blends and sample.mix is None and not charting.late()):
         lens, dim = ranked[0].kernel.lens, setting.scaling.intrinsic_dim
-        candidates.append(try_atlas(lens, viewer, sample, dim, charting))
+        rival = min((sample.squared_error(one.out_of_fold) for one in candidates), default=math.inf)
+        candidates.append(try_atlas(lens, viewer, sample, dim, charting, rival))
     if options.network != "atlas":
         starts = _starts(setting, ranked, viewer)
         recipe, error = race(starts, viewer, sample, control.part(0.35, 0.6, "choosing settings"))

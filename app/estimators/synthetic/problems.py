@@ -68,7 +68,7 @@ def _cube(n_rows: int, random: np.random.Generator) -> Floats:
 
 def _ring(n_rows: int, random: np.random.Generator) -> Floats:
     angles = random.integers(8, size=n_rows) * (np.pi / 4)
-    return random.normal(2 * np.column_stack([np.cos(angles), np.sin(angles)]), 0.1)
+    return np.asarray(random.normal(2 * np.column_stack([np.cos(angles), np.sin(angles)]), 0.1))
 
 
 def _banana(n_rows: int, random: np.random.Generator) -> Floats:

@@ -9,7 +9,6 @@ from app.errors import InvalidInput, Notice, listed
 from app.estimators.construction.fit import Goal, construct
 from app.estimators.storage import pack
 from app.estimators.supervised.dataset import Roles, require_rows
-from app.estimators.supervised.splits import FEWEST_UNITS
 from app.tables.columns import Column, ColumnType
 from app.tasks.construction import schemas
 from app.tasks.construction.schemas import ConstructionSpec
@@ -79,13 +78,7 @@ def _check(spec: ConstructionSpec, source: Source) -> ConstructionSpec:
             f"`intrinsic_dim` is {spec.intrinsic_dim:g}, but the features have only {n_features} "
             "number columns. Lower it, or leave it out to have it estimated.",
         )
-    for group in (column for column in source.columns if column.name == spec.group):
-        if group.n_distinct + group.n_missing < FEWEST_UNITS:
-            raise InvalidInput(
-                "too_few_groups",
-                f'Column "{group.name}" has {group.n_distinct} groups. Holding whole groups out '
-                f"needs at least {FEWEST_UNITS}.",
-            )
+    Columns(source.columns, spec).require_groups()
     return spec
 
 

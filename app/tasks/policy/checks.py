@@ -12,6 +12,7 @@ from app.tasks.policy.schemas import LogSpec, PolicyEvaluationSpec, PolicySpec
 from app.tasks.prediction import require_model_columns
 
 MOST_ACTIONS = 100
+DOSES: tuple[ColumnType, ...] = ("number", "integer")
 
 SpecT = TypeVar("SpecT", bound=LogSpec)
 
@@ -26,7 +27,7 @@ def check_policy(spec: PolicySpec, source: Source) -> PolicySpec:
 def check_evaluation(spec: PolicyEvaluationSpec, source: Source) -> PolicyEvaluationSpec:
     spec, columns = _check(spec, source), Columns(source.columns, spec)
     if spec.policy_column is not None:
-        types = ("number", "integer") if spec.action_type == "continuous" else None
+        types = DOSES if spec.action_type == "continuous" else None
         if columns.claim("policy_column", spec.policy_column, types).name in (
             spec.action,
             spec.reward,
@@ -51,12 +52,11 @@ def check_evaluation(spec: PolicyEvaluationSpec, source: Source) -> PolicyEvalua
 def plan(spec: LogSpec, summary: Sequence[Column]) -> tuple[LogRoles, dict[str, ColumnType]]:
     """Return each column's role, and the type to read it as."""
     columns, continuous = Columns(summary, spec), spec.action_type == "continuous"
-    columns.claim(
-        "action", spec.action, ("number", "integer") if continuous else (*NUMBERS, "category")
-    )
+    columns.claim("action", spec.action, DOSES if continuous else (*NUMBERS, "category"))
     columns.claim("reward", spec.reward, NUMBERS)
     if isinstance(spec.propensity, str):
         columns.claim("propensity", spec.propensity, ("number", "integer"))
+    columns.require_groups()
     features = columns.features(may_double=("group",))
     names = tuple(column.name for column in features)
     roles = LogRoles(names, spec.action, spec.reward, continuous, spec.propensity, spec.group)

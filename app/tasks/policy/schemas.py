@@ -95,7 +95,7 @@ class JudgedPolicy(Schema):
     regret: Regret
     """How far from better rules it may be."""
     overlap: Overlap
-    """Whether the log can speak for each action."""
+    """The support for each action, and the balance of the features."""
     confounding: Confounding | None
     """How fragile the gain is. Null with known propensities, which rule confounding out."""
     qini: list[QiniPoint] | None

@@ -5,7 +5,6 @@ from typing import TypeVar
 
 from app.errors import InvalidInput
 from app.estimators.supervised.dataset import Roles, require_rows
-from app.estimators.supervised.splits import FEWEST_UNITS
 from app.tables.columns import Column, ColumnType
 from app.tasks.contract import Source
 from app.tasks.fitting import NUMBERS, Columns
@@ -47,14 +46,7 @@ def plan(spec: AnySpec, summary: Sequence[Column]) -> tuple[Roles, dict[str, Col
         columns.claim("weight", spec.weight, NUMBERS)
     if spec.time is not None:
         columns.claim("time", spec.time, ("datetime", "number", "integer"))
-    if spec.group is not None:
-        group = columns.claim("group", spec.group)
-        if group.n_distinct + group.n_missing < FEWEST_UNITS:
-            raise InvalidInput(
-                "too_few_groups",
-                f'Column "{group.name}" has {group.n_distinct} groups. Holding whole groups out '
-                f"needs at least {FEWEST_UNITS}.",
-            )
+    columns.require_groups()
     features = columns.features(may_double=("weight", "time", "group"))
     roles = Roles(
         features=tuple(column.name for column in features),

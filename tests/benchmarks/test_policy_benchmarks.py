@@ -1,0 +1,11 @@
+def test_policy(benchmark, tmp_path):
+    tiny = (
+        "--studies suite rate --problems bandit --rows 300 --sizes 200 400 --seeds 1 --effort fast"
+    )
+    printed = benchmark("policy", "--data", str(tmp_path), *tiny.split(), "--peers")
+    assert "| bandit |" in printed and "| Theorem 6.2's | -0.286 |" in printed
+
+
+def test_policy_coverage(benchmark):
+    printed = benchmark("policy_coverage", "--rows", "300", "--repeats", "1")
+    assert all(f"| {name} | half |" in printed for name in ("bandit", "dose", "noise", "d30"))
