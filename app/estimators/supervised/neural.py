@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from app.estimators.arrays import Integers, in_batches
+from app.estimators.arrays import Integers, in_batches, spread_rows
 from app.estimators.control import Control, CurvePoint
 from app.estimators.encoding.views import Lens, View, Viewer
 from app.estimators.networks.convresnet import ConvResNet, new_convresnet
@@ -28,6 +28,8 @@ FINAL_MEMBERS = {"fast": 2, "standard": 4, "thorough": 8}
 RACE_ROWS = 600
 """Validation rows that are enough to tell settings apart."""
 RACE_LENGTH = 0.5
+HOPELESS = {"fast": 1.0, "standard": 8.0, "thorough": 16.0}
+"""Networks that race to this many times a closed-form fit's squared error get only a short run."""
 CURVE_ROWS = 256
 RATE = 0.06
 
@@ -104,12 +106,19 @@ class NeuralRecipe:
 
 
 def race(
-    starts: Sequence[NeuralRecipe], viewer: Viewer, sample: Sample, control: Control
-) -> tuple[NeuralRecipe, float]:
-    """Return the start and regulariser that do best in a short run, and their squared error."""
-    n_folds = min(-(-RACE_ROWS * sample.n_folds // len(sample)), sample.n_folds // 2 + 1)
+    starts: Sequence[NeuralRecipe],
+    rivals: Sequence[Candidate],
+    viewer: Viewer,
+    sample: Sample,
+    control: Control,
+) -> NeuralRecipe:
+    """Return the start and regulariser that do best in a short run."""
+    most_folds = 1 if control.effort == "fast" else sample.n_folds // 2 + 1
+    n_folds = min(-(-RACE_ROWS * sample.n_folds // len(sample)), most_folds)
     folds = sample.folds.cpu().numpy()
-    raced = sample.take((sample.folds < n_folds).nonzero()[:, 0]).at_most(10 * RACE_ROWS)
+    which = (sample.folds < n_folds).nonzero()[:, 0]
+    which = which[spread_rows(len(which), 10 * RACE_ROWS)]
+    raced = sample.take(which)
     errors: dict[NeuralRecipe, float] = {}
     for i, start in enumerate(starts):
         if errors and control.late():
@@ -124,7 +133,11 @@ def race(
             errors[replace(start, regulariser=option)] = raced.squared_error(
                 scores.softmax(1) if sample.is_classes else scores
             )
-    return min(errors.items(), key=lambda pair: pair[1])
+    best = min(errors, key=errors.__getitem__)
+    to_beat = min(
+        (raced.squared_error(one.out_of_fold[which]) for one in rivals), default=torch.inf
+    )
+    return best if errors[best] <= HOPELESS[control.effort] * to_beat else replace(best, length=0.2)
 
 
 def try_neural(

@@ -21,8 +21,6 @@ from app.estimators.supervised.sample import Candidate, Recipe, Sample
 KERNEL_CENTRES = {"fast": 400, "standard": 1000, "thorough": 2500}
 NOISELESS = 1e-4
 """Below this share of the variance left unexplained, bfloat16's rounding would show."""
-HOPELESS = 8.0
-"""Networks that race to this many times a closed-form fit's squared error get only a short run."""
 RESIDUAL_POSITIONS = 16
 """Principal axes that a ConvResNet reads. Its cost grows as their square."""
 
@@ -61,9 +59,9 @@ def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
         candidates.append(try_atlas(lens, viewer, sample, dim, charting, rival))
     if options.network != "atlas":
         starts = _starts(setting, ranked, viewer)
-        recipe, error = race(starts, viewer, sample, control.part(0.35, 0.6, "choosing settings"))
-        if any(HOPELESS * sample.squared_error(one.out_of_fold) < error for one in candidates):
-            recipe = replace(recipe, length=0.2)
+        recipe = race(
+            starts, candidates, viewer, sample, control.part(0.35, 0.6, "choosing settings")
+        )
         networks, curve = try_neural(recipe, viewer, sample, control.part(0.6, 1.0, "training"))
         candidates.append(networks)
     blend, kept, out_of_fold = blended(candidates, sample, setting)
