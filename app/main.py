@@ -14,6 +14,7 @@ from app.jobs.sweeper import sweeping
 from app.models.aliases import router as aliases
 from app.models.cache import ModelCache
 from app.models.routes import router as models
+from app.models.sampling import router as sampling
 from app.settings import Settings
 from app.web.health import router as health
 from app.web.node import Node
@@ -53,7 +54,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.node = node
     app.state.models = ModelCache(node.db, node.settings.model_cache_bytes)
-    for router in (datasets, jobs, models, aliases, health):
+    for router in (datasets, jobs, models, sampling, aliases, health):
         app.include_router(router)
     answer_errors_as_problems(app)
     add_problem_schema(app)

@@ -41,7 +41,15 @@ def main() -> None:
     parser.add_argument("--fewest-rows", type=int, default=1000)
     options = parser.parse_args()
     warm_up("cpu")
-    table = Table("Set", "Forecast", "Measured", "Miss", "Inside the interval", "Time added")
+    table = Table(
+        "Set",
+        "Forecast",
+        "Measured",
+        "Miss",
+        "Miss of one job",
+        "Inside the interval",
+        "Time added",
+    )
     misses = []
     for name in set_names(options.sets):
         runs = []
@@ -56,10 +64,18 @@ def main() -> None:
             runs.append((ahead.risk, measured, ahead.lower <= measured <= ahead.upper, added))
         if runs:
             forecast, measured, inside, added = np.mean(runs, axis=0)
-            misses.append(statistics.median(abs(run[0] / run[1] - 1) for run in runs))
+            single = statistics.median(abs(run[0] / run[1] - 1) for run in runs)
+            misses.append((abs(forecast / measured - 1), single))
             covered = f"{inside * len(runs):.0f} of {len(runs)}"
-            table.row(name, forecast, measured, f"{misses[-1]:.0%}", covered, f"{added:.0%}")
-    table.row("Median", "", "", f"{statistics.median(misses):.0%}", "", "")
+            table.row(
+                name,
+                forecast,
+                measured,
+                *(f"{own:.0%}" for own in misses[-1]),
+                covered,
+                f"{added:.0%}",
+            )
+    table.row("Median", "", "", *(f"{own:.0%}" for own in np.median(misses, axis=0)), "", "")
 
 
 if __name__ == "__main__":

@@ -16,9 +16,14 @@ from app.estimators.intervals import Interval
 
 NO_RISK_CURVE = Notice("no_risk_curve", "There were too few rows, or too little time, for a curve.")
 FORECAST_FACTORS = (2, 4, 10)
-EXPONENTS = np.linspace(0.02, 3, 150)
+EXPONENTS = np.arange(1, 151) / 50
 FLOOR_SHARES = np.linspace(0, 0.999, 120)
 """The floor, as a share of the risk at the last point."""
+NO_FLOOR = 0.5
+"""The prior chance that the floor is too low to see. Few real curves show one."""
+STRAY = 0.2
+"""How far a point strays from the law for each e-fold that its risk is above the last point's.
+With few rows a model is near chance, and its curve is not yet a power law."""
 DRIFT = (0.02, 0.25)
 """How far a real curve strays from the law, in log risk: for each e-fold of rows beyond the
 points, and for each e-fold that the risk is forecast to fall."""
@@ -69,7 +74,7 @@ def fit_risk_curve(
     n_rows: int,
     confidence: float,
 ) -> RiskCurve:
-    """`points` rise in n, and `log_covariance` is that of the logarithms of their risks."""
+    """`points` rise in n. `log_covariance` is that of their log risks, over the judging rows."""
     sizes = np.array([point.n for point in points]) / points[-1].n
     observed = np.log(np.maximum([point.risk for point in points], 1e-300))
     rates, floors = (grid.ravel() for grid in np.meshgrid(EXPONENTS, FLOOR_SHARES))
@@ -78,7 +83,9 @@ def fit_risk_curve(
         falling = relative_sizes ** -rates[:, None]
         return np.asarray(np.log(floors[:, None] + (1 - floors[:, None]) * falling))
 
-    precision = np.linalg.inv(log_covariance)
+    # Each point also has the luck of its own training rows and seeds.
+    luck = 0.02**2 + 0.3 / (sizes * points[-1].n) + (STRAY * (observed - observed[-1])) ** 2
+    precision = np.linalg.inv(log_covariance + np.diag(luck))
     misfit = observed - shape(sizes)
     levels = misfit @ precision.sum(1) / precision.sum()
     misfit -= levels[:, None]
@@ -87,6 +94,7 @@ def fit_risk_curve(
     inflation = max(distance.min() / max(len(points) - 3, 1), 1.0)
     # Rates above one are rare: that is the rate of a parametric model.
     weights = np.exp((distance.min() - distance) / (2 * inflation)) / np.maximum(rates, 1) ** 2
+    weights *= np.where(floors == 0, NO_FLOOR, (1 - NO_FLOOR) / (len(FLOOR_SHARES) - 1))
     random = np.random.default_rng(0)
     drawn = random.choice(len(weights), 4000, p=weights / weights.sum())
     level = levels[drawn] + random.normal(size=len(drawn)) * (inflation / precision.sum()) ** 0.5

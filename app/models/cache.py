@@ -2,11 +2,12 @@
 
 import threading
 from collections import OrderedDict
+from typing import cast
 
 from app.db.engine import Database
 from app.models import service
 from app.models.records import ModelRecord
-from app.tasks.contract import ServedModel
+from app.tasks.contract import Sampler, ServedModel
 
 
 class ModelCache:
@@ -18,10 +19,13 @@ class ModelCache:
 
     def __init__(self, db: Database, capacity: int) -> None:
         self._db, self._capacity = db, capacity
-        self._entries: OrderedDict[str, tuple[ServedModel, int]] = OrderedDict()
+        self._entries: OrderedDict[str, tuple[ServedModel | Sampler, int]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, model: ModelRecord) -> ServedModel:
+    def predictor(self, model: ModelRecord) -> ServedModel:
+        return cast(ServedModel, self.get(model))
+
+    def get(self, model: ModelRecord) -> ServedModel | Sampler:
         with self._lock:
             if model.id in self._entries:
                 self._entries.move_to_end(model.id)

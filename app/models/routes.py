@@ -15,6 +15,7 @@ from app.models.records import ModelRecord
 from app.models.schemas import Evaluation, Model, Predictions, PredictOptions, RowSource
 from app.tables import Table
 from app.tables.columns import ColumnType
+from app.tasks.contract import ModelCard
 from app.web.downloads import JSON, TABLE_FORMATS, Format, negotiate, send_file, send_json
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY, request_body
@@ -43,6 +44,15 @@ async def _cache(request: Request) -> ModelCache:
 
 
 ThisModel = Annotated[ModelRecord, Depends(_model)]
+
+
+async def _predictor(model: ThisModel) -> ModelRecord:
+    if model.card["generates"]:
+        ModelCard.model_validate(model.card).require_predictor()
+    return model
+
+
+ThisPredictor = Annotated[ModelRecord, Depends(_predictor)]
 Cache = Annotated[ModelCache, Depends(_cache)]
 
 
@@ -81,7 +91,7 @@ def delete_model(workspace_id: Writable, node: ThisNode, model_id: ModelName) ->
     openapi_extra=_ROWS_BODY,
 )
 async def predict(
-    model: ThisModel,
+    model: ThisPredictor,
     node: ThisNode,
     cache: Cache,
     request: Request,
@@ -93,7 +103,7 @@ async def predict(
     table = await receive_rows(request, node, model.workspace_id, options, expect, options.keep)
 
     def answer() -> Response:
-        predictions = cache.get(model).predict(table.to_pandas(), gradients=options.gradients)
+        predictions = cache.predictor(model).predict(table.to_pandas(), gradients=options.gradients)
         warnings = [*table.warnings, *predictions.warnings]
         if wanted.media_type != JSON:
             flat = Table.from_pandas(predictions.frame())
@@ -110,7 +120,7 @@ async def predict(
 
 @router.post("/{model_id}/evaluate", response_model=Evaluation, openapi_extra=_ROWS_BODY)
 async def evaluate(
-    model: ThisModel,
+    model: ThisPredictor,
     node: ThisNode,
     cache: Cache,
     request: Request,
@@ -119,7 +129,9 @@ async def evaluate(
     """Measure the error on labelled rows, leaving out those that the model learnt from."""
     expect = _types(model, "columns") | _types(model, "targets")
     table = await receive_rows(request, node, model.workspace_id, options, expect)
-    measured = await node.on_predict_pool(lambda: cache.get(model).evaluate(table.to_pandas()))
+    measured = await node.on_predict_pool(
+        lambda: cache.predictor(model).evaluate(table.to_pandas())
+    )
     return Response(measured.model_dump_json(), media_type=JSON)
 
 

@@ -13,7 +13,7 @@ from app.db.records import new_id
 from app.errors import InvalidInput
 from app.jobs.records import refuse_if_in_use
 from app.models.records import MODEL_PREFIX, AliasRecord, ModelRecord
-from app.tasks.contract import ModelCard, SavedModel, ServedModel
+from app.tasks.contract import ModelCard, Sampler, SavedModel, ServedModel
 from app.tasks.registry import TASKS
 
 
@@ -30,7 +30,7 @@ def get(db: Database, workspace_id: str, name: str) -> ModelRecord:
         return resolve(session, workspace_id, name)
 
 
-def load(db: Database, model: ModelRecord) -> ServedModel:
+def load(db: Database, model: ModelRecord) -> ServedModel | Sampler:
     serving = TASKS[model.task].serving
     assert serving, "A task that makes models must say how they are served."
     with (

@@ -1,6 +1,9 @@
 """Writing a table as Parquet or CSV."""
 
+import io
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -37,7 +40,7 @@ def write_parquet(table: Table, sink: Sink) -> None:
         )
 
 
-def write_csv(table: Table, sink: Sink, raw: bool = False) -> None:
+def write_csv(table: Table, sink: Sink, raw: bool = False, header: bool = True) -> None:
     """Write UTF-8 CSV. Unless `raw`, text that a spreadsheet would run gets an apostrophe first."""
     names = pa.array(table.arrow.column_names, pa.string())
     arrays = []
@@ -46,9 +49,30 @@ def write_csv(table: Table, sink: Sink, raw: bool = False) -> None:
             arrays.append(as_text(cells))
         else:
             arrays.append(_defused(cells) if pa.types.is_string(cells.type) and not raw else cells)
-    header = (names if raw else _defused(names)).to_pylist()
+    titles = (names if raw else _defused(names)).to_pylist()
     with _opened(sink) as file:
-        pyarrow.csv.write_csv(pa.Table.from_arrays(arrays, names=header), file)
+        options = pyarrow.csv.WriteOptions(include_header=header)
+        pyarrow.csv.write_csv(pa.Table.from_arrays(arrays, names=titles), file, options)
+
+
+def csv_pieces(tables: Iterator[Table], raw: bool) -> Iterator[bytes]:
+    """Yield tables with the same columns as one CSV file, holding one at a time."""
+    for i, table in enumerate(tables):
+        write_csv(table, piece := io.BytesIO(), raw, header=i == 0)
+        yield piece.getvalue()
+
+
+def parquet_pieces(tables: Iterator[Table]) -> Iterator[bytes]:
+    """The same for Parquet, with a row group for each table."""
+    first, sink = next(tables), io.BytesIO()
+    with pq.ParquetWriter(sink, first.arrow.schema, write_statistics=False) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.arrow)
+            yield sink.getvalue()
+            # Arrow counts the bytes that it has written itself, so the buffer can start again.
+            sink.seek(0)
+            sink.truncate()
+    yield sink.getvalue()
 
 
 def _defused(text: pa.Array) -> pa.Array:

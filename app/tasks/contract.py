@@ -1,18 +1,19 @@
 """What the service knows about a task. Adding one means filling in a `Task`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.errors import Notice
+from app.errors import InvalidInput, Notice
 from app.estimators.control import Reporter
 from app.estimators.synthetic.generator import Generator
 from app.tables.columns import Column, ColumnType
 
 Label = bool | int | float | str
+Cell = Label | None
 
 
 class Schema(BaseModel):
@@ -53,11 +54,20 @@ class ModelCard(Schema):
     columns: list[ModelColumn]
     """The columns that it needs to predict."""
     targets: list[ModelColumn]
-    """The columns that it predicts, which `evaluate` needs as well."""
+    """The columns that it generates, or that it predicts and `evaluate` needs as well."""
     labels: list[Label] | None = None
     """The classes of a classifier, or the actions of a policy."""
     keyed: bool = False
     """Whether each prediction's fields are keyed by target, as when `target` is a list."""
+    generates: bool = False
+    """Whether it generates rows, through `sample`, in place of predicting."""
+
+    def require_predictor(self) -> None:
+        if self.generates:
+            raise InvalidInput(
+                "cannot_predict",
+                "This model generates rows and predicts nothing. Call its `sample`.",
+            )
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,7 @@ class Predictions(Protocol):
         """Return them as flat columns, for CSV, Parquet and data sets."""
 
 
+@runtime_checkable
 class ServedModel(Protocol):
     """A model in memory. Threads may share it, and it works through large frames in batches."""
 
@@ -93,6 +104,28 @@ class ServedModel(Protocol):
 
     def evaluate(self, frame: pd.DataFrame) -> Schema:
         """Measure the error on labelled rows, under the task's `evaluation` schema."""
+
+
+class Range(Schema):
+    """Limits on a number or a date. Both are included."""
+
+    min: Cell = None
+    """The least value, if there is one."""
+    max: Cell = None
+    """The greatest."""
+
+
+Condition = Cell | list[Cell] | Range
+
+
+@runtime_checkable
+class Sampler(Protocol):
+    """A model in memory that generates rows."""
+
+    def sample(
+        self, n_rows: int, seed: int, where: Mapping[str, Condition]
+    ) -> Iterator[pd.DataFrame]:
+        """Return the rows in blocks. Any `InvalidInput` is raised by this call, not by a block."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +148,7 @@ class Work:
     device: str
     """`cpu` or `cuda:N`, already settled between the spec and the worker."""
     report: Reporter
-    model: ServedModel | None = None
+    model: ServedModel | Sampler | None = None
     """The model in the spec's `model_id`, if it has one."""
     truth: Generator | None = None
     """What the data set was drawn from, if it is a generated one."""
@@ -138,8 +171,8 @@ class Outcome:
 class Serving:
     """How the models that a task makes are used."""
 
-    load: Callable[[SavedModel], ServedModel]
-    prediction: type[Schema]
+    load: Callable[[SavedModel], ServedModel | Sampler]
+    prediction: type[Schema] | None = None
     evaluation: type[Schema] | None = None
 
 

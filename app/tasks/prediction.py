@@ -7,7 +7,7 @@ from pydantic import Field
 
 from app.errors import InvalidInput, listed
 from app.estimators.control import Progress
-from app.tasks.contract import Outcome, Schema, Source, Spec, Task, Work
+from app.tasks.contract import Outcome, Schema, ServedModel, Source, Spec, Task, Work
 from app.tasks.fitting import unknown_column
 
 
@@ -33,6 +33,7 @@ class PredictionResult(Schema):
 
 def require_model_columns(source: Source) -> None:
     assert source.card is not None
+    source.card.require_predictor()
     known = {column.name for column in source.columns}
     if missing := [column.name for column in source.card.columns if column.name not in known]:
         raise InvalidInput(
@@ -50,7 +51,7 @@ def _check(spec: PredictionSpec, source: Source) -> PredictionSpec:
 
 
 def _run(spec: PredictionSpec, work: Work) -> Outcome:
-    assert work.model is not None
+    assert isinstance(work.model, ServedModel)
     work.report(Progress(0.0, "reading"))
     rows = work.read({column.name: column.type for column in work.model.card.columns})
     work.report(Progress(0.2, "predicting"))

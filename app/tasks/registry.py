@@ -4,6 +4,7 @@ from typing import Any
 
 from app.tasks.construction.task import CONSTRUCTION
 from app.tasks.contract import Task
+from app.tasks.distribution.task import DISTRIBUTION
 from app.tasks.geometry import GEOMETRY
 from app.tasks.policy.task import POLICY, POLICY_EVALUATION
 from app.tasks.prediction import PREDICTION
@@ -14,6 +15,7 @@ _ALL: list[Task[Any]] = [
     CLASSIFICATION,
     GEOMETRY,
     CONSTRUCTION,
+    DISTRIBUTION,
     POLICY,
     POLICY_EVALUATION,
     PREDICTION,

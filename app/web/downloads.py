@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import IO, Annotated, Any
 
@@ -14,6 +14,7 @@ from app.datasets.service import StoredTable
 from app.db.blobs import open_blob
 from app.errors import LowfoldError, Notice
 from app.tables import Table, write_csv, write_parquet
+from app.tables.writing import csv_pieces, parquet_pieces
 from app.web.node import Node
 from app.web.paging import Page
 
@@ -59,6 +60,28 @@ class Format:
         else:
             write_parquet(table, file)
         return send_file(file, self.media_type, _warnings_header(warnings))
+
+    def stream(self, node: Node, tables: Iterator[Table]) -> Response:
+        """Answer with the tables as one, making each on the predict pool as the last is sent."""
+        if self.media_type == JSON:
+            pieces = _json_pieces(tables)
+        else:
+            pieces = (
+                csv_pieces(tables, self.raw) if self.media_type == CSV else parquet_pieces(tables)
+            )
+
+        async def sent() -> AsyncIterator[bytes]:
+            while (piece := await node.on_predict_pool(lambda: next(pieces, None))) is not None:
+                yield piece
+
+        headers = {"X-Content-Type-Options": "nosniff"}
+        return StreamingResponse(sent(), media_type=self.media_type, headers=headers)
+
+
+def _json_pieces(tables: Iterator[Table]) -> Iterator[bytes]:
+    for i, table in enumerate(tables):
+        yield (b"," if i else b'{"rows":[') + to_json(table.rows())[1:-1]
+    yield b"]}"
 
 
 def negotiate(request: Request) -> str:

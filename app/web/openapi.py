@@ -52,6 +52,21 @@ def request_body(content: Mapping[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
+def whole_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """Return a model's schema with its parts written in place, for use inside a request body."""
+    schema = model.model_json_schema()
+    parts = schema.pop("$defs", {})
+
+    def written(value: Any) -> Any:
+        if isinstance(value, dict) and "$ref" in value:
+            return written(parts[value["$ref"].rpartition("/")[2]])
+        if isinstance(value, dict):
+            return {key: written(item) for key, item in value.items()}
+        return [written(item) for item in value] if isinstance(value, list) else value
+
+    return dict(written(schema))
+
+
 def add_problem_schema(app: FastAPI) -> None:
     generate = app.openapi
 

@@ -66,7 +66,7 @@ class Encoder:
         matrix = torch.zeros(len(frame), at + sum(c.width for c in self.categories), dtype=dtype)
         hashes = np.zeros(len(frame), dtype=np.int64)
         for rows in _blocks(len(frame), len(self.numbers)):
-            values = torch.from_numpy(_numbers(frame.iloc[rows], self.numbers, self.dates))
+            values = torch.from_numpy(number_cells(frame.iloc[rows], self.numbers, self.dates))
             hashes[rows] = hash_rows(values.numpy())
             matrix[rows, :at] = self._number_inputs(values)
         for category in self.categories:
@@ -146,7 +146,7 @@ def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encod
     statistics = [np.empty((4, 0))]
     gaps: dict[bytes, tuple[int, int]] = {}
     for block in _blocks(len(numbers), len(frame)):
-        values = _numbers(frame, numbers[block], dates)
+        values = number_cells(frame, numbers[block], dates)
         statistics.append(column_statistics(values))
         missing = ~np.isfinite(values)
         for column in np.flatnonzero(missing.any(0)):
@@ -158,7 +158,7 @@ def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encod
         numbers,
         dates,
         scaler,
-        fit_filler(scaler(torch.from_numpy(_numbers(some, numbers, dates))).float()),
+        fit_filler(scaler(torch.from_numpy(number_cells(some, numbers, dates))).float()),
         tuple(sorted(column for _, column in sorted(gaps.values())[:MOST_GAP_FLAGS])),
         tuple((numbers.index(name), days) for name in dates for days in _cycles(frame[name])),
         categories,
@@ -199,7 +199,8 @@ def _blocks(length: int, breadth: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 
-def _numbers(frame: pd.DataFrame, names: Sequence[str], dates: Sequence[str]) -> Floats:
+def number_cells(frame: pd.DataFrame, names: Sequence[str], dates: Sequence[str]) -> Floats:
+    """Return these columns as numbers, with dates in days and NaN for an empty cell."""
     part = frame[list(names)]
     if days := {name: _days(part[name]) for name in dates if name in part}:
         part = part.copy()

@@ -50,7 +50,7 @@ def _fitted(study: Study, judge: Judge, sizes: list[int], scores: list[Scores]) 
     ]
     deviations = np.array([judge.rows.unit_deviations(judge.evidence.values(s)) for s in scores])
     relative = deviations / (ceiling - values)[:, None]
-    covariance = relative @ relative.T + np.diag(0.02**2 + 1.5 / np.array(sizes))
+    covariance = relative @ relative.T
     rate = study.scaling.regression_rate / (7 if study.log.roles.continuous else 2)
     curve = fit_risk_curve(points, covariance, rate, sizes[-1], judge.confidence)
     back = -study.terms.sign, study.terms.sign * ceiling

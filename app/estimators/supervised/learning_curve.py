@@ -102,13 +102,11 @@ def _fitted(sizes: list[int], losses: list[Floats], rows: Averager, setting: Set
             for own, r in zip(losses, risks, strict=True)
         ]
     )
-    # Besides the judges, each point has the luck of its own training rows and seeds.
-    luck = 0.02**2 + 1.5 / np.array(sizes)
     scaling = setting.scaling
     rate = (
         scaling.classification_rate
         if isinstance(setting.target, ClassTarget)
         else scaling.regression_rate
     )
-    covariance = relative @ relative.T + np.diag(luck)
+    covariance = relative @ relative.T
     return fit_risk_curve(points, covariance, rate, scaling.n_rows, setting.options.confidence)

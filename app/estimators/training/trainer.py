@@ -38,7 +38,7 @@ EnsembleT = TypeVar("EnsembleT", bound=Ensemble)
 
 
 class Keeper(Protocol[EnsembleT]):
-    """Holds an ensemble inside a class of networks while it trains."""
+    """Runs an ensemble while it trains, as when it must stay inside a class of networks."""
 
     def members(self, ensemble: EnsembleT, inputs: Tensor) -> Tensor:
         """Run the members as they will be once settled."""

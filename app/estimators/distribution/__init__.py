@@ -1,0 +1,1 @@
+"""Estimates a table's distribution with a Wasserstein GAN (Chapter 5)."""

@@ -1,0 +1,178 @@
+"""Fits a generator, and measures it on rows that it never saw.
+
+It is not then refitted to every row, because the figures on copying must be the served model's.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from app.errors import InvalidInput, Notice, listed
+from app.estimators.arrays import Integers
+from app.estimators.control import Control, CurvePoint
+from app.estimators.distribution.adversary import STEPS, contest
+from app.estimators.distribution.calibration import Prepared, calibrate, prepare_rows
+from app.estimators.distribution.distances import wasserstein
+from app.estimators.distribution.generator import Generator, Transport
+from app.estimators.distribution.model import DistributionModel, row_hashes
+from app.estimators.distribution.monge import fit_transport
+from app.estimators.distribution.subspace import Structure, find_space
+from app.estimators.encoding.encoder import fit_encoder
+from app.estimators.geometry.summary import GeometrySummary, summarise
+from app.estimators.storage import with_tensors
+from app.estimators.supervised.dataset import repeats_by_chance
+from app.estimators.supervised.splits import find_units
+
+FEWEST_ROWS = 50
+TESTED, VALIDATED = (0.12, 10, 2000), (0.08, 8, 1000)
+"""Each part's share of the rows, and its fewest and most."""
+CALIBRATION_ROWS = {"fast": 8000, "standard": 24_000, "thorough": 60_000}
+CALIBRATION_CELLS = 2**25
+COMMON = 0.01
+"""A row that is this share of the table, such as one of zeros, is a spike and nobody's own."""
+CURVE_ROWS = 400
+WORTHWHILE = 0.995
+"""The critic's generator replaces the last only if its held-out distance is under this share."""
+
+
+@dataclass(frozen=True)
+class Form:
+    structure: Structure = "auto"
+    latent_dim: int | None = None
+    named: Collection[str] = ()
+    group: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    data: Prepared
+    units: Integers
+    learn: Integers
+    validation: Integers
+    test: Integers
+    repeats_by_chance: bool
+    geometry: GeometrySummary
+    warnings: list[Notice]
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: DistributionModel
+    start: Generator
+    """The generator before it met the critic."""
+    is_subspace: bool
+    curve: list[CurvePoint]
+    critic_steps: int
+
+
+def require_rows(count: int, what: str = "rows") -> None:
+    if count < FEWEST_ROWS:
+        raise InvalidInput(
+            "too_few_rows", f"The table has {count} {what}. A distribution needs {FEWEST_ROWS}."
+        )
+
+
+def read_table(
+    frame: pd.DataFrame, features: list[str], form: Form, confidence: float, control: Control
+) -> Table:
+    require_rows(len(frame))
+    encoder, warnings = fit_encoder(frame[features], form.named)
+    # A value that only one row has would point to that row, so such text is never generated.
+    once = [c.name for c in encoder.categories if not c.n_common]
+    if named := [c.name for c in encoder.categories if c.levels and not c.n_common]:
+        warnings.append(Notice("id_columns", f"Left out {listed(named)}: no value repeats."))
+    if len(once) == len(encoder.columns):
+        raise InvalidInput(
+            "no_features", f"Only {listed(once)} is left, in which no value repeats."
+        )
+    encoder = replace(encoder, categories=tuple(c for c in encoder.categories if c.n_common))
+    cells = frame[[name for name in features if name in set(encoder.columns)]]
+    encoded = encoder.encode(cells)
+    by_chance = repeats_by_chance(cells, encoded.hashes)
+    if not by_chance:
+        require_rows(len(np.unique(encoded.hashes)), "different rows")
+    groups = frame[form.group] if form.group else None
+    units = find_units(None if by_chance else encoded.hashes, groups, len(frame))
+    geometry = summarise(encoder, encoded.matrix, confidence)
+    data = prepare_rows(encoder, cells, encoded.matrix)
+    return Table(data, units, *_split(units, control), by_chance, geometry, warnings)
+
+
+def _split(units: Integers, control: Control) -> tuple[Integers, Integers, Integers]:
+    """Take whole units in a random order for the test and the validation rows. The rest learn."""
+    random = control.random("hold out")
+    turn = random.permutation(units.max() + 1)[units]
+    sizes = np.bincount(turn).cumsum()
+    tested, validated = (
+        min(max(share * len(units), few), most) for share, few, most in (TESTED, VALIDATED)
+    )
+    first = np.searchsorted(sizes, tested)
+    second = np.searchsorted(sizes, sizes[first] + validated)
+    if (turn > second).sum() < len(units) / 4:
+        raise InvalidInput(
+            "too_few_groups",
+            "Holding out whole groups, or all copies of a row, leaves too few rows to learn from.",
+        )
+    parts = (turn > second, (turn > first) & (turn <= second), turn <= first)
+    learn, validation, test = (random.permutation(np.flatnonzero(part)) for part in parts)
+    return learn, validation, test
+
+
+@torch.no_grad()
+def train_generator(table: Table, form: Form, control: Control) -> Trained:
+    rows = table.data.rows[table.learn].to(control.device)
+    held_out = table.data.rows[table.validation].to(control.device)
+    space, is_subspace = find_space(rows, form.structure, form.latent_dim)
+    curve: list[CurvePoint] = []
+
+    def note(generator: Generator, step: int, done: float, part: Control) -> None:
+        size = min(len(held_out), CURVE_ROWS)
+        generated = generator(CURVE_ROWS, control.random("curve"))
+        curve.append(
+            CurvePoint(step, *(wasserstein(generated, own[:size]) for own in (rows, held_out)))
+        )
+        part.tell(done, curve[-1])
+
+    def watch(transport: Transport, step: int, done: float) -> None:
+        if done >= len(curve) / 8 - 0.01:
+            note(Generator(space, transport, None), step, done, matching)
+
+    def distance(generator: Generator) -> float:
+        return wasserstein(generator(2000, control.random("stopping")), held_out)
+
+    matching = control.part(0.0, 0.7, "learning the Monge map")
+    best = start = Generator(
+        space, fit_transport(space, rows, held_out, matching, watch=watch), None
+    )
+    contesting = control.part(0.7, 0.9, "training against the critic")
+    least, first, critic_steps = distance(start), curve[-1].step, 0
+    for step, generator in contest(start, rows, is_subspace, contesting):
+        note(generator, first + step, step / STEPS[control.effort], contesting)
+        if (found := distance(generator)) < WORTHWHILE * least:
+            least, best, critic_steps = found, generator, step
+        elif found > least / WORTHWHILE:
+            break
+    control.part(0.9, 1.0, "matching each column")
+    return Trained(
+        as_model(table, best, table.learn, control), start, is_subspace, curve, critic_steps
+    )
+
+
+@torch.no_grad()
+def as_model(
+    table: Table, generator: Generator, learnt: Integers, control: Control
+) -> DistributionModel:
+    data = table.data
+    n_rows = min(
+        CALIBRATION_ROWS[control.effort], max(CALIBRATION_CELLS // data.rows.shape[1], 2000)
+    )
+    columns = calibrate(data, learnt, generator(n_rows, control.random("calibration")))
+    hashes, counts = np.unique(row_hashes(data.frame), return_counts=True)
+    common = counts >= max(COMMON * len(data.frame), 10)
+    hashes = hashes[~(common | table.repeats_by_chance)]
+    model = DistributionModel(data.encoder, generator, columns, torch.from_numpy(hashes))
+    return with_tensors(model, Tensor.cpu)

@@ -1,0 +1,68 @@
+"""`/v1/models/{id}/sample`."""
+
+import secrets
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from app.errors import InvalidInput
+from app.models.routes import Cache, ThisModel
+from app.tables import Table
+from app.tasks.contract import Condition, Sampler, Schema
+from app.web.bodies import parse, receive_json
+from app.web.downloads import JSON, RAW_CSV, TABLE_FORMATS, Format, negotiate
+from app.web.node import ThisNode
+from app.web.openapi import request_body, whole_schema
+
+router = APIRouter(prefix="/v1/models", tags=["Models"])
+
+MOST_ROWS = 10_000_000
+
+
+class SampleRequest(Schema):
+    """The rows to generate."""
+
+    n_rows: int = Field(ge=1, le=MOST_ROWS)
+    """How many."""
+    seed: int | None = Field(None, ge=0, lt=2**53)
+    """The same seed gives the same rows. Without one, each call gives others."""
+    where: dict[str, Condition] = Field({})
+    """For each column: a value, a list of values, null for an empty cell, or `{min, max}`."""
+
+
+class Sample(Schema):
+    """Generated rows."""
+
+    rows: list[dict[str, bool | int | float | str | None]]
+    """Objects keyed by column name."""
+
+
+@router.post(
+    "/{model_id}/sample",
+    response_model=Sample,
+    responses=TABLE_FORMATS,
+    openapi_extra=request_body(
+        {JSON: {"schema": whole_schema(SampleRequest), "example": {"n_rows": 10}}}
+    ),
+)
+async def sample(
+    model: ThisModel,
+    node: ThisNode,
+    cache: Cache,
+    request: Request,
+    raw: Annotated[bool, Query(description=RAW_CSV)] = False,
+) -> Response:
+    """Stream new rows from a `distribution` model. `Accept` picks the format."""
+    wanted = Format(negotiate(request), raw)
+    asked = parse(SampleRequest, await receive_json(request, node.settings))
+    node.limits.check_shape(asked.n_rows, len(model.card["targets"]))
+    seed = secrets.randbits(53) if asked.seed is None else asked.seed
+    served = await node.on_predict_pool(lambda: cache.get(model))
+    if not isinstance(served, Sampler):
+        raise InvalidInput(
+            "cannot_sample",
+            f'This is a {model.task} model. Only one from a "distribution" job generates rows.',
+        )
+    blocks = await node.on_predict_pool(lambda: served.sample(asked.n_rows, seed, asked.where))
+    return wanted.stream(node, map(Table.from_pandas, blocks))

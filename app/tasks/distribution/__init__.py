@@ -1,0 +1,1 @@
+"""Estimating a distribution, and sampling from it."""

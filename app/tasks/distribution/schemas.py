@@ -1,0 +1,71 @@
+"""The spec and result of the `distribution` task."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from app.estimators.control import CurvePoint
+from app.estimators.distribution.fidelity import BesideFloor, ColumnDistance
+from app.estimators.distribution.report import Subspace
+from app.estimators.distribution.subspace import Structure
+from app.estimators.geometry.summary import GeometrySummary
+from app.estimators.intervals import Interval
+from app.estimators.risk_curve import RiskCurve
+from app.tasks.contract import Schema
+from app.tasks.fitting import SizedSpec
+
+
+class DistributionSpec(SizedSpec):
+    """Learn to generate more rows like a table's."""
+
+    task: Literal["distribution"]
+    """What to do."""
+    structure: Structure = "auto"
+    """`subspace` generates rows in a learnt subspace, and `full` in all the columns. `auto` takes
+    a subspace where the rows lie in a small one, or the table is very wide."""
+    latent_dim: int | None = Field(None, ge=1, le=1024)
+    """The subspace's dimension. By default it is estimated."""
+
+    @model_validator(mode="after")
+    def _full_has_no_subspace(self) -> Self:
+        if self.structure == "full" and self.latent_dim is not None:
+            raise ValueError('`latent_dim` is a subspace\'s dimension, and "full" has none.')
+        return self
+
+
+class DistributionResult(Schema):
+    """How like held-out rows the generated ones are."""
+
+    n_rows: int
+    """The rows that the generator learnt from."""
+    n_test: int
+    """The rows behind these figures, which took no part in training or stopping."""
+    structure: Literal["subspace", "full"]
+    """The form that was used."""
+    subspace_dim: int
+    """The dimension of the latent draws: the subspace's, or in the full form the rows' rank."""
+    subspace: Subspace | None
+    """The learnt subspace. Null in the full form."""
+    wasserstein: BesideFloor
+    """The Wasserstein-1 distance, in the geometry's units."""
+    mmd: BesideFloor
+    """The maximum mean discrepancy, which compares smooth functions only and so is less noisy."""
+    column_error: BesideFloor
+    """The mean of the distances in `columns`."""
+    columns: list[ColumnDistance]
+    """Each column's distance, those furthest above their floor first."""
+    correlation_error: BesideFloor
+    """The mean absolute error in the correlations."""
+    detection_auc: Interval
+    """How well boosted trees tell generated rows from real ones: 0.5 is not at all, 1 always."""
+    copied_share: Interval
+    """The share of generated rows nearer the training rows than to as many fresh ones. About 0.5
+    is right, and 1 means copying."""
+    critic_steps: int
+    """The adversarial steps that were kept. With none, they did not improve on the Monge start."""
+    training_curve: list[CurvePoint]
+    """The Wasserstein-1 distance to training and validation rows, in the generator's units."""
+    risk_curve: RiskCurve | None
+    """The Wasserstein-1 distance against the number of rows, unless it was turned off."""
+    geometry: GeometrySummary
+    """How many dimensions the rows really have."""

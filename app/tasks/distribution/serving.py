@@ -1,0 +1,59 @@
+"""A stored generator, taking conditions in the user's own values."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pandas as pd
+
+from app.errors import InvalidInput, listed
+from app.estimators.distribution.columns import CategoryColumn, Column
+from app.estimators.distribution.model import DistributionModel, Wanted
+from app.estimators.encoding.categories import UNSEEN, Levels
+from app.estimators.storage import unpack
+from app.tables import Limits, read_records
+from app.tasks.contract import Cell, Condition, ModelCard, Range, SavedModel
+from app.tasks.fitting import unknown_column
+
+
+class ServedDistribution:
+    def __init__(self, saved: SavedModel) -> None:
+        self.card: ModelCard = saved.card
+        self._model = unpack(DistributionModel, saved.description, saved.weights)
+
+    def sample(
+        self, n_rows: int, seed: int, where: Mapping[str, Condition]
+    ) -> Iterator[pd.DataFrame]:
+        columns = {column.name: column for column in self._model.columns}
+        for name in where.keys() - columns.keys():
+            raise unknown_column("where", name, columns)
+        wanted = {name: _wanted(columns[name], condition) for name, condition in where.items()}
+        return self._model.sample(n_rows, seed, wanted)
+
+
+def _wanted(column: Column, condition: Condition) -> Wanted:
+    if not isinstance(condition, Range):
+        return Wanted(_cells(column, condition if isinstance(condition, list) else [condition]))
+    if isinstance(column, CategoryColumn) or column.kind == "boolean":
+        raise InvalidInput(
+            "bad_condition", f'Column "{column.name}" has no order. Give a value or a list of them.'
+        )
+    least, most = (
+        None if pd.isna(end) else end for end in _cells(column, [condition.min, condition.max])
+    )
+    return Wanted(least=least, most=most)
+
+
+def _cells(column: Column, values: Sequence[Cell]) -> pd.Series:
+    """Read a condition's values as the column's cells would be read."""
+    if not isinstance(column, CategoryColumn):
+        rows = [{column.name: value} for value in values]
+        kind = "number" if column.kind == "integer" else column.kind
+        return read_records(rows, Limits(), expect={column.name: kind}).to_pandas()[column.name]
+    levels = [level for level in column.levels if level is not None]
+    found = Levels(levels).find(pd.Series(values, dtype=object))
+    if unknown := [value for value, i in zip(values, found, strict=True) if i == UNSEEN]:
+        raise InvalidInput(
+            "bad_condition",
+            f'Column "{column.name}" is never generated with {listed(unknown)}. '
+            f"It has {listed(levels)}.",
+        )
+    return pd.Series([levels[i] if i >= 0 else None for i in found], dtype="string")

@@ -1,0 +1,79 @@
+"""Runs `distribution` jobs."""
+
+from app.errors import InvalidInput
+from app.estimators.distribution.fit import Form, read_table, require_rows, train_generator
+from app.estimators.distribution.report import copying_notices, measure_distance_curve, report
+from app.estimators.risk_curve import NO_RISK_CURVE
+from app.estimators.storage import pack
+from app.tasks.contract import (
+    ModelCard,
+    ModelColumn,
+    Outcome,
+    SavedModel,
+    Serving,
+    Source,
+    Task,
+    Work,
+)
+from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
+from app.tasks.distribution.serving import ServedDistribution
+from app.tasks.fitting import Columns
+
+
+def _check(spec: DistributionSpec, source: Source) -> DistributionSpec:
+    columns = Columns(source.columns, spec)
+    columns.require_groups()
+    features = columns.features(may_double=("group",))
+    require_rows(source.n_rows)
+    width = sum(c.n_distinct if columns.type_of(c) == "category" else 1 for c in features)
+    if spec.latent_dim is not None and spec.latent_dim > width:
+        raise InvalidInput(
+            "bad_latent_dim",
+            f"`latent_dim` is {spec.latent_dim}, but the columns span at most {width} dimensions.",
+        )
+    return spec
+
+
+def _run(spec: DistributionSpec, work: Work) -> Outcome:
+    control, columns = spec.control(work), Columns(work.columns, spec)
+    features = columns.features(may_double=("group",))
+    types, form = (
+        columns.to_read(features),
+        Form(spec.structure, spec.latent_dim, columns.named(), spec.group),
+    )
+    control.part(0.0, 0.02, "measuring the geometry")
+    table = read_table(work.read(types), [c.name for c in features], form, spec.confidence, control)
+    end = 0.7 if spec.risk_curve else 0.9
+    trained = train_generator(table, form, control.part(0.02, end))
+    control.part(end, end + 0.1, "comparing with held-out rows")
+    found, curve = report(table, trained, spec.confidence), None
+    warnings = [*table.warnings, *copying_notices(found)]
+    if spec.risk_curve:
+        curving = control.part(0.8, 1.0, "measuring the risk curve")
+        curve = measure_distance_curve(table, trained, spec.confidence, curving)
+        warnings += [] if curve else [NO_RISK_CURVE]
+    result = DistributionResult(
+        **vars(found),
+        n_rows=len(table.learn),
+        n_test=len(table.test),
+        structure="subspace" if trained.is_subspace else "full",
+        subspace_dim=len(trained.model.generator.space.spreads),
+        critic_steps=trained.critic_steps,
+        training_curve=trained.curve,
+        risk_curve=curve,
+        geometry=table.geometry,
+    )
+    generated = [ModelColumn(name=c.name, type=types[c.name]) for c in trained.model.columns]
+    card = ModelCard(task=spec.task, columns=[], targets=generated, generates=True)
+    return Outcome(result, [*warnings, *control.notices()], SavedModel(card, *pack(trained.model)))
+
+
+DISTRIBUTION = Task(
+    name="distribution",
+    spec=DistributionSpec,
+    result=DistributionResult,
+    example={"task": "distribution", "dataset_id": "DATASET_ID"},
+    check=_check,
+    run=_run,
+    serving=Serving(ServedDistribution),
+)
