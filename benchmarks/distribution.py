@@ -42,7 +42,7 @@ def fit(frame: pd.DataFrame, control: Control) -> Fitted:
     trained = train_generator(table, Form(), control)
     found, seconds = report(table, trained, 0.95), time.process_time() - began
     monge = (
-        as_model(table, trained.start, table.learn, control)
+        as_model(table, trained.start, table.used, control)
         if trained.critic_steps
         else trained.model
     )
@@ -140,13 +140,25 @@ def real(options: argparse.Namespace) -> None:
                 "Training rows": (train[:SAMPLED_ROWS], np.nan),
                 "Lowfold": (fitted.model.frame(SAMPLED_ROWS, seed), fitted.cpu_seconds),
                 "Monge start alone": (fitted.monge.frame(SAMPLED_ROWS, seed), np.nan),
-            } | {peer: peer_sample(peer, train, seed) for peer in options.peers}
+            }
+            for peer in options.peers if seed < options.peer_seeds else []:
+                samples[peer] = peer_sample(peer, train, seed)
             for label, (rows, seconds) in samples.items():
-                runs.setdefault(label, []).append([*real_figures(rows, train, test), seconds])
+                same = label == "Monge start alone" and not fitted.critic_steps
+                figures = runs["Lowfold"][-1][:-1] if same else real_figures(rows, train, test)
+                runs.setdefault(label, []).append([*figures, seconds])
         for label, figures in runs.items():
             distance, auc, columns, copied, seconds = np.mean(figures, axis=0)
             timed = "" if np.isnan(seconds) else seconds
-            table.row(name, label, distance, auc, f"{columns:.1%}", f"{copied:.0%}", timed)
+            table.row(
+                name,
+                label,
+                distance,
+                auc,
+                f"{columns:.1%}",
+                "" if label == "Training rows" else f"{copied:.0%}",
+                timed,
+            )
 
 
 def main() -> None:
@@ -161,6 +173,9 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=["satimage", "usps", "california", "adult"])
     parser.add_argument("--peers", nargs="*", default=["ctgan", "tvae", "mixture"])
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument(
+        "--peer-seeds", type=int, default=3, help="CTGAN takes most of an hour on usps"
+    )
     parser.add_argument("--effort", default="standard")
     options = parser.parse_args()
     warm_up("cpu")

@@ -30,7 +30,7 @@ from app.estimators.supervised.splits import find_units
 FEWEST_ROWS = 50
 TESTED, VALIDATED = (0.12, 10, 2000), (0.08, 8, 1000)
 """Each part's share of the rows, and its fewest and most."""
-CALIBRATION_ROWS = {"fast": 8000, "standard": 24_000, "thorough": 60_000}
+CALIBRATION_ROWS = {"fast": 8000, "standard": 48_000, "thorough": 120_000}
 CALIBRATION_CELLS = 2**25
 COMMON = 0.01
 """A row that is this share of the table, such as one of zeros, is a spike and nobody's own."""
@@ -57,6 +57,11 @@ class Table:
     repeats_by_chance: bool
     geometry: GeometrySummary
     warnings: list[Notice]
+
+    @property
+    def used(self) -> Integers:
+        """The rows that each column is matched to, once the generator is settled."""
+        return np.concatenate([self.learn, self.validation])
 
 
 @dataclass(frozen=True)
@@ -158,7 +163,7 @@ def train_generator(table: Table, form: Form, control: Control) -> Trained:
             break
     control.part(0.9, 1.0, "matching each column")
     return Trained(
-        as_model(table, best, table.learn, control), start, is_subspace, curve, critic_steps
+        as_model(table, best, table.used, control), start, is_subspace, curve, critic_steps
     )
 
 
