@@ -83,7 +83,7 @@ def repeat(name: str, n_rows: int, seed: int) -> dict[str, list[float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", nargs="+", default=["bandit", "dose", "noise", "d30"])
-    parser.add_argument("--rows", type=int, default=1200)
+    parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=100)
     options = parser.parse_args()
     warm_up("cpu")

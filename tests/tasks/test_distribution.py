@@ -159,3 +159,21 @@ def test_a_spec_that_cannot_work_is_refused_at_once(n_rows, fields, code):
     with pytest.raises(InvalidInput) as raised:
         check(Generator("ring", 5).draw(n_rows).frame, **QUICK | fields)
     assert raised.value.code == code
+
+
+@pytest.mark.parametrize("n_copies", [1, 3])
+def test_a_table_whose_rows_repeat_by_chance_keeps_its_distribution(n_copies):
+    ages = np.random.default_rng(0).integers(18, 90, 600)
+    outcome = run(pd.DataFrame(dict.fromkeys("abc"[:n_copies], ages)), **QUICK)
+    rows = sample(outcome, 4000)
+    assert rows.a.nunique() > 50 and rows.a.std() == pytest.approx(ages.std(), rel=0.08)
+
+
+def test_integers_stay_whole_and_fine_in_a_subspace_and_at_any_size():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        (1000 * random.normal(size=(400, 2)) @ random.normal(size=(2, 20))).astype(int)
+    )
+    table.iloc[:2] *= 3
+    rows = sample(run(table.add_prefix("x").add(10**15), **QUICK), 3000) - 10**15
+    assert {dtype.kind for dtype in rows.dtypes} == {"i"} and (rows.x0 % 10).nunique() == 10

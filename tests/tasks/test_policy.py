@@ -222,3 +222,32 @@ def test_a_spec_that_cannot_work_is_refused_at_once(fields, code):
 )
 def test_a_spec_that_the_rows_contradict_fails_with_the_cause(fields, named):
     assert named in refusal(learn, offers(400), **fields).detail
+
+
+def test_rows_whose_rewards_are_never_recorded_get_no_value():
+    log = offers(800)
+    error = refusal(learn, log.assign(spend=log.spend.mask(log.v > 0.2)))
+    assert error.code == "no_overlap" and "reward" in error.detail
+
+
+def test_a_density_on_the_wrong_scale_is_refused_and_few_doses_take_probabilities():
+    random, dose = np.random.default_rng(0), {"action_type": "continuous", "propensity": "p"}
+    log = offers(600).assign(offer=random.uniform(0, 100, 600), p=1.0)
+    assert refusal(learn, log, **dose).code == "bad_propensity"
+    log = log.assign(offer=10 * random.integers(4, size=600), p=0.25)
+    result = learn(log.assign(spend=log.offer + random.normal(size=600)), **dose).result
+    assert result.overlap.clipped_share == 0 and 29.5 < result.value.lower < 30 < result.value.upper
+
+
+def test_an_action_capped_at_nothing_is_never_given():
+    outcome = learn(
+        offers(600).assign(u=lambda t: t.u / 4 - 0.5), costs={"ad": 3}, max_share={"ad": 0}
+    )
+    assert served(outcome).predict(offers(50)).frame()["probability.ad"].max() == 0
+
+
+def test_a_boolean_policy_matches_actions_of_zero_and_one():
+    log = offers(400).assign(
+        offer=lambda t: (t.offer == "ad").astype(int), rule=lambda t: t.u > 0.1
+    )
+    assert covers(judge(log, policy_column="rule").result.value, BEST_VALUE)

@@ -160,7 +160,11 @@ def _steps(distinct: Floats, kind: Kind) -> float:
     """Find the coarsest grid that holds every value: decimal places, or days down to seconds."""
     grids = (1, 24, 1440, DAY) if kind == "datetime" else [10.0**power for power in range(-3, 7)]
     tolerance = 1e-3 / DAY if kind == "datetime" else 1e-13 * np.abs(distinct).max()
-    fitting = (g for g in grids if np.abs(np.round(distinct * g) / g - distinct).max() <= tolerance)
+    fitting = (
+        g
+        for g in grids
+        if np.abs(np.round(distinct * g) / g - distinct).max() <= min(tolerance, 1e-3 / g)
+    )
     return float(next(fitting, 0.0))
 
 

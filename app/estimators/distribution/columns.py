@@ -66,9 +66,10 @@ class NumberColumn:
             found = values[np.searchsorted(given, outputs[:, self.source]).clip(max=len(given) - 1)]
         else:
             found = self._phased(np.interp(outputs[:, self.source], given, values), outputs)
-            if self.steps:
-                found = np.round(found * self.steps) / self.steps
             found = found.clip(values[0], values[-1])
+            if self.steps:
+                # The column's own extremes are on the grid, so this stays inside them.
+                found = np.round(found * self.steps) / self.steps
         found[self._empty(outputs, random)] = np.nan
         if self.kind == "datetime":
             return pd.Series(pd.to_datetime(np.round(found * DAY * 1e3), unit="ms")).dt.as_unit(

@@ -102,19 +102,19 @@ def copied_share(
     Thinning the training rows to the held-out rows' number would hide most copies. Instead all
     compete, and the held-out rows' wins are scaled by the share that is their due.
     """
-    centre = held_out.mean(0)
-    real = torch.cat([held_out, learnt]) - centre
-    # Equal rows win by lot.
-    order = torch.from_numpy(np.random.default_rng(0).permutation(len(real)))
-    real = real[order].double()
+    # Equal rows share their wins.
+    real, which, counts = torch.cat([held_out, learnt]).unique(
+        dim=0, return_inverse=True, return_counts=True
+    )
+    real = (real - (centre := held_out.mean(0))).double()
     nearest = in_batches(
         lambda own: squared_distances(own.double(), real).argmin(1), generated - centre
     )
-    wins: Floats = order[nearest].bincount(minlength=len(real))[: len(held_out)].double().numpy()
-    due = len(generated) / len(real)
+    wins: Floats = (nearest.bincount(minlength=len(real)) / counts)[which[: len(held_out)]].numpy()
+    due = len(generated) / len(which)
     error = max(float(stats.sem(wins)), (due / len(wins)) ** 0.5) / (2 * due)
     share, margin = (
-        1 - wins.mean() / (2 * due),
+        1 - float(wins.mean()) / (2 * due),
         stats.t.ppf((1 + confidence) / 2, len(wins) - 1) * error,
     )
     return Interval(*np.clip([share, share - margin, share + margin], 0, 1).tolist())

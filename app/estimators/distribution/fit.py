@@ -32,6 +32,7 @@ TESTED, VALIDATED = (0.12, 10, 2000), (0.08, 8, 1000)
 """Each part's share of the rows, and its fewest and most."""
 CALIBRATION_ROWS = {"fast": 8000, "standard": 48_000, "thorough": 120_000}
 CALIBRATION_CELLS = 2**25
+CHANCE_HITS = 0.2
 COMMON = 0.01
 """A row that is this share of the table, such as one of zeros, is a spike and nobody's own."""
 CURVE_ROWS = 400
@@ -97,7 +98,7 @@ def read_table(
     encoder = replace(encoder, categories=tuple(c for c in encoder.categories if c.n_common))
     cells = frame[[name for name in features if name in set(encoder.columns)]]
     encoded = encoder.encode(cells)
-    by_chance = repeats_by_chance(cells, encoded.hashes)
+    by_chance = repeats_by_chance(cells, encoded.hashes, most_distinct=1.0)
     if not by_chance:
         require_rows(len(np.unique(encoded.hashes)), "different rows")
     groups = frame[form.group] if form.group else None
@@ -176,8 +177,21 @@ def as_model(
         CALIBRATION_ROWS[control.effort], max(CALIBRATION_CELLS // data.rows.shape[1], 2000)
     )
     columns = calibrate(data, learnt, generator(n_rows, control.random("calibration")))
-    hashes, counts = np.unique(row_hashes(data.frame), return_counts=True)
-    common = counts >= max(COMMON * len(data.frame), 10)
-    hashes = hashes[~(common | table.repeats_by_chance)]
-    model = DistributionModel(data.encoder, generator, columns, torch.from_numpy(hashes))
-    return with_tensors(model, Tensor.cpu)
+    model = DistributionModel(data.encoder, generator, columns, torch.empty(0, dtype=torch.int64))
+    model = with_tensors(model, Tensor.cpu)
+    return replace(model, withheld=_withheld(table, model))
+
+
+def _withheld(table: Table, model: DistributionModel) -> Tensor:
+    """Return the hashes of the rows that are somebody's own.
+
+    Where rows often repeat and the generator also lands on some that it never learnt, they repeat
+    by chance. Withholding them would leave only the combinations that do not occur.
+    """
+    hashes = row_hashes(table.data.frame)
+    drawn, unlearnt = row_hashes(next(model.blocks(0))[1]), np.unique(hashes[table.validation])
+    distinct, counts = np.unique(hashes, return_counts=True)
+    lands = np.isin(drawn, unlearnt).mean() * len(distinct) / len(unlearnt)
+    by_chance = lands > CHANCE_HITS and 1 - len(distinct) / len(hashes) > CHANCE_HITS
+    common = counts >= max(COMMON * len(hashes), 10)
+    return torch.from_numpy(distinct[~(common | by_chance | table.repeats_by_chance)])

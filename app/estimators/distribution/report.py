@@ -92,7 +92,7 @@ def report(table: Table, trained: Trained, confidence: float) -> Report:
 def copying_notices(found: Report) -> list[Notice]:
     message = (
         "Generated rows lie nearer the training rows than fresh rows do: see `copied_share`. "
-        "None equals one, but do not share them as if they were anonymous."
+        "Do not share them as if they were anonymous."
     )
     return [Notice("near_copies", message)] if (found.copied_share.lower or 0) > COPYING else []
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from app.errors import InvalidInput, Notice, listed
+from app.errors import InvalidInput, Notice
 from app.estimators.arrays import Flags
 from app.estimators.control import Control
 from app.estimators.intervals import Interval
 from app.estimators.policy.log import FEWEST_ROWS, Goal, Log, LogRoles, positions
 from app.estimators.policy.model import PolicyModel
-from app.estimators.policy.overlap import MOST_UNSUPPORTED, WORTH_TELLING, overlap_notices
+from app.estimators.policy.overlap import overlap_notices, require_support
 from app.estimators.policy.report import Report, report
 from app.estimators.policy.rewards import first_actions, rewards_of
 from app.estimators.policy.scores import Judge, Scores
@@ -81,30 +81,19 @@ def evaluate_policy(
             f'Policy column "{policy.name}" is empty in row '
             f"{policy.index[int(policy.isna().argmax())] + 1}. Give every row an action.",
         )
-    positions(first_actions(log), "the policy", policy.unique().tolist())
+    if {policy.dtype.kind, log.logged.dtype.kind} == {"b", "i"} and policy.isin([0, 1]).all():
+        policy = policy.astype(log.logged.dtype)
+    positions(first_actions(log), f'The policy\'s "{policy.name}"', policy.unique().tolist())
     study = study_log(log, goal, every, options, control.part(0.0, 0.95))
     control.part(0.95, 1.0, "measuring its value and regret")
     chosen, terms = study.actions.find(policy), study.terms
     rewards = rewards_of(log.reward, study.rewards.scores, study.actions, policy)
     expected = terms.sign * rewards - terms.costs[chosen]
     rule = study.evidence.of(chosen, expected)
-    warnings = [*log.warnings, *_unsupported(study, rule)]
+    warnings = [*log.warnings, *require_support(study, rule)]
     found = report(study, every, chosen, options.confidence, expected)
     warnings += [*overlap_notices(found.overlap), *control.notices()]
     return PolicyEvaluation(found, _estimators(study, rule, options.confidence), warnings)
-
-
-def _unsupported(study: Study, rule: Scores) -> list[Notice]:
-    share = np.count_nonzero(rule.blind) / len(rule.blind)
-    named = listed(study.actions.labels[i] for i in np.unique(rule.blind[rule.blind > 0] - 1))
-    told = (
-        f"On {share:.0%} of the rows the policy gives an action, {named}, that rows like them "
-        "almost never got"
-    )
-    if share > MOST_UNSUPPORTED:
-        raise InvalidInput("no_overlap", f"{told}, so the log cannot say what it is worth.")
-    wider = Notice("unsupported_actions", f"{told}. The intervals are wider to allow for that.")
-    return [wider] if share > WORTH_TELLING else []
 
 
 def _estimators(study: Study, rule: Scores, confidence: float) -> Estimators:

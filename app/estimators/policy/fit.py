@@ -18,7 +18,7 @@ from app.estimators.geometry.support import fit_support
 from app.estimators.policy.learning import applied, learn_rule
 from app.estimators.policy.log import Goal, Log
 from app.estimators.policy.model import PolicyModel
-from app.estimators.policy.overlap import overlap_notices
+from app.estimators.policy.overlap import overlap_notices, require_support
 from app.estimators.policy.report import Report, report
 from app.estimators.policy.study import Study, study_log
 from app.estimators.policy.value_curve import measure_value_curve
@@ -53,8 +53,9 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
     )
     control.part(0.85, 0.9, "measuring its value and regret")
     capped, chosen = applied(rule, study, np.arange(len(parts)))
+    blind = require_support(study, study.evidence.take(split.test).of(chosen[split.test]))
     found, curve = report(study, split.test, chosen, options.confidence), None
-    warnings = [*log.warnings, *overlap_notices(found.overlap), *_unmet_caps(study, found)]
+    warnings = [*log.warnings, *blind, *overlap_notices(found.overlap), *_unmet_caps(study, found)]
     if options.risk_curve:
         curving = control.part(0.9, 1.0, "measuring the risk curve")
         curve = measure_value_curve(

@@ -60,7 +60,8 @@ def meet_caps(logits: Floats, caps: Floats) -> Floats:
 
     Rows with no other supported action cannot leave, so a cap may stay unmet.
     """
-    offsets, room = np.zeros(len(caps)), np.floor(caps * len(logits) + 1e-9).astype(int)
+    # An action capped at nothing must stay shut on rows that are yet to come.
+    offsets, room = np.where(caps > 0, 0.0, -1e9), np.floor(caps * len(logits) + 1e-9).astype(int)
     # Caps that add up to one leave no slack, so rounding must not take room away.
     room += (room.sum() < len(logits)) * (caps > 0)
     for _ in range(MOST_ROUNDS):
@@ -74,8 +75,7 @@ def meet_caps(logits: Floats, caps: Floats) -> Floats:
             if stays < len(leads) and leads[stays] >= 0:
                 above = leads[:stays][(leads[:stays] > leads[stays]) & np.isfinite(leads[:stays])]
                 step = (above[-1] - leads[stays]) / 2 if len(above) else 1e-6
-                # An action capped at nothing must stay shut on rows that are yet to come.
-                offsets[action] -= leads[stays] + (step if room[action] else 1e9)
+                offsets[action] -= leads[stays] + step
         if (offsets == before).all():
             break
     return offsets

@@ -11,7 +11,6 @@ from app.estimators.arrays import Flags, Floats, Integers
 from app.estimators.policy.actions import Actions, Arms
 from app.estimators.supervised.dataset import Dataset, Roles, prepare
 from app.estimators.supervised.targets import (
-    ClassTarget,
     Label,
     NumberTargets,
     fit_number_targets,
@@ -79,8 +78,6 @@ def read_log(frame: pd.DataFrame, roles: LogRoles) -> Log:
     ]
     rewards = np.where(observed, reward.read(frame)[:, 0], 0.0)
     log = Log(roles, data, frame, reward, rewards, observed, warnings)
-    if isinstance(data.target, ClassTarget):
-        _check_arms(log, Arms(data.target.labels))
     if isinstance(roles.propensity, str):
         _check_propensities(log, roles.propensity)
     return log
@@ -99,7 +96,7 @@ def by_action(actions: Actions, name: str, given: Mapping[str, float], default: 
     """Turn the spec's `{action: number}` into one number for each action."""
     values = np.full(len(actions.labels), default)
     if given:
-        values[positions(actions, name, list(given))] = list(given.values())
+        values[positions(actions, f"`{name}`", list(given))] = list(given.values())
     return values
 
 
@@ -111,16 +108,16 @@ def positions(actions: Actions, name: str, labels: list[Label]) -> Integers:
             known = f"from {actions.edges[0]:g} to {actions.edges[-1]:g}"
         raise InvalidInput(
             "unknown_action",
-            f"`{name}` has {listed([labels[found.argmin()]])}, which was never logged. "
+            f"{name} has {listed([labels[found.argmin()]])}, which was never logged. "
             f"The actions are {known}.",
         )
     return found
 
 
-def _check_arms(log: Log, arms: Arms) -> None:
-    counts = log.counts(arms)
+def require_two_actions(log: Log, actions: Actions) -> None:
+    counts = log.counts(actions)
     if (counts >= FEWEST_AN_ACTION).sum() < 2:
-        told = [f"{label} ({count})" for label, count in zip(arms.labels, counts, strict=True)]
+        told = [f"{label} ({count})" for label, count in zip(actions.labels, counts, strict=True)]
         raise InvalidInput(
             "too_few_actions",
             f"Comparing actions needs two with {FEWEST_AN_ACTION} rewards or more. "

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from app.errors import Notice, listed
+from app.errors import InvalidInput, Notice, listed
 from app.estimators.arrays import Floats
 from app.estimators.policy.log import FEWEST_AN_ACTION
 from app.estimators.policy.scores import Scores
@@ -83,6 +83,22 @@ def measure_overlap(study: Study, rule: Scores) -> Overlap:
             )
         )
     return Overlap(found, _effective(rule.weights), float(evidence.clipped.mean()), _balance(study))
+
+
+def require_support(study: Study, rule: Scores) -> list[Notice]:
+    """Refuse a rule that often goes where the log has no rewards, and warn of one that may."""
+    share = rule.blind.mean()
+    named = listed(study.actions.labels[i] for i in np.unique(rule.chosen[rule.blind]))
+    told = (
+        f"On {share:.0%} of the rows the policy gives an action, {named}, that rows like them "
+        "almost never got, or almost never have a reward for"
+    )
+    if share > MOST_UNSUPPORTED:
+        raise InvalidInput(
+            "no_overlap", f"{told}, so the log cannot say what it is worth. Leave such rows out."
+        )
+    wider = Notice("unsupported_actions", f"{told}. The intervals are wider to allow for that.")
+    return [wider] if share > WORTH_TELLING else []
 
 
 def overlap_notices(overlap: Overlap) -> Iterator[Notice]:

@@ -24,6 +24,7 @@ from app.estimators.supervised.targets import ClassTarget
 FLOOR = 0.01
 FLOOR_SHARE = 0.1
 """An action's floor is the lesser of `FLOOR` and this much of its share of the log."""
+FEW_DOSES = 30
 LEAST_WITH_A_CHOICE = 0.25
 """With fewer rows than this that could have had another action, the log compares nothing."""
 
@@ -80,7 +81,7 @@ def fit_propensities(
     if stated is not None:
         known = log.frame[stated].to_numpy(np.float64)
         if isinstance(actions, Doses):
-            known = known * np.diff(actions.edges)[given]
+            known = known * _widths(log, actions)[given]
         least = _least_known(actions, given, known)
 
     target = ClassTarget((log.roles.action,), actions.labels)
@@ -99,6 +100,8 @@ def fit_propensities(
     logged = every.numpy()[np.arange(len(given)), given] if known is None else known
     found = Propensities(model, every, logged)
     _require_overlap(log, actions, found, sample, control)
+    if known is not None:
+        _require_cover(every.numpy()[np.arange(len(given)), given], known)
     return found
 
 
@@ -109,6 +112,28 @@ def _trial_shares(actions: Actions, stated: Mapping[str, float]) -> Floats:
             "bad_propensity", f"`propensity` gives no probability for the action {listed(absent)}."
         )
     return shares
+
+
+def _widths(log: Log, doses: Doses) -> Floats:
+    """Return what turns a dose's propensity into its interval's.
+
+    A dose that many rows share exactly has a probability, not a density.
+    """
+    values = log.logged.drop_duplicates()
+    counts, widths = np.bincount(doses.find(values)), np.diff(doses.edges)
+    return np.where((len(values) <= FEW_DOSES) | (widths == 0), counts, widths)
+
+
+def _require_cover(modelled: Floats, known: Floats) -> None:
+    """Refuse known propensities that are too large: over them, modelled ones must average one."""
+    ratios = modelled / known
+    if ratios.mean() + 4 * ratios.std() / len(ratios) ** 0.5 < 0.7:
+        raise InvalidInput(
+            "bad_propensity",
+            f"By `propensity`, the rows stand for only {ratios.mean():.0%} of the choices that the "
+            "log shows. Either its values are too large (a dose's must be a density in the dose's "
+            "own units), or something outside `features` fixed the action.",
+        )
 
 
 def _least_known(actions: Actions, given: Integers, known: Floats) -> Floats:
@@ -142,8 +167,10 @@ def _require_overlap(
         choices &= found.logged < 1
     if choices.mean() >= LEAST_WITH_A_CHOICE:
         return
-    cause = "`propensity` says that the action was certain"
-    if found.model.blend is not None:
+    cause = "Too few actions have enough rewards"
+    if (found.logged >= 1).mean() > 0.5:
+        cause = "`propensity` says that the action was certain"
+    elif found.model.blend is not None and int(found.model.usable.sum()) >= needed:
         leading = column_importance(found.model.blend, log.data.encoder, sample, control)[0]
         cause = f'The features give the action away, above all "{leading.column}"'
     raise InvalidInput(

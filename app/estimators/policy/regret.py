@@ -88,6 +88,8 @@ def optimal_regret(
     measures its squared error. `between` is what doses between the intervals' middles could add.
     """
     evidence = judge.evidence
+    if (evidence.supported & ~evidence.recorded).any(1).mean() > 0.01:
+        return OptimalRegret(None, "There is no bound, because some kinds of row have no rewards.")
     products, roughness = _neighbour_products(evidence, points)
     if roughness > ROUGHEST:
         return OptimalRegret(

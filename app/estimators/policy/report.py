@@ -133,7 +133,8 @@ def report(
     whole, judge = Judge(study.evidence, confidence), Judge(study.evidence.take(judged), confidence)
     rule = judge.evidence.of(chosen[judged], expected)
     gain = judge.interval(rule - judge.evidence.of_logging())
-    valued = np.flatnonzero(study.evidence.supported.mean(0) >= 1 - MOST_UNSUPPORTED).tolist()
+    known = study.evidence.supported & study.evidence.recorded
+    valued = np.flatnonzero(known.mean(0) >= 1 - MOST_UNSUPPORTED).tolist()
 
     def ends(scores: Scores, *actions: int) -> tuple[float | None, float | None, float | None]:
         found = whole.interval(scores).affine(sign)

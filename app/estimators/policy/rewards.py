@@ -7,10 +7,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from app.estimators.arrays import Floats, Integers
+from app.estimators.arrays import Flags, Floats, Integers
 from app.estimators.control import Control
 from app.estimators.networks.sizing import Scaling
-from app.estimators.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_doses
+from app.estimators.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_doses, every_mix
 from app.estimators.policy.log import Log
 from app.estimators.supervised.blend import Blend
 from app.estimators.supervised.options import Options, Setting
@@ -97,19 +97,19 @@ def settle_intervals(log: Log, actions: Actions, rewards: CrossFit) -> Actions:
 
 def presence(
     log: Log, actions: Actions, learn: Integers, scaling: Scaling, control: Control
-) -> Floats:
-    """Return each row's chance of having a reward, given its features and its action."""
+) -> tuple[Floats, Flags]:
+    """Return each row's chance of having a reward, and the actions under which it has any."""
+    rate, shape = log.observed.mean(), (len(log.observed), len(actions.labels))
     if log.observed[learn].all():
-        return np.full(len(log.observed), log.observed.mean())
-    marks = torch.from_numpy(log.observed[:, None]).double()
-    share = NumberTargets(
-        ("",), marks.mean(0), marks.std(0), *marks.new_tensor([[LEAST_PRESENCE], [1]])
-    )
+        return np.full(shape[0], rate), np.ones(shape, dtype=np.bool_)
+    marks, least = torch.from_numpy(log.observed[:, None]).double(), min(LEAST_PRESENCE, rate / 5)
+    share = NumberTargets(("",), marks.mean(0), marks.std(0), *marks.new_tensor([[least], [1]]))
     control = replace(control.without_curve(), effort="fast")
     sample = _sample(log, actions, share.outputs(marks.numpy()), learn, control)
     setting = Setting(log.data.encoder, share, Options(), scaling)
     heads = cross_fit(log, setting, sample, learn, control, final=False).scores
-    return rewards_of(share, heads, actions, log.logged)
+    every = share.decode(heads @ every_mix(actions).T).numpy()
+    return rewards_of(share, heads, actions, log.logged), every >= 2 * least
 
 
 def _sample(

@@ -10,6 +10,8 @@ from scipy import special
 from app.estimators.arrays import Flags, Floats, Integers
 from app.estimators.intervals import Averager, Interval
 
+LEAST_EXPOSED = 0.005
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -19,12 +21,22 @@ class Scores:
     weights: Floats
     drift: Floats
     """By the reward model, what an interval's doses add to the reward of its middle one."""
-    blind: Integers
-    """Zero, or one more than the action chosen where the log does not support it."""
+    chosen: Integers
+    blind: Flags
+    """Where the log has no rewards for the action chosen."""
+    exposure: Floats
+    """The squared weight to be expected on the row, before its action is drawn."""
 
-    def __sub__(self, other: Self) -> Self:
-        names = [field.name for field in fields(self)]
-        return replace(self, **{name: getattr(self, name) - getattr(other, name) for name in names})
+    def __sub__(self, other: "Scores") -> "Scores":
+        differ = self.chosen != other.chosen
+        return Scores(
+            self.direct - other.direct,
+            self.weights - other.weights,
+            self.drift - other.drift,
+            self.chosen,
+            (self.blind | other.blind) & differ,
+            (self.exposure + other.exposure) * differ,
+        )
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,8 @@ class Evidence:
     """The residual's variance under the row's action."""
     presence: Floats
     """One over the chance of having a reward, or zero where it is missing."""
+    recorded: Flags
+    """(rows, actions): whether such a row's reward is ever there."""
     propensities: Floats
     """(rows, actions), estimated."""
     inverse: Floats
@@ -62,12 +76,15 @@ class Evidence:
         rows, chosen = np.arange(len(self)), np.broadcast_to(chosen, len(self))
         direct = self.expected[rows, chosen] if expected is None else expected
         weights = (self.actions == chosen) * self.inverse * self.presence
-        blind = ~self.supported[rows, chosen] * (chosen + 1)
-        return Scores(direct, weights, weights * (self.expected_as_logged - direct), blind)
+        blind = ~(self.supported[rows, chosen] & self.recorded[rows, chosen])
+        drift = weights * (self.expected_as_logged - direct)
+        exposure = ~blind / np.maximum(self.propensities[rows, chosen], LEAST_EXPOSED)
+        return Scores(direct, weights, drift, chosen, blind, exposure)
 
     def of_logging(self) -> Scores:
-        nothing = np.zeros(len(self), dtype=np.int64)
-        return Scores(self.expected_as_logged, self.presence, np.zeros(len(self)), nothing)
+        blind, nothing = ~self.recorded[np.arange(len(self)), self.actions], np.zeros(len(self))
+        chosen = np.full(len(self), -1)
+        return Scores(self.expected_as_logged, self.presence, nothing, chosen, blind, nothing)
 
     def values(self, scores: Scores) -> Floats:
         return scores.direct + scores.weights * self.residuals
@@ -87,15 +104,16 @@ class Judge:
         """Return the standard error, which is no less than the rewards' noise alone implies.
 
         With rare rewards, the rows that agree with a rule may have none, and so show no spread.
+        With a rare action, no row may agree at all, and so none can show the model to be wrong.
         """
-        by_noise = np.sqrt(np.square(scores.weights) @ self.evidence.noise) / len(self.evidence)
-        return max(self.rows.standard_error(self.evidence.values(scores)), float(by_noise))
+        noise = self.evidence.noise
+        by_noise = max(np.square(scores.weights) @ noise, scores.exposure.sum() * noise.mean())
+        by_values = self.rows.standard_error(self.evidence.values(scores))
+        return max(by_values, float(by_noise) ** 0.5 / len(noise))
 
     def allowance(self, scores: Scores) -> float:
         """Allow for the width of a dose's interval, and for rows where only the model speaks."""
-        return abs(self.rows.mean(scores.drift)) + self.rows.mean(
-            (scores.blind != 0) * self._spread
-        )
+        return abs(self.rows.mean(scores.drift)) + self.rows.mean(scores.blind * self._spread)
 
     def interval(self, scores: Scores) -> Interval:
         margin = self.rows.critical_value * self.error(scores) + self.allowance(scores)

@@ -6,13 +6,13 @@ import numpy as np
 from torch import Tensor
 
 from app.errors import InvalidInput
-from app.estimators.arrays import Floats, Integers
+from app.estimators.arrays import Flags, Floats, Integers
 from app.estimators.control import Control
 from app.estimators.geometry.ruler import fit_ruler
 from app.estimators.geometry.summary import GeometrySummary, summarise
 from app.estimators.networks.sizing import Scaling
 from app.estimators.policy.actions import Actions, Arms, every_mix, n_intervals
-from app.estimators.policy.log import Goal, Log, by_action, positions
+from app.estimators.policy.log import Goal, Log, by_action, positions, require_two_actions
 from app.estimators.policy.propensities import Logging, Propensities, fit_propensities
 from app.estimators.policy.rewards import (
     CrossFit,
@@ -60,6 +60,7 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
     geometry = summarise(log.data.encoder, log.data.rows, options.confidence)
     scaling = options.scaling(len(log.rewards), geometry)
     actions = first_actions(log, n_intervals(scaling))
+    require_two_actions(log, actions)
     _terms(log, actions, goal)
     # Named actions do not wait for the rewards, so a log with no overlap is refused sooner.
     early = isinstance(actions, Arms)
@@ -90,7 +91,7 @@ def _terms(log: Log, actions: Actions, goal: Goal) -> Terms:
         )
     baseline = len(actions.labels) // 2
     if goal.baseline is not None:
-        baseline = int(positions(actions, "baseline", [goal.baseline])[0])
+        baseline = int(positions(actions, "`baseline`", [goal.baseline])[0])
     elif isinstance(actions, Arms):
         baseline = int(np.bincount(actions.find(log.logged)).argmax())
     return Terms(goal.sign, by_action(actions, "costs", goal.costs, 0.0), caps, baseline)
@@ -102,7 +103,7 @@ def _evidence(
     terms: Terms,
     rewards: CrossFit,
     chances: Propensities,
-    present: Floats,
+    present: tuple[Floats, Flags],
 ) -> Evidence:
     given, heads = actions.find(log.logged), rewards.scores
     as_logged = rewards_of(log.reward, heads, actions, log.logged)
@@ -114,7 +115,8 @@ def _evidence(
         expected_as_logged=terms.sign * as_logged - terms.costs[given],
         residuals=residuals,
         noise=residual_noise(given, residuals, log.observed),
-        presence=log.observed / present,
+        presence=log.observed / present[0],
+        recorded=present[1],
         propensities=chances.every.numpy(),
         inverse=1 / np.maximum(chances.logged, floors),
         clipped=chances.logged < floors,

@@ -135,11 +135,12 @@ def require_rows(count: int, what: str) -> None:
         )
 
 
-def repeats_by_chance(frame: pd.DataFrame, hashes: Integers) -> bool:
+def repeats_by_chance(frame: pd.DataFrame, hashes: Integers, most_distinct: float = 0.1) -> bool:
     """Say whether independent columns with these values would repeat rows about as often.
 
     Where they would, fresh rows repeat training rows too. Holding equal rows out together would
     then test only on combinations, or on labels for a combination, that training never saw.
+    A column with over `most_distinct` different values a row says no.
     """
     twins = np.square(np.unique(hashes, return_counts=True)[1]).sum() / len(hashes) - 1
     expected = float(len(frame))
@@ -147,7 +148,7 @@ def repeats_by_chance(frame: pd.DataFrame, hashes: Integers) -> bool:
         if twins == 0 or expected < max(twins / 50, 0.05):
             return False
         expected *= np.square(cells.value_counts(normalize=True, dropna=False)).sum()
-        if cells.nunique() > len(frame) / 10:
+        if cells.nunique() > most_distinct * len(frame):
             return False
     return bool(expected >= max(twins / 50, 0.05))
 

@@ -15,6 +15,8 @@ from app.estimators.storage import stored
 
 Label = bool | int | float | str
 
+LARGEST = 1e70
+"""The spread of a squared error takes a fourth power, which must not overflow."""
 PILE_UP = 0.02
 """With this share of rows exactly at its least or greatest value, a target stops there."""
 
@@ -91,6 +93,12 @@ def fit_number_targets(frame: pd.DataFrame, names: Sequence[str]) -> NumberTarge
             raise InvalidInput(
                 "constant_target", f'Target "{name}" has one value in every row. Choose another.'
             )
+    if (huge := np.maximum(most, -least) > LARGEST).any():
+        raise InvalidInput(
+            "target_too_large",
+            f'"{names[int(huge.argmax())]}" has values beyond {LARGEST:g}, whose errors cannot be '
+            "measured. Empty any that stand for a missing value, or use a larger unit.",
+        )
     extent = most - least
     enough = max(PILE_UP * len(values), 10)
     low = np.where((values == least).sum(0) >= enough, least, least - extent)

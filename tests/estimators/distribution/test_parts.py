@@ -88,3 +88,10 @@ def test_the_critic_mends_a_start_that_is_off_and_the_lift_stays_orthonormal():
     assert after < 0.6 * before
     lift = trained.space.lift.cpu()
     torch.testing.assert_close(lift.T @ lift, torch.eye(2), atol=1e-5, rtol=0)
+
+
+def test_rows_that_repeat_by_chance_are_not_taken_for_copies():
+    generated, learnt, held_out = (draws(seed, 300, 1).sign() for seed in range(3))
+    assert fidelity.copied_share(generated, learnt, held_out, 0.95).estimate == pytest.approx(
+        0.5, abs=0.03
+    )

@@ -43,6 +43,7 @@ def evidence(frame, expected=None, chances=None):
         residuals=residuals,
         noise=residual_noise(given, residuals, np.ones(n_rows, bool)),
         presence=np.ones(n_rows),
+        recorded=np.ones((n_rows, 2), bool),
         propensities=np.where(given[:, None] == [0, 1], chances[:, None], 1 - chances[:, None]),
         inverse=1 / chances,
         clipped=np.zeros(n_rows, bool),
