@@ -44,6 +44,8 @@ class Encoder:
     filler: Filler
     gaps: tuple[int, ...]
     """The number columns that have a flag for an empty cell."""
+    complete: tuple[int, ...]
+    """The number columns that had no empty cell."""
     cycles: tuple[tuple[int, float], ...]
     """A date column and a period in days, read as a sine and a cosine."""
     categories: tuple[Category, ...]
@@ -87,11 +89,23 @@ class Encoder:
                 yield Encoded(rows, encoded.hashes[i * BATCH_ROWS : (i + 1) * BATCH_ROWS])
 
     def unseen(self, frame: pd.DataFrame) -> list[Notice]:
-        """Warn of each column with a category that training never saw."""
+        """Warn of categories, and of empty number cells, that training never saw."""
         marks = (
             (c.name, c.known.find(frame[c.name]) == UNSEEN) for c in self.categories if c.levels
         )
-        return [_unseen(name, frame[name][new]) for name, new in marks if new.any()]
+        notices = [_unseen(name, frame[name][new]) for name, new in marks if new.any()]
+        names = [self.numbers[i] for i in self.complete]
+        empty = np.zeros(len(names), dtype=np.bool_)
+        for rows in _blocks(len(frame), len(names)):
+            empty |= ~np.isfinite(number_cells(frame.iloc[rows], names, self.dates)).all(0)
+        if empty.any():
+            message = (
+                f"{listed(np.array(names)[empty])} is empty or infinite in some rows, as it never "
+                "was in training. Such cells are inferred from the rest of the row, and no "
+                "interval allows for that."
+            )
+            notices.append(Notice("unseen_empty", message))
+        return notices
 
     def unit_steps(self) -> Tensor:
         """Return the encoded change for one unit of each number column, and zero for a date."""
@@ -145,10 +159,12 @@ def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encod
     )
     statistics = [np.empty((4, 0))]
     gaps: dict[bytes, tuple[int, int]] = {}
+    complete: list[int] = []
     for block in _blocks(len(numbers), len(frame)):
         values = number_cells(frame, numbers[block], dates)
         statistics.append(column_statistics(values))
         missing = ~np.isfinite(values)
+        complete += (block.start + np.flatnonzero(~missing.any(0))).tolist()
         for column in np.flatnonzero(missing.any(0)):
             pattern = np.packbits(missing[:, column]).tobytes()
             gaps.setdefault(pattern, (-missing[:, column].sum(), block.start + int(column)))
@@ -160,6 +176,7 @@ def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encod
         scaler,
         fit_filler(scaler(torch.from_numpy(number_cells(some, numbers, dates))).float()),
         tuple(sorted(column for _, column in sorted(gaps.values())[:MOST_GAP_FLAGS])),
+        tuple(complete),
         tuple((numbers.index(name), days) for name in dates for days in _cycles(frame[name])),
         categories,
     )

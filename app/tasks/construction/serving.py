@@ -18,7 +18,7 @@ from app.tasks.contract import ModelCard, SavedModel
 class ConstructionPredictions:
     prediction: Prediction
     columns: Sequence[str]
-    warnings: Sequence[Notice] = ()
+    warnings: Sequence[Notice]
 
     def records(self) -> list[dict[str, Any]]:
         fields = {name: values.tolist() for name, values in self._fields().items()}
@@ -50,7 +50,8 @@ class ServedConstruction:
 
     def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> ConstructionPredictions:
         prediction = self._model.predict(frame, gradients=gradients)
-        return ConstructionPredictions(prediction, self._model.encoder.numbers)
+        encoder = self._model.encoder
+        return ConstructionPredictions(prediction, encoder.numbers, encoder.unseen(frame))
 
     def evaluate(self, frame: pd.DataFrame) -> ConstructionEvaluation:
         fields = vars(self._model.evaluate(frame)).copy()

@@ -171,3 +171,9 @@ def test_out_of_time_a_model_is_still_returned_and_says_so():
     assert rmse(hurried, FRESH) < hurried.baseline.rmse.lower
     fractions = [report.fraction for report in reports]
     assert np.diff(fractions).min() > -1e-9
+
+
+def test_an_empty_cell_where_training_had_none_is_predicted_with_a_warning(fitted):
+    predicted = predict(fitted, wavy(5, seed=1).assign(a=[np.nan, 0, 0, 0, 0]))
+    assert np.isfinite(predicted.values).all() and codes(predicted.warnings) == {"unseen_empty"}
+    assert not predict(fitted, wavy(5, seed=1)).warnings
