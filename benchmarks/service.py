@@ -12,8 +12,8 @@ from tests import stack
 
 
 class Service:
-    def __init__(self, client: httpx.Client) -> None:
-        self._client = client
+    def __init__(self, client: httpx.Client, pid: int) -> None:
+        self._client, self.pid = client, pid
 
     def upload(self, table: pd.DataFrame) -> str:
         return str(self._post("/v1/datasets", content=table.to_parquet(index=False))["id"])
@@ -34,6 +34,13 @@ class Service:
         )
         return pd.DataFrame(answer["predictions"])
 
+    def sample(self, model_id: str, n_rows: int, media_type: str) -> None:
+        """Ask for rows, and throw them away as they come."""
+        request: dict[str, Any] = {"json": {"n_rows": n_rows}, "headers": {"Accept": media_type}}
+        with self._client.stream("POST", f"/v1/models/{model_id}/sample", **request) as response:
+            for _ in response.raise_for_status().iter_raw():
+                pass
+
     def _post(self, path: str, **request: Any) -> dict[str, Any]:
         response = self._client.post(path, **request)
         if response.is_error:
@@ -51,7 +58,7 @@ def running_service() -> Iterator[Service]:
     ):
         settings = {"LOWFOLD_DATABASE_URL": database, "LOWFOLD_BROKER_URL": broker}
         with stack.serve(folder, settings) as server, server.client() as client:
-            service = Service(client)
+            service = Service(client, server.process.pid)
             table = pd.DataFrame({"x": [i / 7 for i in range(400)], "y": range(400)})
             service.run(
                 task="regression", dataset_id=service.upload(table), target="y", effort="fast"

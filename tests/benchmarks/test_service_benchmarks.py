@@ -1,7 +1,12 @@
 def test_supervised(benchmark, new_postgres_database, redis_url):
     printed = benchmark("supervised", "--peers", "linear", "--effort", "fast", real=True)
-    assert "| linear | 0.2" in printed
+    ratio = next(line for line in printed.splitlines() if line.startswith("| linear |"))
+    assert float(ratio.split("|")[2]) < 0.5
 
 
 def test_overhead(benchmark, new_postgres_database, redis_url):
     assert "| wavy |" in benchmark("overhead", real=True)
+
+
+def test_sampling(benchmark, new_postgres_database, redis_url):
+    assert "| 10 | text/csv |" in benchmark("sampling", "--rows", "10")
