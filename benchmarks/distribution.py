@@ -18,6 +18,7 @@ from app.estimators.distribution.fit import Form, as_model, read_table, train_ge
 from app.estimators.distribution.model import DistributionModel
 from app.estimators.distribution.report import Report, report
 from app.estimators.encoding.encoder import fit_encoder
+from app.estimators.supervised.options import Options
 from app.estimators.synthetic.generator import Generator
 from app.estimators.warmup import warm_up
 from benchmarks.sampled import SAMPLED_ROWS, peer_sample, real_tables
@@ -38,7 +39,7 @@ class Fitted:
 
 def fit(frame: pd.DataFrame, control: Control) -> Fitted:
     began = time.process_time()
-    table = read_table(frame, list(frame), Form(), 0.95, control)
+    table = read_table(frame, list(frame), Form(), Options(), control)
     trained = train_generator(table, Form(), control)
     found, seconds = report(table, trained, 0.95), time.process_time() - began
     monge = (

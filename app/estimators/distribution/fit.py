@@ -23,8 +23,10 @@ from app.estimators.distribution.monge import fit_transport
 from app.estimators.distribution.subspace import Structure, find_space
 from app.estimators.encoding.encoder import fit_encoder
 from app.estimators.geometry.summary import GeometrySummary, summarise
+from app.estimators.networks.sizing import Scaling
 from app.estimators.storage import with_tensors
 from app.estimators.supervised.dataset import repeats_by_chance
+from app.estimators.supervised.options import Options
 from app.estimators.supervised.splits import find_units
 
 FEWEST_ROWS = 50
@@ -57,6 +59,7 @@ class Table:
     test: Integers
     repeats_by_chance: bool
     geometry: GeometrySummary
+    scaling: Scaling
     warnings: list[Notice]
 
     @property
@@ -83,7 +86,7 @@ def require_rows(count: int, what: str = "rows") -> None:
 
 
 def read_table(
-    frame: pd.DataFrame, features: list[str], form: Form, confidence: float, control: Control
+    frame: pd.DataFrame, features: list[str], form: Form, options: Options, control: Control
 ) -> Table:
     require_rows(len(frame))
     encoder, warnings = fit_encoder(frame[features], form.named)
@@ -103,9 +106,10 @@ def read_table(
         require_rows(len(np.unique(encoded.hashes)), "different rows")
     groups = frame[form.group] if form.group else None
     units = find_units(None if by_chance else encoded.hashes, groups, len(frame))
-    geometry = summarise(encoder, encoded.matrix, confidence)
+    geometry = summarise(encoder, encoded.matrix, options.confidence)
     data = prepare_rows(encoder, cells, encoded.matrix)
-    return Table(data, units, *_split(units, control), by_chance, geometry, warnings)
+    scaling = options.scaling(len(frame), geometry)
+    return Table(data, units, *_split(units, control), by_chance, geometry, scaling, warnings)
 
 
 def _split(units: Integers, control: Control) -> tuple[Integers, Integers, Integers]:
@@ -152,7 +156,7 @@ def train_generator(table: Table, form: Form, control: Control) -> Trained:
 
     matching = control.part(0.0, 0.7, "learning the Monge map")
     best = start = Generator(
-        space, fit_transport(space, rows, held_out, matching, watch=watch), None
+        space, fit_transport(space, rows, held_out, table.scaling, matching, watch=watch), None
     )
     contesting = control.part(0.7, 0.9, "training against the critic")
     least, first, critic_steps = distance(start), curve[-1].step, 0

@@ -15,7 +15,7 @@ from app.estimators.control import Control
 from app.estimators.distribution.distances import matching
 from app.estimators.distribution.generator import N_WAVES, Space, Transport
 from app.estimators.networks.feedforward import new_feedforward
-from app.estimators.networks.sizing import Size
+from app.estimators.networks.sizing import Scaling, Size
 from app.estimators.storage import with_tensors
 from app.estimators.training.trainer import Regulariser, Schedule, train
 
@@ -59,13 +59,15 @@ def fit_transport(
     space: Space,
     rows: Tensor,
     held_out: Tensor,
+    scaling: Scaling,
     control: Control,
     length: float = 1.0,
     watch: Callable[[Transport, int, float], None] | None = None,
 ) -> Transport:
     """Return the last weights that had not begun to memorise `rows`, as `held_out` shows."""
     paths, dim = _Paths(space, control.random("paths")), len(space.spreads)
-    size = Size(3, 96 if dim <= 4 else 128 if dim <= 24 else 192)
+    # Beyond what the manifold needs, the layers must carry the latent point itself.
+    size = Size(3, scaling.dense().width + (32 if dim <= 4 else 64 if dim <= 24 else 128))
     network = new_feedforward(1, dim + N_WAVES - 1, size, dim, control.random("transport"))
     start = Transport(network, torch.zeros(1, N_WAVES, dim), N_BLOCKS[control.effort])
     repeated = np.concatenate([np.arange(len(held_out))] * (2048 // len(held_out) + 1))

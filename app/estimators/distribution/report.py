@@ -135,7 +135,7 @@ def measure_distance_curve(
         part = control.part(1 - 0.6**i, 1 - 0.6 ** (i + 1))
         space = find_space(own, "subspace", dim)[0]
         generator = Generator(
-            space, fit_transport(space, own, validation, part, CURVE_LENGTH), None
+            space, fit_transport(space, own, validation, table.scaling, part, CURVE_LENGTH), None
         )
         sizes.insert(0, len(rows))
         models.insert(0, as_model(table, generator, rows, replace(part, effort="fast")))

@@ -42,7 +42,7 @@ def _run(spec: DistributionSpec, work: Work) -> Outcome:
         Form(spec.structure, spec.latent_dim, columns.named(), spec.group),
     )
     control.part(0.0, 0.02, "measuring the geometry")
-    table = read_table(work.read(types), [c.name for c in features], form, spec.confidence, control)
+    table = read_table(work.read(types), [c.name for c in features], form, spec.options(), control)
     end = 0.7 if spec.risk_curve else 0.9
     trained = train_generator(table, form, control.part(0.02, end))
     control.part(end, end + 0.1, "comparing with held-out rows")

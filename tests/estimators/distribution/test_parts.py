@@ -12,6 +12,7 @@ from app.estimators.distribution.distances import matching, mean_discrepancy, wa
 from app.estimators.distribution.generator import Generator, normal
 from app.estimators.distribution.monge import fit_transport
 from app.estimators.distribution.subspace import find_space
+from app.estimators.networks.sizing import Scaling
 from tests.estimators.tables import DEVICE
 
 
@@ -80,7 +81,9 @@ def test_the_critic_mends_a_start_that_is_off_and_the_lift_stays_orthonormal():
     space = find_space(rows, "subspace", 2)[0]
     space = replace(space, mean=rows.mean(0) + space.lift[:, 0])
     shifted = rows + space.lift[:, 0]
-    start = Generator(space, fit_transport(space, shifted, shifted[:100], control, 0.1), None)
+    start = Generator(
+        space, fit_transport(space, shifted, shifted[:100], Scaling(1000, 2, 2), control, 0.1), None
+    )
     *_, (_, trained) = contest(start, rows, True, control)
     before, after = (
         wasserstein(own(1000, np.random.default_rng(0)), rows) for own in (start, trained)
