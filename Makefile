@@ -12,8 +12,9 @@ demo: .venv/.installed
 serve: .venv/.installed
 	$(BIN)/lowfold serve
 
+# The tests' fits are too small to gain from threads, so each core runs files of its own.
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

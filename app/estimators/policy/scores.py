@@ -113,7 +113,7 @@ class Judge:
 
     def allowance(self, scores: Scores) -> float:
         """Allow for the width of a dose's interval, and for rows where only the model speaks."""
-        return abs(self.rows.mean(scores.drift)) + self.rows.mean(scores.blind * self._spread)
+        return abs(self.rows.mean(scores.drift)) + float(scores.blind.mean()) * self._spread
 
     def interval(self, scores: Scores) -> Interval:
         margin = self.rows.critical_value * self.error(scores) + self.allowance(scores)
