@@ -12,9 +12,9 @@ demo: .venv/.installed
 serve: .venv/.installed
 	$(BIN)/lowfold serve
 
-# The tests' fits are too small to gain from threads, so each core runs files of its own.
+# The tests' fits are too small to gain from threads, so each core runs tests of its own.
 test: .venv/.installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -25,6 +25,14 @@ def pytest_configure():
     pytest.register_assert_rewrite("tests.calls")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep each server's tests on one core, and each other file's, so that fixtures start once."""
+    for item in items:
+        shared = item.callspec.params.get("service") if hasattr(item, "callspec") else None
+        item.add_marker(pytest.mark.xdist_group(shared or item.path.stem))
+
+
 def lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"NOT TESTED: {reason}")
 

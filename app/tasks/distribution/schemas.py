@@ -68,4 +68,4 @@ class DistributionResult(Schema):
     risk_curve: RiskCurve | None
     """The Wasserstein-1 distance against the number of rows, unless it was turned off."""
     geometry: GeometrySummary
-    """How many dimensions the rows really have."""
+    """The intrinsic dimension of the generated columns."""

@@ -4,6 +4,7 @@ import torch
 from app.estimators.control import Control
 from app.estimators.networks.feedforward import new_feedforward
 from app.estimators.networks.relu import relu
+from app.estimators.networks.sizing import Size
 from app.estimators.training.muon import orthogonalised
 from app.estimators.training.trainer import Regulariser, Schedule, train
 from tests.estimators.tables import DEVICE
@@ -27,7 +28,7 @@ def opposed_members(control, steps=150):
     targets = inputs.abs() * torch.tensor([1, -1], device=DEVICE).repeat_interleave(100)[:, None]
     seen = []
     trained = train(
-        new_feedforward(2, [1, 16, 16, 1], np.random.default_rng(0)),
+        new_feedforward(2, 1, Size(2, 16), 1, np.random.default_rng(0)),
         inputs,
         [np.arange(100), np.arange(100, 200)],
         [Regulariser(0.01)] * 2,
