@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from app.errors import InvalidInput, Notice
-from app.estimators.arrays import BATCH_ROWS, Flags, Floats, Integers
+from app.estimators.arrays import Flags, Floats, Integers
 from app.estimators.construction.blueprint import Blueprint
 from app.estimators.construction.network import SparseNetwork
 from app.estimators.encoding.encoder import Encoder, hash_rows, require_columns
@@ -62,8 +62,7 @@ class ConstructedModel:
     @torch.no_grad()
     def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Prediction:
         parts, slopes = [], []
-        for start in range(0, max(len(frame), 1), BATCH_ROWS):
-            encoded = self.encoder.encode(frame.iloc[start : start + BATCH_ROWS], torch.float64)
+        for encoded in self.encoder.batches(frame):
             rows, hashes = encoded.matrix, torch.from_numpy(encoded.hashes)
             parts.append((self.blueprint(rows), *self.support(rows), hashes))
             if gradients:

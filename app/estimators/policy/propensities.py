@@ -97,11 +97,11 @@ def fit_propensities(
     if gains.mean() <= gains.std() / len(gains) ** 0.5:
         model = replace(model, blend=None, least=torch.from_numpy(shares))
     every = model.propensities(fitted.scores)
-    logged = every.numpy()[np.arange(len(given)), given] if known is None else known
-    found = Propensities(model, every, logged)
+    modelled = every.numpy()[np.arange(len(given)), given]
+    found = Propensities(model, every, modelled if known is None else known)
     _require_overlap(log, actions, found, sample, control)
     if known is not None:
-        _require_cover(every.numpy()[np.arange(len(given)), given], known)
+        _require_cover(modelled, known)
     return found
 
 
