@@ -25,6 +25,8 @@ class Settings(BaseSettings):
 
     lease_seconds: float = Field(30, ge=1)
     job_time_limit_seconds: PositiveFloat = 6 * 3600
+    job_memory_bytes: PositiveInt | None = None
+    max_queued_jobs: PositiveInt = 1000
 
     max_upload_bytes: PositiveInt = 1024 * MIB
     max_cells: PositiveInt = Limits.max_cells
