@@ -20,6 +20,7 @@ from app.estimators.distribution.distances import wasserstein
 from app.estimators.distribution.generator import Generator, Transport
 from app.estimators.distribution.model import DistributionModel, row_hashes
 from app.estimators.distribution.monge import fit_transport
+from app.estimators.distribution.sieve import fit_sieve
 from app.estimators.distribution.subspace import Structure, find_space
 from app.estimators.encoding.encoder import fit_encoder
 from app.estimators.geometry.summary import GeometrySummary, summarise
@@ -180,7 +181,11 @@ def as_model(
     n_rows = min(
         CALIBRATION_ROWS[control.effort], max(CALIBRATION_CELLS // data.rows.shape[1], 2000)
     )
-    columns = calibrate(data, learnt, generator(n_rows, control.random("calibration")))
+    space, random = generator.space, control.random("calibration")
+    points = generator.points(n_rows, random)
+    real = space.latent(data.rows[learnt[: CALIBRATION_ROWS["thorough"]]].to(points))
+    generator = replace(generator, sieve=fit_sieve(points * space.units, real * space.units))
+    columns = calibrate(data, learnt, generator.rows(points, random))
     model = DistributionModel(data.encoder, generator, columns, torch.empty(0, dtype=torch.int64))
     model = with_tensors(model, Tensor.cpu)
     return replace(model, withheld=_withheld(table, model))

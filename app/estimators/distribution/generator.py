@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from app.estimators.arrays import in_batches
+from app.estimators.distribution.sieve import Sieve
 from app.estimators.networks.feedforward import Feedforward
 from app.estimators.storage import stored
 
@@ -85,15 +86,25 @@ class Generator:
     transport: Transport
     finish: Feedforward | None
     """The last residual block, which learns from the critic."""
+    sieve: Sieve | None = None
 
     def finished(self, points: Tensor) -> Tensor:
         return points + self.finish(points) if self.finish else points
 
-    def __call__(self, n_rows: int, random: np.random.Generator) -> Tensor:
-        """Shapes: (rows, inputs)."""
+    def points(self, n_rows: int, random: np.random.Generator) -> Tensor:
+        """Shapes: (rows, latent)."""
         start = self.space.draw(n_rows, random)
-        points = in_batches(lambda own: self.finished(self.transport(own)), start)
+        return in_batches(lambda own: self.finished(self.transport(own)), start)
+
+    def rows(self, points: Tensor, random: np.random.Generator) -> Tensor:
+        """Lift those points that pass the sieve."""
+        if self.sieve:
+            points = points[self.sieve.keeps(points * self.space.units, random)]
         return self.space.lifted(points, random)
+
+    def __call__(self, n_draws: int, random: np.random.Generator) -> Tensor:
+        """Shapes: (at most draws, inputs)."""
+        return self.rows(self.points(n_draws, random), random)
 
 
 def normal(random: np.random.Generator, *shape: int) -> Tensor:
