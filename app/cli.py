@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -60,9 +61,17 @@ def serve(
 
 @cli.command()
 def worker(
-    device: Annotated[str, Option(help="auto, cpu or cuda:N.")] = "auto", data_dir: DataDir = None
+    device: Annotated[str, Option(help="auto, cpu or cuda:N.")] = "auto",
+    data_dir: DataDir = None,
+    check: Annotated[
+        bool, Option("--check", help="Start nothing, and fail unless one is online on this host.")
+    ] = False,
 ) -> None:
     """Run jobs, one at a time."""
+    if check:
+        _require_worker_here(data_dir)
+        return
+
     from app.server import WORKER_COMMAND
 
     if not re.fullmatch("auto|cpu|cuda(:[0-9]+)?", device):
@@ -175,6 +184,15 @@ def demo() -> None:
     from app.client.demo import run_demo
 
     run_demo()
+
+
+def _require_worker_here(data_dir: Path | None) -> None:
+    from app.db.engine import Database
+    from app.jobs import fleet
+
+    with _explaining_outages():
+        if not fleet.has_worker_on(Database(_settings(data_dir)), socket.gethostname()):
+            raise LowfoldError("no_worker", "No worker on this host has a recent heartbeat.")
 
 
 def _settings(data_dir: Path | None) -> "Settings":

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,7 +81,39 @@ def running(command, log, *, ready=lambda: True, stop=signal.SIGTERM, **options)
             process.wait()
 
 
-def _program(name):
+class Daemon:
+    """A server that can be stopped, and started again on the same port and files."""
+
+    def __init__(self, url, command, log, **options):
+        self.url, self.log = url, log
+        self._launch = lambda: running(command, log, **options)
+        self._running = ExitStack()
+
+    def start(self):
+        self.process = self._running.enter_context(self._launch())
+
+    def stop(self):
+        self._running.close()
+
+    @contextmanager
+    def up(self):
+        with self._running:
+            self.start()
+            yield self
+
+    @contextmanager
+    def down(self, how=signal.SIGKILL):
+        """End it with this signal, and start it again after the block."""
+        self.process.send_signal(how)
+        self.process.wait()
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
+
+def program(name):
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
     found = shutil.which(name) or shutil.which(name, path=os.pathsep.join(debian))
     if found is None:
@@ -90,9 +122,9 @@ def _program(name):
 
 
 @contextmanager
-def postgres():
-    """Yield the URL of an empty database in a new cluster."""
-    initdb, server = _program("initdb"), _program("postgres")
+def postgres_server():
+    """Yield a new cluster, whose URL is that of an empty database."""
+    initdb, server = program("initdb"), program("postgres")
     with tempfile.TemporaryDirectory(prefix="lowfold-postgres-") as folder:
         options = {"cwd": folder}
         if os.geteuid() == 0:  # Postgres refuses to run as root.
@@ -114,25 +146,41 @@ def postgres():
             return True
 
         command = [server, "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
-        with running(command, Path(folder, "log"), ready=ready, stop=signal.SIGINT, **options):
-            yield url
+        log = Path(folder, "log")
+        with Daemon(url, command, log, ready=ready, stop=signal.SIGINT, **options).up() as daemon:
+            yield daemon
 
 
 @contextmanager
-def redis():
-    """Yield the URL of a new Redis that keeps nothing on disk."""
+def redis_server():
+    """Yield a new Redis that keeps nothing on disk."""
     port = free_port()
-    command = [_program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
 
     def ready():
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
 
+    url = f"redis://127.0.0.1:{port}/0"
     with (
         tempfile.TemporaryDirectory(prefix="lowfold-redis-") as folder,
-        running(command, Path(folder, "log"), ready=ready, cwd=folder),
+        Daemon(url, command, Path(folder, "log"), ready=ready, cwd=folder).up() as daemon,
     ):
-        yield f"redis://127.0.0.1:{port}/0"
+        yield daemon
+
+
+@contextmanager
+def postgres():
+    """Yield the URL of an empty database in a new cluster."""
+    with postgres_server() as server:
+        yield server.url
+
+
+@contextmanager
+def redis():
+    """Yield the URL of a new Redis."""
+    with redis_server() as server:
+        yield server.url
 
 
 def environment(**settings):
@@ -140,12 +188,8 @@ def environment(**settings):
     return {k: v for k, v in os.environ.items() if not k.startswith("LOWFOLD_")} | settings
 
 
-@contextmanager
-def serve(data_dir, env=None, *, workers=1):
-    """Yield a `Server` once it answers. Its workers may still be warming up.
-
-    To start it again on the same data, pass the first server's key as `LOWFOLD_API_KEY`.
-    """
+def api_node(data_dir, env=None, *, workers=1):
+    """Return a `lowfold serve` that has yet to be started, and its environment."""
     data_dir = Path(data_dir)
     data_dir.mkdir(parents=True, exist_ok=True)
     port = free_port()
@@ -160,6 +204,15 @@ def serve(data_dir, env=None, *, workers=1):
         return httpx.get(f"{url}/healthz", timeout=60, trust_env=False).is_success
 
     command = [*LOWFOLD, "serve", "--port", str(port), "--workers", str(workers)]
-    log = data_dir / "serve.log"
-    with running(command, log, ready=ready, env=env) as process:
-        yield Server(url, env["LOWFOLD_API_KEY"], process, env, log)
+    return Daemon(url, command, data_dir / "serve.log", ready=ready, env=env), env
+
+
+@contextmanager
+def serve(data_dir, env=None, *, workers=1):
+    """Yield a `Server` once it answers. Its workers may still be warming up.
+
+    To start it again on the same data, pass the first server's key as `LOWFOLD_API_KEY`.
+    """
+    node, env = api_node(data_dir, env, workers=workers)
+    with node.up():
+        yield Server(node.url, env["LOWFOLD_API_KEY"], node.process, env, node.log)

@@ -36,7 +36,7 @@ def consume(settings: Settings, supervisor: Supervisor) -> None:
         # The threads pool does not rouse Celery's event loop when a task ends. Without this
         # timer, the loop sleeps for a second or more before it asks for the next message.
         sender.timer.call_repeatedly(POLL_SECONDS, lambda: None)
-        log.info("Worker %d is ready on %s", os.getpid(), supervisor.device)
+        log.info("%s is ready on %s", supervisor.id, supervisor.device)
         app.send_task(WAKE_TASK, queue=supervisor.queues[-1], retry=True)
 
     app.task(name=WAKE_TASK)(wake)
@@ -81,7 +81,8 @@ def main() -> None:
     try:
         # Only torch can say whether `auto` is a GPU, and that decides the queues.
         supervisor.warm()
-        consume(settings, supervisor)
+        with supervisor.online():
+            consume(settings, supervisor)
     except LowfoldError as error:
         sys.exit(error.detail)
     finally:

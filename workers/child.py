@@ -1,43 +1,58 @@
 """A supervisor's handle on its job process."""
 
-import re
+import json
 import signal
 import subprocess
 import sys
 import threading
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import asdict
 from queue import Empty, SimpleQueue
 
+import psutil
 from pydantic import ValidationError
 
-from workers.protocol import MESSAGE, OUT_OF_MEMORY, Crashed, Message
+from app.jobs.lifecycle import Claim
+from workers import memory
+from workers.protocol import MESSAGE, OUT_OF_MEMORY, Crashed, Message, Staged
+
+COMMAND = [sys.executable, "-P", "-m", "workers.job_process"]
+"""A new interpreter, because a fork hangs once torch has used threads. With -P, an `app` folder
+in the working directory cannot stand in for ours."""
 
 
 class Child:
-    """A job process, which starts to warm up as soon as it is made."""
+    """A job process, which starts to warm up as soon as it is made.
+
+    On Linux it dies with the thread that made it, so make it on one that lasts.
+    """
 
     def __init__(self, device: str) -> None:
-        # A new interpreter, because a fork hangs once torch has used threads; -P, so that an
-        # `app` folder in the working directory cannot stand in for ours.
+        self.staged: list[str] = []
+        """The blobs that it has staged for its latest job."""
+        self._oom_kills = memory.count_oom_kills()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "workers.job_process", device],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            [*COMMAND, device], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         self._messages: SimpleQueue[Message] = SimpleQueue()
-        self._oom_kills = _count_oom_kills()
-        threading.Thread(target=self._listen, name="job-process", daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, name="job-process", daemon=True)
+        self._listener.start()
 
     @property
     def is_alive(self) -> bool:
-        return self._process.poll() is None
+        return self._listener.is_alive()
 
-    def start(self, job_id: str) -> None:
+    @property
+    def resident_bytes(self) -> int:
+        with suppress(psutil.NoSuchProcess):
+            return psutil.Process(self._process.pid).memory_info().rss
+        return 0
+
+    def start(self, claim: Claim) -> None:
         assert self._process.stdin
-        self._oom_kills = _count_oom_kills()
+        self.staged, self._oom_kills = [], memory.count_oom_kills()
         with suppress(BrokenPipeError):  # The listener reports the death.
-            self._process.stdin.write(f"{job_id}\n".encode())
+            self._process.stdin.write(f"{json.dumps(asdict(claim))}\n".encode())
             self._process.stdin.flush()
 
     def receive(self, timeout: float) -> Message | None:
@@ -48,9 +63,10 @@ class Child:
             return None
 
     def kill(self) -> None:
+        """End the process. Afterwards, `staged` holds every blob that it announced."""
         assert self._process.stdin
         self._process.kill()
-        self._process.wait()
+        self._listener.join()
         with suppress(BrokenPipeError):
             self._process.stdin.close()
 
@@ -58,22 +74,16 @@ class Child:
         assert self._process.stdout
         with self._process.stdout as lines:
             try:
-                for line in lines:
-                    self._messages.put(MESSAGE.validate_json(line))
+                for message in map(MESSAGE.validate_json, lines):
+                    if isinstance(message, Staged):
+                        self.staged.append(message.blob_id)
+                    else:
+                        self._messages.put(message)
             except ValidationError:  # It died in the middle of a line.
                 self._process.kill()
         code = self._process.wait()
-        if code == -signal.SIGKILL and _count_oom_kills() > self._oom_kills:
+        if code == -signal.SIGKILL and memory.count_oom_kills() > self._oom_kills:
             self._messages.put(OUT_OF_MEMORY)
         else:
             how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
             self._messages.put(Crashed(cause=f"its process {how}"))
-
-
-def _count_oom_kills() -> int:
-    """Count the kernel's kills for want of memory, which otherwise look like any `kill -9`."""
-    for counters in ("/sys/fs/cgroup/memory.events", "/proc/vmstat"):
-        with suppress(OSError):
-            if found := re.search(r"^oom_kill (\d+)", Path(counters).read_text(), re.MULTILINE):
-                return int(found[1])
-    return 0

@@ -1,5 +1,8 @@
 """The process in which jobs run: `python -m workers.job_process DEVICE`."""
 
+import ctypes
+import json
+import logging
 import os
 import signal
 import sys
@@ -9,12 +12,26 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from app.errors import LowfoldError
+from app.jobs.lifecycle import Claim
 from app.logs import configure_logging
 from workers.protocol import Failed, Message, Ready
 
 SPIN_COUNT = "2000"
 """How long OpenMP's threads spin before they sleep. Its default of 300,000 suits an idle machine,
 and makes a fit several times slower when another process, such as the API, wants a core."""
+
+PR_SET_PDEATHSIG = 1
+
+
+class JobFields(logging.Filter):
+    """Adds the running job's id and attempt to whatever this process logs."""
+
+    claim: Claim | None = None
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if self.claim:
+            vars(record).update(self.claim.log_fields)
+        return True
 
 
 def main(wanted_device: str) -> None:
@@ -24,7 +41,13 @@ def main(wanted_device: str) -> None:
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):  # When memory runs out, Linux should kill this and not the API.
         Path("/proc/self/oom_score_adj").write_text("1000")
+    if sys.platform == "linux":
+        # `_listen` cannot run while this process is stopped, or while C code holds the GIL.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     configure_logging()
+    fields = JobFields()
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(fields)
 
     # Whatever a library prints goes to the log, and cannot garble a message.
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
@@ -34,8 +57,8 @@ def main(wanted_device: str) -> None:
         channel.write(message.model_dump_json().encode() + b"\n")
         channel.flush()
 
-    job_ids: SimpleQueue[str] = SimpleQueue()
-    threading.Thread(target=_listen, args=(job_ids,), daemon=True).start()
+    claims: SimpleQueue[Claim] = SimpleQueue()
+    threading.Thread(target=_listen, args=(claims,), daemon=True).start()
 
     os.environ.setdefault("GOMP_SPINCOUNT", SPIN_COUNT)
     # Imported late: torch takes seconds, during which the supervisor may die.
@@ -48,14 +71,15 @@ def main(wanted_device: str) -> None:
         return
     send(Ready(device=runner.device))
     while True:
-        send(runner.run(job_ids.get()))
+        fields.claim = claims.get()
+        send(runner.run(fields.claim.job_id))
 
 
-def _listen(job_ids: SimpleQueue[str]) -> None:
+def _listen(claims: SimpleQueue[Claim]) -> None:
     # Standard input closes however the supervisor ends, even by `kill -9`.
     with os.fdopen(os.dup(sys.stdin.fileno())) as orders:
         for line in orders:
-            job_ids.put(line.strip())
+            claims.put(Claim(**json.loads(line)))
     os._exit(0)
 
 

@@ -9,7 +9,7 @@ from app.jobs.products import Products
 
 
 class Ready(BaseModel):
-    """The process is warm, and waits for a job's id on its standard input."""
+    """The process is warm, and waits for a claim on its standard input."""
 
     kind: Literal["ready"] = "ready"
     device: str
@@ -20,10 +20,16 @@ class Report(BaseModel):
     progress: Progress
 
 
+class Staged(BaseModel):
+    """A blob is written. Unless the job succeeds, the supervisor discards it."""
+
+    kind: Literal["staged"] = "staged"
+    blob_id: str
+
+
 class Succeeded(BaseModel):
     kind: Literal["succeeded"] = "succeeded"
     products: Products
-    reusable: bool
 
 
 class Failed(BaseModel):
@@ -36,16 +42,17 @@ class Failed(BaseModel):
 
 
 class Crashed(BaseModel):
-    """The process ended without an answer. It is the supervisor that says so."""
+    """The attempt ended for a cause that another may not meet."""
 
     kind: Literal["crashed"] = "crashed"
     cause: str
 
 
-Message = Ready | Report | Succeeded | Failed | Crashed
+Message = Ready | Report | Staged | Succeeded | Failed | Crashed
 MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
 
 OUT_OF_MEMORY = Failed(
     code="out_of_memory",
     detail="The job ran out of memory. Use fewer rows or columns, or a worker with more memory.",
 )
+FILES_EXPIRED = Crashed(cause="it stalled until its staged files were swept")

@@ -1,14 +1,14 @@
 """Run one job's task, and stage what it makes. Of the worker's modules, only this has torch."""
 
+import errno
 import io
 import json
 import logging
 import math
-import resource
-import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
+from typing import IO, TypeVar
 
 import pandas as pd
 import torch
@@ -18,7 +18,7 @@ from app.datasets.records import DatasetRecord
 from app.datasets.synthetic import Synthetic
 from app.db import blobs
 from app.db.engine import Database
-from app.db.errors import OUTAGES
+from app.db.errors import OUTAGES, Conflict, NotFound
 from app.errors import InvalidInput, LowfoldError
 from app.estimators.control import Progress
 from app.estimators.warmup import warm_up
@@ -31,10 +31,22 @@ from app.tables import Table, write_parquet
 from app.tables.columns import ColumnType
 from app.tasks.contract import Outcome, SavedModel, Work
 from app.tasks.registry import TASKS
-from workers.protocol import OUT_OF_MEMORY, Crashed, Failed, Message, Report, Succeeded
+from workers.outages import outlast
+from workers.protocol import (
+    FILES_EXPIRED,
+    OUT_OF_MEMORY,
+    Crashed,
+    Failed,
+    Message,
+    Report,
+    Staged,
+    Succeeded,
+)
 
-RECYCLE_GROWTH_BYTES = 2**30
-"""A process that has grown by more is replaced: seconds of warming against memory held idle."""
+ALLOCATION_FAILURES = ("DefaultCPUAllocator", "bad_alloc", "out of memory", "ALLOC_FAILED")
+"""Torch raises a plain RuntimeError with these words when C++, CUDA or cuBLAS cannot allocate."""
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -45,20 +57,22 @@ class Runner:
     def __init__(self, wanted_device: str, send: Callable[[Message], None]) -> None:
         self.device = _settle_device(wanted_device)
         self._send = send
-        self._db = Database(Settings())
+        self._settings = Settings()
+        self._db = Database(self._settings)
         warm_up(self.device)
-        self._warm_bytes = _peak_bytes()
 
     def run(self, job_id: str) -> Message:
         """Run the job, and return how it ended."""
         try:
             products = self._produce(job_id)
+        except Conflict:
+            return FILES_EXPIRED
         except LowfoldError as error:
-            return Failed(code=error.code, detail=error.detail, reusable=self._is_lean())
+            return Failed(code=error.code, detail=error.detail, reusable=True)
         except OUTAGES:
             return Crashed(cause="it lost the database")
         except Exception as error:
-            log.exception("%s raised an error", job_id)
+            log.exception("The job raised an error")
             if _is_out_of_memory(error):
                 return OUT_OF_MEMORY
             detail = (
@@ -66,19 +80,27 @@ class Runner:
             )
             return Failed(code="internal_error", detail=detail)
         torch.cuda.empty_cache()
-        return Succeeded(products=products, reusable=self._is_lean())
+        return Succeeded(products=products)
+
+    def _patiently(self, call: Callable[[], T]) -> T:
+        return outlast(call, self._settings.lease_seconds)
+
+    def _find(self, job_id: str) -> tuple[JobRecord, DatasetRecord, ModelRecord | None]:
+        with self._db.read() as session:
+            job = session.get(JobRecord, job_id)
+            if job is None:
+                raise NotFound("not_found", "The job was cancelled and deleted as it started.")
+            dataset = DatasetRecord.find(session, job.workspace_id, job.dataset_id)
+            if job.input_model_id is None:
+                return job, dataset, None
+            return job, dataset, ModelRecord.find(session, job.workspace_id, job.input_model_id)
 
     def _produce(self, job_id: str) -> Products:
-        with self._db.read() as session:
-            job = session.get_one(JobRecord, job_id)
-            dataset = DatasetRecord.find(session, job.workspace_id, job.dataset_id)
-            stored = datasets.stored(dataset)
-            model = None
-            if job.input_model_id:
-                model = ModelRecord.find(session, job.workspace_id, job.input_model_id)
+        job, dataset, model = self._patiently(lambda: self._find(job_id))
+        stored = datasets.stored(dataset)
 
         def read(expect: Mapping[str, ColumnType]) -> pd.DataFrame:
-            return stored.read(self._db, expect=expect).to_pandas()
+            return self._patiently(lambda: stored.read(self._db, expect=expect)).to_pandas()
 
         task = TASKS[job.task]
         spec = task.spec.model_validate_json(json.dumps(job.spec))
@@ -87,7 +109,7 @@ class Runner:
             read=read,
             device="cpu" if spec.device == "cpu" else self.device,
             report=self._report,
-            model=models.load(self._db, model) if model else None,
+            model=self._patiently(lambda: models.load(self._db, model)) if model else None,
             truth=Synthetic(**dataset.synthetic).generator() if dataset.synthetic else None,
         )
         return self._stage(job.workspace_id, task.run(spec, work))
@@ -113,20 +135,22 @@ class Runner:
         table = Table.from_pandas(frame)
         with tempfile.TemporaryFile() as file:
             write_parquet(table, file)
-            blob_id = blobs.stage(self._db, workspace_id, file)
+            blob_id = self._stage_file(workspace_id, file)
         return StagedTable(blob_id, table.n_rows, [column.model_dump() for column in table.columns])
 
     def _stage_model(self, workspace_id: str, model: SavedModel) -> StagedModel:
         description = model.description.encode()
         return StagedModel(
             card=model.card.model_dump(mode="json"),
-            description_blob_id=blobs.stage(self._db, workspace_id, io.BytesIO(description)),
-            weights_blob_id=blobs.stage(self._db, workspace_id, io.BytesIO(model.weights)),
+            description_blob_id=self._stage_file(workspace_id, io.BytesIO(description)),
+            weights_blob_id=self._stage_file(workspace_id, io.BytesIO(model.weights)),
             size=len(description) + len(model.weights),
         )
 
-    def _is_lean(self) -> bool:
-        return _peak_bytes() - self._warm_bytes < RECYCLE_GROWTH_BYTES
+    def _stage_file(self, workspace_id: str, file: IO[bytes]) -> str:
+        blob_id = self._patiently(lambda: blobs.stage(self._db, workspace_id, file))
+        self._send(Staged(blob_id=blob_id))
+        return blob_id
 
 
 def _settle_device(wanted: str) -> str:
@@ -144,11 +168,8 @@ def _settle_device(wanted: str) -> str:
 
 
 def _is_out_of_memory(error: Exception) -> bool:
-    # Torch's CPU allocator raises a plain RuntimeError.
-    known = isinstance(error, MemoryError | torch.OutOfMemoryError)
-    return known or "DefaultCPUAllocator" in str(error)
-
-
-def _peak_bytes() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return (
+        isinstance(error, MemoryError | torch.OutOfMemoryError)
+        or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
+        or (isinstance(error, RuntimeError) and any(w in str(error) for w in ALLOCATION_FAILURES))
+    )

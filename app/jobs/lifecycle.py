@@ -16,8 +16,9 @@ from app.auth.records import Workspace
 from app.db.engine import Database, now
 from app.db.errors import Conflict
 from app.estimators.control import Progress
+from app.jobs.fleet import waiting_stage
 from app.jobs.products import Products
-from app.jobs.records import ACTIVE, WAITING_STAGE, JobRecord, PointRecord, Status
+from app.jobs.records import ACTIVE, JobRecord, PointRecord, Status
 
 MAX_RETRIES = 3
 """How often a job runs again after a crash. More lets one poisonous job hold a worker longer."""
@@ -32,8 +33,14 @@ class Claim:
     job_id: str
     attempt: int
 
+    @property
+    def log_fields(self) -> dict[str, object]:
+        return {"job_id": self.job_id, "attempt": self.attempt}
 
-def claim_next(db: Database, queues: Sequence[str], lease: timedelta) -> Claim | None:
+
+def claim_next(
+    db: Database, worker_id: str, queues: Sequence[str], lease: timedelta
+) -> Claim | None:
     """Take the oldest queued job of the workspace that has waited longest for a worker."""
     query = (
         select(JobRecord, Workspace)
@@ -50,7 +57,7 @@ def claim_next(db: Database, queues: Sequence[str], lease: timedelta) -> Claim |
         job, workspace = found
         workspace.served_at = moment = now(session)
         job.status, job.stage, job.attempt = "running", "starting", job.attempt + 1
-        job.started_at, job.lease_expires_at = moment, moment + lease
+        job.worker_id, job.started_at, job.lease_expires_at = worker_id, moment, moment + lease
         return Claim(job.id, job.attempt)
 
 
@@ -85,26 +92,29 @@ def succeed(db: Database, claim: Claim, products: Products, reports: Sequence[Pr
         return True
 
 
-def fail(db: Database, claim: Claim, code: str, detail: str) -> None:
+def fail(db: Database, claim: Claim, code: str, detail: str) -> bool:
     """End the job for a cause that another attempt would meet again."""
     with db.write() as session:
         if job := _held(session, claim):
             job.error = {"code": code, "detail": detail}
             _end(session, job, "failed")
+        return job is not None
 
 
-def crash(db: Database, claim: Claim, cause: str) -> None:
+def crash(db: Database, claim: Claim, cause: str) -> bool:
     """Queue the job again, or fail it if it has crashed too often."""
     with db.write() as session:
         if job := _held(session, claim):
             _count_crash(session, job, cause)
+        return job is not None
 
 
-def release(db: Database, claim: Claim) -> None:
+def release(db: Database, claim: Claim) -> bool:
     """Hand the job back because its worker is stopping, which is no fault of the job's."""
     with db.write() as session:
         if job := _held(session, claim):
-            _requeue(job)
+            _requeue(session, job)
+        return job is not None
 
 
 def cancel(db: Database, workspace_id: str, job_id: str) -> JobRecord:
@@ -113,6 +123,7 @@ def cancel(db: Database, workspace_id: str, job_id: str) -> JobRecord:
         job = JobRecord.find(session, workspace_id, job_id, lock=True)
         if job.status in ACTIVE:
             _end(session, job, "cancelled")
+            log.info("The job was cancelled", extra=Claim(job.id, job.attempt).log_fields)
         elif job.status != "cancelled":
             raise Conflict(
                 "job_ended", f"The job has already {job.status}, so it cannot be cancelled."
@@ -147,19 +158,19 @@ def _record(session: Session, job: JobRecord, reports: Sequence[Progress]) -> No
 
 
 def _count_crash(session: Session, job: JobRecord, cause: str) -> None:
-    log.warning("%s crashed on attempt %d: %s", job.id, job.attempt, cause)
+    log.warning("The attempt crashed: %s", cause, extra=Claim(job.id, job.attempt).log_fields)
     job.crashes += 1
     if job.crashes <= MAX_RETRIES:
-        _requeue(job)
+        _requeue(session, job)
         return
     detail = f"The job crashed {job.crashes} times; the last time, {cause}. See the worker's log."
     job.error = {"code": "crashed", "detail": detail}
     _end(session, job, "failed")
 
 
-def _requeue(job: JobRecord) -> None:
-    job.status, job.stage, job.progress = "queued", WAITING_STAGE[job.queue], 0.0
-    job.started_at = job.lease_expires_at = None
+def _requeue(session: Session, job: JobRecord) -> None:
+    job.status, job.stage, job.progress = "queued", waiting_stage(session, job.queue), 0.0
+    job.worker_id = job.started_at = job.lease_expires_at = None
 
 
 def _end(session: Session, job: JobRecord, status: Status) -> None:

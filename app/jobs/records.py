@@ -1,4 +1,4 @@
-"""The tables of jobs and of their training curves."""
+"""The tables of jobs, of their training curves and of workers."""
 
 from datetime import datetime
 from typing import Literal
@@ -13,7 +13,6 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
 
 ANY_QUEUE, CUDA_QUEUE = "any", "cuda"
-WAITING_STAGE = {ANY_QUEUE: "waiting for a worker", CUDA_QUEUE: "waiting for a GPU worker"}
 
 
 class JobRecord(Resource):
@@ -35,6 +34,7 @@ class JobRecord(Resource):
     stage: Mapped[str]
     attempt: Mapped[int] = mapped_column(default=0)
     crashes: Mapped[int] = mapped_column(default=0)
+    worker_id: Mapped[str | None]
     lease_expires_at: Mapped[datetime | None]
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
@@ -56,6 +56,16 @@ class PointRecord(Record):
     step: Mapped[int]
     train: Mapped[float]
     validation: Mapped[float]
+
+
+class WorkerRecord(Record):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    host: Mapped[str]
+    device: Mapped[str]
+    last_heartbeat_at: Mapped[datetime]
+    expires_at: Mapped[datetime]
 
 
 def refuse_if_in_use(session: Session, resource: Resource) -> None:

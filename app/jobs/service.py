@@ -1,5 +1,11 @@
 """Accept, find and delete jobs."""
 
+import logging
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.auth.records import Workspace
 from app.datasets import service as datasets
 from app.datasets.records import DatasetRecord
 from app.datasets.service import StoredTable
@@ -8,19 +14,30 @@ from app.db.engine import Database
 from app.db.errors import Conflict, NotFound
 from app.db.idempotency import Creation
 from app.db.records import new_id
-from app.jobs.records import ACTIVE, ANY_QUEUE, CUDA_QUEUE, WAITING_STAGE, JobRecord
+from app.errors import LowfoldError
+from app.jobs.fleet import waiting_stage
+from app.jobs.records import ACTIVE, ANY_QUEUE, CUDA_QUEUE, JobRecord
 from app.models import service as models
 from app.tables.columns import Column
 from app.tasks.contract import ModelCard, Source, Spec
 from app.tasks.registry import TASKS
 
+log = logging.getLogger(__name__)
 
-def submit(db: Database, creation: Creation, spec: Spec) -> JobRecord:
+
+class QueueFull(LowfoldError):
+    """The workspace already has as many queued jobs as it may."""
+
+    status = 429
+
+
+def submit(db: Database, creation: Creation, spec: Spec, max_queued: int) -> JobRecord:
     """Check the spec against what it will read, and commit the job."""
     workspace_id = creation.workspace_id
     with db.write() as session:
         if earlier := creation.recall(session):
             return JobRecord.find(session, workspace_id, earlier)
+        _require_room(session, workspace_id, max_queued)
 
         # The locks make a racing delete wait, and then see this job.
         dataset = DatasetRecord.find(session, workspace_id, spec.dataset_id, lock=True)
@@ -42,11 +59,24 @@ def submit(db: Database, creation: Creation, spec: Spec) -> JobRecord:
             dataset_id=dataset.id,
             input_model_id=model_id,
             queue=queue,
-            stage=WAITING_STAGE[queue],
+            stage=waiting_stage(session, queue),
         )
         session.add(job)
         creation.remember(session, job.id)
-        return job
+    log.info("The job was accepted", extra={"job_id": job.id, "attempt": job.attempt})
+    return job
+
+
+def _require_room(session: Session, workspace_id: str, max_queued: int) -> None:
+    # Racing submissions take turns on the workspace's row, so that each counts the others.
+    session.get(Workspace, workspace_id, with_for_update={"key_share": True})
+    query = select(func.count(JobRecord.id)).filter_by(workspace_id=workspace_id, status="queued")
+    if session.execute(query).scalar_one() >= max_queued:
+        raise QueueFull(
+            "too_many_queued_jobs",
+            f"This workspace has reached its limit of {max_queued:,} queued jobs. Wait for one to "
+            "start, cancel one, or raise LOWFOLD_MAX_QUEUED_JOBS.",
+        )
 
 
 def get(db: Database, workspace_id: str, job_id: str) -> JobRecord:

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from app.db import blobs, idempotency
 from app.db.engine import Database
 from app.db.errors import OUTAGES
-from app.jobs import lifecycle
+from app.jobs import fleet, lifecycle
 from app.jobs.broker import Broker
 from app.jobs.records import JobRecord
 
@@ -21,7 +21,13 @@ log = logging.getLogger(__name__)
 
 
 def sweep(db: Database, broker: Broker) -> None:
-    for mend in (lifecycle.reclaim_expired, blobs.remove_expired, idempotency.remove_expired):
+    for mend in (
+        lifecycle.reclaim_expired,
+        fleet.remove_expired,
+        fleet.restate_waits,
+        blobs.remove_expired,
+        idempotency.remove_expired,
+    ):
         with db.write() as session:
             mend(session)
     with db.read() as session:

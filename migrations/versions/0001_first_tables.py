@@ -1,4 +1,4 @@
-"""Workspaces, keys, blobs, data sets, jobs, models, aliases and idempotency receipts."""
+"""Workspaces, keys, blobs, data sets, jobs, workers, models, aliases and idempotency receipts."""
 
 from typing import Any
 
@@ -91,6 +91,7 @@ def upgrade() -> None:
         required("stage", sa.Text),
         required("attempt", sa.BigInteger),
         required("crashes", sa.BigInteger),
+        sa.Column("worker_id", sa.Text),
         sa.Column("lease_expires_at", TIME),
         sa.Column("started_at", TIME),
         sa.Column("finished_at", TIME),
@@ -111,6 +112,14 @@ def upgrade() -> None:
         required("train", sa.Double),
         required("validation", sa.Double),
         sa.PrimaryKeyConstraint("job_id", "attempt", "position"),
+    )
+    op.create_table(
+        "workers",
+        required("id", sa.Text, primary_key=True),
+        required("host", sa.Text),
+        required("device", sa.Text),
+        required("last_heartbeat_at", TIME),
+        required("expires_at", TIME),
     )
     op.create_table(
         "models",

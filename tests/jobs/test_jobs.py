@@ -84,7 +84,8 @@ def test_a_gpu_job_says_what_it_waits_for_until_it_is_cancelled(client):
     job = submit(client, upload(client), device="cuda")
     path = f"/v1/jobs/{job['id']}"
     waited = ok(client.get(path, headers={"Prefer": "respond-async, wait=1"}))
-    assert (waited["status"], waited["stage"]) == ("queued", "waiting for a GPU worker")
+    assert waited["status"] == "queued"
+    assert waited["stage"] == "waiting for a GPU worker: none is online"
     refused(client.delete(path), 409, "job_active")
     refused(client.get(f"{path}/predictions"), 409, "job_active")
 

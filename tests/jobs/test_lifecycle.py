@@ -1,4 +1,5 @@
 import io
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -6,6 +7,7 @@ from sqlalchemy import select
 
 from app.auth.service import create_key, new_secret
 from app.db import blobs
+from app.db.errors import Conflict
 from app.db.records import new_id
 from app.estimators.control import CurvePoint, Progress
 from app.jobs import lifecycle
@@ -25,7 +27,7 @@ def enqueue(db, workspace="a", queue="any"):
 
 
 def claim(db, lease=LEASE):
-    return lifecycle.claim_next(db, ["any"], lease)
+    return lifecycle.claim_next(db, "worker", ["any"], lease)
 
 
 def current(db, job):
@@ -63,7 +65,7 @@ def test_one_workspaces_backlog_does_not_starve_another(db):
 def test_only_a_gpu_worker_claims_a_gpu_job(db):
     job = enqueue(db, queue="cuda")
     assert claim(db) is None
-    assert lifecycle.claim_next(db, ["any", "cuda"], LEASE).job_id == job.id
+    assert lifecycle.claim_next(db, "worker", ["any", "cuda"], LEASE).job_id == job.id
 
 
 def test_a_worker_that_lost_its_lease_changes_nothing(db):
@@ -94,6 +96,29 @@ def test_a_cancelled_job_keeps_no_model(db):
     lifecycle.cancel(db, job.workspace_id, job.id)
     assert not lifecycle.succeed(db, held, products(db, job), [])
     assert (current(db, job).status, model_ids(db)) == ("cancelled", [])
+
+
+def test_of_a_cancel_and_a_completion_that_race_exactly_one_wins(db):
+    start = threading.Barrier(2)
+
+    def cancel(job):
+        start.wait()
+        try:
+            return bool(lifecycle.cancel(db, job.workspace_id, job.id))
+        except Conflict:
+            return False
+
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(12):
+            job = enqueue(db)
+            held, made = claim(db), products(db, job)
+            cancelling = pool.submit(cancel, job)
+            start.wait()
+            succeeded = lifecycle.succeed(db, held, made, [])
+            assert cancelling.result() != succeeded
+            ended = current(db, job)
+            assert ended.status == ("succeeded" if succeeded else "cancelled")
+            assert (ended.model_id in model_ids(db)) == succeeded
 
 
 def test_a_crash_is_retried_three_times_and_a_release_is_not_a_crash(db):
