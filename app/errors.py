@@ -44,6 +44,16 @@ class TooLarge(LowfoldError):
     status = 413
 
 
+class TooMany(LowfoldError):
+    """The same request may work after `retry_after` seconds."""
+
+    status = 429
+
+    def __init__(self, code: str, detail: str, retry_after: int = 5) -> None:
+        super().__init__(code, detail)
+        self.retry_after = retry_after
+
+
 def listed(values: Iterable[object], most: int = 5) -> str:
     """Quote names or values for a message: `"a", "b" and 3 more`."""
     quoted = [f'"{str(value)[:80]}"' for value in values]

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 import torch
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from app.datasets.routes import router as datasets
@@ -16,10 +17,14 @@ from app.models.cache import ModelCache
 from app.models.routes import router as models
 from app.models.sampling import router as sampling
 from app.settings import Settings
+from app.web.downloads import WARNINGS_HEADER
 from app.web.health import router as health
+from app.web.metrics import Metrics
+from app.web.metrics import router as metrics
 from app.web.node import Node
 from app.web.openapi import PROBLEMS, add_problem_schema
 from app.web.problems import answer_errors_as_problems
+from app.web.tracing import REQUEST_ID_HEADER, Tracing
 
 DESCRIPTION = """\
 Fit ReLU networks to wide tables. Press **Authorize** and give your key, upload a data set,
@@ -56,6 +61,23 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.models = ModelCache(node.db, node.settings.model_cache_bytes)
     for router in (datasets, jobs, models, sampling, aliases, health):
         app.include_router(router)
+    app.include_router(metrics)
+    app.state.metrics = Metrics(node.db)
+    app.add_middleware(Tracing, metrics=app.state.metrics)
+    if node.settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=node.settings.cors_origins,
+            allow_methods=["GET", "POST", "PUT", "DELETE"],
+            allow_headers=["*"],
+            expose_headers=[
+                "Content-Disposition",
+                "Location",
+                "Retry-After",
+                REQUEST_ID_HEADER,
+                WARNINGS_HEADER,
+            ],
+        )
     answer_errors_as_problems(app)
     add_problem_schema(app)
     return app

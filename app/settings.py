@@ -1,9 +1,11 @@
 """Settings, read from `LOWFOLD_*` environment variables."""
 
+import re
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.tables.limits import Limits
 
@@ -11,7 +13,7 @@ MIB = 2**20
 
 
 class Settings(BaseSettings):
-    """Every setting of the API and the workers. docs/operations.md describes each."""
+    """Every setting of the API and the workers. docs/settings.md describes each."""
 
     # Errors hide the input because URLs hold passwords.
     model_config = SettingsConfigDict(
@@ -22,6 +24,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None
     api_key: SecretStr | None = None
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
 
     lease_seconds: float = Field(30, ge=1)
     job_time_limit_seconds: PositiveFloat = 6 * 3600
@@ -31,13 +34,30 @@ class Settings(BaseSettings):
     max_upload_bytes: PositiveInt = 1024 * MIB
     max_cells: PositiveInt = Limits.max_cells
     max_columns: PositiveInt = Limits.max_columns
+    max_decompressed_bytes: PositiveInt = Limits.max_decompressed_bytes
+    max_json_depth: int = Field(Limits.max_json_depth, ge=4, le=100)
     max_json_bytes: PositiveInt = 32 * MIB
     max_request_rows: PositiveInt = 100_000
+    max_request_cells: PositiveInt = 25_000_000
+    max_sample_rows: PositiveInt = 10_000_000
+    max_synthetic_cells: PositiveInt = 130_000_000
+    max_network_inputs: PositiveInt = 200_000
+    max_requests_per_minute: PositiveInt = 60_000
 
     model_cache_bytes: PositiveInt = 512 * MIB
     predict_threads: PositiveInt = 2
     reader_processes: PositiveInt = 2
     reader_memory_bytes: PositiveInt = Limits.max_memory_bytes
+    reader_time_limit_seconds: PositiveInt = Limits.max_seconds
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _listed_origins(cls, given: str | tuple[str, ...]) -> tuple[str, ...]:
+        entries = given.replace(",", " ").split() if isinstance(given, str) else given
+        origins = tuple(entry.lower().removesuffix("/") for entry in entries)
+        if not all(re.fullmatch(r"https?://[\w.:\[\]-]+", origin) for origin in origins):
+            raise ValueError("list origins with commas, such as https://app.example.com, and no *")
+        return origins
 
     @field_validator("database_url")
     @classmethod

@@ -7,7 +7,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from app.auth.service import Caller, identify
 from app.errors import LowfoldError
-from app.web.node import ThisNode
+from app.web.node import Node, ThisNode
 
 _bearer = HTTPBearer(auto_error=False, description="A key from `lowfold keys create`.")
 
@@ -24,17 +24,27 @@ class Forbidden(LowfoldError):
     status = 403
 
 
-def _caller(
-    node: ThisNode, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> Caller:
+Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+
+
+def secret_of(given: HTTPAuthorizationCredentials | None) -> str:
     if given is None:
         raise Unauthorized("missing_key", 'Send your key as "Authorization: Bearer KEY".')
-    caller = identify(node.db, given.credentials)
+    return given.credentials
+
+
+def admit(node: Node, caller: Caller | None) -> Caller:
+    """Return the caller, provided that its key was found and is within its rate."""
     if caller is None:
         raise Unauthorized(
             "invalid_key", "The key is unknown or revoked. `lowfold keys create` makes another."
         )
+    node.rates.admit(caller.key_id)
     return caller
+
+
+def _caller(node: ThisNode, given: Credentials) -> Caller:
+    return admit(node, identify(node.db, secret_of(given)))
 
 
 async def _readable(caller: Annotated[Caller, Depends(_caller)]) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -20,8 +20,15 @@ DEFAULT_WORKSPACE = "default"
 class Caller:
     """Who sent a request."""
 
+    key_id: str
     workspace_id: str
     read_only: bool
+
+
+CALLER = select(Key.id, Key.workspace_id, Key.read_only).where(
+    Key.digest == bindparam("digest"), Key.revoked_at.is_(None)
+)
+"""The fields of the `Caller` whose key has this digest, unless it was revoked."""
 
 
 def new_secret() -> str:
@@ -65,11 +72,7 @@ def revoke_key(db: Database, key_id: str) -> None:
 
 
 def identify(db: Database, secret: str) -> Caller | None:
-    query = select(Key.workspace_id, Key.read_only).where(
-        Key.digest == _digest(secret), Key.revoked_at.is_(None)
-    )
-    with db.read() as session:
-        found = session.execute(query).first()
+    found = db.look_up(CALLER, digest=digest(secret))
     return Caller(*found) if found else None
 
 
@@ -85,13 +88,13 @@ def _add_key(
         id=new_id("key"),
         workspace_id=workspace_id,
         name=name,
-        digest=_digest(secret),
+        digest=digest(secret),
         read_only=read_only,
     )
     session.add(key)
     return key
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     # A slow password hash would add nothing to 256 random bits, and would tax every request.
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -76,7 +76,7 @@ async def generate_dataset(
 ) -> Dataset:
     """Draw a table from a problem whose truth is known. Jobs on it report their true error."""
     asked = parse(SyntheticRequest, await receive_json(request, node.settings))
-    asked.check(node.limits)
+    asked.check(node.limits, node.settings.max_synthetic_cells)
     fingerprint = hashlib.sha256(asked.model_dump_json().encode()).hexdigest()
     creation = Creation(workspace_id, f"{router.prefix}/synthetic", key, fingerprint)
     name, synthetic = asked.name or asked.problem, asked.model_dump(exclude={"name"})

@@ -10,8 +10,8 @@ from app.estimators.synthetic.problems import Name
 from app.tables import Limits, Summary, Table, write_parquet
 from app.tasks.contract import Schema
 
-MOST_CELLS = 130_000_000
-"""The API process holds a generated table whole, at eight bytes a cell."""
+LEAST_WIDTH = 16
+"""Drawing a row takes about this many numbers, however few columns it is embedded in."""
 
 
 class Synthetic(Schema):
@@ -33,12 +33,13 @@ class Synthetic(Schema):
     def generator(self) -> Generator:
         return Generator(self.problem, self.ambient_dim, self.embedding_seed, self.noise)
 
-    def check(self, limits: Limits) -> None:
+    def check(self, limits: Limits, most_cells: int) -> None:
         limits.check_shape(self.n_rows, self.ambient_dim)
-        if self.n_rows * self.ambient_dim > MOST_CELLS:
+        if self.n_rows * max(self.ambient_dim, LEAST_WIDTH) > most_cells:
             raise TooLarge(
                 "too_many_cells",
-                f"A generated table may have {MOST_CELLS:,} cells. Ask for fewer rows or columns.",
+                f"A generated table may have {most_cells:,} cells, with each row counted as at "
+                f"least {LEAST_WIDTH}. Ask for fewer, or raise LOWFOLD_MAX_SYNTHETIC_CELLS.",
             )
         if self.ambient_dim < (least := self.generator().n_coordinates):
             raise InvalidInput(

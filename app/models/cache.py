@@ -19,8 +19,13 @@ class ModelCache:
 
     def __init__(self, db: Database, capacity: int) -> None:
         self._db, self._capacity = db, capacity
-        self._entries: OrderedDict[str, tuple[ServedModel | Sampler, int]] = OrderedDict()
+        self._entries: OrderedDict[str, tuple[ServedModel | Sampler, ModelRecord]] = OrderedDict()
         self._lock = threading.Lock()
+
+    def record(self, model_id: str | None) -> ModelRecord | None:
+        """Return a loaded model's row, which never changes, for a caller that has just found it."""
+        entry = self._entries.get(model_id or "")
+        return entry[1] if entry else None
 
     def predictor(self, model: ModelRecord) -> ServedModel:
         return cast(ServedModel, self.get(model))
@@ -33,8 +38,8 @@ class ModelCache:
         # Outside the lock: two threads may load one model twice, but a hit never waits.
         served = service.load(self._db, model)
         with self._lock:
-            self._entries[model.id] = (served, model.size)
-            held = sum(size for _, size in self._entries.values())
+            self._entries[model.id] = (served, model)
+            held = sum(record.size for _, record in self._entries.values())
             while held > self._capacity and len(self._entries) > 1:
-                held -= self._entries.popitem(last=False)[1][1]
+                held -= self._entries.popitem(last=False)[1][1].size
         return served

@@ -1,9 +1,10 @@
 """The rows that a model is asked about: JSON, a stored data set or a file."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from fastapi import Request
+from fastapi import Request, Response
 
 from app.datasets import service as datasets
 from app.datasets.schemas import ReadQuery
@@ -11,58 +12,71 @@ from app.errors import TooLarge
 from app.models.schemas import RowSource
 from app.tables import Table, read_file, read_records
 from app.tables.columns import ColumnType
-from app.web.bodies import Upload, parse, receive_file
+from app.tables.json_shape import check_json
+from app.web.bodies import Upload, parse, receive_file, receive_small
 from app.web.node import Node
 
 _OPENS_A_SOURCE = re.compile(rb'\s*\{\s*(\}|"rows"\s*:\s*(\[|null)|"dataset_id"\s*:)')
 _SNIFF_BYTES = 256
 
 
-async def receive_rows(
-    request: Request,
-    node: Node,
-    workspace_id: str,
-    options: ReadQuery,
-    expect: Mapping[str, ColumnType],
-    keep: Sequence[str] = (),
-) -> Table:
-    """Read the request's rows, with the model's own column types."""
+@dataclass(frozen=True)
+class Asked:
+    """How to read a request's rows."""
 
-    def from_json(upload: Upload) -> Table:
-        if upload.path.stat().st_size > (limit := node.settings.max_json_bytes):
+    workspace_id: str
+    options: ReadQuery
+    expect: Mapping[str, ColumnType]
+    keep: Sequence[str] = ()
+    n_slopes: int = 0
+    """The gradients to be returned for each row, which count as cells."""
+
+
+async def answer_rows(
+    request: Request, asked: Asked, answer: Callable[[Table], Response]
+) -> Response:
+    """Read the request's rows with the model's own column types, and answer on the predict pool."""
+    node: Node = request.app.state.node
+    settings, options, expect, keep = node.settings, asked.options, asked.expect, asked.keep
+    width = max(len(expect) + len(keep) + asked.n_slopes, 1)
+    most_rows = min(settings.max_request_rows, max(settings.max_request_cells // width, 1))
+    limits = replace(node.limits, max_rows=most_rows)
+
+    def is_source(opening: bytes) -> bool:
+        # The content type cannot tell JSON from a file: curl labels both as a form.
+        return options.format is None and bool(_OPENS_A_SOURCE.match(opening))
+
+    def check_size(n_bytes: int) -> None:
+        if n_bytes > settings.max_json_bytes:
             raise TooLarge(
                 "body_too_large",
-                f"The JSON is over {limit:,} bytes. Send a file, or raise LOWFOLD_MAX_JSON_BYTES.",
+                f"The JSON is over {settings.max_json_bytes:,} bytes. Send a file, or raise "
+                "LOWFOLD_MAX_JSON_BYTES.",
             )
-        source = parse(RowSource, upload.path.read_bytes())
+
+    def from_json(text: bytes) -> Table:
+        check_json([text], limits)
+        source = parse(RowSource, text)
         if source.dataset_id is None:
-            _check_count(node, len(source.rows or []))
-            return read_records(source.rows or [], node.limits, expect=expect, keep=keep)
-        dataset = datasets.get(node.db, workspace_id, source.dataset_id)
-        _check_count(node, dataset.n_rows)
+            limits.check_rows(len(rows := source.rows or []))
+            return read_records(rows, limits, expect=expect, keep=keep, options=options)
+        dataset = datasets.get(node.db, asked.workspace_id, source.dataset_id)
+        limits.check_rows(dataset.n_rows)
         return datasets.stored(dataset).read(node.db, expect=expect, keep=keep)
 
     def from_file(upload: Upload) -> Table:
         reading, name = options.for_reader(), upload.filename
-        table = read_file(
-            upload.path, reading, node.limits, filename=name, expect=expect, keep=keep
-        )
-        _check_count(node, table.n_rows)
-        return table
+        return read_file(upload.path, reading, limits, filename=name, expect=expect, keep=keep)
 
-    async with receive_file(request, node.settings) as upload:
-        # The content type cannot tell these apart: curl labels both as a form.
+    body = await receive_small(request, settings)
+    if body is not None and is_source(body):
+        check_size(len(body))
+        return await node.on_predict_pool(lambda: answer(from_json(body)))
+    async with receive_file(request, settings, body) as upload:
         with upload.path.open("rb") as file:
             opening = file.read(_SNIFF_BYTES)
-        if options.format is None and _OPENS_A_SOURCE.match(opening):
-            return await node.on_predict_pool(lambda: from_json(upload))
-        return await node.on_file_pool(lambda: from_file(upload))
-
-
-def _check_count(node: Node, n_rows: int) -> None:
-    if n_rows > (limit := node.settings.max_request_rows):
-        raise TooLarge(
-            "too_many_rows",
-            f"One request takes up to {limit:,} rows, and this has {n_rows:,}. "
-            'Send fewer, or upload the table and run a job with "task": "prediction".',
-        )
+        if is_source(opening):
+            check_size(upload.path.stat().st_size)
+            return await node.on_predict_pool(lambda: answer(from_json(upload.path.read_bytes())))
+        table = await node.on_file_pool(lambda: from_file(upload))
+    return await node.on_predict_pool(lambda: answer(table))

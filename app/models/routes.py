@@ -5,19 +5,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
-from app.auth.access import Readable, Writable
+from app.auth.access import Credentials, Readable, Writable, admit, secret_of
 from app.datasets.schemas import ReadQuery
 from app.db.blobs import open_blob
 from app.models import service
 from app.models.cache import ModelCache
-from app.models.inputs import receive_rows
+from app.models.inputs import Asked, answer_rows
 from app.models.records import ModelRecord
 from app.models.schemas import Evaluation, Model, Predictions, PredictOptions, RowSource
 from app.tables import Table
 from app.tables.columns import ColumnType
 from app.tasks.contract import ModelCard
 from app.web.downloads import JSON, TABLE_FORMATS, Format, negotiate, send_file, send_json
-from app.web.node import ThisNode
+from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
 from app.web.paging import After, Limit, Page, page_of
 
@@ -34,25 +34,22 @@ _ROWS_BODY = request_body(
 )
 
 
-def _model(workspace_id: Readable, node: ThisNode, model_id: ModelName) -> ModelRecord:
-    return service.get(node.db, workspace_id, model_id)
-
-
 async def _cache(request: Request) -> ModelCache:
     cache: ModelCache = request.app.state.models
     return cache
 
 
+def _model(request: Request, given: Credentials, model_id: ModelName) -> ModelRecord:
+    """Check the key and find the model. The database is asked each time, so neither outlives
+    its revocation or deletion."""
+    node: Node = request.app.state.node
+    cache: ModelCache = request.app.state.models
+    caller, found = service.identify_with_model(node.db, secret_of(given), model_id)
+    workspace_id = admit(node, caller).workspace_id
+    return cache.record(found) or service.get(node.db, workspace_id, model_id)
+
+
 ThisModel = Annotated[ModelRecord, Depends(_model)]
-
-
-async def _predictor(model: ThisModel) -> ModelRecord:
-    if model.card["generates"]:
-        ModelCard.model_validate(model.card).require_predictor()
-    return model
-
-
-ThisPredictor = Annotated[ModelRecord, Depends(_predictor)]
 Cache = Annotated[ModelCache, Depends(_cache)]
 
 
@@ -91,18 +88,16 @@ def delete_model(workspace_id: Writable, node: ThisNode, model_id: ModelName) ->
     openapi_extra=_ROWS_BODY,
 )
 async def predict(
-    model: ThisPredictor,
-    node: ThisNode,
-    cache: Cache,
-    request: Request,
-    options: Annotated[PredictOptions, Query()],
+    model: ThisModel, request: Request, options: Annotated[PredictOptions, Query()]
 ) -> Response:
     """Predict each row of JSON, of a data set or of a file. `Accept` picks the answer's format."""
-    wanted = Format(negotiate(request), options.raw)
+    cache: ModelCache = request.app.state.models
     expect = _types(model, "columns")
-    table = await receive_rows(request, node, model.workspace_id, options, expect, options.keep)
+    wanted = Format(negotiate(request), options.raw)
+    n_slopes = len(expect) * len(model.card["targets"]) if options.gradients else 0
+    asked = Asked(model.workspace_id, options, expect, options.keep, n_slopes)
 
-    def answer() -> Response:
+    def answer(table: Table) -> Response:
         predictions = cache.predictor(model).predict(table.to_pandas(), gradients=options.gradients)
         warnings = [*table.warnings, *predictions.warnings]
         if wanted.media_type != JSON:
@@ -115,30 +110,32 @@ async def predict(
             records = [ids | record for ids, record in zip(kept.rows(), records, strict=True)]
         return send_json(predictions=records, warnings=warnings)
 
-    return await node.on_predict_pool(answer)
+    return await answer_rows(request, asked, answer)
 
 
 @router.post("/{model_id}/evaluate", response_model=Evaluation, openapi_extra=_ROWS_BODY)
 async def evaluate(
-    model: ThisPredictor,
-    node: ThisNode,
+    model: ThisModel,
     cache: Cache,
     request: Request,
     options: Annotated[ReadQuery, Query()],
 ) -> Response:
     """Measure the error on labelled rows, leaving out those that the model learnt from."""
     expect = _types(model, "columns") | _types(model, "targets")
-    table = await receive_rows(request, node, model.workspace_id, options, expect)
-    measured = await node.on_predict_pool(
-        lambda: cache.predictor(model).evaluate(table.to_pandas())
-    )
-    return Response(measured.model_dump_json(), media_type=JSON)
+
+    def answer(table: Table) -> Response:
+        measured = cache.predictor(model).evaluate(table.to_pandas())
+        return Response(measured.model_dump_json(), media_type=JSON)
+
+    return await answer_rows(request, Asked(model.workspace_id, options, expect), answer)
 
 
 @router.get(
     "/{model_id}/weights",
     response_class=Response,
-    responses={200: {"content": {"application/octet-stream": {}}}},
+    responses={
+        200: {"content": {"application/octet-stream": FILE_BODY["application/octet-stream"]}}
+    },
 )
 def get_weights(model: ThisModel, node: ThisNode) -> Response:
     """Download the weights as a safetensors file."""
@@ -147,6 +144,8 @@ def get_weights(model: ThisModel, node: ThisNode) -> Response:
 
 
 def _types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
+    if model.card["generates"]:
+        ModelCard.model_validate(model.card).require_predictor()
     return {column["name"]: column["type"] for column in model.card[part]}
 
 

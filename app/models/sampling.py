@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from app.errors import InvalidInput
+from app.errors import InvalidInput, TooLarge
 from app.models.routes import Cache, ThisModel
 from app.tables import Table
 from app.tasks.contract import Condition, Sampler, Schema
@@ -17,14 +17,12 @@ from app.web.openapi import request_body, whole_schema
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
-MOST_ROWS = 10_000_000
-
 
 class SampleRequest(Schema):
     """The rows to generate."""
 
-    n_rows: int = Field(ge=1, le=MOST_ROWS)
-    """How many."""
+    n_rows: int = Field(ge=1)
+    """How many. By default a server allows ten million."""
     seed: int | None = Field(None, ge=0, lt=2**53)
     """The same seed gives the same rows. Without one, each call gives others."""
     where: dict[str, Condition] = Field({})
@@ -56,6 +54,12 @@ async def sample(
     """Stream new rows from a `distribution` model. `Accept` picks the format."""
     wanted = Format(negotiate(request), raw)
     asked = parse(SampleRequest, await receive_json(request, node.settings))
+    if asked.n_rows > (most := node.settings.max_sample_rows):
+        raise TooLarge(
+            "too_many_rows",
+            f"`n_rows` may be up to {most:,}. Ask again with another `seed` for more, or raise "
+            "LOWFOLD_MAX_SAMPLE_ROWS.",
+        )
     node.limits.check_shape(asked.n_rows, len(model.card["targets"]))
     seed = secrets.randbits(53) if asked.seed is None else asked.seed
     served = await node.on_predict_pool(lambda: cache.get(model))

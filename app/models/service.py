@@ -2,10 +2,11 @@
 
 import re
 
-from sqlalchemy import select
+from sqlalchemy import and_, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from app.auth.records import Workspace
+from app.auth.records import Key, Workspace
+from app.auth.service import CALLER, Caller, digest
 from app.db import blobs
 from app.db.engine import Database, now
 from app.db.errors import NotFound
@@ -15,6 +16,30 @@ from app.jobs.records import refuse_if_in_use
 from app.models.records import MODEL_PREFIX, AliasRecord, ModelRecord
 from app.tasks.contract import ModelCard, Sampler, SavedModel, ServedModel
 from app.tasks.registry import TASKS
+
+_ALIASED = (
+    select(AliasRecord.model_id)
+    .where(AliasRecord.workspace_id == Key.workspace_id, AliasRecord.name == bindparam("name"))
+    .correlate(Key)
+    .scalar_subquery()
+)
+_CALLER_AND_MODEL = CALLER.add_columns(ModelRecord.id).outerjoin_from(
+    Key,
+    ModelRecord,
+    and_(
+        ModelRecord.workspace_id == Key.workspace_id,
+        ModelRecord.id == func.coalesce(_ALIASED, bindparam("name", type_=AliasRecord.name.type)),
+    ),
+)
+
+
+def identify_with_model(db: Database, secret: str, name: str) -> tuple[Caller | None, str | None]:
+    """Return the key's holder, and the id of its model with this id or alias, in one query."""
+    found = db.look_up(_CALLER_AND_MODEL, digest=digest(secret), name=name)
+    if found is None:
+        return None, None
+    *caller, model_id = found
+    return Caller(*caller), model_id
 
 
 def resolve(session: Session, workspace_id: str, name: str, *, lock: bool = False) -> ModelRecord:

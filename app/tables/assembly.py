@@ -96,6 +96,7 @@ def assemble(found: Found, wanted: Wanted, reading: Reading, limits: Limits) -> 
     """Give each wanted column its type. Empties `found.arrays` on the way, to save memory."""
     if not found.n_rows:
         raise no_rows()
+    limits.check_rows(found.n_rows)
     limits.check_shape(found.n_rows, len(found.names))
     blocks: dict[str, str] = {}
     columns = dict(_spread(found, wanted, blocks, reading, limits))

@@ -22,7 +22,9 @@ _DTYPES = {
 }
 
 
-def frame_of(arrays: Mapping[str, Any], n_rows: int) -> pd.DataFrame:
+def frame_of(
+    arrays: Mapping[str, Any], n_rows: int, block: np.ndarray | None = None
+) -> pd.DataFrame:
     """Return the columns as a frame, with the numbers side by side in one block of memory."""
     numbers: dict[str, Any] = {}
     others: dict[str, Any] = {}
@@ -37,9 +39,10 @@ def frame_of(arrays: Mapping[str, Any], n_rows: int) -> pd.DataFrame:
         else:
             others[name] = _pandas_array(cells)
 
-    block = np.empty((len(numbers), n_rows))
-    for position, cells in enumerate(numbers.values()):
-        block[position] = cells
+    if block is None or len(block) != len(numbers):
+        block = np.empty((len(numbers), n_rows))
+        for position, cells in enumerate(numbers.values()):
+            block[position] = cells
     if len(others) > MOST_INSERTS:
         by_name = {**others, **dict(zip(numbers, block, strict=True))}
         return pd.DataFrame({name: by_name[name] for name in arrays}, copy=False)

@@ -7,13 +7,14 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from app.errors import InvalidInput, TooLarge
 from app.tables.columns import ColumnType
-from app.tables.limits import Limits
+from app.tables.limits import GIB, Limits
 from app.tables.messages import Reply, Request
 from app.tables.options import ReadOptions
 from app.tables.table import Summary, Table
@@ -27,6 +28,8 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "2",
 }
+WORKBOOK_GROWTH = 500
+"""Bytes of memory for each byte of an xlsx file: several times what a table of numbers needs."""
 _OUT_OF_MEMORY = ("memory allocation", "bad_alloc", "MemoryError", "Cannot allocate")
 
 
@@ -79,7 +82,20 @@ def read_file_to_parquet(
     return Summary(reply.columns, reply.n_rows, reply.warnings)
 
 
+def _in_proportion(limits: Limits, path: Path) -> Limits:
+    """Give a workbook memory by its size, since its parser cannot be asked what it will need.
+
+    Two cells in far corners of a sheet, or one long text in every cell, take a few bytes of file.
+    """
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            return limits
+    allowed = GIB + WORKBOOK_GROWTH * path.stat().st_size
+    return replace(limits, max_memory_bytes=min(allowed, limits.max_memory_bytes))
+
+
 def _ask(request: Request) -> tuple[Reply, pa.Table]:
+    request.limits = _in_proportion(request.limits, request.path)
     settings_aside = {k: v for k, v in os.environ.items() if not k.startswith("LOWFOLD_")}
     reply = arrow = None
     with (

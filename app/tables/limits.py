@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from app.errors import TooLarge
 
 GIB = 1 << 30
+HELD_COPIES = 8
+"""About how many times its own size the text of JSON or of a workbook takes once parsed."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,17 @@ class Limits:
     """What the reading process may allocate."""
     max_seconds: int = 900
     """How long the reading process may run."""
+    max_rows: int | None = None
+    """For the rows of one request to a model."""
+
+    def check_rows(self, n_rows: int) -> None:
+        if self.max_rows is not None and n_rows > self.max_rows:
+            raise TooLarge(
+                "too_many_rows",
+                f"One request to this model takes up to {self.max_rows:,} rows, and this has at "
+                f"least {n_rows:,}. Send fewer, or upload the table and run a job with "
+                '"task": "prediction".',
+            )
 
     def check_shape(self, n_rows: int, n_columns: int) -> None:
         """Refuse a table that has at least this many rows and columns, if that is too many."""
@@ -42,6 +55,15 @@ class Limits:
                 "too_large_decompressed",
                 f"The file holds more than {self.max_decompressed_bytes:,} bytes once "
                 "decompressed, which is the limit. Send fewer rows or columns.",
+            )
+
+    def check_held(self, kind: str, n_bytes: int) -> None:
+        """Refuse the text of a format that is parsed whole, if it could not fit in memory."""
+        if n_bytes > (most := self.max_memory_bytes // HELD_COPIES):
+            raise TooLarge(
+                "too_large_decompressed",
+                f"The {kind} holds more than {most:,} bytes once decompressed, which is the limit "
+                "for that format. Send CSV or Parquet.",
             )
 
     def too_deep(self) -> TooLarge:

@@ -17,6 +17,7 @@ from app.tables.conversion import number_text
 from app.tables.limits import Limits
 from app.tables.native import unsupported
 from app.tables.numbers import EXACT_INTEGERS
+from app.tables.options import ReadOptions
 from app.tables.table import Table
 
 Row = Mapping[str, Any]
@@ -32,10 +33,13 @@ def read_records(
     *,
     expect: Mapping[str, ColumnType] | None = None,
     keep: Sequence[str] = (),
+    options: ReadOptions | None = None,
 ) -> Table:
     """Read parsed JSON objects, in this process. A key that a row lacks is a missing cell."""
     keys = keys_of(rows, limits)
-    ready = _expected_numbers(rows, keys, expect) | _expected_words(rows, expect) if expect else {}
+    ready: dict[str, Any] = {}
+    if expect and not (options and options.missing):
+        ready = _expected_numbers(rows, keys, expect) | _expected_words(rows, expect)
     if expect is not None:
         order = [*expect, *keep]
         expect = {name: kind for name, kind in expect.items() if name not in ready}
@@ -43,9 +47,11 @@ def read_records(
         if not expect and not keep:
             return Table(ready, len(rows))
 
-    wanted, reading = Wanted(expect, keep), Reading()
+    wanted = Wanted(expect, keep)
+    # The model's types outrank `types`, which may name a column that is already read.
+    reading = Reading(options.model_copy(update={"types": []})) if options else Reading()
     others = [key for key in keys if key not in ready]
-    table = assemble(find_in_rows(rows, others, wanted, reading, limits), wanted, reading, limits)
+    table = assemble(find_in_rows(rows, others, wanted, reading), wanted, reading, limits)
     if not ready:
         return table
     arrays = {**ready, **table.arrays}
@@ -110,22 +116,21 @@ def _expected_words(rows: Sequence[Row], expect: Mapping[str, ColumnType]) -> di
 
 
 def find_in_rows(
-    rows: Sequence[Row], keys: Sequence[str], wanted: Wanted, reading: Reading, limits: Limits
+    rows: Sequence[Row], keys: Sequence[str], wanted: Wanted, reading: Reading
 ) -> Found:
     names = name_columns(keys, reading)
     arrays = {}
     for key, name in zip(keys, names, strict=True):
         if wanted.includes(name):
             values = [row.get(key) for row in rows]
-            arrays[name] = array_of(name, values, limits)
+            arrays[name] = array_of(name, values)
     return Found(names, arrays, len(rows), "cells", index_columns(keys, names))
 
 
-def array_of(name: str, values: list[Any], limits: Limits | None = None) -> pa.Array:
+def array_of(name: str, values: list[Any]) -> pa.Array:
     """Return Python values as an array. A mixture of types becomes text, to be parsed as such."""
     kinds = set(map(type, values)) - {_NONE}
     if kinds & {list, dict}:
-        _check_depth(values, limits or Limits())
         return _lists(name, values, kinds)
     if len(kinds) <= 1 or kinds == {int, float}:
         try:
@@ -155,13 +160,3 @@ def _lists(name: str, values: list[Any], kinds: set[type]) -> pa.Array:
         return pa.array(values, pa.list_(pa.float64()))
     except (OverflowError, pa.ArrowInvalid):
         raise unsupported(name, "lists of integers too long to hold exactly") from None
-
-
-def _check_depth(values: list[Any], limits: Limits) -> None:
-    # The list of rows and the row itself are the first two levels.
-    for _ in range(2, max(limits.max_json_depth, 2) + 1):
-        nested = [value for value in values if type(value) in (list, dict)]
-        if not nested:
-            return
-        values = list(chain.from_iterable(v.values() if type(v) is dict else v for v in nested))
-    raise limits.too_deep()

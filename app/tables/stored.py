@@ -1,10 +1,11 @@
 """Reading back the Parquet files that this package wrote."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -33,31 +34,48 @@ def read_stored(
     names = list(dict.fromkeys(names))
     require(names, by_name, list(by_name))
 
+    # Numbers go a row group at a time into the block that a frame will use, and so are held once.
+    floats = [name for name in names if (expect or {}).get(name) == by_name[name].type == "number"]
+    pieces: dict[str, list[pa.Array]] = {name: [] for name in names}
+    for name in floats:
+        del pieces[name]
     with ExitStack() as stack:
         if isinstance(source, Path | str):
             source = stack.enter_context(pa.OSFile(str(source)))
-        arrow = _read_rows(pq.ParquetFile(source, pre_buffer=False), names, offset, limit)
+        file = pq.ParquetFile(source, pre_buffer=False)
+        n_rows = max(file.metadata.num_rows - offset, 0)
+        n_rows = n_rows if limit is None else min(n_rows, limit)
+        numbers, at = np.empty((len(floats), n_rows)), 0
+        for group in _groups(file, names, offset, offset + n_rows):
+            for cells, name in zip(numbers, floats, strict=True):
+                cells[at : at + group.num_rows] = group[name]
+            for name, parts in pieces.items():
+                parts += group[name].chunks
+            at += group.num_rows
 
     reading = Reading(first_row=offset + 1)
-    arrays = {name: arrow[name] for name in names}
-    for name, kind in (expect or {}).items():
-        if kind == "category" or arrays[name].type != ARROW_TYPES[kind]:
+    arrays: dict[str, Any] = dict.fromkeys(names) | dict(zip(floats, numbers, strict=True))
+    for name in list(pieces):
+        arrays[name] = pa.chunked_array(pieces.pop(name), ARROW_TYPES[by_name[name].type])
+        kind = (expect or {}).get(name)
+        if kind and (kind == "category" or kind != by_name[name].type):
             arrays[name] = as_expected(name, in_one_piece(arrays[name]), kind, reading)
-    row_numbers = {column.name for column in columns if column.row_numbers}
-    return Table(arrays, arrow.num_rows, reading.warnings(), blocks=blocks, row_numbers=row_numbers)
+    return Table(
+        arrays,
+        n_rows,
+        reading.warnings(),
+        blocks=blocks,
+        row_numbers={column.name for column in columns if column.row_numbers},
+        numbers=numbers,
+    )
 
 
-def _read_rows(file: pq.ParquetFile, names: list[str], offset: int, limit: int | None) -> pa.Table:
-    stop = file.metadata.num_rows if limit is None else offset + limit
-    groups, start, passed = [], 0, 0
-    for group in range(file.num_row_groups):
-        end = start + file.metadata.row_group(group).num_rows
-        if end <= offset:
-            passed = end
-        elif start < stop:
-            groups.append(group)
+def _groups(file: pq.ParquetFile, names: list[str], first: int, stop: int) -> Iterator[pa.Table]:
+    start = 0
+    for index in range(file.num_row_groups):
+        end = start + file.metadata.row_group(index).num_rows
+        if (low := max(first, start)) < (high := min(stop, end)):
+            # One thread, because a caller's file may sit on a connection that belongs to this one.
+            group = file.read_row_group(index, columns=names, use_threads=False)
+            yield group.slice(low - start, high - low)
         start = end
-    # One thread, because a caller's file may sit on a connection that belongs to this one.
-    arrow = file.read_row_groups(groups, columns=names, use_threads=False)
-    first = min(offset - passed, arrow.num_rows)
-    return arrow.slice(first, max(0, min(stop - offset, arrow.num_rows - first)))

@@ -41,6 +41,7 @@ class Table:
 
     A column may be handed over as a NumPy array of float64 (NaN for missing) or int64. The Arrow
     table and the summary are built on first use, so that a one-row prediction pays for neither.
+    If the float64 arrays are the rows of one block, `numbers` is that block, and a frame shares it.
     """
 
     def __init__(
@@ -51,7 +52,9 @@ class Table:
         *,
         blocks: Mapping[str, str] | None = None,
         row_numbers: Collection[str] = (),
+        numbers: np.ndarray | None = None,
     ) -> None:
+        self._numbers = numbers
         self.arrays = arrays
         self.n_rows = n_rows
         self.warnings = list(warnings)
@@ -69,7 +72,7 @@ class Table:
         """Return a frame of float64, Int64, boolean, string and datetime64[us] columns."""
         from app.tables.frames import frame_of
 
-        return frame_of(self.arrays, self.n_rows)
+        return frame_of(self.arrays, self.n_rows, self._numbers)
 
     @cached_property
     def arrow(self) -> pa.Table:

@@ -26,6 +26,10 @@ _FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _SIGNED_NUMBER = r"^[+-][0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?$"
 
 
+def group_rows(n_columns: int) -> int:
+    return max(LEAST_GROUP_ROWS, GROUP_CELLS // max(n_columns, 1))
+
+
 def write_parquet(table: Table, sink: Sink) -> None:
     """Write the table exactly. A file given as `sink` is left open."""
     arrow = table.arrow
@@ -33,7 +37,7 @@ def write_parquet(table: Table, sink: Sink) -> None:
         pq.write_table(
             arrow,
             file,
-            row_group_size=max(LEAST_GROUP_ROWS, GROUP_CELLS // max(arrow.num_columns, 1)),
+            row_group_size=group_rows(arrow.num_columns),
             use_dictionary=[field.name for field in arrow.schema if field.type != pa.float64()],
             write_statistics=False,
             store_schema=False,

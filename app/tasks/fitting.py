@@ -56,7 +56,7 @@ class SizedSpec(FitSpec):
 
     intrinsic_dim: float | None = Field(None, ge=1, le=100_000)
     """The manifold's dimension d. By default it is estimated."""
-    smoothness: float = Field(2.0, gt=0, le=10)
+    smoothness: float = Field(2.0, ge=0.01, le=10)
     """The Hölder index α assumed of what is learnt: 2 means a bounded second derivative."""
     risk_curve: bool = True
     """Whether to measure how the result changes with the number of rows."""

@@ -21,6 +21,8 @@ from starlette.types import Message
 
 from app.errors import InvalidInput, TooLarge
 from app.settings import Settings
+from app.tables import Limits
+from app.tables.json_shape import check_json
 from app.web.problems import invalid_request
 
 WRITE_BYTES = 2**20
@@ -60,21 +62,44 @@ def parse(schema: type[Body], text: bytes | str) -> Body:
 
 async def receive_json(request: Request, settings: Settings) -> bytes:
     """Return a body that should be JSON, whatever content type it claims."""
-    return await _limited(request, settings.max_json_bytes, "LOWFOLD_MAX_JSON_BYTES").body()
+    body = await _limited(request, settings.max_json_bytes, "LOWFOLD_MAX_JSON_BYTES").body()
+    await to_thread.run_sync(check_json, [body], Limits(max_json_depth=settings.max_json_depth))
+    return body
+
+
+async def receive_small(request: Request, settings: Settings) -> bytes | None:
+    """Return the body if it is known to be short and is no form. Otherwise leave it unread."""
+    length = request.headers.get("content-length")
+    most = min(WRITE_BYTES, settings.max_upload_bytes)
+    chunked = "transfer-encoding" in request.headers
+    if length is None or chunked or int(length) > most or _is_form(request):
+        return None
+    return await request.body()
 
 
 @asynccontextmanager
-async def receive_file(request: Request, settings: Settings) -> AsyncIterator[Upload]:
-    """Yield the body as a file: the form's `file` if it is multipart, or else the body itself."""
+async def receive_file(
+    request: Request, settings: Settings, body: bytes | None = None
+) -> AsyncIterator[Upload]:
+    """Yield the body as a file: the form's `file` if it is multipart, or else the body itself.
+
+    `body` is what `receive_small` has already read.
+    """
     request = _limited(request, settings.max_upload_bytes, "LOWFOLD_MAX_UPLOAD_BYTES")
     with tempfile.NamedTemporaryFile(prefix="lowfold-upload-") as file:
         filename = None
-        if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        if body is not None:
+            file.write(body)
+        elif _is_form(request):
             filename = await _copy_form(request, file)
         else:
             await _copy_body(request, file)
         file.flush()
         yield Upload(Path(file.name), filename)
+
+
+def _is_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
 
 
 async def _copy_body(request: Request, file: IO[bytes]) -> None:

@@ -14,7 +14,7 @@ from app.datasets.service import StoredTable
 from app.db.blobs import open_blob
 from app.errors import LowfoldError, Notice
 from app.tables import Table, write_csv, write_parquet
-from app.tables.writing import csv_pieces, parquet_pieces
+from app.tables.writing import csv_pieces, group_rows, parquet_pieces
 from app.web.node import Node
 from app.web.paging import Page
 
@@ -25,6 +25,8 @@ _ACCEPTED = {
     **dict.fromkeys((PARQUET, "application/x-parquet", "application/parquet"), PARQUET),
 }
 PAGE_ROWS = 100
+PAGE_CELLS = 1_000_000
+"""A page of a wide table is cut short at this size, and `next` goes on from there."""
 RAW_CSV = "In CSV, leave text that starts like a formula as it is."
 WARNINGS_HEADER = "Lowfold-Warnings"
 MAX_HEADER_BYTES = 3000
@@ -61,14 +63,15 @@ class Format:
             write_parquet(table, file)
         return send_file(file, self.media_type, _warnings_header(warnings))
 
+    def pieces(self, tables: Iterator[Table]) -> Iterator[bytes]:
+        """Yield the tables as one file, holding one of them at a time."""
+        if self.media_type == JSON:
+            return _json_pieces(tables)
+        return csv_pieces(tables, self.raw) if self.media_type == CSV else parquet_pieces(tables)
+
     def stream(self, node: Node, tables: Iterator[Table]) -> Response:
         """Answer with the tables as one, making each on the predict pool as the last is sent."""
-        if self.media_type == JSON:
-            pieces = _json_pieces(tables)
-        else:
-            pieces = (
-                csv_pieces(tables, self.raw) if self.media_type == CSV else parquet_pieces(tables)
-            )
+        pieces = self.pieces(tables)
 
         async def sent() -> AsyncIterator[bytes]:
             while (piece := await node.on_predict_pool(lambda: next(pieces, None))) is not None:
@@ -122,12 +125,21 @@ class RowsRequest:
         wanted = Format(negotiate(self.request), self.raw)
         offset = min(self.after, stored.n_rows)
         if wanted.media_type == JSON:
-            table = stored.read(node.db, offset=offset, limit=self.limit or PAGE_ROWS)
+            page = min(self.limit or PAGE_ROWS, max(PAGE_CELLS // len(stored.columns), 1))
+            table = stored.read(node.db, offset=offset, limit=page)
             end = offset + table.n_rows
             return send_json(items=table.rows(), next=str(end) if end < stored.n_rows else None)
         if wanted.media_type == PARQUET and not offset and self.limit is None:
             return send_file(open_blob(node.db, stored.blob_id), PARQUET)
-        return wanted.download(stored.read(node.db, offset=offset, limit=self.limit))
+        stop = min(offset + (self.limit or stored.n_rows), stored.n_rows)
+        step = group_rows(len(stored.columns))
+        tables = (
+            stored.read(node.db, offset=start, limit=min(step, stop - start))
+            for start in range(offset, max(stop, offset + 1), step)
+        )
+        file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+        file.writelines(wanted.pieces(tables))
+        return send_file(file, wanted.media_type)
 
 
 WantedRows = Annotated[RowsRequest, Depends()]

@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
+from app.auth.rates import RateLimiter
 from app.db.engine import Database
 from app.jobs.broker import Broker
 from app.settings import Settings
@@ -22,10 +23,14 @@ class Node:
         self.limits = Limits(
             max_cells=settings.max_cells,
             max_columns=settings.max_columns,
+            max_decompressed_bytes=settings.max_decompressed_bytes,
+            max_json_depth=settings.max_json_depth,
             max_memory_bytes=settings.reader_memory_bytes,
+            max_seconds=settings.reader_time_limit_seconds,
         )
         self.db = Database(settings)
         self.broker = Broker(settings)
+        self.rates = RateLimiter(settings.max_requests_per_minute)
         self.closing = False
         """Set at shutdown, when held requests should answer with what they have."""
         self._files = CapacityLimiter(settings.reader_processes)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Query
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -24,13 +24,12 @@ class View(BaseModel):
     model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
 
 
-class Page(View, Generic[Item]):
+class Page(BaseModel, Generic[Item]):
     """One page of a list."""
 
-    items: list[Item]
-    """This page's items."""
-    next: str | None
-    """Send it as `after` for the next page. Null on the last."""
+    # Not docstrings: pydantic would look for them at each `Page[...]`, and can fail there.
+    items: list[Item] = Field(description="This page's items.")
+    next: str | None = Field(description="Send it as `after` for the next page. Null on the last.")
 
 
 def page_of(

@@ -11,12 +11,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.db.errors import OUTAGES
-from app.errors import InvalidInput, LowfoldError
+from app.errors import InvalidInput, LowfoldError, TooMany
 from app.tasks.contract import Schema
 
 MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 5
 """How many of a request's faults one answer lists."""
+
+_SOON = {"Retry-After": "5"}
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +68,7 @@ def _answer(
 ) -> Response:
     detail = detail.encode(errors="backslashreplace").decode()  # It may quote a lone surrogate.
     problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
-    standard = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+    standard = {401: {"WWW-Authenticate": "Bearer"}, 429: _SOON, 503: _SOON}
     return Response(problem.model_dump_json(), status, headers or standard.get(status), MEDIA_TYPE)
 
 
@@ -74,6 +76,8 @@ async def _handle(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         # The first part of each place is only "query", "path" or "header".
         error = invalid_request([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
+    if isinstance(error, TooMany):
+        return _answer(429, error.code, error.detail, {"Retry-After": str(error.retry_after)})
     if isinstance(error, LowfoldError):
         return _answer(error.status, error.code, error.detail)
     if isinstance(error, HTTPException):
@@ -82,14 +86,15 @@ async def _handle(request: Request, error: Exception) -> Response:
         return _answer(error.status_code, code, detail, error.headers)
     if isinstance(error, ClientDisconnect):
         return _answer(400, "incomplete_body", "The body was cut off. Send it again.")
-    if isinstance(error, OUTAGES):
-        log.warning("The database cannot be reached: %s", type(error).__name__)
-        return _answer(503, "database_unavailable", "The database cannot be reached. Try again.")
-    return _answer(500, "internal_error", "Lowfold met a fault. The server's log has the cause.")
+    log.warning("The database cannot be reached: %s", type(error).__name__)
+    return _answer(503, "database_unavailable", "The database cannot be reached. Try again.")
+
+
+def internal_error() -> Response:
+    detail = "Lowfold met a fault. The server's log has the cause, under this X-Request-ID."
+    return _answer(500, "internal_error", detail)
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
-    # Starlette logs whatever reaches the handler of `Exception`, so expected kinds are named.
-    expected = (LowfoldError, RequestValidationError, HTTPException, ClientDisconnect, *OUTAGES)
-    for kind in (*expected, Exception):
+    for kind in (LowfoldError, RequestValidationError, HTTPException, ClientDisconnect, *OUTAGES):
         app.add_exception_handler(kind, _handle)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -26,6 +27,8 @@ SLAB_BYTES = 128 << 20
 LEAST_BLOCK_BYTES = 1 << 20
 MOST_BLOCK_BYTES = 16 << 20
 """Arrow reads dozens of blocks ahead, and pays for each column in each block."""
+SPARE_ENDS = 1 << 20
+"""Blank lines end no cell, so a file this near the limit is left to the parser's exact count."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ def find_in_delimited(source: Source) -> Found:
     )
     if body.bytes_before >= source.path.stat().st_size:
         raise no_rows()
+    _count_cells(body, head.spaced, source)
     header, names = header_names(layout, width, source)
     least = extent(header) if layout.header else width
 
@@ -65,6 +69,27 @@ def find_in_delimited(source: Source) -> Found:
     if any(_spans_lines(cells) for cells in arrays.values()):
         _check_quotes(body)
     return found_in_grid(layout, header, names, arrays, n_rows, source)
+
+
+def _count_cells(body: _Body, spaced: bool, source: Source) -> None:
+    """Refuse far too many cells from a count of their ends, at a small part of parsing's cost."""
+    most = source.limits.max_cells
+    if body.path.stat().st_size <= most:
+        return
+    ends, n_cells, in_quotes = b"\n" if spaced else b"\n" + body.delimiter.encode(), 0, False
+    others = bytes(set(range(256)) - set(b'"' + ends))
+    with body.path.open("rb") as file:
+        file.seek(body.bytes_before)
+        while piece := file.read(LEAST_BLOCK_BYTES):
+            quotes = np.frombuffer(piece.translate(None, others), np.uint8) == ord('"')
+            if quotes.any():
+                quoted_text = np.logical_xor.accumulate(quotes) ^ in_quotes
+                in_quotes = bool(quoted_text[-1])
+                n_cells += int(np.count_nonzero(~(quoted_text | quotes)))
+            elif not in_quotes:
+                n_cells += len(quotes)
+            if n_cells > most + SPARE_ENDS:
+                source.limits.check_shape(n_cells, 1)
 
 
 def _settle_width(head: Head, layout: Layout, source: Source) -> tuple[Layout, int]:
@@ -112,6 +137,7 @@ def _read_columns(
                     continue
             pieces[name].append(cells if values is None else values)
         n_rows += slab.num_rows
+        source.limits.check_rows(n_rows)
     if not n_rows:
         raise no_rows()
     if misjudged:  # Their earlier text is gone, so it is read again.

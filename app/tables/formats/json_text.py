@@ -9,6 +9,7 @@ from typing import Any
 from app.errors import InvalidInput
 from app.tables.assembly import Found
 from app.tables.formats.source import Source
+from app.tables.json_shape import SLICE_BYTES, check_json
 from app.tables.records import find_in_rows, keys_of
 from app.tables.wording import quoted
 
@@ -17,13 +18,14 @@ _SPACE = re.compile(r"\s*")
 
 def find_in_json(source: Source) -> Found:
     """Read a list of objects, an object that holds one such list, or objects one after another."""
+    source.limits.check_held("JSON", source.path.stat().st_size)
+    with source.path.open("rb") as file:
+        check_json(iter(lambda: file.read(SLICE_BYTES), b""), source.limits)
     rows: list[Any] = []
     try:
         for value in _values(source.path.read_text(encoding="utf-8")):
             rows.append(value)
             source.limits.check_shape(len(rows), len(value) if isinstance(value, dict) else 1)
-    except RecursionError:
-        raise source.limits.too_deep() from None
     except json.JSONDecodeError as error:
         raise InvalidInput(
             "invalid_json",
@@ -34,7 +36,7 @@ def find_in_json(source: Source) -> Found:
     if len(rows) == 1 and source.reading.options.format != "jsonl":
         rows = _rows_of(rows[0], source)
     keys = keys_of(rows, source.limits)
-    return find_in_rows(rows, list(keys), source.wanted, source.reading, source.limits)
+    return find_in_rows(rows, list(keys), source.wanted, source.reading)
 
 
 def _values(text: str) -> Iterator[Any]:

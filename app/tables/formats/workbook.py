@@ -37,7 +37,9 @@ def find_in_workbook(source: Source) -> Found:
 
 def _check_archive(source: Source) -> None:
     with zipfile.ZipFile(source.path) as archive:
-        source.limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+        n_bytes = sum(member.file_size for member in archive.infolist())
+        source.limits.check_bytes(n_bytes)
+        source.limits.check_held("workbook", n_bytes)
         if "xl/workbook.xml" not in archive.namelist():
             raise InvalidInput(
                 "unsupported_format",

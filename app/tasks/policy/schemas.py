@@ -34,7 +34,7 @@ class LogSpec(SizedSpec):
     propensity: str | dict[str, Annotated[float, Field(gt=0, lt=1)]] | None = None
     """A column with the logged action's probability (its density, for a dose), or each action's
     probability in a trial. By default it is estimated."""
-    costs: dict[str, float] = Field({})
+    costs: dict[str, Annotated[float, Field(ge=-1e70, le=1e70)]] = Field({})
     """What giving each action costs, in the reward's units."""
     baseline: Label | None = None
     """The action that others are compared with. By default the commonest, or the middle dose."""

@@ -27,11 +27,11 @@ class NetworkConstraints(Schema):
 
     max_weight: float | None = Field(None, ge=1e-3, le=1e9)
     """κ: no stored weight or bias of the network is larger in absolute value."""
-    max_nonzero: int | None = Field(None, ge=16)
+    max_nonzero: int | None = Field(None, ge=16, le=10**9)
     """K: at most this many of its weights and biases are not zero."""
-    output_bound: float | None = Field(None, gt=0)
+    output_bound: float | None = Field(None, ge=1e-100, le=1e100)
     """R: no prediction is larger in absolute value. For a classifier, no log odds."""
-    lipschitz: float | None = Field(None, gt=0)
+    lipschitz: float | None = Field(None, ge=1e-100, le=1e100)
     """The most that a prediction, or a classifier's logits, may change for a step of length one
     in the number columns, in their own units."""
 
