@@ -146,8 +146,8 @@ def postgres_server():
             return True
 
         command = [server, "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
-        log = Path(folder, "log")
-        with Daemon(url, command, log, ready=ready, stop=signal.SIGINT, **options).up() as daemon:
+        log = Path(folder, "log")  # SIGQUIT skips the checkpoint, which can take many seconds.
+        with Daemon(url, command, log, ready=ready, stop=signal.SIGQUIT, **options).up() as daemon:
             yield daemon
 
 

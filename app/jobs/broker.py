@@ -1,11 +1,14 @@
 """Wake-up messages. They carry nothing, so losing or repeating one does no harm."""
 
 import logging
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from celery import Celery
 from filelock import FileLock
-from kombu.transport.sqlalchemy import Transport
+from kombu import Connection
+from kombu.transport.sqlalchemy import Channel, Transport
 
 from app.jobs.records import ANY_QUEUE, CUDA_QUEUE
 from app.settings import Settings
@@ -51,11 +54,23 @@ def celery_app(settings: Settings) -> Celery:
     Transport.polling_interval = POLL_SECONDS  # As a transport option it crashes kombu.
     # Processes that create kombu's tables at once collide, and only a purge ever deletes its
     # delivered rows. The sweeper replaces any wake-up that is lost here.
-    with FileLock(settings.local_file("broker.lock")), app.connection_for_write() as connection:
+    with FileLock(settings.local_file("broker.lock")), _connected(app) as connection:
         for queue in app.conf.task_queues:
             connection.default_channel.queue_declare(queue)
             connection.default_channel.queue_purge(queue)
     return app
+
+
+@contextmanager
+def _connected(app: Celery) -> Iterator[Connection]:
+    with app.connection_for_write() as connection:
+        channel = connection.ensure_connection(max_retries=0).default_channel
+        try:
+            yield connection
+        finally:
+            # Kombu leaves its session to the garbage collector, and a burst empties the pool.
+            if isinstance(channel, Channel):
+                channel.session.close()
 
 
 class Broker:
@@ -75,8 +90,7 @@ class Broker:
 
     def is_reachable(self) -> bool:
         try:
-            with self._app.connection_for_write() as connection:
-                connection.ensure_connection(max_retries=0)
+            with _connected(self._app) as connection:
                 connection.default_channel.queue_declare(ANY_QUEUE)
         except Exception:  # Each transport has errors of its own.
             return False
@@ -87,8 +101,7 @@ class Broker:
 
     def _send(self, queue: str, *, unless_pending: bool) -> None:
         try:
-            with self._app.connection_for_write() as connection:
-                connection.ensure_connection(max_retries=0)
+            with _connected(self._app) as connection:
                 if unless_pending and connection.default_channel.queue_declare(queue).message_count:
                     return
                 self._app.send_task(WAKE_TASK, queue=queue, connection=connection)
