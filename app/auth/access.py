@@ -9,7 +9,7 @@ from app.auth.service import Caller, identify
 from app.errors import LowfoldError
 from app.web.node import Node, ThisNode
 
-_bearer = HTTPBearer(auto_error=False, description="A key from `lowfold keys create`.")
+bearer = HTTPBearer(auto_error=False, description="A key from `lowfold keys create`.")
 
 
 class Unauthorized(LowfoldError):
@@ -24,7 +24,7 @@ class Forbidden(LowfoldError):
     status = 403
 
 
-Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]
 
 
 def secret_of(given: HTTPAuthorizationCredentials | None) -> str:

@@ -1,11 +1,13 @@
 """`/v1/models`."""
 
-from collections.abc import Collection, Sequence
-from typing import Annotated
+from collections.abc import Callable, Collection, Coroutine, Sequence
+from typing import Annotated, Any
 
+from anyio import to_thread
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.routing import APIRoute
 
-from app.auth.access import Credentials, Readable, Writable, admit, secret_of
+from app.auth.access import Credentials, Readable, Writable, admit, bearer, secret_of
 from app.datasets.schemas import ReadQuery
 from app.db.blobs import open_blob
 from app.models import service
@@ -81,12 +83,6 @@ def delete_model(workspace_id: Writable, node: ThisNode, model_id: ModelName) ->
     service.delete(node.db, workspace_id, model_id)
 
 
-@router.post(
-    "/{model_id}/predict",
-    response_model=Predictions,
-    responses=TABLE_FORMATS,
-    openapi_extra=_ROWS_BODY,
-)
 async def predict(
     model: ThisModel, request: Request, options: Annotated[PredictOptions, Query()]
 ) -> Response:
@@ -113,6 +109,36 @@ async def predict(
     return await answer_rows(request, asked, answer)
 
 
+class _PredictRoute(APIRoute):
+    """Calls `predict` directly when there is no query.
+
+    FastAPI takes longer to find each option absent than the key takes to check.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        usual, defaults = super().get_route_handler(), PredictOptions()
+
+        async def handle(request: Request) -> Response:
+            if request.scope["query_string"]:
+                return await usual(request)
+            given, name = await bearer(request), request.path_params["model_id"]
+            model = await to_thread.run_sync(_model, request, given, name)
+            return await predict(model, request, defaults)
+
+        return handle
+
+
+router.add_api_route(
+    "/{model_id}/predict",
+    predict,
+    methods=["POST"],
+    response_model=Predictions,
+    responses=TABLE_FORMATS,
+    openapi_extra=_ROWS_BODY,
+    route_class_override=_PredictRoute,
+)
+
+
 @router.post("/{model_id}/evaluate", response_model=Evaluation, openapi_extra=_ROWS_BODY)
 async def evaluate(
     model: ThisModel,
@@ -125,7 +151,8 @@ async def evaluate(
 
     def answer(table: Table) -> Response:
         measured = cache.predictor(model).evaluate(table.to_pandas())
-        return Response(measured.model_dump_json(), media_type=JSON)
+        fields = measured.model_dump()
+        return send_json(**fields | {"warnings": [*table.warnings, *fields.get("warnings", ())]})
 
     return await answer_rows(request, Asked(model.workspace_id, options, expect), answer)
 

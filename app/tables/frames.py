@@ -1,6 +1,7 @@
 """Between a table's columns and a pandas frame."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -46,11 +47,21 @@ def frame_of(
     if len(others) > MOST_INSERTS:
         by_name = {**others, **dict(zip(numbers, block, strict=True))}
         return pd.DataFrame({name: by_name[name] for name in arrays}, copy=False)
-    frame = pd.DataFrame(block.T, columns=list(numbers), copy=False)
+    frame = pd.DataFrame(block.T, columns=_labels(tuple(numbers)), copy=False)
+    if not others:
+        return frame
     for position, name in enumerate(arrays):
         if name in others:
             frame.insert(position, name, others[name])
     return frame
+
+
+@lru_cache(32)
+def _labels(names: tuple[str, ...]) -> "pd.Index[str]":
+    """A model is sent the same columns each time, and their index is most of a small frame."""
+    labels = pd.Index(names, dtype="str")
+    labels.get_indexer(labels[:1])  # Its hash table is built here, before threads share it.
+    return labels
 
 
 def _pandas_array(cells: pa.Array) -> Any:

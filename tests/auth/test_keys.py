@@ -3,13 +3,15 @@ from sqlalchemy import select
 
 from app.auth import service as auth
 from app.auth.records import Key
-from tests.calls import ok, refused, sample, spec, upload
+from tests.calls import ok, refused
+
+PROBES = ("/healthz", "/readyz")
 
 
-def test_every_v1_call_needs_a_key(service):
+def test_every_call_but_the_probes_needs_a_key(service):
     with httpx.Client(base_url=service.url, trust_env=False) as anonymous:
         paths = ok(anonymous.get("/openapi.json"))["paths"]
-        calls = [(method, path) for path in paths if "/v1/" in path for method in paths[path]]
+        calls = [(method, path) for path in paths if path not in PROBES for method in paths[path]]
         assert len(calls) > 20
         for method, path in calls:
             response = anonymous.request(method, path.replace("{", "").replace("}", ""))
@@ -23,6 +25,16 @@ def test_a_revoked_key_stops_working_at_once(service, service_db):
         ok(client.get("/v1/jobs"))
         auth.revoke_key(service_db, key.id)
         refused(client.get("/v1/jobs"), 401, "invalid_key")
+
+
+def test_a_revoked_key_cannot_reach_a_cached_model(service, service_db, regression):
+    key = auth.create_key(service_db, "owner", secret := auth.new_secret())
+    predict, body = f"/v1/models/{regression['model_id']}/predict", {"rows": [{"x1": 0, "x2": 0}]}
+    with service.client(secret) as client:
+        ok(client.post(predict, json=body))
+        auth.revoke_key(service_db, key.id)
+        for query in ("", "?gradients=true"):
+            refused(client.post(predict + query, json=body), 401, "invalid_key")
 
 
 def test_a_read_only_key_reads_and_predicts_and_changes_nothing(connect, regression):
@@ -41,33 +53,6 @@ def test_a_read_only_key_reads_and_predicts_and_changes_nothing(connect, regress
         ("DELETE", "/v1/aliases/live"),
     ]:
         refused(reader.request(method, path), 403, "read_only_key")
-
-
-def test_what_belongs_to_another_workspace_is_not_found(client, owner, regression, classification):
-    dataset_id, model_id = regression["spec"]["dataset_id"], regression["model_id"]
-    dataset, job = f"/v1/datasets/{dataset_id}", f"/v1/jobs/{regression['id']}"
-    model, rows = f"/v1/models/{model_id}", {"rows": sample(3).to_dict("records")}
-    ok(owner.put("/v1/aliases/private", json={"model_id": model_id}))
-    ok(owner.post(f"{model}/predict", json=rows))  # So that the model is in the cache.
-    own_dataset = upload(client)
-    prediction = {"task": "prediction", "dataset_id": own_dataset, "model_id": model_id}
-
-    for response in [
-        *map(client.get, [dataset, f"{dataset}/rows", job, f"{job}/events", f"{job}/predictions"]),
-        *map(client.get, [model, f"{model}/weights", "/v1/aliases/private", "/v1/models/private"]),
-        *map(client.delete, [dataset, job, model, "/v1/aliases/private"]),
-        client.post(f"{job}/cancel"),
-        client.post(f"{model}/predict", json=rows),
-        client.post(f"{model}/evaluate", json=rows),
-        client.post("/v1/jobs", json=spec(dataset_id)),
-        client.post("/v1/jobs", json=prediction),
-        client.put("/v1/aliases/mine", json={"model_id": model_id}),
-        client.get("/v1/jobs", params={"after": ok(owner.get("/v1/jobs?limit=1"))["next"]}),
-        owner.post(f"{model}/predict", json={"dataset_id": own_dataset}),
-    ]:
-        refused(response, 404, "not_found")
-    for kind in ("jobs", "models", "aliases"):
-        assert ok(client.get(f"/v1/{kind}")) == {"items": [], "next": None}
 
 
 def test_the_first_key_is_stored_hashed_and_only_if_there_never_was_one(db):

@@ -1,14 +1,17 @@
 import io
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pandas as pd
+import psutil
 import pytest
 from sqlalchemy import func, select
 
 from app.db.blobs import Blob
 from tests.calls import PARQUET, ok, refused, sample, submit, upload
+from tests.stack import wait_until
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
@@ -108,3 +111,34 @@ def test_a_data_set_is_deleted_with_its_file_once_no_job_needs_it(client, servic
     ok(client.delete(f"/v1/datasets/{dataset_id}"), 204)
     refused(client.get(f"/v1/datasets/{dataset_id}"), 404)
     assert count_blobs(service_db) == before
+
+
+@pytest.mark.parametrize("content_type", ["text/csv", "multipart/form-data; boundary=x"])
+def test_an_upload_that_is_cut_off_leaves_no_blob_and_no_file(
+    service, client, service_db, content_type
+):
+    def held():
+        files = psutil.Process(service.process.pid).open_files()
+        return {file.path for file in files if "lowfold-upload-" in file.path}
+
+    before, url = count_blobs(service_db), httpx.URL(service.url)
+    with socket.create_connection((url.host, url.port), timeout=30) as connection:
+        connection.sendall(
+            f"POST /v1/datasets HTTP/1.1\r\nHost: lowfold\r\nContent-Length: 900000\r\n"
+            f"Authorization: {client.headers['authorization']}\r\nContent-Type: {content_type}\r\n"
+            '\r\n--x\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n'
+            "a,b\n1,2\n".encode()
+        )
+        [path] = wait_until(held, "the upload to start")
+        ok(client.get("/v1/datasets"))  # A stalled upload holds nobody else up.
+    wait_until(lambda: not Path(path).exists(), "the file to go", timeout=20)
+    assert ok(client.get("/v1/datasets"))["items"] == []
+    assert count_blobs(service_db) == before
+
+
+def test_a_files_name_is_kept_as_text_and_never_used_as_a_path(client):
+    name = "../=cmd|'x' \u202e.csv"
+    answer = client.post("/v1/datasets", files={"file": (name, "=a,b\n@x,2\n")})
+    assert ok(answer, 201)["name"] == name
+    rows = client.get(f"{answer.headers['location']}/rows", headers={"Accept": "text/csv"})
+    assert rows.text == '"\'=a","b"\n"\'@x",2\n'

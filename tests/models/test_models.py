@@ -156,3 +156,21 @@ def test_the_cache_drops_the_model_that_was_used_longest_ago(monkeypatch):
     for name in "abacab":
         cache.get(ModelRecord(id=name, size=10))
     assert loaded == list("abcb")
+
+
+def test_read_options_apply_to_json_rows(owner, regression):
+    predict = f"/v1/models/{regression['model_id']}/predict"
+    written = {"rows": [{"x1": "0,500", "x2": -999}]}
+    answer = ok(owner.post(predict, json=written, params={"decimal": ",", "missing": "-999"}))
+    assert answer == ok(owner.post(predict, json={"rows": [{"x1": 0.5, "x2": None}]}))
+
+
+@pytest.mark.parametrize("service", ["sqlite"], indirect=True)
+def test_an_untidy_file_is_evaluated_like_its_clean_twin(owner, regression):
+    evaluate, rows = f"/v1/models/{regression['model_id']}/evaluate", sample(30, seed=5)
+    totals = pd.DataFrame([{"id": "Total", **rows[["x1", "x2", "y"]].sum()}])
+    untidy = "Samples\n\n" + pd.concat([rows, totals]).to_csv(sep=";", decimal=",", index=False)
+    clean = ok(owner.post(evaluate, json={"rows": rows.to_dict("records")}))
+    answer = ok(owner.post(evaluate, content=untidy.encode("utf-16")))
+    assert (answer["metrics"], answer["n_rows"]) == (clean["metrics"], 30)
+    assert "skipped_rows" in {warning["code"] for warning in answer["warnings"]}

@@ -54,3 +54,9 @@ def test_each_kind_of_model_refuses_the_others_calls(models):
         )
     spec = {"task": "prediction", "dataset_id": dataset, "model_id": generator}
     refused(client.post("/v1/jobs", json=spec), 422, "cannot_predict")
+
+
+def test_too_many_rows_are_refused(models):
+    client, _, model, _ = models
+    answer = client.post(f"/v1/models/{model}/sample", json={"n_rows": 10_000_001})
+    assert "LOWFOLD_MAX_SAMPLE_ROWS" in refused(answer, 413, "too_many_rows")

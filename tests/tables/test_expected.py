@@ -3,6 +3,7 @@
 import io
 import json
 
+import numpy as np
 import pytest
 
 from app.errors import InvalidInput, TooLarge
@@ -112,3 +113,12 @@ def test_a_page_of_a_stored_table_is_that_slice(monkeypatch, offset, limit):
     page = stored(table, offset=offset, limit=limit)
     assert page.rows() == table.rows()[offset:][:limit]
     assert [column.block for column in page.columns] == [None, None, "e", "e"]
+
+
+def test_a_stored_tables_numbers_are_held_once(read, monkeypatch):
+    monkeypatch.setattr(writing, "group_rows", lambda _: 2)
+    whole = read("a,n,b\n0.5,1,NA\n1.5,2,2.5\n2.5,3,3.5\n")
+    table = stored(whole, expect={"a": "number", "n": "integer", "b": "number"})
+    frame = table.to_pandas()
+    assert frame.equals(whole.to_pandas())
+    assert np.shares_memory(frame["b"].to_numpy(), table.arrays["b"])

@@ -6,6 +6,7 @@ import pytest
 
 from app.tasks.registry import TASKS
 from tests.calls import ok, refused
+from tests.stack import wait_until
 
 
 @pytest.fixture
@@ -54,3 +55,21 @@ def test_the_frameworks_own_refusals_are_problems_too(client):
     assert "limit" in refused(client.get("/v1/jobs?limit=0"), 422, "invalid_request")
     refused(client.get("/v1/jobs/a%00b"), 422, "invalid_text")
     refused(client.get("/v1/jobs?after=nonsense"), 404)
+
+
+def test_a_request_is_logged_under_its_id_without_its_query(service, client):
+    path = "/v1/jobs/a%0Aforged"
+    answer = client.get(path, params={"key": "misplaced"}, headers={"X-Request-ID": "mine-1"})
+    assert answer.headers["x-request-id"] == "mine-1"
+    assert client.get(path, headers={"X-Request-ID": 'a" b'}).headers["x-request-id"].isalnum()
+
+    def logged():
+        return [line for line in service.log.read_text().splitlines() if "mine-1" in line]
+
+    line = json.loads(wait_until(logged, "the request's line")[0])
+    assert (line["status"], line["route"], line["job_id"]) == (
+        404,
+        "/v1/jobs/{job_id}",
+        "a\nforged",
+    )
+    assert "misplaced" not in service.log.read_text()

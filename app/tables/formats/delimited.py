@@ -15,7 +15,12 @@ import pyarrow.csv
 from app.errors import InvalidInput, Notice
 from app.tables.assembly import Found, no_rows
 from app.tables.formats.dialect import Head, read_head
-from app.tables.formats.grid import found_in_grid, header_names, without_blank_rows
+from app.tables.formats.grid import (
+    found_in_grid,
+    header_names,
+    positions_to_read,
+    without_blank_rows,
+)
 from app.tables.formats.layout import Layout, extent, find_layout
 from app.tables.formats.source import Source
 from app.tables.native import in_one_piece
@@ -118,7 +123,7 @@ def _read_columns(
 ) -> tuple[dict[str, pa.ChunkedArray], int]:
     """Return the wanted columns, as float64 where all cells are plain numbers and else as text."""
     wanted, types = source.wanted, source.reading.options.column_types
-    positions = {name: index for index, name in enumerate(names) if wanted.includes(name)}
+    positions = positions_to_read(names, source)
     kinds = {**types, **dict.fromkeys(wanted.keep, "category"), **(wanted.expect or {})}
     plain = {name for name in positions if kinds.get(name, "number") in ("number", "integer")}
     pieces: dict[str, list[pa.Array]] = {name: [] for name in positions}

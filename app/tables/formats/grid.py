@@ -32,6 +32,11 @@ def header_names(layout: Layout, width: int, source: Source) -> tuple[list[str],
     return header, name_columns(header, source.reading)
 
 
+def positions_to_read(names: list[str], source: Source) -> dict[str, int]:
+    """Return the wanted columns, and the first, which holds the label of any row of totals."""
+    return {name: i for i, name in enumerate(names) if i == 0 or source.wanted.includes(name)}
+
+
 def found_in_grid(
     layout: Layout,
     header: list[str],
@@ -46,7 +51,7 @@ def found_in_grid(
             arrays.pop(name, None)
         elif layout.header is None:
             break
-    if source.wanted.expect is None and _ends_with_totals(arrays, n_rows, source):
+    if _ends_with_totals(arrays, n_rows, source):
         arrays, n_rows = {name: cells[:-1] for name, cells in arrays.items()}, n_rows - 1
     unnamed = set() if layout.header is None else index_columns(header, names)
     return Found(names, arrays, n_rows, "nothing", unnamed)

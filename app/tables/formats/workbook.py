@@ -10,7 +10,12 @@ from app.errors import InvalidInput, Notice
 from app.tables.assembly import Found, no_rows
 from app.tables.cells import blank_out, matches
 from app.tables.conversion import as_text
-from app.tables.formats.grid import found_in_grid, header_names, without_blank_rows
+from app.tables.formats.grid import (
+    found_in_grid,
+    header_names,
+    positions_to_read,
+    without_blank_rows,
+)
 from app.tables.formats.layout import SAMPLE_ROWS, find_layout
 from app.tables.formats.source import Source, damaged
 from app.tables.numbers import usual_decimal
@@ -30,8 +35,7 @@ def find_in_workbook(source: Source) -> Found:
     layout = find_layout(grid, source)
     body = without_blank_rows(text.slice(layout.first_data_row))
     header, names = header_names(layout, body.num_columns, source)
-    columns = zip(names, body.columns, strict=True)
-    arrays = {name: cells for name, cells in columns if source.wanted.includes(name)}
+    arrays = {name: body.column(i) for name, i in positions_to_read(names, source).items()}
     return found_in_grid(layout, header, names, arrays, body.num_rows, source)
 
 
