@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 from celery import Celery
 from filelock import FileLock
-from kombu import Connection
 from kombu.transport.sqlalchemy import Channel, Transport
 
 from app.jobs.records import ANY_QUEUE, CUDA_QUEUE
@@ -32,6 +32,8 @@ def celery_app(settings: Settings) -> Celery:
         broker_connection_retry_on_startup=True,
         worker_enable_remote_control=False,
         worker_prefetch_multiplier=1,
+        # This touches only late acknowledgements. Left off, each outage logs a long warning.
+        worker_cancel_long_running_tasks_on_connection_loss=True,
     )
     # The read and write URLs outrank a stray CELERY_BROKER_URL in the environment.
     if settings.broker_url:
@@ -62,7 +64,7 @@ def celery_app(settings: Settings) -> Celery:
 
 
 @contextmanager
-def _connected(app: Celery) -> Iterator[Connection]:
+def _connected(app: Celery) -> Iterator[Any]:
     with app.connection_for_write() as connection:
         channel = connection.ensure_connection(max_retries=0).default_channel
         try:

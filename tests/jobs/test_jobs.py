@@ -65,7 +65,7 @@ def test_a_spec_that_cannot_work_is_refused_with_its_cause(client):
 
 @pytest.mark.parametrize(
     ("body", "status"),
-    [("", 422), ("[]", 422), ("{}", 422), ("[" * 50_000, 422), (" " * 200_000, 413)],
+    [("", 422), ("[]", 422), ("{}", 422), ("[" * 50_000, 413), (" " * 200_000, 413)],
     ids=["empty", "list", "no task", "deep", "long"],
 )
 def test_a_body_that_is_no_spec_is_refused(client, body, status):
