@@ -13,11 +13,10 @@ from typing import Any
 from celery import signals
 from celery.exceptions import SecurityWarning
 
-from app.errors import LowfoldError
 from app.jobs.broker import POLL_SECONDS, WAKE_TASK, celery_app
 from app.logs import configure_logging
 from app.settings import Settings
-from workers.supervisor import Supervisor
+from workers.supervisor import CannotStart, Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +24,14 @@ log = logging.getLogger(__name__)
 def consume(settings: Settings, supervisor: Supervisor) -> None:
     """Run a Celery worker whose one task drains the queue of jobs."""
     app = celery_app(settings)
+    failures: list[CannotStart] = []
 
     def wake() -> None:
-        supervisor.drain()
+        try:
+            supervisor.drain()
+        except CannotStart as error:  # Staying listed would promise queued jobs a worker.
+            failures.append(error)
+            os.kill(os.getpid(), signal.SIGTERM)
 
     def stop(**_: Any) -> None:
         supervisor.stopping.set()
@@ -57,6 +61,8 @@ def consume(settings: Settings, supervisor: Supervisor) -> None:
         without_mingle=True,
         without_heartbeat=True,
     ).start()
+    if failures:
+        raise failures[0]
 
 
 def stop_with_parent() -> None:
@@ -83,7 +89,7 @@ def main() -> None:
         supervisor.warm()
         with supervisor.online():
             consume(settings, supervisor)
-    except LowfoldError as error:
+    except CannotStart as error:
         sys.exit(error.detail)
     finally:
         supervisor.stopping.set()

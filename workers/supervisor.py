@@ -30,9 +30,16 @@ RECYCLE_GROWTH_SHARE = 0.25
 """A process that keeps more after a job, in bytes or as a share of the room under its limit, is
 replaced: seconds of warming against memory that would be charged to the next job."""
 
+START_TRIES = 3
+"""How often a process may die while warming. More hides a broken installation for longer."""
+
 Ending = Succeeded | Failed | Crashed
 
 log = logging.getLogger(__name__)
+
+
+class CannotStart(LowfoldError):
+    """No job process can be had, so the worker is of no use."""
 
 
 class Supervisor:
@@ -67,6 +74,7 @@ class Supervisor:
         if self._child and self._child.is_alive:
             return None if self.stopping.is_set() else self._child
         self.discard_child()
+        tries = 1
         while not self.stopping.is_set():
             self._child = self._child or Child(self.device)
             match self._child.receive(TICK_SECONDS):
@@ -78,13 +86,16 @@ class Supervisor:
                         f"it needs {self._warm_bytes // MIB:,} MiB before any job, and may have "
                         f"{self._memory_limit // MIB:,}. Raise LOWFOLD_JOB_MEMORY_BYTES."
                     )
+                case Crashed(cause=cause) if tries < START_TRIES:
+                    log.warning("The worker is warming up again: %s", cause)
+                    self.discard_child()
+                    tries += 1
                 case Failed(detail=cause) | Crashed(cause=cause):
                     raise self._failed_start(cause)
         return None
 
     def drain(self) -> None:
         """Run jobs until none that this worker can run is left."""
-        # After an error, the sweeper requeues any job in hand and wakes a worker again.
         try:
             # Warm first, so that a job is not held while another worker could start it.
             while (child := self.warm()) and (
@@ -92,18 +103,17 @@ class Supervisor:
             ):
                 self._run(child, claim)
         except OUTAGES as error:
+            # The sweeper requeues any job in hand, and wakes a worker again.
             log.warning("The database cannot be reached: %s", type(error).__name__)
-        except LowfoldError as error:
-            log.error("%s", error.detail)
 
     def discard_child(self) -> None:
         if self._child:
             self._child.kill()
         self._child = None
 
-    def _failed_start(self, cause: str) -> LowfoldError:
+    def _failed_start(self, cause: str) -> CannotStart:
         self.discard_child()
-        return LowfoldError("worker_failed", f"The job process did not start: {cause}")
+        return CannotStart("worker_failed", f"The job process did not start: {cause}")
 
     def _run(self, child: Child, claim: Claim) -> None:
         log.info("The job started on %s", self.device, extra=claim.log_fields)

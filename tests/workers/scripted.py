@@ -25,6 +25,8 @@ class Runner:
     def __init__(self, device, send):
         self.device, self._send, self._db = device, send, Database(Settings())
         self._kept = []
+        if Settings().local_file("broken").exists():
+            sys.exit(3)
 
     def run(self, job_id):
         with self._db.read() as session:

@@ -21,7 +21,7 @@ from app.jobs.sweeper import sweep
 from app.settings import MIB, Settings
 from tests import stack
 from tests.workers.audit import assert_succeeded_once, record, unowned_blobs
-from tests.workers.processes import is_gone
+from tests.workers.processes import descendant, is_gone
 from tests.workers.scripted import MODULE
 
 embedded = pytest.mark.parametrize("empty_db", ["sqlite"], indirect=True)
@@ -144,6 +144,20 @@ def test_a_worker_whose_limit_fits_no_job_says_so_and_does_not_start(site):
     worker = site.start_worker(job_memory_bytes=MIB)
     stack.wait_until(lambda: is_gone(worker), "the worker to give up")
     assert "Raise LOWFOLD_JOB_MEMORY_BYTES" in site.log.read_text()
+
+
+@pytest.mark.parametrize("empty_db", ["postgres"], indirect=True)
+def test_a_worker_outlives_a_kill_while_warming_and_leaves_when_it_cannot_warm(site, tmp_path):
+    worker = site.start_worker()
+    descendant(worker.pid, "job").kill()
+    assert site.ended(site.enqueue()).status == "succeeded"
+
+    (tmp_path / "broken").touch()
+    worker.children()[0].kill()
+    site.enqueue()
+    site.sweep_until(lambda: is_gone(worker), "the worker to give up")
+    assert "did not start: its process exited with status 3" in site.log.read_text()
+    assert site.devices() == []
 
 
 @embedded
