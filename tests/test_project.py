@@ -34,7 +34,7 @@ def test_the_readmes_walk_through_runs(service, curl, tmp_path):
 
 
 def test_every_setting_is_documented():
-    documented = set(re.findall(r"\| `LOWFOLD_(\w+)`", (ROOT / "docs/operations.md").read_text()))
+    documented = set(re.findall(r"\| `LOWFOLD_(\w+)`", (ROOT / "docs/settings.md").read_text()))
     assert documented == {name.upper() for name in Settings.model_fields}
 
 

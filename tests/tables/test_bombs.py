@@ -23,6 +23,11 @@ def test_cells_are_counted_before_any_is_parsed(read, refusal, monkeypatch):
     assert refusal(bomb, limits=Limits(max_cells=500_000)).code == "too_many_cells"
 
 
+@pytest.mark.parametrize("unit", [b"a,", b"xx"])
+def test_an_endless_line_is_refused_unread(refusal, unit):
+    assert refusal(gzip.compress(b"a,b\n1," + unit * 9_000_000, 1)).code == "line_too_long"
+
+
 def test_text_that_parquet_stores_once_counts_for_each_row(read, refusal):
     cells = pa.DictionaryArray.from_arrays(np.zeros(1000, np.int32), ["x" * 1000])
     pq.write_table(pa.table({"a": cells}), file := io.BytesIO(), store_schema=False)

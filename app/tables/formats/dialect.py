@@ -7,12 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from app.errors import TooLarge
 from app.tables.formats.layout import SAMPLE_ROWS
 from app.tables.formats.source import Source
 from app.tables.numbers import looks_like_number
 
 SAMPLE_CHARACTERS = 1 << 20
 LEAST_SAMPLE_ROWS = 12
+LONGEST_LINE = 16 << 20
+"""Room for 100,000 columns of 160 bytes. A line is held whole, several times over."""
+MOST_SAMPLE_LINES = 1 << 20
 _DELIMITERS = "\t;|,"
 
 csv.field_size_limit(1 << 30)
@@ -32,14 +36,29 @@ class Head:
     """Whether spaces come before cells in a way that Arrow's parser cannot skip."""
 
 
+def _check_lines(source: Source) -> None:
+    length = 0
+    with source.path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            end = max(piece.rfind(b"\n"), piece.rfind(b"\r"))
+            length = length + len(piece) if end < 0 else len(piece) - end - 1
+            if length > LONGEST_LINE:
+                raise TooLarge(
+                    "line_too_long",
+                    f"A line of the file has more than {LONGEST_LINE:,} bytes, which is the limit. "
+                    "Check that the rows end in line breaks, or send Parquet.",
+                )
+
+
 def read_head(source: Source) -> Head:
+    _check_lines(source)
     options = source.reading.options
     lines: list[str] = []
     with source.path.open(encoding="utf-8", newline="") as file:
         n_lines = options.skip_rows or 0
         n_bytes = sum(len(line.encode()) for line in islice(file, n_lines))
         size = n_filled = 0
-        for line in file:
+        for line in islice(file, MOST_SAMPLE_LINES):
             lines.append(line)
             size, n_filled = size + len(line), n_filled + bool(line.strip())
             if n_filled >= (SAMPLE_ROWS if size < SAMPLE_CHARACTERS else LEAST_SAMPLE_ROWS):
