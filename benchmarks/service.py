@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -14,9 +15,20 @@ from tests import stack
 class Service:
     def __init__(self, client: httpx.Client, pid: int) -> None:
         self._client, self.pid = client, pid
+        self.port, self.authorization = client.base_url.port, client.headers["Authorization"]
 
     def upload(self, table: pd.DataFrame) -> str:
         return str(self._post("/v1/datasets", content=table.to_parquet(index=False))["id"])
+
+    def upload_file(self, path: Path) -> str:
+        with path.open("rb") as file:
+            return str(self._post("/v1/datasets", content=file, timeout=None)["id"])
+
+    def submit(self, **spec: object) -> str:
+        return str(self._post("/v1/jobs", json=spec)["id"])
+
+    def status(self, job_id: str) -> str:
+        return str(self._client.get(f"/v1/jobs/{job_id}").json()["status"])
 
     def run(self, **spec: object) -> dict[str, Any]:
         """Submit a job, and return it once it has succeeded."""
