@@ -26,12 +26,13 @@ def lightgbm(train: pd.DataFrame, test: pd.DataFrame, task: str, seed: int, **_:
 
 def realmlp(train: pd.DataFrame, test: pd.DataFrame, task: str, seed: int, **_: Any) -> Any:
     import pytabkit
+    import torch
 
     kind = pytabkit.RealMLP_TD_Regressor if task == "regression" else pytabkit.RealMLP_TD_Classifier
     known, fresh = _with_categories(train, test)
-    return (
-        kind(random_state=seed, device="cpu").fit(known, train["target"].to_numpy()).predict(fresh)
-    )
+    # Left to itself it would ignore OMP_NUM_THREADS, which every other model here obeys.
+    model = kind(random_state=seed, device="cpu", n_threads=torch.get_num_threads())
+    return model.fit(known, train["target"].to_numpy()).predict(fresh)
 
 
 def linear(train: pd.DataFrame, test: pd.DataFrame, task: str, **_: Any) -> Any:
