@@ -5,10 +5,13 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
-from app.errors import InvalidInput, listed
+from app.errors import InvalidInput, Notice, listed
 from app.estimators.control import Progress
 from app.tasks.contract import Outcome, Schema, ServedModel, Source, Spec, Task, Work
 from app.tasks.fitting import unknown_column
+
+SLICE_ROWS = 100_000
+"""The rows predicted at once. A million in one call took a gigabyte more than their cells."""
 
 
 class PredictionSpec(Spec):
@@ -54,15 +57,22 @@ def _run(spec: PredictionSpec, work: Work) -> Outcome:
     assert isinstance(work.model, ServedModel)
     work.report(Progress(0.0, "reading"))
     rows = work.read({column.name: column.type for column in work.model.card.columns})
-    work.report(Progress(0.2, "predicting"))
-    predictions = work.model.predict(rows)
-    frame = predictions.frame()
+    frames = []
+    warnings: dict[Notice, Notice] = {}
+    for start in range(0, len(rows), SLICE_ROWS):
+        work.report(Progress(0.2 + 0.75 * start / len(rows), "predicting"))
+        predictions = work.model.predict(part := rows.iloc[start : start + SLICE_ROWS])
+        frames.append(predictions.frame())
+        span = f"First in rows {start + 1:,} to {start + len(part):,}: " * (len(rows) > SLICE_ROWS)
+        for notice in predictions.warnings:
+            warnings.setdefault(notice, Notice(notice.code, span + notice.message))
+    frame = pd.concat(frames, ignore_index=True)
     if spec.keep:
         kept = work.read({c.name: c.type for c in work.columns if c.name in spec.keep})
         # A kept column named like an answer's, such as `label`, must not hide it.
         names = {name: f"keep.{name}" for name in kept.columns if name in frame.columns}
         frame = pd.concat([kept.rename(columns=names), frame], axis=1)
-    return Outcome(PredictionResult(n_rows=len(frame)), predictions.warnings, dataset=frame)
+    return Outcome(PredictionResult(n_rows=len(frame)), list(warnings.values()), dataset=frame)
 
 
 PREDICTION = Task(
