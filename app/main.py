@@ -9,13 +9,16 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
+from app.dashboard.routes import router as dashboard
 from app.datasets.routes import router as datasets
 from app.jobs.routes import router as jobs
 from app.jobs.sweeper import sweeping
 from app.models.aliases import router as aliases
 from app.models.cache import ModelCache
+from app.models.export import router as export
 from app.models.routes import router as models
 from app.models.sampling import router as sampling
+from app.reports.routes import router as reports
 from app.settings import Settings
 from app.web.downloads import WARNINGS_HEADER
 from app.web.health import router as health
@@ -59,7 +62,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.node = node
     app.state.models = ModelCache(node.db, node.settings.model_cache_bytes)
-    for router in (datasets, jobs, models, sampling, aliases, health):
+    for router in (datasets, jobs, reports, models, sampling, export, aliases, health, dashboard):
         app.include_router(router)
     app.include_router(metrics)
     app.state.metrics = Metrics(node.db)
