@@ -9,7 +9,7 @@ from app.tasks.contract import Work
 
 class Doubling:
     card = SimpleNamespace(columns=[])
-    evaluate = None
+    evaluate = NotImplemented
 
     def predict(self, frame):
         warnings = [Notice("large", "Some are large.")] if frame["x"].max() > 2 else []
