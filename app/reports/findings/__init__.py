@@ -1,0 +1,1 @@
+"""What each task found, in sentences and headline figures."""

@@ -1,0 +1,48 @@
+"""What a construction found."""
+
+from collections.abc import Iterator
+
+from app.estimators.construction.search import Limit
+from app.reports.findings.geometry import dimension_figure
+from app.reports.finished import Finished
+from app.reports.wording import apart, count, interval, quoted
+from app.tasks.construction.schemas import ConstructionResult, ConstructionSpec
+
+Construction = Finished[ConstructionSpec, ConstructionResult]
+
+REMEDIES: dict[Limit, str] = {
+    "rows": "The rows are too sparse for that error, so add rows or raise epsilon.",
+    "dimension": "The columns vary in too many ways for that error, so raise epsilon or use "
+    "regression.",
+    "noise": "The target is too noisy or rough for that error, so raise epsilon or use regression.",
+    "size": "The network reached its limit of size, so raise epsilon.",
+    "time": "The time ran out, so raise the time budget or epsilon.",
+}
+
+
+def summary(job: Construction) -> Iterator[str]:
+    spec, result = job.spec, job.result
+    yield (
+        f"The network {'met' if result.epsilon_met else 'missed'} the allowed error (epsilon) of "
+        f"{spec.epsilon:.12g} in {quoted(spec.target)}: its largest error on "
+        f"{count(result.n_test, 'row')} kept aside for testing is "
+        f"{apart(result.max_error, spec.epsilon)}."
+    )
+    within = interval(result.within_epsilon, spec.confidence, share=True)
+    yield f"Of those rows {within} are within epsilon, and a new row can be worse than any of them."
+    if result.limited_by:
+        yield REMEDIES[result.limited_by]
+    else:
+        size = result.architecture
+        yield f"It has {count(size.n_nonzero, 'weight')} in {count(size.depth, 'layer')}."
+
+
+def figures(job: Construction) -> Iterator[tuple[str, str]]:
+    result = job.result
+    yield "Largest error", apart(result.max_error, job.spec.epsilon)
+    yield "Allowed error (epsilon)", f"{job.spec.epsilon:.12g}"
+    yield "Rows within epsilon", interval(result.within_epsilon, share=True)
+    yield "Average error (MAE)", interval(result.metrics.mae)
+    yield "Nonzero weights", f"{result.architecture.n_nonzero:,}"
+    yield "Layers", f"{result.architecture.depth:,}"
+    yield dimension_figure(result.geometry.intrinsic_dim, result.geometry.ambient_dim)

@@ -1,0 +1,98 @@
+"""What a learnt or a given policy is worth."""
+
+from collections.abc import Iterator
+
+from app.estimators.policy.report import Reference
+from app.reports.finished import Finished
+from app.reports.wording import above, below, count, interval, number, percent, quoted
+from app.tasks.contract import Label
+from app.tasks.policy.schemas import JudgedPolicy, LogSpec, PolicyResult
+
+Policy = Finished[LogSpec, JudgedPolicy]
+
+THIN_SUPPORT = frozenset({"weak_overlap", "unsupported_actions", "rare_actions"})
+FEW_EFFECTIVE_ROWS = 30
+MOST_SHARES = 4
+
+
+def summary(job: Policy) -> Iterator[str]:
+    spec, result = job.spec, job.result
+    learnt = isinstance(result, PolicyResult)
+    judges = count(result.n_test, "row") + " kept aside for testing" * learnt
+    yield (
+        f"Choosing {quoted(spec.action)} by the {'learnt' if learnt else 'given'} policy would "
+        f"make the {reward(spec)} about {interval(result.value, spec.confidence)}, judging by "
+        f"{judges}."
+    )
+    yield f"{_against_logging(job)}{_against_fixed(job)}."
+    yield _caveat(job)
+
+
+def figures(job: Policy) -> Iterator[tuple[str, str]]:
+    spec, result = job.spec, job.result
+    yield f"Policy's {reward(spec)}", interval(result.value)
+    yield "Gain over the logged actions (above 0 is better)", interval(result.gain)
+    yield f"Logged {reward(spec)}, over all rows", interval(result.logging_value)
+    if best := _best_fixed(result):
+        label = f"Most it may lose to always giving {action(job, best.reference)}"
+        yield label, number(best.upper) if best.upper > 0 else "Nothing"
+    optimal = result.regret.optimal.upper
+    bound = "No bound from these rows" if optimal is None else number(optimal)
+    yield "Most it may lose to the best possible policy", bound
+    for own in sorted(result.shares, key=lambda own: -own.share)[:MOST_SHARES]:
+        if own.share:
+            text = f"{percent(own.share)} (logged: {percent(own.logged)})"
+            yield f"Rows given {action(job, own.action)}", text
+    if isinstance(result, PolicyResult) and result.truth:
+        yield "True loss to the best possible policy", number(result.truth.regret)
+
+
+def reward(spec: LogSpec) -> str:
+    return f"average {quoted(spec.reward)}{' after costs' * any(spec.costs.values())}"
+
+
+def action(job: Policy, label: Label) -> str:
+    """Name an action. A dose is computed and not typed, so it is rounded."""
+    return f"a dose of {number(float(label))}" if job.result.dose_response else quoted(label)
+
+
+def _against_logging(job: Policy) -> str:
+    gain = job.result.gain
+    better, worse = ("higher", "lower") if job.spec.direction == "maximize" else ("lower", "higher")
+    logged = "the actions that were logged"
+    if above(gain, 0):
+        return f"That is {interval(gain)} {better}, and so better, than under {logged}"
+    if below(gain, 0):
+        return f"That is {interval(gain.affine(-1))} {worse}, and so worse, than under {logged}"
+    return f"That is not clearly better than {logged}, with a gain of {interval(gain)}"
+
+
+def _against_fixed(job: Policy) -> str:
+    result = job.result
+    if len(given := [own.action for own in result.shares if own.share]) == 1:
+        return f"; the policy simply gives every row {action(job, given[0])}"
+    if (best := _best_fixed(result)) is None:
+        return ""
+    if all(own.upper < 0 for own in result.regret.references if own.kind == "action"):
+        return "; it beats every fixed action that the log can judge"
+    return f"; it is not shown to beat simply giving every row {action(job, best.reference)}"
+
+
+def _best_fixed(result: JudgedPolicy) -> Reference | None:
+    fixed = [own for own in result.regret.references if own.kind == "action"]
+    return max(fixed, key=lambda own: own.estimate, default=None)
+
+
+def _caveat(job: Policy) -> str:
+    assumed = (
+        "the features hold everything that affected both the action and the reward"
+        if job.spec.propensity is None
+        else "the probabilities that you gave for the actions are right"
+    )
+    if (effective := job.result.overlap.effective_n) < FEW_EFFECTIVE_ROWS:
+        doubt = f"The rows that follow the policy are worth only about {round(effective)}"
+    elif job.warning_codes & THIN_SUPPORT:
+        doubt = "Some kinds of row almost never got some actions"
+    else:
+        return f"These figures assume that {assumed}."
+    return f"{doubt}, so the evidence is thin, and it assumes that {assumed}."

@@ -1,0 +1,21 @@
+"""What a prediction job made."""
+
+from collections.abc import Iterator
+
+from app.reports.finished import Finished
+from app.reports.wording import count
+from app.tasks.prediction import PredictionResult, PredictionSpec
+
+Prediction = Finished[PredictionSpec, PredictionResult]
+
+
+def summary(job: Prediction) -> Iterator[str]:
+    result = job.result
+    yield f"Predictions for {count(result.n_rows, 'row')} were saved as a new data set."
+    yield "Their accuracy was not measured here: see the report of the job that made the model."
+
+
+def figures(job: Prediction) -> Iterator[tuple[str, str]]:
+    yield "Rows predicted", f"{job.result.n_rows:,}"
+    if job.result.dataset_id:
+        yield "Data set of predictions", job.result.dataset_id

@@ -1,0 +1,138 @@
+"""What a regression or a classification found."""
+
+from collections.abc import Iterator
+
+from app.estimators.intervals import Interval
+from app.estimators.risk_curve import RiskCurve
+from app.reports.findings.geometry import dimension_figure
+from app.reports.finished import Finished
+from app.reports.wording import above, count, interval, number, percent, quoted, quoted_list
+from app.tasks.supervised.schemas import (
+    ClassificationResult,
+    ClassificationSpec,
+    RegressionResult,
+    RegressionSpec,
+    SupervisedResult,
+    SupervisedSpec,
+)
+
+Regression = Finished[RegressionSpec, RegressionResult]
+Classification = Finished[ClassificationSpec, ClassificationResult]
+
+MOST_TARGETS = 6
+"""Of more, only the first have a figure and a plot of their own."""
+WORTH_MORE_ROWS = 0.05
+"""The least forecast fall in the risk that is called a gain."""
+
+
+def regression_summary(job: Regression) -> Iterator[str]:
+    spec, result = job.spec, job.result
+    own, linear = result.metrics, result.baseline.metrics
+    targets = quoted_list(result.by_target or [str(spec.target)])
+    several = len(result.by_target or ()) > 1
+    yield (
+        f"On {_judges(spec, result)}, the model's predictions of {targets} are off by "
+        f"{interval(own.mae, spec.confidence)} on average{' over the targets' * several}."
+    )
+    if own.r2 is None:
+        yield "A target does not vary in those rows, so they cannot show whether it has any skill."
+    elif own.r2.lower is None:
+        yield "Those rows are too few to say whether that is better than guessing the average."
+    elif not above(own.r2, 0):
+        yield "That is not clearly better than always guessing the average, so do not rely on it."
+    else:
+        verdict = _against_linear(own.mae.affine(-1), linear.mae.affine(-1))
+        yield (
+            f"It explains {percent(own.r2.estimate)} of the variation, and {verdict} a linear "
+            f"model, which is off by {number(linear.mae.estimate)}."
+        )
+        yield from _more_rows(result.risk_curve, "squared error")
+
+
+def regression_figures(job: Regression) -> Iterator[tuple[str, str]]:
+    result = job.result
+    yield "Average error (MAE)", interval(result.metrics.mae)
+    yield "Root mean squared error", interval(result.metrics.rmse)
+    if result.metrics.r2:
+        yield "Variation explained (R²)", interval(result.metrics.r2, share=True)
+    yield "A linear model's average error", interval(result.baseline.metrics.mae)
+    for name, own in list((result.by_target or {}).items())[:MOST_TARGETS]:
+        yield f"Average error of {quoted(name)}", interval(own.mae)
+    if result.true_error:
+        yield "True squared error", interval(result.true_error)
+    yield from _shared_figures(result)
+
+
+def classification_summary(job: Classification) -> Iterator[str]:
+    spec, result = job.spec, job.result
+    own, linear = result.metrics, result.baseline.metrics
+    yield (
+        f"On {_judges(spec, result)}, the model gets {quoted(spec.target)} right "
+        f"{interval(own.accuracy, spec.confidence, share=True)} of the time."
+    )
+    totals = [sum(row) for row in result.confusion.counts]
+    commonest = result.confusion.labels[totals.index(max(totals))]
+    guessing, n_present = max(totals) / sum(totals), sum(map(bool, totals))
+    guess = f"always answering {quoted(commonest)} ({percent(guessing)})"
+    if spec.weight is None:
+        skilled = above(own.accuracy, guessing)
+    else:
+        # The confusion counts rows, so it cannot say what a fixed answer would score by weight.
+        skilled, guess = above(own.balanced_accuracy, 1 / n_present), "chance"
+    if own.accuracy.lower is None:
+        yield f"Those rows are too few to say whether that is better than {guess}."
+    elif skilled:
+        yield (
+            f"That beats {guess}, and {_against_linear(own.accuracy, linear.accuracy)} a linear "
+            f"model ({percent(linear.accuracy.estimate)})."
+        )
+        yield from _more_rows(result.risk_curve, "error in its probabilities (log loss)")
+    elif above(own.balanced_accuracy, 1 / n_present) or (own.auc and above(own.auc, 0.5)):
+        yield f"That is not clearly better than {guess}."
+        yield "It does tell the labels apart better than chance, so use its probabilities."
+    else:
+        yield f"That is not clearly better than {guess}, so do not rely on it."
+
+
+def classification_figures(job: Classification) -> Iterator[tuple[str, str]]:
+    result, own = job.result, job.result.metrics
+    yield "Accuracy", interval(own.accuracy, share=True)
+    yield "Accuracy with labels counted equally", interval(own.balanced_accuracy, share=True)
+    if own.auc:
+        yield "AUC (0.5 is chance, 1 perfect)", interval(own.auc)
+    yield "Log loss (lower is better)", interval(own.log_loss)
+    yield "A linear model's accuracy", interval(result.baseline.metrics.accuracy, share=True)
+    if result.true_error:
+        yield "Log loss above the true probabilities'", interval(result.true_error)
+    yield from _shared_figures(result)
+
+
+def _judges(spec: SupervisedSpec, result: SupervisedResult) -> str:
+    rows = count(result.n_test, "later row" if spec.time else "row")
+    return f"{rows} kept aside for testing"
+
+
+def _against_linear(own: Interval, linear: Interval) -> str:
+    """Compare two scores of which the higher is the better."""
+    if above(own, linear):
+        return "is clearly better than"
+    return "is clearly worse than" if above(linear, own) else "is not clearly better than"
+
+
+def _more_rows(curve: RiskCurve | None, risk: str) -> Iterator[str]:
+    if curve is None or not (now := curve.points[-1].risk):
+        return
+    ahead = curve.forecast[1]
+    fall = 1 - ahead.risk / now
+    if fall >= WORTH_MORE_ROWS and ahead.upper is not None and ahead.upper < now:
+        yield (
+            f"More rows should help: with {ahead.n:,}, the {risk} is forecast to be roughly "
+            f"{percent(fall)} lower."
+        )
+    else:
+        yield "It is not clear that more rows of the same kind would help."
+
+
+def _shared_figures(result: SupervisedResult) -> Iterator[tuple[str, str]]:
+    yield dimension_figure(result.geometry.intrinsic_dim, result.geometry.ambient_dim)
+    yield "Rows learnt from", f"{result.n_rows:,}"

@@ -1,0 +1,106 @@
+"""Writes numbers and the table's own names for people to read."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from app.estimators.intervals import Interval
+from app.tasks.contract import Label
+from app.tasks.supervised.serving import label_text
+
+USUAL_DIGITS = 3
+MOST_DIGITS = 9
+PLAIN_POWERS = range(-5, 12)
+"""Numbers of other sizes are written with an exponent."""
+
+# Controls, the marks that reorder the text after them, and what XML cannot hold.
+_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(label: Label) -> str:
+    """Return a name as typed, with JSON's escape for each character that has no shape."""
+
+    def escape(found: re.Match[str]) -> str:
+        return {"\n": r"\n", "\r": r"\r", "\t": r"\t"}.get(found[0], f"\\u{ord(found[0]):04x}")
+
+    return _UNSHOWABLE.sub(escape, label_text(label))
+
+
+def quoted(label: Label) -> str:
+    return f'"{visible(label)}"'
+
+
+def quoted_list(labels: Iterable[Label], most: int = 3) -> str:
+    names = [quoted(label) for label in labels]
+    if len(names) > most:
+        names[most:] = [f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def number(value: float, place: int | None = None) -> str:
+    """Round to the digit worth 10^place, or by default to three significant digits."""
+    power = _power(value)
+    last = power - USUAL_DIGITS + 1 if place is None else max(place, power - MOST_DIGITS + 1)
+    if not (rounded := round(value, -last)):
+        return "0"
+    if power not in PLAIN_POWERS:
+        return f"{rounded:.{max(power - last, 0) + 1}g}"
+    text = f"{rounded:,.{max(-last, 0)}f}"
+    return text.rstrip("0").rstrip(".") if place is None and "." in text else text
+
+
+def apart(value: float, other: float) -> str:
+    """Write a value with enough digits to tell it from another."""
+    if value == other or number(value) != number(other):
+        return number(value)
+    return number(value, _power(value - other))
+
+
+def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    if 0.999 < share < 1:
+        return "over 99.9%"
+    return f"{100 * share:.{0 if 0.01 <= abs(share) <= 0.99 or share in (0, 1) else 1}f}%"
+
+
+def level(confidence: float) -> str:
+    return f"{100 * confidence:g}%"
+
+
+def interval(found: Interval, confidence: float | None = None, *, share: bool = False) -> str:
+    """Write `1.23 (1.10 to 1.41)`, to the second digit of the interval's width.
+
+    With `confidence`, the brackets say what they hold.
+    """
+    scaled, unit = (found.affine(100), "%") if share else (found, "")
+    if scaled.lower is None or scaled.upper is None:
+        return f"{number(scaled.estimate)}{unit} (no interval)"
+    width = scaled.upper - scaled.lower
+    place = _power(width) - 1 if width else None
+    estimate, lower, upper = (
+        # A wide interval must not round a small value to nothing, which would hide its sign.
+        number(value, place if place is None else min(place, _power(value))) + unit
+        for value in (scaled.estimate, scaled.lower, scaled.upper)
+    )
+    named = f"{level(confidence)} interval " if confidence else ""
+    return f"{estimate} ({named}{lower} to {upper})"
+
+
+def above(first: Interval, second: Interval | float) -> bool:
+    """Tell whether the first lies wholly above the second. Without an interval, nothing does."""
+    bar = second.upper if isinstance(second, Interval) else second
+    return first.lower is not None and bar is not None and first.lower > bar
+
+
+def below(first: Interval, bar: float) -> bool:
+    return first.upper is not None and first.upper < bar
+
+
+def _power(value: float) -> int:
+    return math.floor(math.log10(abs(value))) if value else 0
