@@ -34,9 +34,14 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
     secret = settings.api_key.get_secret_value() if settings.api_key else auth.new_secret()
     created = auth.create_first_key(db, secret)
     if created and not settings.api_key:
-        print(f"Your first key, shown only now:\n\n  export LOWFOLD_API_KEY={secret}\n", flush=True)
+        print(
+            f"Your first key, shown only now:\n\n  export LOWFOLD_API_KEY={secret}\n\n"
+            f"Open the dashboard with it:\n\n  {dashboard_url(host, port)}#key={secret}\n",
+            flush=True,
+        )
     elif settings.api_key and auth.identify(db, secret) is None:
         log.warning("LOWFOLD_API_KEY is not a valid key here. `lowfold keys create` makes one.")
+    log.info("The dashboard is at %s", dashboard_url(host, port))
     db.engine.dispose()
 
     # Uvicorn raises the signal again when it has stopped, which would skip the clean-up.
@@ -56,6 +61,12 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
         )
         with suppress(KeyboardInterrupt):
             Server(config).run()
+
+
+def dashboard_url(host: str, port: int) -> str:
+    """Return the address that a browser on this machine can open."""
+    host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
 @contextmanager

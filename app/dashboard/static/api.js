@@ -1,0 +1,96 @@
+// Calls the public API. Every failure leaves here as a Problem, or as an AbortError.
+
+import { currentKey } from "./key.js";
+
+export class Problem extends Error {
+  constructor(detail, code = "invalid_form", status = 0) {
+    super(detail);
+    Object.assign(this, { code, status });
+  }
+}
+
+export const isAbort = (error) => error.name === "AbortError";
+
+/** Tag for a path under /v1, which escapes the values in it. */
+export const at = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+function address(path, query = {}) {
+  const url = new URL(`v1/${path}`, document.baseURI);
+  for (const [name, values] of Object.entries(query)) {
+    for (const value of [values ?? []].flat()) url.searchParams.append(name, value);
+  }
+  return url;
+}
+
+function bodyOf({ json, file }) {
+  if (!file) return json && JSON.stringify(json);
+  const form = new FormData();
+  form.append("file", file);
+  return form;
+}
+
+async function overNetwork(pending, { file } = {}) {
+  try {
+    return await pending;
+  } catch (error) {
+    if (isAbort(error)) throw error;
+    const detail = file
+      ? "The file could not be sent. Check that Lowfold is running, and choose the file again."
+      : "Lowfold cannot be reached. Check that it is running, and try again.";
+    throw new Problem(detail, "unreachable");
+  }
+}
+
+/** Return a successful response. Options: method, query, json, file, accept, key, signal. */
+export async function send(path, options = {}) {
+  const body = bodyOf(options);
+  const headers = {
+    Authorization: `Bearer ${options.key ?? currentKey()}`,
+    Accept: options.accept ?? "*/*",
+    ...(options.json && { "Content-Type": "application/json" }),
+  };
+  const method = options.method ?? (body ? "POST" : "GET");
+  const request = { method, body, headers, signal: options.signal, cache: "no-store" };
+  const response = await overNetwork(fetch(address(path, options.query), request), options);
+  if (response.ok) return response;
+
+  const problem = await response.json().catch(() => ({})); // A proxy's errors are not JSON.
+  if (response.status === 401 && !options.key) dispatchEvent(new Event("keyrefused"));
+  const detail = problem.detail ?? `The server answered with status ${response.status}.`;
+  throw new Problem(detail, problem.code ?? "unknown", response.status);
+}
+
+export async function blob(path, options) {
+  return overNetwork((await send(path, options)).blob());
+}
+
+export async function json(path, options) {
+  return overNetwork((await send(path, options)).json());
+}
+
+/** As `json`, with integers too long for a double, such as ids, kept as their digits. */
+export async function cells(path, options) {
+  const text = await overNetwork((await send(path, options)).text());
+  const isLong = (value) => Number.isInteger(value) && !Number.isSafeInteger(value);
+  return JSON.parse(text, (_, value, read) => (isLong(value) ? (read?.source ?? value) : value));
+}
+
+/** As `json`, with null for what has been deleted. */
+export async function jsonIfThere(path, options) {
+  try {
+    return await json(path, options);
+  } catch (error) {
+    if (error.status === 404) return null;
+    throw error;
+  }
+}
+
+export function pause(milliseconds, signal) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds)).then(() =>
+    signal.throwIfAborted(),
+  );
+}
+
+/** Whether the same call may work in a moment. */
+export const isPassing = (error) =>
+  error.code === "unreachable" || error.status === 429 || error.status >= 500;

@@ -1,0 +1,44 @@
+// Builds elements. Strings only ever become text nodes, so a user's names appear as typed.
+
+const present = (child) => child !== null && child !== undefined && child !== false && child !== "";
+const nodes = (children) => children.flat(Infinity).filter(present);
+
+function build(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (present(value)) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+/** Return an element. `tag` may end in classes, as in "p.hint". Absent children are skipped. */
+export function h(tag, attributes = {}, ...children) {
+  const [name, ...classes] = tag.split(".");
+  return build(document.createElement(name), { class: classes.join(" "), ...attributes }, children);
+}
+
+export function svg(name, attributes = {}, ...children) {
+  return build(document.createElementNS("http://www.w3.org/2000/svg", name), attributes, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...nodes(children));
+  return element;
+}
+
+/** Return a user's text with its spaces kept, and its direction kept from its neighbours. */
+export const typed = (text) => h("bdi", {}, String(text));
+
+let lastId = 0;
+export const newId = () => `id-${++lastId}`;
+
+/** Move the keyboard to something that is not a control. */
+export function focusOn(element, options) {
+  element.tabIndex = -1;
+  element.focus(options);
+}
+
+export function announce(text) {
+  document.getElementById("announcer").textContent = text;
+}

@@ -1,0 +1,44 @@
+// What a finished job found, in the service's own sentences, figures and plots.
+
+import { at, blob, json } from "./api.js";
+import { fill, h, typed } from "./dom.js";
+import { card, explain, facts, warnings } from "./widgets.js";
+
+export const findingsOf = (job, signal) => json(at`jobs/${job.id}/findings`, { signal });
+
+/** A `data:` image has no origin, so even opened by itself it could not reach the key. */
+function asDataUrl(content) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(new Blob([content], { type: "image/svg+xml" }));
+  });
+}
+
+function plots(job, listed, signal) {
+  const frames = listed.map(() => h("div.plot", {}, h("p.busy", {}, "Drawing…")));
+  // One at a time, from the top: the server draws them in turn anyway.
+  (async () => {
+    for (const [i, { name, title }] of listed.entries()) {
+      const image = await blob(at`jobs/${job.id}/plots/${name}.svg`, { signal })
+        .then(asDataUrl)
+        .then((src) => h("img", { src, alt: title }), explain);
+      fill(frames[i], image);
+    }
+  })();
+  return h("div.plots", {}, listed.map(({ title, caption }, i) =>
+    h("figure.card", {},
+      h("h2", {}, typed(title)), frames[i], h("figcaption.hint", {}, caption))));
+}
+
+export function report(job, findings, signal) {
+  const figures = findings.figures.map(({ label, text }) => [label, text]);
+  return [
+    card("What was found",
+      h("p.summary", {}, findings.summary.join(" ")),
+      figures.length > 0 && facts(figures, ".figures")),
+    warnings(job.warnings),
+    plots(job, findings.plots, signal),
+  ];
+}

@@ -1,0 +1,111 @@
+// Lists of data sets, jobs and models, a page at a time, each row with its way to delete it.
+
+import { at, isPassing, json, pause } from "./api.js";
+import { fill, focusOn, h, typed } from "./dom.js";
+import { isActive } from "./events.js";
+import { counted, moment } from "./format.js";
+import { TASKS, datasetName, jobName, modelName } from "./tasks.js";
+import { badge, button, deleter, dotted, explain, link, outcome } from "./widgets.js";
+
+const PAGE = 20;
+const REFRESH_MS = 2000;
+
+export function statusBadge(job) {
+  const words = { running: `running, ${Math.floor(100 * job.progress)}%`, succeeded: "finished" };
+  return badge(job.status, words[job.status]);
+}
+
+const KINDS = {
+  datasets: {
+    name: datasetName,
+    about: (own) => [counted(own.n_rows, "row"), counted(own.n_columns, "column")],
+    effect: "Its jobs and models stay.",
+  },
+  jobs: {
+    name: jobName,
+    about: (job) => [TASKS[job.task].label, job.result && TASKS[job.task].headline(job.result)],
+    effect: "Its report goes with it. Its model stays.",
+    status: statusBadge,
+    isActive,
+  },
+  models: {
+    name: modelName,
+    about: (model) => [TASKS[model.task].label],
+    effect: "Anything that predicts with it will stop working.",
+  },
+};
+
+export function deleterOf(kind, item, done, look) {
+  const { name, effect } = KINDS[kind];
+  return deleter({ path: at`${kind}/${item.id}`, name: name(item), effect, done, kind: look });
+}
+
+/** Return {element, items} once the first page of `kind` is there. */
+export async function listOf(kind, { query, signal, empty }) {
+  const own = KINDS[kind];
+  const shown = new Map();
+  const [list, foot, state] = [h("ul.list"), h("div.actions"), outcome()];
+  const element = h("div", {}, list, state.element, foot);
+  const fetchPage = (after) => json(kind, { query: { ...query, after, limit: PAGE }, signal });
+  let next = null;
+
+  function add(first) {
+    const [about, side] = [h("p.hint"), h("div.actions")];
+    const line = h("li", {},
+      h("div", {}, link(at`${kind}/${first.id}`, typed(own.name(first))), about), side);
+    function gone() {
+      shown.delete(first.id);
+      line.remove();
+      drawFoot();
+      focusOn(element);
+    }
+    function update(item) {
+      shown.set(item.id, { item, update });
+      fill(about, dotted(...own.about(item), moment(item.created_at)));
+      fill(side, own.status?.(item), !own.isActive?.(item) && deleterOf(kind, item, gone, ".link"));
+    }
+    update(first);
+    list.append(line);
+  }
+
+  function drawFoot() {
+    const more = () => state.run("Loading…", async () => {
+      const n = shown.size;
+      append(await fetchPage(next));
+      list.children[n]?.querySelector("a").focus();
+    });
+    fill(foot, next ? button("Show more", more) : !shown.size && h("p.hint", {}, empty));
+  }
+
+  function append(page) {
+    page.items.forEach(add);
+    next = page.next;
+    drawFoot();
+  }
+
+  /** Read pages again as far as the oldest row that can still change. */
+  async function refresh() {
+    const waiting = new Map([...shown].filter(([, { item }]) => own.isActive(item)));
+    for (let after; waiting.size && after !== null; ) {
+      const page = await fetchPage(after);
+      for (const item of page.items) {
+        if (shown.has(item.id)) waiting.get(item.id)?.update(item);
+        waiting.delete(item.id);
+      }
+      after = page.next;
+    }
+    for (const id of waiting.keys()) shown.delete(id); // Deleted elsewhere.
+  }
+
+  async function keepFresh() {
+    for (;;) {
+      await pause(REFRESH_MS, signal);
+      await refresh().catch((error) => isPassing(error) || Promise.reject(error));
+    }
+  }
+
+  const first = await fetchPage();
+  append(first);
+  if (own.isActive) keepFresh().catch((error) => fill(state.element, explain(error)));
+  return { element, items: first.items };
+}

@@ -1,0 +1,77 @@
+// Finished jobs on one data set, side by side: their figures, and the settings that differ.
+
+import { at, json } from "./api.js";
+import { fill, h, typed } from "./dom.js";
+import { findingsOf } from "./findings.js";
+import { duration, moment, setting } from "./format.js";
+import { TASKS, datasetName, jobName } from "./tasks.js";
+import { card, dotted, explain, heading, link, table } from "./widgets.js";
+
+const CHOSEN_AT_FIRST = 4;
+
+const line = (label, texts) =>
+  h("tr", {}, h("th", { scope: "row" }, label), texts.map((text) => h("td", {}, typed(text || "–"))));
+
+function comparison(jobs, figures) {
+  const labels = new Set(jobs.flatMap((job) => [...figures.get(job).keys()]));
+  const differs = (name) => new Set(jobs.map((job) => JSON.stringify(job.spec[name]))).size > 1;
+  const changed = Object.keys(jobs[0].spec).filter((name) => name !== "name" && differs(name));
+  const heads = jobs.map((job) => [
+    link(at`jobs/${job.id}`, typed(jobName(job))),
+    h("p.hint", {}, moment(job.created_at)),
+  ]);
+  const { label } = TASKS[jobs[0].task];
+  return card(label, table(label, [h("span.unseen", {}, "Figure"), ...heads], [
+    changed.map((name) => line(h("code", {}, name), jobs.map((job) => setting(job.spec[name])))),
+    [...labels].map((own) => line(own, jobs.map((job) => figures.get(job).get(own)))),
+    line("Warnings", jobs.map((job) => String(job.warnings.length))),
+    line("Time taken", jobs.map(duration)),
+  ], ".comparison"));
+}
+
+export async function comparePage({ id, query, signal }) {
+  const [dataset, page] = await Promise.all([
+    json(at`datasets/${id}`, { signal }),
+    json("jobs", { query: { dataset_id: id, status: "succeeded", limit: 200 }, signal }),
+  ]);
+  const jobs = page.items.filter((job) => job.task !== "prediction");
+  const newest = jobs.slice(0, CHOSEN_AT_FIRST).map((job) => job.id);
+  const chosen = new Set(query.get("jobs")?.split(",") ?? newest);
+  const [figures, tables] = [new Map(), h("div")];
+
+  async function load(job) {
+    const found = await findingsOf(job, signal);
+    figures.set(job, new Map(found.figures.map(({ label, text }) => [label, text])));
+  }
+
+  async function draw() {
+    await Promise.all(jobs.filter((job) => chosen.has(job.id) && !figures.has(job)).map(load));
+    const shown = jobs.filter((job) => chosen.has(job.id) && figures.has(job));
+    const tasks = [...new Set(shown.map((job) => job.task))];
+    fill(tables, tasks.map((task) => comparison(shown.filter((job) => job.task === task), figures)));
+  }
+
+  function tick(job) {
+    function onchange() {
+      if (!chosen.delete(job.id)) chosen.add(job.id);
+      history.replaceState(null, "", at`#/datasets/${id}/compare?jobs=${[...chosen].join(",")}`);
+      draw().catch((error) => fill(tables, explain(error)));
+    }
+    return h("label.tick", {},
+      h("input", { type: "checkbox", checked: chosen.has(job.id), onchange }),
+      h("span", {}, typed(jobName(job)), " ",
+        h("span.hint", {}, dotted(TASKS[job.task].headline(job.result), moment(job.created_at)))));
+  }
+
+  await draw();
+  return [
+    heading("Compare jobs", {
+      trail: link(at`datasets/${id}`, typed(datasetName(dataset))),
+      about: "Where two ranges overlap widely, the difference may be chance.",
+    }),
+    h("fieldset.card", {},
+      h("legend", {}, h("h2", {}, "Finished jobs")),
+      jobs.length ? h("div.ticks", {}, jobs.map(tick)) : h("p.hint", {}, "None has finished yet.")),
+    tables,
+  ];
+}

@@ -1,0 +1,106 @@
+// A job: its progress, and then its report or why there is none.
+
+import { at, json, jsonIfThere } from "./api.js";
+import { announce, fill, focusOn, h, typed } from "./dom.js";
+import { downloader, stem } from "./downloads.js";
+import { isActive } from "./events.js";
+import { folded } from "./fields.js";
+import { findingsOf, report } from "./findings.js";
+import { counted, duration, moment, setting } from "./format.js";
+import { deleterOf, statusBadge } from "./lists.js";
+import { rowsOf } from "./page-dataset.js";
+import { modelDownloaders } from "./page-model.js";
+import { progressOf } from "./progress.js";
+import { TASKS, datasetName, jobName } from "./tasks.js";
+import { card, dotted, explain, facts, failure, heading, link, outcome, warnings } from "./widgets.js";
+
+const WITH_HELD_OUT_ROWS = ["regression", "classification", "construction", "policy", "policy_evaluation"];
+
+function settings(job) {
+  const pairs = Object.entries({ job_id: job.id, ...job.spec })
+    .map(([name, value]) => [h("code", {}, name), setting(value)])
+    .filter(([, text]) => text);
+  return folded("Settings", facts(pairs));
+}
+
+async function predictions(job, signal) {
+  const made = await jsonIfThere(at`datasets/${job.result.dataset_id}`, { signal });
+  if (!made) return card(null, h("p", {}, "The data set that held these predictions has been deleted."));
+  return [
+    warnings(job.warnings),
+    card(`Predictions for ${counted(made.n_rows, "row")}`, rowsOf(made, signal, ".primary")),
+  ];
+}
+
+/** Return the leading actions and the body for a job that has ended. */
+async function ending(job, signal) {
+  if (job.status === "failed") return [[], failure(job.error.detail)];
+  if (job.status === "cancelled") {
+    return [[], card(null, h("p", {}, "This job was cancelled, and nothing that it made was kept."))];
+  }
+  if (job.task === "prediction") return [[], await predictions(job, signal)];
+
+  const [found, model] = await Promise.all([
+    findingsOf(job, signal).then((findings) => report(job, findings, signal), explain),
+    job.model_id && jsonIfThere(at`models/${job.model_id}`, { signal }),
+  ]);
+  const [name, above, below] = [stem(jobName(job)), outcome(), outcome()];
+  const use = model?.generates ? "Generate rows" : job.task === "policy" ? "Decide for new rows" : "Predict new rows";
+  const files = [
+    WITH_HELD_OUT_ROWS.includes(job.task) &&
+      downloader("Held-out predictions", `${name}-held-out.csv`, at`jobs/${job.id}/predictions`,
+        { state: below, accept: "text/csv" }),
+    model && modelDownloaders(model, below),
+  ].filter(Boolean);
+  return [
+    [
+      model && link(at`models/${model.id}`, use, ".button.primary"),
+      downloader("Download the report", `${name}.html`, at`jobs/${job.id}/report`, { state: above }),
+    ],
+    [above.element, found, files.length > 0 && card("Downloads", h("div.actions", {}, files), below.element)],
+  ];
+}
+
+export async function jobPage({ id, signal, go }) {
+  const first = await json(at`jobs/${id}`, { signal });
+  const dataset = await jsonIfThere(at`datasets/${first.spec.dataset_id}`, { signal });
+  const page = h("div");
+
+  function draw(job, actions, body) {
+    const hasEnded = !isActive(job);
+    const again = job.status === "succeeded" ? ".button" : ".button.primary";
+    fill(page,
+      heading(jobName(job), {
+        trail: dataset ? link(at`datasets/${dataset.id}`, typed(datasetName(dataset))) : link("jobs", "Jobs"),
+        about: [
+          hasEnded && [statusBadge(job), " "],
+          dotted(TASKS[job.task].label, moment(job.created_at), hasEnded && job.started_at && `took ${duration(job)}`),
+        ],
+        actions: hasEnded && [
+          actions,
+          dataset && link(at`datasets/${dataset.id}/new?from=${id}`, "Change and run again", again),
+          deleterOf("jobs", job, () => go("jobs", { replace: true })),
+        ],
+      }),
+      body,
+      settings(job));
+  }
+
+  async function finish(job) {
+    const parts = await ending(job, signal);
+    const hadFocus = page.contains(document.activeElement);
+    draw(job, ...parts);
+    if (hadFocus) focusOn(page.querySelector("h1"));
+  }
+
+  if (!isActive(first)) {
+    await finish(first);
+    return page;
+  }
+  const { element, ended } = progressOf(first, signal);
+  draw(first, [], element);
+  ended
+    .then((job) => finish(job).then(() => announce(`The job ${job.status === "cancelled" ? "was " : ""}${job.status}.`)))
+    .catch((error) => fill(element, explain(error)));
+  return page;
+}

@@ -1,0 +1,66 @@
+// The tasks in plain words: what each is for, and how a job or a model of it is named.
+
+import { count, listed, number, percent } from "./format.js";
+
+const targets = (spec) => listed([spec.target].flat(), 3);
+
+export const TASKS = {
+  regression: {
+    label: "Predict a number",
+    about: "A price, a yield or a measurement, with a range for each prediction.",
+    title: (spec) => `Predict ${targets(spec)}`,
+    headline: ({ metrics }) => `Typical error ${number(metrics.rmse.estimate)}`,
+  },
+  classification: {
+    label: "Predict a label",
+    about: "Which class a row belongs to, and how likely each one is.",
+    title: (spec) => `Predict ${targets(spec)}`,
+    headline: ({ metrics }) => `${percent(metrics.accuracy.estimate)} correct`,
+  },
+  policy: {
+    label: "Choose the best action",
+    about: "From a record of who got what and how it went, learn what to give the next case.",
+    title: (spec) => `Choose ${spec.action} for ${spec.reward}`,
+    headline: ({ gain }) => `Gain ${number(gain.estimate)}`,
+  },
+  policy_evaluation: {
+    label: "Judge a decision rule",
+    about: "From the same kind of record, measure what a rule that you already have is worth.",
+    title: (spec) => `Judge a rule for ${spec.action}`,
+    headline: ({ gain }) => `Gain ${number(gain.estimate)}`,
+  },
+  geometry: {
+    label: "See the shape of the data",
+    about: "How many things really vary behind all these columns, with a map of the rows.",
+    title: () => "Shape of the data",
+    headline: (result) => `Dimension ${number(result.intrinsic_dim.estimate, 2)}`,
+  },
+  distribution: {
+    label: "Generate similar rows",
+    about: "Learn to make new rows like these, and measure how alike they are.",
+    title: () => "Generate rows",
+    headline: (result) => `Detection score ${number(result.detection_auc.estimate, 2)}`,
+  },
+  construction: {
+    label: "Copy an exact function",
+    about: "Build a network within an error that you set. For noiseless data, such as a simulator's.",
+    title: (spec) => `Copy ${spec.target} within ${spec.epsilon}`,
+    headline: (result) => `Largest error ${number(result.max_error)}`,
+  },
+  prediction: {
+    label: "Apply a model",
+    about: "Predict every row of this data set with a model that you have fitted.",
+    title: () => "Predictions",
+    headline: (result) => `${count(result.n_rows)} rows`,
+  },
+};
+
+export const datasetName = (dataset) => dataset.name ?? dataset.id;
+export const jobName = (job) => job.name ?? TASKS[job.task].title(job.spec);
+
+export function modelName(model) {
+  if (model.name) return model.name;
+  if (model.task === "policy") return "Decision rule";
+  const names = listed(model.targets.map((column) => column.name), 3);
+  return `${model.generates ? "Generate" : "Predict"} ${names}`;
+}

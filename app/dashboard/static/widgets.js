@@ -1,0 +1,125 @@
+// The pieces that pages are made of.
+
+import { Problem, isAbort, send } from "./api.js";
+import { announce, fill, h, newId, typed } from "./dom.js";
+import { cell, count } from "./format.js";
+
+const PREVIEW_COLUMNS = 12;
+
+export function heading(title, { trail, about, actions } = {}) {
+  return h("div.heading", {},
+    h("div", {},
+      trail && h("p.trail", {}, trail),
+      h("h1", {}, typed(title)),
+      about && h("p.about", {}, about)),
+    actions && h("div.actions", {}, actions));
+}
+
+export const card = (title, ...children) =>
+  h("section.card", {}, title && h("h2", {}, title), children);
+
+export const link = (path, text, kind = "") => h(`a${kind}`, { href: `#/${path}` }, text);
+
+export const dotted = (...parts) =>
+  parts.filter(Boolean).flatMap((part, i) => (i ? [" · ", part] : [part]));
+
+export const badge = (status, text = status) => h(`span.badge.${status}`, {}, text);
+
+export const failure = (detail) => h("p.notice.failure", { role: "alert" }, detail);
+
+export function warnings(notices) {
+  if (!notices.length) return null;
+  return h("div.notice.warning", {},
+    h("strong", {}, "Worth knowing"),
+    h("ul", {}, notices.map((notice) => h("li", {}, notice.message))));
+}
+
+/** Return an error's words, or null for a call that was given up on leaving the page. */
+export function explain(error) {
+  if (isAbort(error)) return null;
+  if (error instanceof Problem) return failure(error.message);
+  reportError(error);
+  return failure("The page met a fault. Reload it, and see the browser's console for the cause.");
+}
+
+/** Return a place that says what is being waited for, and then what went wrong, if anything. */
+export function outcome() {
+  const element = h("div.outcome");
+  let busy = false;
+  async function run(doing, work) {
+    if (busy) return; // Disabling the button instead would take the keyboard's place away.
+    busy = true;
+    fill(element, h("p.busy", {}, doing));
+    announce(doing);
+    try {
+      fill(element, await work());
+    } catch (error) {
+      fill(element, explain(error)).scrollIntoView({ block: "nearest" });
+    } finally {
+      busy = false;
+    }
+  }
+  return { element, run, isBusy: () => busy };
+}
+
+export const button = (text, onclick, kind = "") =>
+  h(`button${kind}`, { type: "button", onclick }, text);
+
+export function form(onsubmit, ...children) {
+  const submit = (event) => {
+    event.preventDefault();
+    onsubmit();
+  };
+  return h("form", { onsubmit: submit }, children);
+}
+
+/** Return a table that scrolls sideways by itself, so that the page never has to. */
+export function table(label, heads, rows, kind = "") {
+  return h("div.scroller", { role: "region", "aria-label": label, tabindex: 0 },
+    h(`table${kind}`, {},
+      h("thead", {}, h("tr", {}, heads.map((head) => h("th", { scope: "col" }, head)))),
+      h("tbody", {}, rows)));
+}
+
+export const row = (cells) => h("tr", {}, cells.map((content) => h("td", {}, content)));
+
+/** Return the first columns of some rows, each of which is a list of values. */
+export function preview(label, names, rows) {
+  const first = (values) => values.slice(0, PREVIEW_COLUMNS);
+  const lines = rows.map((values) => row(first(values).map((value) => typed(cell(value)))));
+  return [
+    table(label, first(names).map(typed), lines, ".cells"),
+    names.length > PREVIEW_COLUMNS &&
+      h("p.hint", {}, `The first ${PREVIEW_COLUMNS} of ${count(names.length)} columns.`),
+  ];
+}
+
+export const facts = (pairs, kind = ".facts") =>
+  h(`dl${kind}`, {}, pairs.map(([term, text]) =>
+    h("div", {}, h("dt", {}, term), h("dd", {}, text))));
+
+/** Return a button that deletes `path` once a dialog has been answered, and then calls `done`. */
+export function deleter({ path, name, effect, done, kind = "" }) {
+  function ask() {
+    const [title, state] = [newId(), outcome()];
+    const remove = () =>
+      state.run("Deleting…", async () => {
+        await send(path, { method: "DELETE" });
+        dialog.close();
+        announce("Deleted.");
+        done();
+      });
+    const dialog = h("dialog", { "aria-labelledby": title, onclose: () => dialog.remove() },
+      h("h2", { id: title }, "Delete “", typed(name), "”?"),
+      h("p", {}, `${effect} This cannot be undone.`),
+      state.element,
+      h("div.actions", {},
+        button("Keep it", () => dialog.close()),
+        button("Delete", remove, ".danger")));
+    document.querySelector("main").append(dialog);
+    dialog.showModal();
+  }
+  const element = button("Delete", ask, kind);
+  element.setAttribute("aria-label", `Delete ${name}`);
+  return element;
+}
