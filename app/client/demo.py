@@ -14,15 +14,16 @@ from pathlib import Path
 import httpx
 from sklearn.datasets import load_digits
 
-from app.client import commands
-from app.client.api import Client, console
+from app.client.api import Client
+from app.client.fitting import fit
+from app.client.terminal import say
 from app.errors import LowfoldError
 
 N_SHOWN = 5
 
 
 def run_demo() -> None:
-    console.print("Starting Lowfold with one worker")
+    say("Starting Lowfold with one worker")
     with (
         tempfile.TemporaryDirectory(prefix="lowfold-demo-") as name,
         _service(Path(name)) as client,
@@ -30,15 +31,15 @@ def run_demo() -> None:
         digits = load_digits(as_frame=True).frame.rename(columns={"target": "digit"})
         fresh, known = digits[-N_SHOWN:], digits[:-N_SHOWN]
         known.to_csv(table := Path(name, "digits.csv"), index=False)
-        job = commands.fit(client, table, ["digit"], {}, httpx.QueryParams())
+        job = fit(client, table, {"target": "digit"}, httpx.QueryParams())
 
         route = f"/v1/models/{job['model_id']}/predict?keep=digit"
         answer = client.call("POST", route, json={"rows": fresh.to_dict("records")})
-        console.print(f"{N_SHOWN} images that the model has not seen:")
+        say(f"{N_SHOWN} images that the model has not seen:")
         for row in answer["predictions"]:
             chance = max(row["probabilities"].values())
-            console.print(f"  true {row['digit']}, predicted {row['label']} ({chance:.1%})")
-    console.print("Stopped. `lowfold serve` starts a service that keeps its data.")
+            say(f"  true {row['digit']}, predicted {row['label']} ({chance:.1%})")
+    say("Stopped. `lowfold serve` starts a service that keeps its data.")
 
 
 @contextmanager

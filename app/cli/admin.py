@@ -1,18 +1,14 @@
-"""The `lowfold` command. Each command imports what it needs, so that `--help` is instant."""
+"""The commands that run and administer a service."""
 
-import json
 import os
 import re
-import shutil
 import socket
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import httpx
 import typer
 from typer import Argument, BadParameter, Option
 
@@ -23,28 +19,14 @@ if TYPE_CHECKING:
     from app.db.engine import Database
     from app.settings import Settings
 
-cli = typer.Typer(
-    help="Fit ReLU networks to wide tables.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
 keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
-cli.add_typer(keys, name="keys")
 
 DataDir = Annotated[
     Path | None,
     Option(help="Where the embedded database and broker live.", show_default="lowfold-data"),
 ]
-Url = Annotated[str, Option(envvar="LOWFOLD_URL", help="The service.")]
-File = Annotated[Path, Argument(exists=True, dir_okay=False, help="A table.")]
-Read = Annotated[
-    list[str] | None, Option(metavar="OPTION=VALUE", help="How to read the file: `decimal=,`.")
-]
-LOCAL_URL = "http://127.0.0.1:8000"
 
 
-@cli.command()
 def serve(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8000,
@@ -59,7 +41,6 @@ def serve(
         server.serve(_settings(data_dir), host, port, workers)
 
 
-@cli.command()
 def worker(
     device: Annotated[str, Option(help="auto, cpu or cuda:N.")] = "auto",
     data_dir: DataDir = None,
@@ -81,7 +62,6 @@ def worker(
     os.execv(sys.executable, [*WORKER_COMMAND, device])
 
 
-@cli.command()
 def migrate(data_dir: DataDir = None) -> None:
     """Bring the database's schema up to date."""
     with _database(data_dir):
@@ -129,56 +109,6 @@ def revoke_key(
     typer.echo(f"Revoked {key_id}.")
 
 
-@cli.command()
-def fit(
-    file: File,
-    target: Annotated[list[str], Option(help="The column to predict. Repeat it for several.")],
-    task: Annotated[str | None, Option(help="The task.", show_default="by the target")] = None,
-    effort: Annotated[str | None, Option(help="fast, standard or thorough.")] = None,
-    field: Annotated[
-        list[str] | None,
-        Option("--set", metavar="FIELD=VALUE", help="Any other field of the spec: `seed=1`."),
-    ] = None,
-    read: Read = None,
-    as_json: Annotated[bool, Option("--json", help="Print the whole job.")] = False,
-    url: Url = LOCAL_URL,
-) -> None:
-    """Upload a table, fit a model, and print its id."""
-    from app.client import commands
-    from app.client.api import Client
-
-    fields = {name: _json_or_text(value) for name, value in _pairs(field)}
-    fields |= {name: value for name, value in (("task", task), ("effort", effort)) if value}
-    job = commands.fit(Client(url, _key()), file, target, fields, _query(read))
-    typer.echo(json.dumps(job, indent=2) if as_json else job["model_id"])
-
-
-@cli.command()
-def predict(
-    model: Annotated[str, Argument(help="A model's id, or an alias.")],
-    file: File,
-    output: Annotated[
-        Path | None, Option("--output", "-o", dir_okay=False, help="A .csv or .parquet file.")
-    ] = None,
-    keep: Annotated[list[str] | None, Option(help="A column to copy to the output.")] = None,
-    read: Read = None,
-    url: Url = LOCAL_URL,
-) -> None:
-    """Predict each row of a table, and print the answers as CSV."""
-    from app.client import commands
-    from app.client.api import Client
-
-    parquet = output is not None and output.suffix == ".parquet"
-    media_type = "application/vnd.apache.parquet" if parquet else "text/csv"
-    with tempfile.TemporaryFile() as answer:  # A failure must not truncate an earlier output.
-        client = Client(url, _key())
-        commands.predict(client, model, file, answer, media_type, keep or [], _query(read))
-        answer.seek(0)
-        with output.open("wb") if output else nullcontext(sys.stdout.buffer) as sink:
-            shutil.copyfileobj(answer, sink)
-
-
-@cli.command()
 def demo() -> None:
     """Fit handwritten digits on a throwaway service."""
     from app.client.demo import run_demo
@@ -230,38 +160,3 @@ def _explaining_outages() -> Iterator[None]:
     except OperationalError as error:
         detail = f"The database cannot be opened. Check LOWFOLD_DATABASE_URL.\n{error.orig}"
         raise LowfoldError("database_unavailable", detail) from None
-
-
-def _key() -> str:
-    if key := os.environ.get("LOWFOLD_API_KEY", "").strip():
-        return key
-    raise LowfoldError("missing_key", "Set LOWFOLD_API_KEY. `lowfold keys create` makes a key.")
-
-
-def _pairs(entries: list[str] | None) -> list[tuple[str, str]]:
-    parts = [entry.partition("=") for entry in entries or []]
-    if malformed := [name for name, sign, _ in parts if not sign]:
-        raise BadParameter(f"Write {malformed[0]!r} as NAME=VALUE.")
-    return [(name, value) for name, _, value in parts]
-
-
-def _query(entries: list[str] | None) -> httpx.QueryParams:
-    return httpx.QueryParams(tuple(_pairs(entries)))
-
-
-def _json_or_text(value: str) -> Any:
-    try:
-        return json.loads(value)
-    except ValueError:
-        return value
-
-
-def main() -> None:
-    try:
-        cli(prog_name="lowfold")
-    except (LowfoldError, OSError) as error:
-        sys.exit(f"Error: {error}")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,34 @@
+"""The `lowfold` command. Each command imports what it needs, so that `--help` is instant."""
+
+import sys
+from collections.abc import Callable
+
+import typer
+
+from app.cli import admin, fit, use
+from app.client.errors import ClientError
+from app.client.terminal import printable
+from app.errors import LowfoldError
+
+cli = typer.Typer(
+    help="Fit ReLU networks to wide tables.",
+    epilog="Exit codes: 1 a fault on this machine, 2 usage, 3 input refused, 4 job failed, "
+    "5 service unavailable, 6 key refused, 130 interrupted.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+_command: Callable[..., None]
+for _command in (fit.fit, use.predict, use.sample, use.export):
+    cli.command(rich_help_panel="Use a service")(_command)
+for _command in (admin.serve, admin.worker, admin.migrate, admin.demo):
+    cli.command(rich_help_panel="Run a service")(_command)
+cli.add_typer(admin.keys, name="keys", rich_help_panel="Run a service")
+
+
+def main() -> None:
+    try:
+        cli(prog_name="lowfold")
+    except (LowfoldError, OSError) as error:
+        print("Error:", printable(str(error), keep="\n"), file=sys.stderr)
+        sys.exit(error.exit_code if isinstance(error, ClientError) else 1)

@@ -1,0 +1,64 @@
+"""The options that the client commands share."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import httpx
+from typer import Argument, BadParameter, Option
+
+from app.client.api import Client
+from app.client.errors import Unauthorised
+
+LOCAL_URL = "http://127.0.0.1:8000"
+
+Url = Annotated[str, Option(envvar="LOWFOLD_URL", help="The service.")]
+File = Annotated[Path, Argument(exists=True, dir_okay=False, help="A table.")]
+Read = Annotated[
+    list[str] | None, Option(metavar="OPTION=VALUE", help="How to read the file: `decimal=,`.")
+]
+
+
+def connect(url: str) -> Client:
+    """The key has no option, because other users can read a command's arguments."""
+    key = os.environ.get("LOWFOLD_API_KEY", "").strip()
+    if not (key and key.isascii() and key.isprintable()):
+        raise Unauthorised(
+            "missing_key", "Set LOWFOLD_API_KEY to your key. `lowfold keys create` makes one."
+        )
+    try:
+        return Client(url if "://" in url else f"http://{url}", key)
+    except httpx.InvalidURL as error:
+        raise BadParameter(f"{url!r} is not a URL: {error}", param_hint="--url") from None
+
+
+def in_a_folder(path: Path | None) -> Path | None:
+    """Refuse a file that cannot be made before the work is done, and not after."""
+    if path and not (path.exists() or os.access(path.parent, os.W_OK)):
+        raise BadParameter(f"{str(path.parent)!r} is not a folder that you can write to.")
+    return path
+
+
+def pairs(entries: list[str] | None) -> list[tuple[str, str]]:
+    parts = [entry.partition("=") for entry in entries or []]
+    if malformed := [name for name, sign, _ in parts if not sign]:
+        raise BadParameter(f"Write {malformed[0]!r} as NAME=VALUE.")
+    return [(name, value) for name, _, value in parts]
+
+
+def query(entries: list[str] | None) -> httpx.QueryParams:
+    return httpx.QueryParams(tuple(pairs(entries)))
+
+
+def fields(entries: list[str] | None) -> dict[str, Any]:
+    return {name: json_or_text(value) for name, value in pairs(entries)}
+
+
+def json_or_text(value: str) -> Any:
+    try:
+        parsed = json.loads(value)
+        json.dumps(parsed, allow_nan=False)
+    except ValueError:
+        return value
+    return parsed
