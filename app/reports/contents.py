@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
 from app.db.engine import Database
-from app.db.errors import Conflict
+from app.db.errors import Conflict, NotFound
+from app.errors import listed
 from app.jobs import service as jobs
 from app.jobs.records import ACTIVE, JobRecord
 from app.reports.findings import (
@@ -19,7 +20,15 @@ from app.reports.findings import (
     supervised,
 )
 from app.reports.finished import Finished
-from app.reports.schemas import Figure, Findings
+from app.reports.plots.classification import plots as classification_plots
+from app.reports.plots.construction import plots as construction_plots
+from app.reports.plots.distribution import plots as distribution_plots
+from app.reports.plots.geometry import plots as geometry_plots
+from app.reports.plots.plot import Plot
+from app.reports.plots.policy import plots as policy_plots
+from app.reports.plots.regression import plots as regression_plots
+from app.reports.schemas import Figure, Findings, PlotEntry
+from app.tables.writing import group_rows
 from app.tasks.registry import TASKS
 
 AnyFinished = Finished[Any, Any]
@@ -27,21 +36,37 @@ AnyFinished = Finished[Any, Any]
 
 @dataclass(frozen=True)
 class Contents:
+    heading: str
     summary: Callable[[AnyFinished], Iterable[str]]
     figures: Callable[[AnyFinished], Iterable[tuple[str, str]]]
+    plots: Callable[[AnyFinished], Iterable[Plot]] = lambda job: ()
 
 
 CONTENTS = {
-    "regression": Contents(supervised.regression_summary, supervised.regression_figures),
-    "classification": Contents(
-        supervised.classification_summary, supervised.classification_figures
+    "regression": Contents(
+        "Predicting a number",
+        supervised.regression_summary,
+        supervised.regression_figures,
+        regression_plots,
     ),
-    "geometry": Contents(geometry.summary, geometry.figures),
-    "construction": Contents(construction.summary, construction.figures),
-    "distribution": Contents(distribution.summary, distribution.figures),
-    "policy": Contents(policy.summary, policy.figures),
-    "policy_evaluation": Contents(policy.summary, policy.figures),
-    "prediction": Contents(prediction.summary, prediction.figures),
+    "classification": Contents(
+        "Predicting a label",
+        supervised.classification_summary,
+        supervised.classification_figures,
+        classification_plots,
+    ),
+    "geometry": Contents(
+        "The shape of a table", geometry.summary, geometry.figures, geometry_plots
+    ),
+    "construction": Contents(
+        "A constructed network", construction.summary, construction.figures, construction_plots
+    ),
+    "distribution": Contents(
+        "Generating rows", distribution.summary, distribution.figures, distribution_plots
+    ),
+    "policy": Contents("Choosing an action", policy.summary, policy.figures, policy_plots),
+    "policy_evaluation": Contents("Judging a policy", policy.summary, policy.figures, policy_plots),
+    "prediction": Contents("Predictions for a data set", prediction.summary, prediction.figures),
 }
 
 
@@ -51,19 +76,22 @@ def finished(db: Database, job: JobRecord) -> AnyFinished:
         raise Conflict("job_active", f"The job is {job.status}. Ask again when it has succeeded.")
     if job.status != "succeeded":
         ending = "failed" if job.status == "failed" else "was cancelled"
-        raise Conflict("no_result", f"The job {ending}, so it found nothing. Submit it again.")
+        raise Conflict("no_result", f"The job {ending}, so it has no result to report.")
 
-    def held_out(columns: Sequence[str]) -> pd.DataFrame:
-        stored = jobs.held_out(job)
-        types = {column.name: column.type for column in stored.columns}
-        return stored.read(db, expect={name: types[name] for name in columns}).to_pandas()
+    def test_rows(columns: Sequence[str]) -> np.ndarray:
+        stored, names = jobs.held_out(job), ["split", *columns]
+        step, parts = group_rows(len(names)), []
+        for start in range(0, stored.n_rows, step):
+            rows = stored.read(db, expect={}, keep=names, offset=start, limit=step).to_pandas()
+            parts.append(rows.loc[rows["split"] == "test", list(columns)].to_numpy())
+        return np.concatenate(parts)
 
     task = TASKS[job.task]
     return Finished(
         task.spec.model_validate(job.spec),
         task.result.model_validate(job.result),
         frozenset(warning["code"] for warning in job.warnings),
-        held_out,
+        test_rows,
     )
 
 
@@ -72,5 +100,24 @@ def findings(job: AnyFinished) -> Findings:
     return Findings(
         summary=list(contents.summary(job)),
         figures=[Figure(label=label, text=text) for label, text in contents.figures(job)],
-        plots=[],
+        plots=[PlotEntry.model_validate(own) for own in plots(job)],
     )
+
+
+def plots(job: AnyFinished) -> list[Plot]:
+    return list(CONTENTS[job.spec.task].plots(job))
+
+
+def plot(job: AnyFinished, name: str) -> Plot:
+    known = {own.name: own for own in plots(job)}
+    if name not in known:
+        has = listed(known, len(known)) or "none"
+        raise NotFound("no_such_plot", f"This job has no plot {listed([name])}. It has {has}.")
+    return known[name]
+
+
+def draw(plot: Plot) -> bytes:
+    # Importing matplotlib here keeps it out of the server's start.
+    from app.reports.plots.svg import render
+
+    return render(plot)

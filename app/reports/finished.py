@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-import pandas as pd
+import numpy as np
 
 from app.tasks.contract import Schema, Spec
 
 SpecT = TypeVar("SpecT", bound=Spec, covariant=True)
 ResultT = TypeVar("ResultT", bound=Schema, covariant=True)
+
+TestRows = Callable[[Sequence[str]], np.ndarray]
+"""Loads these columns of the held-out predictions, for the rows behind the metrics."""
 
 
 @dataclass(frozen=True)
@@ -19,5 +22,4 @@ class Finished(Generic[SpecT, ResultT]):
     spec: SpecT
     result: ResultT
     warning_codes: frozenset[str]
-    held_out: Callable[[Sequence[str]], pd.DataFrame]
-    """Load these columns of the held-out predictions."""
+    test_rows: TestRows

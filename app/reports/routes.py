@@ -1,16 +1,58 @@
 """A job's findings, plots and report."""
 
-from fastapi import APIRouter
+from typing import Annotated, Any
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, Depends, Path, Response
 
 from app.jobs.routes import ThisJob
-from app.reports import contents
+from app.reports import contents, page
+from app.reports.contents import AnyFinished
 from app.reports.schemas import Findings
 from app.web.node import ThisNode
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["Reports"])
 
+SVG, HTML = "image/svg+xml", "text/html"
+PLOT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+_drawing = CapacityLimiter(1)
+"""Matplotlib draws one plot at a time, so further requests wait here without a thread."""
+
+
+def _finished(job: ThisJob, node: ThisNode) -> AnyFinished:
+    return contents.finished(node.db, job)
+
+
+Succeeded = Annotated[AnyFinished, Depends(_finished)]
+
+
+def _file_of(media_type: str) -> dict[int | str, dict[str, Any]]:
+    return {200: {"content": {media_type: {"schema": {"type": "string"}}}}}
+
+
+def _guards(policy: str) -> dict[str, str]:
+    return {"Content-Security-Policy": f"{policy}; sandbox", "X-Content-Type-Options": "nosniff"}
+
 
 @router.get("/findings")
-def get_findings(job: ThisJob, node: ThisNode) -> Findings:
+def get_findings(job: Succeeded) -> Findings:
     """Say in plain words what a job found. It is a 409 unless the job has succeeded."""
-    return contents.findings(contents.finished(node.db, job))
+    return contents.findings(job)
+
+
+@router.get("/plots/{name}.svg", response_class=Response, responses=_file_of(SVG))
+async def get_plot(
+    job: Succeeded, name: Annotated[str, Path(description="A `name` in the findings' `plots`.")]
+) -> Response:
+    """Draw one of a job's plots. One that does not apply to the job is a 404."""
+    svg = await to_thread.run_sync(contents.draw, contents.plot(job, name), limiter=_drawing)
+    return Response(svg, media_type=SVG, headers=_guards(PLOT_POLICY))
+
+
+@router.get("/report", response_class=Response, responses=_file_of(HTML))
+async def get_report(record: ThisJob, job: Succeeded) -> Response:
+    """Download a job's findings, plots and details as one HTML file, which needs no network."""
+    html = await to_thread.run_sync(page.render, record, job, limiter=_drawing)
+    saved = {"Content-Disposition": f'attachment; filename="{record.task}-{record.id}.html"'}
+    return Response(html, media_type=HTML, headers=_guards(page.POLICY) | saved)

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 
 from app.estimators.intervals import Interval
 from app.tasks.contract import Label
@@ -30,11 +29,8 @@ def quoted(label: Label) -> str:
     return f'"{visible(label)}"'
 
 
-def quoted_list(labels: Iterable[Label], most: int = 3) -> str:
-    names = [quoted(label) for label in labels]
-    if len(names) > most:
-        names[most:] = [f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def count(n: int, noun: str) -> str:
@@ -90,6 +86,11 @@ def interval(found: Interval, confidence: float | None = None, *, share: bool = 
     )
     named = f"{level(confidence)} interval " if confidence else ""
     return f"{estimate} ({named}{lower} to {upper})"
+
+
+def estimate(found: Interval, *, share: bool = False) -> str:
+    """Write the estimate alone, rounded as it is beside its interval."""
+    return interval(found, share=share).partition(" ")[0]
 
 
 def above(first: Interval, second: Interval | float) -> bool:

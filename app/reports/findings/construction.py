@@ -29,7 +29,7 @@ def summary(job: Construction) -> Iterator[str]:
         f"{apart(result.max_error, spec.epsilon)}."
     )
     within = interval(result.within_epsilon, spec.confidence, share=True)
-    yield f"Of those rows {within} are within epsilon, and a new row can be worse than any of them."
+    yield f"Expect {within} of such rows to be within epsilon; the bound is measured, not proved."
     if result.limited_by:
         yield REMEDIES[result.limited_by]
     else:

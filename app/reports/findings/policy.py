@@ -1,8 +1,10 @@
 """What a learnt or a given policy is worth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from app.estimators.policy.report import Reference
+from app.estimators.policy.tree import Condition
 from app.reports.finished import Finished
 from app.reports.wording import above, below, count, interval, number, percent, quoted
 from app.tasks.contract import Label
@@ -13,6 +15,13 @@ Policy = Finished[LogSpec, JudgedPolicy]
 THIN_SUPPORT = frozenset({"weak_overlap", "unsupported_actions", "rare_actions"})
 FEW_EFFECTIVE_ROWS = 30
 MOST_SHARES = 4
+OPERATORS = {"<=": "is at most", ">": "is over", "==": "is", "!=": "is not"}
+
+
+@dataclass(frozen=True)
+class Rules:
+    lines: list[str]
+    note: str
 
 
 def summary(job: Policy) -> Iterator[str]:
@@ -45,6 +54,38 @@ def figures(job: Policy) -> Iterator[tuple[str, str]]:
             yield f"Rows given {action(job, own.action)}", text
     if isinstance(result, PolicyResult) and result.truth:
         yield "True loss to the best possible policy", number(result.truth.regret)
+
+
+def rules(job: Policy) -> Rules | None:
+    tree, lines = job.result.tree, []
+    if len(tree.leaves) < 2:
+        return None
+    for leaf in sorted(tree.leaves, key=lambda leaf: -leaf.share):
+        where = " and ".join(map(_condition, _without_implied(leaf.conditions)))
+        lines.append(
+            f"Give {action(job, leaf.action)} where {where} ({percent(leaf.share)} of rows)."
+        )
+    note = (
+        f"These rules agree with the policy on {percent(tree.agreement)} of rows. The figures are "
+        "for the policy itself."
+    )
+    return Rules(lines, note)
+
+
+def _without_implied(path: Sequence[Condition]) -> Iterator[Condition]:
+    """Drop each test that a later and so tighter test of the same column makes needless."""
+    for i, own in enumerate(path):
+        later = {other.operator for other in path[i + 1 :] if other.column == own.column}
+        if "==" not in later and (own.operator == "!=" or own.operator not in later):
+            yield own
+
+
+def _condition(own: Condition) -> str:
+    if own.value is None:
+        value = "empty"
+    else:
+        value = quoted(own.value) if isinstance(own.value, str) else f"{own.value:,.10g}"
+    return f"{quoted(own.column)} {OPERATORS[own.operator]} {value}"
 
 
 def reward(spec: LogSpec) -> str:

@@ -6,7 +6,7 @@ from app.estimators.intervals import Interval
 from app.estimators.risk_curve import RiskCurve
 from app.reports.findings.geometry import dimension_figure
 from app.reports.finished import Finished
-from app.reports.wording import above, count, interval, number, percent, quoted, quoted_list
+from app.reports.wording import above, count, estimate, interval, percent, quoted
 from app.tasks.supervised.schemas import (
     ClassificationResult,
     ClassificationSpec,
@@ -28,12 +28,14 @@ WORTH_MORE_ROWS = 0.05
 def regression_summary(job: Regression) -> Iterator[str]:
     spec, result = job.spec, job.result
     own, linear = result.metrics, result.baseline.metrics
-    targets = quoted_list(result.by_target or [str(spec.target)])
-    several = len(result.by_target or ()) > 1
-    yield (
-        f"On {_judges(spec, result)}, the model's predictions of {targets} are off by "
-        f"{interval(own.mae, spec.confidence)} on average{' over the targets' * several}."
-    )
+    # Several targets may have different units, so their errors are never averaged here.
+    (first, errors), *others = (result.by_target or {str(spec.target): own}).items()
+    told = f"{quoted(first)} are off by {interval(errors.mae, spec.confidence)} on average"
+    if len(others) == 1:
+        told += f", and those of {quoted(others[0][0])} by {interval(others[0][1].mae)}"
+    elif others:
+        told += f", and it predicts {len(others):,} more targets"
+    yield f"On {_judges(spec, result)}, the model's predictions of {told}."
     if own.r2 is None:
         yield "A target does not vary in those rows, so they cannot show whether it has any skill."
     elif own.r2.lower is None:
@@ -41,23 +43,34 @@ def regression_summary(job: Regression) -> Iterator[str]:
     elif not above(own.r2, 0):
         yield "That is not clearly better than always guessing the average, so do not rely on it."
     else:
-        verdict = _against_linear(own.mae.affine(-1), linear.mae.affine(-1))
-        yield (
-            f"It explains {percent(own.r2.estimate)} of the variation, and {verdict} a linear "
-            f"model, which is off by {number(linear.mae.estimate)}."
-        )
+        explains = f"It explains {estimate(own.r2, share=True)} of the variation"
+        if others and linear.r2:
+            yield (
+                f"{explains} in the average target, {_against_linear(own.r2, linear.r2)} a linear "
+                f"model ({estimate(linear.r2, share=True)})."
+            )
+        else:
+            yield (
+                f"{explains}, {_against_linear(own.mae.affine(-1), linear.mae.affine(-1))} a "
+                f"linear model, which is off by {estimate(linear.mae)}."
+            )
         yield from _more_rows(result.risk_curve, "squared error")
 
 
 def regression_figures(job: Regression) -> Iterator[tuple[str, str]]:
     result = job.result
-    yield "Average error (MAE)", interval(result.metrics.mae)
-    yield "Root mean squared error", interval(result.metrics.rmse)
+    several = len(by_target := result.by_target or {}) > 1
+    if several:
+        for name, own in list(by_target.items())[:MOST_TARGETS]:
+            yield f"Average error of {quoted(name)}", interval(own.mae)
+    else:
+        yield "Average error (MAE)", interval(result.metrics.mae)
+        yield "A linear model's average error", interval(result.baseline.metrics.mae)
+        yield "Root mean squared error", interval(result.metrics.rmse)
     if result.metrics.r2:
         yield "Variation explained (R²)", interval(result.metrics.r2, share=True)
-    yield "A linear model's average error", interval(result.baseline.metrics.mae)
-    for name, own in list((result.by_target or {}).items())[:MOST_TARGETS]:
-        yield f"Average error of {quoted(name)}", interval(own.mae)
+    if several and result.baseline.metrics.r2:
+        yield "A linear model's R²", interval(result.baseline.metrics.r2, share=True)
     if result.true_error:
         yield "True squared error", interval(result.true_error)
     yield from _shared_figures(result)
@@ -83,8 +96,8 @@ def classification_summary(job: Classification) -> Iterator[str]:
         yield f"Those rows are too few to say whether that is better than {guess}."
     elif skilled:
         yield (
-            f"That beats {guess}, and {_against_linear(own.accuracy, linear.accuracy)} a linear "
-            f"model ({percent(linear.accuracy.estimate)})."
+            f"That beats {guess}, {_against_linear(own.accuracy, linear.accuracy)} a linear "
+            f"model ({estimate(linear.accuracy, share=True)})."
         )
         yield from _more_rows(result.risk_curve, "error in its probabilities (log loss)")
     elif above(own.balanced_accuracy, 1 / n_present) or (own.auc and above(own.auc, 0.5)):
@@ -115,8 +128,8 @@ def _judges(spec: SupervisedSpec, result: SupervisedResult) -> str:
 def _against_linear(own: Interval, linear: Interval) -> str:
     """Compare two scores of which the higher is the better."""
     if above(own, linear):
-        return "is clearly better than"
-    return "is clearly worse than" if above(linear, own) else "is not clearly better than"
+        return "and is clearly better than"
+    return "but is clearly worse than" if above(linear, own) else "but is not clearly better than"
 
 
 def _more_rows(curve: RiskCurve | None, risk: str) -> Iterator[str]:
@@ -135,4 +148,4 @@ def _more_rows(curve: RiskCurve | None, risk: str) -> Iterator[str]:
 
 def _shared_figures(result: SupervisedResult) -> Iterator[tuple[str, str]]:
     yield dimension_figure(result.geometry.intrinsic_dim, result.geometry.ambient_dim)
-    yield "Rows learnt from", f"{result.n_rows:,}"
+    yield "Rows that the final model learnt from", f"{result.n_rows:,}"

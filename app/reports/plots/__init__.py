@@ -1,0 +1,1 @@
+"""What each plot shows. Only `svg` imports matplotlib, so listing plots costs nothing."""

@@ -1,0 +1,138 @@
+"""The plots of a classification."""
+
+from collections.abc import Iterator
+from string import ascii_uppercase
+
+import numpy as np
+from scipy.stats import binomtest
+
+from app.estimators.intervals import Interval
+from app.reports.findings.supervised import Classification
+from app.reports.plots import learning
+from app.reports.plots.plot import (
+    GREY,
+    INK,
+    Axes,
+    Plot,
+    first_of,
+    percent_ticks,
+    set_height,
+    whiskers,
+    wrapped,
+)
+from app.reports.plots.regression import importance
+from app.reports.wording import quoted, visible
+from app.tasks.supervised.schemas import Confusion
+from app.tasks.supervised.serving import label_text
+
+MOST_LABELS = 10
+OTHERS = "..."
+LABEL_CELLS = 16
+HEADING_CELLS = 36
+"""The letters that fit across one line's label and all the columns'. Longer ones get a key."""
+MOST_BINS, ROWS_PER_BIN = 10, 20
+
+
+def plots(job: Classification) -> Iterator[Plot]:
+    yield _confusion(job.result.confusion)
+    yield _calibration(job)
+    yield from importance(job.result.importance, "Added log loss")
+    yield from learning.risk_curve(job.result.risk_curve, "Log loss")
+    yield from learning.training_curve(job.result.training_curve, "Log loss")
+
+
+def _confusion(confusion: Confusion) -> Plot:
+    def draw(axes: Axes) -> None:
+        names, counts = _most_confused(confusion)
+        shares, size = counts / np.maximum(counts.sum(1, keepdims=True), 1), len(names)
+        axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
+        for (row, column), n in np.ndenumerate(counts):
+            axes.text(
+                column + 0.5,
+                row + 0.5,
+                f"{n:,}" if n else "",
+                color="white" if shares[row, column] > 0.6 else INK,
+                fontsize=min(11, 350 / size / max(len(f"{counts.max():,}"), 3)),
+                ha="center",
+                va="center",
+            )
+        headings = names
+        longest = max(map(len, names))
+        crowded = (size + 1) * longest > HEADING_CELLS
+        if crowded or not "".join(names).isascii():
+            headings = list(ascii_uppercase[:size])
+            names = [f"{key}: {name}" for key, name in zip(headings, names, strict=True)]
+        names, middles = [wrapped(name, LABEL_CELLS) for name in names], np.arange(size) + 0.5
+        axes.set_xticks(middles, headings)
+        axes.set_yticks(middles, names)
+        axes.set(xlabel="Predicted", ylabel="Actual", ylim=(size, 0), frame_on=False)
+        axes.tick_params(length=0)
+        axes.grid(False)
+        lines = max(name.count("\n") for name in names) + 1
+        set_height(axes, max(3.7, 0.8 + size * (0.15 + 0.19 * lines)))
+
+    caption = (
+        "Test rows, counted by their actual label and the one that the model gave them. The "
+        "diagonal is right and the rest are mistakes. Darker is a larger share of that label."
+    )
+    if (n_labels := len(confusion.labels)) > MOST_LABELS:
+        caption += first_of(MOST_LABELS, n_labels, "labels in the most mistakes")
+        caption += f" The rest are pooled in the last line and column ({OTHERS})."
+    return Plot("confusion", "Which labels are mistaken for which", caption, draw)
+
+
+def _most_confused(confusion: Confusion) -> tuple[list[str], np.ndarray]:
+    names, counts = [visible(label) for label in confusion.labels], np.array(confusion.counts)
+    if len(names) <= MOST_LABELS:
+        return names, counts
+    mistakes = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
+    kept = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_LABELS])
+    pooling = np.eye(len(names), dtype=np.int64)[:, kept]
+    pooling = np.column_stack([pooling, 1 - pooling.sum(1)])
+    pooled = pooling.T @ counts @ pooling
+    pooled[-1, -1] = 0  # It would mix hits with mistakes.
+    return [*(names[i] for i in kept), OTHERS], pooled
+
+
+def _calibration(job: Classification) -> Plot:
+    labels = job.result.confusion.labels
+    two = len(labels) == 2
+
+    def draw(axes: Axes) -> None:
+        chances, happened = _forecasts(job)
+        n_bins = int(np.clip(len(chances) // ROWS_PER_BIN, 2, MOST_BINS))
+        # Equal chances share a bin, or a table sorted by its label would seem miscalibrated.
+        edges = np.quantile(chances, np.arange(1, n_bins) / n_bins)
+        bins = np.searchsorted(edges, chances)
+        said, seen = [], []
+        for rows in (bins == i for i in np.unique(bins)):
+            test = binomtest(int(happened[rows].sum()), int(rows.sum()))
+            said.append(float(chances[rows].mean()))
+            seen.append(
+                Interval(test.statistic, *test.proportion_ci(job.spec.confidence, "wilson"))
+            )
+        axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+        whiskers(axes, said, seen)
+        percent_ticks(axes.xaxis)
+        percent_ticks(axes.yaxis)
+        subject = quoted(labels[1]) if two else "its answer"
+        axes.set_xlabel(wrapped(f"Probability given to {subject}", 34))
+        axes.set_ylabel("How often it was so")
+        set_height(axes, 4.2)
+
+    caption = (
+        "Test rows, grouped by the probability that the model gave. On the dashed line, what it "
+        "calls 80% likely happens 80% of the time. A bar that misses the line is a sign that "
+        "those probabilities are off."
+    )
+    return Plot("calibration", "Can the probabilities be trusted?", caption, draw)
+
+
+def _forecasts(job: Classification) -> tuple[np.ndarray, np.ndarray]:
+    """Return each test row's chance of the second of two labels, or else of its likeliest, and
+    whether it had that label."""
+    labels = job.result.confusion.labels
+    chances = job.test_rows([f"probability.{label_text(label)}" for label in labels])
+    actual = job.test_rows(["actual"])[:, 0]
+    picked = np.ones(len(chances), np.int64) if len(labels) == 2 else chances.argmax(1)
+    return chances[np.arange(len(picked)), picked], actual == np.array(labels, object)[picked]
