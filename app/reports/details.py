@@ -9,9 +9,19 @@ from app.estimators.intervals import Interval
 from app.reports.wording import interval, number, visible
 
 ONLY_PLOTTED = frozenset(
-    {"training_curve", "projection", "qini", "confusion", "tree", "atlas.charts", "subspace.basis"}
+    {
+        "training_curve",
+        "projection",
+        "qini",
+        "confusion.counts",
+        "tree",
+        "atlas.charts",
+        "subspace.basis",
+    }
 )
 """Fields that the report shows in another form, or that are too bulky to read."""
+LABELS = frozenset({"action", "baseline", "reference", "confusion.labels"})
+"""Fields that may be numbers, but are names and so are not rounded."""
 MOST_LINES = 30
 MOST_VALUES = 200
 
@@ -27,14 +37,18 @@ class Listing:
 
 
 def result_fields(result: JsonObject) -> list[tuple[str, str]]:
-    return [(path, _text(value)) for path, value in _leaves(result) if not _is_table(value)]
+    return [
+        (path, _text(value, exact=path in LABELS))
+        for path, value in _leaves(result)
+        if value not in (None, []) and not _is_table(value)
+    ]
 
 
 def result_listings(result: JsonObject) -> Iterator[Listing]:
     for path, value in _leaves(result):
         if _is_table(value):
             lines = [dict(_leaves(item)) for item in value[:MOST_LINES]]
-            texts = [[_text(cell) for cell in line.values()] for line in lines]
+            texts = [[_text(own[key], exact=key in LABELS) for key in own] for own in lines]
             yield Listing(path, list(lines[0]), texts, len(value) - len(lines))
 
 
@@ -67,7 +81,7 @@ def _text(value: Any, *, exact: bool = False) -> str:
         return interval(Interval(**value))
     if isinstance(value, list):
         more = f" and {len(value) - MOST_VALUES:,} more" * (len(value) > MOST_VALUES)
-        return ", ".join(_text(item, exact=exact) for item in value[:MOST_VALUES]) + more or "–"
-    if isinstance(value, float) and not exact:
-        return number(value, 0 if abs(value) >= 1000 else None)
+        return ", ".join(_text(item, exact=exact) for item in value[:MOST_VALUES]) + more
+    if isinstance(value, float):
+        return f"{value:.12g}" if exact else number(value, 0 if abs(value) >= 1000 else None)
     return "–" if value is None else visible(value)

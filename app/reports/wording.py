@@ -79,13 +79,16 @@ def interval(found: Interval, confidence: float | None = None, *, share: bool = 
         return f"{number(scaled.estimate)}{unit} (no interval)"
     width = scaled.upper - scaled.lower
     place = _power(width) - 1 if width else None
-    estimate, lower, upper = (
-        # A wide interval must not round a small value to nothing, which would hide its sign.
-        number(value, place if place is None else min(place, _power(value))) + unit
-        for value in (scaled.estimate, scaled.lower, scaled.upper)
-    )
+
+    def written(value: float) -> str:
+        if place is None:
+            return number(value) + unit
+        # A wide interval must not round a value to nothing, which hides its sign, or to 100%.
+        nearness = min(abs(value), abs(100 - value)) if share else value
+        return number(value, min(place, _power(nearness)) if nearness else place) + unit
+
     named = f"{level(confidence)} interval " if confidence else ""
-    return f"{estimate} ({named}{lower} to {upper})"
+    return f"{written(scaled.estimate)} ({named}{written(scaled.lower)} to {written(scaled.upper)})"
 
 
 def estimate(found: Interval, *, share: bool = False) -> str:

@@ -32,6 +32,9 @@ class PredictionResult(Schema):
     """A data set with one row of predictions for each row, in the same order."""
     n_rows: int
     """How many rows it has."""
+    n_off_manifold: int | None = None
+    """How many of them are unlike the model's training rows, so that its figures do not cover
+    them."""
 
 
 def require_model_columns(source: Source) -> None:
@@ -67,12 +70,14 @@ def _run(spec: PredictionSpec, work: Work) -> Outcome:
         for notice in predictions.warnings:
             warnings.setdefault(notice, Notice(notice.code, span + notice.message))
     frame = pd.concat(frames, ignore_index=True)
+    n_off = int(frame["off_manifold"].sum()) if "off_manifold" in frame else None
+    result = PredictionResult(n_rows=len(frame), n_off_manifold=n_off)
     if spec.keep:
         kept = work.read({c.name: c.type for c in work.columns if c.name in spec.keep})
         # A kept column named like an answer's, such as `label`, must not hide it.
         names = {name: f"keep.{name}" for name in kept.columns if name in frame.columns}
         frame = pd.concat([kept.rename(columns=names), frame], axis=1)
-    return Outcome(PredictionResult(n_rows=len(frame)), list(warnings.values()), dataset=frame)
+    return Outcome(result, list(warnings.values()), dataset=frame)
 
 
 PREDICTION = Task(

@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_predict
 from torch import Tensor
 
-from app.estimators.arrays import Floats, in_batches, spread_rows, squared_distances
+from app.estimators.arrays import Floats, in_batches, principal_axes, spread_rows, squared_distances
 from app.estimators.encoding.encoder import Encoder, number_cells
 from app.estimators.geometry.ruler import fit_ruler
 from app.estimators.intervals import Averager, Interval
@@ -18,6 +18,7 @@ from app.estimators.supervised.metrics import classification_metrics
 
 MOST_INPUTS = 300
 """Inputs behind the correlations and the detector. Of more, these are spread evenly."""
+OVERLAID_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,27 @@ class ColumnDistance:
     counts as a value of its own."""
     floor: float
     """The same for as many real rows."""
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Real rows and as many generated ones, on the real rows' first two principal axes."""
+
+    variance_share: float
+    """The share of the real rows' variance that the two axes show."""
+    real: list[list[float]]
+    """Up to 500 rows, drawn at random, each as `[x, y]`."""
+    generated: list[list[float]]
+    """The same for generated rows."""
+
+
+def overlay(generated: Tensor, real: Tensor) -> Overlay:
+    real = real[spread_rows(len(real), OVERLAID_ROWS)].double()
+    centred = [own.double() - real.mean(0) for own in (real, generated[: len(real)])]
+    axes = principal_axes(centred[0], 2)[0]
+    planes = [torch.nn.functional.pad(own @ axes, (0, 2))[:, :2] for own in centred]
+    share = min(float(planes[0].norm() / centred[0].norm().clamp_min(1e-100)) ** 2, 1.0)
+    return Overlay(share, *(own.tolist() for own in planes))
 
 
 def as_points(encoder: Encoder, frame: pd.DataFrame) -> Tensor:

@@ -12,7 +12,7 @@ from app.estimators.arrays import Floats
 from app.estimators.control import Control
 from app.estimators.distribution import fidelity
 from app.estimators.distribution.distances import mean_discrepancy, wasserstein
-from app.estimators.distribution.fidelity import BesideFloor, ColumnDistance, as_points
+from app.estimators.distribution.fidelity import BesideFloor, ColumnDistance, Overlay, as_points
 from app.estimators.distribution.fit import Table, Trained, as_model
 from app.estimators.distribution.generator import Generator
 from app.estimators.distribution.model import DistributionModel
@@ -53,6 +53,7 @@ class Report:
     detection_auc: Interval
     copied_share: Interval
     subspace: Subspace | None
+    projection: Overlay
 
 
 @torch.no_grad()
@@ -86,6 +87,7 @@ def report(table: Table, trained: Trained, confidence: float) -> Report:
         detection_auc=fidelity.detection_auc(generated, held_out, confidence),
         copied_share=fidelity.copied_share(generated, real, held_out, confidence),
         subspace=_subspace(table, trained.model) if trained.is_subspace else None,
+        projection=fidelity.overlay(generated, real),
     )
 
 

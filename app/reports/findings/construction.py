@@ -12,7 +12,7 @@ Construction = Finished[ConstructionSpec, ConstructionResult]
 
 REMEDIES: dict[Limit, str] = {
     "rows": "The rows are too sparse for that error, so add rows or raise epsilon.",
-    "dimension": "The columns vary in too many ways for that error, so raise epsilon or use "
+    "dimension": "The rows are far too few for so many dimensions, so use fewer columns, or "
     "regression.",
     "noise": "The target is too noisy or rough for that error, so raise epsilon or use regression.",
     "size": "The network reached its limit of size, so raise epsilon.",
@@ -29,7 +29,8 @@ def summary(job: Construction) -> Iterator[str]:
         f"{apart(result.max_error, spec.epsilon)}."
     )
     within = interval(result.within_epsilon, spec.confidence, share=True)
-    yield f"Expect {within} of such rows to be within epsilon; the bound is measured, not proved."
+    unproved = ", since that was measured and not proved" * result.epsilon_met
+    yield f"Of new rows like them, expect {within} to be within epsilon{unproved}."
     if result.limited_by:
         yield REMEDIES[result.limited_by]
     else:

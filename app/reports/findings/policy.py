@@ -116,6 +116,8 @@ def _against_fixed(job: Policy) -> str:
         return ""
     if all(own.upper < 0 for own in result.regret.references if own.kind == "action"):
         return "; it beats every fixed action that the log can judge"
+    if best.estimate > 0:
+        return f"; simply giving every row {action(job, best.reference)} looks at least as good"
     return f"; it is not shown to beat simply giving every row {action(job, best.reference)}"
 
 

@@ -27,8 +27,8 @@ from app.tasks.supervised.serving import label_text
 
 MOST_LABELS = 10
 OTHERS = "..."
-LABEL_CELLS = 16
-HEADING_CELLS = 36
+LABEL_CELLS = 15
+HEADING_CELLS = 34
 """The letters that fit across one line's label and all the columns'. Longer ones get a key."""
 MOST_BINS, ROWS_PER_BIN = 10, 20
 
@@ -52,7 +52,7 @@ def _confusion(confusion: Confusion) -> Plot:
                 row + 0.5,
                 f"{n:,}" if n else "",
                 color="white" if shares[row, column] > 0.6 else INK,
-                fontsize=min(11, 350 / size / max(len(f"{counts.max():,}"), 3)),
+                fontsize=min(11, 300 / size / max(len(f"{counts.max():,}"), 3)),
                 ha="center",
                 va="center",
             )
@@ -116,9 +116,9 @@ def _calibration(job: Classification) -> Plot:
         percent_ticks(axes.xaxis)
         percent_ticks(axes.yaxis)
         subject = quoted(labels[1]) if two else "its answer"
-        axes.set_xlabel(wrapped(f"Probability given to {subject}", 34))
+        axes.set_xlabel(wrapped(f"Probability given to {subject}", 32))
         axes.set_ylabel("How often it was so")
-        set_height(axes, 4.2)
+        set_height(axes, 3.9)
 
     caption = (
         "Test rows, grouped by the probability that the model gave. On the dashed line, what it "

@@ -35,7 +35,7 @@ def _errors(job: Construction) -> Plot:
                 axes.plot(actual[rows], errors[rows], mark, color=color, ms=3.5, label=label)
         for limit in (-epsilon, epsilon):
             axes.axhline(limit, linestyle="--", color=GREY, linewidth=1)
-        axes.set_xlabel(wrapped(f"Actual {quoted(job.spec.target)}", 34))
+        axes.set_xlabel(wrapped(f"Actual {quoted(job.spec.target)}", 32))
         axes.set_ylabel("Predicted minus actual")
 
     caption = (

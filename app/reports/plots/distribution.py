@@ -2,18 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.estimators.distribution.fidelity import ColumnDistance
+import numpy as np
+
+from app.estimators.distribution.fidelity import ColumnDistance, Overlay
 from app.reports.findings.distribution import Distribution
 from app.reports.plots import learning
+from app.reports.plots.geometry import principal_plane
 from app.reports.plots.plot import BLUE, MOST_ROWS, ORANGE, Axes, Plot, first_of, paired
-from app.reports.wording import visible
+from app.reports.wording import percent, visible
 
 
 def plots(job: Distribution) -> Iterator[Plot]:
     result = job.result
+    if result.projection:
+        yield _overlay(result.projection)
     yield _columns(result.columns)
     yield from learning.risk_curve(result.risk_curve, "Distance from test rows")
     yield from learning.training_curve(result.training_curve, "Distance from real rows")
+
+
+def _overlay(rows: Overlay) -> Plot:
+    def draw(axes: Axes) -> None:
+        real, generated = np.array(rows.real).T, np.array(rows.generated).T
+        axes.plot(*real, "o", color=BLUE, alpha=0.55, markersize=4, mew=0, label="Real rows")
+        axes.plot(*generated, "x", color=ORANGE, alpha=0.7, markersize=3.5, label="Generated rows")
+        principal_plane(axes)
+
+    caption = (
+        "Real rows and as many generated ones, seen along the two directions in which the real "
+        f"ones spread most ({percent(rows.variance_share)} of the variance). The two should cover "
+        "the same places, equally densely."
+    )
+    return Plot("real_and_generated", "Real against generated rows", caption, draw)
 
 
 def _columns(columns: Sequence[ColumnDistance]) -> Plot:

@@ -20,7 +20,7 @@ Axes: TypeAlias = "matplotlib.axes.Axes"
 # Okabe and Ito's colours. Series also differ in marker or dash, for print in grey.
 BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#767676", "#1a1a1a"
 RULE = "#c8c8c8"
-LINE_CELLS = 44
+LINE_CELLS = 42
 """The Latin letters that fit across a plot."""
 WIDE = 2
 MOST_LINES = 3

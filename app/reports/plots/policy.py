@@ -75,7 +75,7 @@ def _dose_response(job: Policy, doses: Sequence[DosePoint]) -> Plot:
         axes.plot(*fitted, color=GREY, linewidth=1.2, label="Smoothed")
         axes.axhline(job.result.value.estimate, linestyle="--", color=ORANGE, label="The policy")
         band(axes, [doses[0].start, doses[-1].stop], [job.result.value] * 2, ORANGE)
-        axes.set(xlabel=wrapped(quoted(job.spec.action), 34), xmargin=0.02)
+        axes.set(xlabel=wrapped(quoted(job.spec.action), 32), xmargin=0.02)
         axes.set_ylabel(wrapped(capital(reward(job.spec)), 30))
 
     caption = (
@@ -124,7 +124,7 @@ def _qini(job: Policy, points: Sequence[QiniPoint]) -> Plot:
         axes.plot([0, 1], [0, points[-1].gain], "--", color=GREY, label="Rows at random")
         percent_ticks(axes.xaxis)
         axes.set_xlabel("Rows given another action")
-        axes.set_ylabel(wrapped(f"Gain in {quoted(job.spec.reward)}", 30))
+        axes.set_ylabel(wrapped(f"Improvement in {quoted(job.spec.reward)}", 30))
 
     caption = (
         f"The gain over giving every row {action(job, job.result.effects[0].baseline)}, as more "

@@ -41,8 +41,8 @@ def predicted(name: str, target: str, suffix: str, test_rows: TestRows, n_test: 
         ends = [min(actual.min(), value.min()), max(actual.max(), value.max())]
         axes.plot(ends, ends, "--", color=GREY, linewidth=1)
         axes.plot(actual, value, "o", color=BLUE, alpha=0.5, markersize=4.5, markeredgewidth=0)
-        axes.set(xlabel=wrapped(f"Actual {quoted(target)}", 34), ylabel="Predicted")
-        set_height(axes, 4.2)
+        axes.set(xlabel=wrapped(f"Actual {quoted(target)}", 32), ylabel="Predicted")
+        set_height(axes, 3.9)
 
     caption = (
         "Each dot is a row that was kept aside for testing. A perfect prediction lies on the "

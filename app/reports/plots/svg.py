@@ -16,7 +16,7 @@ from app.reports.wording import number
 
 STYLE: dict[str, Any] = {
     # At a phone's width a point is about a pixel.
-    "figure.figsize": (4.6, 3.7),
+    "figure.figsize": (4.2, 3.6),
     "font.size": 11,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     # Text stays text, so the reader's own fonts show any script, and `$` is only a dollar.
@@ -35,7 +35,7 @@ STYLE: dict[str, Any] = {
     "legend.handletextpad": 0.5,
     "legend.handlelength": 1.6,
 }
-ACROSS = 36
+ACROSS = 35
 """The digits that fit along the horizontal axis."""
 SUFFIXES = {6: "M", 9: "B"}
 

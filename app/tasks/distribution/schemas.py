@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from app.estimators.control import CurvePoint
-from app.estimators.distribution.fidelity import BesideFloor, ColumnDistance
+from app.estimators.distribution.fidelity import BesideFloor, ColumnDistance, Overlay
 from app.estimators.distribution.report import Subspace
 from app.estimators.distribution.subspace import Structure
 from app.estimators.geometry.summary import GeometrySummary
@@ -61,6 +61,8 @@ class DistributionResult(Schema):
     copied_share: Interval
     """The share of generated rows nearer the training rows than to as many fresh ones. About 0.5
     is right, and 1 means copying."""
+    projection: Overlay | None = None
+    """Some real and generated rows in two dimensions, to look at."""
     critic_steps: int
     """The adversarial steps that were kept. With none, they did not improve on the Monge start."""
     training_curve: list[CurvePoint]
