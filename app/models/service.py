@@ -55,15 +55,19 @@ def get(db: Database, workspace_id: str, name: str) -> ModelRecord:
         return resolve(session, workspace_id, name)
 
 
-def load(db: Database, model: ModelRecord) -> ServedModel | Sampler:
-    serving = TASKS[model.task].serving
-    assert serving, "A task that makes models must say how they are served."
+def read(db: Database, model: ModelRecord) -> SavedModel:
     with (
         blobs.open_blob(db, model.description_blob_id) as description,
         blobs.open_blob(db, model.weights_blob_id) as weights,
     ):
         card = ModelCard.model_validate(model.card)
-        return serving.load(SavedModel(card, description.read().decode(), weights.read()))
+        return SavedModel(card, description.read().decode(), weights.read())
+
+
+def load(db: Database, model: ModelRecord) -> ServedModel | Sampler:
+    serving = TASKS[model.task].serving
+    assert serving, "A task that makes models must say how they are served."
+    return serving.load(read(db, model))
 
 
 def delete(db: Database, workspace_id: str, name: str) -> None:

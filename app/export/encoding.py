@@ -1,0 +1,131 @@
+"""From a table's cells to a learner's inputs."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from app.estimators.encoding.categories import EMPTY, UNSEEN, Category
+from app.estimators.encoding.encoder import Encoder
+from app.estimators.encoding.numbers import Filler, Scaler
+from app.estimators.encoding.spectra import RowNormaliser
+from app.estimators.encoding.views import View
+from app.export.graph import Graph, Value, joined, through
+from app.export.hashing import hash_rows
+from app.export.numerics import solve
+
+NUMBERS = (
+    "A column for each name in the metadata's `numbers`. An empty cell is NaN, a boolean is 0 or "
+    "1, and a column in `dates` counts days since 1970-01-01 UTC."
+)
+CATEGORIES = (
+    "A column for each name in the metadata's `categories`, spelt as in `levels`. An empty cell "
+    "is the empty string."
+)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A graph's inputs, and what the encoder makes of them."""
+
+    encoder: Encoder
+    numbers: Value | None
+    codes: list[Value]
+    """For each category, (rows, 1): the position among its levels."""
+    matrix: Value
+
+    def hashes(self) -> Value:
+        hashes = self.matrix.for_each_row(np.zeros((1, 1), np.uint64))
+        if self.numbers:
+            hashes = hash_rows(self.numbers, len(self.encoder.numbers))
+        for codes in self.codes:
+            hashes = hash_rows(codes.cast(np.float64), 1, hashes)
+        return hashes
+
+
+def read_cells(graph: Graph, encoder: Encoder) -> Cells:
+    """Declare the inputs that the encoder needs, and encode them."""
+    categories, numbers, codes, parts = encoder.categories, None, [], []
+    graph.describe(
+        numbers=encoder.numbers,
+        dates=encoder.dates,
+        categories=[category.name for category in categories],
+        levels={category.name: category.levels for category in categories},
+    )
+    if encoder.numbers:
+        numbers = graph.input("numbers", np.float64, len(encoder.numbers), NUMBERS)
+        parts += _number_inputs(encoder, numbers)
+    if categories:
+        texts = graph.input("categories", object, len(categories), CATEGORIES)
+        codes = [_codes(category, texts.span(i, i + 1)) for i, category in enumerate(categories)]
+        parts += [_flags(*own) for own in zip(categories, codes, strict=True)]
+        # A column of ids has no levels, and only whether it is empty is read.
+        unseen = joined(codes).op("Equal", UNSEEN) & np.array([bool(c.levels) for c in categories])
+        about = "Whether the row has a level that training never saw, which may be a misspelling."
+        graph.output("unseen_category", unseen.any(), bool, None, about)
+    return Cells(encoder, numbers, codes, joined(parts))
+
+
+def _number_inputs(encoder: Encoder, values: Value) -> list[Value]:
+    known = values.op("Abs") < math.inf
+    values = known.choose(values, 0.0)
+    parts = [_filled(encoder.filler, through(encoder.scaler, values), known)]
+    for column, days in encoder.cycles:
+        angle = values.take([column]) * (2 * math.pi / days)
+        parts += [known.take([column]).choose(angle.op(wave), 0.0) for wave in ("Sin", "Cos")]
+    if encoder.gaps:
+        parts.append((~known.take(encoder.gaps)).cast(np.float64))
+    return parts
+
+
+def _filled(filler: Filler, scaled: Value, known: Value) -> Value:
+    """Infer the cells that are not known. Only the rows that have any pay for it."""
+    if not (rank := filler.loadings.shape[1]):
+        return known.choose(scaled, filler.mean)
+    gappy = (~known).any().op("Squeeze", [1]).op("NonZero").op("Transpose")
+    rows, present = scaled.op("GatherND", gappy), known.op("GatherND", gappy)
+    loadings = scaled.graph.value(filler.loadings)
+    products = (loadings.unsqueeze(2) * loadings.unsqueeze(1)).op("Flatten")
+    precision = (present.cast(np.float64) @ products).op("Reshape", [0, rank, rank])
+    evidence = present.choose(rows - filler.mean, 0.0) @ loadings
+    system = joined([precision + filler.noise * torch.eye(rank), evidence.unsqueeze(2)], axis=2)
+    inferred = solve(system, rank) @ loadings.op("Transpose") + filler.mean
+    return scaled.op("ScatterND", gappy, present.choose(rows, inferred))
+
+
+def _codes(category: Category, texts: Value) -> Value:
+    return texts.recoded(
+        {level: i for i, level in enumerate(category.levels)} | {"": EMPTY}, UNSEEN
+    )
+
+
+def _flags(category: Category, codes: Value) -> Value:
+    flagged = np.array([*range(category.n_common), *[EMPTY] * category.has_empty], np.int64)
+    return codes.op("Equal", flagged).cast(np.float64)
+
+
+@through.register
+def _scaler(scaler: Scaler, rows: Value) -> Value:
+    return (rows.clamp(scaler.low, scaler.high) - scaler.centre) / scaler.scale
+
+
+@through.register
+def _row_normaliser(normaliser: RowNormaliser, rows: Value) -> Value:
+    start, length = normaliser.start, len(normaliser.centre)
+    spectra = rows.span(start, start + length) * normaliser.scale + normaliser.centre
+    centred = spectra - spectra.sum(1) / float(length)
+    deviation = (centred.square().sum(1) / float(length) + 1e-10).op("Sqrt")
+    return joined([rows.span(0, start), centred / deviation, rows.span(start + length, 2**62)])
+
+
+@through.register
+def _view(view: View, rows: Value) -> Value:
+    parts = []
+    if view.axes.shape[1]:
+        parts.append((through(view.normaliser, rows) if view.normaliser else rows) @ view.axes)
+    parts.append(rows.take(view.kept))
+    if len(view.ramp_columns):
+        start, length = view.ramp_knots
+        parts.append(((rows.take(view.ramp_columns) - start) / length).clamp(0.0, 1.0))
+    return (joined(parts) - view.mean) * float(view.gain)

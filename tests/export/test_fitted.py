@@ -1,0 +1,151 @@
+"""Each kind of fitted model, in onnxruntime, against what the service answers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from app.estimators.distribution.model import DistributionModel, row_hashes
+from app.estimators.networks.feedforward import Feedforward
+from app.estimators.policy.model import PolicyModel
+from app.estimators.policy.rule import Correction
+from app.estimators.storage import pack, unpack
+from app.estimators.synthetic.generator import Generator
+from app.export.models import to_onnx
+from app.tables import Table
+from tests.export.runtime import Exported
+from tests.tasks.jobs import records, run, served
+
+QUICK = {"effort": "fast", "risk_curve": False}
+FEATURES = ["u", "v", "w", "gappy", "when", "member", "shop", "ticket"]
+LOG = {"task": "policy", "features": FEATURES, "reward": "y"}
+SPECS = {
+    "regression": {"task": "regression", "target": ["y", "dose"], "features": FEATURES},
+    "classification": {"task": "classification", "target": "offer", "features": FEATURES},
+    "only categories": {"task": "classification", "target": "member", "features": ["shop"]},
+    "one number": {"task": "regression", "target": "y", "features": ["gappy"], "network": "atlas"},
+    "policy": LOG | {"action": "offer", "max_share": {"広告": 0.3}, "costs": {"広告": 0.1}},
+    "dose": LOG | {"action": "dose", "action_type": "continuous", "direction": "minimize"},
+}
+
+
+def customers(n_rows, seed=0):
+    random = np.random.default_rng(seed)
+    u, v, w, noise = random.uniform(-1, 1, (4, n_rows))
+    shown = random.uniform(size=n_rows) < 0.5 + 0.45 * u
+    hours = pd.to_timedelta(random.integers(20_000, size=n_rows), unit="h")
+    frame = pd.DataFrame({"u": u, "v": v.round(2), "w": w, "member": w > 0})
+    return frame.assign(
+        gappy=pd.Series(u + v).mask(noise > 0.7),
+        when=pd.Series(pd.Timestamp("2021-01-01") + hours).mask(noise < -0.9),
+        shop=pd.Series(random.choice(["north", "東京", "<b>"], n_rows)).mask(w < -0.8),
+        ticket=random.choice([1, 6, 24], n_rows),
+        offer=np.where(shown, "広告", "none"),
+        dose=random.uniform(size=n_rows),
+        y=np.sin(3 * u) + shown * v + 0.1 * (1 + w) * noise,
+    )
+
+
+def awkward(frame):
+    """Add empty, infinite and wild numbers, and a level that training never saw."""
+    numbers = frame.select_dtypes("float").columns
+    frame.loc[0, numbers] = np.nan
+    frame.loc[1:4, numbers[0]] = [np.nan, np.inf, -1e300, 50.0]
+    frame.loc[5:6, "shop"] = "moon"
+    return Table.from_pandas(frame).to_pandas()
+
+
+def assert_agrees(outcome, frame):
+    exported, answers = Exported(to_onnx(outcome.model, "id")), records(served(outcome), frame)
+    found = exported.predict(frame)
+    if exported.about["categories"]:
+        assert np.flatnonzero(found.pop("unseen_category")).tolist() == [5, 6]
+    assert found.keys() == answers[0].keys()
+    for name, values in found.items():
+        expected = [answer[name] for answer in answers]
+        if isinstance(expected[0], dict):
+            expected = [list(keyed.values()) for keyed in expected]
+        if values.dtype == float:
+            np.testing.assert_allclose(values, np.reshape(expected, values.shape), 1e-8, 1e-8)
+        else:
+            assert values.tolist() == expected
+    for n_rows in (0, 1):
+        few = exported.predict(frame[7 : 7 + n_rows])
+        assert all(few[name].shape == (n_rows, *found[name].shape[1:]) for name in found)
+
+
+def changed(outcome, kind, change):
+    description, weights = pack(
+        change(unpack(kind, outcome.model.description, outcome.model.weights))
+    )
+    return replace(outcome, model=replace(outcome.model, description=description, weights=weights))
+
+
+def corrected(model):
+    """Give a policy the correction that it keeps only when that gains, and a dither that shows."""
+    view, n_actions = model.rule.rewards.components[0].view, len(model.rule.offsets)
+    network = Feedforward(
+        (torch.eye(len(view.mean), n_actions)[None],), (torch.zeros(1, 1, n_actions),)
+    )
+    return replace(
+        model, rule=replace(model.rule, correction=Correction(view, network), dither=1.0)
+    )
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_a_graph_predicts_what_the_service_does(name):
+    outcome, fresh = run(customers(320), **SPECS[name], **QUICK), awkward(customers(200, seed=1))
+    assert_agrees(outcome, fresh)
+    if SPECS[name]["task"] == "policy":
+        assert_agrees(changed(outcome, PolicyModel, corrected), fresh)
+
+
+def test_a_constructions_graph_predicts_what_the_service_does():
+    roll = Generator("swiss_roll", 6, noise=0.0)
+    outcome = run(
+        roll.draw(800, 0).frame, task="construction", target="target", epsilon=0.1, **QUICK
+    )
+    assert_agrees(outcome, awkward(roll.draw(200, 1).frame))
+
+
+def replayed(exported, model, seed):
+    """Return the service's first block of rows, and the graph's for the same draws."""
+    n_draws, rows = next(model.blocks(seed))
+    random, generator = np.random.default_rng([seed, 0]), model.generator
+    normal, uniform = (np.zeros((n_draws, exported.widths[name])) for name in ("normal", "uniform"))
+    n_latent = len(generator.space.spreads)
+    normal[:, :n_latent] = random.standard_normal((n_draws, n_latent), np.float32)
+    if generator.sieve:
+        uniform[:, 0] = random.random(n_draws, np.float32)
+    kept = exported.run(normal=normal, uniform=uniform)["kept"]
+    normal[kept, n_latent:] = random.standard_normal(normal[kept, n_latent:].shape, np.float32)
+    for i, name in enumerate(exported.about["numbers"], start=1):
+        column = next(column for column in model.columns if column.name == name)
+        if column.gap_source is None and column.gap_level < 1:
+            uniform[kept, i] = random.random(kept.sum())
+    return rows, {"normal": normal, "uniform": uniform}
+
+
+def test_a_generators_graph_gives_the_services_rows_and_withholds_real_ones():
+    fitted = run(customers(400), task="distribution", latent_dim=4, **QUICK)
+    outcome = changed(fitted, DistributionModel, lambda m: replace(m, withheld=m.withheld[:0]))
+    model = unpack(DistributionModel, outcome.model.description, outcome.model.weights)
+    assert model.generator.sieve and any(getattr(column, "phases", ()) for column in model.columns)
+    exported = Exported(to_onnx(outcome.model, "id"))
+    rows, draws = replayed(exported, model, seed=3)
+    found, expected = exported.run(**draws), exported.cells(rows)
+    kept = found["kept"]
+    assert kept.sum() == len(rows) < len(kept)
+    # The service works in single precision, so a rare cell falls on the other side of a rounding.
+    close = np.isclose(found["numbers"][kept], expected["numbers"], 0, 1e-3, equal_nan=True)
+    assert close.mean(0).min() > 0.98
+    assert (found["categories"][kept] == expected["categories"]).mean() > 0.999
+
+    real = pd.DataFrame(found["numbers"][kept][:50], columns=exported.about["numbers"])
+    real[exported.about["categories"]] = found["categories"][kept][:50]
+    withheld = torch.from_numpy(row_hashes(real.replace("", None)))
+    guarded = changed(outcome, DistributionModel, lambda m: replace(m, withheld=withheld))
+    still_kept = Exported(to_onnx(guarded.model, "id")).run(**draws)["kept"]
+    assert np.array_equal(np.flatnonzero(still_kept), np.flatnonzero(kept)[50:])
