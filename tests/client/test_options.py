@@ -1,0 +1,49 @@
+from typing import get_args
+
+import pytest
+from typer import BadParameter
+
+from app.cli.fit import Task
+from app.cli.use import conditions
+from app.client.fitting import spec_for
+from app.tasks.registry import TASKS
+
+DATASET = {
+    "id": "ds",
+    "columns": [
+        {"name": "price, net", "type": "number"},
+        {"name": "grade", "type": "integer", "n_distinct": 12},
+        {"name": "2024", "type": "integer", "n_distinct": 13},
+    ],
+}
+
+
+def test_fit_offers_every_task_that_predict_does_not():
+    assert {*get_args(Task), "prediction"} == set(TASKS)
+
+
+@pytest.mark.parametrize(
+    ("given", "task", "target"),
+    [
+        (["price, net"], "regression", "price, net"),
+        (["grade"], "classification", "grade"),
+        (2024, "regression", "2024"),
+        (["grade,2024", "price, net"], "regression", ["grade", "2024", "price, net"]),
+    ],
+)
+def test_the_task_follows_from_the_target(given, task, target):
+    spec = spec_for(DATASET, {"target": given})
+    assert (spec["task"], spec["target"]) == (task, target)
+
+
+def test_conditions_are_values_or_ranges():
+    given = ["a=1", "a=null", "b=-1.5..", "c=2024-01-01..2024-06-30", 'd="x..y"', "e=NaN"]
+    assert conditions(given) == {
+        "a": [1, None],
+        "b": {"min": -1.5},
+        "c": {"min": "2024-01-01", "max": "2024-06-30"},
+        "d": ["x..y"],
+        "e": ["NaN"],
+    }
+    with pytest.raises(BadParameter, match="one range"):
+        conditions(["a=1..2", "a=5"])
