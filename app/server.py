@@ -33,15 +33,12 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
     migrate(db)
     secret = settings.api_key.get_secret_value() if settings.api_key else auth.new_secret()
     created = auth.create_first_key(db, secret)
+    link = dashboard_url(host, port)
     if created and not settings.api_key:
-        print(
-            f"Your first key, shown only now:\n\n  export LOWFOLD_API_KEY={secret}\n\n"
-            f"Open the dashboard with it:\n\n  {dashboard_url(host, port)}#key={secret}\n",
-            flush=True,
-        )
+        print(f"Your first key, shown only now:\n\n  export LOWFOLD_API_KEY={secret}\n", flush=True)
+        link += f"#key={secret}"  # A browser never sends a fragment to a server.
     elif settings.api_key and auth.identify(db, secret) is None:
         log.warning("LOWFOLD_API_KEY is not a valid key here. `lowfold keys create` makes one.")
-    log.info("The dashboard is at %s", dashboard_url(host, port))
     db.engine.dispose()
 
     # Uvicorn raises the signal again when it has stopped, which would skip the clean-up.
@@ -52,6 +49,14 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
         app = create_app(settings)
 
         class Server(uvicorn.Server):
+            async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+                await super().startup(sockets)
+                # The link waits until it works. The key cannot, since a start may fail.
+                if "#" in link:
+                    print(f"\nOpen the dashboard, signed in:\n\n  {link}\n", flush=True)
+                else:
+                    log.info("The dashboard is at %s", link)
+
             async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
                 app.state.node.closing = True
                 await super().shutdown(sockets)

@@ -45,12 +45,18 @@ export function columnTable(columns) {
     },
   });
   draw();
-  return [labelled({ label: "Find a column" }, input), shown, h("div.actions", {}, earlier, later, place)];
+  return [
+    labelled({ label: "Find a column" }, input),
+    shown,
+    h("div.actions", {}, earlier, later, place),
+  ];
 }
 
 function note({ type, n_distinct }) {
   const isFew = type === "category" || (type === "integer" && n_distinct <= 20);
-  return isFew && n_distinct ? `${TYPE_NAMES[type]}, ${counted(n_distinct, "value")}` : TYPE_NAMES[type];
+  return isFew && n_distinct
+    ? `${TYPE_NAMES[type]}, ${counted(n_distinct, "value")}`
+    : TYPE_NAMES[type];
 }
 
 /** Return a picker's choices. With `blocks`, a list column also stands for all its positions. */
@@ -60,7 +66,11 @@ export function choicesOf(columns, { blocks } = {}) {
     if (block) sizes.set(block, (sizes.get(block) ?? 0) + 1);
   }
   return [
-    ...[...sizes].map(([name, n]) => ({ name, note: `all ${counted(n, "column")}`, isBlock: true })),
+    ...[...sizes].map(([name, n]) => ({
+      name,
+      note: `all ${counted(n, "column")}`,
+      isBlock: true,
+    })),
     ...columns.map((column) => ({ name: column.name, note: note(column) })),
   ];
 }

@@ -34,4 +34,5 @@ export const tableDownloaders = (name, path, options) =>
       ...options,
       accept,
       kind: i ? "" : options.kind,
-    }));
+    }),
+  );

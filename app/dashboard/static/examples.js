@@ -1,6 +1,12 @@
 // Generated data sets to try, and the job that suits a data set.
 
-const LOG = { task: "policy", action: "action", reward: "reward", propensity: "propensity", features: ["x"] };
+const LOG = {
+  task: "policy",
+  action: "action",
+  reward: "reward",
+  propensity: "propensity",
+  features: ["x"],
+};
 const USUAL_TARGETS = new Set(["target", "label", "class", "outcome", "y"]);
 const MOST_GUESSED_CLASSES = 12;
 
@@ -22,12 +28,17 @@ function forProblem({ problem, noise }) {
 }
 
 export const looksLikeLabels = ({ type, n_distinct }) =>
-  type === "category" || type === "boolean" || (type === "integer" && n_distinct <= MOST_GUESSED_CLASSES);
+  type === "category" ||
+  type === "boolean" ||
+  (type === "integer" && n_distinct <= MOST_GUESSED_CLASSES);
 
 /** Return the part of a spec that can be told from the data set alone, which may be none. */
 export function suggestedSpec(dataset) {
   if (dataset.synthetic) return { ...forProblem(dataset.synthetic), effort: "fast" };
   const named = dataset.columns.filter((column) => USUAL_TARGETS.has(column.name.toLowerCase()));
   if (named.length !== 1 || named[0].type === "datetime") return {};
-  return { task: looksLikeLabels(named[0]) ? "classification" : "regression", target: named[0].name };
+  return {
+    task: looksLikeLabels(named[0]) ? "classification" : "regression",
+    target: named[0].name,
+  };
 }

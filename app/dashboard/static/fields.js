@@ -7,7 +7,7 @@ import { button } from "./widgets.js";
 /** The API's name is shown too, because errors and warnings refer to a field by it. */
 const caption = ({ label, name, required }) => [
   label,
-  name && !required && h("code", { "aria-hidden": "true" }, name),
+  name && !required && name !== label.toLowerCase() && h("code", { "aria-hidden": "true" }, name),
 ];
 
 export function labelled(about, control, shown = control) {
@@ -35,9 +35,11 @@ export function numberField(about, initial) {
 
 /** `options` are [value, text], and the first is the default. */
 export function choiceField(about, initial) {
-  const select = h("select", { required: about.required },
-    about.options.map(([value, text]) =>
-      h("option", { selected: value === initial }, text)));
+  const select = h(
+    "select",
+    { required: about.required },
+    about.options.map(([value, text]) => h("option", { selected: value === initial }, text)),
+  );
   if (about.options[0][0] === undefined) select.options[0].value = "";
   return { element: labelled(about, select), value: () => about.options[select.selectedIndex][0] };
 }
@@ -65,8 +67,14 @@ export function pairsField(about, initial) {
   for (const [action, amount] of Object.entries(initial ?? {})) add(action, amount);
   const entries = () => [...pairs].map((pair) => pair());
   return {
-    element: h("fieldset.field", {},
-      h("legend", {}, caption(about)), h("p.hint", {}, about.hint), rows, more),
+    element: h(
+      "fieldset.field",
+      {},
+      h("legend", {}, caption(about)),
+      h("p.hint", {}, about.hint),
+      rows,
+      more,
+    ),
     value: () => (pairs.size ? Object.fromEntries(entries()) : undefined),
     check() {
       if (new Set(entries().map(([action]) => action)).size === pairs.size) return;

@@ -27,17 +27,23 @@ function plots(job, listed, signal) {
       fill(frames[i], image);
     }
   })();
-  return h("div.plots", {}, listed.map(({ title, caption }, i) =>
-    h("figure.card", {},
-      h("h2", {}, typed(title)), frames[i], h("figcaption.hint", {}, caption))));
+  return h(
+    "div.plots",
+    {},
+    listed.map(({ title, caption }, i) =>
+      h("figure.card", {}, h("h2", {}, typed(title)), frames[i], h("figcaption.hint", {}, caption)),
+    ),
+  );
 }
 
 export function report(job, findings, signal) {
   const figures = findings.figures.map(({ label, text }) => [label, text]);
   return [
-    card("What was found",
+    card(
+      "What was found",
       h("p.summary", {}, findings.summary.join(" ")),
-      figures.length > 0 && facts(figures, ".figures")),
+      figures.length > 0 && facts(figures, ".figures"),
+    ),
     warnings(job.warnings),
     plots(job, findings.plots, signal),
   ];

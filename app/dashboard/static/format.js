@@ -27,8 +27,10 @@ export function moment(iso) {
 
 export function duration(job) {
   const seconds = Math.round((new Date(job.finished_at) - new Date(job.started_at)) / 1000);
-  if (seconds < 100) return `${Math.max(seconds, 1)} s`;
-  return seconds < 6000 ? `${Math.round(seconds / 60)} min` : `${number(seconds / 3600, 2)} h`;
+  if (seconds < 100) return `${Math.max(seconds, 1)}\u00a0s`;
+  return seconds < 6000
+    ? `${Math.round(seconds / 60)}\u00a0min`
+    : `${number(seconds / 3600, 2)}\u00a0h`;
 }
 
 export function listed(items, most = 8) {

@@ -51,8 +51,12 @@ export async function listOf(kind, { query, signal, empty }) {
 
   function add(first) {
     const [about, side] = [h("p.hint"), h("div.actions")];
-    const line = h("li", {},
-      h("div", {}, link(at`${kind}/${first.id}`, typed(own.name(first))), about), side);
+    const line = h(
+      "li",
+      {},
+      h("div", {}, link(at`${kind}/${first.id}`, typed(own.name(first))), about),
+      side,
+    );
     function gone() {
       shown.delete(first.id);
       line.remove();
@@ -69,11 +73,12 @@ export async function listOf(kind, { query, signal, empty }) {
   }
 
   function drawFoot() {
-    const more = () => state.run("Loading…", async () => {
-      const n = shown.size;
-      append(await fetchPage(next));
-      list.children[n]?.querySelector("a").focus();
-    });
+    const more = () =>
+      state.run("Loading…", async () => {
+        const n = shown.size;
+        append(await fetchPage(next));
+        list.children[n]?.querySelector("a").focus();
+      });
     fill(foot, next ? button("Show more", more) : !shown.size && h("p.hint", {}, empty));
   }
 
@@ -86,7 +91,7 @@ export async function listOf(kind, { query, signal, empty }) {
   /** Read pages again as far as the oldest row that can still change. */
   async function refresh() {
     const waiting = new Map([...shown].filter(([, { item }]) => own.isActive(item)));
-    for (let after; waiting.size && after !== null; ) {
+    for (let after; waiting.size && after !== null;) {
       const page = await fetchPage(after);
       for (const item of page.items) {
         if (shown.has(item.id)) waiting.get(item.id)?.update(item);

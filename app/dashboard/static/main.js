@@ -31,7 +31,8 @@ let visit = new AbortController();
 function routed(signal) {
   const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
   const [pattern, section, page] = ROUTES.find(([own]) => own.test(path)) ?? [];
-  for (const item of nav.children) item.ariaCurrent = item.dataset.section === section ? "true" : null;
+  for (const item of nav.children)
+    item.ariaCurrent = item.dataset.section === section ? "true" : null;
   if (!page) throw new Problem("There is no page at this address.", "not_found", 404);
 
   function go(to, { replace } = {}) {
@@ -46,9 +47,12 @@ function errorPage(error) {
   return [
     heading(isGone ? "Not found" : "This page could not be loaded"),
     explain(error),
-    h("div.actions", {},
+    h(
+      "div.actions",
+      {},
       !isGone && button("Try again", () => show(), ".primary"),
-      link("", "Go to the data sets", ".button")),
+      link("", "Go to the data sets", ".button"),
+    ),
   ];
 }
 
@@ -85,6 +89,8 @@ function leave(notice) {
 }
 
 addEventListener("hashchange", () => show());
-addEventListener("keyrefused", () => leave(failure("The key is no longer accepted. Sign in again.")));
+addEventListener("keyrefused", () =>
+  leave(failure("The key is no longer accepted. Sign in again.")),
+);
 signOut.addEventListener("click", () => leave());
 show();

@@ -10,7 +10,12 @@ import { card, dotted, explain, heading, link, table } from "./widgets.js";
 const CHOSEN_AT_FIRST = 4;
 
 const line = (label, texts) =>
-  h("tr", {}, h("th", { scope: "row" }, label), texts.map((text) => h("td", {}, typed(text || "–"))));
+  h(
+    "tr",
+    {},
+    h("th", { scope: "row" }, label),
+    texts.map((text) => h("td", {}, typed(text || "–"))),
+  );
 
 function comparison(jobs, figures) {
   const labels = new Set(jobs.flatMap((job) => [...figures.get(job).keys()]));
@@ -21,12 +26,33 @@ function comparison(jobs, figures) {
     h("p.hint", {}, moment(job.created_at)),
   ]);
   const { label } = TASKS[jobs[0].task];
-  return card(label, table(label, [h("span.unseen", {}, "Figure"), ...heads], [
-    changed.map((name) => line(h("code", {}, name), jobs.map((job) => setting(job.spec[name])))),
-    [...labels].map((own) => line(own, jobs.map((job) => figures.get(job).get(own)))),
-    line("Warnings", jobs.map((job) => String(job.warnings.length))),
-    line("Time taken", jobs.map(duration)),
-  ], ".comparison"));
+  return card(
+    label,
+    table(
+      label,
+      [h("span.unseen", {}, "Figure"), ...heads],
+      [
+        changed.map((name) =>
+          line(
+            h("code", {}, name),
+            jobs.map((job) => setting(job.spec[name])),
+          ),
+        ),
+        [...labels].map((own) =>
+          line(
+            own,
+            jobs.map((job) => figures.get(job).get(own)),
+          ),
+        ),
+        line(
+          "Warnings",
+          jobs.map((job) => String(job.warnings.length)),
+        ),
+        line("Time taken", jobs.map(duration)),
+      ],
+      ".comparison",
+    ),
+  );
 }
 
 export async function comparePage({ id, query, signal }) {
@@ -35,7 +61,9 @@ export async function comparePage({ id, query, signal }) {
     json("jobs", { query: { dataset_id: id, status: "succeeded", limit: 200 }, signal }),
   ]);
   const jobs = page.items.filter((job) => job.task !== "prediction");
-  const newest = jobs.slice(0, CHOSEN_AT_FIRST).map((job) => job.id);
+  const own = jobs.find((job) => job.id === query.get("with"));
+  const peers = own ? [own, ...jobs.filter((job) => job !== own && job.task === own.task)] : jobs;
+  const newest = peers.slice(0, CHOSEN_AT_FIRST).map((job) => job.id);
   const chosen = new Set(query.get("jobs")?.split(",") ?? newest);
   const [figures, tables] = [new Map(), h("div")];
 
@@ -47,8 +75,12 @@ export async function comparePage({ id, query, signal }) {
   async function draw() {
     await Promise.all(jobs.filter((job) => chosen.has(job.id) && !figures.has(job)).map(load));
     const shown = jobs.filter((job) => chosen.has(job.id) && figures.has(job));
-    const tasks = [...new Set(shown.map((job) => job.task))];
-    fill(tables, tasks.map((task) => comparison(shown.filter((job) => job.task === task), figures)));
+    const groups = Object.keys(TASKS).map((task) => shown.filter((job) => job.task === task));
+    const largestFirst = groups.filter((group) => group.length).sort((a, b) => b.length - a.length);
+    fill(
+      tables,
+      largestFirst.map((group) => comparison(group, figures)),
+    );
   }
 
   function tick(job) {
@@ -57,10 +89,18 @@ export async function comparePage({ id, query, signal }) {
       history.replaceState(null, "", at`#/datasets/${id}/compare?jobs=${[...chosen].join(",")}`);
       draw().catch((error) => fill(tables, explain(error)));
     }
-    return h("label.tick", {},
+    return h(
+      "label.tick",
+      {},
       h("input", { type: "checkbox", checked: chosen.has(job.id), onchange }),
-      h("span", {}, typed(jobName(job)), " ",
-        h("span.hint", {}, dotted(TASKS[job.task].headline(job.result), moment(job.created_at)))));
+      h(
+        "span",
+        {},
+        typed(jobName(job)),
+        h("br"),
+        h("span.hint", {}, dotted(TASKS[job.task].headline(job.result), moment(job.created_at))),
+      ),
+    );
   }
 
   await draw();
@@ -69,9 +109,12 @@ export async function comparePage({ id, query, signal }) {
       trail: link(at`datasets/${id}`, typed(datasetName(dataset))),
       about: "Where two ranges overlap widely, the difference may be chance.",
     }),
-    h("fieldset.card", {},
+    h(
+      "fieldset.card",
+      {},
       h("legend", {}, h("h2", {}, "Finished jobs")),
-      jobs.length ? h("div.ticks", {}, jobs.map(tick)) : h("p.hint", {}, "None has finished yet.")),
+      jobs.length ? h("div.ticks", {}, jobs.map(tick)) : h("p.hint", {}, "None has finished yet."),
+    ),
     tables,
   ];
 }

@@ -16,7 +16,13 @@ export function rowsOf(dataset, signal, kind) {
   const [rows, state] = [h("div", {}, h("p.busy", {}, "Loading…")), outcome()];
   const [path, names] = [at`datasets/${dataset.id}/rows`, dataset.columns.map(({ name }) => name)];
   cells(path, { query: { limit: FIRST_ROWS }, signal })
-    .then(({ items }) => preview("First rows", names, items.map((row) => names.map((name) => row[name]))))
+    .then(({ items }) =>
+      preview(
+        "First rows",
+        names,
+        items.map((row) => names.map((name) => row[name])),
+      ),
+    )
     .catch(explain)
     .then((content) => fill(rows, content));
   const buttons = tableDownloaders(stem(datasetName(dataset)), path, { state, kind });
@@ -31,7 +37,11 @@ export async function datasetPage({ id, signal, go }) {
   return [
     heading(datasetName(dataset), {
       trail: link("", "Data sets"),
-      about: dotted(counted(dataset.n_rows, "row"), counted(dataset.n_columns, "column"), moment(dataset.created_at)),
+      about: dotted(
+        counted(dataset.n_rows, "row"),
+        counted(dataset.n_columns, "column"),
+        moment(dataset.created_at),
+      ),
       actions: [
         link(at`datasets/${id}/new`, "Choose a task", ".button.primary"),
         jobs.items.length > 1 && link(at`datasets/${id}/compare`, "Compare jobs", ".button"),

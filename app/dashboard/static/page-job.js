@@ -10,11 +10,22 @@ import { counted, duration, moment, setting } from "./format.js";
 import { deleterOf, statusBadge } from "./lists.js";
 import { rowsOf } from "./page-dataset.js";
 import { modelDownloaders } from "./page-model.js";
+import { OFF_MANIFOLD } from "./predicting.js";
 import { progressOf } from "./progress.js";
 import { TASKS, datasetName, jobName } from "./tasks.js";
-import { card, dotted, explain, facts, failure, heading, link, outcome, warnings } from "./widgets.js";
+import {
+  card,
+  dotted,
+  explain,
+  facts,
+  failure,
+  heading,
+  link,
+  outcome,
+  warnings,
+} from "./widgets.js";
 
-const WITH_HELD_OUT_ROWS = ["regression", "classification", "construction", "policy", "policy_evaluation"];
+const WITH_HELD_OUT_ROWS = ["regression", "classification", "construction", "policy"];
 
 function settings(job) {
   const pairs = Object.entries({ job_id: job.id, ...job.spec })
@@ -25,39 +36,62 @@ function settings(job) {
 
 async function predictions(job, signal) {
   const made = await jsonIfThere(at`datasets/${job.result.dataset_id}`, { signal });
-  if (!made) return card(null, h("p", {}, "The data set that held these predictions has been deleted."));
+  if (!made)
+    return card(null, h("p", {}, "The data set that held these predictions has been deleted."));
   return [
     warnings(job.warnings),
-    card(`Predictions for ${counted(made.n_rows, "row")}`, rowsOf(made, signal, ".primary")),
+    card(
+      `Predictions for ${counted(made.n_rows, "row")}`,
+      rowsOf(made, signal, ".primary"),
+      h("p.hint", {}, OFF_MANIFOLD),
+    ),
   ];
 }
 
 /** Return the leading actions and the body for a job that has ended. */
-async function ending(job, signal) {
+async function ending(job, dataset, signal) {
   if (job.status === "failed") return [[], failure(job.error.detail)];
   if (job.status === "cancelled") {
-    return [[], card(null, h("p", {}, "This job was cancelled, and nothing that it made was kept."))];
+    return [
+      [],
+      card(null, h("p", {}, "This job was cancelled, and nothing that it made was kept.")),
+    ];
   }
   if (job.task === "prediction") return [[], await predictions(job, signal)];
 
-  const [found, model] = await Promise.all([
+  const alike = { dataset_id: job.spec.dataset_id, task: job.task, status: job.status, limit: 1 };
+  const [found, model, hasPeers] = await Promise.all([
     findingsOf(job, signal).then((findings) => report(job, findings, signal), explain),
     job.model_id && jsonIfThere(at`models/${job.model_id}`, { signal }),
+    dataset && json("jobs", { query: alike, signal }).then((page) => page.next !== null),
   ]);
   const [name, above, below] = [stem(jobName(job)), outcome(), outcome()];
-  const use = model?.generates ? "Generate rows" : job.task === "policy" ? "Decide for new rows" : "Predict new rows";
+  const use = model?.generates
+    ? "Generate rows"
+    : job.task === "policy"
+      ? "Decide for new rows"
+      : "Predict new rows";
   const files = [
     WITH_HELD_OUT_ROWS.includes(job.task) &&
-      downloader("Held-out predictions", `${name}-held-out.csv`, at`jobs/${job.id}/predictions`,
-        { state: below, accept: "text/csv" }),
+      downloader("Held-out predictions", `${name}-held-out.csv`, at`jobs/${job.id}/predictions`, {
+        state: below,
+        accept: "text/csv",
+      }),
     model && modelDownloaders(model, below),
   ].filter(Boolean);
   return [
     [
       model && link(at`models/${model.id}`, use, ".button.primary"),
-      downloader("Download the report", `${name}.html`, at`jobs/${job.id}/report`, { state: above }),
+      downloader("Download the report", `${name}.html`, at`jobs/${job.id}/report`, {
+        state: above,
+      }),
+      hasPeers && link(at`datasets/${dataset.id}/compare?with=${job.id}`, "Compare", ".button"),
     ],
-    [above.element, found, files.length > 0 && card("Downloads", h("div.actions", {}, files), below.element)],
+    [
+      above.element,
+      found,
+      files.length > 0 && card("Downloads", h("div.actions", {}, files), below.element),
+    ],
   ];
 }
 
@@ -69,12 +103,19 @@ export async function jobPage({ id, signal, go }) {
   function draw(job, actions, body) {
     const hasEnded = !isActive(job);
     const again = job.status === "succeeded" ? ".button" : ".button.primary";
-    fill(page,
+    fill(
+      page,
       heading(jobName(job), {
-        trail: dataset ? link(at`datasets/${dataset.id}`, typed(datasetName(dataset))) : link("jobs", "Jobs"),
+        trail: dataset
+          ? link(at`datasets/${dataset.id}`, typed(datasetName(dataset)))
+          : link("jobs", "Jobs"),
         about: [
           hasEnded && [statusBadge(job), " "],
-          dotted(TASKS[job.task].label, moment(job.created_at), hasEnded && job.started_at && `took ${duration(job)}`),
+          dotted(
+            TASKS[job.task].label,
+            moment(job.created_at),
+            hasEnded && job.started_at && `took\u00a0${duration(job)}`,
+          ),
         ],
         actions: hasEnded && [
           actions,
@@ -83,11 +124,12 @@ export async function jobPage({ id, signal, go }) {
         ],
       }),
       body,
-      settings(job));
+      settings(job),
+    );
   }
 
   async function finish(job) {
-    const parts = await ending(job, signal);
+    const parts = await ending(job, dataset, signal);
     const hadFocus = page.contains(document.activeElement);
     draw(job, ...parts);
     if (hadFocus) focusOn(page.querySelector("h1"));
@@ -100,7 +142,11 @@ export async function jobPage({ id, signal, go }) {
   const { element, ended } = progressOf(first, signal);
   draw(first, [], element);
   ended
-    .then((job) => finish(job).then(() => announce(`The job ${job.status === "cancelled" ? "was " : ""}${job.status}.`)))
+    .then((job) =>
+      finish(job).then(() =>
+        announce(`The job ${job.status === "cancelled" ? "was " : ""}${job.status}.`),
+      ),
+    )
     .catch((error) => fill(element, explain(error)));
   return page;
 }

@@ -15,10 +15,16 @@ function examples(go) {
       const dataset = await json("datasets/synthetic", { json: { ...problem, name } });
       go(at`datasets/${dataset.id}/new`);
     });
-  return card("No file at hand?",
+  return card(
+    "No file at hand?",
     h("p.hint", {}, "Try a generated table. The form comes filled in."),
-    h("div.actions", {}, EXAMPLES.map(([label, problem]) => button(label, () => generate(label, problem)))),
-    state.element);
+    h(
+      "div.actions",
+      {},
+      EXAMPLES.map(([label, problem]) => button(label, () => generate(label, problem))),
+    ),
+    state.element,
+  );
 }
 
 export async function datasetsPage({ signal, go }) {
@@ -38,7 +44,9 @@ export async function datasetsPage({ signal, go }) {
 export async function jobsPage({ signal }) {
   const empty = ["No jobs yet. ", link("", "Start with a table"), "."];
   return [
-    heading("Jobs", { about: "Each one answers a question about a data set, and keeps its report." }),
+    heading("Jobs", {
+      about: "Each one answers a question about a data set, and keeps its report.",
+    }),
     card(null, (await listOf("jobs", { signal, empty })).element),
   ];
 }

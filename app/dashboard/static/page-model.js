@@ -15,14 +15,18 @@ export function modelDownloaders(model, state) {
   const name = stem(modelName(model));
   return [
     downloader("Model as ONNX", `${name}.onnx`, at`models/${model.id}/onnx`, { state }),
-    downloader("Weights as safetensors", `${name}.safetensors`, at`models/${model.id}/weights`, { state }),
+    downloader("Weights as safetensors", `${name}.safetensors`, at`models/${model.id}/weights`, {
+      state,
+    }),
   ];
 }
 
 export async function modelPage(page) {
   const model = await json(at`models/${page.id}`, { signal: page.signal });
   const state = outcome();
-  const labels = model.labels && [[model.task === "policy" ? "Actions" : "Labels", listed(model.labels, 30)]];
+  const labels = model.labels && [
+    [model.task === "policy" ? "Actions" : "Labels", listed(model.labels, 30)],
+  ];
   return [
     heading(modelName(model), {
       trail: link("models", "Models"),
@@ -33,11 +37,15 @@ export async function modelPage(page) {
       ],
     }),
     (model.generates ? sampler : predictor)(model, page),
-    card("Take it away",
+    card(
+      "Take it away",
       facts([["Id in the API", h("code", {}, model.id)], ...(labels ?? [])]),
       h("div.actions", {}, modelDownloaders(model, state)),
-      state.element),
-    card(model.generates ? "Columns that it generates" : "Columns that it needs",
-      columnTable(model.generates ? model.targets : model.columns)),
+      state.element,
+    ),
+    card(
+      model.generates ? "Columns that it generates" : "Columns that it needs",
+      columnTable(model.generates ? model.targets : model.columns),
+    ),
   ];
 }

@@ -12,13 +12,20 @@ import { card, dotted, form, heading, link, outcome } from "./widgets.js";
 
 function taskChoice(task, chosen, onchange) {
   const [label, about] = [newId(), newId()];
-  return h("label.task", {},
+  return h(
+    "label.task",
+    {},
     h("input", {
-      type: "radio", name: "chosen-task", checked: task === chosen, onchange: () => onchange(task),
-      "aria-labelledby": label, "aria-describedby": about,
+      type: "radio",
+      name: "chosen-task",
+      checked: task === chosen,
+      onchange: () => onchange(task),
+      "aria-labelledby": label,
+      "aria-describedby": about,
     }),
     h("strong", { id: label }, TASKS[task].label),
-    h("span.hint", { id: about }, TASKS[task].about));
+    h("span.hint", { id: about }, TASKS[task].about),
+  );
 }
 
 export async function newJobPage({ id, query, signal, go }) {
@@ -28,7 +35,8 @@ export async function newJobPage({ id, query, signal, go }) {
     query.has("from") && jsonIfThere(at`jobs/${query.get("from")}`, { signal }),
   ]);
   // The draft lives in this history entry, so that Back and a reload both find it.
-  let draft = history.state?.draft ?? answersOf(earlier ? earlier.spec : suggestedSpec(dataset), dataset);
+  let draft =
+    history.state?.draft ?? answersOf(earlier ? earlier.spec : suggestedSpec(dataset), dataset);
   let fields = null;
   const [details, state] = [h("div"), outcome()];
 
@@ -41,10 +49,15 @@ export async function newJobPage({ id, query, signal, go }) {
     draft = { ...draft, task };
     fields = questionnaire(task, { dataset, models, signal }, draft);
     fill(state.element);
-    fill(details, card(TASKS[task].label,
-      fields.element,
-      state.element,
-      h("div.actions", {}, h("button.primary", { type: "submit" }, "Start the job"))));
+    fill(
+      details,
+      card(
+        TASKS[task].label,
+        fields.element,
+        state.element,
+        h("div.actions", {}, h("button.primary", { type: "submit" }, "Start the job")),
+      ),
+    );
   }
 
   const submit = () =>
@@ -52,7 +65,9 @@ export async function newJobPage({ id, query, signal, go }) {
       remember();
       fields.check();
       try {
-        const job = await json("jobs", { json: specOf(draft.task, fields.answers(), fields.roles(), dataset) });
+        const job = await json("jobs", {
+          json: specOf(draft.task, fields.answers(), fields.roles(), dataset),
+        });
         go(at`jobs/${job.id}`);
       } catch (error) {
         namedIn(error.message, details)?.closest("details")?.setAttribute("open", "");
@@ -61,16 +76,25 @@ export async function newJobPage({ id, query, signal, go }) {
     });
 
   if (draft.task) choose(draft.task);
-  const whole = form(() => fields && submit(),
-    h("fieldset.card", {},
+  const whole = form(
+    () => fields && submit(),
+    h(
+      "fieldset.card",
+      {},
       h("legend", {}, h("h2", {}, "What do you want to do?")),
-      h("div.tasks", {}, Object.keys(TASKS).map((task) => taskChoice(task, draft.task, choose)))),
-    details);
+      h(
+        "div.tasks",
+        {},
+        Object.keys(TASKS).map((task) => taskChoice(task, draft.task, choose)),
+      ),
+    ),
+    details,
+  );
   whole.addEventListener("change", remember);
   // On a phone the fields are a screen below. The arrow keys click too, but with no `detail`.
   whole.addEventListener("click", (event) => {
     if (!event.detail || !event.target.closest(".task")) return;
-    requestAnimationFrame(() => details.scrollIntoView({ block: "nearest", behavior: "smooth" }));
+    requestAnimationFrame(() => details.scrollIntoView({ block: "nearest" }));
   });
   return [
     heading("New job", {

@@ -18,13 +18,25 @@ export function signInPage(notice, done) {
   const state = outcome();
   if (notice) state.element.append(notice);
   const submit = () => state.run("Checking the key…", () => signIn(key.value()).then(done));
-  return h("div.sign-in", {},
+  return h(
+    "div.sign-in",
+    {},
     heading("Sign in", { about: "Predictions and decisions from wide tables." }),
-    card(null, form(submit,
-      key.element,
-      state.element,
-      h("div.actions", {}, h("button.primary", { type: "submit" }, "Sign in")))),
-    h("p.hint", {},
-      "Lowfold prints a key when it first starts, and ", h("code", {}, "lowfold keys create"),
-      " makes another. This tab forgets the key when it closes."));
+    card(
+      null,
+      form(
+        submit,
+        key.element,
+        state.element,
+        h("div.actions", {}, h("button.primary", { type: "submit" }, "Sign in")),
+      ),
+    ),
+    h(
+      "p.hint",
+      {},
+      "Lowfold prints a key when it first starts, and ",
+      h("code", {}, "lowfold keys create"),
+      " makes another. This tab forgets the key when it closes.",
+    ),
+  );
 }

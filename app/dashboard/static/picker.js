@@ -35,28 +35,55 @@ export function pickerField(about, initial) {
 
   const list = h("ul", { role: "listbox", id: newId(), "aria-label": "Matches", tabindex: -1 });
   const note = h("p.hint");
-  const popup = h("div.popup", { hidden: true, onmousedown: (e) => e.preventDefault() }, list, note);
+  const popup = h(
+    "div.popup",
+    { hidden: true, onmousedown: (e) => e.preventDefault() },
+    list,
+    note,
+  );
   const chips = h("div.chips");
   const input = h("input", {
-    type: "text", role: "combobox", autocomplete: "off", autocapitalize: "off", spellcheck: "false",
-    placeholder: "Search the columns", "aria-autocomplete": "list", "aria-controls": list.id,
-    "aria-expanded": "false", "aria-required": about.required && "true",
-    oninput: open, onclick: open, onkeydown: press, onblur: leave,
+    type: "text",
+    role: "combobox",
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: "false",
+    placeholder: "Search the columns",
+    "aria-autocomplete": "list",
+    "aria-controls": list.id,
+    "aria-expanded": "false",
+    "aria-required": about.required && "true",
+    oninput: open,
+    onclick: open,
+    onkeydown: press,
+    onblur: leave,
+    onfocus: () => input.select(), // So that typing searches afresh.
   });
 
   function open() {
     const taken = new Set(many ? chosen : []);
     const query = !many && input.value === chosen[0] ? "" : input.value;
-    const found = search(about.choices().filter(({ name }) => !taken.has(name)), query);
+    const found = search(
+      about.choices().filter(({ name }) => !taken.has(name)),
+      query,
+    );
     options = found.slice(0, MOST_OPTIONS).map((choice) => ({ ...choice, names: [choice.name] }));
     const singles = found.filter((choice) => !choice.isBlock).map((choice) => choice.name);
     if (many === "bulk" && singles.length > 1) {
       const name = `Add all ${count(singles.length)}${query ? " that match" : ""}`;
       options.unshift({ name, names: singles, isAll: true });
     }
-    fill(list, options.map((option, i) =>
-      h(option.isAll ? "li.all" : "li", { role: "option", id: `${list.id}-${i}`, onclick: () => take(i) },
-        typed(option.name), option.note && h("small", {}, option.note))));
+    fill(
+      list,
+      options.map((option, i) =>
+        h(
+          option.isAll ? "li.all" : "li",
+          { role: "option", id: `${list.id}-${i}`, onclick: () => take(i) },
+          typed(option.name),
+          option.note && h("small", {}, option.note),
+        ),
+      ),
+    );
     note.textContent = !found.length
       ? `No ${noun} ${query ? "matches" : "is left to choose"}.`
       : found.length > MOST_OPTIONS
@@ -131,14 +158,27 @@ export function pickerField(about, initial) {
       input.focus();
     };
     const chip = (name) =>
-      h("button.chip", {
-        type: "button", "aria-label": `Remove ${name}`,
-        onclick: keep(() => chosen.filter((other) => other !== name)),
-      }, typed(name));
-    fill(chips,
+      h(
+        "button.chip",
+        {
+          type: "button",
+          "aria-label": `Remove ${name}`,
+          onclick: keep(() => chosen.filter((other) => other !== name)),
+        },
+        typed(name),
+      );
+    fill(
+      chips,
       chosen.slice(0, MOST_CHIPS).map(chip),
-      chosen.length > MOST_CHIPS && h("span.hint", {}, `and ${count(chosen.length - MOST_CHIPS)} more`),
-      chosen.length > 1 && button("Clear", keep(() => []), ".link"));
+      chosen.length > MOST_CHIPS &&
+        h("span.hint", {}, `and ${count(chosen.length - MOST_CHIPS)} more`),
+      chosen.length > 1 &&
+        button(
+          "Clear",
+          keep(() => []),
+          ".link",
+        ),
+    );
   }
 
   draw();

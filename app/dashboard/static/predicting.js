@@ -10,7 +10,10 @@ import { card, outcome, preview, warnings } from "./widgets.js";
 
 const FIRST_ROWS = 8;
 const TOO_LARGE = ["too_many_rows", "too_many_cells"];
-const SINGULAR = new Map([["probabilities", "probability"], ["expected_rewards", "expected_reward"]]);
+const SINGULAR = new Map([
+  ["probabilities", "probability"],
+  ["expected_rewards", "expected_reward"],
+]);
 const MEANINGS = {
   regression: "“value” is the prediction, and “lower” to “upper” its likely range.",
   classification: "“label” is the likeliest class.",
@@ -18,12 +21,17 @@ const MEANINGS = {
   construction: "“value” is the prediction.",
 };
 
+export const OFF_MANIFOLD =
+  "Where “off_manifold” is true, the row is unlike those that the model learnt from, " +
+  "and the report's figures do not cover it.";
+
 /** Return a prediction as [name, value] pairs, named like the columns of its CSV. */
 const flattened = (prediction) =>
   Object.entries(prediction).flatMap(([name, value]) =>
     value !== null && typeof value === "object"
       ? Object.entries(value).map(([key, own]) => [`${SINGULAR.get(name) ?? name}.${key}`, own])
-      : [[name, value]]);
+      : [[name, value]],
+  );
 
 async function throughJob(model, file, query, keep) {
   const dataset = await upload(file, query);
@@ -40,27 +48,40 @@ async function throughJob(model, file, query, keep) {
 
 function shown(model, answer, name, path, request) {
   const rows = answer.predictions.slice(0, FIRST_ROWS).map(flattened);
-  const [title, state] = [`Predictions for ${counted(answer.predictions.length, "row")}`, outcome()];
+  const [title, state] = [
+    `Predictions for ${counted(answer.predictions.length, "row")}`,
+    outcome(),
+  ];
   announce(`${title} are ready to download.`);
-  return h("div.answer", {},
+  return h(
+    "div.answer",
+    {},
     h("h3", {}, title),
     h("div.actions", {}, tableDownloaders(name, path, { ...request, state, kind: ".primary" })),
     state.element,
     warnings(answer.warnings),
     rows.length > 0 &&
-      preview("First predictions", rows[0].map(([own]) => own), rows.map((row) => row.map(([, value]) => value))),
-    h("p.hint", {}, MEANINGS[model.task],
-      " Where “off_manifold” is true, the row is unlike those that the model learnt from, and the report's figures do not cover it."));
+      preview(
+        "First predictions",
+        rows[0].map(([own]) => own),
+        rows.map((row) => row.map(([, value]) => value)),
+      ),
+    h("p.hint", {}, `${MEANINGS[model.task]} ${OFF_MANIFOLD}`),
+  );
 }
 
 export function predictor(model, { signal, go }) {
   const idColumn = textField({
-    name: "keep", label: "Column to copy beside the answers",
+    name: "keep",
+    label: "Column to copy beside the answers",
     hint: "Optional, such as an id. Rows keep their order either way.",
   });
 
+  let copied;
+
   async function use(file, query) {
-    const [path, keep] = [at`models/${model.id}/predict`, [idColumn.value() ?? []].flat()];
+    copied = idColumn.value();
+    const [path, keep] = [at`models/${model.id}/predict`, [copied ?? []].flat()];
     const request = { file, query: { ...query, keep } };
     try {
       const answer = await cells(path, { ...request, accept: "application/json", signal });
@@ -71,9 +92,25 @@ export function predictor(model, { signal, go }) {
     }
   }
 
-  const needed = listed(model.columns.map((column) => column.name), 6);
-  return card(model.task === "policy" ? "Decide for new rows" : "Predict new rows",
-    h("p", {}, `The file needs ${model.columns.length > 1 ? "the columns" : "the column"} ${needed}. Others are ignored.`),
-    fileForm({ prompt: "Drop a file of new rows here", doing: "Predicting…", use, signal },
-      h("div.narrow", {}, idColumn.element)));
+  // Answers that are on show would otherwise be downloaded without the column just named.
+  idColumn.element.addEventListener("change", (event) => {
+    if (idColumn.value() !== copied) event.target.form.requestSubmit();
+  });
+
+  const needed = listed(
+    model.columns.map((column) => column.name),
+    6,
+  );
+  return card(
+    model.task === "policy" ? "Decide for new rows" : "Predict new rows",
+    h(
+      "p",
+      {},
+      `The file needs ${model.columns.length > 1 ? "the columns" : "the column"} ${needed}. Others are ignored.`,
+    ),
+    fileForm(
+      { prompt: "Drop a file of new rows here", doing: "Predicting…", use, signal },
+      h("div.narrow", {}, idColumn.element),
+    ),
+  );
 }

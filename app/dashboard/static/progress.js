@@ -38,14 +38,19 @@ export function progressOf(job, signal) {
 
   show(job);
   return {
-    element: card(null,
+    element: card(
+      null,
       stage,
       h("div.meter", {}, bar, share),
       curve.element,
-      h("div.actions", {},
+      h(
+        "div.actions",
+        {},
         button("Cancel the job", cancel),
-        h("span.hint", {}, "It carries on if you leave this page.")),
-      state.element),
+        h("span.hint", {}, "It carries on if you leave this page."),
+      ),
+      state.element,
+    ),
     ended: follow(job.id, hear, signal),
   };
 }

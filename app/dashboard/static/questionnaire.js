@@ -18,11 +18,15 @@ function actionList(dataset, signal) {
   const limit = Math.min(Math.ceil(SAMPLED_CELLS / dataset.n_columns), 2000);
   let page;
   async function suggest(name) {
-    page ??= cells(at`datasets/${dataset.id}/rows`, { query: { limit }, signal })
-      .catch(() => ({ items: [] })); // They are only suggestions.
+    page ??= cells(at`datasets/${dataset.id}/rows`, { query: { limit }, signal }).catch(() => ({
+      items: [],
+    })); // They are only suggestions.
     const values = new Set((await page).items.map((row) => String(row[name] ?? "")));
     const first = [...values].filter(Boolean).sort().slice(0, MOST_SUGGESTED_ACTIONS);
-    fill(element, first.map((value) => h("option", { value })));
+    fill(
+      element,
+      first.map((value) => h("option", { value })),
+    );
   }
   return { element, suggest };
 }
@@ -47,23 +51,37 @@ export function questionnaire(task, { dataset, models, signal }, initial) {
   function modelChoice(about, start) {
     const suited = models.filter(about.suits);
     const options = suited.map((own) => [own.id, `${modelName(own)} (${moment(own.created_at)})`]);
-    const hint = about.required && !suited.length ? "You have no model yet. Fit one first." : about.hint;
+    const hint =
+      about.required && !suited.length ? "You have no model yet. Fit one first." : about.hint;
     const name = about.always ? null : about.name;
-    return choiceField({ ...about, name, hint, options: [[undefined, about.none], ...options] }, start);
+    return choiceField(
+      { ...about, name, hint, options: [[undefined, about.none], ...options] },
+      start,
+    );
   }
 
   const makers = {
-    column: picker, model: modelChoice, choice: choiceField,
-    number: numberField, text: textField, pairs: pairsField,
+    column: picker,
+    model: modelChoice,
+    choice: choiceField,
+    number: numberField,
+    text: textField,
+    pairs: pairsField,
   };
   const [main, more] = QUESTIONS[task].map((questions) =>
     questions.map((question) => {
       const list = (question.listsActions || question.kind === "pairs") && actions.element.id;
-      const about = { ...question, key: question.name, name: question.shownAs ?? question.name, list };
+      const about = {
+        ...question,
+        key: question.name,
+        name: question.shownAs ?? question.name,
+        list,
+      };
       const field = makers[question.kind](about, initial[question.name]);
       // A disabled fieldset keeps what it hides out of the browser's own checks.
       return { ...field, question, box: h("fieldset", {}, field.element) };
-    }));
+    }),
+  );
   const fields = [...main, ...more];
   const asked = () => fields.filter((field) => !field.box.hidden);
   const answers = () => Object.fromEntries(asked().map((own) => [own.question.name, own.value()]));
@@ -81,14 +99,32 @@ export function questionnaire(task, { dataset, models, signal }, initial) {
     if (details.open && answers().action) actions.suggest(answers().action);
   }
 
-  const details = folded("More options", h("div.grid", {}, more.map((field) => field.box)));
+  const details = folded(
+    "More options",
+    h(
+      "div.grid",
+      {},
+      more.map((field) => field.box),
+    ),
+  );
   details.addEventListener("toggle", update);
   // Choices of columns change the meaning of a job too much to be left out of sight.
-  details.open = more.some(({ question, value }) => ["column", "pairs"].includes(question.kind) && value());
+  details.open = more.some(
+    ({ question, value }) => ["column", "pairs"].includes(question.kind) && value(),
+  );
   update();
   return {
-    element: h("div", { onchange: update },
-      h("div.narrow", {}, main.map((field) => field.box)), details, actions.element),
+    element: h(
+      "div",
+      { onchange: update },
+      h(
+        "div.narrow",
+        {},
+        main.map((field) => field.box),
+      ),
+      details,
+      actions.element,
+    ),
     answers,
     roles,
     check: () => asked().forEach((field) => field.check?.()),

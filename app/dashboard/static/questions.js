@@ -4,90 +4,216 @@ const isNumber = ({ type }) => type === "number" || type === "integer" || type =
 const NUMBERS = { suits: isNumber, noun: "number column" };
 
 const ask = (kind) => (name, label, hint, more) => ({ kind, name, label, hint, ...more });
-const [column, number, text, pairs, model] = ["column", "number", "text", "pairs", "model"].map(ask);
+const [column, number, text, pairs, model] = ["column", "number", "text", "pairs", "model"].map(
+  ask,
+);
 const choice = (name, label, hint, ...options) => ({ kind: "choice", name, label, hint, options });
 const columns = (name, label, hint, more) => column(name, label, hint, { many: "bulk", ...more });
 /** A column with a role is offered for no other, and is never a feature. */
 const role = (name, label, hint, more) => column(name, label, hint, { isRole: true, ...more });
 
-const effort = choice("effort", "Effort", "More effort takes longer, and is often more accurate.",
-  ["standard", "Standard"], ["fast", "Fast"], ["thorough", "Thorough"]);
+const effort = choice(
+  "effort",
+  "Effort",
+  "More effort takes longer, and is often more accurate.",
+  ["standard", "Standard"],
+  ["fast", "Fast"],
+  ["thorough", "Thorough"],
+);
 const exclude = (hint) =>
   columns("exclude", "Columns to leave out", hint, { when: (answers) => !answers.features });
-const unknownLater = exclude("All others are used. Leave out any that you will not have when you predict.");
+const unknownLater = exclude(
+  "All others are used. Leave out any that you will not have when you predict.",
+);
 const features = columns("features", "Use only these columns", "In place of all the others.");
 const name = text("name", "Name", "For the job and its model.", { maxlength: 200 });
-const device = choice("device", "Run on", "A GPU job waits for a worker that has one.",
-  ["auto", "Whatever is free"], ["cpu", "A CPU"], ["cuda", "A GPU"]);
+const device = choice(
+  "device",
+  "Run on",
+  "A GPU job waits for a worker that has one.",
+  ["auto", "Whatever is free"],
+  ["cpu", "A CPU"],
+  ["cuda", "A GPU"],
+);
 
 const FIT = [
-  columns("categorical", "Numbers that are really categories", "Such as postcodes or product codes.", NUMBERS),
-  column("group", "Rows that belong together", "Such as a patient's id, so that figures hold for new patients."),
-  number("time_budget_s", "Time limit in seconds", "The job plans for it, and says if it had to do less.", { min: 1 }),
-  number("confidence", "Confidence", "The level of every range.", { placeholder: 0.95, min: 0.5, max: 0.9999 }),
-  number("seed", "Seed", "The same seed gives the same result.", { placeholder: 0, min: 0, step: 1 }),
+  columns(
+    "categorical",
+    "Numbers that are really categories",
+    "Such as postcodes or product codes.",
+    NUMBERS,
+  ),
+  column(
+    "group",
+    "Rows that belong together",
+    "Such as a patient's id, so that figures hold for new patients.",
+  ),
+  number(
+    "time_budget_s",
+    "Time limit in seconds",
+    "The job plans for it, and says if it had to do less.",
+    { min: 1 },
+  ),
+  number("confidence", "Confidence", "The level of every range.", {
+    placeholder: 0.95,
+    min: 0.5,
+    max: 0.9999,
+  }),
+  number("seed", "Seed", "The same seed gives the same result.", {
+    placeholder: 0,
+    min: 0,
+    step: 1,
+  }),
   device,
   name,
 ];
 const THEORY = [
-  number("intrinsic_dim", "True dimension", "How many things really vary.", { placeholder: "Estimated", min: 1 }),
-  number("smoothness", "Smoothness", "How many derivatives to assume.", { placeholder: 2, min: 0.01, max: 10 }),
+  number("intrinsic_dim", "True dimension", "How many things really vary.", {
+    placeholder: "Estimated",
+    min: 1,
+  }),
+  number("smoothness", "Smoothness", "How many derivatives to assume.", {
+    placeholder: 2,
+    min: 0.01,
+    max: 10,
+  }),
 ];
-const riskCurve = choice("risk_curve", "Would more rows help?", "Finding out takes some extra fits.",
-  [true, "Find out"], [false, "Skip it"]);
+const riskCurve = choice(
+  "risk_curve",
+  "Would more rows help?",
+  "Finding out takes some extra fits.",
+  [true, "Find out"],
+  [false, "Skip it"],
+);
 
 const SUPERVISED = [
   features,
-  column("time", "Time column", "To be judged on the latest rows, after learning from earlier ones.",
-    { suits: ({ type }) => type !== "category" && type !== "boolean", noun: "date or number column" }),
+  column(
+    "time",
+    "Time column",
+    "To be judged on the latest rows, after learning from earlier ones.",
+    {
+      suits: ({ type }) => type !== "category" && type !== "boolean",
+      noun: "date or number column",
+    },
+  ),
   column("weight", "Row weights", "How much each row counts.", NUMBERS),
   ...FIT,
   riskCurve,
-  choice("network", "Kind of model", "A blend is usually the most accurate.",
-    ["auto", "A blend"], ["feedforward", "Feedforward network"], ["convresnet", "Convolutional residual network"], ["atlas", "Atlas of local fits"]),
-  choice("sizing", "Size of the network", "Theory gives one sparse network with bounded weights.",
-    ["auto", "Chosen by validation"], ["theory", "Chosen by theory"]),
+  choice(
+    "network",
+    "Kind of model",
+    "A blend is usually the most accurate.",
+    ["auto", "A blend"],
+    ["feedforward", "Feedforward network"],
+    ["convresnet", "Convolutional residual network"],
+    ["atlas", "Atlas of local fits"],
+  ),
+  choice(
+    "sizing",
+    "Size of the network",
+    "Theory gives one sparse network with bounded weights.",
+    ["auto", "Chosen by validation"],
+    ["theory", "Chosen by theory"],
+  ),
   ...THEORY,
-  number("constraints.max_weight", "Largest weight", "With any limit, the model is one network.", { min: 0.001 }),
-  number("constraints.max_nonzero", "Most nonzero weights", "For a small model.", { min: 16, step: 1 }),
+  number("constraints.max_weight", "Largest weight", "With any limit, the model is one network.", {
+    min: 0.001,
+  }),
+  number("constraints.max_nonzero", "Most nonzero weights", "For a small model.", {
+    min: 16,
+    step: 1,
+  }),
   number("constraints.output_bound", "Largest output", "In absolute value.", { min: 0 }),
-  number("constraints.lipschitz", "Steepest slope", "The most that the output may change for a unit step.", { min: 0 }),
+  number(
+    "constraints.lipschitz",
+    "Steepest slope",
+    "The most that the output may change for a unit step.",
+    { min: 0 },
+  ),
 ];
 
 const isDiscrete = (answers) => answers.action_type !== "continuous";
 const LOG = [
-  role("action", "Action", "What each row was given, such as a treatment or an offer.",
-    { required: true, suits: ({ type }) => type !== "datetime" }),
-  { ...choice("action_type", "The action's numbers are", "",
-    [undefined, "Choose…"], ["discrete", "Codes for separate choices"], ["continuous", "A dose or an amount"]),
+  role("action", "Action", "What each row was given, such as a treatment or an offer.", {
     required: true,
-    when: (answers, find) => isNumber(find(answers.action) ?? {}) && find(answers.action).n_distinct > 2 },
-  role("reward", "Outcome", "The number that says how it went.", { required: true, ...NUMBERS }),
-  { ...choice("direction", "Which is better?", "", ["maximize", "A higher outcome"], ["minimize", "A lower outcome"]), required: true },
-  columns("features", "What was known beforehand",
-    "Only columns recorded before the action was chosen. A later one spoils the answer, and no check can see that.",
-    { required: true }),
+    suits: ({ type }) => type !== "datetime",
+  }),
+  {
+    ...choice(
+      "action_type",
+      "The action's numbers are",
+      "",
+      [undefined, "Choose…"],
+      ["discrete", "Codes for separate choices"],
+      ["continuous", "A dose or an amount"],
+    ),
+    required: true,
+    when: (answers, find) =>
+      isNumber(find(answers.action) ?? {}) && find(answers.action).n_distinct > 2,
+  },
+  role("reward", "Outcome", "The reward: the number that says how it went.", {
+    required: true,
+    ...NUMBERS,
+  }),
+  {
+    ...choice(
+      "direction",
+      "Which is better?",
+      "",
+      ["maximize", "A higher outcome"],
+      ["minimize", "A lower outcome"],
+    ),
+    required: true,
+  },
+  columns(
+    "features",
+    "What was known beforehand",
+    "The features: only columns recorded before the action was chosen. A later one spoils the answer, and no check can see that.",
+    { required: true },
+  ),
 ];
 const LOG_MORE = [
-  role("propensity", "Chance of the action given", "A column, if it was recorded. Otherwise it is estimated.",
-    { ...NUMBERS, when: (answers) => !answers.trial }),
-  text("baseline", "Action to compare with", "By default the commonest, or the middle dose.", { listsActions: true }),
-  pairs("trial", "Chances in a randomised trial", "Each action's probability. They add up to 1.",
-    { amount: { label: "Probability", min: 0, max: 1 }, shownAs: "propensity",
-      when: (answers) => isDiscrete(answers) && !answers.propensity }),
-  pairs("costs", "Costs", "What an action costs, in the outcome's units.", { amount: { label: "Cost" }, when: isDiscrete }),
+  role(
+    "propensity",
+    "Chance of the action given",
+    "A column, if it was recorded. Otherwise it is estimated.",
+    { ...NUMBERS, when: (answers) => !answers.trial },
+  ),
+  text("baseline", "Action to compare with", "By default the commonest, or the middle dose.", {
+    listsActions: true,
+  }),
+  pairs("trial", "Chances in a randomised trial", "Each action's probability. They add up to 1.", {
+    amount: { label: "Probability", min: 0, max: 1 },
+    shownAs: "propensity",
+    when: (answers) => isDiscrete(answers) && !answers.propensity,
+  }),
+  pairs("costs", "Costs", "What an action costs, in the outcome's units.", {
+    amount: { label: "Cost" },
+    when: isDiscrete,
+  }),
 ];
 
 /** For each task, the questions that are always shown, and those under "More options". */
 export const QUESTIONS = {
   regression: [
-    [role("target", "Column to predict", "One number column, or several.", { required: true, many: true, ...NUMBERS }), unknownLater, effort],
+    [
+      role("target", "Column to predict", "One number column, or several.", {
+        required: true,
+        many: true,
+        ...NUMBERS,
+      }),
+      unknownLater,
+      effort,
+    ],
     SUPERVISED,
   ],
   classification: [
     [
-      role("target", "Column to predict", "The one that holds each row's label.",
-        { required: true, suits: ({ type }) => type !== "datetime" }),
+      role("target", "Column to predict", "The one that holds each row's label.", {
+        required: true,
+        suits: ({ type }) => type !== "datetime",
+      }),
       unknownLater,
       effort,
     ],
@@ -97,19 +223,32 @@ export const QUESTIONS = {
     [...LOG, effort],
     [
       ...LOG_MORE,
-      pairs("max_share", "Limits", "The greatest share of rows that may get an action.",
-        { amount: { label: "Share, 0 to 1", min: 0, max: 1 }, when: isDiscrete }),
-      number("temperature", "Softness", "Of the actions' probabilities, in the outcome's units.", { min: 0 }),
-      ...FIT, riskCurve, ...THEORY,
+      pairs("max_share", "Limits", "The greatest share of rows that may get an action.", {
+        amount: { label: "Share, 0 to 1", min: 0, max: 1 },
+        when: isDiscrete,
+      }),
+      number("temperature", "Softness", "Of the actions' probabilities, in the outcome's units.", {
+        min: 0,
+      }),
+      ...FIT,
+      riskCurve,
+      ...THEORY,
     ],
   ],
   policy_evaluation: [
     [
       ...LOG,
-      model("model_id", "Rule to judge", "One that Lowfold learnt, or your own.",
-        { suits: ({ task }) => task === "policy", none: "My own, in a column", always: true }),
-      role("policy_column", "The rule's choices", "The column with the action that your rule gives each row.",
-        { required: true, when: (answers) => !answers.model_id }),
+      model("model_id", "Rule to judge", "One that Lowfold learnt, or your own.", {
+        suits: ({ task }) => task === "policy",
+        none: "My own, in a column",
+        always: true,
+      }),
+      role(
+        "policy_column",
+        "The rule's choices",
+        "The column with the action that your rule gives each row.",
+        { required: true, when: (answers) => !answers.model_id },
+      ),
       effort,
     ],
     [...LOG_MORE, ...FIT, ...THEORY],
@@ -118,8 +257,14 @@ export const QUESTIONS = {
     [exclude("All others are measured. Leave out any label or outcome."), effort],
     [
       features,
-      choice("units", "Do the columns share a unit?", "Pixels, spectra and coordinates do.",
-        ["auto", "Work it out"], ["shared", "Yes: keep their scale"], ["standardised", "No: standardise each"]),
+      choice(
+        "units",
+        "Do the columns share a unit?",
+        "Pixels, spectra and coordinates do.",
+        ["auto", "Work it out"],
+        ["shared", "Yes: keep their scale"],
+        ["standardised", "No: standardise each"],
+      ),
       ...FIT,
     ],
   ],
@@ -127,17 +272,35 @@ export const QUESTIONS = {
     [exclude("All others are generated. Generated rows are not a guarantee of privacy."), effort],
     [
       features,
-      choice("structure", "Generate in", "A subspace suits very wide tables.",
-        ["auto", "Whichever suits"], ["subspace", "A learnt subspace"], ["full", "All the columns"]),
-      number("latent_dim", "The subspace's dimension", "By default it is estimated.",
-        { min: 1, max: 1024, step: 1, when: (answers) => answers.structure !== "full" }),
-      ...FIT, riskCurve, ...THEORY,
+      choice(
+        "structure",
+        "Generate in",
+        "A subspace suits very wide tables.",
+        ["auto", "Whichever suits"],
+        ["subspace", "A learnt subspace"],
+        ["full", "All the columns"],
+      ),
+      number("latent_dim", "The subspace's dimension", "By default it is estimated.", {
+        min: 1,
+        max: 1024,
+        step: 1,
+        when: (answers) => answers.structure !== "full",
+      }),
+      ...FIT,
+      riskCurve,
+      ...THEORY,
     ],
   ],
   construction: [
     [
-      role("target", "Column to copy", "The one that holds the function's values.", { required: true, ...NUMBERS }),
-      number("epsilon", "Largest error to allow", "In that column's units.", { required: true, min: 0 }),
+      role("target", "Column to copy", "The one that holds the function's values.", {
+        required: true,
+        ...NUMBERS,
+      }),
+      number("epsilon", "Largest error to allow", "In that column's units.", {
+        required: true,
+        min: 0,
+      }),
       unknownLater,
       effort,
     ],
@@ -145,8 +308,11 @@ export const QUESTIONS = {
   ],
   prediction: [
     [
-      model("model_id", "Model", "This data set must have the columns that it learnt from.",
-        { required: true, suits: ({ generates }) => !generates, none: "Choose…" }),
+      model("model_id", "Model", "This data set must have the columns that it learnt from.", {
+        required: true,
+        suits: ({ generates }) => !generates,
+        none: "Choose…",
+      }),
       columns("keep", "Columns to copy beside the predictions", "Such as an id."),
     ],
     [device, name],

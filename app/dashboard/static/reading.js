@@ -15,8 +15,15 @@ const newOptions = () => ({
   header: choice("header", "The first row holds", [true, "Column names"], [false, "Data"]),
   decimal: choice("decimal", "Decimal mark", [".", "A point: 1,234.5"], [",", "A comma: 1.234,5"]),
   dayfirst: choice("dayfirst", "01/02/2024 means", [true, "1 February"], [false, "2 January"]),
-  delimiter: choice("delimiter", "Between cells",
-    ["comma", "A comma"], ["semicolon", "A semicolon"], ["tab", "A tab"], ["space", "A space"], ["|", "A bar"]),
+  delimiter: choice(
+    "delimiter",
+    "Between cells",
+    ["comma", "A comma"],
+    ["semicolon", "A semicolon"],
+    ["tab", "A tab"],
+    ["space", "A space"],
+    ["|", "A bar"],
+  ),
   sheet: text("sheet", "Sheet", "Its name or position"),
   skip_rows: text("skip_rows", "Lines before the header", "Such as 3"),
   missing: text("missing", "Words for an empty cell", "Such as -999; tbd"),
@@ -32,13 +39,22 @@ export const upload = (file, query) =>
 export function fileForm({ prompt, doing, use, signal }, ...extras) {
   let file = null;
   const [options, state] = [newOptions(), outcome()];
-  const again = h("div.actions");
-  const details = folded("Reading options",
-    h("div.grid.thirds", {}, Object.values(options).map((field) => field.element)));
+  const [asked, again] = [h("div.narrow"), h("div.actions")];
+  const details = folded(
+    "Reading options",
+    h(
+      "div.grid.thirds",
+      {},
+      Object.values(options).map((field) => field.element),
+    ),
+  );
 
   function query() {
     const given = Object.entries(options).map(([name, field]) => [name, field.value()]);
-    const missing = options.missing.value()?.split(";").map((word) => word.trim());
+    const missing = options.missing
+      .value()
+      ?.split(";")
+      .map((word) => word.trim());
     return { ...Object.fromEntries(given), missing };
   }
 
@@ -47,8 +63,10 @@ export function fileForm({ prompt, doing, use, signal }, ...extras) {
       try {
         return await use(file, query());
       } catch (error) {
-        const control = namedIn(error.message, details);
-        details.open ||= Boolean(control);
+        // The option that settles the error moves to just beneath it.
+        const control = namedIn(error.message, details) ?? namedIn(error.message, asked);
+        if (control) asked.append(control.closest(".field"));
+        if (control?.options) control.options[0].text = "Choose…";
         control?.focus();
         throw error;
       } finally {
@@ -66,19 +84,27 @@ export function fileForm({ prompt, doing, use, signal }, ...extras) {
 
   const retry = h("button", { type: "submit" });
   const input = h("input.unseen", { type: "file", onchange: () => take([...input.files]) });
-  const zone = h("label.drop", {}, input,
+  const zone = h(
+    "label.drop",
+    {},
+    input,
     h("strong", {}, prompt),
     h("span.button.primary", {}, "Choose a file"),
-    h("span.hint", {}, "CSV, TSV, Excel, Parquet, JSON or NumPy, with one row for each case"));
+    h("span.hint", {}, "CSV, TSV, Excel, Parquet, JSON or NumPy, with one row for each case"),
+  );
 
   // The whole window takes a drop, because a near miss would make the browser open the file.
   for (const name of ["dragover", "dragleave", "drop"]) {
-    addEventListener(name, (event) => {
-      if (!event.dataTransfer.types.includes("Files")) return;
-      event.preventDefault();
-      zone.classList.toggle("over", name === "dragover");
-      if (name === "drop") take([...event.dataTransfer.files]);
-    }, { signal });
+    addEventListener(
+      name,
+      (event) => {
+        if (!event.dataTransfer.types.includes("Files")) return;
+        event.preventDefault();
+        zone.classList.toggle("over", name === "dragover");
+        if (name === "drop") take([...event.dataTransfer.files]);
+      },
+      { signal },
+    );
   }
-  return form(() => file && run(), extras, zone, state.element, details, again);
+  return form(() => file && run(), extras, zone, state.element, asked, details, again);
 }

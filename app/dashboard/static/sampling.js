@@ -15,22 +15,40 @@ const FIRST_ROWS = 8;
 function condition({ name, type }) {
   if (type === "category") return textField({ label: `${name} is`, required: true });
   if (type === "boolean") {
-    return choiceField({ label: `${name} is`, options: [[true, "true"], [false, "false"]] });
+    return choiceField({
+      label: `${name} is`,
+      options: [
+        [true, "true"],
+        [false, "false"],
+      ],
+    });
   }
   const make = type === "datetime" ? textField : numberField;
-  const [min, max] = ["least", "most"].map((end) => make({ label: `${name} is at ${end}`, type: "date" }));
-  const value = () => (min.value() ?? max.value()) === undefined ? undefined : { min: min.value(), max: max.value() };
+  const [min, max] = ["least", "most"].map((end) =>
+    make({ label: `${name} is at ${end}`, type: "date" }),
+  );
+  const value = () =>
+    (min.value() ?? max.value()) === undefined ? undefined : { min: min.value(), max: max.value() };
   return { element: h("div.pair", {}, min.element, max.element), value };
 }
 
 function conditions(columns) {
   let fields = new Map();
-  const [choices, shown] = [choicesOf(columns), h("div")];
-  const picker = pickerField({ name: "where", label: "Columns with a condition", many: true, choices: () => choices });
+  const [choices, shown] = [choicesOf(columns), h("div.narrow")];
+  const picker = pickerField({
+    name: "where",
+    label: "Columns with a condition",
+    many: true,
+    choices: () => choices,
+  });
   picker.element.addEventListener("change", () => {
-    const fieldOf = (name) => fields.get(name) ?? condition(columns.find((own) => own.name === name));
+    const fieldOf = (name) =>
+      fields.get(name) ?? condition(columns.find((own) => own.name === name));
     fields = new Map((picker.value() ?? []).map((name) => [name, fieldOf(name)]));
-    fill(shown, [...fields.values()].map((field) => field.element));
+    fill(
+      shown,
+      [...fields.values()].map((field) => field.element),
+    );
   });
   return {
     element: folded("Only rows where…", h("div.narrow", {}, picker.element, shown)),
@@ -46,24 +64,39 @@ export function sampler(model, { signal }) {
   // With one seed, the rows that are shown are the first of those that are downloaded.
   async function generate() {
     const [path, saving] = [at`models/${model.id}/sample`, outcome()];
-    const asked = { n_rows: size.value(), seed: seed.value() ?? Math.floor(Math.random() * 2 ** 31), where: where.value() };
+    const asked = {
+      n_rows: size.value(),
+      seed: seed.value() ?? Math.floor(Math.random() * 2 ** 31),
+      where: where.value(),
+    };
     const few = { ...asked, n_rows: Math.min(asked.n_rows, FIRST_ROWS) };
     const { rows } = await cells(path, { json: few, accept: "application/json", signal });
     const names = model.targets.map((column) => column.name);
     const options = { json: asked, state: saving, kind: ".primary" };
     announce("The rows are ready to download.");
-    return h("div.answer", {},
+    return h(
+      "div.answer",
+      {},
       h("h3", {}, counted(asked.n_rows, "new row")),
       h("div.actions", {}, tableDownloaders(stem(modelName(model)), path, options)),
       saving.element,
-      preview("First generated rows", names, rows.map((row) => names.map((name) => row[name]))));
+      preview(
+        "First generated rows",
+        names,
+        rows.map((row) => names.map((name) => row[name])),
+      ),
+    );
   }
 
-  return card("Generate rows",
+  return card(
+    "Generate rows",
     h("p", {}, "They resemble the real rows, and are no guarantee of privacy."),
-    form(() => state.run("Generating…", generate),
+    form(
+      () => state.run("Generating…", generate),
       h("div.narrow.pair", {}, size.element, seed.element),
       where.element,
       h("div.actions", {}, h("button.primary", { type: "submit" }, "Generate")),
-      state.element));
+      state.element,
+    ),
+  );
 }

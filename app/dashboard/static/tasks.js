@@ -9,7 +9,7 @@ export const TASKS = {
     label: "Predict a number",
     about: "A price, a yield or a measurement, with a range for each prediction.",
     title: (spec) => `Predict ${targets(spec)}`,
-    headline: ({ metrics }) => `Typical error ${number(metrics.rmse.estimate)}`,
+    headline: ({ metrics }) => `Average error ${number(metrics.mae.estimate)}`,
   },
   classification: {
     label: "Predict a label",
@@ -43,7 +43,8 @@ export const TASKS = {
   },
   construction: {
     label: "Copy an exact function",
-    about: "Build a network within an error that you set. For noiseless data, such as a simulator's.",
+    about:
+      "Build a network within an error that you set. For noiseless data, such as a simulator's.",
     title: (spec) => `Copy ${spec.target} within ${spec.epsilon}`,
     headline: (result) => `Largest error ${number(result.max_error)}`,
   },
@@ -61,6 +62,9 @@ export const jobName = (job) => job.name ?? TASKS[job.task].title(job.spec);
 export function modelName(model) {
   if (model.name) return model.name;
   if (model.task === "policy") return "Decision rule";
-  const names = listed(model.targets.map((column) => column.name), 3);
+  const names = listed(
+    model.targets.map((column) => column.name),
+    3,
+  );
   return `${model.generates ? "Generate" : "Predict"} ${names}`;
 }

@@ -7,12 +7,18 @@ import { cell, count } from "./format.js";
 const PREVIEW_COLUMNS = 12;
 
 export function heading(title, { trail, about, actions } = {}) {
-  return h("div.heading", {},
-    h("div", {},
+  return h(
+    "div.heading",
+    {},
+    h(
+      "div",
+      {},
       trail && h("p.trail", {}, trail),
       h("h1", {}, typed(title)),
-      about && h("p.about", {}, about)),
-    actions && h("div.actions", {}, actions));
+      about && h("p.about", {}, about),
+    ),
+    actions && h("div.actions", {}, actions),
+  );
 }
 
 export const card = (title, ...children) =>
@@ -29,9 +35,16 @@ export const failure = (detail) => h("p.notice.failure", { role: "alert" }, deta
 
 export function warnings(notices) {
   if (!notices.length) return null;
-  return h("div.notice.warning", {},
+  return h(
+    "div.notice.warning",
+    {},
     h("strong", {}, "Worth knowing"),
-    h("ul", {}, notices.map((notice) => h("li", {}, notice.message))));
+    h(
+      "ul",
+      {},
+      notices.map((notice) => h("li", {}, notice.message)),
+    ),
+  );
 }
 
 /** Return an error's words, or null for a call that was given up on leaving the page. */
@@ -75,13 +88,32 @@ export function form(onsubmit, ...children) {
 
 /** Return a table that scrolls sideways by itself, so that the page never has to. */
 export function table(label, heads, rows, kind = "") {
-  return h("div.scroller", { role: "region", "aria-label": label, tabindex: 0 },
-    h(`table${kind}`, {},
-      h("thead", {}, h("tr", {}, heads.map((head) => h("th", { scope: "col" }, head)))),
-      h("tbody", {}, rows)));
+  return h(
+    "div.scroller",
+    { role: "region", "aria-label": label, tabindex: 0 },
+    h(
+      `table${kind}`,
+      {},
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          heads.map((head) => h("th", { scope: "col" }, head)),
+        ),
+      ),
+      h("tbody", {}, rows),
+    ),
+  );
 }
 
-export const row = (cells) => h("tr", {}, cells.map((content) => h("td", {}, content)));
+export const row = (cells) =>
+  h(
+    "tr",
+    {},
+    cells.map((content) => h("td", {}, content)),
+  );
 
 /** Return the first columns of some rows, each of which is a list of values. */
 export function preview(label, names, rows) {
@@ -95,8 +127,11 @@ export function preview(label, names, rows) {
 }
 
 export const facts = (pairs, kind = ".facts") =>
-  h(`dl${kind}`, {}, pairs.map(([term, text]) =>
-    h("div", {}, h("dt", {}, term), h("dd", {}, text))));
+  h(
+    `dl${kind}`,
+    {},
+    pairs.map(([term, text]) => h("div", {}, h("dt", {}, term), h("dd", {}, text))),
+  );
 
 /** Return a button that deletes `path` once a dialog has been answered, and then calls `done`. */
 export function deleter({ path, name, effect, done, kind = "" }) {
@@ -109,13 +144,19 @@ export function deleter({ path, name, effect, done, kind = "" }) {
         announce("Deleted.");
         done();
       });
-    const dialog = h("dialog", { "aria-labelledby": title, onclose: () => dialog.remove() },
+    const dialog = h(
+      "dialog",
+      { "aria-labelledby": title, onclose: () => dialog.remove() },
       h("h2", { id: title }, "Delete “", typed(name), "”?"),
       h("p", {}, `${effect} This cannot be undone.`),
       state.element,
-      h("div.actions", {},
+      h(
+        "div.actions",
+        {},
         button("Keep it", () => dialog.close()),
-        button("Delete", remove, ".danger")));
+        button("Delete", remove, ".danger"),
+      ),
+    );
     document.querySelector("main").append(dialog);
     dialog.showModal();
   }
