@@ -8,7 +8,9 @@ from app.tasks.contract import Label
 from app.tasks.supervised.serving import label_text
 
 USUAL_DIGITS = 3
-MOST_DIGITS = 9
+MOST_DIGITS = 12
+ROUNDING_ERROR = 1e-6
+"""As a share of an interval's width."""
 PLAIN_POWERS = range(-5, 12)
 """Numbers of other sizes are written with an exponent."""
 
@@ -78,14 +80,15 @@ def interval(found: Interval, confidence: float | None = None, *, share: bool = 
     if scaled.lower is None or scaled.upper is None:
         return f"{number(scaled.estimate)}{unit} (no interval)"
     width = scaled.upper - scaled.lower
-    place = _power(width) - 1 if width else None
 
     def written(value: float) -> str:
-        if place is None:
+        if width <= abs(value) / 10**MOST_DIGITS:
             return number(value) + unit
         # A wide interval must not round a value to nothing, which hides its sign, or to 100%.
-        nearness = min(abs(value), abs(100 - value)) if share else value
-        return number(value, min(place, _power(nearness)) if nearness else place) + unit
+        nearness = min(abs(value), abs(100 - value)) if share else abs(value)
+        if nearness < ROUNDING_ERROR * width:
+            return number(value, max(_power(width) - 1, 0)) + unit
+        return number(value, min(_power(width) - 1, _power(nearness))) + unit
 
     named = f"{level(confidence)} interval " if confidence else ""
     return f"{written(scaled.estimate)} ({named}{written(scaled.lower)} to {written(scaled.upper)})"

@@ -29,8 +29,8 @@ def summary(job: Construction) -> Iterator[str]:
         f"{apart(result.max_error, spec.epsilon)}."
     )
     within = interval(result.within_epsilon, spec.confidence, share=True)
-    unproved = ", since that was measured and not proved" * result.epsilon_met
-    yield f"Of new rows like them, expect {within} to be within epsilon{unproved}."
+    unproved = ", but a new row may still be worse" * result.epsilon_met
+    yield f"The share of rows within epsilon is {within}{unproved}."
     if result.limited_by:
         yield REMEDIES[result.limited_by]
     else:

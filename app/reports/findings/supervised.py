@@ -140,7 +140,7 @@ def _more_rows(curve: RiskCurve | None, risk: str) -> Iterator[str]:
     if fall >= WORTH_MORE_ROWS and ahead.upper is not None and ahead.upper < now:
         yield (
             f"More rows should help: with {ahead.n:,}, the {risk} is forecast to be roughly "
-            f"{percent(fall)} lower."
+            f"{percent(fall)} lower than measured here."
         )
     else:
         yield "It is not clear that more rows of the same kind would help."

@@ -10,7 +10,7 @@ from app.tasks.geometry import GeometryResult
 
 def plots(job: Geometry) -> Iterator[Plot]:
     yield _projection(job.result)
-    if job.result.by_scale:
+    if len(job.result.by_scale) > 1:
         yield _by_scale(job.result)
 
 
@@ -26,8 +26,8 @@ def _projection(result: GeometryResult) -> Plot:
 
     caption = (
         "Each dot is a row, seen along the two directions in which the rows spread most. These "
-        f"show {percent(result.projection.variance_share)} of the variance, so dots that are "
-        "close here may differ in other ways. Look for curves, sheets and clusters."
+        f"show {percent(result.projection.variance_share)} of the variance; the rest is out of "
+        "sight. Look for curves, sheets and clusters."
     )
     return Plot("projection", "The rows in two dimensions", caption, draw)
 

@@ -57,7 +57,8 @@ def render(plot: Plot) -> bytes:
         file = io.BytesIO()
         about = {"Title": plot.title, "Date": None, "Creator": None}
         figure.savefig(file, format="svg", metadata=about)
-        return file.getvalue()
+        # Without this, a browser would close up repeated spaces in a name.
+        return file.getvalue().replace(b"<text ", b'<text xml:space="preserve" ')
 
 
 class _Numbers(ticker.Formatter):
@@ -92,7 +93,8 @@ def _plain_ticks(axis: Axis) -> None:
     for n_steps in range(7, 1, -1):
         locator = ticker.MaxNLocator(n_steps, steps=[1, 2, 5, 10])
         ticks = list(locator.tick_values(low, high))
-        longest = max(map(len, _Numbers().format_ticks(ticks)))
+        texts = zip(ticks, _Numbers().format_ticks(ticks), strict=True)
+        longest = max((len(text) for tick, text in texts if low <= tick <= high), default=0)
         digits = (longest + 2) * (high - low) / (ticks[1] - ticks[0])
         if digits < ACROSS or not isinstance(axis, XAxis):
             break
