@@ -21,6 +21,19 @@ from app.web.paging import After, Limit, Page, page_of
 
 router = APIRouter(prefix="/v1/datasets", tags=["Data sets"])
 
+_EXAMPLES = {
+    problem: {
+        "summary": f"For the example of {tasks}",
+        "value": {"problem": problem, "n_rows": 2000, "ambient_dim": 100, **fields},
+    }
+    for problem, tasks, fields in (
+        ("torus", "regression, geometry or distribution", {}),
+        ("two_class", "classification", {}),
+        ("circle", "construction", {"noise": 0}),
+        ("bandit", "policy or policy_evaluation", {}),
+    )
+}
+
 
 @router.post("", status_code=201, openapi_extra=request_body(FILE_BODY))
 async def upload_dataset(
@@ -62,7 +75,7 @@ async def upload_dataset(
         {
             "application/json": {
                 "schema": SyntheticRequest.model_json_schema(),
-                "example": {"problem": "torus", "n_rows": 2000, "ambient_dim": 100},
+                "examples": _EXAMPLES,
             }
         }
     ),

@@ -28,8 +28,8 @@ router = APIRouter(prefix="/v1/models", tags=["Models"])
 ModelName = Annotated[str, Path(description="A model's id, or an alias.")]
 
 _EXAMPLES = {
+    "dataset": {"value": {"dataset_id": "DATASET_ID"}},
     "rows": {"value": {"rows": [{"x1": 0.5, "x2": 1.5}]}},
-    "dataset": {"value": {"dataset_id": "ds_..."}},
 }
 _ROWS_BODY = request_body(
     {JSON: {"schema": RowSource.model_json_schema(), "examples": _EXAMPLES}, **FILE_BODY}

@@ -68,11 +68,32 @@ def whole_schema(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def add_problem_schema(app: FastAPI) -> None:
+    """Add the schemas that no route's signature names: that of errors, and those of bodies."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
         document = generate()
         document["components"]["schemas"].setdefault("Problem", Problem.model_json_schema())
+        _name_bodies(document)
+        _quicken_examples(document)
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _name_bodies(document: dict[str, Any]) -> None:
+    """Make each JSON body a component, or a generated client gets a class for each route."""
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
+            if name := body.get("schema", {}).get("title"):
+                document["components"]["schemas"].setdefault(name, body["schema"])
+                body["schema"] = {"$ref": f"#/components/schemas/{name}"}
+
+
+def _quicken_examples(document: dict[str, Any]) -> None:
+    """Give each job's example the least effort, since someone who tries one is waiting for it."""
+    specs = document["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]
+    for task, place in specs["schema"]["discriminator"]["mapping"].items():
+        if "effort" in document["components"]["schemas"][place.rpartition("/")[2]]["properties"]:
+            specs["examples"][task]["value"].setdefault("effort", "fast")
