@@ -79,6 +79,7 @@ def test_every_kind_of_learner_is_exported():
     [
         Lens(),
         Lens(ramps=True),
+        Lens("standardised", rank=0),
         Lens("standardised", rank=3, whitening=0.5),
         Lens("spectrum", rank=4, normalised=True, derivative=1),
     ],
