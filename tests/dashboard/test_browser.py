@@ -188,20 +188,24 @@ def test_the_form_asks_for_every_field_of_every_task(tab):
     assert {task: {name.split(".")[0] for name in names} for task, names in asked} == expected
 
 
-def test_running_a_job_again_keeps_its_settings(tab, client):
-    spec = {
-        "task": "policy",
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"task": "policy", "features": ["x"], "max_share": {"2": 0.1}, "risk_curve": False},
+        {"task": "policy_evaluation", "features": ["x0", "x1"], "policy_column": "x0"},
+    ],
+    ids=lambda own: own["task"],
+)
+def test_running_a_job_again_keeps_its_settings(tab, client, own):
+    spec = own | {
         "dataset_id": generated(client, "bandit", 120, 4),
-        "features": ["x"],
         "action": "action",
         "action_type": "discrete",
         "reward": "reward",
         "direction": "minimize",
         "propensity": dict.fromkeys("0123", 0.25),
         "costs": {"1": 0.5},
-        "max_share": {"2": 0.1},
         "baseline": 0,
-        "risk_curve": False,
         "device": "cuda",
         "name": "mine",
     }

@@ -10,9 +10,10 @@ const LOG = {
 const USUAL_TARGETS = new Set(["target", "label", "class", "outcome", "y"]);
 const MOST_GUESSED_CLASSES = 12;
 
+// Few columns: a hundred random waves of two angles let even a linear model fit the target.
 export const EXAMPLES = [
-  ["A number to predict", { problem: "torus", n_rows: 2000, ambient_dim: 100 }],
-  ["A label to predict", { problem: "two_class", n_rows: 2000, ambient_dim: 100 }],
+  ["A number to predict", { problem: "torus", n_rows: 2000, ambient_dim: 20 }],
+  ["A label to predict", { problem: "two_class", n_rows: 2000, ambient_dim: 20 }],
   ["Decisions to improve", { problem: "bandit", n_rows: 3000, ambient_dim: 30 }],
   ["Rows to imitate", { problem: "ring", n_rows: 2000, ambient_dim: 10 }],
   ["A function to copy", { problem: "circle", n_rows: 2000, ambient_dim: 20, noise: 0 }],

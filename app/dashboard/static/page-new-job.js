@@ -34,9 +34,10 @@ export async function newJobPage({ id, query, signal, go }) {
     json("models", { query: { limit: 200 }, signal }).then((page) => page.items),
     query.has("from") && jsonIfThere(at`jobs/${query.get("from")}`, { signal }),
   ]);
+  const applied = query.has("model") && { task: "prediction", model_id: query.get("model") };
   // The draft lives in this history entry, so that Back and a reload both find it.
   let draft =
-    history.state?.draft ?? answersOf(earlier ? earlier.spec : suggestedSpec(dataset), dataset);
+    history.state?.draft ?? answersOf(earlier?.spec || applied || suggestedSpec(dataset), dataset);
   let fields = null;
   const [details, state] = [h("div"), outcome()];
 

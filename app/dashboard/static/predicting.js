@@ -6,7 +6,7 @@ import { stem, tableDownloaders } from "./downloads.js";
 import { textField } from "./fields.js";
 import { clipped, counted, listed } from "./format.js";
 import { fileForm, upload } from "./reading.js";
-import { card, outcome, preview, warnings } from "./widgets.js";
+import { card, link, outcome, preview, warnings } from "./widgets.js";
 
 const FIRST_ROWS = 8;
 const TOO_LARGE = ["too_many_rows", "too_many_cells"];
@@ -17,7 +17,7 @@ const SINGULAR = new Map([
 const MEANINGS = {
   regression: "“value” is the prediction, and “lower” to “upper” its likely range.",
   classification: "“label” is the likeliest class.",
-  policy: "“action” is what to give.",
+  policy: "“action” is what to give. Expected rewards are before any costs.",
   construction: "“value” is the prediction.",
 };
 
@@ -111,6 +111,16 @@ export function predictor(model, { signal, go }) {
     fileForm(
       { prompt: "Drop a file of new rows here", doing: "Predicting…", use, signal },
       h("div.narrow", {}, idColumn.element),
+    ),
+    h(
+      "p.hint",
+      {},
+      "No file at hand? ",
+      link(
+        at`datasets/${model.dataset_id}/new?model=${model.id}`,
+        "Try it on the table that it learnt from",
+      ),
+      ".",
     ),
   );
 }

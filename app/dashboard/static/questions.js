@@ -243,7 +243,8 @@ export const QUESTIONS = {
         none: "My own, in a column",
         always: true,
       }),
-      role(
+      // No role: it may be a feature too, and dropping a feature would bias the answer.
+      column(
         "policy_column",
         "The rule's choices",
         "The column with the action that your rule gives each row.",

@@ -58,7 +58,7 @@ function conditions(columns) {
 
 export function sampler(model, { signal }) {
   const size = numberField({ label: "How many rows", required: true, min: 1, step: 1 }, 1000);
-  const seed = numberField({ label: "Seed", placeholder: "Different each time", min: 0, step: 1 });
+  const seed = numberField({ label: "Seed", placeholder: "Random", min: 0, step: 1 });
   const [where, state] = [conditions(model.targets), outcome()];
 
   // With one seed, the rows that are shown are the first of those that are downloaded.
