@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo serve test lint constraints
+.PHONY: install demo serve test lint bench constraints
 
 install: .venv/.installed
 
@@ -21,6 +21,15 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites the tables and plots of docs/benchmarks.md: make bench DATA=folder [ONLY=pattern]
+bench: .venv/.installed-dev .venv-peers/.installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.publish --only '$(ONLY)' $(if $(DATA),--data '$(DATA)')
+
+.venv-peers/.installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --disable-pip-version-check --requirement $<
+	@touch $@
 
 # Pins what is in .venv. The build tag is dropped so that each platform gets its own torch.
 constraints:

@@ -22,6 +22,7 @@ from app.estimators.supervised.options import Options
 from app.estimators.synthetic.generator import Generator
 from app.estimators.warmup import warm_up
 from benchmarks.sampled import SAMPLED_ROWS, peer_sample, real_tables
+from benchmarks.studies import run_studies
 from benchmarks.tables import Table
 
 COMPARED_ROWS = 2000
@@ -163,10 +164,8 @@ def real(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (known, real)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds supervised/NAME.csv.gz")
-    parser.add_argument("--studies", nargs="+", choices=studies, default=studies)
     parser.add_argument("--problems", nargs="+", default=["ring", "banana"])
     parser.add_argument("--dims", nargs="+", type=int, default=[100, 1000])
     parser.add_argument("--rows", type=int, default=4000)
@@ -178,10 +177,8 @@ def main() -> None:
         "--peer-seeds", type=int, default=3, help="CTGAN takes most of an hour on usps"
     )
     parser.add_argument("--effort", default="standard")
-    options = parser.parse_args()
     warm_up("cpu")
-    for name in options.studies:
-        studies[name](options)
+    run_studies(parser, known, real)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from benchmarks import peers
 from benchmarks.direct import log_slope
 from benchmarks.logs import SUITE, generated, known_log
 from benchmarks.protocol import geometric_mean
+from benchmarks.studies import run_studies
 from benchmarks.tables import Table
 
 NHEFS = "age race sex smokeintensity smokeyrs wt71 active education exercise"
@@ -80,20 +81,16 @@ def published(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (suite, rate, published)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds supervised/ and policy/")
-    parser.add_argument("--studies", nargs="+", choices=studies, default=studies)
     parser.add_argument("--problems", nargs="+", default=SUITE)
     parser.add_argument("--peers", nargs="*", default=["forest", "lightgbm"])
     parser.add_argument("--rows", type=int, default=8000)
     parser.add_argument("--sizes", nargs="+", type=int, default=[1000, 4000, 16000, 32000])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--effort", default="standard")
-    options = parser.parse_args()
     warm_up("cpu")
-    for name in options.studies:
-        studies[name](options)
+    run_studies(parser, suite, rate, published)
 
 
 if __name__ == "__main__":

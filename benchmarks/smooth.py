@@ -10,6 +10,7 @@ from app.estimators.synthetic.generator import Generator
 from app.estimators.warmup import warm_up
 from benchmarks import peers
 from benchmarks.direct import fit_directly, log_slope
+from benchmarks.studies import run_studies
 from benchmarks.tables import Table
 
 
@@ -55,9 +56,7 @@ def width(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (suite, rate, width)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", nargs="+", choices=studies, default=studies)
     parser.add_argument("--problems", nargs="+", default=["torus", "sphere", "cube"])
     parser.add_argument("--peers", nargs="*", default=["kernel", "lightgbm"])
     parser.add_argument("--rows", type=int, default=4000)
@@ -66,10 +65,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--embeddings", type=int, default=5)
     parser.add_argument("--effort", default="standard")
-    options = parser.parse_args()
     warm_up("cpu")
-    for name in options.studies:
-        studies[name](options)
+    run_studies(parser, suite, rate, width)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import peers
+from benchmarks.plots import plot_ratios
 from benchmarks.protocol import (
     SPECTRA,
     Problem,
@@ -28,7 +30,7 @@ class Run:
     error: float
     seconds: float
     peers: dict[str, tuple[float, float]]
-    """Each peer's error and seconds."""
+    """Each peer's error and CPU seconds. On one thread, they are no more than its time taken."""
 
     def ratio(self, peer: str) -> float:
         return self.problem.ratio(self.error, self.peers[peer][0])
@@ -45,7 +47,7 @@ def run(service: Service, problem: Problem, peer_names: list[str], effort: str) 
     answers = {
         n: peers.ask("predictors", n, problem.train, problem.test, **options) for n in peer_names
     }
-    theirs = {name: (problem.error(own.values), own.seconds) for name, own in answers.items()}
+    theirs = {name: (problem.error(own.values), own.cpu_seconds) for name, own in answers.items()}
     return Run(problem, predictions, error, seconds, theirs)
 
 
@@ -85,6 +87,8 @@ def main() -> None:
     parser = real_data_options(__doc__)
     parser.add_argument("--peers", nargs="+", default=["lightgbm"])
     parser.add_argument("--effort", default="standard")
+    parser.add_argument("--coverage", action="store_true", help="also judge the intervals")
+    parser.add_argument("--plot", type=Path, help="an SVG file to write")
     options = parser.parse_args()
     with running_service() as service:
         results = {
@@ -95,7 +99,15 @@ def main() -> None:
             for name in set_names(options.sets)
         }
     report_errors(results, options.peers)
-    report_coverage(results)
+    if options.coverage:
+        report_coverage(results)
+    if options.plot:
+        ratios = {
+            peer: {n: geometric_mean(one.ratio(peer) for one in own) for n, own in results.items()}
+            for peer in options.peers
+        }
+        plot_ratios(ratios, options.plot)
+        print(f"\n![Each set's error as a ratio to each peer's]({options.plot.name})")
 
 
 if __name__ == "__main__":

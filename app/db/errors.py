@@ -1,11 +1,18 @@
 """Refusals that come from what is, or is not, stored."""
 
-from sqlalchemy.exc import DontWrapMixin, InterfaceError, OperationalError, TimeoutError
+from sqlalchemy.exc import (
+    DontWrapMixin,
+    InterfaceError,
+    InternalError,
+    OperationalError,
+    TimeoutError,
+)
 
 from app.errors import InvalidInput, LowfoldError
 
-OUTAGES = (OperationalError, InterfaceError, TimeoutError)
-"""What SQLAlchemy raises when the same call may work later."""
+OUTAGES = (OperationalError, InterfaceError, InternalError, TimeoutError)
+"""What SQLAlchemy raises when the same call may work later. An `InternalError` is how Postgres
+ends a transaction that was left idle, as by a frozen process."""
 
 
 class NotFound(LowfoldError):

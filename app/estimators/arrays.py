@@ -15,11 +15,18 @@ BATCH_ROWS = 2048
 """Rows passed through a model at once: enough to fill the cores, few enough to stay in cache."""
 
 
-def in_batches(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+def in_batches(
+    function: Callable[[Tensor], Tensor], rows: Tensor, size: int = BATCH_ROWS
+) -> Tensor:
     """Apply a row-wise function without holding its intermediate values for all rows."""
-    if len(rows) <= BATCH_ROWS:
-        return function(rows)
-    return torch.cat([function(batch) for batch in rows.split(BATCH_ROWS)])
+    first = function(rows[:size])
+    if len(rows) <= size:
+        return first
+    results = first.new_empty(len(rows), *first.shape[1:])
+    results[:size] = first
+    for start in range(size, len(rows), size):
+        results[start : start + size] = function(rows[start : start + size])
+    return results
 
 
 def spread_rows(n_rows: int, most: int) -> Tensor:

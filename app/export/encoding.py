@@ -128,4 +128,4 @@ def _view(view: View, rows: Value) -> Value:
     if len(view.ramp_columns):
         start, length = view.ramp_knots
         parts.append(((rows.take(view.ramp_columns) - start) / length).clamp(0.0, 1.0))
-    return (joined(parts) - view.mean) * float(view.gain)
+    return (joined(parts) - view.mean) * view.gain

@@ -38,9 +38,9 @@ def _linear(linear: Linear, rows: Value) -> Value:
 def _kernel(kernel: Kernel, rows: Value) -> Value:
     distances = squared_distances(rows, kernel.centres)
     if kernel.shape == "gaussian":
-        bumps = (distances * (-0.5 / kernel.width**2)).op("Max", -100.0).op("Exp")
+        bumps = (distances * (-0.5 / kernel.width**2)).op("Max", -60.0).op("Exp")
     else:
-        scaled = (distances * (3 / kernel.width**2)).clamp(1e-30, 1e4).op("Sqrt")
+        scaled = (distances * (3 / kernel.width**2)).clamp(1e-30, 3600).op("Sqrt")
         bumps = (scaled + 1.0) * scaled.op("Neg").op("Exp")
     return bumps @ kernel.heights + kernel.bias
 

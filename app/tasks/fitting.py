@@ -16,6 +16,8 @@ from app.tables.columns import Column, ColumnType
 from app.tasks.contract import Spec, Work
 
 NUMBERS: tuple[ColumnType, ...] = ("number", "integer", "boolean")
+EXAMPLE = {"dataset_id": "DATASET_ID", "effort": "fast"}
+"""Part of each example spec. Whoever tries one is waiting for it."""
 
 
 class FitSpec(Spec):

@@ -8,7 +8,7 @@ from app.estimators.geometry.ruler import Units
 from app.estimators.geometry.survey import Atlas, Projection, require_different_rows, survey
 from app.estimators.intervals import Interval
 from app.tasks.contract import Outcome, Schema, Source, Task, Work
-from app.tasks.fitting import Columns, FitSpec
+from app.tasks.fitting import EXAMPLE, Columns, FitSpec
 
 
 class GeometrySpec(FitSpec):
@@ -100,7 +100,7 @@ GEOMETRY = Task(
     name="geometry",
     spec=GeometrySpec,
     result=GeometryResult,
-    example={"task": "geometry", "dataset_id": "DATASET_ID", "exclude": ["target"]},
+    example={"task": "geometry", **EXAMPLE, "exclude": ["target"]},
     check=_check,
     run=_run,
 )

@@ -33,7 +33,12 @@ MAX_HEADER_BYTES = 3000
 """Proxies commonly refuse an answer with over 4 KiB of headers."""
 
 TABLE_FORMATS: dict[int | str, dict[str, Any]] = {
-    200: {"content": {kind: {"schema": {"type": "string"}} for kind in (CSV, PARQUET)}}
+    200: {
+        "content": {
+            CSV: {"schema": {"type": "string"}},
+            PARQUET: {"schema": {"type": "string", "format": "binary"}},
+        }
+    }
 }
 
 

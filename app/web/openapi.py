@@ -75,7 +75,6 @@ def add_problem_schema(app: FastAPI) -> None:
         document = generate()
         document["components"]["schemas"].setdefault("Problem", Problem.model_json_schema())
         _name_bodies(document)
-        _quicken_examples(document)
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
@@ -89,11 +88,3 @@ def _name_bodies(document: dict[str, Any]) -> None:
             if name := body.get("schema", {}).get("title"):
                 document["components"]["schemas"].setdefault(name, body["schema"])
                 body["schema"] = {"$ref": f"#/components/schemas/{name}"}
-
-
-def _quicken_examples(document: dict[str, Any]) -> None:
-    """Give each job's example the least effort, since someone who tries one is waiting for it."""
-    specs = document["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]
-    for task, place in specs["schema"]["discriminator"]["mapping"].items():
-        if "effort" in document["components"]["schemas"][place.rpartition("/")[2]]["properties"]:
-            specs["examples"][task]["value"].setdefault("effort", "fast")

@@ -1,5 +1,6 @@
 """Peers for regression and classification. Each returns its predictions for `test`."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,17 @@ def linear(train: pd.DataFrame, test: pd.DataFrame, task: str, **_: Any) -> Any:
 def kernel(
     train: pd.DataFrame, test: pd.DataFrame, task: str, spectra: bool = False, **_: Any
 ) -> Any:
+    return _searched_kernel(train, test, task, spectra)[0]
+
+
+def one_kernel_fit(train: pd.DataFrame, test: pd.DataFrame, task: str, **_: Any) -> Any:
+    """Return `kernel`'s predictions, and after them the seconds of its last fit alone."""
+    return np.append(*_searched_kernel(train, test, task, spectra=False))
+
+
+def _searched_kernel(
+    train: pd.DataFrame, test: pd.DataFrame, task: str, spectra: bool
+) -> tuple[Any, float]:
     """Search the scaling, the width and the penalty of RBF kernel ridge or an SVM."""
     target, mean = train["target"].to_numpy(), 0.0
     widths = np.logspace(-4, 1, 11) if spectra else np.logspace(-2, 1.5, 8)
@@ -62,8 +74,10 @@ def kernel(
         search.fit(known[:SEARCH_ROWS], target[:SEARCH_ROWS])
         searches.append((search.best_score_, search.best_params_, known, fresh))
     _, settings, known, fresh = max(searches, key=lambda found: found[0])
-    predicted = model.set_params(**settings).fit(known, target).predict(fresh)
-    return predicted + mean if task == "regression" else predicted
+    began = time.perf_counter()
+    model.set_params(**settings).fit(known, target)
+    seconds, predicted = time.perf_counter() - began, model.predict(fresh)
+    return predicted + mean if task == "regression" else predicted, seconds
 
 
 def _scalings(known: Any, fresh: Any, spectra: bool) -> list[tuple[Any, Any]]:

@@ -35,4 +35,7 @@ def test_a_first_start_shows_a_key_that_works(tmp_path):
         secret = re.search(r"LOWFOLD_API_KEY=(\S+)", server.log.read_text())[1]
         with server.client(secret) as client:
             assert json.loads(client.get("/v1/jobs").text)["items"] == []
+        stack.wait_until(
+            lambda: f"{server.url}/#key={secret}" in server.log.read_text(), "the link"
+        )
     assert server.process.returncode == 0

@@ -118,7 +118,7 @@ def construct(frame: pd.DataFrame, roles: Roles, goal: Goal, control: Control) -
     """Build from number columns and one target. It runs on the CPU, in double precision."""
     control.part(0.0, 0.05, "measuring the geometry")
     data = prepare(frame, roles)
-    geometry = summarise(data.encoder, data.rows, goal.confidence)
+    geometry = summarise(data.encoder, data.rows, goal.confidence, control.device)
     dim = goal.intrinsic_dim or max(geometry.intrinsic_dim.estimate, 1.0)
     split = data.hold_out(control)[0]
     builder = _Builder(data, split.learn, control.part(0.05, 0.8, "laying charts"))

@@ -107,7 +107,7 @@ def read_table(
         require_rows(len(np.unique(encoded.hashes)), "different rows")
     groups = frame[form.group] if form.group else None
     units = find_units(None if by_chance else encoded.hashes, groups, len(frame))
-    geometry = summarise(encoder, encoded.matrix, options.confidence)
+    geometry = summarise(encoder, encoded.matrix, options.confidence, control.device)
     data = prepare_rows(encoder, cells, encoded.matrix)
     scaling = options.scaling(len(frame), geometry)
     return Table(data, units, *_split(units, control), by_chance, geometry, scaling, warnings)

@@ -18,8 +18,8 @@ from app.estimators.encoding.identifiers import is_identifier
 from app.estimators.encoding.numbers import Filler, Scaler, column_statistics, fit_filler
 from app.estimators.storage import stored
 
-BLOCK_CELLS = 2**22
-"""Cells converted at once, so that a large table is never copied whole in double precision."""
+BLOCK_CELLS = 2**20
+"""Cells converted at once: few enough to stay in cache, and never a large table whole."""
 MOST_GAP_FLAGS = 32
 """Number columns whose being empty is an input. Scattered gaps in a wide table say nothing."""
 CYCLE_DAYS = (365.2425, 7.0, 1.0)
@@ -67,10 +67,10 @@ class Encoder:
         at = len(self.numbers) + 2 * len(self.cycles) + len(self.gaps)
         matrix = torch.zeros(len(frame), at + sum(c.width for c in self.categories), dtype=dtype)
         hashes = np.zeros(len(frame), dtype=np.int64)
-        for rows in _blocks(len(frame), len(self.numbers)):
-            values = torch.from_numpy(number_cells(frame.iloc[rows], self.numbers, self.dates))
-            hashes[rows] = hash_rows(values.numpy())
-            matrix[rows, :at] = self._number_inputs(values)
+        for rows, part in _pieces(frame, BLOCK_CELLS // max(len(self.numbers), 1)):
+            values = number_cells(part, self.numbers, self.dates)
+            hashes[rows] = hash_rows(values)
+            matrix[rows, :at] = self._number_inputs(torch.from_numpy(values))
         for category in self.categories:
             codes = category.known.find(frame[category.name])
             inputs = category.inputs(codes)
@@ -82,9 +82,8 @@ class Encoder:
 
     def batches(self, frame: pd.DataFrame) -> Iterator[Encoded]:
         """Encode for serving: in double precision, a batch at a time, and at least one batch."""
-        step = max(2 * BLOCK_CELLS // len(self.sources), 1)
-        for start in range(0, max(len(frame), 1), step):
-            encoded = self.encode(frame.iloc[start : start + step], torch.float64)
+        for _, part in _pieces(frame, 8 * BLOCK_CELLS // len(self.sources)):
+            encoded = self.encode(part, torch.float64)
             for i, rows in enumerate(encoded.matrix.split(BATCH_ROWS)):
                 yield Encoded(rows, encoded.hashes[i * BATCH_ROWS : (i + 1) * BATCH_ROWS])
 
@@ -94,13 +93,12 @@ class Encoder:
             (c.name, c.known.find(frame[c.name]) == UNSEEN) for c in self.categories if c.levels
         )
         notices = [_unseen(name, frame[name][new]) for name, new in marks if new.any()]
-        names = [self.numbers[i] for i in self.complete]
-        empty = np.zeros(len(names), dtype=np.bool_)
-        for rows in _blocks(len(frame), len(names)):
-            empty |= ~np.isfinite(number_cells(frame.iloc[rows], names, self.dates)).all(0)
-        if empty.any():
+        empty = np.zeros(len(self.numbers), dtype=np.bool_)
+        for _, part in _pieces(frame, BLOCK_CELLS // max(len(empty), 1)):
+            empty |= ~np.isfinite(number_cells(part, self.numbers, self.dates)).all(0)
+        if empty.any() and (names := [self.numbers[i] for i in self.complete if empty[i]]):
             message = (
-                f"{listed(np.array(names)[empty])} is empty or infinite in some rows, as it never "
+                f"{listed(names)} is empty or infinite in some rows, as it never "
                 "was in training. Such cells are inferred from the rest of the row, and no "
                 "interval allows for that."
             )
@@ -128,6 +126,8 @@ class Encoder:
 
     def _number_inputs(self, values: Tensor) -> Tensor:
         scaled = self.scaler(values)
+        if not self.gaps and not self.cycles:
+            return self.filler.fill(scaled)
         empty = scaled[:, list(self.gaps)].isnan()
         angles = [values[:, [column]] * (2 * math.pi / days) for column, days in self.cycles]
         waves = [wave(angle).nan_to_num() for angle in angles for wave in (torch.sin, torch.cos)]
@@ -216,9 +216,17 @@ def _blocks(length: int, breadth: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 
+def _pieces(frame: pd.DataFrame, n_rows: int) -> Iterator[tuple[slice, pd.DataFrame]]:
+    """Cut a frame into runs of about so many rows, and at least one run."""
+    step = max(n_rows, 1)
+    for start in range(0, max(len(frame), 1), step):
+        rows = slice(start, start + step)
+        yield rows, frame if len(frame) <= step else frame.iloc[rows]
+
+
 def number_cells(frame: pd.DataFrame, names: Sequence[str], dates: Sequence[str]) -> Floats:
     """Return these columns as numbers, with dates in days and NaN for an empty cell."""
-    part = frame[list(names)]
+    part = frame if frame.columns.tolist() == list(names) else frame[list(names)]
     if days := {name: _days(part[name]) for name in dates if name in part}:
         part = part.copy()
         for name, values in days.items():

@@ -1,5 +1,7 @@
 """Number columns: a robust centre and scale, limits for wild cells, and a fill for empty ones."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -66,8 +68,8 @@ class Filler:
 
     def fill(self, scaled: Tensor) -> Tensor:
         """Replace each NaN, in place. Shapes: (rows, columns) -> the same."""
-        gappy = scaled.sum(1).isnan().nonzero()[:, 0]
-        if len(gappy):
+        if math.isnan(scaled.sum()):
+            gappy = scaled.sum(1).isnan().nonzero()[:, 0]
             scaled[gappy] = in_batches(self._filled, scaled[gappy])
         return scaled
 

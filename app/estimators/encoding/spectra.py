@@ -4,16 +4,19 @@ import torch
 from scipy.signal import savgol_coeffs
 from torch import Tensor
 
+from app.estimators.arrays import spread_rows
 from app.estimators.storage import stored
 
 SHORTEST_SPECTRUM = 24
 NEIGHBOUR_CORRELATION = 0.9
+LINK_ROWS = 500
 
 
 def find_spectrum(numbers: Tensor) -> tuple[int, int] | None:
     """Return the run of columns in which nearly all neighbours are strongly correlated."""
     if numbers.shape[1] < SHORTEST_SPECTRUM:
         return None
+    numbers = numbers[spread_rows(len(numbers), LINK_ROWS)]
     unit = torch.nn.functional.normalize(numbers - numbers.mean(0), dim=0)
     links = ((unit[:, 1:] * unit[:, :-1]).sum(0) > NEIGHBOUR_CORRELATION).nonzero()[:, 0].tolist()
     if len(links) < SHORTEST_SPECTRUM - 1 or len(links) < 0.9 * (links[-1] - links[0]):

@@ -14,6 +14,9 @@ from app.estimators.storage import stored
 
 MOST_AXES = 128
 """Principal axes kept at most. A training step's cost grows with them, and no longer with D."""
+LOST_VARIANCE = 0.02
+WIDEST_WHOLE = 4096
+"""If the axes miss more than that share, up to this many columns are also tried unrotated."""
 BLOCK_VARIANCE = 16
 """However wide, rotated columns together weigh as this many, so that others are still heard."""
 NARROW = 64
@@ -35,10 +38,14 @@ class Lens:
     normalised: bool = False
     derivative: int = 0
     ramps: bool = False
+    whole: bool = False
+    """Whether to scale the columns as the basis does, but keep them all and rotate none."""
 
     def __str__(self) -> str:
         if self.basis == "columns":
             return "scaled columns with ramps" if self.ramps else "scaled columns"
+        if self.whole:
+            return "all columns in one unit" if self.basis == "shared_unit" else "scaled columns"
         if self.rank == 0:
             return "the columns that bear on the target"
         source = {"standardised": "scaled columns", "shared_unit": "columns in one unit"}.get(
@@ -64,14 +71,18 @@ class View:
     ramp_knots: Tensor
     """(2, ramps): where each ramp starts, and its length."""
     mean: Tensor
-    gain: float
+    gain: Tensor
+    """(view inputs,)."""
 
     def __call__(self, rows: Tensor) -> Tensor:
         """Shapes: (rows, encoded inputs) -> (rows, view inputs)."""
-        rotated = (self.normaliser(rows) if self.normaliser else rows) @ self.axes
-        start, length = self.ramp_knots
-        ramps = ((rows[:, self.ramp_columns] - start) / length).clamp(0, 1)
-        return (torch.cat([rotated, rows[:, self.kept], ramps], dim=1) - self.mean) * self.gain
+        parts = [(self.normaliser(rows) if self.normaliser else rows) @ self.axes]
+        if len(self.kept):
+            parts.append(rows if len(self.kept) == rows.shape[1] else rows[:, self.kept])
+        if len(self.ramp_columns):
+            start, length = self.ramp_knots
+            parts.append(((rows[:, self.ramp_columns] - start) / length).clamp(0, 1))
+        return torch.cat(parts, dim=1).sub_(self.mean).mul_(self.gain)
 
     def slope_map(self, scales: Tensor) -> Tensor | None:
         """Return a matrix that stretches a change in the number columns no less than the view.
@@ -97,7 +108,7 @@ class Viewer:
 
     def __init__(self, encoder: Encoder, rows: Tensor, targets: Tensor | None = None) -> None:
         some = spread_rows(len(rows), STATISTICS_ROWS)
-        self._rows = rows[some]
+        self._rows = rows if len(some) == len(rows) else rows[some]
         self._n_numbers = len(encoder.numbers)
         self._numbers = self._rows[:, : self._n_numbers]
         self._centre = encoder.scaler.centre.to(rows.device)
@@ -106,7 +117,11 @@ class Viewer:
         self._telling = torch.arange(0, device=rows.device)
         if targets is not None and self._n_numbers > NARROW // 4:
             self._telling = telling_columns(self._numbers, targets[some])
+        if rows.shape[1] > WIDEST_WHOLE:
+            self._rows = self._rows[spread_rows(len(self._rows), STATISTICS_ROWS // 2)]
+            self._numbers = self._rows[:, : self._n_numbers]
         self._axes: dict[tuple[str, bool, int], tuple[Tensor, Tensor, Tensor]] = {}
+        self._views: dict[Lens, View] = {}
 
     @property
     def is_narrow(self) -> bool:
@@ -131,16 +146,47 @@ class Viewer:
         return 0 if lens.basis == "columns" else len(self._principal(lens)[1])
 
     def fit(self, lens: Lens) -> View:
+        if lens not in self._views:
+            self._views[lens] = self._fitted(lens)
+        return self._views[lens]
+
+    def _fitted(self, lens: Lens) -> View:
         rows = self._rows
         every = torch.arange(rows.shape[1], device=rows.device)
         axes, kept = rows.new_zeros(rows.shape[1], 0), every
-        if lens.basis != "columns":
+        if lens.basis != "columns" and not lens.whole:
             axes, kept = self._rotation(lens)
+        if not axes.shape[1] + len(kept):
+            # On these rows no column varies, or none tells. A learner still needs an input.
+            kept = every[:1]
         ramps = self._ramps() if lens.ramps else (every[:0], rows.new_zeros(2, 0))
         parts = (self._normaliser(lens), axes, kept, *ramps)
-        raw = View(*parts, rows.new_zeros(1), 1.0)(rows)
-        variance = float(raw.var(0, correction=0).sum()) if raw.numel() else 0.0
-        return View(*parts, raw.mean(0), variance**-0.5 if variance > 1e-12 else 1.0)
+        raw = View(*parts, rows.new_zeros(1), rows.new_ones(1))(rows)
+        mean, gain = raw.mean(0), raw.new_ones(raw.shape[1])
+        variances = (raw - mean).square_().mean(0)
+        if lens.whole:
+            units, numbers = self._units(lens), variances[: self._n_numbers]
+            gain[: self._n_numbers] = units * (BLOCK_VARIANCE / (numbers @ units**2)).sqrt()
+        variance = float(variances @ gain.square())
+        return View(*parts, mean, gain * (variance**-0.5 if variance > 1e-12 else 1.0))
+
+    def without_loss(self, lens: Lens) -> Lens | None:
+        """Return the whole view on this basis, if even its most axes leave much variance out."""
+        if lens.basis == "columns" or lens.rank == 0 or self._n_numbers > WIDEST_WHOLE:
+            return None
+        whole = Lens("shared_unit" if lens.basis == "spectrum" else lens.basis, whole=True)
+        if self.n_axes(whole) < MOST_AXES:
+            return None
+        total = self._numbers.var(0, correction=0) @ self._units(whole).square()
+        held = self._principal(whole)[1].square().sum()
+        return whole if held < (1 - LOST_VARIANCE) * total else None
+
+    def _units(self, lens: Lens) -> Tensor:
+        scale = self._scale[self._block(lens)]
+        if lens.basis == "standardised" or lens.normalised:
+            return torch.ones_like(scale).float()
+        # The cap stops one column in another unit from becoming the whole table.
+        return (scale / scale.median()).clamp_max(10).float()
 
     def _normaliser(self, lens: Lens) -> RowNormaliser | None:
         if not (lens.normalised and self._spectrum):
@@ -165,18 +211,16 @@ class Viewer:
         if key not in self._axes:
             block, normaliser = self._block(lens), self._normaliser(lens)
             rows = (normaliser(self._rows) if normaliser else self._rows)[:, block]
-            units = torch.ones_like(rows[0])
-            if lens.basis != "standardised" and normaliser is None:
-                # The cap stops one column in another unit from becoming the whole table.
-                units = (self._scale[block] / self._scale[block].median()).clamp_max(10).float()
-            centred = (rows - rows.mean(0)) * units
+            units = self._units(lens)
+            centred = (rows - rows.mean(0)).mul_(units)
             if lens.derivative:
                 smooth = derivative_filter(centred.shape[1], lens.derivative).to(centred)
                 axes, deviations = principal_axes(torch.mm(smooth, centred.T).T, MOST_AXES)
                 axes = torch.mm(smooth.t(), axes)
             else:
                 axes, deviations = principal_axes(centred, MOST_AXES)
-            shares = (axes * deviations).square() / centred.square().mean(0)[:, None].add(1e-30)
+            variances = torch.linalg.vector_norm(centred, dim=0).square() / len(centred)
+            shares = (axes * deviations).square() / variances[:, None].add(1e-30)
             self._axes[key] = (axes * units[:, None], deviations, shares)
         return self._axes[key]
 

@@ -36,10 +36,12 @@ class GeometrySummary:
 
 
 @torch.no_grad()
-def summarise(encoder: Encoder, rows: Tensor, confidence: float = 0.95) -> GeometrySummary:
-    """Measure a sample of the encoded rows, on the CPU. Shapes: (rows, encoded inputs)."""
+def summarise(
+    encoder: Encoder, rows: Tensor, confidence: float = 0.95, device: str = "cpu"
+) -> GeometrySummary:
+    """Measure a sample of the encoded rows. Shapes: (rows, encoded inputs)."""
     ruler = fit_ruler(encoder)
-    points = rows[distinct_rows(rows, QUICK_ROWS)] * ruler.weights
+    points = rows[distinct_rows(rows, QUICK_ROWS)].to(device) * ruler.weights.to(device)
     neighbours = find_neighbours(points, QUICK_ANCHORS, neighbours_needed(len(points)))
     dim = measure_dimension(neighbours, ruler.n_varying, confidence).interval
     linear = linear_dimension(neighbours.points, QUICK_AXES)

@@ -95,13 +95,14 @@ def _fit_fences(encoder: Encoder, rows: Tensor) -> Fences:
     low, high = encoder.scaler(encoder.scaler.low), encoder.scaler(encoder.scaler.high)
     middle = ((low + high) / 2).to(rows)
     gain = torch.where(high > low, 2 / (high - low), 0.0).to(rows)
-    crossed = Fences(middle, gain)(rows) > 1
-    counts = crossed.sum(0)
+    extremes = torch.stack([rows.amin(0), rows.amax(0)])
+    suspects = (Fences(middle, gain)(extremes) > 1).any(0).nonzero()[:, 0]
+    crossed = Fences(middle[suspects], gain[suspects])(rows[:, suspects]) > 1
     marked = torch.zeros(len(rows), dtype=torch.bool)
-    for column in counts.argsort(stable=True)[int((counts == 0).sum()) :]:
-        both = marked | crossed[:, column]
+    for i in crossed.sum(0).argsort(stable=True):
+        both = marked | crossed[:, i]
         if both.sum() <= math.ceil(FENCE_ALARMS * len(rows)):
             marked = both
         else:
-            gain[column] = 0
+            gain[suspects[i]] = 0
     return Fences(middle, gain)

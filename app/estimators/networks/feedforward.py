@@ -1,4 +1,4 @@
-"""The feedforward class of Eq. 2.2, as an ensemble that runs in one batched product a layer."""
+"""The feedforward class of Eq. 2.3, as an ensemble that runs in one batched product a layer."""
 
 from itertools import pairwise
 

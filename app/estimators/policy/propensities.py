@@ -175,7 +175,7 @@ def _require_overlap(
         cause = f'The features give the action away, above all "{leading.column}"'
     raise InvalidInput(
         "no_overlap",
-        f"{cause}: only {choices.mean():.0%} of the rows could have had another action, so the log "
+        f"{cause}: {choices.mean():.0%} of the rows could have had another action, so the log "
         "cannot compare them. Take out any feature that was recorded after the action. If a fixed "
         "rule chose the actions, log some at random.",
     )

@@ -57,7 +57,7 @@ class Study:
 
 def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: Control) -> Study:
     """Only the rows `learn` teach the models."""
-    geometry = summarise(log.data.encoder, log.data.rows, options.confidence)
+    geometry = summarise(log.data.encoder, log.data.rows, options.confidence, control.device)
     scaling = options.scaling(len(log.rewards), geometry)
     actions = first_actions(log, n_intervals(scaling))
     require_two_actions(log, actions)

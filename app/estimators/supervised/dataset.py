@@ -22,6 +22,7 @@ from app.estimators.supervised.targets import (
 )
 
 FEWEST_ROWS = 10
+N_FOLDS = {"fast": 3, "standard": 4, "thorough": 4}
 RARE_CLASS = 5
 ENOUGH_POINTS = 50
 """With this many different feature rows, equal features make copies whatever their targets.
@@ -70,7 +71,7 @@ class Dataset:
 
     def sample(self, which: Integers, control: Control) -> Sample:
         """Return these rows on the device, dealt into folds."""
-        n_folds = 3 if control.effort == "fast" else 4
+        n_folds = N_FOLDS[control.effort]
         if self.times is None:
             strata = self.truth[which, 0]
             folds = splits.deal(self.units[which], strata, n_folds, control.random("folds"))

@@ -64,14 +64,18 @@ class SupervisedFit:
     warnings: list[Notice]
 
 
-@torch.no_grad()
 def fit_supervised(
     frame: pd.DataFrame, roles: Roles, control: Control, options: Options | None = None
 ) -> SupervisedFit:
-    options = options or Options()
     control.part(0.0, 0.03, "measuring the geometry")
     data = prepare(frame, roles)
-    geometry = summarise(data.encoder, data.rows, options.confidence)
+    del frame  # Twice the size of the encoded rows. A job holds no other reference to it.
+    return _fit(data, control, options or Options())
+
+
+@torch.no_grad()
+def _fit(data: Dataset, control: Control, options: Options) -> SupervisedFit:
+    geometry = summarise(data.encoder, data.rows, options.confidence, control.device)
     support = fit_support(data.encoder, data.rows, data.units)
     setting = Setting(data.encoder, data.target, options, options.scaling(len(data.rows), geometry))
     fitting = control.part(0.03, 0.85 if options.risk_curve else 1.0)
@@ -93,7 +97,8 @@ def fit_supervised(
         by_target = [regression_metrics(own[:, None], fit[:, None], rows) for own, fit in pairs]
 
     everything = data.sample(np.arange(len(data.rows)), control)
-    blend = refit(trials, setting, everything, fitting.part(0.75, 1.0, "training on all rows"))
+    finishing = fitting.part(0.75, 1.0, "training on all rows")
+    blend = refit(trials, setting, everything, finishing, resume=True)
     seen = torch.from_numpy(np.unique(data.hashes))
     model = SupervisedModel(
         data.encoder,

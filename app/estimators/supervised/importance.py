@@ -15,6 +15,7 @@ from app.estimators.supervised.sample import Sample
 MOST_COLUMNS = 30
 """Columns that are shuffled and reported. Of more, those with the steepest slopes are taken."""
 MOST_ROWS = 400
+MOST_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Importance:
 def column_importance(
     blend: Blend, encoder: Encoder, held_out: Sample, control: Control
 ) -> list[Importance]:
-    sample = held_out.at_most(MOST_ROWS)
+    sample = held_out.at_most(min(max(MOST_CELLS // held_out.rows.shape[1], 100), MOST_ROWS))
     rows, names = sample.rows, encoder.columns
     sources = torch.tensor(encoder.sources, dtype=torch.long, device=rows.device)
     slopes = rows.new_zeros(len(names)).index_add_(0, sources, _sensitivity(blend, rows))

@@ -40,8 +40,8 @@ class Kernel:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         distances = squared_distances(inputs.double(), self.centres.double())
-        bumps = _bumps(distances, self.shape, self.width)
-        return torch.addmm(self.bias, bumps, self.heights).to(inputs.dtype)
+        values = bumps(distances, self.shape, self.width)
+        return torch.addmm(self.bias, values, self.heights).to(inputs.dtype)
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,15 @@ class _System:
         self._distances = squared_distances(inputs.double(), self._centres.double())
 
     def ridge(self, recipe: KernelRecipe) -> tuple[Ridge, Tensor]:
-        bumps = _bumps(self._distances, recipe.shape, 2.0**recipe.log_width)
+        values = bumps(self._distances, recipe.shape, 2.0**recipe.log_width)
         if (mix := self._sample.mix) is not None:
-            bumps *= mix.double() @ mix[self._chosen].double().T
-        among_centres = bumps[self._chosen]
+            values *= mix.double() @ mix[self._chosen].double().T
+        among_centres = values[self._chosen]
         among_centres.diagonal().add_(1e-9)
         factor = torch.linalg.cholesky(among_centres)
-        if len(factor) == len(bumps):
+        if len(factor) == len(values):
             return Ridge(factor, self._sample), factor
-        features = torch.linalg.solve_triangular(factor, bumps.T, upper=False).T
+        features = torch.linalg.solve_triangular(factor, values.T, upper=False).T
         return Ridge(features, self._sample), factor
 
     def kernel(self, recipe: KernelRecipe, factor: Tensor, coefficients: Tensor) -> Kernel:
@@ -125,9 +125,9 @@ def try_kernel(recipe: KernelRecipe, view: View, sample: Sample) -> Candidate:
     return Candidate(recipe, view, whole, out_of_fold(scores, sample.folds))
 
 
-def _bumps(distances: Tensor, shape: Shape, width: float) -> Tensor:
+def bumps(distances: Tensor, shape: Shape, width: float) -> Tensor:
     """Turn squared distances into Gaussian bumps, or Matérn's of order 3/2 for rougher targets."""
     if shape == "gaussian":
-        return (distances * (-0.5 / width**2)).clamp_min(-100).exp()
-    scaled = (distances * (3 / width**2)).clamp(1e-30, 1e4).sqrt()
+        return (distances * (-0.5 / width**2)).clamp_min(-60).exp()
+    scaled = (distances * (3 / width**2)).clamp(1e-30, 3600).sqrt()
     return (1 + scaled) * (-scaled).exp()

@@ -10,7 +10,7 @@ from app.estimators.control import Control
 from app.estimators.intervals import Averager
 from app.estimators.risk_curve import RiskCurve, RiskPoint, fit_risk_curve
 from app.estimators.supervised.blend import Blend
-from app.estimators.supervised.dataset import Dataset
+from app.estimators.supervised.dataset import N_FOLDS, Dataset
 from app.estimators.supervised.metrics import LEAST_CHANCE
 from app.estimators.supervised.options import Setting
 from app.estimators.supervised.sample import Sample
@@ -37,7 +37,7 @@ def measure_risk_curve(
     # Rows that no subset learns triple the judges, unless only the latest rows may judge.
     judges = split.test if data.times is not None else np.union1d(split.test, spare)
     tested: Flags = np.isin(judges, split.test)
-    n_folds = data.sample(learn[:50], control).n_folds
+    n_folds = N_FOLDS[control.effort]
     sizes = [round(len(learn) * np.mean(np.where(tested, 1, 1 - 1 / n_folds)))]
     losses = [_losses(data, judges, scores[judges])]
     judging, tuning = data.sample(judges, control), data.sample(np.sort(spare), control)

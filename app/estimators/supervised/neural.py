@@ -15,6 +15,7 @@ from app.estimators.networks.convresnet import ConvResNet, new_convresnet
 from app.estimators.networks.feedforward import Feedforward, new_feedforward
 from app.estimators.networks.sizing import Size
 from app.estimators.storage import with_tensors
+from app.estimators.supervised.blend import Component
 from app.estimators.supervised.options import Setting
 from app.estimators.supervised.sample import Candidate, Sample
 from app.estimators.training.constraints import ClassKeeper
@@ -30,8 +31,15 @@ RACE_ROWS = 600
 RACE_LENGTH = 0.5
 HOPELESS = {"fast": 1.0, "standard": 8.0, "thorough": 16.0}
 """Networks that race to this many times a closed-form fit's squared error get only a short run."""
+EXACT = 2e-5
+"""No run of gradient descent leaves as little of the variance as this, so none is raced."""
+SHORT_RUN = 0.2
 CURVE_ROWS = 256
 RATE = 0.06
+BATCH = 256
+MANY_ROWS = 2500
+"""From here on, batches are twice as large, and 0.6 times as many steps learn as much."""
+RESUMED_LENGTH = 0.8
 
 FOR_NUMBERS = (Regulariser(0.05), Regulariser(0.3), Regulariser(0.3, 0.12), Regulariser(1.2, 0.3))
 FOR_CLASSES = (
@@ -65,11 +73,23 @@ class NeuralRecipe:
         return (usual[is_classes], usual[2], *GATED)
 
     def fit(self, view: View, sample: Sample, control: Control, share: float) -> Networks:
-        n_members = max(round(FINAL_MEMBERS[control.effort] * share**0.5), 1)
-        if self.setting.options.single_network:
-            n_members = 1
+        n_members = self._n_members(control, share)
         rows = [np.arange(len(sample))] * n_members
         return self.train(view, sample, rows, [self.regulariser] * n_members, control)
+
+    def resume(self, tried: Component, sample: Sample, control: Control, share: float) -> Networks:
+        """Carry the folds' networks on over every row, which is quicker than starting again."""
+        assert isinstance(tried.predictor, Networks)
+        which = np.arange(self._n_members(control, share)) % tried.predictor.size[2]
+        start = with_tensors(tried.predictor, lambda tensor: tensor[which])
+        rows, regularisers = [np.arange(len(sample))] * len(which), [self.regulariser] * len(which)
+        shorter = replace(self, length=self.length * RESUMED_LENGTH)
+        return shorter.train(tried.view, sample, rows, regularisers, control, start=start)
+
+    def _n_members(self, control: Control, share: float) -> int:
+        if self.setting.options.single_network:
+            return 1
+        return max(round(FINAL_MEMBERS[control.effort] * share**0.5), 1)
 
     def train(
         self,
@@ -79,19 +99,22 @@ class NeuralRecipe:
         regularisers: Sequence[Regulariser],
         control: Control,
         watch: Callable[[Networks, int, float], None] | None = None,
+        start: Networks | None = None,
     ) -> Networks:
         inputs, setting = in_batches(view, sample.rows), self.setting
         new = new_feedforward if self.family == "feedforward" else new_convresnet
         random = control.random(f"weights {control.stage}")
-        start: Networks = new(len(rows), inputs.shape[1], self.size, sample.n_outputs, random)
+        start = start or new(len(rows), inputs.shape[1], self.size, sample.n_outputs, random)
         keeper: ClassKeeper[Networks] | None = None
         if setting.options.single_network:
             before = view.slope_map(setting.encoder.unit_steps().to(inputs.device))
             keeper = ClassKeeper(setting.constraints(inputs.shape[1]), before, setting.units)
         steps = self.length * STEPS_PER_ROOT_ROW[control.effort] * max(len(sample), 150) ** 0.5
         regularisers = [replace(r, sparsity=r.sparsity / len(sample) ** 0.5) for r in regularisers]
-        batch = 256 if len(sample) < 50_000 else 512
-        schedule = Schedule(max(round(steps), 30), RATE, batch, self.precise or keeper is not None)
+        precise = self.precise or keeper is not None
+        schedule = Schedule(max(round(steps), 30), RATE, BATCH, precise)
+        if len(sample) >= MANY_ROWS and keeper is None:
+            schedule = Schedule(max(round(0.6 * steps), 30), 4 / 3 * RATE, 2 * BATCH, precise)
         return train(
             start,
             inputs,
@@ -119,6 +142,11 @@ def race(
     which = (sample.folds < n_folds).nonzero()[:, 0]
     which = which[spread_rows(len(which), 10 * RACE_ROWS)]
     raced = sample.take(which)
+    to_beat = min(
+        (raced.squared_error(one.out_of_fold[which]) for one in rivals), default=torch.inf
+    )
+    if to_beat < EXACT:
+        return replace(starts[0], length=SHORT_RUN)
     errors: dict[NeuralRecipe, float] = {}
     for i, start in enumerate(starts):
         if errors and control.late():
@@ -134,10 +162,8 @@ def race(
                 scores.softmax(1) if sample.is_classes else scores
             )
     best = min(errors, key=errors.__getitem__)
-    to_beat = min(
-        (raced.squared_error(one.out_of_fold[which]) for one in rivals), default=torch.inf
-    )
-    return best if errors[best] <= HOPELESS[control.effort] * to_beat else replace(best, length=0.2)
+    hopeless = errors[best] > HOPELESS[control.effort] * to_beat
+    return replace(best, length=SHORT_RUN) if hopeless else best
 
 
 def try_neural(

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from app.estimators.control import Control, CurvePoint
 from app.estimators.encoding.views import Lens, Viewer
+from app.estimators.supervised import exact_kernel
 from app.estimators.supervised.atlas import try_atlas
 from app.estimators.supervised.blend import Blend, Component, blend_weights
 from app.estimators.supervised.kernel import try_kernel, tune_kernel
@@ -16,9 +17,13 @@ from app.estimators.supervised.lenses import Screened, rank_lenses
 from app.estimators.supervised.linear import try_linear
 from app.estimators.supervised.neural import NeuralRecipe, race, try_neural
 from app.estimators.supervised.options import Setting
-from app.estimators.supervised.sample import Candidate, Recipe, Sample
+from app.estimators.supervised.sample import Candidate, Predictor, Recipe, Sample
 
 KERNEL_CENTRES = {"fast": 400, "standard": 1000, "thorough": 2500}
+HIGHEST_CHARTED = {"fast": 5, "standard": 9, "thorough": math.inf}
+"""In more dimensions than this, charts rarely earn their time."""
+SETTLED_VIEW_ROWS = 1000
+"""With this many rows, the held-out ones would barely change a view, so it is not fitted again."""
 NOISELESS = 1e-4
 """Below this share of the variance left unexplained, bfloat16's rounding would show."""
 RESIDUAL_POSITIONS = 16
@@ -53,8 +58,9 @@ def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
             *_kernels(ranked, viewer, sample, control.part(0.15, 0.25, "fitting kernels")),
         ]
     charting = control.part(0.25, 1.0 if options.network == "atlas" else 0.35, "fitting the atlas")
-    if options.network == "atlas" or (blends and sample.mix is None and not charting.late()):
-        lens, dim = ranked[0].kernel.lens, setting.scaling.intrinsic_dim
+    lens, dim = ranked[0].kernel.lens, setting.scaling.intrinsic_dim
+    charts = blends and sample.mix is None and dim <= HIGHEST_CHARTED[control.effort]
+    if options.network == "atlas" or (charts and not charting.late()):
         rival = min((sample.squared_error(one.out_of_fold) for one in candidates), default=math.inf)
         candidates.append(try_atlas(lens, viewer, sample, dim, charting, rival))
     if options.network != "atlas":
@@ -71,25 +77,42 @@ def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
 
 
 def refit(
-    trials: Sequence[Trial], setting: Setting, sample: Sample, control: Control, effort: float = 1.0
+    trials: Sequence[Trial],
+    setting: Setting,
+    sample: Sample,
+    control: Control,
+    effort: float = 1.0,
+    *,
+    resume: bool = False,
 ) -> Blend:
-    """Fit each chosen recipe to `sample`. Averaging several trials steadies the choice."""
+    """Fit each chosen recipe to `sample`. Averaging several trials steadies the choice.
+
+    With `resume`, networks go on from the trials', so `sample` must hold the trials' rows.
+    """
     if setting.options.single_network:
         trials = trials[:1]
     plan: dict[Recipe, tuple[Tensor | float, float]] = {}
+    tried: dict[Recipe, Component] = {}
     for trial in trials:
         for recipe, part in zip(trial.recipes, trial.blend.components, strict=True):
+            tried[recipe] = part
             weight, share = plan.get(recipe, (0.0, 0.0))
             plan[recipe] = (weight + part.weight / len(trials), share + part.share / len(trials))
-    viewer = Viewer(setting.encoder, sample.rows, sample.targets)
+    settled = resume and len(sample) >= SETTLED_VIEW_ROWS
+    viewer = None if settled else Viewer(setting.encoder, sample.rows, sample.targets)
     components = []
     # The networks come last, since they alone can fit themselves into whatever time is left.
     order = sorted(plan, key=lambda recipe: isinstance(recipe, NeuralRecipe))
     costs = torch.tensor([0] + [10 if isinstance(r, NeuralRecipe) else 1 for r in order])
     marks = (costs.cumsum(0) / costs.sum()).tolist()
     for recipe, start, stop in zip(order, marks, marks[1:], strict=False):
-        (weight, share), view = plan[recipe], viewer.fit(recipe.lens)
-        predictor = recipe.fit(view, sample, control.part(start, stop), share * effort)
+        (weight, share), own = plan[recipe], control.part(start, stop)
+        predictor: Predictor
+        if resume and isinstance(recipe, NeuralRecipe) and not setting.options.single_network:
+            view, predictor = tried[recipe].view, recipe.resume(tried[recipe], sample, own, share)
+        else:
+            view = viewer.fit(recipe.lens) if viewer else tried[recipe].view
+            predictor = recipe.fit(view, sample, own, share * effort)
         parts = (recipe.family, str(recipe.lens), view, predictor)
         components.append(Component(*parts, torch.as_tensor(weight), share))
     offset = torch.stack([trial.blend.offset for trial in trials]).mean(0)
@@ -129,14 +152,23 @@ def _kernels(
 ) -> list[Candidate]:
     n_centres = KERNEL_CENTRES[control.effort]
     few = sample.at_most(2000)
+    best = ranked[: 3 if len(sample) <= 500 and control.effort != "fast" else 1]
+    starts = [one.kernel for one in best if one.error <= 1.3 * ranked[0].error]
+    # On a long, narrow table the networks win, and a bump a row would only slow predictions.
+    most_exact = n_centres if viewer.is_narrow else exact_kernel.MOST_ROWS[control.effort]
+    exact = sample.is_classes and len(sample) <= most_exact
+    if whole := viewer.without_loss(starts[0].lens):
+        starts = [replace(starts[0], lens=whole), *(starts[1:] if exact else starts)]
     found: list[Candidate] = []
-    for screened in ranked[: 3 if len(sample) <= 500 and control.effort != "fast" else 1]:
-        if control.late() or screened.error > 1.3 * ranked[0].error:
+    for start in starts:
+        if control.late():
             break
-        view = viewer.fit(screened.kernel.lens)
-        small = replace(screened.kernel, n_centres=n_centres // 3)
-        starts = [small, replace(small, shape="matern")]
-        tuned = [tune_kernel(start, view(few.rows), few, 0.5) for start in starts]
+        view, small = viewer.fit(start.lens), replace(start, n_centres=n_centres // 3)
+        if exact:
+            found.append(exact_kernel.try_exact_kernel(start.lens, view, sample))
+            continue
+        shapes = [small, replace(small, shape="matern")]
+        tuned = [tune_kernel(own, view(few.rows), few, 0.5) for own in shapes]
         recipe = min(tuned, key=lambda pair: pair[0])[1]
         found.append(try_kernel(replace(recipe, n_centres=n_centres), view, sample))
     return found

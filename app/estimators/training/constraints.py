@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from app.estimators.storage import with_tensors
-from app.estimators.training.trainer import Ensemble
+from app.estimators.training.layout import Ensemble
 
 PRUNING = (0.1, 0.6)
 """The stretch of training over which weights are removed. The rest lets the survivors adjust."""

@@ -1,40 +1,26 @@
 """Trains every member of an ensemble in one pass, each on rows of its own."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Generic, Protocol
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from app.estimators.arrays import Integers
 from app.estimators.control import Control
-from app.estimators.storage import with_tensors
-from app.estimators.training.muon import Muon, fast_dtype
+from app.estimators.networks.feedforward import Feedforward
+from app.estimators.training.batches import LONGEST_STRETCH, Batches
+from app.estimators.training.layout import EnsembleT, Layout
+from app.estimators.training.muon import Muon, adam_rate, fast_dtype
+from app.estimators.training.passes import DensePass, TracedPass
+from app.estimators.training.replay import Replayed
 
 N_CHECKS = 20
 """Times in a run that progress is reported and the clock is read."""
 WARM_UP = 0.05
 FEWEST_STEPS = 30
-NOISE_POOL = 2048
-
-
-class Ensemble(Protocol):
-    @property
-    def matrices(self) -> tuple[Tensor, ...]:
-        """The hidden layers' weights: (members, inputs, outputs) each."""
-
-    @property
-    def others(self) -> tuple[Tensor, ...]:
-        """The read-out's weights, its bias, and then every other parameter."""
-
-    def members(self, inputs: Tensor) -> Tensor:
-        """Shapes: (members, rows, inputs) -> (members, rows, outputs)."""
-
-
-EnsembleT = TypeVar("EnsembleT", bound=Ensemble)
 
 
 class Keeper(Protocol[EnsembleT]):
@@ -76,6 +62,71 @@ class Regulariser:
     """The L1 penalty on a learnt gate for each input. It needs a dense first layer."""
 
 
+class _Run(Generic[EnsembleT]):
+    """The state of training, all on the device, and one step of it."""
+
+    def __init__(
+        self,
+        start: EnsembleT,
+        batches: Batches,
+        regularisers: Sequence[Regulariser],
+        loss: Loss,
+        keeper: Keeper[EnsembleT] | None,
+    ) -> None:
+        self._batches, self._loss, self._keeper = batches, loss, keeper
+        self._layout = layout = Layout(start, any(own.sparsity for own in regularisers))
+        self._weights = weights = layout.initial(batches.device)
+        self._gradient = gradient = torch.zeros_like(weights)
+        self.ensemble, self._gates = layout.ensemble(weights), layout.gates(weights)
+        self._first_slopes = layout.ensemble(gradient).matrices[0], layout.gates(gradient)
+        self._sparsity = weights.new_tensor([own.sparsity for own in regularisers])[:, None, None]
+        decay = weights.new_tensor([own.decay for own in regularisers])
+        self._optimiser = Muon(layout, weights, gradient, decay)
+        # The pass runs on a copy, with the gates folded in and perhaps in half the precision.
+        self._working = weights.to(batches.dtype, copy=True)
+        self._found = gradient.to(batches.dtype)
+        working, found = layout.ensemble(self._working), layout.ensemble(self._found)
+        self._first = working.matrices[0]
+        self._pass: DensePass | TracedPass[EnsembleT]
+        if isinstance(working, Feedforward) and isinstance(found, Feedforward) and not keeper:
+            self._pass = DensePass(working, found, batches.size)
+        else:
+            run = keeper.members if keeper else lambda own, given: own.members(given)
+            self._pass = TracedPass(working, found, run)
+        self._rates = weights.new_zeros(LONGEST_STRETCH, 2)
+        self._at = weights.new_zeros(1, dtype=torch.long)
+
+    def plan(self, rates: list[tuple[float, float]]) -> None:
+        """Prepare the next steps, given Muon's and Adam's rate in each."""
+        self._batches.plan(len(rates))
+        self._rates[: len(rates)] = torch.tensor(rates)
+        self._at.zero_()
+
+    def step(self) -> None:
+        picked, given = self._batches.draw(self._at)
+        self._working.copy_(self._weights)
+        if gated := self._gates.numel():
+            self._first.mul_(self._gates)
+        self._pass(given, lambda outputs: self._loss(outputs.float(), picked).mean(1).sum())
+        self._gradient.copy_(self._found)
+        if gated:
+            first, gates = self._first_slopes
+            torch.sum(first * self.ensemble.matrices[0], 2, keepdim=True, out=gates)
+            # A member with no penalty keeps its gates open.
+            gates.mul_(self._sparsity > 0).add_(self._sparsity)
+            first.mul_(self._gates)
+        self._optimiser.step(*self._rates.index_select(0, self._at)[0])
+        self._gates.clamp_min_(0)
+        self._at.add_(1)
+
+    def settled(self) -> EnsembleT:
+        result = self._layout.ensemble(self._weights.clone())
+        if self._gates.numel():
+            result.matrices[0].mul_(self._gates)
+        return self._keeper.settled(result) if self._keeper else result
+
+
+@torch.no_grad()
 def train(
     start: EnsembleT,
     inputs: Tensor,
@@ -93,82 +144,32 @@ def train(
     `watch` sees the ensemble, the step and the share done at each check. Short of time, the
     schedule is compressed, not cut off, because most of the gain comes as the rate reaches zero.
     """
-    device = inputs.device
-    dtype = torch.float32 if schedule.precise else fast_dtype(device)
-    ensemble = with_tensors(start, lambda t: t.to(device, copy=True))
-    working = with_tensors(ensemble, lambda t: t.detach().to(dtype).requires_grad_())
-    masters, copies = [*ensemble.matrices, *ensemble.others], [*working.matrices, *working.others]
-    decays = torch.tensor([own.decay for own in regularisers], device=device)
-    sparsities = torch.tensor([own.sparsity for own in regularisers], device=device)[:, None, None]
-    gated = any(own.sparsity for own in regularisers)
-    gates = [torch.ones_like(sparsities).repeat(1, 1, inputs.shape[1]).requires_grad_()] * gated
-    optimiser = Muon(ensemble.matrices, [*ensemble.others, *gates], decays)
-    batch = min(schedule.batch, max(len(own) for own in rows))
-    batches = _batches(inputs.to(dtype), rows, regularisers, batch, control.random("batches"))
-
-    def settled() -> EnsembleT:
-        result = with_tensors(ensemble, Tensor.clone) if gates else ensemble
-        for gate in gates:
-            result.matrices[0].mul_(gate.detach().mT)
-        return keeper.settled(result) if keeper else result
+    dtype = torch.float32 if schedule.precise else fast_dtype(inputs.device)
+    size = min(schedule.batch, max(len(own) for own in rows))
+    jitters = [own.jitter for own in regularisers]
+    batches = Batches(inputs.to(dtype), rows, jitters, size, control.random("batches"))
+    run = _Run(start, batches, regularisers, loss, keeper)
+    # A keeper works on the host, which a graph cannot wait for.
+    take_step = Replayed(run.step, inputs.device) if inputs.is_cuda and not keeper else run.step
 
     step, done, stride = 0, 0.0, 1 / schedule.steps
     check_every, began = max(schedule.steps // N_CHECKS, 1), time.monotonic()
-    while done < 1 - stride / 2:
-        picked, given = next(batches)
-        with torch.enable_grad():
-            given = given * gates[0].to(dtype) if gates else given
-            outputs = keeper.members(working, given) if keeper else working.members(given)
-            total = loss(outputs.float(), picked).sum() / batch
-            gradients = torch.autograd.grad(total, [*copies, *gates])
-        if gates:
-            # A member with no penalty keeps its gates open.
-            gradients[-1].mul_(sparsities > 0).add_(sparsities)
-        optimiser.step(gradients, schedule.rate * min((done + stride) / WARM_UP, 1 - done))
-        step, done = step + 1, done + stride
-        with torch.no_grad():
-            for gate in gates:
-                gate.clamp_min_(0)
+    while left := round((1 - done) / stride):
+        to_check = min(check_every - step % check_every, left if step >= 5 else 5 - step)
+        shares = [done + i * stride for i in range(min(to_check, left, LONGEST_STRETCH))]
+        rates = [schedule.rate * min((own + stride) / WARM_UP, 1 - own) for own in shares]
+        run.plan([(rate, adam_rate(rate, i)) for i, rate in enumerate(rates, start=step + 1)])
+        for share in shares:
+            take_step()
             if keeper:
-                keeper.project(ensemble, done)
-            if dtype != torch.float32:
-                torch._foreach_copy_(copies, masters)
-        finished = done >= 1 - stride / 2
-        if step % check_every == 0 or step == 5 or finished:
+                keeper.project(run.ensemble, share + stride)
+        step, done, finished = step + len(shares), shares[-1] + stride, len(shares) == left
+        if len(shares) == to_check or finished:
             if watch:
-                watch(settled(), step, min(done, 1.0))
+                watch(run.settled(), step, min(done, 1.0))
             control.tell(min(done, 1.0))
             pace = (time.monotonic() - began) / step
             if not finished and control.late(pace * (1 - done) / stride):
                 affordable = (control.deadline - time.monotonic()) / pace
                 stride = max(stride, (1 - done) / max(affordable, FEWEST_STEPS - step, 1))
-    return settled()
-
-
-def _batches(
-    inputs: Tensor,
-    rows: Sequence[Integers],
-    regularisers: Sequence[Regulariser],
-    batch: int,
-    random: np.random.Generator,
-) -> Iterator[tuple[Tensor, Tensor]]:
-    """Yield row numbers (members, batch) and their jittered inputs (members, batch, inputs)."""
-    length = batch * max(-(-max(len(own) for own in rows) // batch), 32)
-    jitters = [own.jitter / inputs.shape[1] ** 0.5 for own in regularisers]
-    scales = torch.tensor(jitters).to(inputs)[:, None, None]
-    # Drawing noise afresh would cost as much as the step. A window on a fixed pool is as good,
-    # because a row rarely meets the same draw twice.
-    pool_shape = (NOISE_POOL + batch if any(jitters) else 0, inputs.shape[1])
-    pool = torch.from_numpy(random.standard_normal(pool_shape, np.float32)).to(inputs)
-    while True:
-        order = [
-            random.permuted(np.tile(own, (-(-length // len(own)), 1)), axis=1).ravel()[:length]
-            for own in rows
-        ]
-        stacked = torch.from_numpy(np.stack(order)).view(len(rows), -1, batch)
-        for picked in stacked.transpose(0, 1).contiguous().to(inputs.device):
-            given = torch.nn.functional.embedding(picked, inputs)
-            if len(pool):
-                start = int(random.integers(NOISE_POOL))
-                given.addcmul_(scales, pool[start : start + batch])
-            yield picked, given
+    return run.settled()

@@ -23,7 +23,7 @@ from app.tasks.contract import (
     Task,
     Work,
 )
-from app.tasks.fitting import NUMBERS, Columns
+from app.tasks.fitting import EXAMPLE, NUMBERS, Columns
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ CONSTRUCTION = Task(
     result=schemas.ConstructionResult,
     example={
         "task": "construction",
-        "dataset_id": "DATASET_ID",
+        **EXAMPLE,
         "target": "target",
         "epsilon": 0.01,
     },

@@ -17,7 +17,7 @@ from app.tasks.contract import (
 )
 from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
 from app.tasks.distribution.serving import ServedDistribution
-from app.tasks.fitting import Columns
+from app.tasks.fitting import EXAMPLE, Columns
 
 
 def _check(spec: DistributionSpec, source: Source) -> DistributionSpec:
@@ -72,7 +72,7 @@ DISTRIBUTION = Task(
     name="distribution",
     spec=DistributionSpec,
     result=DistributionResult,
-    example={"task": "distribution", "dataset_id": "DATASET_ID"},
+    example={"task": "distribution", **EXAMPLE},
     check=_check,
     run=_run,
     serving=Serving(ServedDistribution),

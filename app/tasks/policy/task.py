@@ -11,6 +11,7 @@ from app.estimators.policy.log import read_log
 from app.estimators.policy.truth import policy_truth
 from app.estimators.storage import pack
 from app.tasks.contract import ModelCard, ModelColumn, Outcome, SavedModel, Serving, Task, Work
+from app.tasks.fitting import EXAMPLE
 from app.tasks.policy import schemas
 from app.tasks.policy.checks import check_evaluation, check_policy, plan
 from app.tasks.policy.serving import ServedPolicy
@@ -71,7 +72,7 @@ def _evaluate(spec: schemas.PolicyEvaluationSpec, work: Work) -> Outcome:
     return Outcome(result, [*warnings, *found.warnings])
 
 
-_EXAMPLE = {"dataset_id": "DATASET_ID", "features": ["x"], "action": "action", "reward": "reward"}
+_EXAMPLE = {**EXAMPLE, "features": ["x"], "action": "action", "reward": "reward"}
 
 POLICY = Task(
     name="policy",

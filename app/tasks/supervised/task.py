@@ -21,6 +21,7 @@ from app.tasks.contract import (
     Task,
     Work,
 )
+from app.tasks.fitting import EXAMPLE
 from app.tasks.supervised import schemas
 from app.tasks.supervised.checks import AnySpec, check, plan
 from app.tasks.supervised.serving import ServedSupervised, label_columns, value_columns
@@ -85,7 +86,7 @@ REGRESSION = Task(
     name="regression",
     spec=schemas.RegressionSpec,
     result=schemas.RegressionResult,
-    example={"task": "regression", "dataset_id": "DATASET_ID", "target": "target"},
+    example={"task": "regression", **EXAMPLE, "target": "target"},
     check=check,
     run=_run,
     serving=Serving(ServedSupervised, schemas.RegressionPrediction, schemas.RegressionEvaluation),
@@ -95,7 +96,7 @@ CLASSIFICATION = Task(
     name="classification",
     spec=schemas.ClassificationSpec,
     result=schemas.ClassificationResult,
-    example={"task": "classification", "dataset_id": "DATASET_ID", "target": "target"},
+    example={"task": "classification", **EXAMPLE, "target": "target"},
     check=check,
     run=_run,
     serving=Serving(

@@ -2,11 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import special_ortho_group
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
 
 from app.estimators.storage import for_serving
+from app.estimators.supervised.options import Options
+from app.estimators.synthetic.generator import Generator
 from tests.estimators.tables import codes, fit, predict, wavy
 
 
@@ -51,11 +54,12 @@ def test_twenty_rows_with_rare_classes_give_a_model_that_knows_them_all():
 
 
 def test_random_labels_on_a_wide_table_show_no_skill():
-    random = np.random.default_rng(0)
-    frame = pd.DataFrame(random.normal(size=(320, 500))).add_prefix("x")
-    metrics = fit(frame.assign(y=random.integers(2, size=320)), is_classes=True).metrics
-    assert metrics.accuracy.lower < 0.5 < metrics.accuracy.upper
-    assert metrics.log_loss.estimate == pytest.approx(np.log(2), abs=0.06)
+    random, found = np.random.default_rng(0), []
+    for _ in range(4):  # One table's 64 test rows can look skilful by chance.
+        frame = pd.DataFrame(random.normal(size=(320, 500))).add_prefix("x")
+        found.append(fit(frame.assign(y=random.integers(2, size=320)), is_classes=True).metrics)
+    assert np.mean([own.accuracy.estimate for own in found]) == pytest.approx(0.5, abs=0.08)
+    assert np.mean([own.log_loss.estimate for own in found]) == pytest.approx(np.log(2), abs=0.05)
 
 
 def test_a_label_that_the_model_lacks_counts_as_wrong():
@@ -65,3 +69,27 @@ def test_a_label_that_the_model_lacks_counts_as_wrong():
     )
     assert evaluation.metrics.accuracy.estimate == 0
     assert codes(evaluation.warnings) == {"unseen_label"}
+
+
+def faint_classes(n_rows, seed):
+    """240 loud columns of noise fill the principal axes. The class is in 40 quiet ones."""
+    random = np.random.default_rng(seed)
+    labels, quiet = random.integers(2, size=n_rows), random.normal(size=(n_rows, 40))
+    cells = np.hstack([2 * random.normal(size=(n_rows, 240)), quiet + 0.6 * labels[:, None]])
+    return (
+        pd.DataFrame(cells @ special_ortho_group.rvs(280, random_state=0))
+        .add_prefix("x")
+        .assign(y=labels)
+    )
+
+
+def test_a_class_that_lies_beyond_the_principal_axes_is_still_found():
+    fitted, fresh = fit(faint_classes(1000, 0), is_classes=True), faint_classes(1000, 1)
+    assert "all columns" in " ".join(part.inputs for part in fitted.model.blend.components)
+    assert (predict(fitted, fresh).values.argmax(1) == fresh.y).mean() > 0.85
+
+
+def test_a_risk_curve_survives_subsets_in_which_no_column_tells():
+    frame = Generator("two_class", 20).draw(400).frame
+    fitted = fit(frame, ("target",), options=Options(risk_curve=True), is_classes=True)
+    assert len(fitted.risk_curve.points) >= 3

@@ -1,0 +1,20 @@
+import torch
+from sklearn.kernel_ridge import KernelRidge
+
+from app.estimators.encoding.views import Lens
+from app.estimators.supervised.exact_kernel import ExactRecipe
+from app.estimators.supervised.sample import Sample
+from tests.estimators.tables import DEVICE
+
+
+def test_each_fold_is_scored_by_weighted_kernel_ridge_on_the_others():
+    generator = torch.Generator().manual_seed(0)
+    rows, weights = torch.randn(200, 3, generator=generator), 1 + torch.arange(200.0) % 3
+    targets, folds = torch.eye(2)[(rows[:, 0] > 0).long()], torch.arange(200) % 4
+    sample = Sample(*(part.to(DEVICE) for part in (rows, targets, weights, folds)), True)
+    scores = ExactRecipe(Lens()).validate(None, sample.rows, sample).out_of_fold.cpu()
+    learn, mean = folds != 0, targets.mean(0)
+    peer = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5)
+    peer.fit(rows[learn], (targets - mean)[learn], (weights / weights[learn].mean())[learn].numpy())
+    expected = torch.from_numpy(peer.predict(rows[~learn])).float() + mean
+    torch.testing.assert_close(scores[~learn], expected, atol=1e-3, rtol=0)
