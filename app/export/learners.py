@@ -40,7 +40,7 @@ def _kernel(kernel: Kernel, rows: Value) -> Value:
     if kernel.shape == "gaussian":
         bumps = (distances * (-0.5 / kernel.width**2)).op("Max", -60.0).op("Exp")
     else:
-        scaled = (distances * (3 / kernel.width**2)).clamp(1e-30, 3600).op("Sqrt")
+        scaled = (distances * (3 / kernel.width**2)).clamp(1e-30, 3600.0).op("Sqrt")
         bumps = (scaled + 1.0) * scaled.op("Neg").op("Exp")
     return bumps @ kernel.heights + kernel.bias
 

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from app.errors import InvalidInput, listed
 from app.estimators.control import Control, Effort
+from app.estimators.supervised.dataset import require_rows
 from app.estimators.supervised.options import Options
 from app.estimators.supervised.splits import FEWEST_UNITS
 from app.tables.columns import Column, ColumnType
@@ -162,6 +163,16 @@ class Columns:
         """Return the type of each feature and of each column with a role."""
         wanted = [*features, *(self._columns[name] for name in self._roles)]
         return {column.name: self.type_of(column) for column in wanted}
+
+
+def require_learnable(target: Column, n_rows: int) -> None:
+    require_rows(n_rows - target.n_missing, f'rows with a value of "{target.name}"')
+    if target.n_distinct < 2:
+        raise InvalidInput(
+            "constant_target",
+            f'Target "{target.name}" has the same value in every row, so there is nothing to '
+            "learn. Choose another column.",
+        )
 
 
 def unknown_column(field: str, name: str, known: Collection[str]) -> InvalidInput:

@@ -1,5 +1,8 @@
 """What every prediction says about where its row lies."""
 
+from typing import Protocol
+
+from app.estimators.arrays import Flags, Floats
 from app.tasks.contract import Schema
 
 
@@ -9,3 +12,15 @@ class PlacedPrediction(Schema):
     off_manifold: bool
     """True where the row lies on no chart, so that none of the reported figures covers it.
     False is no promise of accuracy."""
+
+
+class Placed(Protocol):
+    @property
+    def manifold_distance(self) -> Floats: ...
+
+    @property
+    def off_manifold(self) -> Flags: ...
+
+
+def placement(rows: Placed) -> dict[str, Floats | Flags]:
+    return {"manifold_distance": rows.manifold_distance, "off_manifold": rows.off_manifold}

@@ -33,7 +33,13 @@ def bodies(operation, ids):
 
 @pytest.fixture
 def calls(owner):
-    paths = ok(owner.get("/openapi.json"))["paths"]
+    document = ok(owner.get("/openapi.json"))
+    schemas = document["components"]["schemas"]
+
+    def inlined(part):
+        return schemas[part["$ref"].rpartition("/")[2]] if "$ref" in part else part
+
+    paths = json.loads(json.dumps(document["paths"]), object_hook=inlined)
     return [(m, path, o) for path in paths if "/v1/" in path for m, o in paths[path].items()]
 
 

@@ -287,3 +287,13 @@ def test_a_wrong_key_in_a_link_is_neither_kept_nor_left_in_the_address(tab):
     expect(tab.page.get_by_role("alert")).to_contain_text("unknown or revoked")
     tab.was_refused(401)
     assert (tab.page.url, tab.page.evaluate("sessionStorage.length")) == (f"{tab.url}/#/", 0)
+
+
+def test_a_link_does_not_move_a_signed_in_tab_to_another_workspace_unasked(tab, connect):
+    tab.open()
+    other = connect().headers["Authorization"].split()[1]
+    with tab.page.expect_event("dialog") as asked:
+        tab.page.evaluate("key => { location.hash = `key=${key}`; }", other)
+    asked.value.dismiss()
+    expect(tab.page).to_have_url(f"{tab.url}/#/")
+    assert tab.page.evaluate("Object.values(sessionStorage)") == [tab.key]

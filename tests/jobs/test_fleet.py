@@ -5,7 +5,7 @@ import httpx
 import pytest
 from sqlalchemy import select
 
-from app import cli
+from app.cli import admin
 from app.errors import LowfoldError
 from app.jobs import fleet
 from app.jobs.records import WorkerRecord
@@ -61,7 +61,7 @@ def test_the_health_check_passes_only_while_a_worker_on_this_host_is_online(
     local = fleet.Member("worker_1", socket.gethostname(), "cpu")
     fleet.beat(db, GPU, LEASE)
     fleet.beat(db, local, LEASE)
-    cli.worker(check=True)
+    admin.worker(check=True)
     fleet.beat(db, local, LAPSED)
     with pytest.raises(LowfoldError, match="No worker on this host"):
-        cli.worker(check=True)
+        admin.worker(check=True)

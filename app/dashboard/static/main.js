@@ -56,6 +56,11 @@ function errorPage(error) {
   ];
 }
 
+/** Someone else's link would otherwise send this tab's uploads to their workspace, unseen. */
+const mayReplaceKey = (linked) =>
+  [null, linked].includes(currentKey()) ||
+  confirm("This link holds another key. Use it? Its owner will see whatever you upload.");
+
 async function show(notice) {
   visit.abort();
   const { signal } = (visit = new AbortController());
@@ -64,7 +69,7 @@ async function show(notice) {
   let content;
   try {
     const linked = takeLinkedKey();
-    if (linked) await signIn(linked);
+    if (linked && mayReplaceKey(linked)) await signIn(linked);
     content = currentKey() && (await routed(signal));
   } catch (error) {
     if (currentKey()) content = errorPage(error);

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from app.errors import InvalidInput, Notice
+from app.errors import Notice
 from app.estimators.arrays import Flags, Floats, Integers
 from app.estimators.construction.blueprint import Blueprint
 from app.estimators.construction.network import SparseNetwork
@@ -15,6 +15,7 @@ from app.estimators.encoding.encoder import Encoder, hash_rows, require_columns
 from app.estimators.geometry.support import Support
 from app.estimators.intervals import Averager, Interval
 from app.estimators.storage import stored
+from app.estimators.supervised.fresh_rows import fresh_rows
 from app.estimators.supervised.metrics import RegressionMetrics, regression_metrics
 from app.estimators.supervised.targets import labelled
 
@@ -84,16 +85,8 @@ class ConstructedModel:
         n_given, frame = len(frame), frame[labelled(frame, [self.target])]
         predicted, truth = self.predict(frame), frame[self.target].to_numpy(np.float64)
         hashes = hash_rows(truth[:, None], predicted.hashes)
-        fresh = ~np.isin(hashes, self.seen.numpy())
-        if not fresh.any():
-            raise InvalidInput(
-                "no_fresh_rows",
-                f"Of {n_given} rows, the model was built from {len(frame)} and the rest have no "
-                "target, so none is left to judge it by. Send labelled rows that it has not seen.",
-            )
-        message = f"Left out {n_given - len(frame)} of {n_given} rows, which have no target."
-        warnings = [Notice("missing_targets", message)] if len(frame) < n_given else []
-        accuracy = self.accuracy(truth[fresh], predicted.values[fresh], hashes[fresh])
+        fresh, units, warnings = fresh_rows(n_given, hashes, np.isin(hashes, self.seen.numpy()))
+        accuracy = self.accuracy(truth[fresh], predicted.values[fresh], units)
         return Evaluation(accuracy, int(fresh.sum()), int((~fresh).sum()), warnings)
 
     def accuracy(self, truth: Floats, values: Floats, units: Integers) -> Accuracy:

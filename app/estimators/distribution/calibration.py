@@ -1,6 +1,7 @@
 """Prepares rows for the generator, and fits the maps from its outputs back to cells."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,14 @@ class Prepared:
     weights: Tensor
     flat: bool
     """Whether the number columns lie in a small subspace."""
+
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether no cell is snapped to a level or left empty after it has been generated."""
+        n_values = self.frame[:10_000].nunique()
+        return not (
+            self.encoder.categories or self.encoder.gaps or n_values.between(2, FEW_VALUES).any()
+        )
 
 
 def prepare_rows(encoder: Encoder, frame: pd.DataFrame, encoded: Tensor) -> Prepared:

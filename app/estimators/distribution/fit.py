@@ -35,6 +35,7 @@ TESTED, VALIDATED = (0.12, 10, 2000), (0.08, 8, 1000)
 """Each part's share of the rows, and its fewest and most."""
 CALIBRATION_ROWS = {"fast": 8000, "standard": 48_000, "thorough": 120_000}
 CALIBRATION_CELLS = 2**25
+SIEVE_ROWS = 50_000
 CHANCE_HITS = 0.2
 COMMON = 0.01
 """A row that is this share of the table, such as one of zeros, is a spike and nobody's own."""
@@ -183,8 +184,9 @@ def as_model(
     )
     space, random = generator.space, control.random("calibration")
     points = generator.points(n_rows, random)
-    real = space.latent(data.rows[learnt[: CALIBRATION_ROWS["thorough"]]].to(points))
-    generator = replace(generator, sieve=fit_sieve(points * space.units, real * space.units))
+    if data.is_continuous:
+        real = space.latent(data.rows[learnt[:SIEVE_ROWS]].to(points))
+        generator = replace(generator, sieve=fit_sieve(points * space.units, real * space.units))
     columns = calibrate(data, learnt, generator.rows(points, random))
     model = DistributionModel(data.encoder, generator, columns, torch.empty(0, dtype=torch.int64))
     model = with_tensors(model, Tensor.cpu)

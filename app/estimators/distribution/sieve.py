@@ -18,6 +18,7 @@ MOST_CELLS = 64
 PLACING_POINTS = 8192
 MOST_GAIN = 1.4
 """The most that a cell's share may grow. Sampling is slower by up to this factor."""
+LEAST_MATCHED = 0.95
 
 
 @stored("sieve")
@@ -35,7 +36,7 @@ class Sieve:
 
 
 def fit_sieve(generated: Tensor, real: Tensor) -> Sieve | None:
-    """Return None where the real points are too few to count in cells."""
+    """Return None where the real points are too few to count, or lie on spikes that draws miss."""
     n_cells = min(len(real) // ROWS_A_CELL, MOST_CELLS)
     if n_cells < 2:
         return None
@@ -51,6 +52,8 @@ def fit_sieve(generated: Tensor, real: Tensor) -> Sieve | None:
     given = (zones.bincount(minlength=wanted.numel()).view(-1, 2) + 1) / len(generated)
     gains = (wanted / given).clamp_max(MOST_GAIN)
     gains[:, 1] = gains[:, 1].clamp_max(1)
+    if float((gains * given).sum()) < LEAST_MATCHED:
+        return None
     return Sieve(centres, reaches, gains / gains.max())
 
 

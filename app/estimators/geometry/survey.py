@@ -199,6 +199,6 @@ def _doubts(
         yield Notice(
             "no_plateau",
             f"The dimension does not settle: it lies between {min(dims):.3g} and {max(dims):.3g}, "
-            "depending on the scale. The rows may be noisy, clustered or too few, so read "
-            "`by_scale` before relying on `intrinsic_dim`.",
+            "depending on the scale. The rows may be noisy, clustered or too few, so look at "
+            "the dimension by scale before relying on one figure.",
         )

@@ -77,7 +77,8 @@ class Dataset:
             folds = splits.deal(self.units[which], strata, n_folds, control.random("folds"))
         else:
             folds = splits.deal_by_time(self.units[which], self.times[which], n_folds)
-        weights = torch.from_numpy(self.weights[which] / self.weights[which].mean()).float()
+        relative = self.weights[which] / self.weights[which].mean()
+        weights = torch.from_numpy(relative.clip(min=1e-20)).float()
         rows = self.rows if len(which) == len(self.rows) else self.rows[which]
         parts = (rows, self.target.outputs(self.truth[which]), weights, torch.from_numpy(folds))
         rows, targets, weights, dealt = (part.to(control.device) for part in parts)

@@ -4,6 +4,8 @@ Borders between classes gain more from many bumps than smooth targets do. They a
 large enough for single precision, in which thousands of rows are solved in a second.
 """
 
+import math
+import time
 from dataclasses import dataclass, replace
 
 import torch
@@ -31,6 +33,8 @@ class ExactRecipe:
     family: str = "kernel"
 
     def fit(self, view: View, sample: Sample, control: Control, share: float) -> Kernel:
+        # The rows that were held out may be most of the table, as when they are the latest.
+        sample = sample.at_most(MOST_ROWS[control.effort] * 5 // 4)
         inputs, mean = in_batches(view, sample.rows), sample.targets.mean(0)
         heights = self._solve(self._gram(inputs), sample, mean)
         return self._kernel(inputs, heights, mean)
@@ -57,7 +61,7 @@ class ExactRecipe:
         # A heavy row counts as ten at most, which keeps the matrix clear of rounding.
         gram.diagonal().add_(10.0**self.log_penalty / sample.weights.clamp(1e-6, 10))
         factor, failed = torch.linalg.cholesky_ex(gram.mT)
-        if failed:
+        if failed and self.log_penalty < LOG_PENALTIES[1]:
             return replace(self, log_penalty=self.log_penalty + 1)._solve(gram, sample, mean)
         half = torch.linalg.solve_triangular(factor, sample.targets - mean, upper=False)
         heights: Tensor = torch.linalg.solve_triangular(factor.mT, half, upper=True)
@@ -67,16 +71,19 @@ class ExactRecipe:
         return Kernel(inputs, self.shape, 2.0**self.log_width, heights.double(), mean.double())
 
 
-def try_exact_kernel(lens: Lens, view: View, sample: Sample) -> Candidate:
-    """Walk the width, the shape and the penalty downhill on some rows, and then fit all."""
+def try_exact_kernel(lens: Lens, view: View, sample: Sample, control: Control) -> Candidate | None:
+    """Walk the width, the shape and the penalty downhill on some rows, and then fit all.
+
+    Returns None if there is no time for that fit.
+    """
     inputs = in_batches(view, sample.rows)
     some, few = sample.thinned(inputs, TUNING_ROWS)
     errors: dict[ExactRecipe, float] = {}
 
     def error(recipe: ExactRecipe) -> float:
-        if recipe not in errors:
+        if recipe not in errors and not (errors and control.late()):
             errors[recipe] = few.squared_error(recipe.validate(view, some, few).out_of_fold)
-        return errors[recipe]
+        return errors.get(recipe, math.inf)
 
     def best() -> ExactRecipe:
         return min(errors, key=errors.__getitem__)
@@ -84,7 +91,11 @@ def try_exact_kernel(lens: Lens, view: View, sample: Sample) -> Candidate:
     def walk(start: ExactRecipe) -> None:
         descend(lambda at: error(replace(start, log_width=at)), start.log_width, 0.5, LOG_WIDTHS)
 
-    walk(start := ExactRecipe(lens))
+    began = time.monotonic()
+    error(ExactRecipe(lens))
+    if control.late((time.monotonic() - began) * ((len(sample) / len(few)) ** 2.5 - 1)):
+        return None
+    walk(best())
     start = best()
     descend(lambda at: error(replace(start, log_penalty=at)), start.log_penalty, 1, LOG_PENALTIES)
     walk(best())

@@ -14,6 +14,7 @@ from app.estimators.supervised.sample import Sample
 
 MOST_COLUMNS = 30
 """Columns that are shuffled and reported. Of more, those with the steepest slopes are taken."""
+FEWEST_COLUMNS = 5
 MOST_ROWS = 400
 MOST_CELLS = 2**20
 
@@ -45,6 +46,8 @@ def column_importance(
 
     before, found = loss(rows), []
     for column in np.argsort(-slopes.cpu().numpy(), kind="stable")[:MOST_COLUMNS]:
+        if len(found) >= FEWEST_COLUMNS and control.late():
+            break
         rise = loss(torch.where(sources == int(column), shuffled, rows)) - before
         found.append(Importance(names[column], rise))
     return sorted(found, key=lambda one: -one.importance)

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from app.errors import InvalidInput, Notice, listed
+from app.errors import Notice, listed
 from app.estimators.arrays import Flags, Floats, Integers
 from app.estimators.encoding.encoder import Encoder, hash_rows, require_columns
 from app.estimators.geometry.support import Support
@@ -15,6 +15,7 @@ from app.estimators.intervals import Averager, Interval
 from app.estimators.storage import stored
 from app.estimators.supervised.blend import Blend
 from app.estimators.supervised.conformal import Bands
+from app.estimators.supervised.fresh_rows import fresh_rows
 from app.estimators.supervised.metrics import Metrics, classification_metrics, regression_metrics
 from app.estimators.supervised.targets import ClassTarget, NumberTargets, Target, labelled
 
@@ -78,25 +79,10 @@ class SupervisedModel:
         require_columns(frame, [*self.encoder.columns, *self.target.names])
         n_given, frame = len(frame), frame[labelled(frame, self.target.names)]
         predicted, truth = self.predict(frame), self.target.read(frame)
-        hashes, warnings = hash_rows(truth, predicted.hashes), predicted.warnings
+        hashes = hash_rows(truth, predicted.hashes)
         seen = np.isin(hashes, self.seen.numpy())
-        if len(frame) < n_given:
-            message = f"Left out {n_given - len(frame)} of {n_given} rows, which have no target."
-            warnings.append(Notice("missing_targets", message))
-        fresh, units = ~seen, hashes
-        if self.repeats_by_chance:
-            fresh, units = np.ones_like(seen), np.arange(len(seen))
-            message = (
-                "These columns have so few values that fresh rows equal training rows by chance, "
-                "so no row was left out. Send only rows that the model was not trained on."
-            )
-            warnings.append(Notice("training_rows_kept", message))
-        if not fresh.any():
-            raise InvalidInput(
-                "no_fresh_rows",
-                f"Of {n_given} rows, the model was trained on {seen.sum()} and the rest have no "
-                "target, so none is left to judge it by. Send labelled rows that it has not seen.",
-            )
+        fresh, units, left_out = fresh_rows(n_given, hashes, seen, self.repeats_by_chance)
+        warnings = [*predicted.warnings, *left_out]
         if isinstance(self.target, ClassTarget) and (truth < 0).any():
             unknown = listed(frame[self.target.names[0]][truth[:, 0] < 0].unique())
             warnings.append(
@@ -104,7 +90,7 @@ class SupervisedModel:
                     "unseen_label", f"The model has no class {unknown}. Such rows count as wrong."
                 )
             )
-        rows = Averager(np.ones(fresh.sum()), units[fresh], self.confidence)
+        rows = Averager(np.ones(fresh.sum()), units, self.confidence)
         coverage = None
         if predicted.lower is not None and predicted.upper is not None:
             inside = (predicted.lower <= truth) & (truth <= predicted.upper)

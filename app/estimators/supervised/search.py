@@ -22,8 +22,8 @@ from app.estimators.supervised.sample import Candidate, Predictor, Recipe, Sampl
 KERNEL_CENTRES = {"fast": 400, "standard": 1000, "thorough": 2500}
 HIGHEST_CHARTED = {"fast": 5, "standard": 9, "thorough": math.inf}
 """In more dimensions than this, charts rarely earn their time."""
-SETTLED_VIEW_ROWS = 1000
-"""With this many rows, the held-out ones would barely change a view, so it is not fitted again."""
+SETTLED_ROWS = 800
+"""Once this many rows are learnt, a few more barely change a view, or the rest if time is up."""
 NOISELESS = 1e-4
 """Below this share of the variance left unexplained, bfloat16's rounding would show."""
 RESIDUAL_POSITIONS = 16
@@ -98,7 +98,7 @@ def refit(
             tried[recipe] = part
             weight, share = plan.get(recipe, (0.0, 0.0))
             plan[recipe] = (weight + part.weight / len(trials), share + part.share / len(trials))
-    settled = resume and len(sample) >= SETTLED_VIEW_ROWS
+    settled = resume and len(trials[0].out_of_fold) >= max(SETTLED_ROWS, 0.75 * len(sample))
     viewer = None if settled else Viewer(setting.encoder, sample.rows, sample.targets)
     components = []
     # The networks come last, since they alone can fit themselves into whatever time is left.
@@ -108,7 +108,9 @@ def refit(
     for recipe, start, stop in zip(order, marks, marks[1:], strict=False):
         (weight, share), own = plan[recipe], control.part(start, stop)
         predictor: Predictor
-        if resume and isinstance(recipe, NeuralRecipe) and not setting.options.single_network:
+        if settled and control.late():
+            view, predictor = tried[recipe].view, tried[recipe].predictor
+        elif resume and isinstance(recipe, NeuralRecipe) and not setting.options.single_network:
             view, predictor = tried[recipe].view, recipe.resume(tried[recipe], sample, own, share)
         else:
             view = viewer.fit(recipe.lens) if viewer else tried[recipe].view
@@ -164,13 +166,14 @@ def _kernels(
         if control.late():
             break
         view, small = viewer.fit(start.lens), replace(start, n_centres=n_centres // 3)
-        if exact:
-            found.append(exact_kernel.try_exact_kernel(start.lens, view, sample))
+        if exact and (own := exact_kernel.try_exact_kernel(start.lens, view, sample, control)):
+            found.append(own)
             continue
         shapes = [small, replace(small, shape="matern")]
         tuned = [tune_kernel(own, view(few.rows), few, 0.5) for own in shapes]
         recipe = min(tuned, key=lambda pair: pair[0])[1]
-        found.append(try_kernel(replace(recipe, n_centres=n_centres), view, sample))
+        recipe = recipe if control.late() else replace(recipe, n_centres=n_centres)
+        found.append(try_kernel(recipe, view, sample))
     return found
 
 

@@ -20,6 +20,9 @@ from app.estimators.training.replay import Replayed
 N_CHECKS = 20
 """Times in a run that progress is reported and the clock is read."""
 WARM_UP = 0.05
+FIRST_STEPS = 5
+EARLY_CHECKS = (FIRST_STEPS, 15)
+"""So that a long schedule learns soon that it is short of time."""
 FEWEST_STEPS = 30
 
 
@@ -152,10 +155,14 @@ def train(
     # A keeper works on the host, which a graph cannot wait for.
     take_step = Replayed(run.step, inputs.device) if inputs.is_cuda and not keeper else run.step
 
-    step, done, stride = 0, 0.0, 1 / schedule.steps
+    step, timed_from, done, stride = 0, 0, 0.0, 1 / schedule.steps
     check_every, began = max(schedule.steps // N_CHECKS, 1), time.monotonic()
     while left := round((1 - done) / stride):
-        to_check = min(check_every - step % check_every, left if step >= 5 else 5 - step)
+        to_check = min(
+            own - step
+            for own in (*EARLY_CHECKS, step + check_every - step % check_every)
+            if own > step
+        )
         shares = [done + i * stride for i in range(min(to_check, left, LONGEST_STRETCH))]
         rates = [schedule.rate * min((own + stride) / WARM_UP, 1 - own) for own in shares]
         run.plan([(rate, adam_rate(rate, i)) for i, rate in enumerate(rates, start=step + 1)])
@@ -168,8 +175,16 @@ def train(
             if watch:
                 watch(run.settled(), step, min(done, 1.0))
             control.tell(min(done, 1.0))
-            pace = (time.monotonic() - began) / step
-            if not finished and control.late(pace * (1 - done) / stride):
+            # The first steps set things up, so the pace is taken afresh after them.
+            pace = (time.monotonic() - began) / (step - timed_from)
+            if step <= FIRST_STEPS:
+                began, timed_from = time.monotonic(), step
+            planned = 1 / schedule.steps
+            if not finished and control.late(
+                0.0 if step <= FIRST_STEPS else pace * (1 - done) / planned
+            ):
                 affordable = (control.deadline - time.monotonic()) / pace
-                stride = max(stride, (1 - done) / max(affordable, FEWEST_STEPS - step, 1))
+                stride = max(planned, (1 - done) / max(affordable, FEWEST_STEPS - step, 1))
+            else:
+                stride = planned
     return run.settled()

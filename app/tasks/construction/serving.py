@@ -12,6 +12,7 @@ from app.estimators.construction.model import ConstructedModel, Prediction
 from app.estimators.storage import for_serving, unpack
 from app.tasks.construction.schemas import ConstructionEvaluation
 from app.tasks.contract import ModelCard, SavedModel
+from app.tasks.placement import placement
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,7 @@ class ConstructionPredictions:
         return pd.DataFrame(fields)
 
     def _fields(self) -> dict[str, Floats | Flags]:
-        own = self.prediction
-        return {
-            "value": own.values,
-            "manifold_distance": own.manifold_distance,
-            "off_manifold": own.off_manifold,
-        }
+        return {"value": self.prediction.values, **placement(self.prediction)}
 
 
 class ServedConstruction:

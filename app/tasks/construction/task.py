@@ -8,7 +8,7 @@ import pandas as pd
 from app.errors import InvalidInput, Notice, listed
 from app.estimators.construction.fit import Goal, construct
 from app.estimators.storage import pack
-from app.estimators.supervised.dataset import Roles, require_rows
+from app.estimators.supervised.dataset import Roles
 from app.tables.columns import Column, ColumnType
 from app.tasks.construction import schemas
 from app.tasks.construction.schemas import ConstructionSpec
@@ -23,7 +23,7 @@ from app.tasks.contract import (
     Task,
     Work,
 )
-from app.tasks.fitting import EXAMPLE, NUMBERS, Columns
+from app.tasks.fitting import EXAMPLE, NUMBERS, Columns, require_learnable
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,7 @@ def _plan(spec: ConstructionSpec, summary: Sequence[Column]) -> _Plan:
 def _check(spec: ConstructionSpec, source: Source) -> ConstructionSpec:
     plan = _plan(spec, source.columns)
     target, n_features = plan.target, len(plan.roles.features)
-    require_rows(source.n_rows - target.n_missing, f'rows with a value of "{target.name}"')
-    if target.n_distinct < 2:
-        raise InvalidInput(
-            "constant_target",
-            f'Target "{target.name}" has the same value in every row. Choose another column.',
-        )
+    require_learnable(target, source.n_rows)
     if spec.intrinsic_dim is not None and spec.intrinsic_dim > n_features:
         raise InvalidInput(
             "intrinsic_dim_too_high",

@@ -10,6 +10,7 @@ from app.errors import InvalidInput, Notice
 from app.estimators.policy.model import Decisions, PolicyModel
 from app.estimators.storage import for_serving, unpack
 from app.tasks.contract import Label, ModelCard, SavedModel, Schema
+from app.tasks.placement import placement
 from app.tasks.supervised.serving import label_text, value_columns
 
 
@@ -33,8 +34,7 @@ class PolicyPredictions:
         ):
             if values is not None:
                 fields[name] = [dict(zip(names, row, strict=True)) for row in values.tolist()]
-        fields["manifold_distance"] = own.manifold_distance.tolist()
-        fields["off_manifold"] = own.off_manifold.tolist()
+        fields |= {name: values.tolist() for name, values in placement(own).items()}
         return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
 
     def frame(self) -> pd.DataFrame:
@@ -44,8 +44,7 @@ class PolicyPredictions:
         columns |= value_columns("expected_reward", keys, own.expected_rewards)
         if own.gradients is not None:
             columns |= value_columns("gradient", self.numbers, own.gradients)
-        columns |= {"manifold_distance": own.manifold_distance, "off_manifold": own.off_manifold}
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns | placement(own))
 
 
 class ServedPolicy:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from app.errors import InvalidInput
-from app.estimators.supervised.dataset import Roles, require_rows
+from app.estimators.supervised.dataset import Roles
 from app.tables.columns import Column, ColumnType
 from app.tasks.contract import Source
-from app.tasks.fitting import NUMBERS, Columns
+from app.tasks.fitting import NUMBERS, Columns, require_learnable
 from app.tasks.supervised.schemas import ClassificationSpec, RegressionSpec
 
 MOST_TARGETS = 256
@@ -23,13 +23,7 @@ def check(spec: SpecT, source: Source) -> SpecT:
     columns = Columns(source.columns, spec)
     targets = _targets(spec, columns)
     for target in targets:
-        require_rows(source.n_rows - target.n_missing, f'rows with a value of "{target.name}"')
-        if target.n_distinct < 2:
-            raise InvalidInput(
-                "constant_target",
-                f'Target "{target.name}" has the same value in every row, so there is nothing to '
-                "learn. Choose another column.",
-            )
+        require_learnable(target, source.n_rows)
     if isinstance(spec, RegressionSpec):
         _check_numbers(targets, columns)
     else:

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from app.errors import Notice
-from app.estimators.arrays import Flags, Floats
+from app.estimators.arrays import Floats
 from app.estimators.storage import for_serving, unpack
 from app.estimators.supervised.model import Prediction, SupervisedModel
 from app.tasks.contract import Label, ModelCard, SavedModel, Schema
+from app.tasks.placement import placement
 from app.tasks.supervised.schemas import ClassificationEvaluation, RegressionEvaluation
 
 
@@ -31,13 +32,6 @@ def label_columns(labels: Sequence[Label], chances: Floats) -> dict[str, Any]:
     names = [label_text(label) for label in labels]
     likeliest = pd.array(list(labels))[chances.argmax(1)]
     return {"label": likeliest, **value_columns("probability", names, chances)}
-
-
-def _placement(prediction: Prediction) -> dict[str, Floats | Flags]:
-    return {
-        "manifold_distance": prediction.manifold_distance,
-        "off_manifold": prediction.off_manifold,
-    }
 
 
 @dataclass(frozen=True)
@@ -62,7 +56,7 @@ class RegressionPredictions:
                 self._keyed([dict(zip(self.numbers, slopes, strict=True)) for slopes in row])
                 for row in own.gradients.tolist()
             ]
-        fields |= {name: values.tolist() for name, values in _placement(own).items()}
+        fields |= {name: values.tolist() for name, values in placement(own).items()}
         return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
 
     def frame(self) -> pd.DataFrame:
@@ -75,7 +69,7 @@ class RegressionPredictions:
             for i, slopes in enumerate(own.gradients.transpose(1, 0, 2)):
                 prefix = "gradient" if self.names is None else f"gradient.{self.names[i]}"
                 columns |= value_columns(prefix, self.numbers, slopes)
-        return pd.DataFrame({**columns, **_placement(own)})
+        return pd.DataFrame({**columns, **placement(own)})
 
     def _keyed(self, values: list[Any]) -> Any:
         return values[0] if self.names is None else dict(zip(self.names, values, strict=True))
@@ -97,7 +91,7 @@ class ClassPredictions:
             {"label": self.labels[best], "probabilities": dict(zip(keys, chances, strict=True))}
             for best, chances in zip(own.values.argmax(1), own.values.tolist(), strict=True)
         ]
-        for name, values in _placement(own).items():
+        for name, values in placement(own).items():
             for record, value in zip(records, values.tolist(), strict=True):
                 record[name] = value
         if own.gradients is not None:
@@ -109,7 +103,7 @@ class ClassPredictions:
         columns = label_columns(self.labels, self.prediction.values)
         if self.prediction.gradients is not None:
             columns |= value_columns("gradient", self.numbers, self.prediction.gradients[:, 0])
-        return pd.DataFrame({**columns, **_placement(self.prediction)})
+        return pd.DataFrame({**columns, **placement(self.prediction)})
 
 
 class ServedSupervised:

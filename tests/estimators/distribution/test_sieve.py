@@ -1,7 +1,11 @@
 import numpy as np
+import pandas as pd
 import torch
 
+from app.estimators.control import Control
+from app.estimators.distribution.fit import Form, read_table, train_generator
 from app.estimators.distribution.sieve import fit_sieve
+from app.estimators.supervised.options import Options
 
 
 def clusters(n_points, left_share, stray_share, seed):
@@ -24,3 +28,18 @@ def test_the_sieve_restores_each_clusters_share_and_thins_the_strays():
 
 def test_a_small_table_gets_no_sieve():
     assert fit_sieve(clusters(2000, 0.5, 0, 0), clusters(150, 0.5, 0, 1)) is None
+
+
+def test_real_points_on_spikes_get_no_sieve():
+    assert fit_sieve(clusters(30_000, 0.5, 0, 0), clusters(3000, 0.5, 0, 1).round()) is None
+
+
+def test_columns_with_few_values_keep_their_joint_frequencies():
+    random = np.random.default_rng(0)
+    first = random.integers(4, size=1500)
+    near = [np.where(random.random(1500) < 0.7, first, random.integers(4, size=1500)) for _ in "ab"]
+    frame, control = pd.DataFrame({"a": first, "b": near[0], "c": near[1]}), Control(effort="fast")
+    table = read_table(frame, list(frame), Form(), Options(), control)
+    rows = train_generator(table, Form(), control).model.frame(5000, 0).astype(int)
+    real, generated = (own.value_counts(normalize=True) for own in (frame, rows))
+    assert real.sub(generated, fill_value=0).abs().sum() / 2 < 0.12

@@ -1,3 +1,6 @@
+import time
+from itertools import chain, count
+
 import numpy as np
 import pytest
 import torch
@@ -128,3 +131,12 @@ def test_every_step_runs_the_same_operations_and_none_reads_the_device(
     assert all(own == steps[0] for own in steps)
     waiting = ("_local_scalar_dense", "nonzero", "lift_fresh", "masked_select")
     assert not [name for name, _ in steps[0] if any(word in name for word in waiting)]
+
+
+def test_a_slow_start_does_not_shorten_a_schedule_that_has_time(monkeypatch):
+    """On this clock the first steps take a second, and each later check a millisecond."""
+    readings = chain([0.0], count(1.0, 0.001))
+    monkeypatch.setattr(time, "monotonic", lambda: next(readings))
+    control = Control(DEVICE, deadline=5.0)
+    assert opposed_members(control)[1][-1][0] == 150
+    assert not control.cut_short

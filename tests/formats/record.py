@@ -1,0 +1,115 @@
+"""Stores a small database with a model of each kind, and what the service answers from it.
+
+Run `python -m tests.formats.record VERSION` once, when a stored format changes. The folders of
+earlier versions are never written again: they stand for what users have stored.
+"""
+
+import json
+import lzma
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tests import stack
+from tests.calls import ok, succeed, upload
+from tests.estimators.tables import spectra, wavy
+
+KEY = "the-key-of-the-stored-examples"
+
+
+def mixed(n_rows, seed):
+    """Every type of column, with empty cells, and a log of actions and of doses."""
+    random, frame = np.random.default_rng(seed), wavy(n_rows, seed).drop(columns=["c", "d"])
+    frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(
+        random.integers(500, size=n_rows), "D"
+    )
+    frame["count"] = random.poisson(3, n_rows)
+    frame["kind"] = random.choice(["red", "green", "青"], n_rows)
+    frame["side"] = np.where(frame.y > 0.3, "high", "low")
+    frame["offer"], frame["dose"] = random.choice(["none", "ad"], n_rows), random.random(n_rows)
+    frame["gain"] = frame.a * (frame.offer == "ad") - (frame.dose - 0.5 - frame.a / 3) ** 2
+    frame["b"] = frame.b.mask(random.random(n_rows) < 0.1)
+    return frame.assign(**frame.select_dtypes(float).round(4))
+
+
+def curve(n_rows, seed):
+    turn = np.random.default_rng(seed).uniform(0, 2 * np.pi, n_rows)
+    return pd.DataFrame({"u": np.cos(turn), "v": np.sin(turn), "y": np.sin(2 * turn)}).round(6)
+
+
+def scattered(n_rows, seed):
+    return spectra(n_rows, seed).iloc[:, ::2].round(4)
+
+
+FEATURES = {"features": ["a", "b", "day", "count", "kind"]}
+LOG = {"task": "policy", "features": ["a", "b"], "reward": "gain"}
+JOBS = {
+    mixed: [
+        {"task": "regression", "target": ["y", "gain"], **FEATURES},
+        {"task": "classification", "target": "side", "risk_curve": True, **FEATURES},
+        *(
+            {"task": "regression", "target": "y", "features": ["a", "b"], "network": network}
+            for network in ("feedforward", "convresnet", "atlas")
+        ),
+        {**LOG, "action": "offer"},
+        {**LOG, "action": "dose", "action_type": "continuous"},
+        {"task": "distribution", **FEATURES},
+    ],
+    scattered: [{"task": "regression", "target": "y"}],
+    curve: [{"task": "construction", "target": "y", "epsilon": 0.1}, {"task": "geometry"}],
+}
+
+
+def calls(client):
+    """Run the jobs, and yield the path and body of each call to record."""
+    for table, specs in JOBS.items():
+        dataset_id = upload(client, table(60 if table is scattered else 300, 0))
+        yield f"/v1/datasets/{dataset_id}", None
+        yield f"/v1/datasets/{dataset_id}/rows?limit=2", None
+        rows = json.loads(table(3, 1).to_json(orient="records", date_format="iso"))
+        for spec in specs:
+            quick = {} if spec["task"] in ("geometry", "construction") else {"risk_curve": False}
+            body = {"dataset_id": dataset_id, "effort": "fast", **quick, **spec}
+            job = succeed(client, ok(client.post("/v1/jobs", json=body), 202))
+            if spec["task"] == "distribution":
+                yield f"/v1/models/{job['model_id']}/sample", {"n_rows": 3, "seed": 1}
+            elif job["model_id"]:
+                yield f"/v1/models/{job['model_id']}/predict", {"rows": rows}
+            if spec["task"] == "classification":
+                ok(client.put("/v1/aliases/sides", json={"model_id": job["model_id"]}))
+                yield "/v1/models/sides", None
+                yield f"/v1/jobs/{job['id']}", None
+                yield f"/v1/jobs/{job['id']}/predictions?limit=2", None
+                both = json.loads(
+                    pd.concat([table(300, 0)[:5], table(20, 1)]).to_json(
+                        orient="records", date_format="iso"
+                    )
+                )
+                yield "/v1/models/sides/evaluate", {"rows": both}
+
+
+def ask(client, path, body):
+    return ok(client.post(path, json=body) if body else client.get(path))
+
+
+def main(version):
+    (folder := Path(__file__).parent / f"version_{version}").mkdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        with stack.serve(scratch, {"LOWFOLD_API_KEY": KEY}) as server, server.client(KEY) as client:
+            answers = [[path, body, ask(client, path, body)] for path, body in calls(client)]
+        source = Path(server.env["LOWFOLD_DATA_DIR"], "lowfold.db")
+        with closing(sqlite3.connect(source, isolation_level=None)) as database:
+            database.execute("DELETE FROM workers")  # It names the machine.
+            database.execute("VACUUM INTO ?", [str(copy := Path(scratch, "copy.db"))])
+        (folder / "lowfold.db.xz").write_bytes(lzma.compress(copy.read_bytes()))
+    lines = ",\n".join(json.dumps(own, ensure_ascii=False) for own in answers)
+    (folder / "answers.json").write_text(f"[\n{lines}\n]\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
