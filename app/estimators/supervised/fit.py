@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from app.errors import Notice
-from app.estimators.arrays import Flags, Floats, Integers
+from app.estimators.arrays import Flags, Floats, Integers, spread_rows
 from app.estimators.control import Control, CurvePoint
 from app.estimators.geometry.summary import GeometrySummary, summarise
 from app.estimators.geometry.support import fit_support
@@ -34,6 +34,8 @@ from app.estimators.supervised.targets import NumberTargets
 
 CALIBRATION_MARGIN = 10
 """The held-out rows alone scale the intervals if they are this many times the fewest that can."""
+SHAPING_ROWS = 20_000
+"""Enough other rows to learn where the intervals should be wide."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,10 @@ def _bands(
     # Errors on the latest rows are the only guide to errors on later ones, however few they are.
     margin = CALIBRATION_MARGIN if data.times is None else 1
     enough = tested.sum() >= margin * rows_needed(confidence) and (known & ~tested).sum() >= 50
+    if enough:
+        others = np.flatnonzero(known & ~tested)
+        known = tested.copy()
+        known[others[spread_rows(len(others), SHAPING_ROWS)]] = True
     calibrates = tested if enough else known
     n_distinct = (
         calibrates.sum() if data.repeats_by_chance else len(np.unique(data.hashes[calibrates]))

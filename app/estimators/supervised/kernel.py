@@ -19,6 +19,7 @@ from app.estimators.supervised.sample import Candidate, Sample
 Shape = Literal["gaussian", "matern"]
 
 MOST_ROWS = 20_000
+KEPT_DISTANCES = 2**21
 TALLEST = 1e6
 """Taller bumps cancel so heavily that rounding, and with it a row's batch, shows in the sum."""
 LOG_WIDTHS = (-3.0, 5.0)
@@ -61,25 +62,38 @@ class KernelRecipe:
 
 
 class _System:
-    """The distances from rows to centres, which every shape and width shares."""
+    """Rows and centres. In a small one, every shape and width shares the distances."""
 
     def __init__(self, inputs: Tensor, sample: Sample, n_centres: int) -> None:
-        self._sample = sample
+        self._inputs, self._sample = inputs, sample
         self._chosen = spread_rows(len(inputs), n_centres)
         self._centres = inputs[self._chosen]
-        self._distances = squared_distances(inputs.double(), self._centres.double())
+        self._kept: Tensor | None = None
+        if len(inputs) * len(self._centres) <= KEPT_DISTANCES:
+            self._kept = self._distances(torch.arange(len(inputs)))
 
     def ridge(self, recipe: KernelRecipe) -> tuple[Ridge, Tensor]:
-        values = bumps(self._distances, recipe.shape, 2.0**recipe.log_width)
-        if (mix := self._sample.mix) is not None:
-            values *= mix.double() @ mix[self._chosen].double().T
-        among_centres = values[self._chosen]
+        def values(rows: Tensor) -> Tensor:
+            found = bumps(self._distances(rows), recipe.shape, 2.0**recipe.log_width)
+            if (mix := self._sample.mix) is not None:
+                found *= mix[rows].double() @ mix[self._chosen].double().T
+            return found
+
+        among_centres = values(self._chosen)
         among_centres.diagonal().add_(1e-9)
         factor = torch.linalg.cholesky(among_centres)
-        if len(factor) == len(values):
+        if len(factor) == len(self._inputs):
             return Ridge(factor, self._sample), factor
-        features = torch.linalg.solve_triangular(factor, values.T, upper=False).T
+        features = in_batches(
+            lambda rows: torch.linalg.solve_triangular(factor, values(rows).T, upper=False).T,
+            torch.arange(len(self._inputs)),
+        )
         return Ridge(features, self._sample), factor
+
+    def _distances(self, rows: Tensor) -> Tensor:
+        if self._kept is not None:
+            return self._kept[rows]
+        return squared_distances(self._inputs[rows].double(), self._centres.double())
 
     def kernel(self, recipe: KernelRecipe, factor: Tensor, coefficients: Tensor) -> Kernel:
         heights = torch.linalg.solve_triangular(factor.T, coefficients[:-1], upper=True)
@@ -114,13 +128,17 @@ def tune_kernel(
 
 def try_kernel(recipe: KernelRecipe, view: View, sample: Sample) -> Candidate:
     """Fit at full size, where only the penalty is tuned again."""
-    every = in_batches(view, sample.rows)
-    system = _System(*sample.thinned(every, MOST_ROWS), recipe.n_centres)
+    some = sample.at_most(MOST_ROWS)
+    system = _System(inputs := in_batches(view, some.rows), some, recipe.n_centres)
     ridge, factor = system.ridge(recipe)
     fit = ridge.best(recipe.log_penalty, 0.5, TALLEST)
     recipe = replace(recipe, log_penalty=fit.log_penalty)
     all_folds = system.kernel(recipe, factor, fit.by_fold.transpose(0, 1).flatten(1))
-    scores = in_batches(all_folds, every).view(len(sample), len(fit.by_fold), -1)
+    if some is sample:
+        scores = in_batches(all_folds, inputs)
+    else:
+        scores = in_batches(lambda rows: all_folds(view(rows)), sample.rows)
+    scores = scores.view(len(sample), len(fit.by_fold), -1)
     whole = system.kernel(recipe, factor, ridge.coefficients(fit.log_penalty))
     return Candidate(recipe, view, whole, out_of_fold(scores, sample.folds))
 

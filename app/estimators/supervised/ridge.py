@@ -26,11 +26,10 @@ class Ridge:
 
     def __init__(self, features: Tensor, sample: Sample) -> None:
         self._sample = sample
-        self._order = sample.folds.argsort(stable=True)
-        sizes = sample.folds.bincount().tolist()
-        roots = sample.weights[self._order, None].sqrt().to(features.dtype)
-        self._features = with_intercept(features)[self._order].mul_(roots).split(sizes)
-        self._targets = (sample.targets[self._order] * roots).split(sizes)
+        folds = sample.folds.argsort(stable=True).split(sample.folds.bincount().tolist())
+        roots = sample.weights[:, None].sqrt().to(features.dtype)
+        self._features = [with_intercept(features[own]).mul_(roots[own]) for own in folds]
+        self._targets = [sample.targets[own] * roots[own] for own in folds]
         pairs = list(zip(self._features, self._targets, strict=True))
         self._grams = torch.stack([part.T @ part for part, _ in pairs])
         self._moments = torch.stack([part.T @ targets for part, targets in pairs])
