@@ -1,16 +1,19 @@
 """Run one job's task, and stage what it makes. Of the worker's modules, only this has torch."""
 
+import ctypes
 import errno
 import io
 import json
 import logging
 import math
+import platform
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import IO, TypeVar
 
 import pandas as pd
+import pyarrow as pa
 import torch
 
 from app.datasets import service as datasets
@@ -56,7 +59,7 @@ class Runner:
 
     def __init__(self, wanted_device: str, send: Callable[[Message], None]) -> None:
         self.device = _settle_device(wanted_device)
-        self._send = send
+        self._send, self._stage_name = send, ""
         self._settings = Settings()
         self._db = Database(self._settings)
         warm_up(self.device)
@@ -96,6 +99,7 @@ class Runner:
             return job, dataset, ModelRecord.find(session, job.workspace_id, job.input_model_id)
 
     def _produce(self, job_id: str) -> Products:
+        _return_free_memory()
         job, dataset, model = self._patiently(lambda: self._find(job_id))
         stored = datasets.stored(dataset)
 
@@ -115,6 +119,9 @@ class Runner:
         return self._stage(job.workspace_id, task.run(spec, work))
 
     def _report(self, progress: Progress) -> None:
+        if progress.stage != self._stage_name:
+            self._stage_name = progress.stage
+            _return_free_memory()
         point = progress.point
         if point and not math.isfinite(point.train + point.validation):  # JSON has no NaN.
             progress = replace(progress, point=None)
@@ -173,3 +180,10 @@ def _is_out_of_memory(error: Exception) -> bool:
         or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
         or (isinstance(error, RuntimeError) and any(w in str(error) for w in ALLOCATION_FAILURES))
     )
+
+
+def _return_free_memory() -> None:
+    """Allocators keep what one stage freed, in holes too small for the next stage's arrays."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -68,7 +68,8 @@ class LocalSystems:
     def error(self, penalty: Penalty) -> float:
         """Return the weighted squared error out of fold."""
         coefficients = self._solve(self._grams, self._moments, penalty).flatten(0, 1)
-        values = torch.cat([terms.T @ coefficients[i] for i, terms in self._kept])[self._by_row]
+        pairs = zip(self._kept, coefficients, strict=True)
+        values = torch.cat([terms.T @ own for terms, own in pairs])[self._by_row]
         limits = self._fold_limits[:, self._folds[self._judged], None]
         values = values.unflatten(0, self._shares.shape[:2]).clamp(*limits)
         misses = (values * self._shares).sum(1) - self._targets[self._judged]
@@ -93,19 +94,24 @@ class LocalSystems:
         moments = self._targets.new_zeros(n_groups, n_terms, self._targets.shape[1])
         roots = (cover.bumps * weights[:, None]).sqrt().flatten()
         keys = cover.nearest * self._n_folds + self._folds[:, None]
-        self._kept: list[tuple[int, Tensor]] = []
-        kept_pairs = []
-        for i, patch in enumerate(group(keys, n_groups)):
+        # One block holds the judged rows' terms. Kept one by one, they would fragment the heap.
+        patches = group(keys, n_groups)
+        judged = [patch[self._judged[patch // charts.overlap]] for patch in patches]
+        self._by_row = torch.cat(judged).argsort()
+        kept = self._targets.new_empty(len(self._by_row) * n_terms)
+        kept_by_group = kept.split([len(own) * n_terms for own in judged])
+        self._kept = [own.view(n_terms, len(own) // n_terms) for own in kept_by_group]
+        for i, patch in enumerate(patches):
+            filled = 0
             for pairs in patch.split(BLOCK_ROWS):
                 rows = pairs // charts.overlap
                 terms = self._monomials(charts.coordinates(i // self._n_folds, self._inputs[rows]))
-                judged = self._judged[rows]
-                self._kept.append((i, terms if judged.all() else terms[:, judged]))
-                kept_pairs.append(pairs[judged])
+                own = terms if len(judged[i]) == len(patch) else terms[:, self._judged[rows]]
+                self._kept[i][:, filled : filled + own.shape[1]] = own
+                filled += own.shape[1]
                 weighted = terms * roots[pairs]
                 grams[i].addmm_(weighted, weighted.T)
                 moments[i].addmm_(weighted, self._targets[rows] * roots[pairs, None])
-        self._by_row = torch.cat(kept_pairs).argsort()
         grams, moments = (part.unflatten(0, (-1, self._n_folds)) for part in (grams, moments))
         self._gram, self._moment = grams.sum(1), moments.sum(1)
         self._grams = grams.neg_().add_(self._gram[:, None])

@@ -150,6 +150,7 @@ def try_atlas(
             n_charts = round(search.recipe.n_charts * growth**0.5)
             n_charts = min(n_charts, _most_charts(search.recipe.n_terms, many))
             grown = replace(search.recipe, n_charts=n_charts)
+            del search  # Its systems are as large as the next ones.
             search = _Search(grown, view, many, sample.n_folds, control)
     recipe, systems = search.recipe, search.systems
     out_of_fold = _out_of_fold(systems.by_fold(recipe.penalty), view, sample)

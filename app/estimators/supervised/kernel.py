@@ -18,7 +18,7 @@ from app.estimators.supervised.sample import Candidate, Sample
 
 Shape = Literal["gaussian", "matern"]
 
-MOST_ROWS = 20_000
+MOST_ROWS = 16_000
 KEPT_DISTANCES = 2**21
 TALLEST = 1e6
 """Taller bumps cancel so heavily that rounding, and with it a row's batch, shows in the sum."""
