@@ -21,7 +21,9 @@ BLOCK_VARIANCE = 16
 """However wide, rotated columns together weigh as this many, so that others are still heard."""
 NARROW = 64
 """Up to this many number columns, each may be treated on its own."""
-N_RAMPS = 12
+FEWEST_RAMPS, MOST_RAMPS = 12, 32
+"""For one column. More follow sharper steps, but need more rows and make each step slower."""
+ALL_RAMPS, ROWS_A_RAMP = 320, 100
 STATISTICS_ROWS = 4096
 
 
@@ -241,11 +243,13 @@ class Viewer:
 
     def _ramps(self) -> tuple[Tensor, Tensor]:
         """Cut each column at its quantiles. A ramp across one piece is two ReLU units."""
-        levels = torch.linspace(0, 1, N_RAMPS + 1, device=self._rows.device)
+        affordable = min(ALL_RAMPS // max(self._n_numbers, 1), len(self._rows) // ROWS_A_RAMP)
+        n_ramps = min(max(affordable, FEWEST_RAMPS), MOST_RAMPS)
+        levels = torch.linspace(0, 1, n_ramps + 1, device=self._rows.device)
         columns, knots = [], [self._rows.new_zeros(2, 0)]
         for column, cells in enumerate(self._numbers.T):
             edges = cells.quantile(levels, interpolation="nearest").unique()
-            if len(edges) <= N_RAMPS // 2:
+            if len(edges) <= n_ramps // 2:
                 # Mostly one value: place the knots among the others.
                 edges = cells.unique().quantile(levels, interpolation="nearest").unique()
             if len(edges) > 2:
