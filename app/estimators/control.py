@@ -65,6 +65,11 @@ class Control:
         part.tell(0.0)
         return part
 
+    def first_call(self, start: float, stop: float, stage: str, share: float) -> Self:
+        """Begin a part that gains so much for its time that it may take this share of all left."""
+        now = time.monotonic()
+        return replace(self.part(start, stop, stage), deadline=now + (self.deadline - now) * share)
+
     def tell(self, fraction: float, point: CurvePoint | None = None) -> None:
         self.report(Progress(self._overall(fraction), self.stage, point))
 

@@ -4,6 +4,7 @@ Settings are chosen and networks trained without the held-out rows, which then g
 and scale the prediction intervals. Last, the chosen settings are fitted again to every row.
 """
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -147,10 +148,12 @@ def _run_trials(
 ) -> tuple[list[Split], list[Trial]]:
     splits = data.hold_out(control)
     trials: list[Trial] = []
+    began = time.monotonic()
     for i, split in enumerate(splits):
-        if trials and control.late():
+        if trials and control.late((time.monotonic() - began) / i):
             break
-        part = control.part(i / len(splits), (i + 1) / len(splits))
+        # One trial in full beats several hurried ones.
+        part = control.first_call(i / len(splits), (i + 1) / len(splits), control.stage, 1.0)
         # One training curve is enough.
         part = part.without_curve() if trials else part
         trials.append(run_trial(setting, data.sample(split.learn, control), part))

@@ -48,14 +48,16 @@ def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
     options, viewer = setting.options, Viewer(setting.encoder, sample.rows, sample.targets)
     blends = options.network == "auto" and not options.single_network
     linear = try_linear(viewer, sample, control.part(0.0, 0.05, "fitting the linear baseline"))
-    comparing = control.part(0.05, 0.15, "comparing views of the columns")
+    comparing = control.first_call(0.05, 0.15, "comparing views of the columns", 0.6)
     ranked = rank_lenses(viewer, _bases(setting, viewer), sample, comparing)
     candidates: list[Candidate] = []
     curve: list[CurvePoint] = []
     if blends:
         candidates += [
             linear,
-            *_kernels(ranked, viewer, sample, control.part(0.15, 0.25, "fitting kernels")),
+            *_kernels(
+                ranked, viewer, sample, control.first_call(0.15, 0.25, "fitting kernels", 0.4)
+            ),
         ]
     charting = control.part(0.25, 1.0 if options.network == "atlas" else 0.35, "fitting the atlas")
     lens, dim = ranked[0].kernel.lens, setting.scaling.intrinsic_dim

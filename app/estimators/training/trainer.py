@@ -155,36 +155,33 @@ def train(
     # A keeper works on the host, which a graph cannot wait for.
     take_step = Replayed(run.step, inputs.device) if inputs.is_cuda and not keeper else run.step
 
-    step, timed_from, done, stride = 0, 0, 0.0, 1 / schedule.steps
-    check_every, began = max(schedule.steps // N_CHECKS, 1), time.monotonic()
-    while left := round((1 - done) / stride):
-        to_check = min(
-            own - step
-            for own in (*EARLY_CHECKS, step + check_every - step % check_every)
-            if own > step
-        )
-        shares = [done + i * stride for i in range(min(to_check, left, LONGEST_STRETCH))]
+    planned, check_every = 1 / schedule.steps, max(schedule.steps // N_CHECKS, 1)
+    step, done, left = 0, 0.0, schedule.steps
+    began, timed_from = time.monotonic(), 0
+    while left:
+        checks = (*EARLY_CHECKS, step + check_every - step % check_every)
+        check, stride = min(own for own in checks if own > step), (1 - done) / left
+        shares = [done + i * stride for i in range(min(check - step, left, LONGEST_STRETCH))]
         rates = [schedule.rate * min((own + stride) / WARM_UP, 1 - own) for own in shares]
         run.plan([(rate, adam_rate(rate, i)) for i, rate in enumerate(rates, start=step + 1)])
         for share in shares:
             take_step()
             if keeper:
                 keeper.project(run.ensemble, share + stride)
-        step, done, finished = step + len(shares), shares[-1] + stride, len(shares) == left
-        if len(shares) == to_check or finished:
+        step, done, left = step + len(shares), min(shares[-1] + stride, 1.0), left - len(shares)
+        if step == check or not left:
             if watch:
-                watch(run.settled(), step, min(done, 1.0))
-            control.tell(min(done, 1.0))
-            # The first steps set things up, so the pace is taken afresh after them.
-            pace = (time.monotonic() - began) / (step - timed_from)
+                watch(run.settled(), step, done)
+            control.tell(done)
+        if step == check and left:
+            pace, left = (
+                (time.monotonic() - began) / (step - timed_from),
+                max(round((1 - done) / planned), 1),
+            )
             if step <= FIRST_STEPS:
+                # These steps set things up, so the pace is taken afresh after them.
                 began, timed_from = time.monotonic(), step
-            planned = 1 / schedule.steps
-            if not finished and control.late(
-                0.0 if step <= FIRST_STEPS else pace * (1 - done) / planned
-            ):
-                affordable = (control.deadline - time.monotonic()) / pace
-                stride = max(planned, (1 - done) / max(affordable, FEWEST_STEPS - step, 1))
-            else:
-                stride = planned
+            if control.late(pace * left if step > FIRST_STEPS else 0.0):
+                affordable = int((control.deadline - time.monotonic()) / pace)
+                left = min(left, max(affordable, FEWEST_STEPS - step, 1))
     return run.settled()

@@ -140,3 +140,12 @@ def test_a_slow_start_does_not_shorten_a_schedule_that_has_time(monkeypatch):
     control = Control(DEVICE, deadline=5.0)
     assert opposed_members(control)[1][-1][0] == 150
     assert not control.cut_short
+
+
+@pytest.mark.parametrize("deadline", range(5, 60, 6))
+def test_a_schedule_ends_complete_whenever_its_deadline_falls(monkeypatch, deadline):
+    readings = count()
+    monkeypatch.setattr(time, "monotonic", lambda: next(readings))
+    seen = opposed_members(Control(DEVICE, deadline=deadline))[1]
+    assert 30 <= seen[-1][0] <= 150
+    assert seen[-1][1] == pytest.approx(1)
