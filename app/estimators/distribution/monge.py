@@ -86,8 +86,6 @@ def fit_transport(
     def loss(misses: Tensor, picked: Tensor) -> Tensor:
         return misses.square().mean(2)
 
-    # With few rows an axis, further steps are spent on learning the rows by heart.
-    length *= min(max(len(rows) ** 0.5 / dim, 0.5), 1.0)
     steps = length * STEPS_PER_ROOT_ROW[control.effort] * len(rows) ** 0.5
     schedule = Schedule(max(round(steps), 40), RATE, BATCH, precise=True)
     # A small table is repeated, since each row can meet many draws in one batch.

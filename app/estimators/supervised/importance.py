@@ -44,7 +44,8 @@ def column_importance(
     def loss(changed: Tensor) -> float:
         return float(sample.losses(in_batches(blend, changed)).mean())
 
-    before, found = loss(rows), []
+    found: list[Importance] = []
+    before = loss(rows)
     for column in np.argsort(-slopes.cpu().numpy(), kind="stable")[:MOST_COLUMNS]:
         if len(found) >= FEWEST_COLUMNS and control.late():
             break
