@@ -10,8 +10,9 @@ from app.estimators.supervised.sample import Sample
 
 RANKS = (4, 6, 8, 12, 16, 24, 32, 48, 64, MOST_AXES)
 SCREEN_ROWS = {"fast": 700, "standard": 1200, "thorough": 3000}
-SCREEN_CENTRES = {"fast": 96, "standard": 160, "thorough": 384}
-BASES_REFINED = {"fast": 1, "standard": 2, "thorough": 3}
+SCREEN_CENTRES = {"fast": 96, "standard": 160, "thorough": 160}
+BASES_REFINED = {"fast": 1, "standard": 2, "thorough": 2}
+"""A finer search finds the view that suits this small fit, and the networks then do worse."""
 
 
 @dataclass(frozen=True)
