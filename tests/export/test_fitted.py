@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from app.estimators.distribution.model import DistributionModel, row_hashes
+from app.estimators.distribution.sieve import Sieve
 from app.estimators.networks.feedforward import Feedforward
 from app.estimators.policy.model import PolicyModel
 from app.estimators.policy.rule import Correction
@@ -128,11 +129,19 @@ def replayed(exported, model, seed):
     return rows, {"normal": normal, "uniform": uniform}
 
 
+def sieved(model):
+    """A table with categories gets no sieve of its own, so give it one of two cells."""
+    centres = torch.tensor([[1.0, 0, 0, 0], [-1.0, 0, 0, 0]])
+    sieve = Sieve(centres, torch.tensor([2.0, 4.0]), torch.tensor([[1.0, 0.5], [0.8, 0.3]]))
+    generator = replace(model.generator, sieve=sieve)
+    return replace(model, generator=generator, withheld=model.withheld[:0])
+
+
 def test_a_generators_graph_gives_the_services_rows_and_withholds_real_ones():
     fitted = run(customers(400), task="distribution", latent_dim=4, **QUICK)
-    outcome = changed(fitted, DistributionModel, lambda m: replace(m, withheld=m.withheld[:0]))
+    outcome = changed(fitted, DistributionModel, sieved)
     model = unpack(DistributionModel, outcome.model.description, outcome.model.weights)
-    assert model.generator.sieve and any(getattr(column, "phases", ()) for column in model.columns)
+    assert any(getattr(column, "phases", ()) for column in model.columns)
     exported = Exported(to_onnx(outcome.model, "id"))
     rows, draws = replayed(exported, model, seed=3)
     found, expected = exported.run(**draws), exported.cells(rows)

@@ -61,7 +61,11 @@ JOBS = {
         {"task": "distribution", **FEATURES},
     ],
     scattered: [{"task": "regression", "target": "y"}],
-    curve: [{"task": "construction", "target": "y", "epsilon": 0.1}, {"task": "geometry"}],
+    curve: [
+        {"task": "construction", "target": "y", "epsilon": 0.1},
+        {"task": "geometry"},
+        {"task": "distribution"},
+    ],
 }
 
 
