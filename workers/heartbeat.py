@@ -1,7 +1,6 @@
 """Keep a worker on the list of those online."""
 
 import logging
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -10,6 +9,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app.db.engine import Database
 from app.jobs import fleet
+from app.jobs.repeating import repeating
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 @contextmanager
 def beating(db: Database, member: fleet.Member, lease: timedelta) -> Iterator[None]:
     """Beat three times a lease for the length of the block, and then leave the list."""
-    stop = threading.Event()
 
     def beat() -> None:
         try:
@@ -25,17 +24,10 @@ def beating(db: Database, member: fleet.Member, lease: timedelta) -> Iterator[No
         except SQLAlchemyError as error:
             log.warning("A heartbeat was not written: %s", type(error).__name__)
 
-    def repeat() -> None:
-        while not stop.wait(lease.total_seconds() / 3):
-            beat()
-
     beat()
-    thread = threading.Thread(target=repeat, name="heartbeat", daemon=True)
-    thread.start()
     try:
-        yield
+        with repeating(beat, lease.total_seconds() / 3, "heartbeat"):
+            yield
     finally:
-        stop.set()
-        thread.join()
         with suppress(SQLAlchemyError):  # Then it ages out.
             fleet.leave(db, member)

@@ -14,7 +14,7 @@ from app.db.engine import Database
 from app.db.errors import Conflict, NotFound
 from app.db.idempotency import Creation
 from app.db.records import new_id
-from app.errors import LowfoldError
+from app.errors import TooMany
 from app.jobs.fleet import waiting_stage
 from app.jobs.records import ACTIVE, ANY_QUEUE, CUDA_QUEUE, JobRecord
 from app.models import service as models
@@ -23,12 +23,6 @@ from app.tasks.contract import ModelCard, Source, Spec
 from app.tasks.registry import TASKS
 
 log = logging.getLogger(__name__)
-
-
-class QueueFull(LowfoldError):
-    """The workspace already has as many queued jobs as it may."""
-
-    status = 429
 
 
 def submit(db: Database, creation: Creation, spec: Spec, max_queued: int) -> JobRecord:
@@ -72,7 +66,7 @@ def _require_room(session: Session, workspace_id: str, max_queued: int) -> None:
     session.get(Workspace, workspace_id, with_for_update={"key_share": True})
     query = select(func.count(JobRecord.id)).filter_by(workspace_id=workspace_id, status="queued")
     if session.execute(query).scalar_one() >= max_queued:
-        raise QueueFull(
+        raise TooMany(
             "too_many_queued_jobs",
             f"This workspace has reached its limit of {max_queued:,} queued jobs. Wait for one to "
             "start, cancel one, or raise LOWFOLD_MAX_QUEUED_JOBS.",

@@ -1,9 +1,7 @@
 """Mend what crashes leave behind. Every API node sweeps, and any number may at once."""
 
 import logging
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from sqlalchemy import select
 
@@ -13,6 +11,7 @@ from app.db.errors import OUTAGES
 from app.jobs import fleet, lifecycle
 from app.jobs.broker import Broker
 from app.jobs.records import JobRecord
+from app.jobs.repeating import repeating
 
 SWEEP_SECONDS = 2.0
 """The delay of a job whose wake-up was lost, against the load on an idle database."""
@@ -38,24 +37,15 @@ def sweep(db: Database, broker: Broker) -> None:
         broker.remind(queue)
 
 
-@contextmanager
-def sweeping(db: Database, broker: Broker) -> Iterator[None]:
+def sweeping(db: Database, broker: Broker) -> AbstractContextManager[None]:
     """Sweep in the background for the length of the block."""
-    stop = threading.Event()
 
-    def repeat() -> None:
-        while not stop.wait(SWEEP_SECONDS):
-            try:
-                sweep(db, broker)
-            except OUTAGES as error:
-                log.warning("The sweeper cannot reach the database: %s", type(error).__name__)
-            except Exception:
-                log.exception("A sweep failed")
+    def once() -> None:
+        try:
+            sweep(db, broker)
+        except OUTAGES as error:
+            log.warning("The sweeper cannot reach the database: %s", type(error).__name__)
+        except Exception:
+            log.exception("A sweep failed")
 
-    thread = threading.Thread(target=repeat, name="sweeper", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    return repeating(once, SWEEP_SECONDS, "sweeper")

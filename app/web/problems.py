@@ -18,7 +18,6 @@ MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 5
 """How many of a request's faults one answer lists."""
 
-_SOON = {"Retry-After": "5"}
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +67,7 @@ def _answer(
 ) -> Response:
     detail = detail.encode(errors="backslashreplace").decode()  # It may quote a lone surrogate.
     problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
-    standard = {401: {"WWW-Authenticate": "Bearer"}, 429: _SOON, 503: _SOON}
+    standard = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
     return Response(problem.model_dump_json(), status, headers or standard.get(status), MEDIA_TYPE)
 
 
