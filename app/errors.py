@@ -3,9 +3,12 @@
 Every layer raises these, so this module imports only the standard library.
 """
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
+
+LONGEST_QUOTE = 100
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,18 @@ class TooMany(LowfoldError):
         self.retry_after = retry_after
 
 
+def quoted(value: object) -> str:
+    """Return the value in quotes, cut short, and safe to log and to store as JSON."""
+    text = str(value)
+    if len(text) > LONGEST_QUOTE:
+        text = text[:LONGEST_QUOTE] + "…"
+    return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
 def listed(values: Iterable[object], most: int = 5) -> str:
     """Quote names or values for a message: `"a", "b" and 3 more`."""
-    quoted = [f'"{str(value)[:80]}"' for value in values]
-    if len(quoted) > most:
-        quoted[most:] = [f"{len(quoted) - most} more"]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+    given = list(values)
+    shown = [quoted(value) for value in given[:most]]
+    if len(given) > most:
+        shown.append(f"{len(given) - most:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

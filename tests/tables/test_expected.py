@@ -41,7 +41,7 @@ def test_just_the_expected_and_kept_columns_come_back_in_order(by_every_route):
 
 
 def test_absent_columns_are_named(by_every_route):
-    with pytest.raises(InvalidInput, match=r'"fat", "id".*"Fat"'):
+    with pytest.raises(InvalidInput, match=r'"fat" and "id".*"Fat"'):
         by_every_route([{"a": 1, "Fat": 2}], expect={"a": "number", "fat": "number"}, keep=["id"])
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from app.errors import InvalidInput, Notice
+from app.errors import InvalidInput, Notice, quoted
 from app.tables.assembly import Found, no_rows
 from app.tables.formats.dialect import Head, read_head
 from app.tables.formats.grid import (
@@ -25,7 +25,6 @@ from app.tables.formats.layout import Layout, extent, find_layout
 from app.tables.formats.source import Source
 from app.tables.native import in_one_piece
 from app.tables.numbers import plain_numbers
-from app.tables.wording import quoted
 
 SLAB_BYTES = 128 << 20
 """How much text is held before its numbers are converted. More is faster on wide tables."""
