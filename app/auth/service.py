@@ -40,7 +40,9 @@ def create_key(
 ) -> Key:
     """Store a key, and its workspace if that is new."""
     with db.write() as session:
-        return _add_key(session, workspace, secret, name, read_only)
+        known = session.scalar(select(Workspace.id).filter_by(name=workspace))
+        workspace_id = known or _add_workspace(session, workspace)
+        return _add_key(session, workspace_id, secret, name, read_only)
 
 
 def create_first_key(db: Database, secret: str) -> bool:
@@ -50,8 +52,10 @@ def create_first_key(db: Database, secret: str) -> bool:
             # Revoked keys count, or a restart would bring a leaked first key back.
             if session.scalar(select(Key.id).limit(1)):
                 return False
-            _add_key(session, DEFAULT_WORKSPACE, secret, "first key", read_only=False)
-    except IntegrityError:  # Another node started at the same moment, and made the workspace.
+            # Never looked up: its unique name stops all but one of the nodes that saw no key.
+            workspace_id = _add_workspace(session, DEFAULT_WORKSPACE)
+            _add_key(session, workspace_id, secret, "first key", read_only=False)
+    except IntegrityError:
         return False
     return True
 
@@ -76,14 +80,15 @@ def identify(db: Database, secret: str) -> Caller | None:
     return Caller(*found) if found else None
 
 
+def _add_workspace(session: Session, name: str) -> str:
+    session.add(workspace := Workspace(id=new_id("ws"), name=name))
+    session.flush()
+    return workspace.id
+
+
 def _add_key(
-    session: Session, workspace: str, secret: str, name: str | None, read_only: bool
+    session: Session, workspace_id: str, secret: str, name: str | None, read_only: bool
 ) -> Key:
-    workspace_id = session.scalar(select(Workspace.id).where(Workspace.name == workspace))
-    if workspace_id is None:
-        workspace_id = new_id("ws")
-        session.add(Workspace(id=workspace_id, name=workspace))
-        session.flush()
     key = Key(
         id=new_id("key"),
         workspace_id=workspace_id,

@@ -1,5 +1,6 @@
 import httpx
-from sqlalchemy import select
+import pytest
+from sqlalchemy import event, select
 
 from app.auth import service as auth
 from app.auth.records import Key
@@ -64,3 +65,19 @@ def test_the_first_key_is_stored_hashed_and_only_if_there_never_was_one(db):
     auth.revoke_key(db, key.id)
     assert not auth.create_first_key(db, "first secret")
     assert auth.identify(db, "first secret") is None
+
+
+# On SQLite a transaction holds the one write lock from its start, so none can come between.
+@pytest.mark.parametrize("empty_db", ["postgres"], indirect=True)
+def test_of_two_nodes_that_both_see_no_key_only_one_stores_its_own(db):
+    rival = []
+
+    @event.listens_for(db.engine, "after_cursor_execute")
+    def overtake(connection, cursor, statement, *_):
+        if "FROM keys" in statement and not rival:
+            rival.append("started")
+            rival.append(auth.create_first_key(db, "rival's secret"))
+
+    assert not auth.create_first_key(db, "own secret")
+    assert rival == ["started", True]
+    assert [key.digest for key, _ in auth.list_keys(db)] == [auth.digest("rival's secret")]
