@@ -23,9 +23,30 @@ def test_cells_are_counted_before_any_is_parsed(read, refusal, monkeypatch):
     assert refusal(bomb, limits=Limits(max_cells=500_000)).code == "too_many_cells"
 
 
-@pytest.mark.parametrize("unit", [b"a,", b"xx"])
-def test_an_endless_line_is_refused_unread(refusal, unit):
-    assert refusal(gzip.compress(b"a,b\n1," + unit * 9_000_000, 1)).code == "line_too_long"
+@pytest.mark.parametrize(
+    ("start", "unit", "limit", "code"),
+    [
+        (b"a,b\n", b"1,2\n", {"max_cells": 1000}, "too_many_cells"),
+        (b"a,b\n", b'"1","2"\n', {"max_cells": 1000}, "too_many_cells"),
+        (b"a,b\n", b"x", {}, "line_too_long"),
+        (b"a,b\n" + b"1,2\n" * 300, b"x", {}, "line_too_long"),
+        (b"a,b\n", b"1,2\n", {"max_decompressed_bytes": 9 << 20}, "too_large_decompressed"),
+        (b"\x93NUMPY", b"\0", {"max_decompressed_bytes": 9 << 20}, "too_large_decompressed"),
+        (b"[{", b" ", {"max_memory_bytes": 8 << 20}, "too_large_decompressed"),
+        (b"[", b"[", {}, "json_too_deep"),
+        (b"", b"\0", {}, "unreadable_text"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_gzip_is_unpacked_no_further_than_its_first_fault(refusal, start, unit, limit, code):
+    mebibyte = gzip.compress(unit * (2**20 // len(unit)))
+    bomb = gzip.compress(start) + mebibyte * 20 + b"an end that would be reported as damaged"
+    assert refusal(bomb, limits=Limits(**limit)).code == code
+
+
+def test_gzip_that_is_cut_off_past_the_samples_is_damaged(refusal):
+    rows = gzip.compress((b"1," + b"x" * 1021 + b"\n") * 1024)
+    assert refusal(gzip.compress(b"a,b\n") + (rows * 10)[:-6]).code == "damaged_file"
 
 
 def test_text_that_parquet_stores_once_counts_for_each_row(read, refusal):

@@ -1,8 +1,6 @@
 """One parser for each file format, and the choice between them."""
 
-import gzip
 import re
-import zlib
 from pathlib import Path
 
 from app.errors import InvalidInput
@@ -11,12 +9,14 @@ from app.tables.cells import Reading
 from app.tables.formats.binary import find_in_npy, find_in_parquet
 from app.tables.formats.delimited import find_in_delimited
 from app.tables.formats.json_text import find_in_json
-from app.tables.formats.source import Source, damaged
-from app.tables.formats.text import as_utf8
+from app.tables.formats.source import PIECE_BYTES, Source
+from app.tables.formats.text import Text
 from app.tables.formats.workbook import find_in_workbook
 from app.tables.limits import Limits
 from app.tables.options import Format, ReadOptions
 from app.tables.table import Table
+
+HEAD_BYTES = 4096
 
 _SIGNATURES: dict[Format, bytes] = {
     "parquet": rb"PAR1(?:\x15|\Z)",
@@ -48,13 +48,12 @@ def parse_file(
     filename: str | None = None,
 ) -> Table:
     """Read a file in this process. `scratch` is a folder for its unpacked copies."""
-    if _head(path).startswith(b"\x1f\x8b"):
-        path = _gunzip(path, scratch / "unpacked", limits)
     limits.check_bytes(path.stat().st_size)
     reading = Reading(options, offers_missing=True, offers_types=wanted.expect is None)
     source = Source(path, scratch, reading, limits, wanted)
 
-    head = _head(path)
+    with source.open() as file:
+        head = file.read(HEAD_BYTES)
     if not head:
         raise InvalidInput("empty_file", "The file is empty. Send a table with at least one row.")
     binary = next((kind for kind, start in _SIGNATURES.items() if re.match(start, head)), None)
@@ -67,23 +66,18 @@ def parse_file(
             "Leave the option out.",
         )
     if binary:
+        source.path = _unpacked(source) if source.is_packed else path
         return assemble(_BINARY_PARSERS[binary](source), wanted, reading, limits)
 
-    source.path = as_utf8(source)
+    text = Text(source)
     if options.format:
         is_json = options.format in ("json", "jsonl")
     else:
         name = (filename or "").lower().removesuffix(".gz")
-        is_json = name.endswith((".json", ".jsonl", ".ndjson")) or bool(
-            _JSON_START.match(_head(source.path))
-        )
-    found = find_in_json(source) if is_json else find_in_delimited(source)
+        named_json = name.endswith((".json", ".jsonl", ".ndjson"))
+        is_json = named_json or bool(_JSON_START.match(next(text.pieces(), b"")))
+    found = find_in_json(text, source) if is_json else find_in_delimited(text, source)
     return assemble(found, wanted, reading, limits)
-
-
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4096)
 
 
 def _refuse_other_files(head: bytes) -> None:
@@ -95,12 +89,10 @@ def _refuse_other_files(head: bytes) -> None:
             )
 
 
-def _gunzip(path: Path, unpacked: Path, limits: Limits) -> Path:
-    try:
-        with gzip.open(path) as packed, unpacked.open("wb") as output:
-            while chunk := packed.read(1 << 20):
-                limits.check_bytes(output.tell() + len(chunk))
-                output.write(chunk)
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise damaged("gzip") from None
-    return unpacked
+def _unpacked(source: Source) -> Path:
+    copy = source.scratch / "unpacked"
+    with source.open() as file, copy.open("wb") as output:
+        while piece := file.read(PIECE_BYTES):
+            source.limits.check_bytes(file.tell())
+            output.write(piece)
+    return copy

@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from app.errors import InvalidInput, Notice, quoted
 from app.tables.assembly import Found, no_rows
-from app.tables.formats.dialect import Head, read_head
+from app.tables.formats.dialect import Head, read_head, with_short_lines
 from app.tables.formats.grid import (
     found_in_grid,
     header_names,
@@ -23,6 +23,7 @@ from app.tables.formats.grid import (
 )
 from app.tables.formats.layout import Layout, extent, find_layout
 from app.tables.formats.source import Source
+from app.tables.formats.text import Text
 from app.tables.native import in_one_piece
 from app.tables.numbers import plain_numbers
 
@@ -47,19 +48,17 @@ class _Body:
     block_bytes: int
 
 
-def find_in_delimited(source: Source) -> Found:
-    head = read_head(source)
+def find_in_delimited(text: Text, source: Source) -> Found:
+    head = read_head(text, source)
     source.limits.check_shape(1, max(map(extent, head.rows), default=0))
     source.reading.doubt_points = head.delimiter == ";"
     layout = find_layout(head.rows, source)
     layout, width = _settle_width(head, layout, source)
     block_bytes = min(max(LEAST_BLOCK_BYTES, 256 * head.longest_line), MOST_BLOCK_BYTES)
-    body = _Body(
-        source.path, *head.starts[layout.first_data_row], head.delimiter, width, block_bytes
-    )
-    if body.bytes_before >= source.path.stat().st_size:
+    body = _Body(text.path, *head.starts[layout.first_data_row], head.delimiter, width, block_bytes)
+    _count_cells(with_short_lines(text.saved_pieces()), body, head.spaced, source)
+    if body.bytes_before >= body.path.stat().st_size:
         raise no_rows()
-    _count_cells(body, head.spaced, source)
     header, names = header_names(layout, width, source)
     least = extent(header) if layout.header else width
 
@@ -75,25 +74,22 @@ def find_in_delimited(source: Source) -> Found:
     return found_in_grid(layout, header, names, arrays, n_rows, source)
 
 
-def _count_cells(body: _Body, spaced: bool, source: Source) -> None:
+def _count_cells(pieces: Iterable[bytes], body: _Body, spaced: bool, source: Source) -> None:
     """Refuse far too many cells from a count of their ends, at a small part of parsing's cost."""
-    most = source.limits.max_cells
-    if body.path.stat().st_size <= most:
-        return
     ends, n_cells, in_quotes = b"\n" if spaced else b"\n" + body.delimiter.encode(), 0, False
-    others = bytes(set(range(256)) - set(b'"' + ends))
-    with body.path.open("rb") as file:
-        file.seek(body.bytes_before)
-        while piece := file.read(LEAST_BLOCK_BYTES):
+    others, to_skip = bytes(set(range(256)) - set(b'"' + ends)), body.bytes_before
+    for whole in pieces:
+        piece, to_skip = whole[to_skip:], max(to_skip - len(whole), 0)
+        if b'"' in piece:
             quotes = np.frombuffer(piece.translate(None, others), np.uint8) == ord('"')
-            if quotes.any():
-                quoted_text = np.logical_xor.accumulate(quotes) ^ in_quotes
-                in_quotes = bool(quoted_text[-1])
-                n_cells += int(np.count_nonzero(~(quoted_text | quotes)))
-            elif not in_quotes:
-                n_cells += len(quotes)
-            if n_cells > most + SPARE_ENDS:
-                source.limits.check_shape(n_cells, 1)
+            quoted_text = np.logical_xor.accumulate(quotes) ^ in_quotes
+            in_quotes = bool(quoted_text[-1])
+            n_cells += int(np.count_nonzero(~(quoted_text | quotes)))
+        elif not in_quotes:
+            codes = np.frombuffer(piece, np.uint8)
+            n_cells += sum(int(np.count_nonzero(codes == end)) for end in ends)
+        if n_cells > source.limits.max_cells + SPARE_ENDS:
+            source.limits.check_shape(n_cells, 1)
 
 
 def _settle_width(head: Head, layout: Layout, source: Source) -> tuple[Layout, int]:

@@ -3,13 +3,14 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from app.errors import TooLarge
 from app.tables.formats.layout import SAMPLE_ROWS
 from app.tables.formats.source import Source
+from app.tables.formats.text import Text
 from app.tables.numbers import looks_like_number
 
 SAMPLE_CHARACTERS = 1 << 20
@@ -36,34 +37,34 @@ class Head:
     """Whether spaces come before cells in a way that Arrow's parser cannot skip."""
 
 
-def _check_lines(source: Source) -> None:
+def with_short_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the pieces of a text, and refuse it at a line that is too long."""
     length = 0
-    with source.path.open("rb") as file:
-        while piece := file.read(1 << 20):
-            end = max(piece.rfind(b"\n"), piece.rfind(b"\r"))
-            length = length + len(piece) if end < 0 else len(piece) - end - 1
-            if length > LONGEST_LINE:
-                raise TooLarge(
-                    "line_too_long",
-                    f"A line of the file has more than {LONGEST_LINE:,} bytes, which is the limit. "
-                    "Check that the rows end in line breaks, or send Parquet.",
-                )
+    for piece in pieces:
+        end = max(piece.rfind(b"\n"), piece.rfind(b"\r"))
+        length = length + len(piece) if end < 0 else len(piece) - end - 1
+        if length > LONGEST_LINE:
+            raise TooLarge(
+                "line_too_long",
+                f"A line of the file has more than {LONGEST_LINE:,} bytes, which is the limit. "
+                "Check that the rows end in line breaks, or send Parquet.",
+            )
+        yield piece
 
 
-def read_head(source: Source) -> Head:
-    _check_lines(source)
+def read_head(text: Text, source: Source) -> Head:
     options = source.reading.options
+    unread = with_short_lines(text.lines(LONGEST_LINE + 1))
+    n_lines = options.skip_rows or 0
+    n_bytes = sum(map(len, islice(unread, n_lines)))
     lines: list[str] = []
-    with source.path.open(encoding="utf-8", newline="") as file:
-        n_lines = options.skip_rows or 0
-        n_bytes = sum(len(line.encode()) for line in islice(file, n_lines))
-        size = n_filled = 0
-        for line in islice(file, MOST_SAMPLE_LINES):
-            lines.append(line)
-            size, n_filled = size + len(line), n_filled + bool(line.strip())
-            if n_filled >= (SAMPLE_ROWS if size < SAMPLE_CHARACTERS else LEAST_SAMPLE_ROWS):
-                break
-        whole = not file.read(1)
+    size = n_filled = 0
+    for line in map(bytes.decode, islice(unread, MOST_SAMPLE_LINES)):
+        lines.append(line)
+        size, n_filled = size + len(line), n_filled + bool(line.strip())
+        if n_filled >= (SAMPLE_ROWS if size < SAMPLE_CHARACTERS else LEAST_SAMPLE_ROWS):
+            break
+    whole = not any(unread)
 
     delimiter = options.delimiter or ("\t" if options.format == "tsv" else None)
     if lines and (

@@ -9,20 +9,19 @@ from typing import Any
 from app.errors import InvalidInput, quoted
 from app.tables.assembly import Found
 from app.tables.formats.source import Source
-from app.tables.json_shape import SLICE_BYTES, check_json
+from app.tables.formats.text import Text
+from app.tables.json_shape import check_json
 from app.tables.records import find_in_rows, keys_of
 
 _SPACE = re.compile(r"\s*")
 
 
-def find_in_json(source: Source) -> Found:
+def find_in_json(text: Text, source: Source) -> Found:
     """Read a list of objects, an object that holds one such list, or objects one after another."""
-    source.limits.check_held("JSON", source.path.stat().st_size)
-    with source.path.open("rb") as file:
-        check_json(iter(lambda: file.read(SLICE_BYTES), b""), source.limits)
+    check_json(_held_pieces(text, source), source.limits)
     rows: list[Any] = []
     try:
-        for value in _values(source.path.read_text(encoding="utf-8")):
+        for value in _values(text.path.read_text(encoding="utf-8")):
             rows.append(value)
             source.limits.check_shape(len(rows), len(value) if isinstance(value, dict) else 1)
     except json.JSONDecodeError as error:
@@ -36,6 +35,14 @@ def find_in_json(source: Source) -> Found:
         rows = _rows_of(rows[0], source)
     keys = keys_of(rows, source.limits)
     return find_in_rows(rows, list(keys), source.wanted, source.reading)
+
+
+def _held_pieces(text: Text, source: Source) -> Iterator[bytes]:
+    n_bytes = 0
+    for piece in text.saved_pieces():
+        n_bytes += len(piece)
+        source.limits.check_held("JSON", n_bytes)
+        yield piece
 
 
 def _values(text: str) -> Iterator[Any]:

@@ -1,12 +1,19 @@
 """What every format's parser is given."""
 
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, cast
 
 from app.errors import InvalidInput
 from app.tables.assembly import Wanted
 from app.tables.cells import Reading
 from app.tables.limits import Limits
+
+PIECE_BYTES = 1 << 20
 
 
 @dataclass
@@ -17,6 +24,20 @@ class Source:
     reading: Reading
     limits: Limits
     wanted: Wanted
+
+    @property
+    def is_packed(self) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(2) == b"\x1f\x8b"
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Open the file. Any gzip is unpacked only as far as it is read."""
+        try:
+            with gzip.open(self.path) if self.is_packed else self.path.open("rb") as file:
+                yield cast(IO[bytes], file)
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise damaged("gzip") from None
 
 
 def damaged(kind: str) -> InvalidInput:

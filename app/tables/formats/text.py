@@ -1,38 +1,69 @@
 """Bytes to UTF-8."""
 
 import codecs
+import io
 import math
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import charset_normalizer
 
 from app.errors import InvalidInput
-from app.tables.formats.source import Source
+from app.tables.formats.source import PIECE_BYTES, Source
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_BYTES = 8 << 20
 """How much of a file its encoding is judged by."""
 
 
-def as_utf8(source: Source) -> Path:
-    """Return the path of the file as valid UTF-8 with no byte-order mark."""
-    with source.path.open("rb") as file:
-        sample = file.read(SAMPLE_BYTES)
-    encoding = source.reading.options.encoding or _encoding_of(sample)
-    as_it_is = codecs.lookup(encoding).name == "utf-8" and not sample.startswith(codecs.BOM_UTF8)
-    copy = source.scratch / "text"
-    try:
-        with source.path.open(encoding=encoding, newline="") as text, copy.open("wb") as output:
-            chunk = text.read(1 << 20).lstrip("\ufeff")
-            while chunk:
-                if "\0" in chunk:
-                    raise _not_text("The file has NUL bytes, so it is not text")
-                if not as_it_is:
-                    output.write(chunk.encode())
-                chunk = text.read(1 << 20)
-    except UnicodeError:
-        raise _not_text(f"The file is not {codecs.lookup(encoding).name} throughout") from None
-    return source.path if as_it_is else copy
+class Text:
+    """A file as valid UTF-8 with no byte-order mark, unpacked and decoded as it is read.
+
+    A parser measures the pieces as they are saved, and so stops a gzip bomb at the first limit
+    that it passes.
+    """
+
+    def __init__(self, source: Source) -> None:
+        with source.open() as file:
+            sample = file.read(SAMPLE_BYTES)
+        source.limits.check_bytes(len(sample))
+        self._source = source
+        self._encoding = codecs.lookup(source.reading.options.encoding or _encoding_of(sample)).name
+        plain = self._encoding == "utf-8" and not sample.startswith(codecs.BOM_UTF8)
+        self.path: Path = source.path if plain and not source.is_packed else source.scratch / "text"
+        """Where the text lies once `saved_pieces` has run to its end."""
+
+    def lines(self, longest: int) -> Iterator[bytes]:
+        """Yield the lines, each cut at `longest` characters."""
+        return self._read(lambda text: text.readline(longest))
+
+    def pieces(self) -> Iterator[bytes]:
+        return self._read(lambda text: text.read(PIECE_BYTES))
+
+    def saved_pieces(self) -> Iterator[bytes]:
+        if self.path == self._source.path:
+            yield from self.pieces()
+            return
+        with self.path.open("wb") as output:
+            for piece in self.pieces():
+                output.write(piece)
+                yield piece
+
+    def _read(self, read: Callable[[io.TextIOWrapper], str]) -> Iterator[bytes]:
+        try:
+            with (
+                self._source.open() as file,
+                io.TextIOWrapper(file, self._encoding, newline="") as text,
+            ):
+                piece = read(text).lstrip("\ufeff")
+                while piece:
+                    self._source.limits.check_bytes(file.tell())
+                    if "\0" in piece:
+                        raise _not_text("The file has NUL bytes, so it is not text")
+                    yield piece.encode()
+                    piece = read(text)
+        except UnicodeError:
+            raise _not_text(f"The file is not {self._encoding} throughout") from None
 
 
 def _encoding_of(sample: bytes) -> str:
