@@ -99,14 +99,13 @@ def estimate(found: Interval, *, share: bool = False) -> str:
     return interval(found, share=share).partition(" ")[0]
 
 
-def above(first: Interval, second: Interval | float) -> bool:
-    """Tell whether the first lies wholly above the second. Without an interval, nothing does."""
-    bar = second.upper if isinstance(second, Interval) else second
-    return first.lower is not None and bar is not None and first.lower > bar
+def above(found: Interval, bar: float) -> bool:
+    """Tell whether the whole interval lies above the bar. An estimate without one does not."""
+    return found.lower is not None and found.lower > bar
 
 
-def below(first: Interval, bar: float) -> bool:
-    return first.upper is not None and first.upper < bar
+def below(found: Interval, bar: float) -> bool:
+    return found.upper is not None and found.upper < bar
 
 
 def _power(value: float) -> int:

@@ -33,6 +33,12 @@ def errors(own, linear):
     }
 
 
+def accuracies(own, linear):
+    return {"result.metrics.accuracy": own, "result.baseline.metrics.accuracy": linear}
+
+
+# These overlap, but the interval for their difference leaves out 0.
+AHEAD, BEHIND = between(0.958, 0.932, 0.976), between(0.91, 0.876, 0.938)
 GUESSING = {
     "result.confusion.counts": [[90, 0, 0], [5, 0, 0], [5, 0, 0]],
     "result.metrics.accuracy": between(0.9, 0.82, 0.95),
@@ -43,12 +49,16 @@ CASES = [
     ("regression", {"result.metrics.r2": between(0.1, -0.1, 0.3)}, "do not rely on it"),
     ("regression", {"result.metrics.r2": between(0.9)}, "too few to say"),
     ("regression", {"result.metrics.r2": None}, "does not vary"),
-    ("regression", errors(2, 5), "is clearly better than a linear model"),
-    ("regression", errors(4, 5), "is not clearly better than a linear model"),
-    ("regression", errors(5, 2), "is clearly worse than a linear model"),
+    ("regression", errors(3.58, 5), "is clearly better than a linear model"),
+    ("regression", errors(3.59, 5), "is not clearly better than a linear model"),
+    ("regression", errors(5, 3.58), "is clearly worse than a linear model"),
     ("regression", forecast(0.5, 0.8), "with 400, the squared error is forecast to be roughly 50%"),
     ("regression", forecast(0.5, 1.2), "not clear that more rows"),
     ("classification", {}, "That beats always answering"),
+    ("classification", accuracies(AHEAD, BEHIND), "is clearly better than a linear model (91"),
+    ("classification", accuracies(BEHIND, AHEAD), "is clearly worse than a linear model (95"),
+    ("classification", accuracies(between(0.958, 0.91, 0.96), BEHIND), "but is not clearly"),
+    ("classification", accuracies(AHEAD, between(0.5)), "not clearly better than a linear"),
     ("classification", GUESSING | {BALANCED: between(0.33, 0.2, 0.5)}, "(90%), so do not rely"),
     ("classification", GUESSING | {BALANCED: between(0.6, 0.5, 0.7)}, "use its probabilities"),
     ("classification", {"result.metrics.accuracy": between(1)}, "100% (no interval)"),

@@ -1,5 +1,6 @@
 """What a regression or a classification found."""
 
+import math
 from collections.abc import Iterator
 
 from app.estimators.intervals import Interval
@@ -127,9 +128,21 @@ def _judges(spec: SupervisedSpec, result: SupervisedResult) -> str:
 
 def _against_linear(own: Interval, linear: Interval) -> str:
     """Compare two scores of which the higher is the better."""
-    if above(own, linear):
+    if _leads(own, linear):
         return "and is clearly better than"
-    return "but is clearly worse than" if above(linear, own) else "but is not clearly better than"
+    return "but is clearly worse than" if _leads(linear, own) else "but is not clearly better than"
+
+
+def _leads(first: Interval, second: Interval) -> bool:
+    """Tell whether the interval for the first minus the second lies above 0.
+
+    This is Newcombe's interval for independent estimates, which suits lopsided intervals. Two
+    models tend to err on the same rows, and that makes it cautious.
+    """
+    if first.lower is None or second.upper is None:
+        return False
+    margin = math.hypot(first.estimate - first.lower, second.upper - second.estimate)
+    return first.estimate - second.estimate > margin
 
 
 def _more_rows(curve: RiskCurve | None, risk: str) -> Iterator[str]:
