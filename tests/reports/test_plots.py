@@ -1,11 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
+from app.jobs.records import JobRecord
 from app.reports import contents
-from tests.calls import ok
+from tests.calls import ok, sample, submit, succeed, upload
 from tests.reports.names import FORMULA
 
 pytestmark = [
@@ -16,10 +18,14 @@ pytestmark = [
 MOST_BYTES = 250_000
 
 
-def lines(job, name):
+def plotted(job, name):
     axes = Figure().add_subplot()
     contents.plot(job, name).draw(axes)
-    return axes.lines
+    return axes
+
+
+def lines(job, name):
+    return plotted(job, name).lines
 
 
 def svg(job, name):
@@ -53,6 +59,44 @@ def test_true_probabilities_lie_on_the_diagonal(edited, labels):
     )
     said, seen = lines(job, "calibration")[-1].get_xydata().T
     assert len(said) == 10 and seen == pytest.approx(said, abs=0.04)
+
+
+def test_weighted_plots_agree_with_the_weighted_accuracy(client, service_db):
+    frame = sample()
+    # The flipped labels are mistakes, and they weigh the most.
+    flipped = frame.index % 5 == 0
+    frame = frame.assign(side=(frame.x1 > 0) ^ flipped, w=np.where(flipped, 3000, 1000))
+    frame.loc[:3, "w"] = 0
+    fields = {"task": "classification", "target": "side", "weight": "w", "network": "atlas"}
+    job_id = succeed(client, submit(client, upload(client, frame), **fields))["id"]
+    rows = ok(client.get(f"/v1/jobs/{job_id}/predictions?limit=1000"))["items"]
+    assert [row["weight"] for row in rows] == [frame.w[row["row"] - 1] for row in rows]
+
+    with service_db.read() as session:
+        job = contents.finished(service_db, session.get(JobRecord, job_id))
+    cells = [int(own.get_text() or 0) for own in plotted(job, "confusion").texts]
+    right = job.result.metrics.accuracy.estimate * job.result.n_test
+    assert cells[0] + cells[3] == pytest.approx(right, abs=1)
+    assert np.trace(job.result.confusion.counts) > right + 1
+
+
+def test_calibration_weighs_each_row(edited):
+    table = pd.DataFrame(
+        {
+            "actual": ["a", "b"] * 20,
+            "probability.a": 0.25,
+            "probability.b": 0.75,
+            "weight": [1, 3] * 20,
+        }
+    )
+    job = replace(
+        edited("classification", {"result.confusion.labels": ["a", "b"], "spec.weight": "w"}),
+        test_rows=lambda columns: table[columns].to_numpy(),
+    )
+    for weighted, seen, words in ((True, 0.75, 'by "w"'), (False, 0.5, 'whatever its "w"')):
+        own = replace(job, weighted=weighted)
+        assert lines(own, "calibration")[-1].get_xydata()[0] == pytest.approx([0.75, seen])
+        assert words in contents.plot(own, "calibration").caption
 
 
 def test_many_rows_make_a_small_plot_that_keeps_the_worst(edited):

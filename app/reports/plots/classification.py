@@ -1,12 +1,11 @@
 """The plots of a classification."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
 import numpy as np
-from scipy.stats import binomtest
 
-from app.estimators.intervals import Interval
+from app.estimators.intervals import Averager
 from app.reports.findings.supervised import Classification
 from app.reports.plots import learning
 from app.reports.plots.plot import (
@@ -22,7 +21,7 @@ from app.reports.plots.plot import (
 )
 from app.reports.plots.regression import importance
 from app.reports.wording import quoted, visible
-from app.tasks.supervised.schemas import Confusion
+from app.tasks.contract import Label
 from app.tasks.supervised.serving import label_text
 
 MOST_LABELS = 10
@@ -34,25 +33,28 @@ MOST_BINS, ROWS_PER_BIN = 10, 20
 
 
 def plots(job: Classification) -> Iterator[Plot]:
-    yield _confusion(job.result.confusion)
+    yield _confusion(job)
     yield _calibration(job)
     yield from importance(job.result.importance, "Added log loss")
     yield from learning.risk_curve(job.result.risk_curve, "Log loss")
     yield from learning.training_curve(job.result.training_curve, "Log loss")
 
 
-def _confusion(confusion: Confusion) -> Plot:
+def _confusion(job: Classification) -> Plot:
+    labels = job.result.confusion.labels
+
     def draw(axes: Axes) -> None:
-        names, counts = _most_confused(confusion)
-        shares, size = counts / np.maximum(counts.sum(1, keepdims=True), 1), len(names)
+        names, counts = _most_confused(labels, _counts(job))
+        totals, size = counts.sum(1, keepdims=True), len(names)
+        shares = counts / np.where(totals, totals, 1)
         axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
         for (row, column), n in np.ndenumerate(counts):
             axes.text(
                 column + 0.5,
                 row + 0.5,
-                f"{n:,}" if n else "",
+                f"{n:,.0f}" if n > 0.5 else "<1" if n else "",
                 color="white" if shares[row, column] > 0.6 else INK,
-                fontsize=min(11, 300 / size / max(len(f"{counts.max():,}"), 3)),
+                fontsize=min(11, 300 / size / max(len(f"{counts.max():,.0f}"), 3)),
                 ha="center",
                 va="center",
             )
@@ -74,15 +76,26 @@ def _confusion(confusion: Confusion) -> Plot:
     caption = (
         "Test rows, counted by their actual label and the one that the model gave them. The "
         "diagonal is right and the rest are mistakes. Darker is a larger share of that label."
-    )
-    if (n_labels := len(confusion.labels)) > MOST_LABELS:
-        caption += first_of(MOST_LABELS, n_labels, "labels in the most mistakes")
+    ) + _weighting(job)
+    if len(labels) > MOST_LABELS:
+        caption += first_of(MOST_LABELS, len(labels), "labels in the most mistakes")
         caption += f" The rest are pooled in the last line and column ({OTHERS})."
     return Plot("confusion", "Which labels are mistaken for which", caption, draw)
 
 
-def _most_confused(confusion: Confusion) -> tuple[list[str], np.ndarray]:
-    names, counts = [visible(label) for label in confusion.labels], np.array(confusion.counts)
+def _counts(job: Classification) -> np.ndarray:
+    confusion = job.result.confusion
+    if not job.weighted:
+        return np.array(confusion.counts)
+    places = {label: i for i, label in enumerate(confusion.labels)}
+    actual, given = ([places[own] for own in side] for side in job.test_rows(["actual", "label"]).T)
+    counts = np.zeros((len(places), len(places)))
+    np.add.at(counts, (actual, given), _weights(job))
+    return counts
+
+
+def _most_confused(labels: Sequence[Label], counts: np.ndarray) -> tuple[list[str], np.ndarray]:
+    names = [visible(label) for label in labels]
     if len(names) <= MOST_LABELS:
         return names, counts
     mistakes = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
@@ -100,17 +113,16 @@ def _calibration(job: Classification) -> Plot:
 
     def draw(axes: Axes) -> None:
         chances, happened = _forecasts(job)
+        weights = _weights(job) if job.weighted else np.ones(len(chances))
         n_bins = int(np.clip(len(chances) // ROWS_PER_BIN, 2, MOST_BINS))
         # Equal chances share a bin, or a table sorted by its label would seem miscalibrated.
         edges = np.quantile(chances, np.arange(1, n_bins) / n_bins)
         bins = np.searchsorted(edges, chances)
         said, seen = [], []
         for rows in (bins == i for i in np.unique(bins)):
-            test = binomtest(int(happened[rows].sum()), int(rows.sum()))
-            said.append(float(chances[rows].mean()))
-            seen.append(
-                Interval(test.statistic, *test.proportion_ci(job.spec.confidence, "wilson"))
-            )
+            average = Averager(weights[rows], np.flatnonzero(rows), job.spec.confidence)
+            said.append(average.mean(chances[rows]))
+            seen.append(average.proportion(happened[rows].astype(np.float64)))
         axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
         whiskers(axes, said, seen)
         percent_ticks(axes.xaxis)
@@ -124,7 +136,7 @@ def _calibration(job: Classification) -> Plot:
         "Test rows, grouped by the probability that the model gave. On the dashed line, what it "
         "calls 80% likely happens 80% of the time. A bar that misses the line is a sign that "
         "those probabilities are off."
-    )
+    ) + _weighting(job)
     return Plot("calibration", "Can the probabilities be trusted?", caption, draw)
 
 
@@ -136,3 +148,16 @@ def _forecasts(job: Classification) -> tuple[np.ndarray, np.ndarray]:
     actual = job.test_rows(["actual"])[:, 0]
     picked = np.ones(len(chances), np.int64) if len(labels) == 2 else chances.argmax(1)
     return chances[np.arange(len(picked)), picked], actual == np.array(labels, object)[picked]
+
+
+def _weights(job: Classification) -> np.ndarray:
+    weights = job.test_rows(["weight"])[:, 0]
+    return np.asarray(weights / weights.mean())
+
+
+def _weighting(job: Classification) -> str:
+    if job.spec.weight is None:
+        return ""
+    if job.weighted:
+        return f" Rows are weighted by {quoted(job.spec.weight)}, so that the average one counts 1."
+    return f" Every row counts 1 here, whatever its {quoted(job.spec.weight)}."

@@ -49,6 +49,9 @@ def _run(spec: AnySpec, work: Work) -> Outcome:
         "row": held_out.positions + 1,
         "split": np.where(held_out.tested, "test", "validation"),
     }
+    if spec.weight is not None:
+        weights = work.read({spec.weight: types[spec.weight]})[spec.weight]
+        audit["weight"] = weights.iloc[held_out.positions].to_numpy(np.float64)
     result: schemas.SupervisedResult
     if isinstance(target, ClassTarget):
         result = schemas.ClassificationResult(confusion=_confusion(fit, target), **fields)
