@@ -57,7 +57,8 @@ def _guess_task(spec: Json, target: Json | None) -> str:
     if target is None:
         return "regression"
     few_codes = target["type"] == "integer" and target["n_distinct"] <= MAX_GUESSED_CLASSES
-    labels = few_codes or target["type"] in ("category", "boolean")
+    declared = target["name"] in spec.get("categorical", ())
+    labels = few_codes or declared or target["type"] in ("category", "boolean")
     return "classification" if labels else "regression"
 
 

@@ -36,6 +36,11 @@ def test_the_task_follows_from_the_target(given, task, target):
     assert (spec["task"], spec["target"]) == (task, target)
 
 
+def test_a_target_that_is_declared_categorical_is_classified():
+    spec = spec_for(DATASET, {"target": ["2024"], "categorical": ["grade,2024"]})
+    assert spec["task"] == "classification"
+
+
 def test_conditions_are_values_or_ranges():
     given = ["a=1", "a=null", "b=-1.5..", "c=2024-01-01..2024-06-30", 'd="x..y"', "e=NaN"]
     assert conditions(given) == {
