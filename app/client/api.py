@@ -2,7 +2,6 @@
 
 import json
 import time
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -53,9 +52,7 @@ class Client:
             self.call("DELETE", f"/v1/datasets/{dataset_id}")
 
     def submit(self, spec: Mapping[str, Any]) -> Json:
-        return self.call(
-            "POST", "/v1/jobs", json=spec, headers={"Idempotency-Key": uuid.uuid4().hex}
-        )
+        return self.call("POST", "/v1/jobs", json=spec)
 
     def finish(self, job: Json) -> Json:
         """Follow a job until it succeeds. Ctrl-C cancels it."""
