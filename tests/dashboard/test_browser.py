@@ -172,6 +172,14 @@ def test_a_dropped_file_that_is_ambiguous_asks_for_the_option_that_settles_it(ta
     )
 
 
+def test_only_a_model_that_made_no_mistake_is_listed_as_always_right(tab):
+    tab.open()
+    listed = tab.page.evaluate("""import("./static/tasks.js").then(({ TASKS }) =>
+        [0.958, 0.9996, 1].map((estimate) =>
+            TASKS.classification.headline({ metrics: { accuracy: { estimate } } })))""")
+    assert listed == ["95.8% correct", "over 99.9% correct", "100% correct"]
+
+
 def test_the_form_asks_for_every_field_of_every_task(tab):
     tab.open()
     asked = tab.page.evaluate("""import("./static/questions.js").then(({ QUESTIONS }) =>

@@ -2,7 +2,8 @@
 
 export const count = (n) => n.toLocaleString("en");
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
-export const percent = (share) => `${Number((100 * share).toFixed(1))}%`;
+export const percent = (share) =>
+  share > 0.999 && share < 1 ? "over 99.9%" : `${Number((100 * share).toFixed(1))}%`;
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** Return `digits` significant digits, without rounding away any that come before the point. */
