@@ -28,7 +28,7 @@ function forProblem({ problem, noise }) {
   return { task: "regression", target: "target" };
 }
 
-export const looksLikeLabels = ({ type, n_distinct }) =>
+const looksLikeLabels = ({ type, n_distinct }) =>
   type === "category" ||
   type === "boolean" ||
   (type === "integer" && n_distinct <= MOST_GUESSED_CLASSES);

@@ -1,4 +1,4 @@
-// Predicts from a file: in one request, or through a job where the file is too large for that.
+// Predicts from a file: in one request, or through a job where it has too many rows for that.
 
 import { at, cells, json, send } from "./api.js";
 import { announce, h } from "./dom.js";
@@ -9,7 +9,6 @@ import { fileForm, upload } from "./reading.js";
 import { card, link, outcome, preview, warnings } from "./widgets.js";
 
 const FIRST_ROWS = 8;
-const TOO_LARGE = ["too_many_rows", "too_many_cells"];
 const SINGULAR = new Map([
   ["probabilities", "probability"],
   ["expected_rewards", "expected_reward"],
@@ -87,7 +86,7 @@ export function predictor(model, { signal, go }) {
       const answer = await cells(path, { ...request, accept: "application/json", signal });
       return shown(model, answer, `${stem(file.name)}-predictions`, path, request);
     } catch (error) {
-      if (!TOO_LARGE.includes(error.code)) throw error;
+      if (error.code !== "too_many_rows") throw error;
       return go(at`jobs/${(await throughJob(model, file, query, keep)).id}`);
     }
   }

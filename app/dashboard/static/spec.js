@@ -5,11 +5,11 @@ import { TASKS, datasetName } from "./tasks.js";
 
 const LIMIT = "constraints.";
 
-export const suggestedName = (spec, dataset) =>
+const suggestedName = (spec, dataset) =>
   clipped(`${TASKS[spec.task].title(spec)} · ${datasetName(dataset)}`);
 
 /** Return text as a value of its column, where it can be one. */
-export function asValueOf(column, text) {
+function asValueOf(column, text) {
   if (column.type === "boolean" && /^(true|false)$/i.test(text)) return /^true$/i.test(text);
   const isNumber = column.type === "number" || column.type === "integer";
   return isNumber && text.trim() && Number.isFinite(Number(text)) ? Number(text) : text;
