@@ -52,6 +52,32 @@ def test_an_untidy_file_gives_the_same_table_as_its_clean_twin(read, kind):
     assert read(UNTIDY[kind]).rows() == clean.rows()
 
 
+@pytest.mark.parametrize("expect", [None, {"x1": "number", "x2": "integer"}])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x1,x2\n-,-\n1.5,2\n2.5,3\n",
+        "x1,x2\n--,--\n1.5,2\n2.5,3\n",
+        "x1\tx2\n\n-----\t-----\n1.5\t2\n2.5\t3\n",
+        "x1   x2\n---  --\n1.5  2\n2.5  3\n",
+        " x1  | x2 \n-----+----\n 1.5 |  2\n 2.5 |  3\n",
+        "| x1 | x2 |\n|:---|---:|\n| 1.5 | 2 |\n| 2.5 | 3 |\n",
+    ],
+)
+def test_dashes_under_the_header_are_no_row(read, text, expect):
+    table = read(text, expect=expect)
+    assert table.rows() == [{"x1": 1.5, "x2": 2}, {"x1": 2.5, "x2": 3}]
+    assert [notice.code for notice in table.warnings] == ["skipped_rows"]
+
+
+@pytest.mark.parametrize(
+    "text", ["a\n-\n1\n2\n", "a,b\n--,\n1,2\n3,4\n", "a,b\n1,2\n-,-\n3,4\n", "1,2\n-,-\n1,3\n"]
+)
+def test_other_dashes_are_missing_cells(read, text):
+    table = read(text, header=text[0] == "a")
+    assert (table.n_rows, table.columns[0].n_missing, table.warnings) == (3, 1, [])
+
+
 def test_a_skipped_title_is_reported(read):
     [notice] = read("Fat survey\n" + CLEAN).warnings
     assert notice.code == "skipped_rows" and "Fat survey" in notice.message

@@ -96,7 +96,7 @@ def read_head(text: Text, source: Source) -> Head:
 
 def _delimiter_of(lines: Sequence[str]) -> str:
     """Choose the mark that splits most lines into one number of cells."""
-    lines = [line for line in lines if line.strip()]
+    lines = [line for line in lines if line.strip().strip("-+ ")]  # Dashes may underline names.
 
     def merit(mark: str) -> tuple[float, bool]:
         rows = list(csv.reader(lines, delimiter=mark, skipinitialspace=True))

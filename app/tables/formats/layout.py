@@ -1,5 +1,6 @@
 """Where the table starts in a grid of text, and whether it has a header."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ Grid = Sequence[Sequence[str]]
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 10_000
 """How much of a file's start its layout and its decimal mark are judged by."""
+
+_DASHES = re.compile(r":?-[-+ ]*:?")
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,26 @@ def find_layout(grid: Grid, source: Source) -> Layout:
         filled = filled[titles:]
 
     first, body = grid[filled[0]], [grid[index] for index in filled[1:]]
+    ruled = bool(body) and _is_rule(body[0], first)
+    body = body[ruled:]
     has_header = _has_header(first, body, source) if options.header is None else options.header
     cells = (cell for row in ([] if has_header else [first]) + body for cell in row)
     marked = (cell for cell in cells if "." in cell or "," in cell)
     reading.usual_decimal = reading.usual_decimal or usual_decimal(islice(marked, SAMPLE_CELLS))
     if not has_header:
         return Layout(None, filled[0])
-    return Layout(list(first), filled[0] + 1)
+    if ruled:
+        message = "Skipped the dashes under the header. Write NA for a row of missing cells."
+        reading.notices.append(Notice("skipped_rows", message))
+    return Layout(list(first), filled[ruled] + 1)
+
+
+def _is_rule(row: Sequence[str], header: Sequence[str]) -> bool:
+    """Whether a row underlines the header, as in Markdown and in what SQL clients print."""
+    cells = [cell for cell in row if cell]
+    if cells == ["-"] or not all(map(_DASHES.fullmatch, cells)):
+        return False
+    return len(cells) >= sum(map(bool, header)) or "-+-" in cells[0]
 
 
 def _count_titles(grid: Grid, filled: list[int], source: Source) -> int:
