@@ -11,6 +11,7 @@ from fastapi_offline import FastAPIOffline
 
 from app.dashboard.routes import router as dashboard
 from app.datasets.routes import router as datasets
+from app.jobs.fleet_routes import router as workers
 from app.jobs.routes import router as jobs
 from app.jobs.sweeper import sweeping
 from app.models.aliases import router as aliases
@@ -62,9 +63,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.node = node
     app.state.models = ModelCache(node.db, node.settings.model_cache_bytes)
-    for router in (datasets, jobs, reports, models, sampling, export, aliases, health, dashboard):
+    resources = (datasets, jobs, workers, reports, models, sampling, export, aliases)
+    for router in (*resources, health, dashboard, metrics):
         app.include_router(router)
-    app.include_router(metrics)
     app.state.metrics = Metrics(node.db)
     app.add_middleware(Tracing, metrics=app.state.metrics)
     if node.settings.cors_origins:

@@ -9,7 +9,7 @@ from app.auth.access import Readable
 from app.jobs import fleet
 from app.jobs.records import JobRecord, WorkerRecord
 from app.web.node import ThisNode
-from app.web.paging import After, Limit, Page, View
+from app.web.paging import After, Limit, Page, View, page_by_id
 
 router = APIRouter(prefix="/v1/workers", tags=["Workers"])
 
@@ -29,17 +29,13 @@ class Worker(View):
     """When it was last heard from."""
 
 
-Workers = Page[Worker]
-
-
 @router.get("")
-def list_workers(_: Readable, node: ThisNode, limit: Limit = 50, after: After = None) -> Workers:
+def list_workers(
+    workspace_id: Readable, node: ThisNode, limit: Limit = 50, after: After = None
+) -> Page[Worker]:
     """List the workers, newest first. One that is silent for the length of a lease drops out."""
     busy = exists().where(JobRecord.status == "running", JobRecord.worker_id == WorkerRecord.id)
-    query = select(WorkerRecord.__table__, busy.label("busy")).order_by(WorkerRecord.id.desc())
-    if after is not None:
-        query = query.where(WorkerRecord.id < after)
+    view = Worker.model_validate
     with node.db.read() as session:
-        rows = session.execute(query.where(fleet.is_online(session)).limit(limit + 1)).all()
-    workers = [Worker.model_validate(row) for row in rows[:limit]]
-    return Page(items=workers, next=workers[-1].id if len(rows) > limit else None)
+        query = select(WorkerRecord.__table__, busy.label("busy")).where(fleet.is_online(session))
+        return page_by_id(session, query, WorkerRecord.id, workspace_id, limit, after, view)

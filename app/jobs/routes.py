@@ -1,4 +1,4 @@
-"""`/v1/jobs`, and the router that holds it and `/v1/workers`."""
+"""`/v1/jobs`."""
 
 import hashlib
 from collections.abc import AsyncIterator
@@ -10,7 +10,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from app.auth.access import Readable, Writable
 from app.db.idempotency import Creation
-from app.jobs import fleet_routes, lifecycle, service, watching
+from app.jobs import lifecycle, service, watching
 from app.jobs.records import JobRecord, Status
 from app.jobs.schemas import Job, parse_spec, spec_content
 from app.web.bodies import IdempotencyKey, receive_json
@@ -19,7 +19,7 @@ from app.web.node import ThisNode
 from app.web.openapi import request_body
 from app.web.paging import After, Limit, Page, page_of
 
-jobs = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
+router = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
 
 Prefer = Annotated[
     str | None,
@@ -34,7 +34,7 @@ def _job(workspace_id: Readable, node: ThisNode, job_id: str) -> JobRecord:
 ThisJob = Annotated[JobRecord, Depends(_job)]
 
 
-@jobs.post("", status_code=202, openapi_extra=request_body(spec_content()))
+@router.post("", status_code=202, openapi_extra=request_body(spec_content()))
 async def submit_job(
     workspace_id: Writable,
     node: ThisNode,
@@ -49,17 +49,17 @@ async def submit_job(
     def accept() -> JobRecord:
         spec = parse_spec(body)
         fingerprint = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
-        creation = Creation(workspace_id, jobs.prefix, key, fingerprint)
+        creation = Creation(workspace_id, router.prefix, key, fingerprint)
         return service.submit(node.db, creation, spec, node.settings.max_queued_jobs)
 
     job = await to_thread.run_sync(accept)
     if job.status == "queued":
         node.broker.wake(job.queue)
-    response.headers["Location"] = f"{jobs.prefix}/{job.id}"
+    response.headers["Location"] = f"{router.prefix}/{job.id}"
     return Job.model_validate(await watching.wait_for_end(node, job, prefer))
 
 
-@jobs.get("")
+@router.get("")
 def list_jobs(
     workspace_id: Readable,
     node: ThisNode,
@@ -76,25 +76,25 @@ def list_jobs(
         return page_of(session, JobRecord, workspace_id, limit, after, Job.model_validate, filters)
 
 
-@jobs.get("/{job_id}")
+@router.get("/{job_id}")
 async def get_job(job: ThisJob, node: ThisNode, prefer: Prefer = None) -> Job:
     """Show a job, with its result once it has succeeded."""
     return Job.model_validate(await watching.wait_for_end(node, job, prefer))
 
 
-@jobs.post("/{job_id}/cancel")
+@router.post("/{job_id}/cancel")
 def cancel_job(workspace_id: Writable, node: ThisNode, job_id: str) -> Job:
     """Stop a queued or running job. Nothing that it made is kept."""
     return Job.model_validate(lifecycle.cancel(node.db, workspace_id, job_id))
 
 
-@jobs.delete("/{job_id}", status_code=204)
+@router.delete("/{job_id}", status_code=204)
 def delete_job(workspace_id: Writable, node: ThisNode, job_id: str) -> None:
     """Delete a job that has ended. Its model stays."""
     service.delete(node.db, workspace_id, job_id)
 
 
-@jobs.get("/{job_id}/events", response_class=EventSourceResponse)
+@router.get("/{job_id}/events", response_class=EventSourceResponse)
 async def follow_job(job: ThisJob, node: ThisNode) -> AsyncIterator[ServerSentEvent]:
     """Stream a job's events. The last is a `status` that holds the ended job.
 
@@ -105,12 +105,7 @@ async def follow_job(job: ThisJob, node: ThisNode) -> AsyncIterator[ServerSentEv
         yield event
 
 
-@jobs.get("/{job_id}/predictions", response_model=Rows, responses=TABLE_FORMATS)
+@router.get("/{job_id}/predictions", response_model=Rows, responses=TABLE_FORMATS)
 async def get_held_out_predictions(job: ThisJob, node: ThisNode, rows: WantedRows) -> Response:
     """Return a page of held-out predictions, or by `Accept` all of them as CSV or Parquet."""
     return await rows.answer(node, service.held_out(job))
-
-
-router = APIRouter()
-router.include_router(jobs)
-router.include_router(fleet_routes.router)

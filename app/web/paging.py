@@ -5,8 +5,8 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import Row, Select, select
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.db.errors import NotFound
 from app.db.records import Resource
@@ -45,12 +45,26 @@ def page_of(
     query = select(kind).filter_by(
         workspace_id=workspace_id, **{k: v for k, v in filters.items() if v is not None}
     )
+    return page_by_id(session, query, kind.id, workspace_id, limit, after, lambda row: view(row[0]))
+
+
+def page_by_id(
+    session: Session,
+    query: Select[*tuple[Any, ...]],
+    ids: InstrumentedAttribute[str],
+    workspace_id: str,
+    limit: int,
+    after: str | None,
+    view: Callable[[Row[*tuple[Any, ...]]], Item],
+) -> Page[Item]:
+    """Return a page of any query's rows, with a cursor that only this workspace can use."""
     if after is not None:
         # The cursor holds a place and not a row, so it survives the deletion of that row.
         owner, _, last_id = after.partition(".")
         if owner != workspace_id:
             raise NotFound("not_found", "`after` is not a `next` from this workspace's list.")
-        query = query.where(kind.id < last_id)
-    rows = session.scalars(query.order_by(kind.id.desc()).limit(limit + 1)).all()
-    cursor = f"{workspace_id}.{rows[limit - 1].id}" if len(rows) > limit else None
+        query = query.where(ids < last_id)
+    query = query.add_columns(ids.label("place")).order_by(ids.desc())
+    rows = session.execute(query.limit(limit + 1)).all()
+    cursor = f"{workspace_id}.{rows[limit - 1].place}" if len(rows) > limit else None
     return Page(items=[view(row) for row in rows[:limit]], next=cursor)

@@ -49,6 +49,7 @@ def test_any_key_lists_the_live_workers_and_nothing_of_their_jobs(
 
     first = ok(reader.get("/v1/workers?limit=1"))
     assert ok(reader.get("/v1/workers", params={"after": first["next"]}))["items"][-1] == last
+    refused(connect().get("/v1/workers", params={"after": first["next"]}), 404)
     fleet.beat(service_db, oldest, LAPSED)
     assert "elsewhere" not in reader.get("/v1/workers").text
 
