@@ -1,25 +1,34 @@
-"""`/v1/models/{id}/onnx`."""
+"""`/v1/models/{id}/weights` and `/v1/models/{id}/onnx`."""
 
 import io
+from typing import IO
 
 from fastapi import APIRouter, Response
 
+from app.db.blobs import open_blob
 from app.models import service
 from app.models.routes import ThisModel
 from app.web.downloads import send_file
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY
 
-router = APIRouter(prefix="/v1/models", tags=["Models"])
-
 BINARY = "application/octet-stream"
 
-
-@router.get(
-    "/{model_id}/onnx",
-    response_class=Response,
+router = APIRouter(
+    prefix="/v1/models",
+    tags=["Models"],
+    default_response_class=Response,
     responses={200: {"content": {BINARY: FILE_BODY[BINARY]}}},
 )
+
+
+@router.get("/{model_id}/weights")
+def get_weights(model: ThisModel, node: ThisNode) -> Response:
+    """Download the weights as a safetensors file."""
+    return _attachment(open_blob(node.db, model.weights_blob_id), f"{model.id}.safetensors")
+
+
+@router.get("/{model_id}/onnx")
 async def get_onnx(model: ThisModel, node: ThisNode) -> Response:
     """Download an ONNX graph that gives the same predictions from a table's own cells.
 
@@ -31,5 +40,8 @@ async def get_onnx(model: ThisModel, node: ThisNode) -> Response:
 
         return to_onnx(service.read(node.db, model), model.id)
 
-    headers = {"Content-Disposition": f'attachment; filename="{model.id}.onnx"'}
-    return send_file(io.BytesIO(await node.on_file_pool(build)), BINARY, headers)
+    return _attachment(io.BytesIO(await node.on_file_pool(build)), f"{model.id}.onnx")
+
+
+def _attachment(file: IO[bytes], name: str) -> Response:
+    return send_file(file, BINARY, {"Content-Disposition": f'attachment; filename="{name}"'})

@@ -9,7 +9,6 @@ from fastapi.routing import APIRoute
 
 from app.auth.access import Credentials, Readable, Writable, admit, bearer, secret_of
 from app.datasets.schemas import ReadQuery
-from app.db.blobs import open_blob
 from app.models import service
 from app.models.cache import ModelCache
 from app.models.inputs import Asked, answer_rows
@@ -18,7 +17,7 @@ from app.models.schemas import Evaluation, Model, Predictions, PredictOptions, R
 from app.tables import Table
 from app.tables.columns import ColumnType
 from app.tasks.contract import ModelCard
-from app.web.downloads import JSON, TABLE_FORMATS, Format, negotiate, send_file, send_json
+from app.web.downloads import JSON, TABLE_FORMATS, Format, negotiate, send_json
 from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
 from app.web.paging import After, Limit, Page, page_of
@@ -155,19 +154,6 @@ async def evaluate(
         return send_json(**fields | {"warnings": [*table.warnings, *fields.get("warnings", ())]})
 
     return await answer_rows(request, Asked(model.workspace_id, options, expect), answer)
-
-
-@router.get(
-    "/{model_id}/weights",
-    response_class=Response,
-    responses={
-        200: {"content": {"application/octet-stream": FILE_BODY["application/octet-stream"]}}
-    },
-)
-def get_weights(model: ThisModel, node: ThisNode) -> Response:
-    """Download the weights as a safetensors file."""
-    headers = {"Content-Disposition": f'attachment; filename="{model.id}.safetensors"'}
-    return send_file(open_blob(node.db, model.weights_blob_id), "application/octet-stream", headers)
 
 
 def _types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
