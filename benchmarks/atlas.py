@@ -8,7 +8,7 @@ import torch
 
 from app.estimators.arrays import in_batches
 from app.estimators.control import Control
-from app.estimators.encoding.views import Viewer
+from app.estimators.encoding.viewer import Viewer
 from app.estimators.supervised.atlas import try_atlas
 from app.estimators.supervised.dataset import Roles, prepare
 from app.estimators.supervised.lenses import rank_lenses

@@ -7,7 +7,8 @@ import torch
 
 from app.estimators.arrays import Floats
 from app.estimators.control import Control
-from app.estimators.encoding.views import Lens, Viewer
+from app.estimators.encoding.viewer import Viewer
+from app.estimators.encoding.views import Lens
 from app.estimators.networks.sizing import Scaling, Size
 from app.estimators.supervised.dataset import Roles, prepare
 from app.estimators.supervised.neural import NeuralRecipe

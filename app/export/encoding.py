@@ -8,6 +8,7 @@ import torch
 
 from app.estimators.encoding.categories import EMPTY, UNSEEN, Category
 from app.estimators.encoding.encoder import Encoder
+from app.estimators.encoding.grids import FAINTEST, Edges
 from app.estimators.encoding.numbers import Filler, Scaler
 from app.estimators.encoding.spectra import RowNormaliser
 from app.estimators.encoding.views import View
@@ -115,15 +116,27 @@ def _row_normaliser(normaliser: RowNormaliser, rows: Value) -> Value:
     start, length = normaliser.start, len(normaliser.centre)
     spectra = rows.span(start, start + length) * normaliser.scale + normaliser.centre
     centred = spectra - spectra.sum(1) / float(length)
-    deviation = (centred.square().sum(1) / float(length) + 1e-10).op("Sqrt")
-    return joined([rows.span(0, start), centred / deviation, rows.span(start + length, 2**62)])
+    return centred / (centred.square().sum(1) / float(length) + 1e-10).op("Sqrt")
+
+
+@through.register
+def _edges(edges: Edges, rows: Value) -> Value:
+    """`Conv` has no double form in onnxruntime, so each position's window is gathered."""
+    (height, n_down), (n_across, width) = edges.down.shape, edges.across.shape
+    cells = rows.span(edges.start, edges.start + len(edges.centre)) * edges.scale + edges.centre
+    pictures = rows.graph.value(edges.down) @ cells.op("Reshape", [-1, n_down, n_across])
+    places = np.arange(height * width).reshape(height, width)
+    windows = np.lib.stride_tricks.sliding_window_view(places, (3, 3)).reshape(-1, 9)
+    patches = (pictures @ edges.across).op("Flatten").take(windows)
+    units = (patches @ edges.filters.flatten(1).T).op("Relu").op("Transpose", perm=[0, 2, 1])
+    return (units @ edges.regions + FAINTEST).op("Sqrt").op("Flatten")
 
 
 @through.register
 def _view(view: View, rows: Value) -> Value:
     parts = []
     if view.axes.shape[1]:
-        parts.append((through(view.normaliser, rows) if view.normaliser else rows) @ view.axes)
+        parts.append((through(view.front, rows) if view.front else rows) @ view.axes)
     parts.append(rows.take(view.kept))
     if len(view.ramp_columns):
         start, length = view.ramp_knots

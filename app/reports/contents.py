@@ -92,7 +92,6 @@ def finished(db: Database, job: JobRecord) -> AnyFinished:
         task.result.model_validate(job.result),
         frozenset(warning["code"] for warning in job.warnings),
         test_rows,
-        weighted=any(column["name"] == "weight" for column in job.held_out_columns or []),
     )
 
 

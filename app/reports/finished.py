@@ -23,5 +23,3 @@ class Finished(Generic[SpecT, ResultT]):
     result: ResultT
     warning_codes: frozenset[str]
     test_rows: TestRows
-    weighted: bool
-    """Whether the held-out predictions have a `weight` column."""

@@ -29,6 +29,19 @@ def spectra(n_rows, seed=0):
     return pd.DataFrame(curves).add_prefix("x").assign(y=heights[:, 0])
 
 
+def pictures(n_rows, seed=0, shape=(10, 12)):
+    """A soft bar somewhere in a grid, beside another column; `y` is how far the bar leans."""
+    random = np.random.default_rng(seed)
+    lean, down, across = random.uniform(-1, 1, (3, n_rows, 1, 1))
+    rows, columns = np.meshgrid(*(np.linspace(-2, 2, side) for side in shape), indexing="ij")
+    along = (rows - down) * np.cos(lean) + (columns - across) * np.sin(lean)
+    beside = (columns - across) * np.cos(lean) - (rows - down) * np.sin(lean)
+    cells = np.exp(-(along**2) - (beside / 0.4) ** 2).reshape(n_rows, -1)
+    frame = pd.DataFrame(cells + 0.01 * random.normal(size=cells.shape)).add_prefix("cell")
+    frame.insert(0, "other", random.normal(size=n_rows))
+    return frame.assign(y=lean.ravel())
+
+
 def fit(frame, targets=("y",), *, options=None, control=None, **roles):
     taken = {*targets, *(roles.get(role) for role in ("weight", "group", "time"))}
     features = tuple(name for name in frame if name not in taken)

@@ -14,7 +14,8 @@ from app.estimators.atlas.charts import cover
 from app.estimators.atlas.model import Atlas
 from app.estimators.atlas.monomials import compile_monomials, leading_monomials
 from app.estimators.encoding.encoder import fit_encoder, hash_rows
-from app.estimators.encoding.views import Lens, Viewer
+from app.estimators.encoding.viewer import Viewer
+from app.estimators.encoding.views import Lens
 from app.estimators.networks.convresnet import ConvResNet
 from app.estimators.networks.feedforward import Feedforward
 from app.estimators.supervised.blend import Blend, Component
@@ -22,7 +23,7 @@ from app.estimators.supervised.kernel import Kernel
 from app.estimators.supervised.linear import Linear
 from app.export import graph, hashing, numerics
 from app.export.graph import through
-from tests.estimators.tables import spectra
+from tests.estimators.tables import pictures, spectra
 from tests.export.runtime import computed
 
 
@@ -82,15 +83,17 @@ def test_every_kind_of_learner_is_exported():
         Lens("standardised", rank=0),
         Lens("standardised", rank=3, whitening=0.5),
         Lens("spectrum", rank=4, normalised=True, derivative=1),
+        Lens("grid", rank=5),
     ],
     ids=str,
 )
 def test_a_blend_on_any_view_gives_the_same_scores_within_its_limits(lens):
-    frame = spectra(120).assign(kind=["a", "b"] * 60)
+    frame = pictures(120, shape=(14, 36)) if lens.basis == "grid" else spectra(120)
+    frame = frame.assign(kind=["a", "b"] * 60)
     encoder, _ = fit_encoder(frame)
     rows = encoder.encode(frame).matrix
     view = Viewer(encoder, rows[:60]).fit(lens)
-    assert bool(view.normaliser) == lens.normalised
+    assert bool(view.front) == lens.bends
     # One output makes every factor a scalar, which is where a runtime may round it.
     linear = Linear(normal(len(view.mean), 1), normal(1))
     part = Component("linear", "", view, linear, torch.tensor([0.3], dtype=torch.float64), 1.0)

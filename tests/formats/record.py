@@ -17,7 +17,7 @@ import pandas as pd
 
 from tests import stack
 from tests.calls import ok, succeed, upload
-from tests.estimators.tables import spectra, wavy
+from tests.estimators.tables import pictures, spectra, wavy
 
 KEY = "the-key-of-the-stored-examples"
 
@@ -46,6 +46,10 @@ def scattered(n_rows, seed):
     return spectra(n_rows, seed).iloc[:, ::2].round(4)
 
 
+def bars(n_rows, seed):
+    return pictures(n_rows, seed, (8, 8)).round(2)
+
+
 FEATURES = {"features": ["a", "b", "day", "count", "kind"]}
 LOG = {"task": "policy", "features": ["a", "b"], "reward": "gain"}
 JOBS = {
@@ -61,6 +65,7 @@ JOBS = {
         {"task": "distribution", **FEATURES},
     ],
     scattered: [{"task": "regression", "target": "y"}],
+    bars: [{"task": "regression", "target": "y"}],
     curve: [
         {"task": "construction", "target": "y", "epsilon": 0.1},
         {"task": "geometry"},
@@ -72,7 +77,7 @@ JOBS = {
 def calls(client):
     """Run the jobs, and yield the path and body of each call to record."""
     for table, specs in JOBS.items():
-        dataset_id = upload(client, table(60 if table is scattered else 300, 0))
+        dataset_id = upload(client, table(60 if table in (scattered, bars) else 300, 0))
         yield f"/v1/datasets/{dataset_id}", None
         yield f"/v1/datasets/{dataset_id}/rows?limit=2", None
         rows = json.loads(table(3, 1).to_json(orient="records", date_format="iso"))

@@ -93,10 +93,8 @@ def test_calibration_weighs_each_row(edited):
         edited("classification", {"result.confusion.labels": ["a", "b"], "spec.weight": "w"}),
         test_rows=lambda columns: table[columns].to_numpy(),
     )
-    for weighted, seen, words in ((True, 0.75, 'by "w"'), (False, 0.5, 'whatever its "w"')):
-        own = replace(job, weighted=weighted)
-        assert lines(own, "calibration")[-1].get_xydata()[0] == pytest.approx([0.75, seen])
-        assert words in contents.plot(own, "calibration").caption
+    assert lines(job, "calibration")[-1].get_xydata()[0] == pytest.approx([0.75, 0.75])
+    assert 'by "w"' in contents.plot(job, "calibration").caption
 
 
 def test_many_rows_make_a_small_plot_that_keeps_the_worst(edited):

@@ -35,8 +35,7 @@ class RowNormaliser:
     def __call__(self, rows: Tensor) -> Tensor:
         stop = self.start + len(self.centre)
         spectra = torch.addcmul(self.centre, rows[:, self.start : stop], self.scale)
-        spectra = torch.nn.functional.layer_norm(spectra, spectra.shape[1:], eps=1e-10)
-        return torch.cat([rows[:, : self.start], spectra, rows[:, stop:]], dim=1)
+        return torch.nn.functional.layer_norm(spectra, spectra.shape[1:], eps=1e-10)
 
 
 def derivative_filter(length: int, order: int) -> Tensor:

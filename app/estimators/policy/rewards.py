@@ -14,8 +14,9 @@ from app.estimators.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_d
 from app.estimators.policy.log import Log
 from app.estimators.supervised.blend import Blend
 from app.estimators.supervised.options import Options, Setting
+from app.estimators.supervised.refit import refit
 from app.estimators.supervised.sample import Sample
-from app.estimators.supervised.search import Trial, refit, run_trial
+from app.estimators.supervised.search import Trial, run_trial
 from app.estimators.supervised.targets import ClassTarget, NumberTargets
 
 LEAST_PRESENCE = 0.05
@@ -43,7 +44,7 @@ def cross_fit(
     trial = run_trial(setting, sample, control.part(0.0, 0.75 if final else 1.0))
     blend = trial.blend
     if final:
-        blend = refit([trial], setting, sample, control.part(0.75, 1.0, "training on all rows"))
+        blend = refit(trial, setting, sample, control.part(0.75, 1.0, "training on all rows"))
     folds = np.full(len(log.data.rows), -1)
     folds[learnt] = sample.folds.cpu().numpy()
     scores, others = torch.empty(len(folds), sample.n_outputs), np.flatnonzero(folds < 0)

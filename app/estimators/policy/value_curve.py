@@ -13,7 +13,7 @@ from app.estimators.policy.scores import Judge, Scores
 from app.estimators.policy.study import Study
 from app.estimators.risk_curve import RiskCurve, RiskPoint, fit_risk_curve
 from app.estimators.supervised.learning_curve import ENSEMBLE_EFFORT, nested_subsets
-from app.estimators.supervised.search import refit
+from app.estimators.supervised.refit import refit
 from app.estimators.supervised.splits import FEWEST_UNITS, Split
 
 FEWEST_ROWS = 30
@@ -33,7 +33,7 @@ def measure_value_curve(
             break
         part = control.part(1 - 0.7**i, 1 - 0.7 ** (i + 1)).as_one_stage()
         sample = reward_sample(log, study.actions, rows, control)
-        rewards = refit([study.rewards.trial], study.rewards.setting, sample, part, ENSEMBLE_EFFORT)
+        rewards = refit(study.rewards.trial, study.rewards.setting, sample, part, ENSEMBLE_EFFORT)
         smaller = replace(rule, rewards=rewards, correction=None)
         sizes.insert(0, len(rows))
         scores.insert(0, judge.evidence.of(applied(smaller, study, split.test)[1]))

@@ -12,7 +12,8 @@ from app.estimators.atlas.charts import Cover, cover, group
 from app.estimators.atlas.model import Atlas
 from app.estimators.atlas.system import LocalSystems, Penalty
 from app.estimators.control import Control
-from app.estimators.encoding.views import Lens, View, Viewer
+from app.estimators.encoding.viewer import Viewer
+from app.estimators.encoding.views import Lens, View
 from app.estimators.supervised.ridge import descend
 from app.estimators.supervised.sample import Candidate, Sample
 
@@ -21,6 +22,8 @@ SEARCH_ROWS = {"fast": 4000, "standard": 8000, "thorough": 32_000}
 MOST_ROWS = 200_000
 FIRST_TERMS = {"fast": 64, "standard": 96, "thorough": 160}
 MOST_TERMS = {"fast": 128, "standard": 384, "thorough": 640}
+MANY_ROWS = 6000
+"""From here on, a chart may have twice as many terms."""
 MOST_CHARTS = 512
 MOST_CELLS = 2**22
 """Of one fold's normal equations, which bounds both memory and the time of trying a penalty."""
@@ -70,10 +73,14 @@ class _Search:
         effort = self._control.effort
         n_charts = max(round(self.recipe.n_charts * charts), 1)
         n_terms = round(self.recipe.n_terms * terms)
+        if charts < 1 and 2 * n_charts < self.recipe.overlap and len(self._sample) >= MANY_ROWS:
+            # So few charts all hold every row, and one does as well in a fraction of the time.
+            n_charts = 1
+        most_terms = MOST_TERMS[effort] * (2 if len(self._sample) >= MANY_ROWS else 1)
         if (
             (n_charts, n_terms) in self._tried
             or n_charts > _most_charts(n_terms, self._sample)
-            or n_terms > min(MOST_TERMS[effort], len(self._sample))
+            or n_terms > min(most_terms, len(self._sample))
             or self._control.late(self.seconds * terms**2)
         ):
             return False
@@ -93,9 +100,10 @@ class _Search:
             paid = True
         return paid
 
-    def tune(self, *fields: str) -> None:
+    def tune(self, *fields: str, stride: float = 1.0) -> None:
         for field in fields:
-            self.error, self.recipe = self._tuned(self.systems, self.recipe, field, self.error)
+            found = self._tuned(self.systems, self.recipe, field, self.error, stride)
+            self.error, self.recipe = found
 
     def _systems(self, recipe: AtlasRecipe) -> LocalSystems:
         sample = self._sample
@@ -105,7 +113,12 @@ class _Search:
         return LocalSystems(self._covers[recipe.n_charts], recipe.n_terms, *labelled, self._n_folds)
 
     def _tuned(
-        self, systems: LocalSystems, recipe: AtlasRecipe, field: str, known: float | None = None
+        self,
+        systems: LocalSystems,
+        recipe: AtlasRecipe,
+        field: str,
+        known: float | None = None,
+        stride: float = 1.0,
     ) -> tuple[float, AtlasRecipe]:
         """Walk one field of the penalty downhill. `known` is the error where it starts."""
         start = recipe.penalty
@@ -117,7 +130,8 @@ class _Search:
                 errors[penalty] = systems.error(penalty)
             return errors.get(penalty, math.inf)
 
-        descend(error, getattr(start, field), *PENALTY_STEPS[field])
+        step, bounds = PENALTY_STEPS[field]
+        descend(error, getattr(start, field), stride * step, bounds)
         best = min(errors, key=errors.__getitem__)
         return errors[best], replace(recipe, penalty=best)
 
@@ -152,6 +166,9 @@ def try_atlas(
             grown = replace(search.recipe, n_charts=n_charts)
             del search  # Its systems are as large as the next ones.
             search = _Search(grown, view, many, sample.n_folds, control)
+            search.move(1, 2)
+            search.tune("growth")
+        search.tune("level", stride=0.5)
     recipe, systems = search.recipe, search.systems
     out_of_fold = _out_of_fold(systems.by_fold(recipe.penalty), view, sample)
     return Candidate(recipe, view, systems.atlas(recipe.penalty), out_of_fold)

@@ -79,7 +79,7 @@ def _error_by_row(
     own = Sample(sample.rows[which], sizes, torch.ones_like(sizes[:, 0]), folds, False)
     few = own.at_most(3000)
     start = KernelRecipe(guide.recipe.lens, 96, "matern", log_width=0.0, log_penalty=1.0)
-    fitted = try_kernel(tune_kernel(start, guide.view(few.rows), few)[1], guide.view, own)
+    fitted = try_kernel(tune_kernel(start, guide.view(few.rows), few).kernel, guide.view, own)
     factors = in_batches(lambda rows: fitted.predictor(guide.view(rows)), sample.rows)
     factors[which] = fitted.out_of_fold
     return fitted.predictor, factors

@@ -29,7 +29,8 @@ from app.estimators.supervised.lipschitz import Lipschitz, lipschitz_bounds
 from app.estimators.supervised.metrics import Metrics, RegressionMetrics, regression_metrics
 from app.estimators.supervised.model import SupervisedModel, measure, no_intervals
 from app.estimators.supervised.options import Options, Setting
-from app.estimators.supervised.search import Trial, refit, run_trial
+from app.estimators.supervised.refit import finish
+from app.estimators.supervised.search import Trial, run_trial
 from app.estimators.supervised.splits import Split
 from app.estimators.supervised.targets import NumberTargets
 
@@ -101,7 +102,7 @@ def _fit(data: Dataset, control: Control, options: Options) -> SupervisedFit:
 
     everything = data.sample(np.arange(len(data.rows)), control)
     finishing = fitting.part(0.75, 1.0, "training on all rows")
-    blend = refit(trials, setting, everything, finishing, resume=True)
+    blend, n_learnt = finish(trials, setting, everything, finishing)
     seen = torch.from_numpy(np.unique(data.hashes))
     model = SupervisedModel(
         data.encoder,
@@ -119,7 +120,7 @@ def _fit(data: Dataset, control: Control, options: Options) -> SupervisedFit:
         risk_curve = measure_risk_curve(data, setting, splits[0], trials[0], scores, curving)
     return SupervisedFit(
         model=with_tensors(model, Tensor.cpu),
-        n_rows=len(data.rows),
+        n_rows=n_learnt,
         metrics=measure(data.target, truth, values[tested], rows),
         by_target=by_target,
         baseline=measure(data.target, truth, data.target.decode(baseline).numpy()[tested], rows),

@@ -3,6 +3,9 @@
 It is quick and has no randomness of training, so it also serves to compare views.
 """
 
+import math
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -19,6 +22,7 @@ from app.estimators.supervised.sample import Candidate, Sample
 Shape = Literal["gaussian", "matern"]
 
 MOST_ROWS = 16_000
+TUNING_ROWS = 2000
 KEPT_DISTANCES = 2**21
 TALLEST = 1e6
 """Taller bumps cancel so heavily that rounding, and with it a row's batch, shows in the sum."""
@@ -104,14 +108,29 @@ class _System:
         return Kernel(self._centres, recipe.shape, 2.0**recipe.log_width, heights, bias)
 
 
+@dataclass(frozen=True)
+class Tuned:
+    error: float
+    """Squared error out of fold."""
+    kernel: KernelRecipe
+    seconds: float
+    """The time that one width took."""
+
+
 def tune_kernel(
-    start: KernelRecipe, inputs: Tensor, sample: Sample, step: float = 1.0
-) -> tuple[float, KernelRecipe]:
-    """Walk width and penalty downhill from `start`. Return the error out of fold, and the end."""
-    system = _System(inputs, sample, start.n_centres)
+    start: KernelRecipe,
+    inputs: Tensor,
+    sample: Sample,
+    step: float = 1.0,
+    late: Callable[[], bool] = lambda: False,
+) -> Tuned:
+    """Walk width and penalty downhill from `start`."""
+    began, system = time.monotonic(), _System(inputs, sample, start.n_centres)
     fits: dict[float, RidgeFit] = {}
 
     def error(log_width: float) -> float:
+        if fits and late():
+            return math.inf
         # Wider bumps are flatter, and need less penalty to bend as much.
         nearest = min(fits, key=lambda tried: abs(tried - log_width), default=None)
         guess = start.log_penalty
@@ -123,7 +142,28 @@ def tune_kernel(
         return fits[log_width].error
 
     best = descend(error, start.log_width, step, LOG_WIDTHS)
-    return fits[best].error, replace(start, log_width=best, log_penalty=fits[best].log_penalty)
+    found = replace(start, log_width=best, log_penalty=fits[best].log_penalty)
+    return Tuned(fits[best].error, found, (time.monotonic() - began) / len(fits))
+
+
+def settle_kernel(
+    start: KernelRecipe, view: View, sample: Sample, control: Control
+) -> KernelRecipe:
+    """Tune each shape with a third of the centres, and then keep as many as there is time for."""
+    few, small = sample.at_most(TUNING_ROWS), replace(start, n_centres=start.n_centres // 3)
+    inputs, tuning = view(few.rows), control.first_call(0.0, 0.5, control.stage, 0.5)
+    best = tune_kernel(small, inputs, few, 0.5, tuning.late)
+    if not tuning.late(best.seconds):
+        rough = tune_kernel(replace(small, shape="matern"), inputs, few, 0.5, tuning.late)
+        best = min(best, rough, key=lambda own: own.error)
+    # A fit's time grows as the rows, and as the square of the centres.
+    seconds = best.seconds * min(len(sample), MOST_ROWS) / len(few)
+    for growth in (3, 2, 1.5):
+        n_centres = round(start.n_centres * growth / 3)
+        cost = max(min(n_centres, len(sample)) / small.n_centres, 1) ** 2
+        if not control.late(seconds * cost):
+            return replace(best.kernel, n_centres=n_centres)
+    return best.kernel
 
 
 def try_kernel(recipe: KernelRecipe, view: View, sample: Sample) -> Candidate:

@@ -13,8 +13,9 @@ from app.estimators.supervised.blend import Blend
 from app.estimators.supervised.dataset import N_FOLDS, Dataset
 from app.estimators.supervised.metrics import LEAST_CHANCE
 from app.estimators.supervised.options import Setting
+from app.estimators.supervised.refit import refit
 from app.estimators.supervised.sample import Sample
-from app.estimators.supervised.search import Trial, blended, refit
+from app.estimators.supervised.search import Trial, blended
 from app.estimators.supervised.splits import Split
 from app.estimators.supervised.targets import ClassTarget
 
@@ -45,7 +46,7 @@ def measure_risk_curve(
         if control.late():
             break
         part = control.part(1 - 0.7**i, 1 - 0.7 ** (i + 1))
-        blend = refit([trial], setting, data.sample(rows, control), part, ENSEMBLE_EFFORT)
+        blend = refit(trial, setting, data.sample(rows, control), part, ENSEMBLE_EFFORT)
         blend = _reweighted(blend, trial, tuning, setting)
         if len(rows) < sizes[0]:
             sizes.insert(0, len(rows))

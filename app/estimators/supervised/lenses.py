@@ -1,10 +1,11 @@
 """Ranks the views of a table by how well a small closed-form fit does on each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from app.estimators.control import Control
-from app.estimators.encoding.views import MOST_AXES, Lens, Viewer
-from app.estimators.supervised.kernel import KernelRecipe, tune_kernel
+from app.estimators.encoding.viewer import Viewer
+from app.estimators.encoding.views import MOST_AXES, Lens
+from app.estimators.supervised.kernel import KernelRecipe, Tuned, tune_kernel
 from app.estimators.supervised.ridge import descend
 from app.estimators.supervised.sample import Sample
 
@@ -15,29 +16,20 @@ BASES_REFINED = {"fast": 1, "standard": 2, "thorough": 2}
 """A finer search finds the view that suits this small fit, and the networks then do worse."""
 
 
-@dataclass(frozen=True)
-class Screened:
-    error: float
-    """Squared error out of fold."""
-    kernel: KernelRecipe
-
-
-def rank_lenses(
-    viewer: Viewer, bases: list[Lens], sample: Sample, control: Control
-) -> list[Screened]:
+def rank_lenses(viewer: Viewer, bases: list[Lens], sample: Sample, control: Control) -> list[Tuned]:
     """Return the best lens found on each basis, best first."""
     sample = sample.at_most(SCREEN_ROWS[control.effort])
-    tried: dict[Lens, Screened] = {}
+    tried: dict[Lens, Tuned] = {}
 
-    def screen(lens: Lens) -> Screened:
+    def screen(lens: Lens) -> Tuned:
         if lens not in tried:
             start = KernelRecipe(lens, SCREEN_CENTRES[control.effort])
             if tried:
                 start = replace(min(tried.values(), key=_error).kernel, lens=lens)
-            tried[lens] = Screened(*tune_kernel(start, viewer.fit(lens)(sample.rows), sample))
+            tried[lens] = tune_kernel(start, viewer.fit(lens)(sample.rows), sample)
         return tried[lens]
 
-    def refine(lens: Lens) -> Screened:
+    def refine(lens: Lens) -> Tuned:
         ranks = sorted({min(rank, viewer.n_axes(lens)) for rank in RANKS})
 
         def whitened(power: float) -> Lens:
@@ -55,7 +47,7 @@ def rank_lenses(
             cut(descend(lambda i: screen(cut(i)).error, ranks.index(lens.rank), 1, bounds))
         )
 
-    found: list[Screened] = []
+    found: list[Tuned] = []
     for i, base in enumerate(bases):
         if found and control.late():
             break
@@ -75,7 +67,7 @@ def _starts(base: Lens, n_axes: int) -> list[Lens]:
     if base.basis == "spectrum":
         return [replace(base, rank=min(24, n_axes), whitening=0.5)]
     plain = replace(base, rank=n_axes)
-    if base.basis == "shared_unit":
+    if base.basis in ("shared_unit", "grid"):
         return [plain]
     return [plain, replace(base, rank=min(24, n_axes), whitening=0.75)]
 
@@ -84,5 +76,5 @@ def _has_axes(lens: Lens, viewer: Viewer) -> bool:
     return lens.rank > 0 and viewer.n_axes(lens) > 0
 
 
-def _error(screened: Screened) -> float:
+def _error(screened: Tuned) -> float:
     return screened.error

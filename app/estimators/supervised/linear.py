@@ -8,7 +8,8 @@ from torch import Tensor
 
 from app.estimators.arrays import in_batches
 from app.estimators.control import Control
-from app.estimators.encoding.views import Lens, View, Viewer
+from app.estimators.encoding.viewer import Viewer
+from app.estimators.encoding.views import Lens, View
 from app.estimators.storage import stored
 from app.estimators.supervised.ridge import Ridge, out_of_fold, penalised_factor, with_intercept
 from app.estimators.supervised.sample import Candidate, Sample
@@ -55,7 +56,7 @@ def try_linear(viewer: Viewer, sample: Sample, control: Control) -> Candidate:
     """Choose the scaling and the penalty, among lenses that keep the model linear."""
     few = sample.at_most(2000)
     lens = min(
-        (lens for lens in viewer.bases() if lens.basis != "spectrum"),
+        (lens for lens in viewer.bases() if lens.basis not in ("spectrum", "grid")),
         key=lambda lens: Ridge(_inputs(viewer.fit(lens), few).double(), few).best_of_all().error,
     )
     view, some = viewer.fit(lens), sample.at_most(MOST_ROWS)

@@ -24,7 +24,7 @@ class Lipschitz:
 
     upper: float | None
     """Certified from the weights, for rows with no empty cell. Null where the blend has a part
-    that gives no certificate: an atlas, a kernel or row normalisation."""
+    that gives no certificate: an atlas, a kernel, row normalisation or the edges of a grid."""
     lower: float
     """The steepest slope found at the training rows."""
 

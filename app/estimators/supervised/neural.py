@@ -10,7 +10,8 @@ from torch import Tensor
 
 from app.estimators.arrays import Integers, in_batches, spread_rows
 from app.estimators.control import Control, CurvePoint
-from app.estimators.encoding.views import Lens, View, Viewer
+from app.estimators.encoding.viewer import Viewer
+from app.estimators.encoding.views import Lens, View
 from app.estimators.networks.convresnet import ConvResNet, new_convresnet
 from app.estimators.networks.feedforward import Feedforward, new_feedforward
 from app.estimators.networks.sizing import Size
@@ -77,10 +78,10 @@ class NeuralRecipe:
         rows = [np.arange(len(sample))] * n_members
         return self.train(view, sample, rows, [self.regulariser] * n_members, control)
 
-    def resume(self, tried: Component, sample: Sample, control: Control, share: float) -> Networks:
+    def resume(self, tried: Component, sample: Sample, control: Control) -> Networks:
         """Carry the folds' networks on over every row, which is quicker than starting again."""
         assert isinstance(tried.predictor, Networks)
-        which = np.arange(self._n_members(control, share)) % tried.predictor.size[2]
+        which = np.arange(self._n_members(control, tried.share)) % tried.predictor.size[2]
         start = with_tensors(tried.predictor, lambda tensor: tensor[which])
         rows, regularisers = [np.arange(len(sample))] * len(which), [self.regulariser] * len(which)
         shorter = replace(self, length=self.length * RESUMED_LENGTH)

@@ -1,29 +1,29 @@
-"""Tries the learners on some rows, blends them, and later refits what was chosen."""
+"""Tries the learners on some rows, and blends them."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from app.estimators.control import Control, CurvePoint
-from app.estimators.encoding.views import Lens, Viewer
+from app.estimators.encoding.viewer import Viewer
+from app.estimators.encoding.views import Lens
 from app.estimators.supervised import exact_kernel
 from app.estimators.supervised.atlas import try_atlas
 from app.estimators.supervised.blend import Blend, Component, blend_weights
-from app.estimators.supervised.kernel import try_kernel, tune_kernel
-from app.estimators.supervised.lenses import Screened, rank_lenses
+from app.estimators.supervised.kernel import Tuned, settle_kernel, try_kernel
+from app.estimators.supervised.lenses import rank_lenses
 from app.estimators.supervised.linear import try_linear
 from app.estimators.supervised.neural import NeuralRecipe, race, try_neural
 from app.estimators.supervised.options import Setting
-from app.estimators.supervised.sample import Candidate, Predictor, Recipe, Sample
+from app.estimators.supervised.sample import Candidate, Recipe, Sample
 
 KERNEL_CENTRES = {"fast": 400, "standard": 1000, "thorough": 2500}
 HIGHEST_CHARTED = {"fast": 5, "standard": 9, "thorough": math.inf}
 """In more dimensions than this, charts rarely earn their time."""
-SETTLED_ROWS = 800
-"""Once this many rows are learnt, a few more barely change a view, or the rest if time is up."""
+FEW_ROWS = 2000
+"""Up to here a kernel usually beats hurried networks, and so gets most of a short budget."""
 NOISELESS = 1e-4
 """Below this share of the variance left unexplained, bfloat16's rounding would show."""
 RESIDUAL_POSITIONS = 16
@@ -53,19 +53,16 @@ def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
     candidates: list[Candidate] = []
     curve: list[CurvePoint] = []
     if blends:
-        candidates += [
-            linear,
-            *_kernels(
-                ranked, viewer, sample, control.first_call(0.15, 0.25, "fitting kernels", 0.4)
-            ),
-        ]
+        share = 0.75 if len(sample) <= FEW_ROWS else 0.4
+        solving = control.first_call(0.15, 0.25, "fitting kernels", share)
+        candidates += [linear, *_kernels(ranked, viewer, sample, solving)]
     charting = control.part(0.25, 1.0 if options.network == "atlas" else 0.35, "fitting the atlas")
     lens, dim = ranked[0].kernel.lens, setting.scaling.intrinsic_dim
     charts = blends and sample.mix is None and dim <= HIGHEST_CHARTED[control.effort]
     if options.network == "atlas" or (charts and not charting.late()):
         rival = min((sample.squared_error(one.out_of_fold) for one in candidates), default=math.inf)
         candidates.append(try_atlas(lens, viewer, sample, dim, charting, rival))
-    if options.network != "atlas":
+    if options.network != "atlas" and not (len(candidates) > 1 and control.late()):
         starts = _starts(setting, ranked, viewer)
         recipe = race(
             starts, candidates, viewer, sample, control.part(0.35, 0.6, "choosing settings")
@@ -76,53 +73,6 @@ def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
     guide = max(zip(blend.components, kept, strict=True), key=lambda pair: pair[0].share)[1]
     baseline = blended([linear], sample, None)[0]
     return Trial(blend, tuple(one.recipe for one in kept), out_of_fold, baseline, guide, curve)
-
-
-def refit(
-    trials: Sequence[Trial],
-    setting: Setting,
-    sample: Sample,
-    control: Control,
-    effort: float = 1.0,
-    *,
-    resume: bool = False,
-) -> Blend:
-    """Fit each chosen recipe to `sample`. Averaging several trials steadies the choice.
-
-    With `resume`, networks go on from the trials', so `sample` must hold the trials' rows.
-    """
-    if setting.options.single_network:
-        trials = trials[:1]
-    plan: dict[Recipe, tuple[Tensor | float, float]] = {}
-    tried: dict[Recipe, Component] = {}
-    for trial in trials:
-        for recipe, part in zip(trial.recipes, trial.blend.components, strict=True):
-            tried[recipe] = part
-            weight, share = plan.get(recipe, (0.0, 0.0))
-            plan[recipe] = (weight + part.weight / len(trials), share + part.share / len(trials))
-    settled = resume and len(trials[0].out_of_fold) >= max(SETTLED_ROWS, 0.75 * len(sample))
-    viewer = None if settled else Viewer(setting.encoder, sample.rows, sample.targets)
-    components = []
-    # The networks come last, since they alone can fit themselves into whatever time is left.
-    order = sorted(plan, key=lambda recipe: isinstance(recipe, NeuralRecipe))
-    costs = torch.tensor([0] + [10 if isinstance(r, NeuralRecipe) else 1 for r in order])
-    marks = (costs.cumsum(0) / costs.sum()).tolist()
-    for recipe, start, stop in zip(order, marks, marks[1:], strict=False):
-        (weight, share), own = plan[recipe], control.part(start, stop)
-        predictor: Predictor
-        if settled and control.late():
-            view, predictor = tried[recipe].view, tried[recipe].predictor
-        elif resume and isinstance(recipe, NeuralRecipe) and not setting.options.single_network:
-            view, predictor = tried[recipe].view, recipe.resume(tried[recipe], sample, own, share)
-        else:
-            view = viewer.fit(recipe.lens) if viewer else tried[recipe].view
-            predictor = recipe.fit(view, sample, own, share * effort)
-        parts = (recipe.family, str(recipe.lens), view, predictor)
-        components.append(Component(*parts, torch.as_tensor(weight), share))
-    offset = torch.stack([trial.blend.offset for trial in trials]).mean(0)
-    return Blend(
-        tuple(sorted(components, key=lambda part: -part.share)), offset, setting.score_limits()
-    )
 
 
 def blended(
@@ -148,14 +98,13 @@ def _bases(setting: Setting, viewer: Viewer) -> list[Lens]:
     if limits.max_nonzero is not None:
         # A rotation would be a dense layer that the count leaves out.
         return [Lens()]
-    return [lens for lens in viewer.bases() if limits.lipschitz is None or not lens.normalised]
+    return [lens for lens in viewer.bases() if limits.lipschitz is None or not lens.bends]
 
 
 def _kernels(
-    ranked: list[Screened], viewer: Viewer, sample: Sample, control: Control
+    ranked: list[Tuned], viewer: Viewer, sample: Sample, control: Control
 ) -> list[Candidate]:
     n_centres = KERNEL_CENTRES[control.effort]
-    few = sample.at_most(2000)
     best = ranked[: 3 if len(sample) <= 500 and control.effort != "fast" else 1]
     starts = [one.kernel for one in best if one.error <= 1.3 * ranked[0].error]
     # On a long, narrow table the networks win, and a bump a row would only slow predictions.
@@ -167,19 +116,16 @@ def _kernels(
     for start in starts:
         if control.late():
             break
-        view, small = viewer.fit(start.lens), replace(start, n_centres=n_centres // 3)
-        if exact and (own := exact_kernel.try_exact_kernel(start.lens, view, sample, control)):
-            found.append(own)
-            continue
-        shapes = [small, replace(small, shape="matern")]
-        tuned = [tune_kernel(own, view(few.rows), few, 0.5) for own in shapes]
-        recipe = min(tuned, key=lambda pair: pair[0])[1]
-        recipe = recipe if control.late() else replace(recipe, n_centres=n_centres)
-        found.append(try_kernel(recipe, view, sample))
+        view = viewer.fit(start.lens)
+        own = exact_kernel.try_exact_kernel(start.lens, view, sample, control) if exact else None
+        if not own:
+            recipe = settle_kernel(replace(start, n_centres=n_centres), view, sample, control)
+            own = try_kernel(recipe, view, sample)
+        found.append(own)
     return found
 
 
-def _starts(setting: Setting, ranked: list[Screened], viewer: Viewer) -> list[NeuralRecipe]:
+def _starts(setting: Setting, ranked: list[Tuned], viewer: Viewer) -> list[NeuralRecipe]:
     options, scaling, lens = setting.options, setting.scaling, ranked[0].kernel.lens
     size = scaling.sparse() if options.sizing == "theory" else scaling.dense()
     if options.constraints.lipschitz is not None:

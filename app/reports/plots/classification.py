@@ -85,7 +85,7 @@ def _confusion(job: Classification) -> Plot:
 
 def _counts(job: Classification) -> np.ndarray:
     confusion = job.result.confusion
-    if not job.weighted:
+    if job.spec.weight is None:
         return np.array(confusion.counts)
     places = {label: i for i, label in enumerate(confusion.labels)}
     actual, given = ([places[own] for own in side] for side in job.test_rows(["actual", "label"]).T)
@@ -113,7 +113,7 @@ def _calibration(job: Classification) -> Plot:
 
     def draw(axes: Axes) -> None:
         chances, happened = _forecasts(job)
-        weights = _weights(job) if job.weighted else np.ones(len(chances))
+        weights = np.ones(len(chances)) if job.spec.weight is None else _weights(job)
         n_bins = int(np.clip(len(chances) // ROWS_PER_BIN, 2, MOST_BINS))
         # Equal chances share a bin, or a table sorted by its label would seem miscalibrated.
         edges = np.quantile(chances, np.arange(1, n_bins) / n_bins)
@@ -158,6 +158,4 @@ def _weights(job: Classification) -> np.ndarray:
 def _weighting(job: Classification) -> str:
     if job.spec.weight is None:
         return ""
-    if job.weighted:
-        return f" Rows are weighted by {quoted(job.spec.weight)}, so that the average one counts 1."
-    return f" Every row counts 1 here, whatever its {quoted(job.spec.weight)}."
+    return f" Rows are weighted by {quoted(job.spec.weight)}, so that the average one counts 1."

@@ -7,7 +7,8 @@ import torch
 
 from app.estimators.atlas.charts import bumps, partition_of_unity
 from app.estimators.control import Control
-from app.estimators.encoding.views import Lens, Viewer
+from app.estimators.encoding.viewer import Viewer
+from app.estimators.encoding.views import Lens
 from app.estimators.storage import for_serving
 from app.estimators.supervised import atlas
 from app.estimators.supervised.dataset import Roles, prepare

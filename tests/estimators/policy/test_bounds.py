@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from app.estimators.control import Control
-from app.estimators.encoding.views import Lens, Viewer
+from app.estimators.encoding.viewer import Viewer
+from app.estimators.encoding.views import Lens
 from app.estimators.policy.gains import confounding, qini
 from app.estimators.policy.learning import climb, meet_caps
 from app.estimators.policy.log import LogRoles, read_log

@@ -169,6 +169,7 @@ def test_out_of_time_a_model_is_still_returned_and_says_so():
     hurried = fit(wavy(1000), control=control)
     assert "time_budget" in codes(hurried.warnings)
     assert rmse(hurried, FRESH) < hurried.baseline.rmse.lower
+    assert hurried.n_rows == 1000 - hurried.held_out.tested.sum() < 1000
     fractions = [report.fraction for report in reports]
     assert np.diff(fractions).min() > -1e-9
 

@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from app.estimators.encoding.encoder import fit_encoder
+from app.estimators.encoding.grids import Grid, find_grid
+from app.estimators.supervised.options import Constraints, Options
+from tests.estimators.tables import fit, pictures, predict, rmse, spectra
+
+
+def grid_of(frame):
+    encoder, _ = fit_encoder(frame)
+    return find_grid(encoder.numbers, encoder.encode(frame).matrix, encoder.scaler.scale)
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (10, 12), (12, 10), (24, 40)])
+def test_the_shape_is_found_between_other_columns(shape):
+    assert grid_of(pictures(80, shape=shape)) == Grid(1, *shape)
+
+
+def test_a_blank_margin_keeps_its_place():
+    frame = pictures(80)
+    frame.iloc[:, 1:25] = 0
+    assert grid_of(frame) == Grid(1, 10, 12)
+
+
+def test_spectra_noise_and_shuffled_cells_are_not_grids():
+    random, cells = np.random.default_rng(0), pictures(80).filter(like="cell")
+    assert grid_of(spectra(80)) is None
+    assert grid_of(pd.DataFrame(random.normal(size=(80, 100))).add_prefix("x")) is None
+    assert grid_of(cells[random.permutation(cells.columns)]) is None
+
+
+def test_a_grid_is_learnt_better_than_the_same_cells_out_of_order():
+    frame, fresh = pictures(150), pictures(300, seed=1)
+    in_order = fit(frame)
+    shuffled = fit(frame[np.random.default_rng(0).permutation(frame.columns)])
+    assert "edges" in in_order.model.blend.components[0].inputs
+    assert rmse(in_order, fresh) < 0.75 * rmse(shuffled, fresh)
+    assert np.isfinite(predict(in_order, fresh[:2] * 0).values).all()
+    assert 0 < in_order.lipschitz.lower < np.inf
+
+
+def test_a_limit_on_the_slope_still_has_its_certificate():
+    fitted = fit(pictures(60), options=Options(constraints=Constraints(lipschitz=3.0)))
+    assert fitted.lipschitz.upper <= 3.0 * (1 + 1e-6)
