@@ -40,8 +40,9 @@ CHANCE_HITS = 0.2
 COMMON = 0.01
 """A row that is this share of the table, such as one of zeros, is a spike and nobody's own."""
 CURVE_ROWS = 400
-WORTHWHILE = 0.995
-"""The critic's generator replaces the last only if its held-out distance is under this share."""
+WORTHWHILE, HARMFUL = 0.97, 1.005
+"""The critic's generator replaces the last if its held-out distance is under the first share of
+that one's, since a smaller gain is usually luck. Over the second, the contest ends."""
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,7 @@ def train_generator(table: Table, form: Form, control: Control) -> Trained:
         note(generator, first + step, step / STEPS[control.effort], contesting)
         if (found := distance(generator)) < WORTHWHILE * least:
             least, best, critic_steps = found, generator, step
-        elif found > least / WORTHWHILE:
+        elif found > HARMFUL * least:
             break
     control.part(0.9, 1.0, "matching each column")
     return Trained(

@@ -25,7 +25,8 @@ BATCH = 512
 MATCHED_ROWS = 128
 """Rows matched at once. The cost grows faster than their square, and the gain only slowly."""
 RATE = 0.06
-DECAY = 0.003
+DECAY, MOST_DECAY = 3.3, 0.4
+"""Weight decay for each latent dimension a row. Less fits closer, but begins to copy the rows."""
 PATIENCE = 1.01
 """Later weights replace earlier ones unless their held-out loss is this many times the least."""
 
@@ -94,7 +95,7 @@ def fit_transport(
         start,
         space.latent(rows),
         own,
-        [Regulariser(DECAY)],
+        [Regulariser(min(DECAY * dim / len(rows), MOST_DECAY))],
         loss,
         schedule,
         control,

@@ -6,6 +6,7 @@ from torch import Tensor
 from app.estimators.arrays import principal_axes, spread_rows
 from app.estimators.encoding.encoder import Encoder
 from app.estimators.encoding.grids import Edges, find_grid, fit_edges
+from app.estimators.encoding.ramps import place_ramps
 from app.estimators.encoding.screening import telling_columns
 from app.estimators.encoding.spectra import RowNormaliser, derivative_filter, find_spectrum
 from app.estimators.encoding.views import MOST_AXES, Lens, View
@@ -17,9 +18,6 @@ BLOCK_VARIANCE = 16
 """However wide, rotated columns together weigh as this many, so that others are still heard."""
 NARROW = 64
 """Up to this many number columns, each may be treated on its own."""
-FEWEST_RAMPS, MOST_RAMPS = 12, 32
-"""For one column. More follow sharper steps, but need more rows and make each step slower."""
-ALL_RAMPS, ROWS_A_RAMP = 320, 100
 STATISTICS_ROWS = 4096
 
 
@@ -85,7 +83,7 @@ class Viewer:
         if not axes.shape[1] + len(kept):
             # On these rows no column varies, or none tells. A learner still needs an input.
             kept = every[:1]
-        ramps = self._ramps() if lens.ramps else (every[:0], rows.new_zeros(2, 0))
+        ramps = place_ramps(self._numbers) if lens.ramps else (every[:0], rows.new_zeros(2, 0))
         parts = (self._front(lens), axes, kept, *ramps)
         raw = View(*parts, rows.new_zeros(1), rows.new_ones(1))(rows)
         mean, gain = raw.mean(0), raw.new_ones(raw.shape[1])
@@ -169,19 +167,3 @@ class Viewer:
             lost = self._telling[shares[self._telling].sum(1) < 0.5]
             passes[lost[: NARROW // 2]] = True
         return axes, passes.nonzero()[:, 0]
-
-    def _ramps(self) -> tuple[Tensor, Tensor]:
-        """Cut each column at its quantiles. A ramp across one piece is two ReLU units."""
-        affordable = min(ALL_RAMPS // max(self._n_numbers, 1), len(self._rows) // ROWS_A_RAMP)
-        n_ramps = min(max(affordable, FEWEST_RAMPS), MOST_RAMPS)
-        levels = torch.linspace(0, 1, n_ramps + 1, device=self._rows.device)
-        columns, knots = [], [self._rows.new_zeros(2, 0)]
-        for column, cells in enumerate(self._numbers.T):
-            edges = cells.quantile(levels, interpolation="nearest").unique()
-            if len(edges) <= n_ramps // 2:
-                # Mostly one value: place the knots among the others.
-                edges = cells.unique().quantile(levels, interpolation="nearest").unique()
-            if len(edges) > 2:
-                columns += [column] * (len(edges) - 1)
-                knots.append(torch.stack([edges[:-1], edges.diff()]))
-        return torch.tensor(columns, dtype=torch.long, device=levels.device), torch.cat(knots, 1)

@@ -17,7 +17,7 @@ class Part:
     """One learner in the blend."""
 
     network: str
-    """`feedforward`, `convresnet`, `atlas`, `kernel` or `linear`."""
+    """`feedforward`, `convresnet`, `atlas`, `kernel`, `additive` or `linear`."""
     share: float
     """Its part in the blend, as validation settled it."""
     inputs: str

@@ -1,4 +1,4 @@
-"""The linear path, which is also the baseline: ridge or logistic regression."""
+"""Ridge or logistic regression: the baseline, and on ramps a sum of one curve for each column."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -59,6 +59,17 @@ def try_linear(viewer: Viewer, sample: Sample, control: Control) -> Candidate:
         (lens for lens in viewer.bases() if lens.basis not in ("spectrum", "grid")),
         key=lambda lens: Ridge(_inputs(viewer.fit(lens), few).double(), few).best_of_all().error,
     )
+    return _validated(lens, "linear", viewer, sample, control)
+
+
+def try_additive(viewer: Viewer, sample: Sample, control: Control) -> Candidate:
+    """Where the noise is heavy, networks miss the steps in single columns that this finds."""
+    return _validated(Lens(ramps=True), "additive", viewer, sample, control)
+
+
+def _validated(
+    lens: Lens, family: str, viewer: Viewer, sample: Sample, control: Control
+) -> Candidate:
     view, some = viewer.fit(lens), sample.at_most(MOST_ROWS)
     if sample.is_classes:
         log_penalty, by_fold = _validate_logistic(_inputs(view, some), some, control)
@@ -68,9 +79,13 @@ def try_linear(viewer: Viewer, sample: Sample, control: Control) -> Candidate:
         fit = ridge.best_of_all()
         log_penalty, by_fold = fit.log_penalty, fit.by_fold
         whole = ridge.coefficients(log_penalty)
-    every = in_batches(view, sample.rows)
-    scores = torch.stack([_linear(own, sample)(every) for own in by_fold], dim=1)
-    recipe = LinearRecipe(lens, log_penalty)
+    fits = [_linear(own, sample) for own in by_fold]
+
+    def by_every_fold(rows: Tensor) -> Tensor:
+        inputs = view(rows)
+        return torch.stack([fit(inputs) for fit in fits], dim=1)
+
+    scores, recipe = in_batches(by_every_fold, sample.rows), LinearRecipe(lens, log_penalty, family)
     return Candidate(recipe, view, _linear(whole, sample), out_of_fold(scores, sample.folds))
 
 

@@ -39,7 +39,8 @@ CURVE_ROWS = 256
 RATE = 0.06
 BATCH = 256
 MANY_ROWS = 2500
-"""From here on, batches are twice as large, and 0.6 times as many steps learn as much."""
+"""From here on, batches are twice as large, and 0.6 times as many steps learn as much. Not so
+for rewards, where the faint differences between actions are learnt last."""
 RESUMED_LENGTH = 0.8
 
 FOR_NUMBERS = (Regulariser(0.05), Regulariser(0.3), Regulariser(0.3, 0.12), Regulariser(1.2, 0.3))
@@ -114,7 +115,7 @@ class NeuralRecipe:
         regularisers = [replace(r, sparsity=r.sparsity / len(sample) ** 0.5) for r in regularisers]
         precise = self.precise or keeper is not None
         schedule = Schedule(max(round(steps), 30), RATE, BATCH, precise)
-        if len(sample) >= MANY_ROWS and keeper is None:
+        if len(sample) >= MANY_ROWS and keeper is None and sample.mix is None:
             schedule = Schedule(max(round(0.6 * steps), 30), 4 / 3 * RATE, 2 * BATCH, precise)
         return train(
             start,

@@ -14,7 +14,7 @@ from app.estimators.supervised.atlas import try_atlas
 from app.estimators.supervised.blend import Blend, Component, blend_weights
 from app.estimators.supervised.kernel import Tuned, settle_kernel, try_kernel
 from app.estimators.supervised.lenses import rank_lenses
-from app.estimators.supervised.linear import try_linear
+from app.estimators.supervised.linear import try_additive, try_linear
 from app.estimators.supervised.neural import NeuralRecipe, race, try_neural
 from app.estimators.supervised.options import Setting
 from app.estimators.supervised.sample import Candidate, Recipe, Sample
@@ -56,6 +56,12 @@ def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
         share = 0.75 if len(sample) <= FEW_ROWS else 0.4
         solving = control.first_call(0.15, 0.25, "fitting kernels", share)
         candidates += [linear, *_kernels(ranked, viewer, sample, solving)]
+        if (
+            viewer.is_narrow
+            and len(viewer.fit(Lens(ramps=True)).ramp_columns)
+            and not solving.late()
+        ):
+            candidates.append(try_additive(viewer, sample, solving))
     charting = control.part(0.25, 1.0 if options.network == "atlas" else 0.35, "fitting the atlas")
     lens, dim = ranked[0].kernel.lens, setting.scaling.intrinsic_dim
     charts = blends and sample.mix is None and dim <= HIGHEST_CHARTED[control.effort]
