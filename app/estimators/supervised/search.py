@@ -20,6 +20,10 @@ from app.estimators.supervised.options import Setting
 from app.estimators.supervised.sample import Candidate, Recipe, Sample
 
 KERNEL_CENTRES = {"fast": 400, "standard": 1000, "thorough": 2500}
+VIEWED_ROWS = {"fast": 0, "standard": 4000, "thorough": 10_000}
+"""Rows times the views that get a kernel. Few rows cannot tell views apart, so all are blended."""
+FAR_BEHIND = 3.0
+"""A view that screens at this many times the best one's squared error gets none."""
 HIGHEST_CHARTED = {"fast": 5, "standard": 9, "thorough": math.inf}
 """In more dimensions than this, charts rarely earn their time."""
 FEW_ROWS = 2000
@@ -111,8 +115,10 @@ def _kernels(
     ranked: list[Tuned], viewer: Viewer, sample: Sample, control: Control
 ) -> list[Candidate]:
     n_centres = KERNEL_CENTRES[control.effort]
-    best = ranked[: 3 if len(sample) <= 500 and control.effort != "fast" else 1]
-    starts = [one.kernel for one in best if one.error <= 1.3 * ranked[0].error]
+    # A kernel for classes takes about three times as long to tune.
+    n_views = VIEWED_ROWS[control.effort] // (len(sample) * (3 if sample.is_classes else 1))
+    best = ranked[: max(n_views, 1)]
+    starts = [one.kernel for one in best if one.error <= FAR_BEHIND * ranked[0].error]
     # On a long, narrow table the networks win, and a bump a row would only slow predictions.
     most_exact = n_centres if viewer.is_narrow else exact_kernel.MOST_ROWS[control.effort]
     exact = sample.is_classes and len(sample) <= most_exact
