@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from app.estimators.networks.relu import relu
 from app.estimators.networks.sizing import Size
 from app.estimators.storage import stored
 
@@ -43,7 +42,7 @@ class ConvResNet:
         channels = self.filters[0].shape[2]
         state = branch = torch.nn.functional.pad(inputs[..., None], (0, channels - 1)).flatten(2)
         for layer, (taps, bias) in enumerate(zip(self.filters, self.biases, strict=True), start=1):
-            branch = relu(torch.baddbmm(bias, branch, self._banded(taps)))
+            branch = torch.baddbmm(bias, branch, self._banded(taps)).relu_()
             if layer % LAYERS_A_BLOCK == 0:
                 state = branch = state + branch
         return torch.baddbmm(self.bias, state, self.read_out)

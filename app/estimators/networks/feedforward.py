@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from app.estimators.networks.relu import relu
 from app.estimators.networks.sizing import Size
 from app.estimators.storage import stored
 
@@ -36,7 +35,7 @@ class Feedforward:
     def members(self, inputs: Tensor) -> Tensor:
         """Shapes: (members, rows, inputs) -> (members, rows, outputs)."""
         for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
-            inputs = relu(torch.baddbmm(bias, inputs, weight))
+            inputs = torch.baddbmm(bias, inputs, weight).relu_()
         return torch.baddbmm(self.biases[-1], inputs, self.weights[-1])
 
     def __call__(self, inputs: Tensor) -> Tensor:

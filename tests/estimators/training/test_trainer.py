@@ -9,7 +9,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from app.estimators.control import Control
 from app.estimators.networks.convresnet import new_convresnet
 from app.estimators.networks.feedforward import new_feedforward
-from app.estimators.networks.relu import relu
 from app.estimators.networks.sizing import Size
 from app.estimators.storage import with_tensors
 from app.estimators.supervised.sample import Sample
@@ -25,11 +24,6 @@ def test_orthogonalising_evens_the_singular_values_and_keeps_the_vectors():
     left, right = (torch.linalg.qr(torch.randn(n, 16, generator=generator)).Q for n in (40, 16))
     result = orthogonalised((left * torch.logspace(0, -1.5, 16) @ right.T)[None]).float()[0]
     torch.testing.assert_close(left.T @ result @ right, torch.eye(16), atol=0.4, rtol=0)
-
-
-def test_relu_has_torchs_gradient():
-    values = torch.tensor([-1.0, 0.0, 2.0], requires_grad=True)
-    assert torch.autograd.grad((3 * relu(values * 1)).sum(), values)[0].tolist() == [0, 0, 3]
 
 
 def opposed_members(control, steps=150):
