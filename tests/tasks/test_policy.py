@@ -189,6 +189,12 @@ def test_a_stored_policy_is_judged_only_on_rows_that_it_did_not_learn(learnt):
     assert covers(outcome.result.value, BEST_VALUE)
 
 
+def test_a_stored_policy_of_named_actions_is_refused_for_a_log_of_doses(learnt):
+    fields = SPEC | {"model_id": "any", "action": "p", "action_type": "continuous"}
+    refused = refusal(check, offers(200), served(learnt), task="policy_evaluation", **fields)
+    assert refused.code == "not_for_doses"
+
+
 def test_training_rows_are_found_even_where_features_repeat_by_chance():
     log = offers(1200).round({"u": 0, "v": 0})
     outcome = learn(log)

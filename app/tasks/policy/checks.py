@@ -43,6 +43,10 @@ def check_evaluation(spec: PolicyEvaluationSpec, source: Source) -> PolicyEvalua
             "`model_id` must be a model from a `policy` job. For any other, put its decisions in "
             "a column and name it in `policy_column`.",
         )
+    elif spec.action_type == "continuous" and any(
+        isinstance(label, str) for label in source.card.labels or ()
+    ):
+        raise _not_for_doses("A model that chooses among named actions")
     else:
         require_model_columns(source)
     # A given policy does not change with the number of rows.
