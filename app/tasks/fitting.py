@@ -3,7 +3,7 @@
 import difflib
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -14,7 +14,7 @@ from app.estimators.supervised.dataset import require_rows
 from app.estimators.supervised.options import Options
 from app.estimators.supervised.splits import FEWEST_UNITS
 from app.tables.columns import Column, ColumnType
-from app.tasks.contract import Spec, Work
+from app.tasks.contract import ModelColumn, Spec, Work
 
 NUMBERS: tuple[ColumnType, ...] = ("number", "integer", "boolean")
 EXAMPLE = {"dataset_id": "DATASET_ID", "effort": "fast"}
@@ -163,6 +163,10 @@ class Columns:
         """Return the type of each feature and of each column with a role."""
         wanted = [*features, *(self._columns[name] for name in self._roles)]
         return {column.name: self.type_of(column) for column in wanted}
+
+
+def card_columns(names: Iterable[str], types: Mapping[str, ColumnType]) -> list[ModelColumn]:
+    return [ModelColumn(name=name, type=types[name]) for name in names]
 
 
 def require_learnable(target: Column, n_rows: int) -> None:

@@ -81,10 +81,7 @@ def _run(spec: GeometrySpec, work: Work) -> Outcome:
     result = GeometryResult(
         n_rows=found.n_rows,
         units=found.units,
-        intrinsic_dim=found.summary.intrinsic_dim,
-        ambient_dim=found.summary.ambient_dim,
-        linear_dim=found.summary.linear_dim,
-        low_dimensional=found.summary.low_dimensional,
+        **vars(found.summary),
         by_scale=found.by_scale,
         plateau=plateau,
         reach=found.reach if isinstance(found.reach, Reach) else None,

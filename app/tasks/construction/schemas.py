@@ -12,9 +12,9 @@ from app.estimators.construction.size_curve import SizeCurve
 from app.estimators.geometry.summary import GeometrySummary
 from app.estimators.intervals import Interval
 from app.estimators.supervised.metrics import RegressionMetrics
+from app.tasks.answers import PlacedPrediction
 from app.tasks.contract import Schema
 from app.tasks.fitting import SizedSpec
-from app.tasks.placement import PlacedPrediction
 
 
 class ConstructionSpec(SizedSpec):

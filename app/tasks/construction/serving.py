@@ -7,12 +7,11 @@ from typing import Any
 import pandas as pd
 
 from app.errors import Notice
-from app.estimators.arrays import Flags, Floats
 from app.estimators.construction.model import ConstructedModel, Prediction
 from app.estimators.storage import for_serving, unpack
+from app.tasks.answers import by_name, placed_records, placement, value_columns
 from app.tasks.construction.schemas import ConstructionEvaluation
 from app.tasks.contract import ModelCard, SavedModel
-from app.tasks.placement import placement
 
 
 @dataclass(frozen=True)
@@ -22,21 +21,18 @@ class ConstructionPredictions:
     warnings: Sequence[Notice]
 
     def records(self) -> list[dict[str, Any]]:
-        fields = {name: values.tolist() for name, values in self._fields().items()}
-        if (slopes := self.prediction.gradients) is not None:
-            fields["gradients"] = [
-                dict(zip(self.columns, row, strict=True)) for row in slopes.tolist()
-            ]
-        return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+        own = self.prediction
+        fields = {"value": own.values.tolist()}
+        if own.gradients is not None:
+            fields["gradients"] = by_name(self.columns, own.gradients)
+        return placed_records(fields, own)
 
     def frame(self) -> pd.DataFrame:
-        fields = self._fields()
-        if (slopes := self.prediction.gradients) is not None:
-            fields |= {f"gradient.{name}": slopes[:, i] for i, name in enumerate(self.columns)}
-        return pd.DataFrame(fields)
-
-    def _fields(self) -> dict[str, Floats | Flags]:
-        return {"value": self.prediction.values, **placement(self.prediction)}
+        own = self.prediction
+        columns = {"value": own.values, **placement(own)}
+        if own.gradients is not None:
+            columns |= value_columns("gradient", self.columns, own.gradients)
+        return pd.DataFrame(columns)
 
 
 class ServedConstruction:

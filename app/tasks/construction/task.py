@@ -13,17 +13,8 @@ from app.tables.columns import Column, ColumnType
 from app.tasks.construction import schemas
 from app.tasks.construction.schemas import ConstructionSpec
 from app.tasks.construction.serving import ServedConstruction
-from app.tasks.contract import (
-    ModelCard,
-    ModelColumn,
-    Outcome,
-    SavedModel,
-    Serving,
-    Source,
-    Task,
-    Work,
-)
-from app.tasks.fitting import EXAMPLE, NUMBERS, Columns, require_learnable
+from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Source, Task, Work
+from app.tasks.fitting import EXAMPLE, NUMBERS, Columns, card_columns, require_learnable
 
 
 @dataclass(frozen=True)
@@ -98,8 +89,8 @@ def _run(spec: ConstructionSpec, work: Work) -> Outcome:
     )
     card = ModelCard(
         task=spec.task,
-        columns=[ModelColumn(name=n, type=plan.types[n]) for n in built.model.encoder.numbers],
-        targets=[ModelColumn(name=spec.target, type=plan.types[spec.target])],
+        columns=card_columns(built.model.encoder.numbers, plan.types),
+        targets=card_columns([spec.target], plan.types),
     )
     audit = {
         "row": built.positions + 1,
@@ -115,12 +106,7 @@ CONSTRUCTION = Task(
     name="construction",
     spec=ConstructionSpec,
     result=schemas.ConstructionResult,
-    example={
-        "task": "construction",
-        **EXAMPLE,
-        "target": "target",
-        "epsilon": 0.01,
-    },
+    example={"task": "construction", **EXAMPLE, "target": "target", "epsilon": 0.01},
     check=_check,
     run=_run,
     serving=Serving(

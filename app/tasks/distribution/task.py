@@ -5,19 +5,10 @@ from app.estimators.distribution.fit import Form, read_table, require_rows, trai
 from app.estimators.distribution.report import copying_notices, measure_distance_curve, report
 from app.estimators.risk_curve import NO_RISK_CURVE
 from app.estimators.storage import pack
-from app.tasks.contract import (
-    ModelCard,
-    ModelColumn,
-    Outcome,
-    SavedModel,
-    Serving,
-    Source,
-    Task,
-    Work,
-)
+from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Source, Task, Work
 from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
 from app.tasks.distribution.serving import ServedDistribution
-from app.tasks.fitting import EXAMPLE, Columns
+from app.tasks.fitting import EXAMPLE, Columns, card_columns
 
 
 def _check(spec: DistributionSpec, source: Source) -> DistributionSpec:
@@ -37,10 +28,8 @@ def _check(spec: DistributionSpec, source: Source) -> DistributionSpec:
 def _run(spec: DistributionSpec, work: Work) -> Outcome:
     control, columns = spec.control(work), Columns(work.columns, spec)
     features = columns.features(may_double=("group",))
-    types, form = (
-        columns.to_read(features),
-        Form(spec.structure, spec.latent_dim, columns.named(), spec.group),
-    )
+    types = columns.to_read(features)
+    form = Form(spec.structure, spec.latent_dim, columns.named(), spec.group)
     control.part(0.0, 0.02, "measuring the geometry")
     table = read_table(work.read(types), [c.name for c in features], form, spec.options(), control)
     end = 0.7 if spec.risk_curve else 0.9
@@ -63,7 +52,7 @@ def _run(spec: DistributionSpec, work: Work) -> Outcome:
         risk_curve=curve,
         geometry=table.geometry,
     )
-    generated = [ModelColumn(name=c.name, type=types[c.name]) for c in trained.model.columns]
+    generated = card_columns((column.name for column in trained.model.columns), types)
     card = ModelCard(task=spec.task, columns=[], targets=generated, generates=True)
     return Outcome(result, [*warnings, *control.notices()], SavedModel(card, *pack(trained.model)))
 

@@ -15,9 +15,9 @@ from app.estimators.policy.report import ActionValue, DosePoint, Effect, Regret,
 from app.estimators.policy.tree import Tree
 from app.estimators.policy.truth import PolicyTruth
 from app.estimators.risk_curve import RiskCurve
+from app.tasks.answers import PlacedPrediction
 from app.tasks.contract import Label, Schema
 from app.tasks.fitting import SizedSpec
-from app.tasks.placement import PlacedPrediction
 
 
 class LogSpec(SizedSpec):

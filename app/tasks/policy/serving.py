@@ -9,9 +9,9 @@ import pandas as pd
 from app.errors import InvalidInput, Notice
 from app.estimators.policy.model import Decisions, PolicyModel
 from app.estimators.storage import for_serving, unpack
+from app.tasks.answers import by_name, placed_records, placement, value_columns
 from app.tasks.contract import Label, ModelCard, SavedModel, Schema
-from app.tasks.placement import placement
-from app.tasks.supervised.serving import label_text, value_columns
+from app.tasks.supervised.serving import label_text
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,14 @@ class PolicyPredictions:
 
     def records(self) -> list[dict[str, Any]]:
         own, keys = self.decisions, [label_text(label) for label in self.labels]
-        fields: dict[str, Any] = {"action": [self.labels[i] for i in own.chosen]}
-        for name, names, values in (
-            ("probabilities", keys, own.probabilities),
-            ("expected_rewards", keys, own.expected_rewards),
-            ("gradients", self.numbers, own.gradients),
-        ):
-            if values is not None:
-                fields[name] = [dict(zip(names, row, strict=True)) for row in values.tolist()]
-        fields |= {name: values.tolist() for name, values in placement(own).items()}
-        return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+        fields: dict[str, list[Any]] = {
+            "action": [self.labels[i] for i in own.chosen],
+            "probabilities": by_name(keys, own.probabilities),
+            "expected_rewards": by_name(keys, own.expected_rewards),
+        }
+        if own.gradients is not None:
+            fields["gradients"] = by_name(self.numbers, own.gradients)
+        return placed_records(fields, own)
 
     def frame(self) -> pd.DataFrame:
         own, keys = self.decisions, [label_text(label) for label in self.labels]

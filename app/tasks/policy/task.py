@@ -10,8 +10,8 @@ from app.estimators.policy.fit import PolicyFit, fit_policy
 from app.estimators.policy.log import read_log
 from app.estimators.policy.truth import policy_truth
 from app.estimators.storage import pack
-from app.tasks.contract import ModelCard, ModelColumn, Outcome, SavedModel, Serving, Task, Work
-from app.tasks.fitting import EXAMPLE
+from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Task, Work
+from app.tasks.fitting import EXAMPLE, card_columns
 from app.tasks.policy import schemas
 from app.tasks.policy.checks import check_evaluation, check_policy, plan
 from app.tasks.policy.serving import ServedPolicy
@@ -32,7 +32,7 @@ def _learn(spec: schemas.PolicySpec, work: Work) -> Outcome:
     used = set(fit.model.encoder.columns)
     card = ModelCard(
         task=spec.task,
-        columns=[ModelColumn(name=name, type=kind) for name, kind in types.items() if name in used],
+        columns=card_columns((name for name in types if name in used), types),
         targets=[],
         labels=list(fit.study.actions.labels),
     )

@@ -15,9 +15,9 @@ from app.estimators.supervised.importance import Importance
 from app.estimators.supervised.metrics import ClassificationMetrics, RegressionMetrics
 from app.estimators.supervised.options import Network, Options
 from app.estimators.training.constraints import Constraints
+from app.tasks.answers import PlacedPrediction
 from app.tasks.contract import Label, Schema
 from app.tasks.fitting import SizedSpec
-from app.tasks.placement import PlacedPrediction
 
 Value = float | dict[str, float]
 

@@ -12,20 +12,14 @@ from app.errors import Notice
 from app.estimators.arrays import Floats
 from app.estimators.storage import for_serving, unpack
 from app.estimators.supervised.model import Prediction, SupervisedModel
+from app.tasks.answers import by_name, placed_records, placement, value_columns
 from app.tasks.contract import Label, ModelCard, SavedModel, Schema
-from app.tasks.placement import placement
 from app.tasks.supervised.schemas import ClassificationEvaluation, RegressionEvaluation
 
 
 def label_text(label: Label) -> str:
     """Write a label as a JSON key or a column's name."""
     return label if isinstance(label, str) else json.dumps(label)
-
-
-def value_columns(prefix: str, names: Sequence[str] | None, values: Floats) -> dict[str, Floats]:
-    """Name the columns `prefix.name`, or the only one `prefix` where there are no names."""
-    labels = [prefix] if names is None else [f"{prefix}.{name}" for name in names]
-    return dict(zip(labels, values.T, strict=True))
 
 
 def label_columns(labels: Sequence[Label], chances: Floats) -> dict[str, Any]:
@@ -52,12 +46,8 @@ class RegressionPredictions:
             for field, values in (("value", own.values), ("lower", own.lower), ("upper", own.upper))
         }
         if own.gradients is not None:
-            fields["gradients"] = [
-                self._keyed([dict(zip(self.numbers, slopes, strict=True)) for slopes in row])
-                for row in own.gradients.tolist()
-            ]
-        fields |= {name: values.tolist() for name, values in placement(own).items()}
-        return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+            fields["gradients"] = [self._keyed(by_name(self.numbers, row)) for row in own.gradients]
+        return placed_records(fields, own)
 
     def frame(self) -> pd.DataFrame:
         own = self.prediction
@@ -87,17 +77,13 @@ class ClassPredictions:
 
     def records(self) -> list[dict[str, Any]]:
         own, keys = self.prediction, [label_text(label) for label in self.labels]
-        records: list[dict[str, Any]] = [
-            {"label": self.labels[best], "probabilities": dict(zip(keys, chances, strict=True))}
-            for best, chances in zip(own.values.argmax(1), own.values.tolist(), strict=True)
-        ]
-        for name, values in placement(own).items():
-            for record, value in zip(records, values.tolist(), strict=True):
-                record[name] = value
+        fields: dict[str, list[Any]] = {
+            "label": [self.labels[best] for best in own.values.argmax(1)],
+            "probabilities": by_name(keys, own.values),
+        }
         if own.gradients is not None:
-            for record, slopes in zip(records, own.gradients[:, 0].tolist(), strict=True):
-                record["gradients"] = dict(zip(self.numbers, slopes, strict=True))
-        return records
+            fields["gradients"] = by_name(self.numbers, own.gradients[:, 0])
+        return placed_records(fields, own)
 
     def frame(self) -> pd.DataFrame:
         columns = label_columns(self.labels, self.prediction.values)

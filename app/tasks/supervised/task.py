@@ -12,19 +12,12 @@ from app.estimators.supervised.fit import SupervisedFit, fit_supervised
 from app.estimators.supervised.targets import ClassTarget
 from app.estimators.supervised.true_error import true_error
 from app.tables.columns import ColumnType
-from app.tasks.contract import (
-    ModelCard,
-    ModelColumn,
-    Outcome,
-    SavedModel,
-    Serving,
-    Task,
-    Work,
-)
-from app.tasks.fitting import EXAMPLE
+from app.tasks.answers import value_columns
+from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Task, Work
+from app.tasks.fitting import EXAMPLE, card_columns
 from app.tasks.supervised import schemas
 from app.tasks.supervised.checks import AnySpec, check, plan
-from app.tasks.supervised.serving import ServedSupervised, label_columns, value_columns
+from app.tasks.supervised.serving import ServedSupervised, label_columns
 
 
 def _run(spec: AnySpec, work: Work) -> Outcome:
@@ -78,8 +71,8 @@ def _card(
     target, used = fit.model.target, set(fit.model.encoder.columns)
     return ModelCard(
         task=spec.task,
-        columns=[ModelColumn(name=name, type=kind) for name, kind in types.items() if name in used],
-        targets=[ModelColumn(name=name, type=types[name]) for name in target.names],
+        columns=card_columns((name for name in types if name in used), types),
+        targets=card_columns(target.names, types),
         labels=list(target.labels) if isinstance(target, ClassTarget) else None,
         keyed=keyed,
     )
