@@ -91,8 +91,9 @@ class Averager:
         if self.n_units < 2:
             return Interval(mean, None, None)
         error = self.standard_error(values)
-        trials = mean * (1 - mean) / error**2 if error > 1e-12 else most_trials
-        trials = min(trials, self.n_effective) if error <= 1e-12 else trials
+        trials = min(most_trials, self.n_effective)
+        if error > 1e-12:
+            trials = mean * (1 - mean) / error**2
         hits, misses = mean * trials, (1 - mean) * trials
         lower = special.betaincinv(hits, misses + 1, self.tail) if hits > 1e-9 else 0.0
         upper = special.betaincinv(hits + 1, misses, 1 - self.tail) if misses > 1e-9 else 1.0

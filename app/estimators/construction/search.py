@@ -93,8 +93,7 @@ class Search:
         return next((own for own in self._layouts if own.worst <= tolerance), None)
 
     def closest(self) -> Layout:
-        least = min(own.typical for own in self._layouts)
-        return next(own for own in self._layouts if own.typical <= AS_GOOD * least)
+        return _first_as_good(self._layouts)
 
     def limit(self, intrinsic_dim: float) -> Limit:
         """Say what keeps the closest layout from being closer."""
@@ -129,8 +128,7 @@ class Search:
             misses = (values - self._check.values).abs()
             worst, typical = max(float(misses.max()), fit.residual), float(misses.pow(4).mean())
             layouts.append(Layout(balls, fit.polynomials, worst, typical**0.25))
-        least = min(own.typical for own in layouts)
-        return next(own for own in layouts if own.typical <= AS_GOOD * least)
+        return _first_as_good(layouts)
 
     def _keep(self, found: list[Layout]) -> None:
         """Keep, smallest first, the layouts that are closer than all smaller ones."""
@@ -140,6 +138,11 @@ class Search:
             if own.weights <= MOST_WEIGHTS and (own.worst < worst or own.typical < typical):
                 self._layouts.append(own)
                 worst, typical = min(worst, own.worst), min(typical, own.typical)
+
+
+def _first_as_good(layouts: list[Layout]) -> Layout:
+    least = min(own.typical for own in layouts)
+    return next(own for own in layouts if own.typical <= AS_GOOD * least)
 
 
 def _weights(n_charts: int, n_products: int, n_local: int, n_axes: int) -> int:
