@@ -139,6 +139,6 @@ def _view(view: View, rows: Value) -> Value:
         parts.append((through(view.front, rows) if view.front else rows) @ view.axes)
     parts.append(rows.take(view.kept))
     if len(view.ramp_columns):
-        start, length = view.ramp_knots
-        parts.append(((rows.take(view.ramp_columns) - start) / length).clamp(0.0, 1.0))
+        start, stop = view.ramp_knots
+        parts.append((rows.take(view.ramp_columns).clamp(start, stop) - start) / (stop - start))
     return (joined(parts) - view.mean) * view.gain

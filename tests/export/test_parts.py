@@ -14,6 +14,7 @@ from app.estimators.atlas.charts import cover
 from app.estimators.atlas.model import Atlas
 from app.estimators.atlas.monomials import compile_monomials, leading_monomials
 from app.estimators.encoding.encoder import fit_encoder, hash_rows
+from app.estimators.encoding.grids import Grid
 from app.estimators.encoding.viewer import Viewer
 from app.estimators.encoding.views import Lens
 from app.estimators.networks.convresnet import ConvResNet
@@ -82,8 +83,8 @@ def test_every_kind_of_learner_is_exported():
         Lens(ramps=True),
         Lens("standardised", rank=0),
         Lens("standardised", rank=3, whitening=0.5),
-        Lens("spectrum", rank=4, normalised=True, derivative=1),
-        Lens("grid", rank=5),
+        Lens("spectrum", rank=4, normalised=True, derivative=1, run=Grid(0, 1, 80)),
+        Lens("grid", rank=5, run=Grid(1, 14, 36)),
     ],
     ids=str,
 )

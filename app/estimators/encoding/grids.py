@@ -30,6 +30,8 @@ FAINTEST = 1e-3
 
 @dataclass(frozen=True)
 class Grid:
+    """A run of number columns, line after line. A spectrum is one line."""
+
     start: int
     height: int
     width: int
@@ -40,7 +42,10 @@ class Grid:
 
 
 def find_grid(names: Sequence[str], numbers: Tensor, scale: Tensor) -> Grid | None:
-    """Find a run of numbered columns whose steps from cell to cell recur one line further on."""
+    """Find a run of numbered columns whose steps from cell to cell recur one line further on.
+
+    `scale` is each column's in its own units, and zero for a constant one.
+    """
     runs = [len(list(run)) for _, run in groupby(re.sub(r"\d+", "", name) for name in names)]
     length = max(runs, default=0)
     widths = [
@@ -52,7 +57,8 @@ def find_grid(names: Sequence[str], numbers: Tensor, scale: Tensor) -> Grid | No
         return None
     start = sum(runs[: runs.index(length)])
     block = slice(start, start + length)
-    cells = numbers[spread_rows(len(numbers), LOOKED_AT_ROWS), block] * _units(scale[block])
+    units = (scale[block] / _unit(scale[block])).float()
+    cells = numbers[spread_rows(len(numbers), LOOKED_AT_ROWS), block] * units
     steps = (cells - cells.mean(0)).diff(dim=1)
 
     def likeness(lag: int) -> float:
@@ -101,7 +107,7 @@ def fit_edges(grid: Grid, rows: Tensor, centre: Tensor, scale: Tensor) -> Edges:
     unfiltered = Edges(
         grid.start,
         ((centre - centre.mean()) / _unit(scale)).to(rows),
-        _units(scale).to(rows),
+        (scale / _unit(scale)).to(rows),
         _shrinking(grid.height, height).T.to(rows),
         _shrinking(grid.width, width).to(rows),
         rows.new_zeros(0),
@@ -110,17 +116,13 @@ def fit_edges(grid: Grid, rows: Tensor, centre: Tensor, scale: Tensor) -> Edges:
     pictures = unfiltered.pictures(rows[spread_rows(len(rows), LOOKED_AT_ROWS)])
     patches = torch.nn.functional.unfold(pictures, 3).mT.flatten(0, 1)
     axes, deviations = principal_axes(patches - patches.mean(1, keepdim=True), N_FILTERS)
-    filters = (axes * (deviations * deviations[:1]) ** -0.5).T.reshape(-1, 1, 3, 3)
+    filters = rows.new_zeros(N_FILTERS, 1, 3, 3)
+    filters.flatten(1)[: len(deviations)] = (axes * (deviations * deviations[:1]) ** -0.5).T
     return replace(unfiltered, filters=torch.cat([filters, -filters]))
 
 
 def _unit(scale: Tensor) -> Tensor:
-    """The scale of a busy cell. Most may be a blank margin."""
-    return scale.quantile(0.9)
-
-
-def _units(scale: Tensor) -> Tensor:
-    return (scale / _unit(scale)).float()
+    return scale.square().mean().sqrt()
 
 
 def _shrinking(n_cells: int, n_kept: int) -> Tensor:

@@ -9,7 +9,7 @@ ALL_RAMPS, ROWS_A_RAMP = 320, 100
 
 
 def place_ramps(numbers: Tensor) -> tuple[Tensor, Tensor]:
-    """Return each ramp's column, and its start and length.
+    """Return each ramp's column, and where it starts and stops.
 
     Shapes: (rows, columns) -> (ramps,), (2, ramps).
     """
@@ -26,7 +26,7 @@ def place_ramps(numbers: Tensor) -> tuple[Tensor, Tensor]:
     for column, own in enumerate(edges):
         if len(own) > 2:
             columns += [column] * (len(own) - 1)
-            knots.append(torch.stack([own[:-1], own.diff()]))
+            knots.append(torch.stack([own[:-1], own[1:]]))
     return torch.tensor(columns, dtype=torch.long, device=numbers.device), torch.cat(knots, 1)
 
 

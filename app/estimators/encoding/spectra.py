@@ -5,6 +5,7 @@ from scipy.signal import savgol_coeffs
 from torch import Tensor
 
 from app.estimators.arrays import spread_rows
+from app.estimators.encoding.grids import Grid
 from app.estimators.storage import stored
 
 SHORTEST_SPECTRUM = 24
@@ -12,7 +13,7 @@ NEIGHBOUR_CORRELATION = 0.9
 LINK_ROWS = 500
 
 
-def find_spectrum(numbers: Tensor) -> tuple[int, int] | None:
+def find_spectrum(numbers: Tensor) -> Grid | None:
     """Return the run of columns in which nearly all neighbours are strongly correlated."""
     if numbers.shape[1] < SHORTEST_SPECTRUM:
         return None
@@ -21,7 +22,7 @@ def find_spectrum(numbers: Tensor) -> tuple[int, int] | None:
     links = ((unit[:, 1:] * unit[:, :-1]).sum(0) > NEIGHBOUR_CORRELATION).nonzero()[:, 0].tolist()
     if len(links) < SHORTEST_SPECTRUM - 1 or len(links) < 0.9 * (links[-1] - links[0]):
         return None
-    return links[0], links[-1] + 2
+    return Grid(links[0], 1, links[-1] + 2 - links[0])
 
 
 @stored("row_normaliser")
@@ -36,6 +37,14 @@ class RowNormaliser:
         stop = self.start + len(self.centre)
         spectra = torch.addcmul(self.centre, rows[:, self.start : stop], self.scale)
         return torch.nn.functional.layer_norm(spectra, spectra.shape[1:], eps=1e-10)
+
+
+def fit_normaliser(spectrum: Grid, centre: Tensor, scale: Tensor) -> RowNormaliser:
+    centre, scale = centre[spectrum.block], scale[spectrum.block]
+    unit = scale.median()
+    return RowNormaliser(
+        spectrum.start, ((centre - centre.mean()) / unit).float(), (scale / unit).float()
+    )
 
 
 def derivative_filter(length: int, order: int) -> Tensor:

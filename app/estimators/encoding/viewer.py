@@ -1,14 +1,21 @@
 """Fits views to a set of rows."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
 from app.estimators.arrays import principal_axes, spread_rows
 from app.estimators.encoding.encoder import Encoder
-from app.estimators.encoding.grids import Edges, find_grid, fit_edges
+from app.estimators.encoding.grids import Edges, Grid, find_grid, fit_edges
 from app.estimators.encoding.ramps import place_ramps
 from app.estimators.encoding.screening import telling_columns
-from app.estimators.encoding.spectra import RowNormaliser, derivative_filter, find_spectrum
+from app.estimators.encoding.spectra import (
+    RowNormaliser,
+    derivative_filter,
+    find_spectrum,
+    fit_normaliser,
+)
 from app.estimators.encoding.views import MOST_AXES, Lens, View
 
 LOST_VARIANCE = 0.02
@@ -32,17 +39,16 @@ class Viewer:
         self._centre = encoder.scaler.centre.to(rows.device)
         self._scale = encoder.scaler.scale.to(rows.device)
         self._spectrum = find_spectrum(self._numbers)
-        self._grid = find_grid(encoder.numbers, self._numbers, self._scale)
-        self._edges: Edges | None = None
-        if self._grid:
-            self._edges = fit_edges(self._grid, self._rows, self._centre, self._scale)
+        self._spread = self._scale * (encoder.scaler.high > encoder.scaler.low).to(rows.device)
+        self._grid = find_grid(encoder.numbers, self._numbers, self._spread)
         self._telling = torch.arange(0, device=rows.device)
         if targets is not None and self._n_numbers > NARROW // 4:
             self._telling = telling_columns(self._numbers, targets[some])
         if rows.shape[1] > WIDEST_WHOLE:
             self._rows = self._rows[spread_rows(len(self._rows), STATISTICS_ROWS // 2)]
             self._numbers = self._rows[:, : self._n_numbers]
-        self._axes: dict[tuple[str, bool, int], tuple[Tensor, Tensor, Tensor]] = {}
+        self._axes: dict[Lens, tuple[Tensor, Tensor, Tensor]] = {}
+        self._edges: dict[Grid, Edges] = {}
         self._views: dict[Lens, View] = {}
 
     @property
@@ -51,7 +57,7 @@ class Viewer:
 
     def bases(self) -> list[Lens]:
         """Return one lens for each basis that suits these columns."""
-        lenses = [Lens("grid")] if self._grid else []
+        lenses = [Lens("grid", run=self._grid)] if self._grid else []
         if self._n_numbers <= 2 * MOST_AXES:
             lenses.append(Lens())
         if self._n_numbers >= 2:
@@ -60,7 +66,7 @@ class Viewer:
             lenses.append(Lens("standardised", rank=0))
         if self._spectrum:
             lenses += [
-                Lens("spectrum", normalised=normalised, derivative=derivative)
+                Lens("spectrum", normalised=normalised, derivative=derivative, run=self._spectrum)
                 for normalised in (False, True)
                 for derivative in range(3)
             ]
@@ -113,29 +119,20 @@ class Viewer:
         return (scale / scale.median()).clamp_max(10).float()
 
     def _front(self, lens: Lens) -> RowNormaliser | Edges | None:
-        if lens.basis == "grid":
-            return self._edges
-        if not (lens.normalised and self._spectrum):
+        if not (lens.run and lens.bends):
             return None
-        start, stop = self._spectrum
-        unit = self._scale[start:stop].median()
-        centre = self._centre[start:stop]
-        return RowNormaliser(
-            start,
-            ((centre - centre.mean()) / unit).float(),
-            (self._scale[start:stop] / unit).float(),
-        )
+        if lens.normalised:
+            return fit_normaliser(lens.run, self._centre, self._scale)
+        if lens.run not in self._edges:
+            self._edges[lens.run] = fit_edges(lens.run, self._rows, self._centre, self._spread)
+        return self._edges[lens.run]
 
     def _block(self, lens: Lens) -> slice:
-        if lens.basis == "spectrum" and self._spectrum:
-            return slice(*self._spectrum)
-        if lens.basis == "grid" and self._grid:
-            return self._grid.block
-        return slice(0, self._n_numbers)
+        return lens.run.block if lens.run else slice(0, self._n_numbers)
 
     def _principal(self, lens: Lens) -> tuple[Tensor, Tensor, Tensor]:
         """Return the block's axes, their deviations, and each axis's share of each column."""
-        key = (lens.basis, lens.normalised, lens.derivative)
+        key = replace(lens, rank=0, whitening=0.0, whole=False)
         if key not in self._axes:
             front = self._front(lens)
             rows = front(self._rows) if front else self._rows[:, self._block(lens)]

@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from app.estimators.encoding.grids import Edges
+from app.estimators.encoding.grids import Edges, Grid
 from app.estimators.encoding.spectra import RowNormaliser
 from app.estimators.storage import stored
 
@@ -30,6 +30,8 @@ class Lens:
     ramps: bool = False
     whole: bool = False
     """Whether to scale the columns as the basis does, but keep them all and rotate none."""
+    run: Grid | None = None
+    """Where the spectrum or the grid is. Fewer rows might not show it again."""
 
     @property
     def bends(self) -> bool:
@@ -67,7 +69,7 @@ class View:
     """The encoded inputs that pass beside the axes."""
     ramp_columns: Tensor
     ramp_knots: Tensor
-    """(2, ramps): where each ramp starts, and its length."""
+    """(2, ramps): where each ramp starts and stops."""
     mean: Tensor
     gain: Tensor
     """(view inputs,)."""
@@ -78,8 +80,10 @@ class View:
         if len(self.kept):
             parts.append(rows if len(self.kept) == rows.shape[1] else rows[:, self.kept])
         if len(self.ramp_columns):
-            start, length = self.ramp_knots
-            parts.append(((rows[:, self.ramp_columns] - start) / length).clamp(0, 1))
+            # Unlike a clamp, these share the slope between two ramps for a cell on their knot.
+            start, stop = self.ramp_knots
+            cells = rows[:, self.ramp_columns].maximum(start).minimum(stop)
+            parts.append((cells - start) / (stop - start))
         return torch.cat(parts, dim=1).sub_(self.mean).mul_(self.gain)
 
     def slope_map(self, scales: Tensor) -> Tensor | None:
@@ -93,7 +97,7 @@ class View:
             return None
         if len(self.ramp_columns):
             # A column is on one ramp at a time, and its ramps come beside it, not beside axes.
-            steepest = (1 + self.ramp_knots[1] ** -2).sqrt() * scales[self.ramp_columns]
+            steepest = (1 + self.ramp_knots.diff(dim=0)[0] ** -2).sqrt() * scales[self.ramp_columns]
             return (
                 torch.eye(len(self.mean)).to(scales) * max(steepest.max(), scales.max()) * self.gain
             )

@@ -90,7 +90,7 @@ def fit_propensities(
     )
     marks = target.outputs(given[learn, None].astype(np.float64)).to(control.device)
     sample = replace(log.data.sample(learn, control), targets=marks, is_classes=True)
-    setting = Setting(log.data.encoder, target, Options(), scaling)
+    setting = Setting(log.data.encoder, target, Options(), scaling, sharp=True)
     fitted = cross_fit(log, setting, sample, learn, control, final=False)
     model = Logging(fitted.blend, torch.from_numpy(least), floors, usable)
     gains = fitted.scores.log_softmax(1).numpy()[learn, given[learn]] - np.log(shares[given[learn]])

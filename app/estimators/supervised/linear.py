@@ -92,6 +92,8 @@ def _validated(
 def _inputs(view: View, sample: Sample) -> Tensor:
     """Heads after the first get only a constant, so every row has the same effects."""
     inputs = in_batches(view, sample.rows)
+    # A column is the sum of its ramps, so its own weight would rest on a row or two beyond them.
+    inputs[:, view.ramp_columns.unique()] = 0
     return inputs if sample.mix is None else torch.cat([inputs, sample.mix[:, 1:]], dim=1)
 
 

@@ -44,6 +44,8 @@ class Setting:
     target: Target
     options: Options
     scaling: Scaling
+    sharp: bool = False
+    """Whether the exact place of a border matters, which the additive fit blurs across a ramp."""
 
     @property
     def units(self) -> Tensor:

@@ -60,11 +60,8 @@ def run_trial(setting: Setting, sample: Sample, control: Control) -> Trial:
         share = 0.75 if len(sample) <= FEW_ROWS else 0.4
         solving = control.first_call(0.15, 0.25, "fitting kernels", share)
         candidates += [linear, *_kernels(ranked, viewer, sample, solving)]
-        if (
-            viewer.is_narrow
-            and len(viewer.fit(Lens(ramps=True)).ramp_columns)
-            and not solving.late()
-        ):
+        ramped = viewer.is_narrow and len(viewer.fit(Lens(ramps=True)).ramp_columns)
+        if ramped and not setting.sharp and not solving.late():
             candidates.append(try_additive(viewer, sample, solving))
     charting = control.part(0.25, 1.0 if options.network == "atlas" else 0.35, "fitting the atlas")
     lens, dim = ranked[0].kernel.lens, setting.scaling.intrinsic_dim

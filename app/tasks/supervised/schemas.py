@@ -92,7 +92,7 @@ class SupervisedResult(Schema):
     architecture: Architecture
     """What was built, counted from the stored weights."""
     training_curve: list[CurvePoint]
-    """The networks' losses while they trained. An atlas has none."""
+    """The networks' losses while they trained. Empty if none was trained."""
     geometry: GeometrySummary
     """How many dimensions the features really have."""
     risk_curve: RiskCurve | None
