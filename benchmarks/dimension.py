@@ -79,12 +79,12 @@ def covers(dim: Interval, truth: int) -> bool:
     return dim.lower is not None and dim.upper is not None and dim.lower <= truth <= dim.upper
 
 
-def report_dimensions(draws: dict[int, list[Manifold]], peer_names: list[str]) -> None:
-    """Print each manifold's figures for the first seed, and then the means over all seeds."""
+def report_dimensions(draws: dict[int, list[Manifold]], peer_names: list[str], each: bool) -> None:
+    """Print the means over all seeds, and with `each` every manifold's figures for the first."""
     names = ["Lowfold", "Lowfold, quick", *peer_names]
     records = []
     for noise in (0.0, NOISE):
-        table = Table(f"Noise {noise:.0%}", "d", *names)
+        table = Table(f"Noise {noise:.0%}", "d", *names) if each else None
         for i, (seed, manifolds) in enumerate(draws.items()):
             frames = [table_of(manifold.rows, noise, seed) for manifold in manifolds]
             stack = pd.concat(dict(enumerate(frames)), names=["table"]).reset_index("table")
@@ -92,7 +92,7 @@ def report_dimensions(draws: dict[int, list[Manifold]], peer_names: list[str]) -
             for manifold, frame, *theirs in zip(manifolds, frames, *answers, strict=True):
                 ours = [survey(frame, Control()).summary, quick(frame)[0]]
                 dims = [own.intrinsic_dim for own in ours]
-                if i == 0:
+                if table and i == 0:
                     table.row(manifold.name, manifold.dim, *map(shown, dims), *theirs)
                 estimates = [*(dim.estimate for dim in dims), *theirs]
                 covered = [*(covers(dim, manifold.dim) for dim in dims), *[np.nan] * len(theirs)]
@@ -145,7 +145,8 @@ def report_real(data: Path, names: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=["suite", "reach", "real"])
+    parser.add_argument("--each", action="store_true", help="also print every manifold")
     parser.add_argument("--rows", type=int, default=2500)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--peers", nargs="*", default=["twonn", "mle"], help="also: danco")
@@ -157,9 +158,13 @@ def main() -> None:
     # Seed 0 is left out: the estimator's constants were chosen on it.
     seeds = list(range(1, options.seeds + 1))
     if "suite" in options.parts:
-        report_dimensions({seed: suite(options.rows, seed) for seed in seeds}, options.peers)
+        report_dimensions(
+            {seed: suite(options.rows, seed) for seed in seeds}, options.peers, options.each
+        )
     if "generated" in options.parts:
-        report_dimensions({seed: list(generated(options.rows, seed)) for seed in seeds}, [])
+        report_dimensions(
+            {seed: list(generated(options.rows, seed)) for seed in seeds}, [], options.each
+        )
     if "reach" in options.parts:
         report_reaches(options.rows, seeds)
     if "real" in options.parts:

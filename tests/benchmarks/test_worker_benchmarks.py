@@ -1,4 +1,4 @@
-"""Both run in this process and on one cluster, since starting it is most of their cost."""
+"""Both run on one cluster, since starting it is most of their cost."""
 
 from contextlib import nullcontext
 
@@ -16,12 +16,10 @@ def cluster():
 
 
 @pytest.fixture
-def run(cluster, monkeypatch, capsys):
+def run(cluster, monkeypatch, benchmark):
     def run(module, *options):
         monkeypatch.setattr(module, "running_cluster", lambda **_: nullcontext(cluster))
-        monkeypatch.setattr("sys.argv", [module.__name__, *options])
-        module.main()
-        return capsys.readouterr().out
+        return benchmark(module.__name__.removeprefix("benchmarks."), *options)
 
     return run
 
