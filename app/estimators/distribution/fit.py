@@ -20,6 +20,7 @@ from app.estimators.distribution.distances import wasserstein
 from app.estimators.distribution.generator import Generator, Transport
 from app.estimators.distribution.model import DistributionModel, row_hashes
 from app.estimators.distribution.monge import fit_transport
+from app.estimators.distribution.parts import split_rows
 from app.estimators.distribution.sieve import fit_sieve
 from app.estimators.distribution.subspace import Structure, find_space
 from app.estimators.encoding.encoder import fit_encoder
@@ -31,8 +32,6 @@ from app.estimators.supervised.options import Options
 from app.estimators.supervised.splits import find_units
 
 FEWEST_ROWS = 50
-TESTED, VALIDATED = (0.12, 10, 2000), (0.08, 8, 1000)
-"""Each part's share of the rows, and its fewest and most."""
 CALIBRATION_ROWS = {"fast": 8000, "standard": 48_000, "thorough": 120_000}
 CALIBRATION_CELLS = 2**25
 SIEVE_ROWS = 50_000
@@ -112,27 +111,8 @@ def read_table(
     geometry = summarise(encoder, encoded.matrix, options.confidence, control.device)
     data = prepare_rows(encoder, cells, encoded.matrix)
     scaling = options.scaling(len(frame), geometry)
-    return Table(data, units, *_split(units, control), by_chance, geometry, scaling, warnings)
-
-
-def _split(units: Integers, control: Control) -> tuple[Integers, Integers, Integers]:
-    """Take whole units in a random order for the test and the validation rows. The rest learn."""
-    random = control.random("hold out")
-    turn = random.permutation(units.max() + 1)[units]
-    sizes = np.bincount(turn).cumsum()
-    tested, validated = (
-        min(max(share * len(units), few), most) for share, few, most in (TESTED, VALIDATED)
-    )
-    first = np.searchsorted(sizes, tested)
-    second = np.searchsorted(sizes, sizes[first] + validated)
-    if (turn > second).sum() < len(units) / 4:
-        raise InvalidInput(
-            "too_few_groups",
-            "Holding out whole groups, or all copies of a row, leaves too few rows to learn from.",
-        )
-    parts = (turn > second, (turn > first) & (turn <= second), turn <= first)
-    learn, validation, test = (random.permutation(np.flatnonzero(part)) for part in parts)
-    return learn, validation, test
+    parts = split_rows(data.rows, units, control.random("hold out"))
+    return Table(data, units, *parts, by_chance, geometry, scaling, warnings)
 
 
 @torch.no_grad()
