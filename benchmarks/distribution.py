@@ -143,8 +143,9 @@ def real(options: argparse.Namespace) -> None:
                 "Lowfold": (fitted.model.frame(SAMPLED_ROWS, seed), fitted.cpu_seconds),
                 "Monge start alone": (fitted.monge.frame(SAMPLED_ROWS, seed), np.nan),
             }
-            for peer in options.peers if seed < options.peer_seeds else []:
-                samples[peer] = peer_sample(peer, train, seed)
+            for peer, _, n_seeds in (own.partition(":") for own in options.peers):
+                if seed < int(n_seeds or options.seeds):
+                    samples[peer] = peer_sample(peer, train, seed)
             for label, (rows, seconds) in samples.items():
                 same = label == "Monge start alone" and not fitted.critic_steps
                 figures = runs["Lowfold"][-1][:-1] if same else real_figures(rows, train, test)
@@ -171,11 +172,13 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=4000)
     parser.add_argument("--draws", type=int, default=20)
     parser.add_argument("--sets", nargs="+", default=["satimage", "usps", "california", "adult"])
-    parser.add_argument("--peers", nargs="*", default=["ctgan", "tvae", "mixture"])
-    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument(
-        "--peer-seeds", type=int, default=3, help="CTGAN takes most of an hour on usps"
+        "--peers",
+        nargs="*",
+        default=["ctgan", "tvae", "mixture"],
+        help="NAME, or NAME:N for the first N seeds",
     )
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--effort", default="standard")
     warm_up("cpu")
     run_studies(parser, known, real)
