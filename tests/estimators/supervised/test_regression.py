@@ -22,7 +22,11 @@ def test_the_fit_nears_the_noise_and_reports_it_truly(fitted):
     assert rmse(fitted, FRESH) < 0.115
     assert fitted.metrics.rmse.lower < rmse(fitted, FRESH) < fitted.metrics.rmse.upper
     assert fitted.baseline.rmse.lower > 0.35
-    assert fitted.curve[-1].validation == pytest.approx(0.012, rel=0.4)
+
+
+def test_the_training_curve_ends_near_the_noise():
+    curve = fit(wavy(1000), options=Options("feedforward")).curve
+    assert curve[-1].validation == pytest.approx(0.012, rel=0.4)
 
 
 def test_importance_finds_the_columns_that_matter(fitted):
