@@ -70,6 +70,12 @@ def test_dashes_under_the_header_are_no_row(read, text, expect):
     assert [notice.code for notice in table.warnings] == ["skipped_rows"]
 
 
+def test_dashes_for_the_units_of_only_the_number_columns_are_no_row(read):
+    table = read("x1,kind,x2\n-,,-\n1.5,a,2\n")
+    assert table.rows() == [{"x1": 1.5, "kind": "a", "x2": 2}]
+    assert [notice.code for notice in table.warnings] == ["skipped_rows"]
+
+
 @pytest.mark.parametrize(
     "text", ["a\n-\n1\n2\n", "a,b\n--,\n1,2\n3,4\n", "a,b\n1,2\n-,-\n3,4\n", "1,2\n-,-\n1,3\n"]
 )

@@ -62,11 +62,11 @@ def find_layout(grid: Grid, source: Source) -> Layout:
 
 
 def _is_rule(row: Sequence[str], header: Sequence[str]) -> bool:
-    """Whether a row underlines the header, as in Markdown and in what SQL clients print."""
+    """Whether a row underlines the header, as SQL clients do, or gives dashes for its units."""
     cells = [cell for cell in row if cell]
     if cells == ["-"] or not all(map(_DASHES.fullmatch, cells)):
         return False
-    return len(cells) >= sum(map(bool, header)) or "-+-" in cells[0]
+    return len(cells) >= min(sum(map(bool, header)), 2) or "-+-" in cells[0]
 
 
 def _count_titles(grid: Grid, filled: list[int], source: Source) -> int:
