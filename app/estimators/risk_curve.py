@@ -5,7 +5,7 @@ grid by how well it explains them. Where they say little, the intervals span the
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,8 @@ from app.estimators.intervals import Interval
 
 NO_RISK_CURVE = Notice("no_risk_curve", "There were too few rows, or too little time, for a curve.")
 FORECAST_FACTORS = (2, 4, 10)
-EXPONENTS = np.arange(1, 151) / 50
+MOST_RATE = 3
+EXPONENTS = np.arange(1, 50 * MOST_RATE + 1) / 50
 FLOOR_SHARES = np.linspace(0, 0.999, 120)
 """The floor, as a share of the risk at the last point."""
 NO_FLOOR = 0.5
@@ -74,7 +75,7 @@ def fit_risk_curve(
     n_rows: int,
     confidence: float,
 ) -> RiskCurve:
-    """`points` rise in n. `log_covariance` is that of their log risks, over the judging rows."""
+    """Three or more `points` rise in n. `log_covariance` is that of their log risks."""
     sizes = np.array([point.n for point in points]) / points[-1].n
     observed = np.log(np.maximum([point.risk for point in points], 1e-300))
     rates, floors = (grid.ravel() for grid in np.meshgrid(EXPONENTS, FLOOR_SHARES))
@@ -104,12 +105,17 @@ def fit_risk_curve(
             *np.quantile(values, [0.5, (1 - confidence) / 2, (1 + confidence) / 2]).tolist()
         )
 
+    # A curve that ends steeper than 1/n may steepen further, as when classes can be told apart
+    # without error. No power law foresees that, so its lower end goes by the steepest rate.
+    is_plunging = observed[-1] - observed[-3] < np.log(sizes[-3])
     forecast = []
     for factor in FORECAST_FACTORS:
         ahead = factor * n_rows / points[-1].n
         change = shape(np.array([ahead]))[drawn, 0]
         drift = random.normal(size=len(drawn)) * (DRIFT[0] * np.log(ahead) - DRIFT[1] * change)
         risk = interval(np.exp(level + change + drift))
+        if is_plunging and risk.lower is not None:
+            risk = replace(risk, lower=min(risk.lower, points[-1].risk * ahead**-MOST_RATE))
         forecast.append(RiskPoint.at(factor * n_rows, risk))
     floor = interval(np.exp(level) * floors[drawn])
     return RiskCurve(list(points), interval(rates[drawn]), theory_exponent, floor, forecast)

@@ -35,3 +35,16 @@ def test_flat_points_do_not_determine_an_exponent():
     found = curve(np.ones(5), 0.05)
     assert found.exponent.lower < 0.1 and found.exponent.upper > 0.8
     assert found.forecast[-1].risk == pytest.approx(1, abs=0.1)
+
+
+def test_a_curve_that_keeps_steepening_stays_inside_the_forecast():
+    def steepening(n):
+        return np.exp(-((n / 125) ** 0.5))
+
+    ahead = curve(steepening(SIZES), 0.05).forecast[1]
+    assert ahead.lower <= steepening(ahead.n) <= ahead.upper
+
+
+def test_a_power_law_keeps_a_narrow_forecast():
+    ahead = curve(law(SIZES), 0.002).forecast[1]
+    assert ahead.upper / ahead.lower < 5
