@@ -69,6 +69,8 @@ def against_epsilon(options: argparse.Namespace) -> None:
             sizes.append(own.n_nonzero)
         if len(sizes) > 1:
             slopes[problem] = float(np.polyfit(-np.log(options.epsilons), np.log(sizes), 1)[0])
+    if not slopes:
+        return
     table = Table("Problem", "Slope of log size against log 1/ε", "d/α")
     for problem, slope in slopes.items():
         table.row(problem, slope, Generator(problem).definition.intrinsic_dim / Goal(1).smoothness)
