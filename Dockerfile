@@ -22,6 +22,7 @@ RUN pip install --constraint constraints.txt torch
 
 FROM torch-${DEVICE} AS build
 COPY pyproject.toml README.md ./
+COPY lowfold lowfold
 COPY app app
 COPY workers workers
 COPY migrations migrations

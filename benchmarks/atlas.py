@@ -6,15 +6,15 @@ import time
 import numpy as np
 import torch
 
-from app.estimators.arrays import in_batches
-from app.estimators.control import Control
-from app.estimators.encoding.viewer import Viewer
-from app.estimators.supervised.atlas import try_atlas
-from app.estimators.supervised.dataset import Roles, prepare
-from app.estimators.supervised.lenses import rank_lenses
-from app.estimators.synthetic.generator import Generator
 from benchmarks.protocol import geometric_mean
 from benchmarks.tables import Table
+from lowfold.arrays import in_batches
+from lowfold.control import Control
+from lowfold.learners.atlas.learner import try_atlas
+from lowfold.representations.features import Viewer
+from lowfold.selection.ranking import rank_lenses
+from lowfold.supervised.dataset import Roles, prepare
+from lowfold.synthetic.generator import Generator
 
 FRESH_ROWS = 5000
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.estimators.construction.fit import Goal, construct
-from app.estimators.control import Control
-from app.estimators.storage import for_serving
-from app.estimators.supervised.dataset import Roles
-from app.estimators.synthetic.generator import Generator
 from benchmarks.protocol import geometric_mean
 from benchmarks.tables import Table
+from lowfold.construction.fit import Goal, construct
+from lowfold.control import Control
+from lowfold.storage import for_serving
+from lowfold.supervised.dataset import Roles
+from lowfold.synthetic.generator import Generator
 
 BATCH_ROWS = 10_000
 FRESH_SEED = 10**6

@@ -5,18 +5,18 @@ import argparse
 import numpy as np
 import torch
 
-from app.estimators.arrays import Floats
-from app.estimators.control import Control
-from app.estimators.encoding.viewer import Viewer
-from app.estimators.encoding.views import Lens
-from app.estimators.networks.sizing import Scaling, Size
-from app.estimators.supervised.dataset import Roles, prepare
-from app.estimators.supervised.neural import NeuralRecipe
-from app.estimators.supervised.options import Options, Setting
-from app.estimators.supervised.search import RESIDUAL_POSITIONS
-from app.estimators.synthetic.generator import Generator
 from benchmarks.direct import fit_directly, log_slope
 from benchmarks.tables import Table
+from lowfold.arrays import Floats
+from lowfold.control import Control
+from lowfold.learners.neural import NeuralRecipe
+from lowfold.learners.options import Options, Setting
+from lowfold.learners.sizing import Scaling, Size
+from lowfold.representations.feature_map import Lens
+from lowfold.representations.features import Viewer
+from lowfold.selection.search import RESIDUAL_POSITIONS
+from lowfold.supervised.dataset import Roles, prepare
+from lowfold.synthetic.generator import Generator
 
 NUDGE = 0.01
 

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from app.estimators.control import Control
-from app.estimators.encoding.encoder import fit_encoder
-from app.estimators.geometry.summary import GeometrySummary, summarise
-from app.estimators.geometry.survey import survey
-from app.estimators.intervals import Interval
-from app.estimators.synthetic.generator import Generator
 from benchmarks import peers
 from benchmarks.protocol import set_names
 from benchmarks.tables import Table
+from lowfold.control import Control
+from lowfold.geometry.summary import GeometrySummary, summarise
+from lowfold.geometry.survey import survey
+from lowfold.intervals import Interval
+from lowfold.preprocessing.encoder import fit_encoder
+from lowfold.synthetic.generator import Generator
 
 NOISE = 0.02
 """The length of a noise vector, as a share of the data's RMS radius."""

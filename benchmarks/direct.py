@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from app.estimators.arrays import Floats
-from app.estimators.control import Control
-from app.estimators.storage import for_serving
-from app.estimators.supervised.dataset import Roles
-from app.estimators.supervised.fit import SupervisedFit, fit_supervised
-from app.estimators.supervised.options import Options
-from app.estimators.supervised.true_error import true_error
-from app.estimators.synthetic.generator import Generator
+from lowfold.arrays import Floats
+from lowfold.control import Control
+from lowfold.learners.options import Options
+from lowfold.storage import for_serving
+from lowfold.supervised.dataset import Roles
+from lowfold.supervised.fit import SupervisedFit, fit_supervised
+from lowfold.supervised.true_error import true_error
+from lowfold.synthetic.generator import Generator
 
 
 @dataclass(frozen=True)

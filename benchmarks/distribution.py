@@ -10,20 +10,20 @@ import pandas as pd
 import torch
 from scipy.linalg import subspace_angles
 
-from app.estimators.arrays import squared_distances
-from app.estimators.control import Control
-from app.estimators.distribution import fidelity
-from app.estimators.distribution.distances import wasserstein
-from app.estimators.distribution.fit import Form, as_model, read_table, train_generator
-from app.estimators.distribution.model import DistributionModel
-from app.estimators.distribution.report import Report, report
-from app.estimators.encoding.encoder import fit_encoder
-from app.estimators.supervised.options import Options
-from app.estimators.synthetic.generator import Generator
-from app.estimators.warmup import warm_up
 from benchmarks.sampled import SAMPLED_ROWS, peer_sample, real_tables
 from benchmarks.studies import run_studies
 from benchmarks.tables import Table
+from lowfold.arrays import squared_distances
+from lowfold.control import Control
+from lowfold.distribution import fidelity
+from lowfold.distribution.distances import wasserstein
+from lowfold.distribution.fit import Form, as_model, read_table, train_generator
+from lowfold.distribution.model import DistributionModel
+from lowfold.distribution.report import Report, report
+from lowfold.learners.options import Options
+from lowfold.preprocessing.encoder import fit_encoder
+from lowfold.synthetic.generator import Generator
+from workers.warmup import warm_up
 
 COMPARED_ROWS = 2000
 

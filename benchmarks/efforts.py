@@ -4,11 +4,11 @@ import time
 
 import numpy as np
 
-from app.estimators.control import Control, Effort
-from app.estimators.warmup import warm_up
 from benchmarks.direct import fit_directly
 from benchmarks.protocol import Problem, geometric_mean, real_data_options, real_problems, set_names
 from benchmarks.tables import Table
+from lowfold.control import Control, Effort
+from workers.warmup import warm_up
 
 
 def measure(problem: Problem, effort: Effort, budget: float = np.inf) -> tuple[float, float]:

@@ -10,11 +10,11 @@ import time
 import numpy as np
 from sklearn.metrics import log_loss
 
-from app.estimators.control import Control, Progress
-from app.estimators.warmup import warm_up
 from benchmarks.direct import Timed, fit_directly
 from benchmarks.protocol import Problem, real_data_options, real_problems, set_names
 from benchmarks.tables import Table
+from lowfold.control import Control, Progress
+from workers.warmup import warm_up
 
 
 def risk(fitted: Timed, problem: Problem) -> float:

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from app.estimators.synthetic.generator import Generator
 from benchmarks import peers
 from benchmarks.service import Service, running_service
 from benchmarks.tables import Table
+from lowfold.synthetic.generator import Generator
 from tests import stack
 
 TURN = 20

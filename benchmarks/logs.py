@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from app.estimators.arrays import Floats
-from app.estimators.control import Control
-from app.estimators.policy.fit import PolicyFit, fit_policy
-from app.estimators.policy.log import Goal, LogRoles, read_log
-from app.estimators.storage import for_serving
-from app.estimators.supervised.options import Options
-from app.estimators.synthetic.generator import Generator
 from benchmarks.protocol import MOST_TRAINING_ROWS, real_problems
+from lowfold.arrays import Floats
+from lowfold.control import Control
+from lowfold.learners.options import Options
+from lowfold.policy.fit import PolicyFit, fit_policy
+from lowfold.policy.log import Goal, LogRoles, read_log
+from lowfold.storage import for_serving
+from lowfold.synthetic.generator import Generator
 
 SUITE = ["bandit", "dose", "usps", "acic2016_01", "acic2016_04", "acic2016_10", "ihdp_09"]
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from app.estimators.encoding.encoder import fit_encoder
-from app.estimators.geometry.support import fit_support
-from app.estimators.storage import for_serving
 from benchmarks.protocol import Problem, real_data_options, real_problems, set_names
 from benchmarks.tables import Table
+from lowfold.geometry.support import fit_support
+from lowfold.preprocessing.encoder import fit_encoder
+from lowfold.storage import for_serving
 
 WIDE = 100
 KINDS = ("Training", "Fresh", "Permuted", "One wild cell")

@@ -3,11 +3,11 @@
 import statistics
 import time
 
-from app.estimators.warmup import warm_up
 from benchmarks.direct import fit_directly
 from benchmarks.protocol import real_data_options, real_problems, set_names
 from benchmarks.service import running_service
 from benchmarks.tables import Table
+from workers.warmup import warm_up
 
 
 def main() -> None:

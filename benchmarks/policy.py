@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from app.estimators.control import Control
-from app.estimators.networks.sizing import Scaling
-from app.estimators.policy.fit import fit_policy
-from app.estimators.policy.log import Goal, LogRoles, read_log
-from app.estimators.supervised.options import Options
-from app.estimators.warmup import warm_up
 from benchmarks import peers
 from benchmarks.direct import log_slope
 from benchmarks.logs import SUITE, generated, known_log
 from benchmarks.protocol import geometric_mean
 from benchmarks.studies import run_studies
 from benchmarks.tables import Table
+from lowfold.control import Control
+from lowfold.learners.options import Options
+from lowfold.learners.sizing import Scaling
+from lowfold.policy.fit import fit_policy
+from lowfold.policy.log import Goal, LogRoles, read_log
+from workers.warmup import warm_up
 
 NHEFS = "age race sex smokeintensity smokeyrs wt71 active education exercise"
 HILLSTROM = "recency history_segment history mens womens zip_code newbie channel"

@@ -10,16 +10,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from app.estimators.arrays import Floats, Integers, squared_distances
-from app.estimators.control import Control
-from app.estimators.geometry.ruler import fit_ruler
-from app.estimators.policy.fit import PolicyFit
-from app.estimators.policy.regret import find_cells
-from app.estimators.policy.report import Report, report
-from app.estimators.storage import for_serving
-from app.estimators.warmup import warm_up
 from benchmarks.logs import KnownLog, generated, tabled
 from benchmarks.tables import Table
+from lowfold.arrays import Floats, Integers, squared_distances
+from lowfold.control import Control
+from lowfold.geometry.metric import fit_metric
+from lowfold.policy.fit import PolicyFit
+from lowfold.policy.regret import find_cells
+from lowfold.policy.report import Report, report
+from lowfold.storage import for_serving
+from workers.warmup import warm_up
 
 FRESH_ROWS = 4000
 
@@ -43,7 +43,7 @@ def draw(name: str, n_rows: int, seed: int) -> KnownLog:
 def fresh_cells(log: KnownLog, fit: PolicyFit) -> Integers:
     """Give each fresh row the cell of the nearest judged row."""
     points, encoder = fit.study.points(fit.judged), fit.model.encoder
-    fresh = encoder.encode(log.test).matrix * fit_ruler(encoder).weights.float()
+    fresh = encoder.encode(log.test).matrix * fit_metric(encoder).weights.float()
     return find_cells(points, fit.study.scaling)[squared_distances(fresh, points).argmin(1).numpy()]
 
 

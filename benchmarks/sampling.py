@@ -5,9 +5,9 @@ import re
 import time
 from pathlib import Path
 
-from app.estimators.synthetic.generator import Generator
 from benchmarks.service import running_service
 from benchmarks.tables import Table
+from lowfold.synthetic.generator import Generator
 
 FORMATS = ("application/vnd.apache.parquet", "text/csv", "application/json")
 

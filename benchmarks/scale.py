@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from app.estimators.synthetic.generator import Generator
 from benchmarks.service import Service, running_service
 from benchmarks.tables import Table
+from lowfold.synthetic.generator import Generator
 
 WRITERS = {"parquet": pyarrow.parquet.write_table, "csv": pyarrow.csv.write_csv}
 ROLES = {"app.tables.process": "reader", "workers.job_process": "job", "workers": "worker"}

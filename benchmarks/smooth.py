@@ -4,14 +4,14 @@ import argparse
 
 import numpy as np
 
-from app.estimators.control import Control
-from app.estimators.supervised.true_error import FRESH_ROWS
-from app.estimators.synthetic.generator import Generator
-from app.estimators.warmup import warm_up
 from benchmarks import peers
 from benchmarks.direct import fit_directly, log_slope
 from benchmarks.studies import run_studies
 from benchmarks.tables import Table
+from lowfold.control import Control
+from lowfold.supervised.true_error import FRESH_ROWS
+from lowfold.synthetic.generator import Generator
+from workers.warmup import warm_up
 
 
 def measure(generator: Generator, n_rows: int, seed: int, effort: str) -> tuple[float, float]:

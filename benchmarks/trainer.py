@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from app.estimators.control import Control
-from app.estimators.networks.feedforward import new_feedforward
-from app.estimators.networks.sizing import Size
-from app.estimators.storage import with_tensors
-from app.estimators.training import muon
-from app.estimators.training.passes import DensePass
-from app.estimators.training.trainer import Regulariser, Schedule, train
 from benchmarks.tables import Table
+from lowfold.control import Control
+from lowfold.learners.feedforward import new_feedforward
+from lowfold.learners.sizing import Size
+from lowfold.storage import with_tensors
+from lowfold.training import muon
+from lowfold.training.passes import DensePass
+from lowfold.training.trainer import Regulariser, Schedule, train
 
 BATCH, N_INPUTS, N_ROWS = 256, 64, 4096
 RATE, DECAY = 0.06, 0.1

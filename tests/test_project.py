@@ -13,7 +13,7 @@ import pytest
 from app.settings import Settings
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ("app", "workers", "migrations")
+PACKAGES = ("lowfold", "app", "workers", "migrations")
 
 
 @pytest.mark.parametrize("service", ["sqlite"], indirect=True)
@@ -38,7 +38,7 @@ def test_every_setting_is_documented():
     assert documented == {name.upper() for name in Settings.model_fields}
 
 
-def test_the_wheel_holds_the_three_packages_and_the_command(tmp_path):
+def test_the_wheel_holds_the_four_packages_and_the_command(tmp_path):
     for name in (*PACKAGES, "tests"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):

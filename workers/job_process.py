@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 
-from app.errors import LowfoldError
 from app.jobs.lifecycle import Claim
 from app.logs import configure_logging
+from lowfold.errors import LowfoldError
 from workers.protocol import Failed, Message, Ready
 
 SPIN_COUNT = "2000"

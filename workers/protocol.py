@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from app.estimators.control import Progress
 from app.jobs.products import Products
+from lowfold.control import Progress
 
 
 class Ready(BaseModel):

@@ -22,9 +22,6 @@ from app.datasets.synthetic import Synthetic
 from app.db import blobs
 from app.db.engine import Database
 from app.db.errors import OUTAGES, Conflict, NotFound
-from app.errors import InvalidInput, LowfoldError
-from app.estimators.control import Progress
-from app.estimators.warmup import warm_up
 from app.jobs.products import Products, StagedModel, StagedTable
 from app.jobs.records import JobRecord
 from app.models import service as models
@@ -34,6 +31,8 @@ from app.tables import Table, write_parquet
 from app.tables.columns import ColumnType
 from app.tasks.contract import Outcome, SavedModel, Work
 from app.tasks.registry import TASKS
+from lowfold.control import Progress
+from lowfold.errors import InvalidInput, LowfoldError
 from workers.outages import outlast
 from workers.protocol import (
     FILES_EXPIRED,
@@ -45,6 +44,7 @@ from workers.protocol import (
     Staged,
     Succeeded,
 )
+from workers.warmup import warm_up
 
 ALLOCATION_FAILURES = ("DefaultCPUAllocator", "bad_alloc", "out of memory", "ALLOC_FAILED")
 """Torch raises a plain RuntimeError with these words when C++, CUDA or cuBLAS cannot allocate."""

@@ -6,8 +6,8 @@ from fastapi import Depends
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from app.auth.service import Caller, identify
-from app.errors import LowfoldError
 from app.web.node import Node, ThisNode
+from lowfold.errors import LowfoldError
 
 bearer = HTTPBearer(auto_error=False, description="A key from `lowfold keys create`.")
 

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 
-from app.errors import TooMany
+from lowfold.errors import TooMany
 
 
 class RateLimiter:

@@ -8,7 +8,7 @@ import typer
 from app.cli import admin, fit, use
 from app.client.errors import ClientError
 from app.client.terminal import printable
-from app.errors import LowfoldError
+from lowfold.errors import LowfoldError
 
 cli = typer.Typer(
     help="Fit ReLU networks to wide tables.",

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, BadParameter, Option
 
-from app.errors import LowfoldError
 from app.logs import configure_logging
+from lowfold.errors import LowfoldError
 
 if TYPE_CHECKING:
     from app.db.engine import Database

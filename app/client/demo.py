@@ -17,7 +17,7 @@ from sklearn.datasets import load_digits
 from app.client.api import Client
 from app.client.fitting import fit
 from app.client.terminal import say
-from app.errors import LowfoldError
+from lowfold.errors import LowfoldError
 
 N_SHOWN = 5
 

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from app.errors import LowfoldError
+from lowfold.errors import LowfoldError
 
 
 class ClientError(LowfoldError):

@@ -5,10 +5,10 @@ from datetime import datetime
 from pydantic import ConfigDict, Field
 
 from app.datasets.synthetic import Synthetic
-from app.errors import Notice
 from app.tables import ReadOptions
 from app.tables.columns import Column
 from app.web.paging import View
+from lowfold.errors import Notice
 
 MAX_NAME_LENGTH = 200
 

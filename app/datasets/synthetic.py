@@ -4,11 +4,11 @@ from pathlib import Path
 
 from pydantic import Field
 
-from app.errors import InvalidInput, TooLarge
-from app.estimators.synthetic.generator import Generator
-from app.estimators.synthetic.problems import Name
 from app.tables import Limits, Summary, Table, write_parquet
 from app.tasks.contract import Schema
+from lowfold.errors import InvalidInput, TooLarge
+from lowfold.synthetic.generator import Generator
+from lowfold.synthetic.problems import Name
 
 LEAST_WIDTH = 16
 """Drawing a row takes about this many numbers, however few columns it is embedded in."""

@@ -8,7 +8,7 @@ from sqlalchemy.exc import (
     TimeoutError,
 )
 
-from app.errors import InvalidInput, LowfoldError
+from lowfold.errors import InvalidInput, LowfoldError
 
 OUTAGES = (OperationalError, InterfaceError, InternalError, TimeoutError)
 """What SQLAlchemy raises when the same call may work later. An `InternalError` is how Postgres

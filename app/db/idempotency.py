@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 from app.auth.records import Workspace
 from app.db.engine import now
 from app.db.records import Record
-from app.errors import InvalidInput
+from lowfold.errors import InvalidInput
 
 LIFETIME = timedelta(hours=24)
 

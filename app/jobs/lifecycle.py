@@ -15,10 +15,10 @@ from sqlalchemy.orm import Session
 from app.auth.records import Workspace
 from app.db.engine import Database, now
 from app.db.errors import Conflict
-from app.estimators.control import Progress
 from app.jobs.fleet import waiting_stage
 from app.jobs.products import Products
 from app.jobs.records import ACTIVE, JobRecord, PointRecord, Status
+from lowfold.control import Progress
 
 MAX_RETRIES = 3
 """How often a job runs again after a crash. More lets one poisonous job hold a worker longer."""

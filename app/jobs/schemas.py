@@ -6,13 +6,13 @@ from typing import Annotated, Any
 from pydantic import BaseModel
 
 from app.db.records import JsonObject
-from app.errors import InvalidInput, Notice
 from app.jobs.records import Status
 from app.tasks.contract import Spec
 from app.tasks.registry import TASKS
 from app.web.bodies import parse
 from app.web.openapi import DocumentedAs
 from app.web.paging import View
+from lowfold.errors import InvalidInput, Notice
 
 
 class JobError(View):

@@ -14,13 +14,13 @@ from app.db.engine import Database
 from app.db.errors import Conflict, NotFound
 from app.db.idempotency import Creation
 from app.db.records import new_id
-from app.errors import TooMany
 from app.jobs.fleet import waiting_stage
 from app.jobs.records import ACTIVE, ANY_QUEUE, CUDA_QUEUE, JobRecord
 from app.models import service as models
 from app.tables.columns import Column
 from app.tasks.contract import ModelCard, Source, Spec
 from app.tasks.registry import TASKS
+from lowfold.errors import TooMany
 
 log = logging.getLogger(__name__)
 

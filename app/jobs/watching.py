@@ -11,11 +11,11 @@ from fastapi.sse import ServerSentEvent
 from sqlalchemy import select
 
 from app.db.errors import OUTAGES, NotFound
-from app.estimators.control import CurvePoint
 from app.jobs import service
 from app.jobs.records import ACTIVE, JobRecord, PointRecord
 from app.jobs.schemas import Job
 from app.web.node import Node
+from lowfold.control import CurvePoint
 
 MAX_WAIT_SECONDS = 60
 WAIT_POLL_SECONDS = 0.1

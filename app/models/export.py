@@ -36,9 +36,12 @@ async def get_onnx(model: ThisModel, node: ThisNode) -> Response:
     """
 
     def build() -> bytes:
-        from app.export.models import to_onnx  # Most nodes never export, and need not hold onnx.
+        from lowfold.export.models import (
+            to_onnx,  # Most nodes never export, and need not hold onnx.
+        )
 
-        return to_onnx(service.read(node.db, model), model.id)
+        saved = service.read(node.db, model)
+        return to_onnx(saved.description, saved.weights, model.task, model.id)
 
     return _attachment(io.BytesIO(await node.on_file_pool(build)), f"{model.id}.onnx")
 

@@ -8,13 +8,13 @@ from fastapi import Request, Response
 
 from app.datasets import service as datasets
 from app.datasets.schemas import ReadQuery
-from app.errors import TooLarge
 from app.models.schemas import RowSource
 from app.tables import Table, read_file, read_records
 from app.tables.columns import ColumnType
 from app.tables.json_shape import check_json
 from app.web.bodies import Upload, parse, receive_file, receive_small
 from app.web.node import Node
+from lowfold.errors import TooLarge
 
 _OPENS_A_SOURCE = re.compile(rb'\s*\{\s*(\}|"rows"\s*:\s*(\[|null)|"dataset_id"\s*:)')
 _SNIFF_BYTES = 256

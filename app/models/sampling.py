@@ -6,7 +6,6 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from app.errors import InvalidInput, TooLarge
 from app.models.routes import Cache, ThisModel
 from app.tables import Table
 from app.tasks.contract import Condition, Sampler, Schema
@@ -14,6 +13,7 @@ from app.web.bodies import parse, receive_json
 from app.web.downloads import JSON, RAW_CSV, TABLE_FORMATS, Format, negotiate
 from app.web.node import ThisNode
 from app.web.openapi import request_body, whole_schema
+from lowfold.errors import InvalidInput, TooLarge
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 

@@ -7,13 +7,13 @@ from pydantic import BaseModel, Field, create_model, model_validator
 
 from app.datasets.schemas import ReadQuery
 from app.db.records import JsonObject
-from app.errors import Notice
 from app.models.records import ModelRecord
 from app.tasks.contract import ModelCard, Schema
 from app.tasks.registry import TASKS
 from app.web.downloads import RAW_CSV
 from app.web.openapi import DocumentedAs
 from app.web.paging import View
+from lowfold.errors import Notice
 
 _SERVINGS = [task.serving for task in TASKS.values() if task.serving]
 

@@ -11,11 +11,11 @@ from app.db import blobs
 from app.db.engine import Database, now
 from app.db.errors import NotFound
 from app.db.records import new_id
-from app.errors import InvalidInput
 from app.jobs.records import refuse_if_in_use
 from app.models.records import MODEL_PREFIX, AliasRecord, ModelRecord
 from app.tasks.contract import ModelCard, Sampler, SavedModel, ServedModel
 from app.tasks.registry import TASKS
+from lowfold.errors import InvalidInput
 
 _ALIASED = (
     select(AliasRecord.model_id)

@@ -8,7 +8,6 @@ import numpy as np
 
 from app.db.engine import Database
 from app.db.errors import Conflict, NotFound
-from app.errors import listed
 from app.jobs import service as jobs
 from app.jobs.records import ACTIVE, JobRecord
 from app.reports.findings import (
@@ -30,6 +29,7 @@ from app.reports.plots.regression import plots as regression_plots
 from app.reports.schemas import Figure, Findings, PlotEntry
 from app.tables.writing import group_rows
 from app.tasks.registry import TASKS
+from lowfold.errors import listed
 
 AnyFinished = Finished[Any, Any]
 

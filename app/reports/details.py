@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.db.records import JsonObject
-from app.estimators.intervals import Interval
 from app.reports.wording import interval, number, visible
+from lowfold.intervals import Interval
 
 ONLY_PLOTTED = frozenset(
     {

@@ -3,9 +3,9 @@
 import math
 import re
 
-from app.estimators.intervals import Interval
 from app.tasks.contract import Label
 from app.tasks.supervised.serving import label_text
+from lowfold.intervals import Interval
 
 USUAL_DIGITS = 3
 MOST_DIGITS = 12

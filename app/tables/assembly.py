@@ -10,7 +10,6 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import InvalidInput, listed, quoted
 from app.tables.cells import Reading, blank_out, matches, n_present
 from app.tables.columns import ColumnType
 from app.tables.conversion import as_text, comparable, convert
@@ -19,6 +18,7 @@ from app.tables.limits import Limits
 from app.tables.native import is_list, normalise, spread_lists
 from app.tables.numbers import plain_numbers
 from app.tables.table import Table
+from lowfold.errors import InvalidInput, listed, quoted
 
 LONGEST_NAME = 1000
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")

@@ -6,8 +6,8 @@ from functools import cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import InvalidInput, Notice, listed, quoted
 from app.tables.options import DecimalMark, ReadOptions
+from lowfold.errors import InvalidInput, Notice, listed, quoted
 
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"}

@@ -7,12 +7,12 @@ settles, so that a row reads the same by itself and in a batch.
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import InvalidInput
 from app.tables.cells import Reading, matches, n_present, tidy_text, unread, without_missing_words
 from app.tables.columns import ColumnType
 from app.tables.dates import parse_dates
 from app.tables.numbers import as_integers, check_one_unit, parse_numbers, plain_numbers
 from app.tables.table import ARROW_TYPES
+from lowfold.errors import InvalidInput
 
 _STRICT_BOOLEANS = ("false", "true")
 _BOOLEANS = (*_STRICT_BOOLEANS, "no", "yes", "0", "1", "0.0", "1.0", "f", "t", "n", "y")

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from app.errors import InvalidInput, TooLarge
 from app.tables.columns import ColumnType
 from app.tables.limits import GIB, Limits
 from app.tables.messages import Reply, Request
 from app.tables.options import ReadOptions
 from app.tables.table import Summary, Table
+from lowfold.errors import InvalidInput, TooLarge
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from app.errors import TooLarge
+from lowfold.errors import TooLarge
 
 GIB = 1 << 30
 HELD_COPIES = 8

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from app.errors import Notice
 from app.tables.columns import Column, ColumnType
 from app.tables.limits import Limits
 from app.tables.options import ReadOptions
+from lowfold.errors import Notice
 
 
 class Request(BaseModel):

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import InvalidInput, quoted
 from app.tables.cells import Reading, blank_out
 from app.tables.dates import TIMESTAMP, remark_on_rounding, within_calendar
 from app.tables.limits import Limits
+from lowfold.errors import InvalidInput, quoted
 
 _TEXT_LIKE = (
     pa.types.is_string,

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from app.errors import LowfoldError
 from app.tables.assembly import Wanted
 from app.tables.formats import parse_file
 from app.tables.limits import Limits
 from app.tables.messages import Refusal, Reply, Request
 from app.tables.writing import write_parquet
+from lowfold.errors import LowfoldError
 
 
 class _WithoutPandas:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from app.errors import InvalidInput
 from app.tables.assembly import Found, Wanted, assemble, index_columns, name_columns, no_rows
 from app.tables.cells import Reading
 from app.tables.columns import ColumnType
@@ -19,6 +18,7 @@ from app.tables.native import unsupported
 from app.tables.numbers import EXACT_INTEGERS
 from app.tables.options import ReadOptions
 from app.tables.table import Table
+from lowfold.errors import InvalidInput
 
 Row = Mapping[str, Any]
 

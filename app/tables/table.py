@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import Notice
 from app.tables.columns import Column, ColumnType
+from lowfold.errors import Notice
 
 if TYPE_CHECKING:
     import pandas as pd

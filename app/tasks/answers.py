@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from app.estimators.arrays import Flags, Floats
 from app.tasks.contract import Schema
+from lowfold.arrays import Flags, Floats
 
 
 class PlacedPrediction(Schema):

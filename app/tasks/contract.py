@@ -7,10 +7,10 @@ from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.errors import InvalidInput, Notice
-from app.estimators.control import Reporter
-from app.estimators.synthetic.generator import Generator
 from app.tables.columns import Column, ColumnType
+from lowfold.control import Reporter
+from lowfold.errors import InvalidInput, Notice
+from lowfold.synthetic.generator import Generator
 
 Label = bool | int | float | str
 Cell = Label | None

@@ -8,13 +8,13 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from app.errors import InvalidInput, listed
-from app.estimators.control import Control, Effort
-from app.estimators.supervised.dataset import require_rows
-from app.estimators.supervised.options import Options
-from app.estimators.supervised.splits import FEWEST_UNITS
 from app.tables.columns import Column, ColumnType
 from app.tasks.contract import ModelColumn, Spec, Work
+from lowfold.control import Control, Effort
+from lowfold.errors import InvalidInput, listed
+from lowfold.learners.options import Options
+from lowfold.selection.splits import FEWEST_GROUPS
+from lowfold.supervised.dataset import require_rows
 
 NUMBERS: tuple[ColumnType, ...] = ("number", "integer", "boolean")
 EXAMPLE = {"dataset_id": "DATASET_ID", "effort": "fast"}
@@ -117,11 +117,11 @@ class Columns:
     def require_groups(self) -> None:
         """Refuse a `group` column with too few groups to hold any out."""
         group = self._columns.get(self._spec.group or "")
-        if group and group.n_distinct + group.n_missing < FEWEST_UNITS:
+        if group and group.n_distinct + group.n_missing < FEWEST_GROUPS:
             raise InvalidInput(
                 "too_few_groups",
                 f'Column "{group.name}" has {group.n_distinct} groups. Holding whole groups out '
-                f"needs at least {FEWEST_UNITS}.",
+                f"needs at least {FEWEST_GROUPS}.",
             )
 
     def type_of(self, column: Column) -> ColumnType:

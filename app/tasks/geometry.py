@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from app.estimators.geometry.dimension import Scale
-from app.estimators.geometry.reach import Reach
-from app.estimators.geometry.ruler import Units
-from app.estimators.geometry.survey import Atlas, Projection, require_different_rows, survey
-from app.estimators.intervals import Interval
 from app.tasks.contract import Outcome, Schema, Source, Task, Work
 from app.tasks.fitting import EXAMPLE, Columns, FitSpec
+from lowfold.geometry.dimension import Scale
+from lowfold.geometry.metric import Units
+from lowfold.geometry.reach import Reach
+from lowfold.geometry.survey import Atlas, Projection, require_different_rows, survey
+from lowfold.intervals import Interval
 
 
 class GeometrySpec(FitSpec):

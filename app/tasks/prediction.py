@@ -5,10 +5,10 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
-from app.errors import InvalidInput, Notice, listed
-from app.estimators.control import Progress
 from app.tasks.contract import Outcome, Schema, ServedModel, Source, Spec, Task, Work
 from app.tasks.fitting import unknown_column
+from lowfold.control import Progress
+from lowfold.errors import InvalidInput, Notice, listed
 
 SLICE_ROWS = 100_000
 """The rows predicted at once. A million in one call took a gigabyte more than their cells."""

@@ -4,11 +4,11 @@ The estimators bound depth, width and a construction's weights themselves, whate
 says. What a spec can still multiply is the first layer, through the columns that it reads.
 """
 
-from app.errors import TooLarge, listed
-from app.estimators.encoding.categories import MOST_FLAGS
 from app.settings import Settings
 from app.tasks.contract import Source
 from app.tasks.fitting import Columns, FitSpec
+from lowfold.errors import TooLarge, listed
+from lowfold.preprocessing.categories import MOST_FLAGS
 
 
 def require_room(spec: FitSpec, source: Source) -> None:

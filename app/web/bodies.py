@@ -19,11 +19,11 @@ from pydantic import BaseModel, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.types import Message
 
-from app.errors import InvalidInput, TooLarge
 from app.settings import Settings
 from app.tables import Limits
 from app.tables.json_shape import check_json
 from app.web.problems import invalid_request
+from lowfold.errors import InvalidInput, TooLarge
 
 WRITE_BYTES = 2**20
 """How much of an upload is gathered in memory for each write to disk."""

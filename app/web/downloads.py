@@ -12,11 +12,11 @@ from pydantic_core import to_json
 
 from app.datasets.service import StoredTable
 from app.db.blobs import open_blob
-from app.errors import LowfoldError, Notice
 from app.tables import Table, write_csv, write_parquet
 from app.tables.writing import csv_pieces, group_rows, parquet_pieces
 from app.web.node import Node
 from app.web.paging import Page
+from lowfold.errors import LowfoldError, Notice
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 _ACCEPTED = {

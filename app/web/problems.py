@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.db.errors import OUTAGES
-from app.errors import InvalidInput, LowfoldError, TooMany
 from app.tasks.contract import Schema
+from lowfold.errors import InvalidInput, LowfoldError, TooMany
 
 MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 5

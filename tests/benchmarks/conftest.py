@@ -6,7 +6,7 @@ from importlib import import_module
 import pytest
 
 from benchmarks import peers
-from tests.estimators.tables import wavy
+from tests.library.tables import wavy
 
 
 @pytest.fixture

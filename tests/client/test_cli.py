@@ -8,11 +8,11 @@ import subprocess
 import pandas as pd
 import pytest
 
-from app.estimators.synthetic.generator import Generator
+from lowfold.synthetic.generator import Generator
 from tests import stack
 from tests.calls import ok, sample
 from tests.client.shell import lowfold
-from tests.estimators.policy.logs import offers
+from tests.library.policy.logs import offers
 
 pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
 

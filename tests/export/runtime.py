@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 
-from app.export.graph import Graph
+from lowfold.graph.builder import Graph
 
 
 class Exported:

@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 import torch
 
-from app.estimators.distribution.model import DistributionModel, row_hashes
-from app.estimators.distribution.sieve import Sieve
-from app.estimators.networks.feedforward import Feedforward
-from app.estimators.policy.model import PolicyModel
-from app.estimators.policy.rule import Correction
-from app.estimators.storage import pack, unpack
-from app.estimators.synthetic.generator import Generator
-from app.export.models import to_onnx
 from app.tables import Table
+from lowfold.distribution.model import DistributionModel, row_hashes
+from lowfold.distribution.rejection import Sieve
+from lowfold.export.models import to_onnx
+from lowfold.learners.feedforward import Feedforward
+from lowfold.policy.model import PolicyModel
+from lowfold.policy.rule import Correction
+from lowfold.storage import pack, unpack
+from lowfold.synthetic.generator import Generator
 from tests.export.runtime import Exported
 from tests.tasks.jobs import records, run, served
 
@@ -30,6 +30,10 @@ SPECS = {
     "policy": LOG | {"action": "offer", "max_share": {"広告": 0.3}, "costs": {"広告": 0.1}},
     "dose": LOG | {"action": "dose", "action_type": "continuous", "direction": "minimize"},
 }
+
+
+def exported_from(saved):
+    return Exported(to_onnx(saved.description, saved.weights, saved.card.task, "id"))
 
 
 def customers(n_rows, seed=0):
@@ -59,7 +63,7 @@ def awkward(frame):
 
 
 def assert_agrees(outcome, frame):
-    exported, answers = Exported(to_onnx(outcome.model, "id")), records(served(outcome), frame)
+    exported, answers = exported_from(outcome.model), records(served(outcome), frame)
     found = exported.predict(frame)
     if exported.about["categories"]:
         assert np.flatnonzero(found.pop("unseen_category")).tolist() == [5, 6]
@@ -142,7 +146,7 @@ def test_a_generators_graph_gives_the_services_rows_and_withholds_real_ones():
     outcome = changed(fitted, DistributionModel, sieved)
     model = unpack(DistributionModel, outcome.model.description, outcome.model.weights)
     assert any(getattr(column, "phases", ()) for column in model.columns)
-    exported = Exported(to_onnx(outcome.model, "id"))
+    exported = exported_from(outcome.model)
     rows, draws = replayed(exported, model, seed=3)
     found, expected = exported.run(**draws), exported.cells(rows)
     kept = found["kept"]
@@ -156,5 +160,5 @@ def test_a_generators_graph_gives_the_services_rows_and_withholds_real_ones():
     real[exported.about["categories"]] = found["categories"][kept][:50]
     withheld = torch.from_numpy(row_hashes(real.replace("", None)))
     guarded = changed(outcome, DistributionModel, lambda m: replace(m, withheld=withheld))
-    still_kept = Exported(to_onnx(guarded.model, "id")).run(**draws)["kept"]
+    still_kept = exported_from(guarded.model).run(**draws)["kept"]
     assert np.array_equal(np.flatnonzero(still_kept), np.flatnonzero(kept)[50:])

@@ -7,25 +7,26 @@ import numpy as np
 import pytest
 import torch
 
-import app.export.models  # noqa: F401  It registers every part.
-from app.errors import TooLarge
-from app.estimators import storage
-from app.estimators.atlas.charts import cover
-from app.estimators.atlas.model import Atlas
-from app.estimators.atlas.monomials import compile_monomials, leading_monomials
-from app.estimators.encoding.encoder import fit_encoder, hash_rows
-from app.estimators.encoding.grids import Grid
-from app.estimators.encoding.viewer import Viewer
-from app.estimators.encoding.views import Lens
-from app.estimators.networks.convresnet import ConvResNet
-from app.estimators.networks.feedforward import Feedforward
-from app.estimators.supervised.blend import Blend, Component
-from app.estimators.supervised.kernel import Kernel
-from app.estimators.supervised.linear import Linear
-from app.export import graph, hashing, numerics
-from app.export.graph import through
-from tests.estimators.tables import pictures, spectra
+import lowfold.export.models  # noqa: F401  It registers every part.
+from lowfold import storage
+from lowfold.errors import TooLarge
+from lowfold.export import hashing
+from lowfold.geometry.monomials import compile_monomials, leading_monomials
+from lowfold.graph import builder, numerics
+from lowfold.graph.value import through
+from lowfold.learners.atlas.charts import cover
+from lowfold.learners.atlas.predictor import Atlas
+from lowfold.learners.convresnet import ConvResNet
+from lowfold.learners.feedforward import Feedforward
+from lowfold.learners.kernel import Kernel
+from lowfold.learners.linear import Linear
+from lowfold.preprocessing.encoder import fit_encoder, hash_rows
+from lowfold.representations.feature_map import Lens
+from lowfold.representations.features import Viewer
+from lowfold.representations.grid import Grid
+from lowfold.selection.blend import Blend, Component
 from tests.export.runtime import computed
+from tests.library.tables import pictures, spectra
 
 
 def normal(*shape):
@@ -126,6 +127,6 @@ def test_searches_agree_with_numpy_at_ties_and_beyond_the_ends():
 
 
 def test_a_graph_too_large_for_the_format_is_refused(monkeypatch):
-    monkeypatch.setattr(graph, "MOST_BYTES", 500)
+    monkeypatch.setattr(builder, "MOST_BYTES", 500)
     with pytest.raises(TooLarge, match="weights"):
         assert_same(LEARNERS["gaussian"], normal(1, 5))

@@ -17,7 +17,7 @@ import pandas as pd
 
 from tests import stack
 from tests.calls import ok, succeed, upload
-from tests.estimators.tables import pictures, spectra, wavy
+from tests.library.tables import pictures, spectra, wavy
 
 KEY = "the-key-of-the-stored-examples"
 

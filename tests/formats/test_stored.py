@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import app.tasks.registry  # noqa: F401  (It imports every stored part.)
-from app.estimators import storage
+from lowfold import storage
 from tests import stack
 from tests.calls import ok
 from tests.formats.record import KEY, ask

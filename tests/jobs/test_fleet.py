@@ -6,9 +6,9 @@ import pytest
 from sqlalchemy import select
 
 from app.cli import admin
-from app.errors import LowfoldError
 from app.jobs import fleet
 from app.jobs.records import WorkerRecord
+from lowfold.errors import LowfoldError
 from tests.calls import ok, refused
 from tests.jobs.test_lifecycle import LAPSED, LEASE, current, enqueue
 

@@ -9,11 +9,11 @@ from app.auth.service import create_key, new_secret
 from app.db import blobs
 from app.db.errors import Conflict
 from app.db.records import new_id
-from app.estimators.control import CurvePoint, Progress
 from app.jobs import lifecycle
 from app.jobs.products import Products, StagedModel
 from app.jobs.records import JobRecord, PointRecord
 from app.models.records import ModelRecord
+from lowfold.control import CurvePoint, Progress
 
 LEASE, LAPSED = timedelta(minutes=1), timedelta(seconds=-1)
 

@@ -1,7 +1,7 @@
 import pytest
 
-from app.estimators.intervals import Interval
 from app.reports.wording import interval, number, percent, visible
+from lowfold.intervals import Interval
 
 
 @pytest.mark.parametrize(

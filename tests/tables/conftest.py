@@ -5,10 +5,10 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from app.errors import LowfoldError
 from app.tables import Limits, ReadOptions
 from app.tables.assembly import Wanted
 from app.tables.formats import parse_file
+from lowfold.errors import LowfoldError
 
 
 @pytest.fixture

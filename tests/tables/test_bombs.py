@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.errors import TooLarge
 from app.tables import Limits, ReadOptions, json_shape, read_file
+from lowfold.errors import TooLarge
 
 
 def test_cells_are_counted_before_any_is_parsed(read, refusal, monkeypatch):

@@ -6,8 +6,8 @@ import json
 import numpy as np
 import pytest
 
-from app.errors import InvalidInput, TooLarge
 from app.tables import Limits, read_records, read_stored, write_parquet, writing
+from lowfold.errors import InvalidInput, TooLarge
 
 
 def records(rows, **wanted):

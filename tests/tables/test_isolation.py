@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from app.errors import InvalidInput, TooLarge
 from app.tables import Limits, ReadOptions, read_file, read_file_to_parquet, read_stored
+from lowfold.errors import InvalidInput, TooLarge
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
-from app.errors import LowfoldError
 from app.tables import Limits, read_records, write_csv, write_parquet
+from lowfold.errors import LowfoldError
 
 WORDS = ["a", "Köln", "x, y", 'say "hi"', "two\nlines", "a;b", "€ price", "tab\there"]
 MAKERS = [

@@ -6,8 +6,8 @@ from fastapi import FastAPI, Query
 from fastapi.testclient import TestClient
 from pydantic import ValidationError
 
-from app.errors import InvalidInput
 from app.tables import ReadOptions
+from lowfold.errors import InvalidInput
 
 
 @pytest.mark.parametrize("word", ["NA", "N/A", "#N/A", "null", "?", "-", "", " ", "NaN"])

@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 from safetensors.numpy import load
 
-from app.errors import InvalidInput
-from app.estimators.synthetic.generator import Generator
+from lowfold.errors import InvalidInput
+from lowfold.synthetic.generator import Generator
 from tests.tasks.jobs import check, records, run, served
 
 ROLL = Generator("swiss_roll", 8, noise=0.0)

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from scipy.linalg import subspace_angles
 
-from app.errors import InvalidInput
-from app.estimators.synthetic.generator import Generator
 from app.tasks.contract import Range
-from tests.estimators.tables import codes
+from lowfold.errors import InvalidInput
+from lowfold.synthetic.generator import Generator
+from tests.library.tables import codes
 from tests.tasks.jobs import check, run, served
 
 QUICK = {"task": "distribution", "effort": "fast", "risk_curve": False}

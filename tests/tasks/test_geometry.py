@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
 
-from app.errors import InvalidInput
 from app.tasks.geometry import GeometryResult
-from tests.estimators.geometry.shapes import awkward, sphere, table, turned
-from tests.estimators.tables import codes
+from lowfold.errors import InvalidInput
+from tests.library.geometry.shapes import awkward, sphere, table, turned
+from tests.library.tables import codes
 from tests.tasks.jobs import check, run
 
 CIRCLE = turned(sphere(1200, 1, radius=40))

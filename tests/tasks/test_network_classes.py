@@ -4,7 +4,7 @@ import pytest
 import safetensors.numpy
 from pydantic import ValidationError
 
-from tests.estimators.tables import spectra, wavy
+from tests.library.tables import spectra, wavy
 from tests.tasks.jobs import check, records, run, served
 
 QUICK = {"target": "y", "effort": "fast", "risk_curve": False}

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from app.errors import InvalidInput
-from app.estimators.synthetic.generator import Generator
-from tests.estimators.policy.logs import BEST_VALUE, means, offers
-from tests.estimators.tables import codes
+from lowfold.errors import InvalidInput
+from lowfold.synthetic.generator import Generator
+from tests.library.policy.logs import BEST_VALUE, means, offers
+from tests.library.tables import codes
 from tests.tasks.jobs import check, records, run, served
 
 SPEC = {

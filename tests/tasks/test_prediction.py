@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pandas as pd
 
-from app.errors import Notice
 from app.tasks import prediction
 from app.tasks.contract import Work
+from lowfold.errors import Notice
 
 
 class Doubling:

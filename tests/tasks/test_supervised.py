@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.errors import InvalidInput
-from tests.estimators.tables import wavy
+from lowfold.errors import InvalidInput
+from tests.library.tables import wavy
 from tests.tasks.jobs import check, records, run, served
 
 FRAME = wavy(400).assign(kind=["p", "q"] * 200, same=1, code=[1, 2, 3, 4] * 100)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from app.estimators.construction.search import Limit
 from app.reports.findings.geometry import dimension_figure
 from app.reports.finished import Finished
 from app.reports.wording import apart, count, interval, quoted
 from app.tasks.construction.schemas import ConstructionResult, ConstructionSpec
+from lowfold.construction.search import Limit
 
 Construction = Finished[ConstructionSpec, ConstructionResult]
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from app.estimators.distribution.fidelity import BesideFloor
 from app.reports.finished import Finished
 from app.reports.wording import above, below, count, interval, number, percent
 from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
+from lowfold.distribution.fidelity import BesideFloor
 
 Distribution = Finished[DistributionSpec, DistributionResult]
 

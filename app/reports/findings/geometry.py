@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from app.estimators.intervals import Interval
 from app.reports.finished import Finished
 from app.reports.wording import count, interval, number
 from app.tasks.geometry import GeometryResult, GeometrySpec
+from lowfold.intervals import Interval
 
 Geometry = Finished[GeometrySpec, GeometryResult]
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from app.estimators.policy.report import Reference
-from app.estimators.policy.tree import Condition
 from app.reports.finished import Finished
 from app.reports.wording import above, below, count, interval, number, percent, quoted
 from app.tasks.contract import Label
 from app.tasks.policy.schemas import JudgedPolicy, LogSpec, PolicyResult
+from lowfold.policy.report import Reference
+from lowfold.policy.tree import Condition
 
 Policy = Finished[LogSpec, JudgedPolicy]
 

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-from app.estimators.intervals import Interval
-from app.estimators.risk_curve import RiskCurve
 from app.reports.findings.geometry import dimension_figure
 from app.reports.finished import Finished
 from app.reports.wording import above, count, estimate, interval, percent, quoted
@@ -16,6 +14,8 @@ from app.tasks.supervised.schemas import (
     SupervisedResult,
     SupervisedSpec,
 )
+from lowfold.intervals import Interval
+from lowfold.risk_curve import RiskCurve
 
 Regression = Finished[RegressionSpec, RegressionResult]
 Classification = Finished[ClassificationSpec, ClassificationResult]

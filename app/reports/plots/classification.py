@@ -5,7 +5,6 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from app.estimators.intervals import Averager
 from app.reports.findings.supervised import Classification
 from app.reports.plots import learning
 from app.reports.plots.plot import (
@@ -23,6 +22,7 @@ from app.reports.plots.regression import importance
 from app.reports.wording import quoted, visible
 from app.tasks.contract import Label
 from app.tasks.supervised.serving import label_text
+from lowfold.intervals import Averager
 
 MOST_LABELS = 10
 OTHERS = "..."

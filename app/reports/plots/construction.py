@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from app.estimators.construction.size_curve import SizeCurve
 from app.reports.findings.construction import Construction
 from app.reports.plots.plot import BLUE, GREY, MOST_POINTS, ORANGE, Axes, Plot, thinned, wrapped
 from app.reports.plots.regression import predicted
 from app.reports.wording import number, quoted
+from lowfold.construction.size_curve import SizeCurve
 
 WORST_ROWS = 50
 """Rows that are shown however many others are not, since the task is about the largest error."""

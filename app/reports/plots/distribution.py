@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from app.estimators.distribution.fidelity import ColumnDistance, Overlay
 from app.reports.findings.distribution import Distribution
 from app.reports.plots import learning
 from app.reports.plots.geometry import principal_plane
 from app.reports.plots.plot import BLUE, MOST_ROWS, ORANGE, Axes, Plot, first_of, paired
 from app.reports.wording import percent, visible
+from lowfold.distribution.fidelity import ColumnDistance, Overlay
 
 
 def plots(job: Distribution) -> Iterator[Plot]:

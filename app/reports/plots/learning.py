@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from app.estimators.control import CurvePoint
-from app.estimators.intervals import Interval
-from app.estimators.risk_curve import RiskCurve, RiskPoint
 from app.reports.plots.plot import BLUE, GREY, ORANGE, Axes, Plot, band, thinned, whiskers, wrapped
 from app.reports.wording import number
+from lowfold.control import CurvePoint
+from lowfold.intervals import Interval
+from lowfold.risk_curve import RiskCurve, RiskPoint
 
 
 def training_curve(points: Sequence[CurvePoint], loss: str) -> Iterator[Plot]:

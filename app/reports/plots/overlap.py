@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from app.estimators.policy.overlap import Balance
 from app.reports.findings.policy import Policy, action
 from app.reports.plots.plot import (
     BLUE,
@@ -18,6 +17,7 @@ from app.reports.plots.plot import (
     percent_ticks,
 )
 from app.reports.wording import capital, count, visible
+from lowfold.policy.overlap import Balance
 
 BALANCED = 0.1
 

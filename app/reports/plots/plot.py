@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from app.estimators.intervals import Interval
 from app.reports.wording import percent
+from lowfold.intervals import Interval
 
 if TYPE_CHECKING:
     import matplotlib.axes

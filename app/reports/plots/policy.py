@@ -2,9 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.estimators.intervals import Interval
-from app.estimators.policy.gains import QiniPoint
-from app.estimators.policy.report import DosePoint
 from app.reports.findings.policy import Policy, action, reward
 from app.reports.plots import learning, overlap
 from app.reports.plots.plot import (
@@ -23,6 +20,9 @@ from app.reports.plots.plot import (
 )
 from app.reports.wording import capital, quoted
 from app.tasks.policy.schemas import PolicyResult
+from lowfold.intervals import Interval
+from lowfold.policy.gains import QiniPoint
+from lowfold.policy.report import DosePoint
 
 MOST_REFERENCES = 5
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.estimators.supervised.importance import Importance
 from app.reports.findings.supervised import MOST_TARGETS, Regression
 from app.reports.finished import TestRows
 from app.reports.plots import learning
@@ -19,6 +18,7 @@ from app.reports.plots.plot import (
     wrapped,
 )
 from app.reports.wording import quoted, visible
+from lowfold.supervised.importance import Importance
 
 
 def plots(job: Regression) -> Iterator[Plot]:

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from app.errors import InvalidInput
 from app.tables.assembly import Wanted, assemble
 from app.tables.cells import Reading
 from app.tables.formats.binary import find_in_npy, find_in_parquet
@@ -15,6 +14,7 @@ from app.tables.formats.workbook import find_in_workbook
 from app.tables.limits import Limits
 from app.tables.options import Format, ReadOptions
 from app.tables.table import Table
+from lowfold.errors import InvalidInput
 
 HEAD_BYTES = 4096
 

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from app.errors import InvalidInput
 from app.tables.assembly import Found, index_columns, name_columns
 from app.tables.formats.source import Source, damaged
+from lowfold.errors import InvalidInput
 
 
 def find_in_parquet(source: Source) -> Found:

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from app.errors import InvalidInput, Notice, quoted
 from app.tables.assembly import Found, no_rows
 from app.tables.formats.dialect import Head, read_head, with_short_lines
 from app.tables.formats.grid import (
@@ -26,6 +25,7 @@ from app.tables.formats.source import Source
 from app.tables.formats.text import Text
 from app.tables.native import in_one_piece
 from app.tables.numbers import plain_numbers
+from lowfold.errors import InvalidInput, Notice, quoted
 
 SLAB_BYTES = 128 << 20
 """How much text is held before its numbers are converted. More is faster on wide tables."""

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from app.errors import TooLarge
 from app.tables.formats.layout import SAMPLE_ROWS
 from app.tables.formats.source import Source
 from app.tables.formats.text import Text
 from app.tables.numbers import looks_like_number
+from lowfold.errors import TooLarge
 
 SAMPLE_CHARACTERS = 1 << 20
 LEAST_SAMPLE_ROWS = 12

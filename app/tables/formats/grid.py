@@ -6,12 +6,12 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import Notice, quoted
 from app.tables.assembly import Found, index_columns, name_columns
 from app.tables.formats.layout import Layout
 from app.tables.formats.source import Source
 from app.tables.native import in_one_piece
 from app.tables.numbers import plain_numbers
+from lowfold.errors import Notice, quoted
 
 
 def without_blank_rows(text: pa.Table) -> pa.Table:

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from app.errors import InvalidInput, quoted
 from app.tables.assembly import Found
 from app.tables.formats.source import Source
 from app.tables.formats.text import Text
 from app.tables.json_shape import check_json
 from app.tables.records import find_in_rows, keys_of
+from lowfold.errors import InvalidInput, quoted
 
 _SPACE = re.compile(r"\s*")
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-from app.errors import InvalidInput
 from app.tables.assembly import Wanted
 from app.tables.cells import Reading
 from app.tables.limits import Limits
+from lowfold.errors import InvalidInput
 
 PIECE_BYTES = 1 << 20
 

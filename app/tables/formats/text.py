@@ -8,8 +8,8 @@ from pathlib import Path
 
 import charset_normalizer
 
-from app.errors import InvalidInput
 from app.tables.formats.source import PIECE_BYTES, Source
+from lowfold.errors import InvalidInput
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_BYTES = 8 << 20

@@ -6,7 +6,6 @@ import fastexcel
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import InvalidInput, Notice, listed, quoted
 from app.tables.assembly import Found, no_rows
 from app.tables.cells import blank_out, matches
 from app.tables.conversion import as_text
@@ -19,6 +18,7 @@ from app.tables.formats.grid import (
 from app.tables.formats.layout import SAMPLE_ROWS, find_layout
 from app.tables.formats.source import Source, damaged
 from app.tables.numbers import usual_decimal
+from lowfold.errors import InvalidInput, Notice, listed, quoted
 
 
 def find_in_workbook(source: Source) -> Found:

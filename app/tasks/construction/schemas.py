@@ -4,17 +4,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from app.errors import Notice
-from app.estimators.construction.budget import ErrorBudget
-from app.estimators.construction.network import ConstructedArchitecture
-from app.estimators.construction.search import Limit
-from app.estimators.construction.size_curve import SizeCurve
-from app.estimators.geometry.summary import GeometrySummary
-from app.estimators.intervals import Interval
-from app.estimators.supervised.metrics import RegressionMetrics
 from app.tasks.answers import PlacedPrediction
 from app.tasks.contract import Schema
 from app.tasks.fitting import SizedSpec
+from lowfold.construction.budget import ErrorBudget
+from lowfold.construction.network import ConstructedArchitecture
+from lowfold.construction.search import Limit
+from lowfold.construction.size_curve import SizeCurve
+from lowfold.errors import Notice
+from lowfold.geometry.summary import GeometrySummary
+from lowfold.intervals import Interval
+from lowfold.supervised.metrics import RegressionMetrics
 
 
 class ConstructionSpec(SizedSpec):

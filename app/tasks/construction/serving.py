@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from app.errors import Notice
-from app.estimators.construction.model import ConstructedModel, Prediction
-from app.estimators.storage import for_serving, unpack
 from app.tasks.answers import by_name, placed_records, placement, value_columns
 from app.tasks.construction.schemas import ConstructionEvaluation
 from app.tasks.contract import ModelCard, SavedModel
+from lowfold.construction.model import ConstructedModel, Prediction
+from lowfold.errors import Notice
+from lowfold.storage import for_serving, unpack
 
 
 @dataclass(frozen=True)

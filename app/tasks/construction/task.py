@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from app.errors import InvalidInput, Notice, listed
-from app.estimators.construction.fit import Goal, construct
-from app.estimators.storage import pack
-from app.estimators.supervised.dataset import Roles
 from app.tables.columns import Column, ColumnType
 from app.tasks.construction import schemas
 from app.tasks.construction.schemas import ConstructionSpec
 from app.tasks.construction.serving import ServedConstruction
 from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Source, Task, Work
 from app.tasks.fitting import EXAMPLE, NUMBERS, Columns, card_columns, require_learnable
+from lowfold.construction.fit import Goal, construct
+from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.storage import pack
+from lowfold.supervised.dataset import Roles
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.estimators.control import CurvePoint
-from app.estimators.distribution.fidelity import BesideFloor, ColumnDistance, Overlay
-from app.estimators.distribution.report import Subspace
-from app.estimators.distribution.subspace import Structure
-from app.estimators.geometry.summary import GeometrySummary
-from app.estimators.intervals import Interval
-from app.estimators.risk_curve import RiskCurve
 from app.tasks.contract import Schema
 from app.tasks.fitting import SizedSpec
+from lowfold.control import CurvePoint
+from lowfold.distribution.fidelity import BesideFloor, ColumnDistance, Overlay
+from lowfold.distribution.report import Subspace
+from lowfold.distribution.subspace import Structure
+from lowfold.geometry.summary import GeometrySummary
+from lowfold.intervals import Interval
+from lowfold.risk_curve import RiskCurve
 
 
 class DistributionSpec(SizedSpec):

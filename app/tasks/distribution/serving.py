@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from app.errors import InvalidInput, listed
-from app.estimators.distribution.columns import CategoryColumn, Column
-from app.estimators.distribution.model import DistributionModel, Wanted
-from app.estimators.encoding.categories import UNSEEN, Levels
-from app.estimators.storage import unpack
 from app.tables import Limits, read_records
 from app.tasks.contract import Cell, Condition, ModelCard, Range, SavedModel
 from app.tasks.fitting import unknown_column
+from lowfold.distribution.columns import CategoryColumn, Column
+from lowfold.distribution.model import DistributionModel, Wanted
+from lowfold.errors import InvalidInput, listed
+from lowfold.preprocessing.categories import UNSEEN, Levels
+from lowfold.storage import unpack
 
 
 class ServedDistribution:

@@ -1,14 +1,14 @@
 """Runs `distribution` jobs."""
 
-from app.errors import InvalidInput
-from app.estimators.distribution.fit import Form, read_table, require_rows, train_generator
-from app.estimators.distribution.report import copying_notices, measure_distance_curve, report
-from app.estimators.risk_curve import NO_RISK_CURVE
-from app.estimators.storage import pack
 from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Source, Task, Work
 from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
 from app.tasks.distribution.serving import ServedDistribution
 from app.tasks.fitting import EXAMPLE, Columns, card_columns
+from lowfold.distribution.fit import Form, read_table, require_rows, train_generator
+from lowfold.distribution.report import copying_notices, measure_distance_curve, report
+from lowfold.errors import InvalidInput
+from lowfold.risk_curve import NO_RISK_CURVE
+from lowfold.storage import pack
 
 
 def _check(spec: DistributionSpec, source: Source) -> DistributionSpec:

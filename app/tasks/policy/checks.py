@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from app.errors import InvalidInput
-from app.estimators.policy.log import LogRoles, require_rewards
 from app.tables.columns import Column, ColumnType
 from app.tasks.contract import Source
 from app.tasks.fitting import NUMBERS, Columns
 from app.tasks.policy.schemas import LogSpec, PolicyEvaluationSpec, PolicySpec
 from app.tasks.prediction import require_model_columns
+from lowfold.errors import InvalidInput
+from lowfold.policy.log import LogRoles, require_rewards
 
 MOST_ACTIONS = 100
 DOSES: tuple[ColumnType, ...] = ("number", "integer")

@@ -4,20 +4,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.estimators.control import CurvePoint
-from app.estimators.geometry.summary import GeometrySummary
-from app.estimators.intervals import Interval
-from app.estimators.policy.evaluation import Estimators
-from app.estimators.policy.gains import Confounding, QiniPoint
-from app.estimators.policy.log import Goal
-from app.estimators.policy.overlap import Overlap
-from app.estimators.policy.report import ActionValue, DosePoint, Effect, Regret, Share
-from app.estimators.policy.tree import Tree
-from app.estimators.policy.truth import PolicyTruth
-from app.estimators.risk_curve import RiskCurve
 from app.tasks.answers import PlacedPrediction
 from app.tasks.contract import Label, Schema
 from app.tasks.fitting import SizedSpec
+from lowfold.control import CurvePoint
+from lowfold.geometry.summary import GeometrySummary
+from lowfold.intervals import Interval
+from lowfold.policy.evaluation import Estimators
+from lowfold.policy.gains import Confounding, QiniPoint
+from lowfold.policy.log import Goal
+from lowfold.policy.overlap import Overlap
+from lowfold.policy.report import ActionValue, DosePoint, Effect, Regret, Share
+from lowfold.policy.tree import Tree
+from lowfold.policy.truth import PolicyTruth
+from lowfold.risk_curve import RiskCurve
 
 
 class LogSpec(SizedSpec):

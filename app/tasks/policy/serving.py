@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from app.errors import InvalidInput, Notice
-from app.estimators.policy.model import Decisions, PolicyModel
-from app.estimators.storage import for_serving, unpack
 from app.tasks.answers import by_name, placed_records, placement, value_columns
 from app.tasks.contract import Label, ModelCard, SavedModel, Schema
 from app.tasks.supervised.serving import label_text
+from lowfold.errors import InvalidInput, Notice
+from lowfold.policy.model import Decisions, PolicyModel
+from lowfold.storage import for_serving, unpack
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import pandas as pd
 
-from app.errors import Notice
-from app.estimators.policy.evaluation import evaluate_policy, fresh_rows
-from app.estimators.policy.fit import PolicyFit, fit_policy
-from app.estimators.policy.log import read_log
-from app.estimators.policy.truth import policy_truth
-from app.estimators.storage import pack
 from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Task, Work
 from app.tasks.fitting import EXAMPLE, card_columns
 from app.tasks.policy import schemas
 from app.tasks.policy.checks import check_evaluation, check_policy, plan
 from app.tasks.policy.serving import ServedPolicy
+from lowfold.errors import Notice
+from lowfold.policy.evaluation import evaluate_policy, fresh_rows
+from lowfold.policy.fit import PolicyFit, fit_policy
+from lowfold.policy.log import read_log
+from lowfold.policy.truth import policy_truth
+from lowfold.storage import pack
 
 
 def _learn(spec: schemas.PolicySpec, work: Work) -> Outcome:

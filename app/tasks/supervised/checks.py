@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from app.errors import InvalidInput
-from app.estimators.supervised.dataset import Roles
 from app.tables.columns import Column, ColumnType
 from app.tasks.contract import Source
 from app.tasks.fitting import NUMBERS, Columns, require_learnable
 from app.tasks.supervised.schemas import ClassificationSpec, RegressionSpec
+from lowfold.errors import InvalidInput
+from lowfold.supervised.dataset import Roles
 
 MOST_TARGETS = 256
 MOST_CLASSES = 1000

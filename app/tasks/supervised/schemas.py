@@ -5,19 +5,19 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.errors import Notice
-from app.estimators.control import CurvePoint
-from app.estimators.geometry.summary import GeometrySummary
-from app.estimators.intervals import Interval
-from app.estimators.risk_curve import RiskCurve
-from app.estimators.supervised.architecture import Architecture
-from app.estimators.supervised.importance import Importance
-from app.estimators.supervised.metrics import ClassificationMetrics, RegressionMetrics
-from app.estimators.supervised.options import Network, Options
-from app.estimators.training.constraints import Constraints
 from app.tasks.answers import PlacedPrediction
 from app.tasks.contract import Label, Schema
 from app.tasks.fitting import SizedSpec
+from lowfold.control import CurvePoint
+from lowfold.errors import Notice
+from lowfold.geometry.summary import GeometrySummary
+from lowfold.intervals import Interval
+from lowfold.learners.options import Network, Options
+from lowfold.risk_curve import RiskCurve
+from lowfold.supervised.architecture import Architecture
+from lowfold.supervised.importance import Importance
+from lowfold.supervised.metrics import ClassificationMetrics, RegressionMetrics
+from lowfold.training.constraints import Constraints
 
 Value = float | dict[str, float]
 

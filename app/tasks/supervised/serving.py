@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from app.errors import Notice
-from app.estimators.arrays import Floats
-from app.estimators.storage import for_serving, unpack
-from app.estimators.supervised.model import Prediction, SupervisedModel
 from app.tasks.answers import by_name, placed_records, placement, value_columns
 from app.tasks.contract import Label, ModelCard, SavedModel, Schema
 from app.tasks.supervised.schemas import ClassificationEvaluation, RegressionEvaluation
+from lowfold.arrays import Floats
+from lowfold.errors import Notice
+from lowfold.storage import for_serving, unpack
+from lowfold.supervised.model import Prediction, SupervisedModel
 
 
 def label_text(label: Label) -> str:

@@ -6,11 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from app.estimators.storage import pack
-from app.estimators.supervised.architecture import describe
-from app.estimators.supervised.fit import SupervisedFit, fit_supervised
-from app.estimators.supervised.targets import ClassTarget
-from app.estimators.supervised.true_error import true_error
 from app.tables.columns import ColumnType
 from app.tasks.answers import value_columns
 from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Task, Work
@@ -18,6 +13,11 @@ from app.tasks.fitting import EXAMPLE, card_columns
 from app.tasks.supervised import schemas
 from app.tasks.supervised.checks import AnySpec, check, plan
 from app.tasks.supervised.serving import ServedSupervised, label_columns
+from lowfold.preprocessing.targets import ClassTarget
+from lowfold.storage import pack
+from lowfold.supervised.architecture import describe
+from lowfold.supervised.fit import SupervisedFit, fit_supervised
+from lowfold.supervised.true_error import true_error
 
 
 def _run(spec: AnySpec, work: Work) -> Outcome:

@@ -1,1 +1,0 @@
-"""The mathematics. Nothing here knows of HTTP, SQL or Celery."""

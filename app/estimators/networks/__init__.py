@@ -1,1 +1,0 @@
-"""The network classes of the thesis, each holding a whole ensemble."""

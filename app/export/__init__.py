@@ -1,1 +1,0 @@
-"""Stored models as ONNX graphs. Each function here mirrors one part in `app.estimators`."""

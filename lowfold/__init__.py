@@ -1,0 +1,1 @@
+"""The mathematics and the Python API. Nothing here imports the service."""

@@ -1,0 +1,69 @@
+"""Lemma 3.4's split of the error among the sub-networks, and the depths that keep to it."""
+
+import math
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from lowfold.arrays import in_batches
+from lowfold.construction.arithmetic import MOST_LEVELS, levels_for
+from lowfold.construction.blueprint import Blueprint, Levels
+
+POLYNOMIAL_SHARE = 0.6
+"""Of epsilon, for the polynomials on the rows at hand. Fresh rows find somewhat worse places."""
+PRODUCT_SHARE = 0.1
+"""For the Taylor sub-network's products, and as much for the pairing's. A quarter of the error
+costs them only one more layer, so they get little."""
+DISTANCE_ERROR = 0.02
+"""In a squared distance, as a share of the narrowest edge. The shares still sum to one, so it
+only moves weight between polynomials that nearly agree."""
+
+
+@dataclass(frozen=True)
+class ErrorBudget:
+    """Lemma 3.4's terms: the most that each sub-network adds to the error of a held-out row."""
+
+    chart_determination: float
+    """A₃: from approximate squared distances."""
+    taylor: float
+    """A₂: the Taylor sub-network against the target, under the exact partition of unity."""
+    pairing: float
+    """A₁: from multiplying values and shares approximately."""
+    total: float
+    """Their sum, which `max_error` cannot pass."""
+    polynomials: float
+    """What `taylor` would be with exact products. It holds any noise in the target."""
+
+
+def with_levels(exact: Blueprint, points: Tensor, epsilon: float) -> Blueprint:
+    """Give each sub-network about the fewest sawtooth functions that keep to its share."""
+    wanted = in_batches(exact.at, points)
+
+    def enough(field: str) -> int:
+        count = 1
+        while count < MOST_LEVELS:
+            rough = replace(exact, levels=Levels(**{field: count}))
+            excess = _gap(in_batches(rough.at, points), wanted) / (PRODUCT_SHARE * epsilon)
+            if excess <= 1:
+                break
+            count += max(math.floor(math.log(min(excess, 4.0**MOST_LEVELS), 4)) - 1, 1)
+        return min(count, MOST_LEVELS)
+
+    box = float(exact.projection.bounds.square().sum())
+    charts = levels_for(DISTANCE_ERROR * exact.balls.edges[0] / box)
+    return replace(exact, levels=Levels(charts, enough("taylor"), enough("pairing")))
+
+
+def measure_budget(blueprint: Blueprint, points: Tensor, truth: Tensor) -> ErrorBudget:
+    """Swap exact arithmetic for the network's, one sub-network at a time."""
+    own = blueprint.levels
+    steps = Levels(), Levels(taylor=own.taylor), replace(own, pairing=None), own
+    exact, taylor, charts, whole = (
+        in_batches(replace(blueprint, levels=step).at, points) for step in steps
+    )
+    terms = _gap(charts, taylor), _gap(taylor, truth), _gap(whole, charts)
+    return ErrorBudget(*terms, sum(terms), _gap(exact, truth))
+
+
+def _gap(one: Tensor, other: Tensor) -> float:
+    return float((one - other).abs().max())

@@ -1,0 +1,150 @@
+"""Compiles a blueprint into one sparse ReLU network, from the raw columns to the target."""
+
+from enum import IntEnum
+
+import numpy as np
+from scipy import sparse
+
+from lowfold.arrays import Floats, Integers
+from lowfold.construction.arithmetic import product_circuit, square_circuit
+from lowfold.construction.blueprint import Balls, Blueprint, Polynomials, Projection
+from lowfold.construction.circuits import (
+    Circuit,
+    Matrix,
+    affine,
+    beside,
+    blockwise,
+    chain,
+    clip,
+    copies,
+    delayed,
+    diagonal,
+    eye,
+    identity,
+    owned,
+    pruned,
+    relu,
+)
+from lowfold.preprocessing.numbers import Scaler
+
+
+class SubNetwork(IntEnum):
+    PROJECTION = 0
+    CHART_DETERMINATION = 1
+    TAYLOR = 2
+    PAIRING = 3
+
+
+def compile_network(blueprint: Blueprint, scaler: Scaler) -> Circuit:
+    levels, balls, bounds = blueprint.levels, blueprint.balls, blueprint.projection.bounds.numpy()
+    assert levels.charts and levels.taylor and levels.pairing, "No ReLU network squares exactly."
+    shares = chart_determination(balls, bounds, levels.charts)
+    values = taylor(blueprint.polynomials, balls.centres.numpy(), bounds, levels.taylor)
+    network = chain(
+        owned(projection(blueprint.projection, scaler), SubNetwork.PROJECTION),
+        affine(blockwise([[1], [1]], eye(len(bounds)))),
+        beside(owned(shares, SubNetwork.CHART_DETERMINATION), owned(values, SubNetwork.TAYLOR)),
+        owned(pairing(len(balls.centres), levels.pairing), SubNetwork.PAIRING),
+        owned(affine([[blueprint.reach]], blueprint.centre), SubNetwork.PAIRING),
+    )
+    return pruned(network)
+
+
+def projection(own: Projection, scaler: Scaler) -> Circuit:
+    """Clip and scale the columns as the encoder does, then give each axis in units of its bound."""
+    low, high, scale = scaler.low.numpy(), scaler.high.numpy(), scaler.scale.numpy()
+    spans = np.where(high > low, high - low, np.inf)
+    # Subtracting before scaling keeps the digits of a column like 10⁹ ± 1.
+    columns = (
+        affine(eye(len(low)), -low)
+        + affine(diagonal(-1 / spans), high > low)
+        + affine(diagonal((low - high) / scale), (high - scaler.centre.numpy()) / scale)
+    )
+    axes = affine((own.axes / own.bounds).T.numpy(), (-own.mean / own.bounds).numpy())
+    return chain(columns, axes, clip(len(own.bounds)))
+
+
+def chart_determination(balls: Balls, bounds: Floats, levels: int) -> Circuit:
+    """From the projection's outputs to each chart's share."""
+    centres, edges = balls.centres.numpy(), np.array(balls.edges)
+    (n_charts, n_axes), n_tiers, unit = centres.shape, len(edges) - 1, edges[0]
+    length = chain(copies(square_circuit(levels), n_axes), affine(bounds**2 / (bounds @ bounds)))
+    to_distances = np.column_stack([np.full(n_charts, bounds @ bounds), -2 * centres * bounds])
+    distances = chain(
+        affine(blockwise([[1], [1]], eye(n_axes))),
+        delayed(beside(length, identity(n_axes)), 1),
+        affine(to_distances / unit, np.square(centres).sum(1) / unit),
+        relu(n_charts),
+    )
+    ramps = np.diff(np.eye(len(edges)), axis=0) / np.diff(edges / unit)[:, None]
+    bumps = affine(
+        blockwise(-np.ones((len(edges), 1)), eye(n_charts)), np.repeat(edges / unit, n_charts)
+    ) + affine(blockwise(ramps, eye(n_charts)))
+    tiers = affine(blockwise(np.ones(n_tiers), eye(n_charts)))
+    return chain(distances, bumps, partition_of_unity(n_tiers * n_charts), tiers)
+
+
+def partition_of_unity(count: int) -> Circuit:
+    """Turn bumps into min(1, S_i) - min(1, S_(i-1)), where S is their running sum."""
+    # Doubling the stride in each layer takes count × log(count) weights, and not count².
+    strides = [2**power for power in range((count - 1).bit_length())]
+    sums = [chain(relu(count), affine(eye(count) + eye(count, -stride))) for stride in strides]
+    shares = affine(-eye(count), 1) + affine(eye(count, -1) - eye(count), np.arange(count) == 0)
+    return chain(*sums, shares)
+
+
+def taylor(polynomials: Polynomials, centres: Floats, bounds: Floats, levels: int) -> Circuit:
+    """From the projection's outputs to each chart's value.
+
+    Each stage raises the degree by one. Between stages the values are the terms of that degree,
+    the coordinates, and the sum of the lower terms, each laid out chart by chart.
+    """
+    frames, coefficients = polynomials.frames.numpy(), polynomials.coefficients.numpy()
+    (n_charts, n_local, _), degrees = frames.shape, polynomials.monomials.levels
+    sum_bounds = np.maximum(np.abs(coefficients).sum(1), 1)
+    ends = np.cumsum([1, *(degree.shape[1] for degree in degrees)])
+    constants, *by_degree = np.split(coefficients / sum_bounds[:, None], ends[:-1], axis=1)
+    n_coordinates, n_terms = n_charts * n_local, n_local
+    stages = [
+        affine(
+            (frames * bounds).reshape(n_coordinates, -1), -(frames @ centres[..., None]).ravel()
+        ),
+        clip(n_coordinates),
+        affine(
+            sparse.vstack([eye(n_coordinates), eye(n_coordinates), _sums(by_degree[0])]).tocsr(),
+            np.r_[np.zeros(2 * n_coordinates), constants[:, 0]],
+        ),
+    ]
+    for (parents, factors), own in zip(degrees[1:], by_degree[1:], strict=True):
+        n_below, n_terms = n_terms, len(parents)
+        left = np.arange(n_charts)[:, None] * n_below + parents.numpy()
+        right = n_charts * n_below + np.arange(n_charts)[:, None] * n_local + factors.numpy()
+        carried = n_charts * n_below + np.arange(n_coordinates + n_charts)
+        products = copies(product_circuit(levels), n_charts * n_terms)
+        added = [[eye(left.size), None, None], [None, eye(n_coordinates), None]]
+        added.append([_sums(own), None, eye(n_charts)])
+        stages += [
+            _picked(np.r_[np.dstack([left, right]).ravel(), carried], carried[-1] + 1),
+            beside(products, identity(len(carried))),
+            affine(sparse.block_array(added).tocsr()),
+        ]
+    first_sum = n_charts * n_terms + n_coordinates
+    sums = _picked(first_sum + np.arange(n_charts), first_sum + n_charts)
+    return chain(*stages, sums, affine(diagonal(sum_bounds)), clip(n_charts))
+
+
+def pairing(n_charts: int, levels: int) -> Circuit:
+    """From all the shares and then all the values to the sum of their products."""
+    interleaved = _picked(np.arange(2 * n_charts).reshape(2, -1).T.ravel(), 2 * n_charts)
+    products = copies(product_circuit(levels), n_charts)
+    return chain(interleaved, products, affine(np.ones(n_charts)), clip(1))
+
+
+def _picked(inputs: Integers, n_inputs: int) -> Circuit:
+    return affine(eye(n_inputs)[inputs])
+
+
+def _sums(coefficients: Floats) -> Matrix:
+    """Return the map that sums each chart's terms. (charts, terms) -> (charts, charts × terms)."""
+    n_charts, n_terms = coefficients.shape
+    return blockwise(eye(n_charts), np.ones(n_terms)) @ diagonal(coefficients.ravel())

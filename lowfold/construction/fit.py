@@ -1,0 +1,205 @@
+"""Builds the network and measures it.
+
+A fifth of the rows is held out. Of the others, a fifth chooses the charts, the terms and the
+depths, and the rest fit the polynomials. Nothing is fitted again afterwards, so that the largest
+error is that of the very network that is stored.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from lowfold.arrays import BATCH_ROWS, Floats, Integers, in_batches, spread_rows
+from lowfold.construction.blueprint import Blueprint, Levels
+from lowfold.construction.budget import (
+    POLYNOMIAL_SHARE,
+    ErrorBudget,
+    measure_budget,
+    with_levels,
+)
+from lowfold.construction.compiler import compile_network
+from lowfold.construction.covering import fit_projection
+from lowfold.construction.model import Accuracy, ConstructedModel
+from lowfold.construction.network import (
+    ConstructedArchitecture,
+    SparseNetwork,
+    describe,
+    store,
+)
+from lowfold.construction.search import Layout, Limit, Samples, Search
+from lowfold.construction.size_curve import SizeCurve, SizePoint, size_curve
+from lowfold.control import Control
+from lowfold.errors import Notice
+from lowfold.geometry.summary import GeometrySummary, summarise
+from lowfold.geometry.support import fit_support
+from lowfold.selection import splits
+from lowfold.storage import for_serving
+from lowfold.supervised.dataset import Dataset, Roles, prepare
+
+MOST_LEARNT = 100_000
+MOST_CHECKED = 6000
+MULTIPLIED_OUT = 128
+"""Held-out rows on which the stored weights are checked against the quick route."""
+HEADROOM = 1.25
+CURVE_STEPS = tuple(10 ** (step / 2) for step in range(1, 5))
+REMEDIES: dict[Limit, str] = {
+    "rows": "More rows would lower the error.",
+    "dimension": "They are far too few to fill their {dim:.0f} dimensions. Use fewer columns or "
+    'many more rows, or the task "regression", which aims at the mean error.',
+    "noise": "More rows would help little: the target is noisy, or is not a smooth function of "
+    'these columns. For a noisy target, use the task "regression".',
+    "size": "A closer network would pass the limit on size.",
+    "time": "A larger `time_budget_s` may give a closer network.",
+}
+
+
+@dataclass(frozen=True)
+class Goal:
+    epsilon: float
+    smoothness: float = 2.0
+    intrinsic_dim: float | None = None
+    confidence: float = 0.95
+
+
+@dataclass(frozen=True)
+class Construction:
+    model: ConstructedModel
+    n_rows: int
+    accuracy: Accuracy
+    limited_by: Limit | None
+    weights_gap: float
+    budget: ErrorBudget
+    architecture: ConstructedArchitecture
+    size_curve: SizeCurve
+    geometry: GeometrySummary
+    positions: Integers
+    """Where each held-out row is in the frame."""
+    truth: Floats
+    values: Floats
+    warnings: list[Notice]
+
+
+class _Builder:
+    """Searches once, and then builds the network for any of the layouts that it found."""
+
+    def __init__(self, data: Dataset, which: Integers, control: Control) -> None:
+        truth = data.truth[:, 0]
+        parts = splits.deal(data.groups[which], truth[which], 5, control.random("folds"))
+        learn, check = _some(which[parts > 0], MOST_LEARNT), _some(which[parts == 0], MOST_CHECKED)
+        self._scaler = data.encoder.scaler
+        self._projection = fit_projection(self._scaler, data.rows, learn)
+        self._centre = float(truth[learn].mean())
+        self.reach = HEADROOM * float(abs(truth[which] - self._centre).max() or np.ptp(truth))
+
+        def samples(rows: Integers) -> Samples:
+            values = torch.from_numpy((truth[rows] - self._centre) / self.reach)
+            batches = torch.from_numpy(rows).split(BATCH_ROWS)
+            return Samples(torch.cat([self._projection(data.rows[own]) for own in batches]), values)
+
+        self.used, self._checked = np.concatenate([learn, check]), samples(check)
+        self.search = Search(samples(learn), self._checked, self._projection.bounds, control)
+
+    def tolerance(self, epsilon: float) -> float:
+        return POLYNOMIAL_SHARE * epsilon / self.reach
+
+    def build(self, layout: Layout, epsilon: float) -> tuple[Blueprint, SparseNetwork]:
+        parts = self._projection, layout.balls, layout.polynomials
+        exact = Blueprint(*parts, Levels(), self._centre, self.reach)
+        blueprint = with_levels(exact, self._checked.points, epsilon)
+        return blueprint, store(compile_network(blueprint, self._scaler))
+
+
+@torch.no_grad()
+def construct(frame: pd.DataFrame, roles: Roles, goal: Goal, control: Control) -> Construction:
+    """Build from number columns and one target. It runs on the CPU, in double precision."""
+    control.part(0.0, 0.05, "measuring the geometry")
+    data = prepare(frame, roles)
+    geometry = summarise(data.encoder, data.rows, goal.confidence, control.device)
+    dim = goal.intrinsic_dim or max(geometry.intrinsic_dim.estimate, 1.0)
+    split = data.hold_out(control)[0]
+    builder = _Builder(data, split.learn, control.part(0.05, 0.8, "laying charts"))
+    search, degree = builder.search, max(math.ceil(goal.smoothness) - 1, 1)
+    search.run(builder.tolerance(goal.epsilon), math.comb(round(dim) + degree, degree))
+
+    control.part(0.8, 0.9, "building the network")
+    found = search.smallest(builder.tolerance(goal.epsilon))
+    layout = found or search.closest()
+    # Where epsilon is out of reach, the products need only be fine beside the error that remains.
+    remaining = layout.typical * builder.reach / 2
+    parts = builder.build(layout, goal.epsilon if found else remaining or goal.epsilon)
+    support = fit_support(data.encoder, data.rows, data.groups)
+    seen = torch.from_numpy(np.unique(data.hashes[builder.used]))
+    model = ConstructedModel(
+        data.encoder, roles.targets[0], *parts, support, goal.epsilon, goal.confidence, seen
+    )
+
+    positions, truth = data.positions[split.test], data.truth[split.test, 0]
+    tested = Samples(_projected(model, frame, positions), torch.from_numpy(truth))
+    values = in_batches(model.blueprint.at, tested.points).numpy()
+    accuracy = model.accuracy(truth, values, data.groups[split.test])
+    worst = np.argsort(-abs(values - truth))[:MULTIPLIED_OUT]
+    literal = for_serving(model).multiplied_out(frame.iloc[positions[worst]])
+    architecture = describe(model.network)
+    reached = max(goal.epsilon, accuracy.max_error)
+    points = [SizePoint(reached, accuracy.max_error, architecture.n_nonzero, architecture.depth)]
+    points += _coarser(builder, reached, tested, control.part(0.9, 1.0, "sizing others"))
+    limit = None if accuracy.epsilon_met else "rows" if found else search.limit(dim)
+    return Construction(
+        model=model,
+        n_rows=len(builder.used),
+        accuracy=accuracy,
+        limited_by=limit,
+        weights_gap=float(abs(literal - values[worst]).max()),
+        budget=measure_budget(model.blueprint, tested.points, tested.values),
+        architecture=architecture,
+        size_curve=size_curve(points, dim, goal.smoothness),
+        geometry=geometry,
+        positions=positions,
+        truth=truth,
+        values=values,
+        warnings=[*data.warnings, *_shortfall(goal, accuracy, limit, dim), *control.notices()],
+    )
+
+
+def _some(rows: Integers, most: int) -> Integers:
+    some: Integers = rows[spread_rows(len(rows), most).numpy()]
+    return some
+
+
+def _projected(model: ConstructedModel, frame: pd.DataFrame, positions: Integers) -> Tensor:
+    """Read these rows in double precision, as serving does."""
+    batches = np.split(positions, range(BATCH_ROWS, len(positions), BATCH_ROWS))
+    encoded = (model.encoder.encode(frame.iloc[own], torch.float64) for own in batches)
+    return torch.cat([model.blueprint.projection(own.matrix) for own in encoded])
+
+
+def _coarser(
+    builder: _Builder, finest: float, tested: Samples, control: Control
+) -> list[SizePoint]:
+    points = []
+    for epsilon in (finest * step for step in CURVE_STEPS):
+        layout = builder.search.smallest(builder.tolerance(epsilon))
+        # Beyond the target's own reach, a constant would do.
+        if layout and epsilon < builder.reach and not control.late():
+            blueprint, network = builder.build(layout, epsilon)
+            misses, size = (
+                in_batches(blueprint.at, tested.points) - tested.values,
+                describe(network),
+            )
+            error = float(misses.abs().max())
+            points.append(SizePoint(epsilon, error, size.n_nonzero, size.depth))
+    return points
+
+
+def _shortfall(goal: Goal, accuracy: Accuracy, limit: Limit | None, dim: float) -> list[Notice]:
+    if limit is None:
+        return []
+    message = (
+        f"These rows support an error of {accuracy.max_error:.3g}, not the `epsilon` of "
+        f"{goal.epsilon:g}. {REMEDIES[limit].format(dim=dim)}"
+    )
+    return [Notice("epsilon_not_met", message)]

@@ -1,0 +1,117 @@
+"""Turns the generator's outputs into cells of each column's own type, range and frequencies.
+
+The generator settles how columns go together. Each column's own distribution is then matched to
+the training rows' by a monotone map, which keeps spikes and bounds that no network would.
+"""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from lowfold.arrays import Flags, Floats
+from lowfold.storage import stored
+
+Kind = Literal["number", "integer", "boolean", "datetime"]
+
+DAY = 86_400.0
+
+
+@stored("phase")
+class Phase:
+    """A date's place in the week or the day, which its rank among dates is too coarse to give."""
+
+    source: int
+    """The output that holds its sine. The next holds its cosine."""
+    period: float
+    start: float
+    """Turns are counted from here, where the fewest dates are."""
+    knots: Tensor
+    """(2, knots): generated turns, and the real ones that they become."""
+
+    def turns(self, outputs: Floats) -> Floats:
+        angles = np.arctan2(outputs[:, self.source], outputs[:, self.source + 1])
+        return np.asarray((angles / (2 * np.pi) - self.start) % 1)
+
+    def shifts(self, days: Floats, outputs: Floats) -> Floats:
+        """Return how far each date is from the nearest with its generated phase."""
+        given, real = self.knots.numpy()
+        wanted = real[np.searchsorted(given, self.turns(outputs)).clip(max=len(real) - 1)]
+        return np.asarray(
+            ((wanted + self.start - days / self.period + 0.5) % 1 - 0.5) * self.period
+        )
+
+
+@stored("number_column")
+class NumberColumn:
+    name: str
+    kind: Kind
+    source: int
+    knots: Tensor
+    """(2, knots): outputs, and the values that they become. A date counts days."""
+    snaps: bool
+    """Whether a cell must be one of the knots' values, because the column has so few."""
+    steps: float
+    """Cells are whole numbers of these in one unit, or anything if it is zero."""
+    phases: tuple[Phase, ...]
+    gap_source: int | None
+    gap_level: float
+    """A cell is empty where that output, or else a uniform draw, is above this."""
+
+    def cells(self, outputs: Floats, random: np.random.Generator) -> pd.Series:
+        given, values = self.knots.numpy()
+        if self.snaps:
+            found = values[np.searchsorted(given, outputs[:, self.source]).clip(max=len(given) - 1)]
+        else:
+            found = self._phased(np.interp(outputs[:, self.source], given, values), outputs)
+            found = found.clip(values[0], values[-1])
+            if self.steps:
+                # The column's own extremes are on the grid, so this stays inside them.
+                found = np.round(found * self.steps) / self.steps
+        found[self._empty(outputs, random)] = np.nan
+        if self.kind == "datetime":
+            return pd.Series(pd.to_datetime(np.round(found * DAY * 1e3), unit="ms")).dt.as_unit(
+                "us"
+            )
+        if self.kind == "number":
+            return pd.Series(found)
+        return pd.Series(found).astype("Int64" if self.kind == "integer" else "boolean")
+
+    def _phased(self, days: Floats, outputs: Floats) -> Floats:
+        first, last = self.knots[1, [0, -1]].tolist()
+        for phase in self.phases:
+            days = days + phase.shifts(days, outputs)
+            days = days + phase.period * (days < first) - phase.period * (days > last)
+        return days
+
+    def _empty(self, outputs: Floats, random: np.random.Generator) -> Flags:
+        if self.gap_source is not None:
+            return outputs[:, self.gap_source] > self.gap_level
+        if self.gap_level >= 1:
+            return np.zeros(len(outputs), dtype=np.bool_)
+        return random.random(len(outputs)) > self.gap_level
+
+
+@stored("category_column")
+class CategoryColumn:
+    name: str
+    levels: tuple[str | None, ...]
+    source: int
+    offsets: Tensor
+    """Added to the levels' outputs, so that each wins as often as it should."""
+
+    def cells(self, outputs: Floats, random: np.random.Generator) -> pd.Series:
+        own = outputs[:, self.source : self.source + len(self.levels)] + self.offsets.numpy()
+        return pd.Series(pd.array(list(self.levels), dtype="string")[own.argmax(1)])
+
+
+Column = NumberColumn | CategoryColumn
+
+
+def decode(
+    columns: tuple[Column, ...], outputs: Tensor, random: np.random.Generator
+) -> pd.DataFrame:
+    values = np.asfortranarray(outputs.to("cpu", torch.float64).numpy())
+    return pd.DataFrame({column.name: column.cells(values, random) for column in columns})

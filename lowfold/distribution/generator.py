@@ -1,0 +1,111 @@
+"""The generator U g(z) of Eq. 5.9. In the full-space form of Theorem 5.2, U is a rotation."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lowfold.arrays import in_batches
+from lowfold.distribution.rejection import Sieve
+from lowfold.learners.feedforward import Feedforward
+from lowfold.storage import stored
+
+N_WAVES = 5
+"""Cosines of the depth that each block is told."""
+
+
+@stored("transport")
+class Transport:
+    """Residual ReLU blocks with shared weights, which carry normal draws towards the rows."""
+
+    network: Feedforward
+    skip: Tensor
+    """(1, waves, latent): a linear path for each axis, which a narrow network cannot supply."""
+    n_blocks: int
+
+    @property
+    def matrices(self) -> tuple[Tensor, ...]:
+        return self.network.matrices
+
+    @property
+    def others(self) -> tuple[Tensor, ...]:
+        return (*self.network.others, self.skip)
+
+    def members(self, inputs: Tensor) -> Tensor:
+        """Return the velocity at points whose last column is the share of the way done.
+
+        Shapes: (1, rows, latent + 1) -> (1, rows, latent).
+        """
+        points, done = inputs[..., :-1], inputs[..., -1:]
+        waves = torch.cos(done * (math.pi * torch.arange(N_WAVES).to(done)))
+        given = torch.cat([points * (2 / points.shape[2] ** 0.25), waves[..., 1:]], dim=2)
+        return self.network.members(given) + (waves @ self.skip) * points
+
+    def __call__(self, points: Tensor) -> Tensor:
+        """Each block also reads the last one's velocity, which halves the blocks needed."""
+        last = None
+        for block in range(self.n_blocks):
+            given = torch.nn.functional.pad(points, (0, 1), value=block / self.n_blocks)
+            velocity = self.members(given[None])[0]
+            move = velocity if last is None else 1.5 * velocity - 0.5 * last
+            points, last = points + move / self.n_blocks, velocity
+        return points
+
+
+@stored("space")
+class Space:
+    """The subspace that rows are generated in."""
+
+    mean: Tensor
+    lift: Tensor
+    """U: (inputs, latent), with orthonormal columns."""
+    units: Tensor
+    """(latent,): the length that the networks see as one on each axis."""
+    spreads: Tensor
+    """(latent,): the rows' deviation on each axis, in those units."""
+    noise: Tensor
+    """(inputs,): the deviation of what lies off the subspace."""
+
+    def latent(self, rows: Tensor) -> Tensor:
+        return (rows - self.mean) @ self.lift / self.units
+
+    def draw(self, n_rows: int, random: np.random.Generator) -> Tensor:
+        return normal(random, n_rows, len(self.spreads)).to(self.spreads) * self.spreads
+
+    def lifted(self, points: Tensor, random: np.random.Generator) -> Tensor:
+        rows = torch.addmm(self.mean, points * self.units, self.lift.T)
+        if not self.noise.any():
+            return rows
+        return rows + normal(random, *rows.shape).to(rows) * self.noise
+
+
+@stored("generator")
+class Generator:
+    space: Space
+    transport: Transport
+    finish: Feedforward | None
+    """The last residual block, which learns from the critic."""
+    sieve: Sieve | None = None
+
+    def finished(self, points: Tensor) -> Tensor:
+        return points + self.finish(points) if self.finish else points
+
+    def points(self, n_rows: int, random: np.random.Generator) -> Tensor:
+        """Shapes: (rows, latent)."""
+        start = self.space.draw(n_rows, random)
+        return in_batches(lambda own: self.finished(self.transport(own)), start)
+
+    def rows(self, points: Tensor, random: np.random.Generator) -> Tensor:
+        """Lift those points that pass the sieve."""
+        if self.sieve:
+            points = points[self.sieve.keeps(points * self.space.units, random)]
+        return self.space.lifted(points, random)
+
+    def __call__(self, n_draws: int, random: np.random.Generator) -> Tensor:
+        """Shapes: (at most draws, inputs)."""
+        return self.rows(self.points(n_draws, random), random)
+
+
+def normal(random: np.random.Generator, *shape: int) -> Tensor:
+    return torch.from_numpy(random.standard_normal(shape, np.float32))

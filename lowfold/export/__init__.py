@@ -1,0 +1,1 @@
+"""Stored models as ONNX graphs. Each function here mirrors one part in `lowfold`."""

@@ -1,0 +1,41 @@
+"""Whether a row lies on a chart of the training rows."""
+
+import numpy as np
+
+from lowfold.geometry.ellipsoids import Slabs
+from lowfold.geometry.support import FENCE, Fences, Support
+from lowfold.graph.value import Value, joined, through
+
+
+def add_placement(support: Support, rows: Value) -> None:
+    distance, graph = through(support, rows), rows.graph
+    about = "How far the row is from the training rows, where 1 is the limit."
+    graph.output("manifold_distance", distance, np.float64, None, about)
+    about = "Whether the row is unlike the training rows, so that no reported figure covers it."
+    graph.output("off_manifold", distance > 1.0, bool, None, about)
+
+
+@through.register
+def _support(support: Support, rows: Value) -> Value:
+    distances = [through(support.slabs, rows) / support.thresholds, through(support.fences, rows)]
+    return joined(distances).op("ReduceMax", [1])
+
+
+@through.register
+def _fences(fences: Fences, rows: Value) -> Value:
+    return (
+        (rows.span(0, len(fences.middle)) - fences.middle).op("Abs") * fences.gain - 0.5
+    ) / FENCE
+
+
+@through.register
+def _slabs(slabs: Slabs, rows: Value) -> Value:
+    points = (rows - slabs.mean) * slabs.weights
+    inside = points @ slabs.axes
+    outside = points.square().sum(1) - inside.square().sum(1)
+    offsets = inside - slabs.centres[:, None]
+    squares = (offsets @ slabs.planes).square()
+    heights = (offsets.square().sum(2) - squares.sum(2) + outside).op("Relu")
+    scores = (squares * slabs.along[:, None]).sum(2) + heights * slabs.across[:, None, None]
+    nearest = scores.op("ReduceMin", [0], keepdims=0)
+    return joined([nearest, outside.op("Relu") * slabs.beyond]).op("Sqrt")

@@ -1,0 +1,81 @@
+"""Charts as flat ellipsoids: wide along the local plane, and thin across it."""
+
+import torch
+from torch import Tensor
+
+from lowfold.arrays import principal_axes
+from lowfold.geometry.cells import find_cells
+from lowfold.storage import stored
+
+MOST_AXES = 48
+"""Charts lie in the span of this many principal axes, so that a model stores D numbers for each
+axis, and not D for each axis of each chart."""
+AXES_ROWS = 1000
+MOST_CHARTS = 48
+CHART_ROWS = 40
+PLANE_AXES = 12
+ROWS_AN_AXIS = 5
+"""With fewer, a plane fits its own rows much better than fresh ones."""
+THINNEST = 0.01
+"""No chart is thinner than this share of the data's radius, so rounding a row leaves it on."""
+
+
+@stored("slabs")
+class Slabs:
+    mean: Tensor
+    weights: Tensor
+    axes: Tensor
+    """(encoded inputs, axes)."""
+    centres: Tensor
+    """(charts, axes)."""
+    planes: Tensor
+    """(charts, axes, plane's axes), orthonormal or zero."""
+    along: Tensor
+    """(charts, plane's axes): the weight of each squared coordinate."""
+    across: Tensor
+    """(charts,): the weight of the squared distance from the plane."""
+    beyond: float
+    """The weight of the squared distance from the span of `axes`."""
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        """Return the distances to the nearest chart and to the span of all, each typically 1.
+
+        The second varies far less among the rows of a wide, noisy table, so it can be held to a
+        tighter threshold than the first.
+
+        Shapes: (rows, encoded inputs) -> (rows, 2).
+        """
+        points = (rows - self.mean) * self.weights
+        inside = points @ self.axes
+        outside = points.square().sum(1) - inside.square().sum(1)
+        offsets = inside - self.centres[:, None]
+        squares = (offsets @ self.planes).square()
+        heights = (offsets.square().sum(2) - squares.sum(2) + outside).clamp_min(0)
+        scores = (squares * self.along[:, None]).sum(2) + heights * self.across[:, None]
+        return torch.stack([scores.amin(0), outside.clamp_min(0) * self.beyond], dim=1).sqrt()
+
+
+def fit_slabs(rows: Tensor, weights: Tensor) -> Slabs:
+    """Lay charts on rows that are in a random order. Shapes: (rows, inputs), (inputs,)."""
+    mean = rows.mean(0)
+    points = (rows - mean).mul_(weights)
+    axes = principal_axes(points[:AXES_ROWS], min(MOST_AXES, len(rows) // 4 + 1))[0]
+    inside, lengths = (points @ axes).double(), points.norm(dim=1).double().square()
+    outside = (lengths - inside.square().sum(1)).clamp_min(0)
+    floor = THINNEST**2 * (float(lengths.mean()) or 1.0)
+    cells = find_cells(inside, min(len(rows) // CHART_ROWS + 1, MOST_CHARTS), CHART_ROWS // 4)
+    rank = min(PLANE_AXES, axes.shape[1])
+    centres = torch.stack([inside[cell].mean(0) for cell in cells])
+    planes = inside.new_zeros(len(cells), axes.shape[1], rank)
+    along, heights = inside.new_zeros(len(cells), rank), inside.new_zeros(len(cells))
+    for i, cell in enumerate(cells):
+        _, singular, turn = torch.linalg.svd(inside[cell] - centres[i], full_matrices=False)
+        spectrum, kept = singular.square() / len(cell), min(rank, len(cell) // ROWS_AN_AXIS)
+        planes[i, :, :kept] = turn[:kept].T
+        along[i, :kept] = 1 / (spectrum[:kept] + floor) / max(kept, 1)
+        heights[i] = spectrum[kept:].sum() + outside[cell].mean()
+    # A chart's own few rows understate its thickness, so it borrows half from the others.
+    across = 1 / ((heights + heights.mean()) / 2 + floor)
+    centres, planes, along, across = (part.to(rows) for part in (centres, planes, along, across))
+    beyond = 1 / (float(outside.mean()) + floor)
+    return Slabs(mean, weights, axes, centres, planes, along, across, beyond)

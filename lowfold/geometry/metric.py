@@ -1,0 +1,88 @@
+"""How the distance between two rows is measured."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lowfold.arrays import spread_rows
+from lowfold.preprocessing.encoder import Encoder, hash_rows
+
+Units = Literal["shared", "standardised"]
+
+ALIKE = 5.0
+"""Columns whose spreads all lie within this factor are taken to share a unit."""
+ALIKE_IN_SERIES = 10.0
+"""The same for a numbered series, whose widest column is judged against its median one."""
+FLOOR_COLUMNS = 5
+FLOOR_WIDTH = 1.25
+"""A series of more than five columns whose quieter half agree this closely has one floor of
+noise, like the dark border of an image, and so one unit."""
+LONG_SERIES = 16
+"""Among columns in other units, a series this long keeps its proportions and is scaled as one."""
+HASHED_CELLS = 2**15
+"""Few enough to stay in cache."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    units: Units
+    weights: Tensor
+    """What each encoded input is multiplied by, so that distances become Euclidean."""
+    length: float
+    """One unit of such a distance in the columns' own unit, or 1 if they are standardised."""
+    n_varying: int
+    """Columns that are not constant."""
+
+
+def fit_metric(encoder: Encoder, units: Units | None = None) -> Metric:
+    """Keep the number columns' proportions if they share a unit, which by default is guessed.
+
+    Standardising such columns would bend the manifold, and magnify those that hold only noise.
+    """
+    scaler = encoder.scaler
+    varies = scaler.high > scaler.low
+    n_varying = int(varies.sum()) + sum(len(c.levels) + c.has_empty > 1 for c in encoder.categories)
+    # A change of category switches two inputs, and counts as one standard deviation.
+    weights = torch.full((len(encoder.sources),), 0.5**0.5, dtype=torch.float64)
+    weights[: len(varies)] = varies.double()
+    # A date's cycles wind so fast that they would count as further dimensions.
+    weights[len(varies) : len(varies) + 2 * len(encoder.cycles)] = 0
+    series: dict[str, list[int]] = {}
+    is_varying = varies.tolist()
+    for column, name in enumerate(encoder.numbers):
+        if is_varying[column] and name not in encoder.dates:
+            series.setdefault(re.sub(r"[\d.]+", "0", name), []).append(column)
+    every = [column for own in series.values() for column in own]
+
+    def keep_proportions(columns: list[int]) -> float:
+        length = scaler.scale[columns].square().mean().sqrt()
+        weights[columns] = scaler.scale[columns] / length
+        return float(length)
+
+    if units == "standardised" or not every:
+        return Metric("standardised", weights, 1.0, n_varying)
+    if units == "shared" or _share_a_unit(scaler.scale[every], is_series=len(series) == 1):
+        return Metric("shared", weights, keep_proportions(every), n_varying)
+    for own in series.values():
+        if len(own) >= LONG_SERIES and _share_a_unit(scaler.scale[own], is_series=True):
+            keep_proportions(own)
+    return Metric("standardised", weights, 1.0, n_varying)
+
+
+def distinct_rows(rows: Tensor, most: int) -> Tensor:
+    """Return the numbers of up to `most` different rows, in a random order."""
+    some = spread_rows(len(rows), 2 * most)
+    blocks = some.split(HASHED_CELLS // max(rows.shape[1], 1) + 1)
+    hashes = np.concatenate([hash_rows(rows[block].double().numpy()) for block in blocks])
+    first = np.unique(hashes, return_index=True)[1]
+    return some[np.random.default_rng(0).permutation(np.sort(first))[:most]]
+
+
+def _share_a_unit(spreads: Tensor, *, is_series: bool) -> bool:
+    least, middle, most = (float(spreads.quantile(share)) for share in (0, 0.5, 1))
+    has_floor = len(spreads) > FLOOR_COLUMNS and middle <= FLOOR_WIDTH * least
+    return most <= ALIKE * least or (is_series and (has_floor or most <= ALIKE_IN_SERIES * middle))

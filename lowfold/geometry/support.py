@@ -1,0 +1,108 @@
+"""Says whether a row lies on a chart of the training rows."""
+
+import math
+
+import numpy as np
+import torch
+from scipy import special
+from torch import Tensor
+
+from lowfold.arrays import Integers, spread_rows
+from lowfold.geometry.ellipsoids import Slabs, fit_slabs
+from lowfold.geometry.metric import fit_metric
+from lowfold.preprocessing.encoder import Encoder
+from lowfold.storage import stored
+
+FALSE_ALARMS = 0.005
+"""The share of fresh rows that each of the two thresholds is set to mark."""
+FENCE_ALARMS = 0.005
+"""The share of training rows that the columns' fences may mark besides."""
+FENCE = 0.45
+"""How far beyond a column's range its fence stands, in ranges. The encoder clamps at a half."""
+MOST_ROWS = 4000
+N_FOLDS = 4
+ENOUGH_ROWS = 900
+ENOUGH_UNITS = 100
+"""Further folds are held out until this many rows and units have been scored."""
+
+
+@stored("fences")
+class Fences:
+    """Limits on single number columns.
+
+    The encoder clamps a wild cell, after which it is too small to move a wide row off its chart.
+    """
+
+    middle: Tensor
+    gain: Tensor
+    """One over each column's range, or zero for a column with no fence."""
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        """Return 0 at the end of a column's range and 1 at its fence. (rows, number columns)."""
+        return ((rows[:, : len(self.middle)] - self.middle).abs() * self.gain - 0.5) / FENCE
+
+
+@stored("support")
+class Support:
+    slabs: Slabs
+    thresholds: Tensor
+    """One for each distance that `slabs` gives."""
+    fences: Fences
+
+    def __call__(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each row's distance, and whether it is above 1.
+
+        Shapes: (rows, encoded inputs) -> (rows,) twice.
+        """
+        distance = torch.cat([self.slabs(rows) / self.thresholds, self.fences(rows)], dim=1).amax(1)
+        return distance, distance > 1
+
+
+@torch.no_grad()
+def fit_support(encoder: Encoder, rows: Tensor, units: Integers) -> Support:
+    """Lay charts on the rows, with a threshold from charts that were laid without whole units."""
+    random = np.random.default_rng(0)
+    some = random.permutation(spread_rows(len(rows), MOST_ROWS).numpy())
+    rows, own = rows[some], np.unique(units[some], return_inverse=True)[1]
+    weights = fit_metric(encoder).weights.to(rows)
+    slabs, n_units = fit_slabs(rows, weights), int(own.max()) + 1
+    folds = random.permutation(n_units)[own] % N_FOLDS
+    scores = [slabs(rows)] if n_units == 1 else []
+    for fold in range(min(N_FOLDS, n_units) if n_units > 1 else 0):
+        scores.append(fit_slabs(rows[folds != fold], weights)(rows[folds == fold]))
+        scored = own[folds <= fold]
+        if len(scored) >= ENOUGH_ROWS and len(np.unique(scored)) >= ENOUGH_UNITS:
+            break
+    thresholds = rows.new_tensor([_threshold(own) for own in torch.cat(scores).T])
+    return Support(slabs, thresholds, _fit_fences(encoder, rows))
+
+
+def _threshold(scores: Tensor) -> float:
+    """Return the conformal quantile, or with too few scores for one, that of a log-normal tail."""
+    # A typical row scores about 1. Lower scores are rows on top of a chart, as with categories.
+    ordered = scores.double().sort().values.clamp_min(1.0)
+    rank = math.ceil((1 - FALSE_ALARMS) * (len(ordered) + 1))
+    quantile = ordered[min(rank, len(ordered)) - 1]
+    if rank > len(ordered):
+        logs, critical = ordered.log(), special.stdtrit(max(len(ordered) - 1, 1), 1 - FALSE_ALARMS)
+        quantile = quantile.maximum((logs.mean() + float(critical) * logs.std(correction=0)).exp())
+    # Rows that tie with the quantile stay on, whatever the rounding.
+    return 1.001 * float(quantile)
+
+
+def _fit_fences(encoder: Encoder, rows: Tensor) -> Fences:
+    """Fence each column, except those with tails so heavy that ordinary rows would cross."""
+    low, high = encoder.scaler(encoder.scaler.low), encoder.scaler(encoder.scaler.high)
+    middle = ((low + high) / 2).to(rows)
+    gain = torch.where(high > low, 2 / (high - low), 0.0).to(rows)
+    extremes = torch.stack([rows.amin(0), rows.amax(0)])
+    suspects = (Fences(middle, gain)(extremes) > 1).any(0).nonzero()[:, 0]
+    crossed = Fences(middle[suspects], gain[suspects])(rows[:, suspects]) > 1
+    marked = torch.zeros(len(rows), dtype=torch.bool)
+    for i in crossed.sum(0).argsort(stable=True):
+        both = marked | crossed[:, i]
+        if both.sum() <= math.ceil(FENCE_ALARMS * len(rows)):
+            marked = both
+        else:
+            gain[suspects[i]] = 0
+    return Fences(middle, gain)

@@ -1,0 +1,1 @@
+"""ONNX graphs, written as arithmetic. Only `builder` imports onnx."""

@@ -1,0 +1,100 @@
+"""Confidence intervals for averages over held-out rows, which may be weighted and grouped."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from lowfold.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its confidence interval."""
+
+    estimate: float
+    """The measured value."""
+    lower: float | None
+    """The lower end, or null where there are too few rows for one."""
+    upper: float | None
+    """The upper end, or null where there are too few rows for one."""
+
+    def root(self) -> "Interval":
+        if self.lower is None or self.upper is None:
+            return Interval(self.estimate**0.5, None, None)
+        return Interval(self.estimate**0.5, self.lower**0.5, self.upper**0.5)
+
+    def affine(self, slope: float, offset: float = 0.0) -> "Interval":
+        """Return the interval for slope × value + offset."""
+        ends = [None if end is None else slope * end + offset for end in (self.lower, self.upper)]
+        return Interval(slope * self.estimate + offset, *(ends if slope >= 0 else ends[::-1]))
+
+
+class Averager:
+    """Averages per-row values, counting the rows of one group as a single observation."""
+
+    def __init__(self, weights: Floats, groups: Integers, confidence: float) -> None:
+        self.shares = weights / weights.sum()
+        self.tail = (1 - confidence) / 2
+        self._groups = np.unique(groups, return_inverse=True)[1]
+        group_shares = np.bincount(self._groups, self.shares)
+        self.n_groups = len(group_shares)
+        self.n_effective = float(1 / np.square(group_shares).sum())
+
+    def mean(self, values: Floats) -> float:
+        return float(self.shares @ values)
+
+    def group_deviations(self, values: Floats) -> Floats:
+        """Return each group's part in the mean's error; their squares sum to its variance."""
+        deviations = np.bincount(self._groups, self.shares * (values - self.mean(values)))
+        return np.asarray(deviations * (self.n_groups / max(self.n_groups - 1, 1)) ** 0.5)
+
+    def standard_error(self, values: Floats) -> float:
+        return float(np.linalg.norm(self.group_deviations(values)))
+
+    @property
+    def critical_value(self) -> float:
+        """Student's t for two sides."""
+        return float(special.stdtrit(max(self.n_effective - 1, 1), 1 - self.tail))
+
+    def signed(self, values: Floats) -> Interval:
+        """Return the interval for a mean that may take either sign."""
+        mean = self.mean(values)
+        if self.n_groups < 2:
+            return Interval(mean, None, None)
+        margin = self.critical_value * self.standard_error(values)
+        return Interval(mean, mean - margin, mean + margin)
+
+    def positive(self, values: Floats) -> Interval:
+        """Return the interval for a mean of losses.
+
+        A sample of skewed losses that misses the rare large ones has both a low mean and a low
+        spread, so a symmetric interval falls short above. This one treats the mean as a scaled
+        chi-squared variable with the measured spread, and reaches further up than down.
+        """
+        mean = self.mean(values)
+        if self.n_groups < 2:
+            return Interval(mean, None, None)
+        error = self.standard_error(values) * self.critical_value / -special.ndtri(self.tail)
+        if mean <= 0 or error <= 1e-9 * mean:
+            return Interval(mean, mean, mean)
+        freedom = max(2 * (mean / error) ** 2, 1.0)
+        lower, upper = mean * freedom / special.chdtri(freedom, [self.tail, 1 - self.tail])
+        return Interval(mean, min(float(lower), mean), float(upper))
+
+    def proportion(self, values: Floats, most_trials: float = np.inf) -> Interval:
+        """Return the interval for a mean that lies in [0, 1]; it stays open when no row errs.
+
+        This is Clopper and Pearson's, for the number of trials that would give the same spread.
+        """
+        mean = min(max(self.mean(values), 0.0), 1.0)
+        if self.n_groups < 2:
+            return Interval(mean, None, None)
+        error = self.standard_error(values)
+        trials = min(most_trials, self.n_effective)
+        if error > 1e-12:
+            trials = mean * (1 - mean) / error**2
+        hits, misses = mean * trials, (1 - mean) * trials
+        lower = special.betaincinv(hits, misses + 1, self.tail) if hits > 1e-9 else 0.0
+        upper = special.betaincinv(hits + 1, misses, 1 - self.tail) if misses > 1e-9 else 1.0
+        return Interval(mean, float(lower), float(upper))

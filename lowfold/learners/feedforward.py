@@ -1,0 +1,76 @@
+"""The feedforward class of Eq. 2.3, as an ensemble that runs in one batched product a layer."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lowfold.learners.sizing import Size
+from lowfold.storage import stored
+
+FIRST_SCALE = 0.3
+"""The first layer starts small, so that few rows give a nearly linear fit."""
+
+
+@stored("feedforward")
+class Feedforward:
+    weights: tuple[Tensor, ...]
+    """For each layer: (members, inputs, outputs)."""
+    biases: tuple[Tensor, ...]
+    """For each layer: (members, 1, outputs)."""
+
+    @property
+    def matrices(self) -> tuple[Tensor, ...]:
+        return self.weights[:-1]
+
+    @property
+    def others(self) -> tuple[Tensor, ...]:
+        return (self.weights[-1], self.biases[-1], *self.biases[:-1])
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        return len(self.weights), max(w.shape[2] for w in self.matrices), len(self.weights[0])
+
+    def members(self, inputs: Tensor) -> Tensor:
+        """Shapes: (members, rows, inputs) -> (members, rows, outputs)."""
+        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
+            inputs = torch.baddbmm(bias, inputs, weight).relu_()
+        return torch.baddbmm(self.biases[-1], inputs, self.weights[-1])
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        """Average the members. Shapes: (rows, inputs) -> (rows, outputs)."""
+        return self.members(inputs.expand(len(self.weights[0]), -1, -1)).mean(0)
+
+    def lipschitz(self, before: Tensor, after: Tensor) -> Tensor:
+        """Bound each member's slope, between a linear map of its inputs and scales on its outputs.
+
+        This is the layer-by-layer solution of the LipSDP certificate (Xu and Sivaranjani, 2024).
+        Unlike a product of spectral norms it knows that ReLU is monotone, and so is far tighter.
+
+        Shapes: (columns, inputs), (outputs,) -> (members,).
+        """
+        first, *rest = [*self.weights[:-1], self.weights[-1] * after]
+        stretch = first.mT @ (before.T @ before) @ first
+        for weight in rest:
+            top = torch.linalg.eigvalsh(stretch)[:, -1, None, None] + 1e-12
+            slack = 2 * torch.eye(stretch.shape[1]).to(stretch) - stretch / top
+            stretch = top * (weight.mT @ torch.linalg.solve(slack, weight))
+        bound: Tensor = torch.linalg.eigvalsh(stretch)[:, -1].clamp_min(1e-30).sqrt()
+        return bound
+
+
+def new_feedforward(
+    n_members: int, n_inputs: int, size: Size, n_outputs: int, random: np.random.Generator
+) -> Feedforward:
+    """Start networks for inputs of total variance one. They all predict zero at first."""
+
+    def normal(deviation: float, *shape: int) -> Tensor:
+        return deviation * torch.from_numpy(random.standard_normal((n_members, *shape), np.float32))
+
+    layers = list(pairwise([n_inputs, *[size.width] * size.depth, n_outputs]))
+    weights = [normal(rows**-0.5, rows, columns) for rows, columns in layers]
+    biases = [torch.zeros(n_members, 1, columns) for _, columns in layers]
+    weights[0], biases[0] = normal(FIRST_SCALE, *layers[0]), normal(FIRST_SCALE / 2, 1, size.width)
+    weights[-1].zero_()
+    return Feedforward(tuple(weights), tuple(biases))

@@ -1,0 +1,113 @@
+"""Judges a policy that was made elsewhere, by four estimators."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from lowfold.arrays import Flags
+from lowfold.control import Control
+from lowfold.errors import InvalidInput, Notice
+from lowfold.intervals import Interval
+from lowfold.learners.options import Options
+from lowfold.policy.log import FEWEST_ROWS, Goal, Log, LogRoles, positions
+from lowfold.policy.model import PolicyModel
+from lowfold.policy.overlap import overlap_notices, require_support
+from lowfold.policy.report import Report, report
+from lowfold.policy.rewards import first_actions, rewards_of
+from lowfold.policy.scores import Judge, Scores
+from lowfold.policy.study import Study, study_log
+from lowfold.preprocessing.targets import labelled
+
+
+@dataclass(frozen=True)
+class Estimators:
+    """The policy's value four ways. Where they differ much, trust none of them far."""
+
+    direct: Interval
+    """By the reward model alone. Its bias cannot be measured, so it has no interval."""
+    inverse_propensity: Interval
+    """By weighting the rows that agree with the policy."""
+    self_normalised: Interval | None
+    """The same, with weights scaled to average one. Null if no row agrees."""
+    doubly_robust: Interval
+    """Right if either model is. This is `value`."""
+
+
+@dataclass(frozen=True)
+class PolicyEvaluation:
+    report: Report
+    estimators: Estimators
+    warnings: list[Notice]
+
+
+def fresh_rows(
+    model: PolicyModel, rows: pd.DataFrame, frame: pd.DataFrame, roles: LogRoles
+) -> tuple[Flags, list[Notice]]:
+    """Mark the rows that cannot flatter a stored policy: not its training rows or their groups.
+
+    `rows` holds the model's columns, and `frame` the log's.
+    """
+    acted, seen = labelled(frame, [roles.action]), np.zeros(len(frame), dtype=np.bool_)
+    if (found := model.has_seen(rows[acted])) is None:
+        message = (
+            "The model's features have so few values that fresh rows equal training rows by "
+            "chance, and this is not its own log, so no row was left out. Send only fresh rows."
+        )
+        return ~seen, [Notice("training_rows_kept", message)]
+    seen[acted] = found
+    if roles.group:
+        seen |= frame[roles.group].isin(frame[roles.group][seen].dropna()).to_numpy()
+    if seen.any() and (~seen).sum() < FEWEST_ROWS:
+        raise InvalidInput(
+            "no_fresh_rows",
+            f"The model was trained on {seen.sum()} of these {len(seen)} rows, or on their groups. "
+            f"Judging it needs {FEWEST_ROWS} that it has not seen.",
+        )
+    message = f"Left out {seen.sum()} of {len(seen)} rows, which the model was trained on."
+    return ~seen, [Notice("training_rows", message)] if seen.any() else []
+
+
+@torch.no_grad()
+def evaluate_policy(
+    log: Log, policy: pd.Series, goal: Goal, control: Control, options: Options
+) -> PolicyEvaluation:
+    """`policy` holds an action for each row of the data set."""
+    policy, every = policy.loc[log.frame.index], np.arange(len(log.rewards))
+    if policy.hasnans:
+        raise InvalidInput(
+            "bad_policy",
+            f'Policy column "{policy.name}" is empty in row '
+            f"{policy.index[int(policy.isna().argmax())] + 1}. Give every row an action.",
+        )
+    if {policy.dtype.kind, log.logged.dtype.kind} == {"b", "i"} and policy.isin([0, 1]).all():
+        policy = policy.astype(log.logged.dtype)
+    positions(first_actions(log), f'The policy\'s "{policy.name}"', policy.unique().tolist())
+    study = study_log(log, goal, every, options, control.part(0.0, 0.95))
+    control.part(0.95, 1.0, "measuring its value and regret")
+    chosen, terms = study.actions.find(policy), study.terms
+    rewards = rewards_of(log.reward, study.rewards.scores, study.actions, policy)
+    expected = terms.sign * rewards - terms.costs[chosen]
+    rule = study.evidence.of(chosen, expected)
+    warnings = [*log.warnings, *require_support(study, rule)]
+    found = report(study, every, chosen, options.confidence, expected)
+    warnings += [*overlap_notices(found.overlap), *control.notices()]
+    return PolicyEvaluation(found, _estimators(study, rule, options.confidence), warnings)
+
+
+def _estimators(study: Study, rule: Scores, confidence: float) -> Estimators:
+    evidence, sign = study.evidence, study.terms.sign
+    judge, utilities = Judge(evidence, confidence), evidence.expected_as_logged + evidence.residuals
+    normalised = None
+    if (total := rule.weights.mean()) > 0:
+        mean = (rule.weights * utilities).mean() / total
+        normalised = judge.rows.signed(mean + rule.weights * (utilities - mean) / total).affine(
+            sign
+        )
+    return Estimators(
+        direct=Interval(sign * float(rule.direct.mean()), None, None),
+        inverse_propensity=judge.rows.signed(rule.weights * utilities).affine(sign),
+        self_normalised=normalised,
+        doubly_robust=judge.interval(rule).affine(sign),
+    )

@@ -1,0 +1,120 @@
+"""Stage 2: start from the softmax of the rewards, climb the doubly robust value, meet the caps."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lowfold.arrays import Floats, Integers, in_batches
+from lowfold.control import Control
+from lowfold.learners.feedforward import Feedforward, new_feedforward
+from lowfold.learners.neural import RATE, STEPS_PER_ROOT_ROW, fold_scores
+from lowfold.learners.sizing import Size
+from lowfold.policy.rule import Correction, Rule
+from lowfold.policy.scores import Judge
+from lowfold.policy.study import Study
+from lowfold.storage import for_serving, with_tensors
+from lowfold.training.trainer import N_CHECKS, Regulariser, Schedule, train
+
+CONVINCING = 2.0
+"""The correction is kept only if, out of fold, it gains this many standard errors. The scores are
+far noisier than the rewards, so a smaller gain is usually luck."""
+N_LOOKS = 4
+MOST_ROWS = 50_000
+DITHER = 1e-3
+MOST_ROUNDS = 300
+
+
+def learn_rule(study: Study, learn: Integers, temperature: float | None, control: Control) -> Rule:
+    terms, scaling = study.terms, study.scaling
+    # Theorem 6.2 cools the softmax as fast as the rewards' error falls.
+    temperature = temperature or float(
+        study.log.reward.scale * scaling.n_rows ** (-scaling.regression_rate / 2)
+    )
+    rule = Rule(
+        actions=study.actions,
+        reward=study.log.reward,
+        rewards=study.rewards.blend,
+        logging=study.logging,
+        sign=terms.sign,
+        costs=torch.from_numpy(terms.costs),
+        temperature=temperature,
+        correction=None if control.late() else climb(study, learn, temperature, control),
+        offsets=torch.zeros(len(terms.costs), dtype=torch.float64),
+        dither=DITHER * bool((terms.caps < 1).any()),
+    )
+    return with_tensors(rule, Tensor.cpu)
+
+
+def applied(rule: Rule, study: Study, rows: Integers) -> tuple[Rule, Integers]:
+    """Return the rule with offsets that meet the caps on these rows, and what it gives them."""
+    data = study.log.data
+    logits = for_serving(rule).all_logits(data.rows[rows], data.feature_hashes[rows])
+    offsets = torch.from_numpy(meet_caps(logits.numpy(), study.terms.caps))
+    return replace(rule, offsets=offsets), (logits + offsets).argmax(1).numpy()
+
+
+def meet_caps(logits: Floats, caps: Floats) -> Floats:
+    """Lower each crowded action's offset until the rows that gain least from it have left.
+
+    Rows with no other supported action cannot leave, so a cap may stay unmet.
+    """
+    # An action capped at nothing must stay shut on rows that are yet to come.
+    offsets, room = np.where(caps > 0, 0.0, -1e9), np.floor(caps * len(logits) + 1e-9).astype(int)
+    # Caps that add up to one leave no slack, so rounding must not take room away.
+    room += (room.sum() < len(logits)) * (caps > 0)
+    for _ in range(MOST_ROUNDS):
+        before = offsets.copy()
+        counts = np.bincount((logits + offsets).argmax(1), minlength=len(caps))
+        for action in np.flatnonzero(counts > room):
+            shifted = logits + offsets
+            leads = shifted[:, action] - np.delete(shifted, action, axis=1).max(1)
+            leads = -np.sort(-leads)
+            stays = max(room[action], np.isposinf(leads).sum())
+            if stays < len(leads) and leads[stays] >= 0:
+                above = leads[:stays][(leads[:stays] > leads[stays]) & np.isfinite(leads[:stays])]
+                step = (above[-1] - leads[stays]) / 2 if len(above) else 1e-6
+                offsets[action] -= leads[stays] + step
+        if (offsets == before).all():
+            break
+    return offsets
+
+
+def climb(study: Study, learn: Integers, temperature: float, control: Control) -> Correction | None:
+    """Train a network on Eq. 6.8's value, and keep it at the point where it validates best."""
+    rows = np.sort(control.random("climb").permutation(learn)[:MOST_ROWS])
+    evidence, view = study.evidence.take(rows), study.rewards.trial.guide.view
+    judge, n_actions = Judge(evidence, 0.95), evidence.expected.shape[1]
+    values = np.stack([evidence.values(evidence.of(a)) for a in range(n_actions)], axis=1)
+    values -= values.mean(1, keepdims=True)
+    gains = torch.from_numpy(values / (values.std() + 1e-300)).float().to(control.device)
+    start = (evidence.expected - evidence.expected.max(1, keepdims=True)) / temperature
+    start = np.where(evidence.supported, start, -np.inf)
+    offsets = torch.from_numpy(start).float().to(control.device)
+    sample = replace(study.log.data.sample(rows, control), targets=gains)
+    best: tuple[float, Feedforward | None] = (0.0, None)
+    n_checks = 0
+
+    def loss(outputs: Tensor, picked: Tensor) -> Tensor:
+        return -((outputs + offsets[picked]).softmax(2) * gains[picked]).sum(2)
+
+    def watch(networks: Feedforward, step: int, done: float) -> None:
+        nonlocal best, n_checks
+        n_checks += 1
+        if n_checks % (N_CHECKS // N_LOOKS) == 0:
+            chosen = (fold_scores(networks, view, sample) + offsets).argmax(1).cpu().numpy()
+            gain = evidence.of(chosen) - evidence.of(start.argmax(1))
+            if judge.mean(gain) > max(CONVINCING * judge.error(gain), best[0]):
+                best = (judge.mean(gain), with_tensors(networks, Tensor.clone))
+
+    inputs, folds = in_batches(view, sample.rows), sample.folds.cpu().numpy()
+    own = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
+    random = control.random("correction")
+    networks = new_feedforward(len(own), inputs.shape[1], Size(2, 32), n_actions, random)
+    schedule = Schedule(
+        max(round(STEPS_PER_ROOT_ROW[control.effort] * len(rows) ** 0.5 / 2), 40), RATE
+    )
+    regularisers = [Regulariser(0.1, 0.2)] * len(own)
+    train(networks, inputs, own, regularisers, loss, schedule, control, watch=watch)
+    return None if best[1] is None else Correction(view, best[1])

@@ -1,0 +1,138 @@
+"""A log of decisions made ready for learning, and what the user wants from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from lowfold.arrays import Flags, Floats, Integers
+from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.policy.actions import Actions, Arms
+from lowfold.preprocessing.targets import (
+    Label,
+    NumberTargets,
+    fit_number_targets,
+    labelled,
+)
+from lowfold.supervised.dataset import Dataset, Roles, prepare
+
+FEWEST_ROWS = 100
+FEWEST_AN_ACTION = 10
+"""An action with fewer rewards than this is never chosen, and gets no value."""
+
+
+@dataclass(frozen=True)
+class LogRoles:
+    features: tuple[str, ...]
+    action: str
+    reward: str
+    continuous: bool = False
+    propensity: str | Mapping[str, float] | None = None
+    group: str | None = None
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Inside, everything is a utility to be made large: sign × reward − cost."""
+
+    sign: int = 1
+    costs: Mapping[str, float] = field(default_factory=dict)
+    max_share: Mapping[str, float] = field(default_factory=dict)
+    temperature: float | None = None
+    baseline: Label | None = None
+
+
+@dataclass(frozen=True)
+class Log:
+    roles: LogRoles
+    data: Dataset
+    """The encoded features, with the action as their target."""
+    frame: pd.DataFrame
+    """The rows that have an action, indexed by their place in the data set."""
+    reward: NumberTargets
+    rewards: Floats
+    observed: Flags
+    warnings: list[Notice]
+
+    @property
+    def logged(self) -> pd.Series:
+        return self.frame[self.roles.action]
+
+    def counts(self, actions: Actions) -> Integers:
+        """Return how many rewards each action has."""
+        return np.bincount(actions.find(self.logged)[self.observed], minlength=len(actions.labels))
+
+
+def read_log(frame: pd.DataFrame, roles: LogRoles) -> Log:
+    usable = labelled(frame, [roles.action, roles.reward])
+    require_rewards(int(usable.sum()))
+    features, discrete = roles.features, not roles.continuous
+    data = prepare(frame, Roles(features, (roles.action,), discrete, features, group=roles.group))
+    frame, observed = frame.iloc[data.positions], usable[data.positions]
+    reward = fit_number_targets(frame[observed], [roles.reward])
+    warnings = [
+        Notice("missing_actions", notice.message) if notice.code == "missing_targets" else notice
+        for notice in data.warnings
+        if notice.code != "rare_classes"
+    ]
+    rewards = np.where(observed, reward.read(frame)[:, 0], 0.0)
+    log = Log(roles, data, frame, reward, rewards, observed, warnings)
+    if isinstance(roles.propensity, str):
+        _check_propensities(log, roles.propensity)
+    return log
+
+
+def require_rewards(count: int) -> None:
+    if count < FEWEST_ROWS:
+        raise InvalidInput(
+            "too_few_rows",
+            f"The log has {count} rows with an action and a reward. A policy needs at least "
+            f"{FEWEST_ROWS}.",
+        )
+
+
+def by_action(actions: Actions, name: str, given: Mapping[str, float], default: float) -> Floats:
+    """Turn the spec's `{action: number}` into one number for each action."""
+    values = np.full(len(actions.labels), default)
+    if given:
+        values[positions(actions, f"`{name}`", list(given))] = list(given.values())
+    return values
+
+
+def positions(actions: Actions, name: str, labels: list[Label]) -> Integers:
+    found = actions.find(pd.Series(labels))
+    if (found < 0).any():
+        known = listed(actions.labels, 8)
+        if not isinstance(actions, Arms):
+            known = f"from {actions.edges[0]:g} to {actions.edges[-1]:g}"
+        raise InvalidInput(
+            "unknown_action",
+            f"{name} has {listed([labels[found.argmin()]])}, which was never logged. "
+            f"The actions are {known}.",
+        )
+    return found
+
+
+def require_two_actions(log: Log, actions: Actions) -> None:
+    counts = log.counts(actions)
+    if (counts >= FEWEST_AN_ACTION).sum() < 2:
+        told = [f"{label} ({count})" for label, count in zip(actions.labels, counts, strict=True)]
+        raise InvalidInput(
+            "too_few_actions",
+            f"Comparing actions needs two with {FEWEST_AN_ACTION} rewards or more. "
+            f"The log has {listed(told, 8)}.",
+        )
+
+
+def _check_propensities(log: Log, name: str) -> None:
+    chances = log.frame[name].to_numpy(np.float64, na_value=np.nan)
+    most = np.finfo(float).max if log.roles.continuous else 1.0
+    if len(bad := np.flatnonzero(~((chances > 0) & (chances <= most)))):
+        found = "is empty" if np.isnan(chances[bad[0]]) else f"has {chances[bad[0]]:g}"
+        rule = "density, above 0" if log.roles.continuous else "probability, above 0 and at most 1"
+        raise InvalidInput(
+            "bad_propensity",
+            f'Propensity column "{name}" {found} in row {log.frame.index[bad[0]] + 1}. '
+            f"Each cell must be the logged action's {rule}.",
+        )

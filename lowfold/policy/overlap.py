@@ -1,0 +1,143 @@
+"""How far the log supports each action, and what weighting does for the balance of features."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from lowfold.arrays import Floats
+from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.policy.log import FEWEST_AN_ACTION
+from lowfold.policy.scores import Scores
+from lowfold.policy.study import Study
+from lowfold.preprocessing.targets import Label
+
+MOST_UNSUPPORTED = 0.2
+"""A rule that gives an unsupported action to more of the rows than this gets no value."""
+WORTH_TELLING = 0.01
+MOST_COLUMNS = 20
+
+
+@dataclass(frozen=True)
+class ActionOverlap:
+    """What the log holds on one action."""
+
+    action: Label
+    """The action."""
+    n_rows: int
+    """The rows that were given it."""
+    n_missing_rewards: int
+    """Those of them with no reward. The others are weighted to stand for them."""
+    effective_n: float
+    """What its rows are worth once weighted."""
+    supported_share: float
+    """The share of all rows that had a real chance of it, and so may be given it."""
+    clipped_share: float
+    """The share of its rows whose weight was clipped."""
+    propensity_quantiles: list[float]
+    """Its propensity over all rows, at 5, 25, 50, 75 and 95%."""
+
+
+@dataclass(frozen=True)
+class Balance:
+    """How far one feature's mean under an action lies from its overall mean, in deviations."""
+
+    column: str
+    """The feature."""
+    before: float
+    """The largest gap over the actions, as logged."""
+    after: float
+    """The same after weighting. Under about 0.1 is balanced."""
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Whether the log can speak for each action."""
+
+    actions: list[ActionOverlap]
+    """Each action's support."""
+    effective_n: float
+    """What the judged rows that agree with the policy are worth once weighted."""
+    clipped_share: float
+    """The share of all rows whose weight was clipped."""
+    balance: list[Balance]
+    """The least balanced features, worst first."""
+
+
+def measure_overlap(study: Study, rule: Scores) -> Overlap:
+    evidence, found = study.evidence, []
+    weights = evidence.inverse * evidence.presence
+    for action, label in enumerate(study.actions.labels):
+        own = evidence.actions == action
+        quantiles = np.quantile(evidence.propensities[:, action], [0.05, 0.25, 0.5, 0.75, 0.95])
+        found.append(
+            ActionOverlap(
+                action=label,
+                n_rows=int(own.sum()),
+                n_missing_rewards=int((~study.log.observed[own]).sum()),
+                effective_n=_effective(weights[own]),
+                supported_share=float(evidence.supported[:, action].mean()),
+                clipped_share=float(evidence.clipped[own].mean()),
+                propensity_quantiles=quantiles.tolist(),
+            )
+        )
+    return Overlap(found, _effective(rule.weights), float(evidence.clipped.mean()), _balance(study))
+
+
+def require_support(study: Study, rule: Scores) -> list[Notice]:
+    """Refuse a rule that often goes where the log has no rewards, and warn of one that may."""
+    share = rule.blind.mean()
+    named = listed(study.actions.labels[i] for i in np.unique(rule.chosen[rule.blind]))
+    told = (
+        f"On {share:.0%} of the rows the policy gives an action, {named}, that rows like them "
+        "almost never got, or almost never have a reward for"
+    )
+    if share > MOST_UNSUPPORTED:
+        raise InvalidInput(
+            "no_overlap", f"{told}, so the log cannot say what it is worth. Leave such rows out."
+        )
+    wider = Notice("unsupported_actions", f"{told}. The intervals are wider to allow for that.")
+    return [wider] if share > WORTH_TELLING else []
+
+
+def overlap_notices(overlap: Overlap) -> Iterator[Notice]:
+    counts = {one.action: one.n_rows - one.n_missing_rewards for one in overlap.actions}
+    if rare := {action: n for action, n in counts.items() if n < FEWEST_AN_ACTION}:
+        told = ", ".join(f"{listed([action])} has {n}" for action, n in list(rare.items())[:10])
+        message = f"An action needs {FEWEST_AN_ACTION} rewards to be valued or chosen: {told}."
+        yield Notice("rare_actions", message)
+    if weak := [
+        one.action
+        for one in overlap.actions
+        if one.supported_share < 1 - WORTH_TELLING and one.action not in rare
+    ]:
+        yield Notice(
+            "weak_overlap",
+            f"Some kinds of row almost never got the action {listed(weak)}. A learnt policy does "
+            "not give it to them. Its value as a fixed action has a wider interval, or is null "
+            f"where they are over {MOST_UNSUPPORTED:.0%} of the rows. See `overlap.actions`.",
+        )
+    if missing := sum(one.n_missing_rewards for one in overlap.actions):
+        yield Notice(
+            "missing_rewards",
+            f"{missing} rows have no reward. Rows like them are weighted to stand in, which "
+            "assumes that the features and the action explain which rewards are missing.",
+        )
+
+
+def _effective(weights: Floats) -> float:
+    return float(weights.sum() ** 2 / max(np.square(weights).sum(), 1e-300))
+
+
+def _balance(study: Study) -> list[Balance]:
+    evidence, data = study.evidence, study.log.data
+    marks = evidence.actions == np.flatnonzero(study.logging.usable.numpy())[:, None]
+    weighted = marks * evidence.inverse * evidence.presence
+    shares = np.vstack([own / own.sum(1, keepdims=True) for own in (marks, weighted)])
+    shifts = (torch.from_numpy(shares).float() @ data.rows - data.rows.mean(0)).abs()
+    gaps = (shifts / (data.rows.std(0) + 1e-6)).view(2, len(marks), -1).amax(1).numpy()
+    by_column = np.zeros((len(data.encoder.columns), 2))
+    np.maximum.at(by_column, data.encoder.sources, gaps.T)
+    worst = np.argsort(-by_column.max(1), kind="stable")[:MOST_COLUMNS]
+    return [Balance(data.encoder.columns[i], *by_column[i].tolist()) for i in worst]

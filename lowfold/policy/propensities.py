@@ -1,0 +1,181 @@
+"""How the logged actions were chosen, and so which actions the log can speak for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lowfold.arrays import Floats, Integers
+from lowfold.control import Control
+from lowfold.errors import InvalidInput, listed
+from lowfold.learners.options import Options, Setting
+from lowfold.learners.sample import Sample
+from lowfold.learners.sizing import Scaling
+from lowfold.policy.actions import Actions, Doses
+from lowfold.policy.log import FEWEST_AN_ACTION, Log, by_action
+from lowfold.policy.rewards import cross_fit
+from lowfold.preprocessing.targets import ClassTarget
+from lowfold.selection.blend import Blend
+from lowfold.storage import stored
+from lowfold.supervised.importance import column_importance
+
+FLOOR = 0.01
+FLOOR_SHARE = 0.1
+"""An action's floor is the lesser of `FLOOR` and this much of its share of the log."""
+FEW_DOSES = 30
+LEAST_WITH_A_CHOICE = 0.25
+"""With fewer rows than this that could have had another action, the log compares nothing."""
+
+
+@stored("logging")
+class Logging:
+    blend: Blend | None
+    """None where the features say nothing of the action."""
+    least: Tensor
+    """(actions,): no propensity is lower. Without a blend, these are the propensities."""
+    floors: Tensor
+    """(actions,): below these an action is not supported, and a weight is clipped."""
+    usable: Tensor
+    """(actions,): whether it has enough rewards."""
+
+    def propensities(self, logits: Tensor) -> Tensor:
+        """Shapes: (rows, actions) -> the same."""
+        if self.blend is None:
+            return self.least.expand(len(logits), -1)
+        return logits.double().softmax(1).maximum(self.least)
+
+    def supported(self, propensities: Tensor) -> Tensor:
+        """Mark the actions that a policy may choose. Each row has at least one."""
+        usable = propensities * self.usable
+        return self.usable & ((usable >= self.floors) | (usable == usable.amax(1, keepdim=True)))
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return self.supported(self.propensities(self.blend(rows) if self.blend else rows))
+
+
+@dataclass(frozen=True)
+class Propensities:
+    model: Logging
+    every: Tensor
+    """(rows, actions), each from a fit that left the row out."""
+    logged: Floats
+    """The logged action's: the known one where there is one."""
+
+
+def fit_propensities(
+    log: Log, actions: Actions, learn: Integers, scaling: Scaling, control: Control
+) -> Propensities:
+    given, n_actions = actions.find(log.logged), len(actions.labels)
+    shares = np.bincount(given, minlength=n_actions) / len(given)
+    floors = torch.from_numpy(np.minimum(FLOOR, FLOOR_SHARE * shares))
+    usable = torch.from_numpy(log.counts(actions) >= FEWEST_AN_ACTION)
+    stated, known, least = log.roles.propensity, None, np.zeros(n_actions)
+    if isinstance(stated, Mapping):
+        least = _trial_shares(actions, stated)
+        known = least[given]
+        _least_known(actions, given, known)
+        model = Logging(None, torch.from_numpy(least), floors, usable)
+        return Propensities(model, model.propensities(log.data.rows), known)
+    if stated is not None:
+        known = log.frame[stated].to_numpy(np.float64)
+        if isinstance(actions, Doses):
+            known = known * _widths(log, actions)[given]
+        least = _least_known(actions, given, known)
+
+    target = ClassTarget((log.roles.action,), actions.labels)
+    control = replace(
+        control.without_curve(), effort="standard" if control.effort == "thorough" else "fast"
+    )
+    marks = target.outputs(given[learn, None].astype(np.float64)).to(control.device)
+    sample = replace(log.data.sample(learn, control), targets=marks, is_classes=True)
+    setting = Setting(log.data.encoder, target, Options(), scaling, sharp=True)
+    fitted = cross_fit(log, setting, sample, learn, control, final=False)
+    model = Logging(fitted.blend, torch.from_numpy(least), floors, usable)
+    gains = fitted.scores.log_softmax(1).numpy()[learn, given[learn]] - np.log(shares[given[learn]])
+    if gains.mean() <= gains.std() / len(gains) ** 0.5:
+        model = replace(model, blend=None, least=torch.from_numpy(shares))
+    every = model.propensities(fitted.scores)
+    modelled = every.numpy()[np.arange(len(given)), given]
+    found = Propensities(model, every, modelled if known is None else known)
+    _require_overlap(log, actions, found, sample, control)
+    if known is not None:
+        _require_cover(modelled, known)
+    return found
+
+
+def _trial_shares(actions: Actions, stated: Mapping[str, float]) -> Floats:
+    shares = by_action(actions, "propensity", stated, 0.0)
+    if absent := [label for label, share in zip(actions.labels, shares, strict=True) if not share]:
+        raise InvalidInput(
+            "bad_propensity", f"`propensity` gives no probability for the action {listed(absent)}."
+        )
+    return shares
+
+
+def _widths(log: Log, doses: Doses) -> Floats:
+    """Return what turns a dose's propensity into its interval's.
+
+    A dose that many rows share exactly has a probability, not a density.
+    """
+    values = log.logged.drop_duplicates()
+    counts, widths = np.bincount(doses.find(values)), np.diff(doses.edges)
+    return np.where((len(values) <= FEW_DOSES) | (widths == 0), counts, widths)
+
+
+def _require_cover(modelled: Floats, known: Floats) -> None:
+    """Refuse known propensities that are too large: over them, modelled ones must average one."""
+    ratios = modelled / known
+    if ratios.mean() + 4 * ratios.std() / len(ratios) ** 0.5 < 0.7:
+        raise InvalidInput(
+            "bad_propensity",
+            f"By `propensity`, the rows stand for only {ratios.mean():.0%} of the choices that the "
+            "log shows. Either its values are too large (a dose's must be a density in the dose's "
+            "own units), or something outside `features` fixed the action.",
+        )
+
+
+def _least_known(actions: Actions, given: Integers, known: Floats) -> Floats:
+    """Check known propensities, and return the least of each action that every row could have had.
+
+    Weighted by them, an action's rows add up to the share of all rows that could have had it.
+    """
+    least = np.zeros(len(actions.labels))
+    for action, label in enumerate(actions.labels):
+        own = known[given == action]
+        total, error = (1 / own).sum() / len(given), np.linalg.norm(1 / own) / len(given)
+        if total > 1.1 + 4 * error:
+            raise InvalidInput(
+                "bad_propensity",
+                f"By `propensity`, the rows with action {listed([label])} stand for {total:.1f} "
+                "times the whole log, which cannot be. It must give the probability of the action "
+                "that each row got, not of one fixed action. Leave it out to have it estimated.",
+            )
+        if total >= max(1 - 2 * error, 0.8):
+            least[action] = np.quantile(own, 0.005)
+    return least
+
+
+def _require_overlap(
+    log: Log, actions: Actions, found: Propensities, sample: Sample, control: Control
+) -> None:
+    # A dose that the features fix still spills into the intervals beside its own.
+    needed = max(len(actions.labels) // 3, 2) if isinstance(actions, Doses) else 2
+    choices = found.model.supported(found.every).sum(1).numpy() >= needed
+    if isinstance(log.roles.propensity, str) and not log.roles.continuous:
+        choices &= found.logged < 1
+    if choices.mean() >= LEAST_WITH_A_CHOICE:
+        return
+    cause = "Too few actions have enough rewards"
+    if (found.logged >= 1).mean() > 0.5:
+        cause = "`propensity` says that the action was certain"
+    elif found.model.blend is not None and int(found.model.usable.sum()) >= needed:
+        leading = column_importance(found.model.blend, log.data.encoder, sample, control)[0]
+        cause = f'The features give the action away, above all "{leading.column}"'
+    raise InvalidInput(
+        "no_overlap",
+        f"{cause}: {choices.mean():.0%} of the rows could have had another action, so the log "
+        "cannot compare them. Take out any feature that was recorded after the action. If a fixed "
+        "rule chose the actions, log some at random.",
+    )

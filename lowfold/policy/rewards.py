@@ -1,0 +1,124 @@
+"""The reward model: the supervised learners, with a shared head and heads for the action."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from lowfold.arrays import Flags, Floats, Integers
+from lowfold.control import Control
+from lowfold.learners.options import Options, Setting
+from lowfold.learners.sample import Sample
+from lowfold.learners.sizing import Scaling
+from lowfold.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_doses, every_mix
+from lowfold.policy.log import Log
+from lowfold.preprocessing.targets import ClassTarget, NumberTargets
+from lowfold.selection.blend import Blend
+from lowfold.selection.refit import refit
+from lowfold.selection.search import Trial, run_trial
+
+LEAST_PRESENCE = 0.05
+BINNING_LOSS = 0.05
+"""Intervals are fine enough once rounding doses to them adds only this share of squared error."""
+ROWS_AN_INTERVAL = 150
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """A model learnt from some rows, with scores for every row from a fit that left it out."""
+
+    setting: Setting
+    trial: Trial
+    blend: Blend
+    scores: Tensor
+    folds: Integers
+    """Rows of one fold were scored by the same fit. Those that none learnt have fold -1."""
+
+
+def cross_fit(
+    log: Log, setting: Setting, sample: Sample, learnt: Integers, control: Control, final: bool
+) -> CrossFit:
+    """`sample` holds the rows `learnt`. A `final` model is fitted again to them all."""
+    trial = run_trial(setting, sample, control.part(0.0, 0.75 if final else 1.0))
+    blend = trial.blend
+    if final:
+        blend = refit(trial, setting, sample, control.part(0.75, 1.0, "training on all rows"))
+    folds = np.full(len(log.data.rows), -1)
+    folds[learnt] = sample.folds.cpu().numpy()
+    scores, others = torch.empty(len(folds), sample.n_outputs), np.flatnonzero(folds < 0)
+    scores[learnt], scores[others] = trial.out_of_fold.cpu(), blend.scores(log.data.rows[others])
+    return CrossFit(setting, trial, blend, scores, folds)
+
+
+def first_actions(log: Log, n_intervals: int = FEWEST_INTERVALS) -> Actions:
+    if isinstance(log.data.target, ClassTarget):
+        return Arms(log.data.target.labels)
+    return cut_doses(log.logged, n_intervals)
+
+
+def reward_sample(log: Log, actions: Actions, rows: Integers, control: Control) -> Sample:
+    return _sample(log, actions, log.reward.outputs(log.rewards[:, None]), rows, control)
+
+
+def fit_rewards(
+    log: Log, actions: Actions, learn: Integers, scaling: Scaling, control: Control, final: bool
+) -> CrossFit:
+    rows = learn[log.observed[learn]]
+    setting = Setting(log.data.encoder, log.reward, Options(), scaling)
+    return cross_fit(log, setting, reward_sample(log, actions, rows, control), rows, control, final)
+
+
+def rewards_of(reward: NumberTargets, heads: Tensor, actions: Actions, cells: pd.Series) -> Floats:
+    """Return each row's expected reward for its own cell's action."""
+    return reward.decode((heads * actions.mix(cells)).sum(1, keepdim=True))[:, 0].numpy()
+
+
+def settle_intervals(log: Log, actions: Actions, rewards: CrossFit) -> Actions:
+    """Add intervals for as long as the rewards, out of fold, show that they are too coarse."""
+    if isinstance(actions, Arms):
+        return actions
+    rows = np.flatnonzero(rewards.folds >= 0)
+    logged, heads = log.logged.iloc[rows], rewards.scores[rows]
+
+    def error(cells: pd.Series) -> float:
+        return float(np.var(rewards_of(log.reward, heads, actions, cells) - log.rewards[rows]))
+
+    for count in [round(factor * len(actions.labels)) for factor in (1.5, 2, 3)]:
+        rounded = pd.Series(np.array(actions.labels)[actions.find(logged)])
+        if (
+            error(rounded) <= (1 + BINNING_LOSS) * error(logged)
+            or len(rows) < ROWS_AN_INTERVAL * count
+        ):
+            break
+        actions = cut_doses(log.logged, count)
+    return actions
+
+
+def presence(
+    log: Log, actions: Actions, learn: Integers, scaling: Scaling, control: Control
+) -> tuple[Floats, Flags]:
+    """Return each row's chance of having a reward, and the actions under which it has any."""
+    rate, shape = log.observed.mean(), (len(log.observed), len(actions.labels))
+    if log.observed[learn].all():
+        return np.full(shape[0], rate), np.ones(shape, dtype=np.bool_)
+    marks, least = torch.from_numpy(log.observed[:, None]).double(), min(LEAST_PRESENCE, rate / 5)
+    share = NumberTargets(("",), marks.mean(0), marks.std(0), *marks.new_tensor([[least], [1]]))
+    control = replace(control.without_curve(), effort="fast")
+    sample = _sample(log, actions, share.outputs(marks.numpy()), learn, control)
+    setting = Setting(log.data.encoder, share, Options(), scaling)
+    heads = cross_fit(log, setting, sample, learn, control, final=False).scores
+    every = share.decode(heads @ every_mix(actions).T).numpy()
+    return rewards_of(share, heads, actions, log.logged), every >= 2 * least
+
+
+def _sample(
+    log: Log, actions: Actions, targets: Tensor, rows: Integers, control: Control
+) -> Sample:
+    return replace(
+        log.data.sample(rows, control),
+        targets=targets[rows].to(control.device),
+        is_classes=False,
+        mix=actions.mix(log.logged.iloc[rows]).to(control.device),
+    )

@@ -1,0 +1,142 @@
+"""Doubly robust scores (Eq. 6.7), and intervals for their means. All are in units of utility."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from lowfold.arrays import Flags, Floats, Integers
+from lowfold.intervals import Averager, Interval
+
+LEAST_EXPOSED = 0.005
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A rule's score on each row is `direct` + `weights` × the row's residual."""
+
+    direct: Floats
+    weights: Floats
+    drift: Floats
+    """By the reward model, what an interval's doses add to the reward of its middle one."""
+    chosen: Integers
+    blind: Flags
+    """Where the log has no rewards for the action chosen."""
+    exposure: Floats
+    """The squared weight to be expected on the row, before its action is drawn."""
+
+    def __sub__(self, other: "Scores") -> "Scores":
+        differ = self.chosen != other.chosen
+        return Scores(
+            self.direct - other.direct,
+            self.weights - other.weights,
+            self.drift - other.drift,
+            self.chosen,
+            (self.blind | other.blind) & differ,
+            (self.exposure + other.exposure) * differ,
+        )
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the nuisance models, which never saw a row, say about it."""
+
+    actions: Integers
+    expected: Floats
+    """(rows, actions)."""
+    expected_as_logged: Floats
+    residuals: Floats
+    """Zero where the reward is missing."""
+    noise: Floats
+    """The residual's variance under the row's action."""
+    presence: Floats
+    """One over the chance of having a reward, or zero where it is missing."""
+    recorded: Flags
+    """(rows, actions): whether such a row's reward is ever there."""
+    propensities: Floats
+    """(rows, actions), estimated."""
+    inverse: Floats
+    """One over the logged action's propensity, clipped."""
+    clipped: Flags
+    supported: Flags
+    """(rows, actions)."""
+    units: Integers
+    folds: Integers
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def take(self, rows: Integers) -> Self:
+        return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+
+    def of(self, chosen: Integers | int, expected: Floats | None = None) -> Scores:
+        """Score a rule. `expected` is for doses that are not their intervals' middles."""
+        rows, chosen = np.arange(len(self)), np.broadcast_to(chosen, len(self))
+        direct = self.expected[rows, chosen] if expected is None else expected
+        weights = (self.actions == chosen) * self.inverse * self.presence
+        blind = ~(self.supported[rows, chosen] & self.recorded[rows, chosen])
+        drift = weights * (self.expected_as_logged - direct)
+        exposure = ~blind / np.maximum(self.propensities[rows, chosen], LEAST_EXPOSED)
+        return Scores(direct, weights, drift, chosen, blind, exposure)
+
+    def of_logging(self) -> Scores:
+        blind, nothing = ~self.recorded[np.arange(len(self)), self.actions], np.zeros(len(self))
+        chosen = np.full(len(self), -1)
+        return Scores(self.expected_as_logged, self.presence, nothing, chosen, blind, nothing)
+
+    def values(self, scores: Scores) -> Floats:
+        return scores.direct + scores.weights * self.residuals
+
+
+class Judge:
+    """Turns scores into estimates and bounds."""
+
+    def __init__(self, evidence: Evidence, confidence: float) -> None:
+        self.evidence, self.confidence = evidence, confidence
+        self.rows = Averager(np.ones(len(evidence)), evidence.units, confidence)
+
+    def mean(self, scores: Scores) -> float:
+        return self.rows.mean(self.evidence.values(scores))
+
+    def error(self, scores: Scores) -> float:
+        """Return the standard error, which is no less than the rewards' noise alone implies.
+
+        With rare rewards, the rows that agree with a rule may have none, and so show no spread.
+        With a rare action, no row may agree at all, and so none can show the model to be wrong.
+        """
+        noise = self.evidence.noise
+        by_noise = max(np.square(scores.weights) @ noise, scores.exposure.sum() * noise.mean())
+        by_values = self.rows.standard_error(self.evidence.values(scores))
+        return max(by_values, float(by_noise) ** 0.5 / len(noise))
+
+    def allowance(self, scores: Scores) -> float:
+        """Allow for the width of a dose's interval, and for rows where only the model speaks."""
+        return abs(self.rows.mean(scores.drift)) + float(scores.blind.mean()) * self._spread
+
+    def interval(self, scores: Scores) -> Interval:
+        margin = self.rows.critical_value * self.error(scores) + self.allowance(scores)
+        return Interval(mean := self.mean(scores), mean - margin, mean + margin)
+
+    def critical_value(self, n_bounds: int = 1) -> float:
+        """Student's t for this many one-sided bounds to hold at once."""
+        freedom = max(self.rows.n_effective - 1, 1)
+        return float(special.stdtrit(freedom, 1 - (1 - self.confidence) / n_bounds))
+
+    def upper(self, scores: Scores, n_bounds: int = 1) -> float:
+        margin = self.critical_value(n_bounds) * self.error(scores) + self.allowance(scores)
+        return self.mean(scores) + margin
+
+    @cached_property
+    def _spread(self) -> float:
+        return float(np.sqrt(self.evidence.expected_as_logged.var() + self.evidence.noise.mean()))
+
+
+def residual_noise(actions: Integers, residuals: Floats, observed: Flags) -> Floats:
+    """Return each action's variance, drawn to the pooled one the more as large rewards are rare."""
+    squares = np.square(residuals[observed])
+    pooled = squares.mean() + 1e-300
+    prior_rows = 3 * np.square(squares / pooled).mean() + 1
+    totals, counts = (np.bincount(actions, own) for own in (np.square(residuals), observed))
+    return np.asarray((totals + prior_rows * pooled) / (counts + prior_rows))[actions]

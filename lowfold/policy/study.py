@@ -1,0 +1,126 @@
+"""Stage 1 of Algorithms 1 and 2: fit rewards and propensities, and score every row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from lowfold.arrays import Flags, Floats, Integers
+from lowfold.control import Control
+from lowfold.errors import InvalidInput
+from lowfold.geometry.metric import fit_metric
+from lowfold.geometry.summary import GeometrySummary, summarise
+from lowfold.learners.options import Options
+from lowfold.learners.sizing import Scaling
+from lowfold.policy.actions import Actions, Arms, every_mix, n_intervals
+from lowfold.policy.log import Goal, Log, by_action, positions, require_two_actions
+from lowfold.policy.propensities import Logging, Propensities, fit_propensities
+from lowfold.policy.rewards import (
+    CrossFit,
+    first_actions,
+    fit_rewards,
+    presence,
+    rewards_of,
+    settle_intervals,
+)
+from lowfold.policy.scores import Evidence, residual_noise
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The goal, as one number for each action."""
+
+    sign: int
+    costs: Floats
+    caps: Floats
+    baseline: int
+
+
+@dataclass(frozen=True)
+class Study:
+    log: Log
+    actions: Actions
+    terms: Terms
+    geometry: GeometrySummary
+    rewards: CrossFit
+    logging: Logging
+    evidence: Evidence
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.rewards.setting.scaling
+
+    def points(self, rows: Integers) -> Tensor:
+        """Return these rows in the geometry's units. A learner's view could hide its own errors."""
+        return self.log.data.rows[rows] * fit_metric(self.log.data.encoder).weights.float()
+
+
+def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: Control) -> Study:
+    """Only the rows `learn` teach the models."""
+    geometry = summarise(log.data.encoder, log.data.rows, options.confidence, control.device)
+    scaling = options.scaling(len(log.rewards), geometry)
+    actions = first_actions(log, n_intervals(scaling))
+    require_two_actions(log, actions)
+    _terms(log, actions, goal)
+    # Named actions do not wait for the rewards, so a log with no overlap is refused sooner.
+    early = isinstance(actions, Arms)
+
+    def logging(start: float) -> Propensities:
+        part = control.part(start, start + 0.25, "learning how actions were chosen").as_one_stage()
+        return fit_propensities(log, actions, learn, scaling, part)
+
+    chances = logging(0.0) if early else None
+    start, final = 0.25 * early, len(learn) < len(log.rewards) and control.effort != "fast"
+    part = control.part(start, start + 0.7, "learning the rewards").as_one_stage()
+    rewards = fit_rewards(log, actions, learn, scaling, part, final)
+    actions = settle_intervals(log, actions, rewards)
+    chances, terms = chances or logging(0.7), _terms(log, actions, goal)
+    part = control.part(0.95, 1.0, "weighting for missing rewards").as_one_stage()
+    present = presence(log, actions, learn, scaling, part)
+    evidence = _evidence(log, actions, terms, rewards, chances, present)
+    return Study(log, actions, terms, geometry, rewards, chances.model, evidence)
+
+
+def _terms(log: Log, actions: Actions, goal: Goal) -> Terms:
+    caps = by_action(actions, "max_share", goal.max_share, 1.0)
+    if caps.sum() < 1 - 1e-9:
+        raise InvalidInput(
+            "bad_max_share",
+            f"`max_share` adds up to {caps.sum():g}, so some rows could get no action. Raise a "
+            "share, or leave one action without a limit.",
+        )
+    baseline = len(actions.labels) // 2
+    if goal.baseline is not None:
+        baseline = int(positions(actions, "`baseline`", [goal.baseline])[0])
+    elif isinstance(actions, Arms):
+        baseline = int(np.bincount(actions.find(log.logged)).argmax())
+    return Terms(goal.sign, by_action(actions, "costs", goal.costs, 0.0), caps, baseline)
+
+
+def _evidence(
+    log: Log,
+    actions: Actions,
+    terms: Terms,
+    rewards: CrossFit,
+    chances: Propensities,
+    present: tuple[Floats, Flags],
+) -> Evidence:
+    given, heads = actions.find(log.logged), rewards.scores
+    as_logged = rewards_of(log.reward, heads, actions, log.logged)
+    residuals = terms.sign * (log.rewards - as_logged) * log.observed
+    floors = chances.model.floors.numpy()[given]
+    return Evidence(
+        actions=given,
+        expected=terms.sign * log.reward.decode(heads @ every_mix(actions).T).numpy() - terms.costs,
+        expected_as_logged=terms.sign * as_logged - terms.costs[given],
+        residuals=residuals,
+        noise=residual_noise(given, residuals, log.observed),
+        presence=log.observed / present[0],
+        recorded=present[1],
+        propensities=chances.every.numpy(),
+        inverse=1 / np.maximum(chances.logged, floors),
+        clipped=chances.logged < floors,
+        supported=chances.model.supported(chances.every).numpy(),
+        units=log.data.groups,
+        folds=rewards.folds,
+    )

@@ -1,0 +1,73 @@
+"""Category columns, and the matching of a cell to the level that it means."""
+
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lowfold.arrays import Integers
+from lowfold.storage import stored
+
+EMPTY = -1
+UNSEEN = -2
+
+MOST_FLAGS = 256
+"""Levels of one column that get an input of their own; each costs as much as a number column."""
+
+
+class Levels:
+    """Finds cells among known values. 1, "1" and 1.0 match, unless several are known."""
+
+    def __init__(self, values: Sequence[object]) -> None:
+        self._exact = {str(value): i for i, value in enumerate(values)}
+        self._loose = {_meaning(text): i for text, i in reversed(self._exact.items())}
+
+    def find(self, cells: pd.Series) -> Integers:
+        """Return each cell's position among the values, or `EMPTY` or `UNSEEN`."""
+        codes, distinct = pd.factorize(cells)
+        found = [
+            self._exact[text] if text in self._exact else self._loose.get(_meaning(text), UNSEEN)
+            for text in map(str, distinct)
+        ]
+        return np.array([*found, EMPTY], dtype=np.int64)[codes]
+
+
+def _meaning(text: str) -> Decimal | str:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return text.lower() if text.lower() in ("true", "false") else text.strip()
+    return number if number.is_finite() else text
+
+
+@stored("category")
+class Category:
+    """One input for each common level, and one for an empty cell if training had any."""
+
+    name: str
+    levels: tuple[str, ...]
+    """Every level seen, commonest first."""
+    n_common: int
+    has_empty: bool
+
+    @property
+    def width(self) -> int:
+        return self.n_common + self.has_empty
+
+    @cached_property
+    def known(self) -> Levels:
+        return Levels(self.levels)
+
+    def inputs(self, codes: Integers) -> Integers:
+        """Return the input that each cell switches on, or -1 for none."""
+        common = np.where((codes >= 0) & (codes < self.n_common), codes, -1)
+        return np.where((codes == EMPTY) & self.has_empty, self.n_common, common)
+
+
+def fit_category(name: str, cells: pd.Series, *, keep_levels: bool = True) -> Category:
+    counts = cells.dropna().astype(str).value_counts().sort_index()
+    counts = counts.sort_values(ascending=False, kind="stable")[: None if keep_levels else 0]
+    n_common = min(int((counts >= 2).sum()), MOST_FLAGS)
+    return Category(name, tuple(counts.index), n_common, bool(cells.isna().any()))

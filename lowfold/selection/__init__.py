@@ -1,0 +1,1 @@
+"""Choosing a model: splits, the search over learners, stacking and the final fit."""

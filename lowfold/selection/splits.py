@@ -1,0 +1,99 @@
+"""Which rows are held out, and how the others fall into folds.
+
+A group is a set of rows that must stay together: copies of one row, or one level of `group`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from lowfold.arrays import Floats, Integers
+from lowfold.errors import InvalidInput
+
+HELD_OUT_PARTS = 5
+"""One row in this many is held out."""
+MOST_HELD_OUT = 20_000
+ENOUGH_HELD_OUT = 60
+"""With fewer held-out rows than this, the whole fit is repeated with others held out."""
+ENOUGH_GROUPS = 8
+FEWEST_GROUPS = 4
+
+
+@dataclass(frozen=True)
+class Split:
+    learn: Integers
+    test: Integers
+
+
+def find_groups(hashes: Integers | None, declared: pd.Series | None, n_rows: int) -> Integers:
+    """Number the groups. A row whose `declared` cell is empty is a group by itself."""
+    alone = np.arange(n_rows)
+    copies = alone if hashes is None else pd.factorize(hashes)[0]
+    if declared is None:
+        return copies
+    codes = pd.factorize(declared)[0]
+    nodes = n_rows + np.where(codes < 0, codes.max() + 1 + alone, codes)
+    links = coo_array((np.ones(n_rows), (copies, nodes)), shape=(3 * n_rows, 3 * n_rows))
+    return pd.factorize(connected_components(links, directed=False)[1][copies])[0]
+
+
+def deal(groups: Integers, strata: Floats, n_parts: int, random: np.random.Generator) -> Integers:
+    """Deal whole groups into parts of about equal size, each with the whole range of `strata`."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(groups)
+    n_parts = min(n_parts, len(sizes))
+    shuffled = random.permutation(len(sizes))
+    order = shuffled[np.argsort((np.bincount(groups, strata) / sizes)[shuffled], kind="stable")]
+    hands = np.tile(np.arange(n_parts), (-(-len(sizes) // n_parts), 1))
+    parts = np.empty(len(sizes), dtype=np.int64)
+    parts[order] = random.permuted(hands, axis=1).ravel()[: len(sizes)]
+    if np.bincount(parts, sizes).max() > 1.5 * len(groups) / n_parts + 1:
+        loads = np.zeros(n_parts)
+        for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+            parts[group] = loads.argmin()
+            loads[parts[group]] += sizes[group]
+    return parts[groups]
+
+
+def deal_by_time(groups: Integers, times: Floats, n_parts: int) -> Integers:
+    """Cut whole groups into stretches of time, since neighbours in time are near copies."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    middles = np.bincount(groups, times) / np.bincount(groups)
+    ranks = np.argsort(np.argsort(middles, kind="stable"))
+    parts: Integers = (ranks * min(n_parts, len(ranks)) // len(ranks))[groups]
+    return parts
+
+
+def hold_out(groups: Integers, strata: Floats, random: np.random.Generator) -> list[Split]:
+    """Return one split, or for a small table as many as give a usable measure of the error."""
+    parts = deal(groups, strata, max(HELD_OUT_PARTS, len(groups) // MOST_HELD_OUT), random)
+    splits = []
+    for part in range(parts.max() + 1):
+        splits.append(Split(np.flatnonzero(parts != part), np.flatnonzero(parts == part)))
+        tested = groups[parts <= part]
+        if len(tested) >= ENOUGH_HELD_OUT and len(np.unique(tested)) >= ENOUGH_GROUPS:
+            break
+    return splits
+
+
+def hold_out_latest(groups: Integers, times: Floats, random: np.random.Generator) -> list[Split]:
+    """Test on the latest rows, and learn only from earlier rows of other groups."""
+    moments = np.unique(times)
+    cut = max(np.quantile(times, 1 - 1 / HELD_OUT_PARTS, method="higher"), moments[:2].max())
+    test = times >= cut
+    learn = ~test & ~np.isin(groups, groups[test])
+    if learn.sum() < 0.5 * (~test).sum():
+        # Most groups run through the whole period, so only some of them can be tested.
+        late = np.unique(groups[test])
+        tested = np.isin(groups, random.permutation(late)[: max(len(late) // 3, 1)])
+        test, learn = test & tested, ~test & ~tested
+    if len(np.unique(groups[learn])) < FEWEST_GROUPS - 1:
+        raise InvalidInput(
+            "too_few_rows",
+            "Too few rows come before the latest ones to learn from. The `time` column needs "
+            f"two values or more, and {FEWEST_GROUPS - 1} rows or groups before the last.",
+        )
+    return [Split(np.flatnonzero(learn), np.flatnonzero(test))]

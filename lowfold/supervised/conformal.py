@@ -1,0 +1,102 @@
+"""Conformal prediction intervals whose width follows the local error."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lowfold.arrays import Flags, Floats, in_batches
+from lowfold.learners.kernel import KernelRecipe, try_kernel, tune_kernel
+from lowfold.learners.sample import Candidate, Predictor, Sample
+from lowfold.representations.feature_map import View
+from lowfold.storage import stored
+
+ROWS_A_KNOT = 100
+"""Rows behind each knot of the width against the predicted value."""
+MOST_KNOTS = 10
+FACTORS = (0.4, 8.0)
+"""How far a row's place in the table may narrow or widen its interval."""
+
+
+@stored("bands")
+class Bands:
+    """The half-width is a function of the row times a function of the predicted value."""
+
+    view: View
+    by_row: Predictor
+    knots: Tensor
+    """(knots, outputs): predicted values."""
+    widths: Tensor
+    """(knots, outputs)."""
+
+    def half_widths(self, rows: Tensor, scores: Tensor) -> Tensor:
+        """Shapes: (rows, encoded inputs), (rows, outputs) -> (rows, outputs), standardised."""
+        factors = self.by_row(self.view(rows)).clamp(*FACTORS)
+        widths = _interpolate(scores.numpy(), self.knots.numpy(), self.widths.numpy())
+        return factors * torch.from_numpy(widths)
+
+
+def rows_needed(confidence: float) -> int:
+    """Return the fewest calibration rows whose largest error is a bound at this confidence."""
+    return math.ceil(confidence / (1 - confidence) - 1e-9)
+
+
+def fit_bands(
+    sample: Sample,
+    scores: Tensor,
+    guide: Candidate,
+    calibrates: Flags,
+    n_distinct: int,
+    confidence: float,
+) -> Bands | None:
+    """Shape the width on some rows and scale it on those marked, or do both on all if all are.
+
+    `scores` are held-out predictions of `sample`, `guide` lends its view, and `n_distinct` counts
+    the marked rows without their copies.
+    """
+    if n_distinct < rows_needed(confidence):
+        return None
+    shapes = calibrates if calibrates.all() else ~calibrates
+    errors = (scores - sample.targets).abs()
+    by_row, factors = _error_by_row(sample, errors, guide, shapes)
+    predicted = scores.double().cpu().numpy()
+    relative = (errors / factors.clamp(*FACTORS)).double().cpu().numpy()
+    knots, widths = _error_by_value(predicted[shapes], relative[shapes])
+    ratios = (relative / _interpolate(predicted, knots, widths))[calibrates]
+    level = min(math.ceil((n_distinct + 1) * confidence - 1e-9) / n_distinct, 1.0)
+    widths *= np.quantile(ratios, level, axis=0, method="inverted_cdf")
+    return Bands(guide.view, by_row, torch.from_numpy(knots), torch.from_numpy(widths))
+
+
+def _error_by_row(
+    sample: Sample, errors: Tensor, guide: Candidate, shapes: Flags
+) -> tuple[Predictor, Tensor]:
+    """Fit the relative size of the error, and give each row a value that did not see its own."""
+    which = torch.from_numpy(np.flatnonzero(shapes)).to(errors.device)
+    sizes = (errors[which] / errors[which].mean(0).clamp_min(1e-12)).clamp_max(FACTORS[1])
+    folds = sample.folds[which].unique(return_inverse=True)[1]
+    own = Sample(sample.rows[which], sizes, torch.ones_like(sizes[:, 0]), folds, False)
+    few = own.at_most(3000)
+    start = KernelRecipe(guide.recipe.lens, 96, "matern", log_width=0.0, log_penalty=1.0)
+    fitted = try_kernel(tune_kernel(start, guide.view(few.rows), few).kernel, guide.view, own)
+    factors = in_batches(lambda rows: fitted.predictor(guide.view(rows)), sample.rows)
+    factors[which] = fitted.out_of_fold
+    return fitted.predictor, factors
+
+
+def _error_by_value(predicted: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """Return knots, and near each a high quantile of the errors, whose tail must be covered."""
+    n_knots = min(max(len(predicted) // ROWS_A_KNOT, 2 if len(predicted) >= 60 else 1), MOST_KNOTS)
+    order = predicted.argsort(0, kind="stable")
+    values = np.array_split(np.take_along_axis(predicted, order, 0), n_knots)
+    pieces = np.array_split(np.take_along_axis(errors, order, 0), n_knots)
+    widths = np.array([np.quantile(piece, [0.8, 0.88, 0.94], axis=0).mean(0) for piece in pieces])
+    floor = np.maximum(0.02 * widths.mean(0), 1e-9)
+    return np.array([np.median(piece, axis=0) for piece in values]), np.maximum(widths, floor)
+
+
+def _interpolate(predicted: Floats, knots: Floats, widths: Floats) -> Floats:
+    return np.stack(
+        [np.interp(*own) for own in zip(predicted.T, knots.T, widths.T, strict=True)], 1
+    )

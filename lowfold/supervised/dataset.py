@@ -1,0 +1,190 @@
+"""A table made ready for learning: usable rows, encoded, with their weights, groups and times."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from lowfold.arrays import Flags, Floats, Integers
+from lowfold.control import Control
+from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.learners.sample import Sample
+from lowfold.preprocessing.encoder import Encoder, fit_encoder, hash_rows
+from lowfold.preprocessing.targets import (
+    ClassTarget,
+    Target,
+    fit_class_target,
+    fit_number_targets,
+    labelled,
+)
+from lowfold.selection import splits
+
+FEWEST_ROWS = 10
+N_FOLDS = {"fast": 3, "standard": 4, "thorough": 4}
+RARE_CLASS = 5
+ENOUGH_POINTS = 50
+"""With this many different feature rows, equal features make copies whatever their targets.
+With fewer, the table is a design whose points fresh rows will repeat."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column of a frame is for."""
+
+    features: tuple[str, ...]
+    targets: tuple[str, ...]
+    is_classes: bool = False
+    named: tuple[str, ...] = ()
+    """Features that the user asked for, which are kept even if they look like ids."""
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    encoder: Encoder
+    target: Target
+    positions: Integers
+    """Where each usable row is in the frame."""
+    rows: Tensor
+    truth: Floats
+    """(rows, targets) in the user's units, or (rows, 1) of class numbers."""
+    weights: Floats
+    hashes: Integers
+    repeats_by_chance: bool
+    """Whether the columns have so few values that equal rows need not be copies."""
+    feature_hashes: Integers
+    features_repeat: bool
+    """The same two for the features alone."""
+    groups: Integers
+    times: Floats | None
+    warnings: list[Notice]
+
+    def hold_out(self, control: Control) -> list[splits.Split]:
+        random = control.random("hold out")
+        if self.times is not None:
+            return splits.hold_out_latest(self.groups, self.times, random)
+        return splits.hold_out(self.groups, self.truth[:, 0], random)
+
+    def sample(self, which: Integers, control: Control) -> Sample:
+        """Return these rows on the device, dealt into folds."""
+        n_folds = N_FOLDS[control.effort]
+        if self.times is None:
+            strata = self.truth[which, 0]
+            folds = splits.deal(self.groups[which], strata, n_folds, control.random("folds"))
+        else:
+            folds = splits.deal_by_time(self.groups[which], self.times[which], n_folds)
+        relative = self.weights[which] / self.weights[which].mean()
+        weights = torch.from_numpy(relative.clip(min=1e-20)).float()
+        rows = self.rows if len(which) == len(self.rows) else self.rows[which]
+        parts = (rows, self.target.outputs(self.truth[which]), weights, torch.from_numpy(folds))
+        rows, targets, weights, dealt = (part.to(control.device) for part in parts)
+        return Sample(rows, targets, weights, dealt, isinstance(self.target, ClassTarget))
+
+
+def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
+    usable, warnings = _usable_rows(frame, roles)
+    require_rows(int(usable.sum()), "rows with a target")
+    if not usable.all():
+        frame = frame[usable]
+    target: Target
+    if roles.is_classes:
+        target = fit_class_target(frame, roles.targets[0])
+        warnings += _rare_classes(frame[roles.targets[0]])
+    else:
+        target = fit_number_targets(frame, roles.targets)
+    encoder, notices = fit_encoder(frame[list(roles.features)], roles.named)
+    encoded, truth = encoder.encode(frame), target.read(frame)
+    hashes = hash_rows(truth, encoded.hashes)
+    by_chance = repeats_by_chance(frame[[*encoder.columns, *roles.targets]], hashes)
+    if not by_chance:
+        require_rows(len(np.unique(hashes)), "different rows")
+    n_points = len(np.unique(encoded.hashes))
+    few_points = n_points < min(ENOUGH_POINTS, len(frame))
+    features_repeat = few_points or repeats_by_chance(frame[encoder.columns], encoded.hashes)
+    copies = encoded.hashes if not features_repeat else None if by_chance else hashes
+    groups = splits.find_groups(copies, frame[roles.group] if roles.group else None, len(frame))
+    if groups.max() + 1 < splits.FEWEST_GROUPS:
+        raise InvalidInput(
+            "too_few_groups",
+            f'Column "{roles.group}" has {groups.max() + 1} separate groups. Holding whole groups '
+            f"out needs at least {splits.FEWEST_GROUPS}.",
+        )
+    return Dataset(
+        encoder=encoder,
+        target=target,
+        positions=np.flatnonzero(usable),
+        rows=encoded.matrix,
+        truth=truth,
+        weights=frame[roles.weight].to_numpy(np.float64) if roles.weight else np.ones(len(frame)),
+        hashes=hashes,
+        repeats_by_chance=by_chance,
+        feature_hashes=encoded.hashes,
+        features_repeat=features_repeat,
+        groups=groups,
+        times=np.asarray(frame[roles.time].rank(), np.float64) if roles.time else None,
+        warnings=warnings + notices,
+    )
+
+
+def require_rows(count: int, what: str) -> None:
+    if count < FEWEST_ROWS:
+        raise InvalidInput(
+            "too_few_rows", f"The table has {count} {what}. A fit needs at least {FEWEST_ROWS}."
+        )
+
+
+def repeats_by_chance(frame: pd.DataFrame, hashes: Integers, most_distinct: float = 0.1) -> bool:
+    """Say whether independent columns with these values would repeat rows about as often.
+
+    Where they would, fresh rows repeat training rows too. Holding equal rows out together would
+    then test only on combinations, or on labels for a combination, that training never saw.
+    A column with over `most_distinct` different values a row says no.
+    """
+    twins = np.square(np.unique(hashes, return_counts=True)[1]).sum() / len(hashes) - 1
+    expected = float(len(frame))
+    for _, cells in frame.items():
+        if twins == 0 or expected < max(twins / 50, 0.05):
+            return False
+        expected *= np.square(cells.value_counts(normalize=True, dropna=False)).sum()
+        if cells.nunique() > most_distinct * len(frame):
+            return False
+    return bool(expected >= max(twins / 50, 0.05))
+
+
+def _usable_rows(frame: pd.DataFrame, roles: Roles) -> tuple[Flags, list[Notice]]:
+    usable, warnings = np.ones(len(frame), dtype=np.bool_), []
+
+    def keep(marks: Flags, code: str, reason: str) -> None:
+        if lost := int((usable & ~marks).sum()):
+            warnings.append(Notice(code, f"Left out {lost} of {len(frame)} rows: {reason}."))
+        usable[~marks] = False
+
+    reason = f"{listed(roles.targets)} is empty or infinite"
+    keep(labelled(frame, roles.targets), "missing_targets", reason)
+    if roles.time:
+        keep(labelled(frame, [roles.time]), "missing_times", f'"{roles.time}" is empty')
+    if roles.weight:
+        weights = frame[roles.weight].to_numpy(np.float64, na_value=np.nan)
+        if len(bad := np.flatnonzero(usable & ~(np.isfinite(weights) & (weights >= 0)))):
+            found = "is empty" if np.isnan(weights[bad[0]]) else f"has {weights[bad[0]]:g}"
+            raise InvalidInput(
+                "bad_weight",
+                f'Weight column "{roles.weight}" {found} in row {bad[0] + 1}. '
+                "Every weight must be a number that is zero or more.",
+            )
+        keep(weights > 0, "zero_weights", f'"{roles.weight}" is zero')
+    return usable, warnings
+
+
+def _rare_classes(labels: pd.Series) -> list[Notice]:
+    counts = labels.value_counts()
+    rare = counts.index[counts < RARE_CLASS]
+    message = (
+        f"Fewer than {RARE_CLASS} rows have the class {listed(rare)}. The model knows such a "
+        "class, but the metrics say little about it."
+    )
+    return [Notice("rare_classes", message)] if len(rare) else []

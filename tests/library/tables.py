@@ -1,0 +1,61 @@
+"""Small tables with a known truth, and a quick way to fit them."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from lowfold.control import Control
+from lowfold.storage import for_serving
+from lowfold.supervised.dataset import Roles
+from lowfold.supervised.fit import fit_supervised
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def wavy(n_rows, seed=0, noise=0.1):
+    """Four columns, of which `a` and `b` decide `y`."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.uniform(-1, 1, (n_rows, 4)), columns=list("abcd"))
+    return frame.assign(y=np.sin(3 * frame.a) + frame.b**2 + noise * random.normal(size=n_rows))
+
+
+def spectra(n_rows, seed=0):
+    """Smooth curves under a random gain and offset; `y` is the height of a faint peak."""
+    random, grid = np.random.default_rng(seed), np.linspace(0, 1, 80)
+    heights = random.uniform(size=(n_rows, 2))
+    peaks = np.exp(-(((grid - np.array([[0.3], [0.7]])) / 0.1) ** 2))
+    curves = (2 * grid**2 + 0.2 * heights @ peaks) * random.uniform(0.5, 2, (n_rows, 1))
+    curves += random.normal(size=(n_rows, 1)) + 1e-4 * random.normal(size=curves.shape)
+    return pd.DataFrame(curves).add_prefix("x").assign(y=heights[:, 0])
+
+
+def pictures(n_rows, seed=0, shape=(10, 12)):
+    """A soft bar somewhere in a grid, beside another column; `y` is how far the bar leans."""
+    random = np.random.default_rng(seed)
+    lean, down, across = random.uniform(-1, 1, (3, n_rows, 1, 1))
+    rows, columns = np.meshgrid(*(np.linspace(-2, 2, side) for side in shape), indexing="ij")
+    along = (rows - down) * np.cos(lean) + (columns - across) * np.sin(lean)
+    beside = (columns - across) * np.cos(lean) - (rows - down) * np.sin(lean)
+    cells = np.exp(-(along**2) - (beside / 0.4) ** 2).reshape(n_rows, -1)
+    frame = pd.DataFrame(cells + 0.01 * random.normal(size=cells.shape)).add_prefix("cell")
+    frame.insert(0, "other", random.normal(size=n_rows))
+    return frame.assign(y=lean.ravel())
+
+
+def fit(frame, targets=("y",), *, options=None, control=None, **roles):
+    taken = {*targets, *(roles.get(role) for role in ("weight", "group", "time"))}
+    features = tuple(name for name in frame if name not in taken)
+    control = control or Control(DEVICE, effort="fast")
+    return fit_supervised(frame, Roles(features, targets, **roles), control, options)
+
+
+def predict(fitted, frame, **options):
+    return for_serving(fitted.model).predict(frame, **options)
+
+
+def rmse(fitted, frame):
+    return float(np.sqrt(np.mean((predict(fitted, frame).values[:, 0] - frame.y) ** 2)))
+
+
+def codes(notices):
+    return {notice.code for notice in notices}

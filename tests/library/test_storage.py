@@ -1,0 +1,27 @@
+import json
+
+import numpy as np
+import pytest
+
+from lowfold.storage import for_serving, pack, unpack
+from lowfold.supervised.model import SupervisedModel
+from tests.library.tables import fit, predict, wavy
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return fit(wavy(400).assign(kind=["p", "q"] * 200))
+
+
+def test_a_saved_model_predicts_the_same(fitted):
+    fresh = wavy(20, seed=1).assign(kind="q")
+    loaded = for_serving(unpack(SupervisedModel, *pack(fitted.model))).predict(fresh)
+    np.testing.assert_array_equal(loaded.values, predict(fitted, fresh).values)
+    np.testing.assert_array_equal(loaded.upper, predict(fitted, fresh).upper)
+
+
+def test_a_later_format_is_refused(fitted):
+    description, weights = pack(fitted.model)
+    later = json.dumps(json.loads(description) | {"format": 99})
+    with pytest.raises(ValueError, match="newer Lowfold"):
+        unpack(SupervisedModel, later, weights)
