@@ -1,1 +1,55 @@
-"""The mathematics and the Python API. Nothing here imports the service."""
+"""The mathematics and the Python API. Nothing here imports the service.
+
+Names load on first use, so that the client starts without torch and the estimators without httpx.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from lowfold.errors import (
+    DamagedFile,
+    ForeignFile,
+    IncompleteFile,
+    InvalidInput,
+    LowfoldError,
+    LowfoldWarning,
+    ModelFileError,
+    NewerFile,
+    TooLarge,
+    TooMany,
+)
+
+_HOMES = {
+    "Classifier": "lowfold.estimators.classifier",
+    "Client": "lowfold.client",
+    "Regressor": "lowfold.estimators.regressor",
+    "load": "lowfold.serving.loading",
+}
+
+if TYPE_CHECKING:
+    __version__: str
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES, "__version__"})
+
+
+__all__ = [
+    "DamagedFile",
+    "ForeignFile",
+    "IncompleteFile",
+    "InvalidInput",
+    "LowfoldError",
+    "LowfoldWarning",
+    "ModelFileError",
+    "NewerFile",
+    "TooLarge",
+    "TooMany",
+]

@@ -4,6 +4,7 @@ Every layer raises these, so this module imports only the standard library.
 """
 
 import json
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
@@ -21,6 +22,24 @@ class Notice:
     """What happened, in plain words."""
 
 
+class LowfoldWarning(UserWarning):
+    """A notice, as Python code hears of it. `code` is the notice's."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def warn(notices: Iterable[Notice], stacklevel: int = 2) -> None:
+    """Raise each notice as a warning. By default it points at the caller's own caller."""
+    for notice in notices:
+        warnings.warn(LowfoldWarning(notice.code, notice.message), stacklevel=stacklevel + 1)
+
+
 class LowfoldError(Exception):
     """A fault that the user can mend. `detail` names the cause and the remedy."""
 
@@ -35,10 +54,30 @@ class LowfoldError(Exception):
         return self.detail
 
 
-class InvalidInput(LowfoldError):
+class InvalidInput(LowfoldError, ValueError):
     """A file, a spec or the data cannot give what was asked."""
 
     status = 422
+
+
+class ModelFileError(InvalidInput):
+    """A file cannot be opened as a model. Each subclass is one reason."""
+
+
+class DamagedFile(ModelFileError):
+    """It was cut short or changed after it was written."""
+
+
+class ForeignFile(ModelFileError):
+    """It is not a Lowfold model."""
+
+
+class NewerFile(ModelFileError):
+    """It is in a later format than this Lowfold reads."""
+
+
+class IncompleteFile(ModelFileError):
+    """It came from Lowfold 0.1.0, whose downloads hold the tensors and no description."""
 
 
 class TooLarge(LowfoldError):
