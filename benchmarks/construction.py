@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.protocol import geometric_mean
 from benchmarks.tables import Table
-from lowfold.construction.fit import Goal, construct
+from lowfold.construction.fit import ConstructionGoal, construct
 from lowfold.control import Control
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
@@ -32,7 +32,9 @@ class Run:
 def run(generator: Generator, epsilon: float, options: argparse.Namespace) -> Run:
     frame = generator.draw(options.rows, generator.embedding_seed).frame
     began = time.process_time()
-    built = construct(frame, Roles(generator.features, ("target",)), Goal(epsilon), Control())
+    built = construct(
+        frame, Roles(generator.features, ("target",)), ConstructionGoal(epsilon), Control()
+    )
     seconds, model = time.process_time() - began, for_serving(built.model)
     error = gap = 0.0
     for start in range(0, options.fresh, BATCH_ROWS):
@@ -73,7 +75,11 @@ def against_epsilon(options: argparse.Namespace) -> None:
         return
     table = Table("Problem", "Slope of log size against log 1/ε", "d/α")
     for problem, slope in slopes.items():
-        table.row(problem, slope, Generator(problem).definition.intrinsic_dim / Goal(1).smoothness)
+        table.row(
+            problem,
+            slope,
+            Generator(problem).definition.intrinsic_dim / ConstructionGoal(1).smoothness,
+        )
 
 
 def against_columns(options: argparse.Namespace) -> None:

@@ -19,7 +19,7 @@ from lowfold.distribution import fidelity
 from lowfold.distribution.distances import wasserstein
 from lowfold.distribution.fit import Form, as_model, read_table, train_generator
 from lowfold.distribution.model import DistributionModel
-from lowfold.distribution.report import Report, report
+from lowfold.distribution.report import DistributionReport, report
 from lowfold.learners.options import Options
 from lowfold.preprocessing.encoder import fit_encoder
 from lowfold.synthetic.generator import Generator
@@ -33,7 +33,7 @@ class Fitted:
     model: DistributionModel
     monge: DistributionModel
     """The same without the adversarial stage."""
-    report: Report
+    report: DistributionReport
     critic_steps: int
     cpu_seconds: float
 

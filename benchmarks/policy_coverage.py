@@ -17,7 +17,7 @@ from lowfold.control import Control
 from lowfold.geometry.metric import fit_metric
 from lowfold.policy.fit import PolicyFit
 from lowfold.policy.regret import find_cells
-from lowfold.policy.report import Report, report
+from lowfold.policy.report import PolicyReport, report
 from lowfold.storage import for_serving
 from workers.warmup import warm_up
 
@@ -47,7 +47,7 @@ def fresh_cells(log: KnownLog, fit: PolicyFit) -> Integers:
     return find_cells(points, fit.study.scaling)[squared_distances(fresh, points).argmin(1).numpy()]
 
 
-def holds(log: KnownLog, fit: PolicyFit, found: Report, got: Floats) -> list[float]:
+def holds(log: KnownLog, fit: PolicyFit, found: PolicyReport, got: Floats) -> list[float]:
     """`got` is each fresh row's true reward under the policy."""
     fixed = {a: log.rewards(np.full(len(got), a)) for a in fit.study.actions.labels}
     others = fixed | {"logging": log.rewards(log.logged)}
@@ -66,9 +66,9 @@ def repeat(name: str, n_rows: int, seed: int) -> dict[str, list[float]]:
     log = draw(name, n_rows, seed)
     fit, actions, _ = log.fit(Control(seed=seed, effort="fast"))
     results = {"learnt": holds(log, fit, fit.report, log.rewards(actions))}
-    labels, evidence = np.array(fit.study.actions.labels), fit.study.evidence
+    labels, nuisances = np.array(fit.study.actions.labels), fit.study.nuisances
     decided = for_serving(fit.model).decide(log.test)
-    worst = np.where(evidence.supported, evidence.expected, np.inf).argmin(1)
+    worst = np.where(nuisances.supported, nuisances.expected, np.inf).argmin(1)
     fresh_worst = np.where(decided.probabilities > 0, decided.expected_rewards, np.inf).argmin(1)
     random = np.random.default_rng(seed)
     half = np.where(random.uniform(size=len(worst)) < 0.5, fit.chosen, worst)

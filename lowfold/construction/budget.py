@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from lowfold.arrays import in_batches
+from lowfold.construction.approximant import Approximant, SawtoothLevels
 from lowfold.construction.arithmetic import MOST_LEVELS, levels_for
-from lowfold.construction.blueprint import Blueprint, Levels
 
 POLYNOMIAL_SHARE = 0.6
 """Of epsilon, for the polynomials on the rows at hand. Fresh rows find somewhat worse places."""
@@ -35,14 +35,14 @@ class ErrorBudget:
     """What `taylor` would be with exact products. It holds any noise in the target."""
 
 
-def with_levels(exact: Blueprint, points: Tensor, epsilon: float) -> Blueprint:
+def with_levels(exact: Approximant, points: Tensor, epsilon: float) -> Approximant:
     """Give each sub-network about the fewest sawtooth functions that keep to its share."""
     wanted = in_batches(exact.at, points)
 
     def enough(field: str) -> int:
         count = 1
         while count < MOST_LEVELS:
-            rough = replace(exact, levels=Levels(**{field: count}))
+            rough = replace(exact, levels=SawtoothLevels(**{field: count}))
             excess = _gap(in_batches(rough.at, points), wanted) / (PRODUCT_SHARE * epsilon)
             if excess <= 1:
                 break
@@ -51,15 +51,15 @@ def with_levels(exact: Blueprint, points: Tensor, epsilon: float) -> Blueprint:
 
     box = float(exact.projection.bounds.square().sum())
     charts = levels_for(DISTANCE_ERROR * exact.balls.edges[0] / box)
-    return replace(exact, levels=Levels(charts, enough("taylor"), enough("pairing")))
+    return replace(exact, levels=SawtoothLevels(charts, enough("taylor"), enough("pairing")))
 
 
-def measure_budget(blueprint: Blueprint, points: Tensor, truth: Tensor) -> ErrorBudget:
+def measure_budget(approximant: Approximant, points: Tensor, truth: Tensor) -> ErrorBudget:
     """Swap exact arithmetic for the network's, one sub-network at a time."""
-    own = blueprint.levels
-    steps = Levels(), Levels(taylor=own.taylor), replace(own, pairing=None), own
+    own = approximant.levels
+    steps = SawtoothLevels(), SawtoothLevels(taylor=own.taylor), replace(own, pairing=None), own
     exact, taylor, charts, whole = (
-        in_batches(replace(blueprint, levels=step).at, points) for step in steps
+        in_batches(replace(approximant, levels=step).at, points) for step in steps
     )
     terms = _gap(charts, taylor), _gap(taylor, truth), _gap(whole, charts)
     return ErrorBudget(*terms, sum(terms), _gap(exact, truth))

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from lowfold.arrays import Floats, Integers
+from lowfold.construction.approximant import Approximant, Balls, Polynomials, PrincipalProjection
 from lowfold.construction.arithmetic import product_circuit, square_circuit
-from lowfold.construction.blueprint import Balls, Blueprint, Polynomials, Projection
 from lowfold.construction.circuits import (
     Circuit,
     Matrix,
@@ -35,22 +35,26 @@ class SubNetwork(IntEnum):
     PAIRING = 3
 
 
-def compile_network(blueprint: Blueprint, scaler: Scaler) -> Circuit:
-    levels, balls, bounds = blueprint.levels, blueprint.balls, blueprint.projection.bounds.numpy()
+def compile_network(approximant: Approximant, scaler: Scaler) -> Circuit:
+    levels, balls, bounds = (
+        approximant.levels,
+        approximant.balls,
+        approximant.projection.bounds.numpy(),
+    )
     assert levels.charts and levels.taylor and levels.pairing, "No ReLU network squares exactly."
     shares = chart_determination(balls, bounds, levels.charts)
-    values = taylor(blueprint.polynomials, balls.centres.numpy(), bounds, levels.taylor)
+    values = taylor(approximant.polynomials, balls.centres.numpy(), bounds, levels.taylor)
     network = chain(
-        owned(projection(blueprint.projection, scaler), SubNetwork.PROJECTION),
+        owned(projection(approximant.projection, scaler), SubNetwork.PROJECTION),
         affine(blockwise([[1], [1]], eye(len(bounds)))),
         beside(owned(shares, SubNetwork.CHART_DETERMINATION), owned(values, SubNetwork.TAYLOR)),
         owned(pairing(len(balls.centres), levels.pairing), SubNetwork.PAIRING),
-        owned(affine([[blueprint.reach]], blueprint.centre), SubNetwork.PAIRING),
+        owned(affine([[approximant.reach]], approximant.centre), SubNetwork.PAIRING),
     )
     return pruned(network)
 
 
-def projection(own: Projection, scaler: Scaler) -> Circuit:
+def projection(own: PrincipalProjection, scaler: Scaler) -> Circuit:
     """Clip and scale the columns as the encoder does, then give each axis in units of its bound."""
     low, high, scale = scaler.low.numpy(), scaler.high.numpy(), scaler.scale.numpy()
     spans = np.where(high > low, high - low, np.inf)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import Integers, in_batches, principal_axes, spread_rows
-from lowfold.construction.blueprint import Balls, Projection
+from lowfold.construction.approximant import Balls, PrincipalProjection
 from lowfold.errors import InvalidInput
 from lowfold.preprocessing.numbers import Scaler
 
@@ -22,7 +22,7 @@ bump covers every such row, nearly alone. The others catch fresh rows that fall 
 CHART_GROWTH = 1.5
 
 
-def fit_projection(scaler: Scaler, encoded: Tensor, which: Integers) -> Projection:
+def fit_projection(scaler: Scaler, encoded: Tensor, which: Integers) -> PrincipalProjection:
     """Learn from the rows `which`. Shapes: (rows, encoded inputs)."""
     rows, numbers = torch.from_numpy(which), encoded[:, : len(scaler.scale)]
     some = numbers[rows[spread_rows(len(rows), AXES_ROWS)]].double()
@@ -38,7 +38,7 @@ def fit_projection(scaler: Scaler, encoded: Tensor, which: Integers) -> Projecti
     mean = some.mean(0) @ axes
     points = in_batches(lambda own: numbers[own].double() @ axes - mean, rows)
     limits = scaler(torch.stack([scaler.low, scaler.high]))
-    return Projection(limits, axes, mean, BOX_MARGIN * points.abs().amax(0))
+    return PrincipalProjection(limits, axes, mean, BOX_MARGIN * points.abs().amax(0))
 
 
 def finer_covers(points: Tensor) -> Iterator[Balls]:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import BATCH_ROWS, Floats, Integers, in_batches, spread_rows
-from lowfold.construction.blueprint import Blueprint, Levels
+from lowfold.construction.approximant import Approximant, SawtoothLevels
 from lowfold.construction.budget import (
     POLYNOMIAL_SHARE,
     ErrorBudget,
@@ -30,7 +30,7 @@ from lowfold.construction.network import (
     describe,
     store,
 )
-from lowfold.construction.search import Layout, Limit, Samples, Search
+from lowfold.construction.search import ChartFit, ChartSearch, LabelledPoints, Limit
 from lowfold.construction.size_curve import SizeCurve, SizePoint, size_curve
 from lowfold.control import Control
 from lowfold.errors import Notice
@@ -58,7 +58,7 @@ REMEDIES: dict[Limit, str] = {
 
 
 @dataclass(frozen=True)
-class Goal:
+class ConstructionGoal:
     epsilon: float
     smoothness: float = 2.0
     intrinsic_dim: float | None = None
@@ -95,26 +95,30 @@ class _Builder:
         self._centre = float(truth[learn].mean())
         self.reach = HEADROOM * float(abs(truth[which] - self._centre).max() or np.ptp(truth))
 
-        def samples(rows: Integers) -> Samples:
+        def samples(rows: Integers) -> LabelledPoints:
             values = torch.from_numpy((truth[rows] - self._centre) / self.reach)
             batches = torch.from_numpy(rows).split(BATCH_ROWS)
-            return Samples(torch.cat([self._projection(data.rows[own]) for own in batches]), values)
+            return LabelledPoints(
+                torch.cat([self._projection(data.rows[own]) for own in batches]), values
+            )
 
         self.used, self._checked = np.concatenate([learn, check]), samples(check)
-        self.search = Search(samples(learn), self._checked, self._projection.bounds, control)
+        self.search = ChartSearch(samples(learn), self._checked, self._projection.bounds, control)
 
     def tolerance(self, epsilon: float) -> float:
         return POLYNOMIAL_SHARE * epsilon / self.reach
 
-    def build(self, layout: Layout, epsilon: float) -> tuple[Blueprint, SparseNetwork]:
+    def build(self, layout: ChartFit, epsilon: float) -> tuple[Approximant, SparseNetwork]:
         parts = self._projection, layout.balls, layout.polynomials
-        exact = Blueprint(*parts, Levels(), self._centre, self.reach)
-        blueprint = with_levels(exact, self._checked.points, epsilon)
-        return blueprint, store(compile_network(blueprint, self._scaler))
+        exact = Approximant(*parts, SawtoothLevels(), self._centre, self.reach)
+        approximant = with_levels(exact, self._checked.points, epsilon)
+        return approximant, store(compile_network(approximant, self._scaler))
 
 
 @torch.no_grad()
-def construct(frame: pd.DataFrame, roles: Roles, goal: Goal, control: Control) -> Construction:
+def construct(
+    frame: pd.DataFrame, roles: Roles, goal: ConstructionGoal, control: Control
+) -> Construction:
     """Build from number columns and one target. It runs on the CPU, in double precision."""
     control.part(0.0, 0.05, "measuring the geometry")
     data = prepare(frame, roles)
@@ -138,8 +142,8 @@ def construct(frame: pd.DataFrame, roles: Roles, goal: Goal, control: Control) -
     )
 
     positions, truth = data.positions[split.test], data.truth[split.test, 0]
-    tested = Samples(_projected(model, frame, positions), torch.from_numpy(truth))
-    values = in_batches(model.blueprint.at, tested.points).numpy()
+    tested = LabelledPoints(_projected(model, frame, positions), torch.from_numpy(truth))
+    values = in_batches(model.approximant.at, tested.points).numpy()
     accuracy = model.accuracy(truth, values, data.groups[split.test])
     worst = np.argsort(-abs(values - truth))[:MULTIPLIED_OUT]
     literal = for_serving(model).multiplied_out(frame.iloc[positions[worst]])
@@ -154,7 +158,7 @@ def construct(frame: pd.DataFrame, roles: Roles, goal: Goal, control: Control) -
         accuracy=accuracy,
         limited_by=limit,
         weights_gap=float(abs(literal - values[worst]).max()),
-        budget=measure_budget(model.blueprint, tested.points, tested.values),
+        budget=measure_budget(model.approximant, tested.points, tested.values),
         architecture=architecture,
         size_curve=size_curve(points, dim, goal.smoothness),
         geometry=geometry,
@@ -174,20 +178,20 @@ def _projected(model: ConstructedModel, frame: pd.DataFrame, positions: Integers
     """Read these rows in double precision, as serving does."""
     batches = np.split(positions, range(BATCH_ROWS, len(positions), BATCH_ROWS))
     encoded = (model.encoder.encode(frame.iloc[own], torch.float64) for own in batches)
-    return torch.cat([model.blueprint.projection(own.matrix) for own in encoded])
+    return torch.cat([model.approximant.projection(own.matrix) for own in encoded])
 
 
 def _coarser(
-    builder: _Builder, finest: float, tested: Samples, control: Control
+    builder: _Builder, finest: float, tested: LabelledPoints, control: Control
 ) -> list[SizePoint]:
     points = []
     for epsilon in (finest * step for step in CURVE_STEPS):
         layout = builder.search.smallest(builder.tolerance(epsilon))
         # Beyond the target's own reach, a constant would do.
         if layout and epsilon < builder.reach and not control.late():
-            blueprint, network = builder.build(layout, epsilon)
+            approximant, network = builder.build(layout, epsilon)
             misses, size = (
-                in_batches(blueprint.at, tested.points) - tested.values,
+                in_batches(approximant.at, tested.points) - tested.values,
                 describe(network),
             )
             error = float(misses.abs().max())
@@ -195,7 +199,9 @@ def _coarser(
     return points
 
 
-def _shortfall(goal: Goal, accuracy: Accuracy, limit: Limit | None, dim: float) -> list[Notice]:
+def _shortfall(
+    goal: ConstructionGoal, accuracy: Accuracy, limit: Limit | None, dim: float
+) -> list[Notice]:
     if limit is None:
         return []
     message = (

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
-from lowfold.construction.blueprint import Blueprint
+from lowfold.construction.approximant import Approximant
 from lowfold.construction.network import SparseNetwork
 from lowfold.errors import Notice
 from lowfold.geometry.support import Support
@@ -46,13 +46,13 @@ class Evaluation:
     warnings: list[Notice]
 
 
-@stored("construction")
+@stored("construction", approximant="blueprint")
 class ConstructedModel:
     """Use it after `storage.for_serving`."""
 
     encoder: Encoder
     target: str
-    blueprint: Blueprint
+    approximant: Approximant
     network: SparseNetwork
     support: Support
     epsilon: float
@@ -65,7 +65,7 @@ class ConstructedModel:
         parts, slopes = [], []
         for encoded in self.encoder.batches(frame):
             rows, hashes = encoded.matrix, torch.from_numpy(encoded.hashes)
-            parts.append((self.blueprint(rows), *self.support(rows), hashes))
+            parts.append((self.approximant(rows), *self.support(rows), hashes))
             if gradients:
                 slopes.append(self._slopes(rows))
         values, *others = (torch.cat(own).numpy() for own in zip(*parts, strict=True))
@@ -101,5 +101,5 @@ class ConstructedModel:
     @torch.enable_grad()
     def _slopes(self, rows: Tensor) -> Tensor:
         given = rows.clone().requires_grad_()
-        (slopes,) = torch.autograd.grad(self.blueprint(given).sum(), given)
+        (slopes,) = torch.autograd.grad(self.approximant(given).sum(), given)
         return self.encoder.column_slopes(rows, slopes)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import spread_rows, squared_distances
-from lowfold.construction.blueprint import Balls, Polynomials
+from lowfold.construction.approximant import Balls, Polynomials
 from lowfold.geometry.monomials import compile_monomials, leading_monomials
 
 ROWS_A_TERM = 3

@@ -8,7 +8,7 @@ from typing import Literal
 from torch import Tensor
 
 from lowfold.arrays import spread_rows
-from lowfold.construction.blueprint import Balls, Pairs, Polynomials
+from lowfold.construction.approximant import Balls, Pairs, Polynomials
 from lowfold.construction.covering import finer_covers
 from lowfold.construction.patches import LocalFit, Patches
 from lowfold.control import Control
@@ -32,14 +32,14 @@ ROWS_AN_AXIS = 4
 
 
 @dataclass(frozen=True)
-class Samples:
+class LabelledPoints:
     points: Tensor
     """(rows, axes)."""
     values: Tensor
 
 
 @dataclass(frozen=True)
-class Layout:
+class ChartFit:
     """Charts with their polynomials, judged in exact arithmetic."""
 
     balls: Balls
@@ -56,12 +56,14 @@ class Layout:
         return _weights(n_charts, n_products, n_local, n_axes)
 
 
-class Search:
+class ChartSearch:
     """Tries ever finer covers, each with every number of terms that could be the smallest."""
 
-    def __init__(self, learn: Samples, check: Samples, bounds: Tensor, control: Control) -> None:
+    def __init__(
+        self, learn: LabelledPoints, check: LabelledPoints, bounds: Tensor, control: Control
+    ) -> None:
         self._learn, self._check, self._bounds, self._control = learn, check, bounds, control
-        self._layouts: list[Layout] = []
+        self._layouts: list[ChartFit] = []
         self._out_of_time = False
 
     def run(self, tolerance: float, fewest_terms: int) -> None:
@@ -89,10 +91,10 @@ class Search:
             seconds = time.monotonic() - began
             self._control.tell(math.log(n_charts) / math.log(TERMS_A_ROW * n_rows))
 
-    def smallest(self, tolerance: float) -> Layout | None:
+    def smallest(self, tolerance: float) -> ChartFit | None:
         return next((own for own in self._layouts if own.worst <= tolerance), None)
 
-    def closest(self) -> Layout:
+    def closest(self) -> ChartFit:
         return _first_as_good(self._layouts)
 
     def limit(self, intrinsic_dim: float) -> Limit:
@@ -112,25 +114,25 @@ class Search:
         while len(balls.centres) < len(best.balls.centres) and (finer := next(covers, None)):
             balls = finer
         counts = [best.polynomials.coefficients.shape[1]]
-        poorer = self._tried(balls, Samples(points, learn.values[half]), counts)[0]
+        poorer = self._tried(balls, LabelledPoints(points, learn.values[half]), counts)[0]
         return "rows" if poorer.typical > ROWS_MATTER * best.typical else "noise"
 
-    def _tried(self, balls: Balls, learn: Samples, counts: list[int]) -> list[Layout]:
+    def _tried(self, balls: Balls, learn: LabelledPoints, counts: list[int]) -> list[ChartFit]:
         patches = Patches(balls, learn.points, learn.values, max(counts))
         pairs = balls(self._check.points, self._bounds, None)
         return [self._judged(balls, pairs, fits) for fits in patches.fit(counts)]
 
-    def _judged(self, balls: Balls, pairs: Pairs, fits: list[LocalFit]) -> Layout:
+    def _judged(self, balls: Balls, pairs: Pairs, fits: list[LocalFit]) -> ChartFit:
         """Choose among the penalties."""
         terms, layouts = fits[0].polynomials.terms(pairs, None), []
         for fit in fits:
             values = pairs.total(fit.polynomials.values(pairs, terms) * pairs.shares)
             misses = (values - self._check.values).abs()
             worst, typical = max(float(misses.max()), fit.residual), float(misses.pow(4).mean())
-            layouts.append(Layout(balls, fit.polynomials, worst, typical**0.25))
+            layouts.append(ChartFit(balls, fit.polynomials, worst, typical**0.25))
         return _first_as_good(layouts)
 
-    def _keep(self, found: list[Layout]) -> None:
+    def _keep(self, found: list[ChartFit]) -> None:
         """Keep, smallest first, the layouts that are closer than all smaller ones."""
         ranked = sorted(self._layouts + found, key=lambda own: own.weights)
         self._layouts, worst, typical = [], math.inf, math.inf
@@ -140,7 +142,7 @@ class Search:
                 worst, typical = min(worst, own.worst), min(typical, own.typical)
 
 
-def _first_as_good(layouts: list[Layout]) -> Layout:
+def _first_as_good(layouts: list[ChartFit]) -> ChartFit:
     least = min(own.typical for own in layouts)
     return next(own for own in layouts if own.typical <= AS_GOOD * least)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lowfold.arrays import in_batches
 from lowfold.control import Control
-from lowfold.distribution.generator import Generator
+from lowfold.distribution.generator import GeneratorNetwork
 from lowfold.learners.feedforward import Feedforward, new_feedforward
 from lowfold.learners.sizing import Size
 from lowfold.storage import with_tensors
@@ -22,7 +22,7 @@ BATCH = 256
 POOL_ROWS = 16_384
 """The earlier blocks stay as they are, so their output is drawn once."""
 PENALTY = 10.0
-CRITIC_RATE, FINISH_RATE, LIFT_RATE = 2e-3, 2e-4, 1e-3
+CRITIC_RATE, LAST_BLOCK_RATE, LIFT_RATE = 2e-3, 2e-4, 1e-3
 AVERAGING = 0.03
 
 
@@ -55,26 +55,28 @@ class Critic:
 
 
 def contest(
-    start: Generator, rows: Tensor, is_subspace: bool, control: Control
-) -> Iterator[tuple[int, Generator]]:
+    start: GeneratorNetwork, rows: Tensor, is_subspace: bool, control: Control
+) -> Iterator[tuple[int, GeneratorNetwork]]:
     """Yield the step and the generator's moving average a few times, for the caller to judge."""
     random, space, dim = control.random("contest"), start.space, len(start.space.spreads)
-    radius: Tensor = (space.spreads * space.units).norm()
+    radius: Tensor = (space.spreads * space.scales).norm()
     pool = in_batches(start.transport, space.draw(min(POOL_ROWS, 8 * len(rows)), random))
     critic = Critic(space.lift, is_subspace, random)
-    finish = _trainable(new_feedforward(1, dim, Size(2, 64), dim, random), rows)
+    last_block = _trainable(new_feedforward(1, dim, Size(2, 64), dim, random), rows)
     lift = space.lift.clone().requires_grad_(is_subspace)
-    learning = Generator(replace(space, lift=lift), start.transport, finish)
+    learning = GeneratorNetwork(replace(space, lift=lift), start.transport, last_block)
     average, optimiser = (
-        with_tensors(finish, lambda t: t.detach().clone()),
-        _adam(finish, FINISH_RATE),
+        with_tensors(last_block, lambda t: t.detach().clone()),
+        _adam(last_block, LAST_BLOCK_RATE),
     )
 
     def some(table: Tensor) -> Tensor:
         return table[random.integers(len(table), size=BATCH)]
 
     def generated() -> Tensor:
-        return (learning.space.lifted(learning.finished(some(pool)), random) - space.mean) / radius
+        return (
+            learning.space.lifted(learning.through_last_block(some(pool)), random) - space.mean
+        ) / radius
 
     n_steps = STEPS[control.effort]
     for step in range(1, n_steps + 1):
@@ -91,10 +93,10 @@ def contest(
         optimiser.step()
         if is_subspace:
             _step_axes(lift, orthonormal=True)
-        for mean, now in zip(_parameters(average), _parameters(finish), strict=True):
+        for mean, now in zip(_parameters(average), _parameters(last_block), strict=True):
             mean.lerp_(now.detach(), AVERAGING)
         if step % (n_steps // N_LOOKS) == 0:
-            found = replace(learning, finish=average)
+            found = replace(learning, last_block=average)
             yield step, with_tensors(found, lambda tensor: tensor.detach().clone())
 
 

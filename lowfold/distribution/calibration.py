@@ -13,9 +13,9 @@ from lowfold.arrays import Floats, Integers
 from lowfold.distribution.columns import (
     DAY,
     CategoryColumn,
-    Column,
-    Kind,
+    GeneratedColumn,
     NumberColumn,
+    NumberKind,
     Phase,
 )
 from lowfold.distribution.subspace import is_flat
@@ -32,7 +32,7 @@ MISFIT = 2.5
 """Kolmogorov's statistic times the root of the rows. In a flat table a column that fits this well
 is left alone, since remapping it would push the rows off their subspace."""
 TAIL = 0.004
-KINDS: dict[str, Kind] = {
+KINDS: dict[str, NumberKind] = {
     "f": "number",
     "i": "integer",
     "u": "integer",
@@ -76,7 +76,7 @@ def prepare_rows(encoder: Encoder, frame: pd.DataFrame, encoded: Tensor) -> Prep
     return Prepared(encoder, frame, rows.mul_(weights), weights, flat)
 
 
-def calibrate(data: Prepared, learnt: Integers, outputs: Tensor) -> tuple[Column, ...]:
+def calibrate(data: Prepared, learnt: Integers, outputs: Tensor) -> tuple[GeneratedColumn, ...]:
     """Match a large sample of the generator's `outputs` to the rows `learnt`, column by column."""
     encoder, generated = data.encoder, np.asfortranarray(outputs.cpu().numpy())
     frame, gaps = data.frame.iloc[learnt], {}
@@ -84,7 +84,7 @@ def calibrate(data: Prepared, learnt: Integers, outputs: Tensor) -> tuple[Column
     at = len(encoder.numbers) + 2 * len(encoder.cycles)
     for i, column in enumerate(encoder.gaps):
         gaps[(~np.isfinite(values[:, column])).tobytes()] = at + i
-    columns: dict[str, Column] = {}
+    columns: dict[str, GeneratedColumn] = {}
     for i, (name, dtype) in enumerate(frame.dtypes[list(encoder.numbers)].items()):
         gap = gaps.get((~np.isfinite(values[:, i])).tobytes())
         columns[str(name)] = _number(data, i, KINDS[dtype.kind], values[:, i], generated, gap)
@@ -97,7 +97,7 @@ def calibrate(data: Prepared, learnt: Integers, outputs: Tensor) -> tuple[Column
 
 
 def _number(
-    data: Prepared, i: int, kind: Kind, cells: Floats, generated: Floats, gap: int | None
+    data: Prepared, i: int, kind: NumberKind, cells: Floats, generated: Floats, gap: int | None
 ) -> NumberColumn:
     encoder, known, own = data.encoder, np.isfinite(cells), generated[:, i].astype(np.float64)
     gap_level = float(known.mean())
@@ -165,7 +165,7 @@ def _plain_if_it_fits(plain: Floats, mapped: Floats, real: Floats, levels: Float
     return np.asarray(np.interp(plain, plain[[0, low, high, -1]], ends))
 
 
-def _steps(distinct: Floats, kind: Kind) -> float:
+def _steps(distinct: Floats, kind: NumberKind) -> float:
     """Find the coarsest grid that holds every value: decimal places, or days down to seconds."""
     grids = (1, 24, 1440, DAY) if kind == "datetime" else [10.0**power for power in range(-3, 7)]
     tolerance = 1e-3 / DAY if kind == "datetime" else 1e-13 * np.abs(distinct).max()

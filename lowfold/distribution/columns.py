@@ -14,7 +14,7 @@ from torch import Tensor
 from lowfold.arrays import Flags, Floats
 from lowfold.storage import stored
 
-Kind = Literal["number", "integer", "boolean", "datetime"]
+NumberKind = Literal["number", "integer", "boolean", "datetime"]
 
 DAY = 86_400.0
 
@@ -47,7 +47,7 @@ class Phase:
 @stored("number_column")
 class NumberColumn:
     name: str
-    kind: Kind
+    kind: NumberKind
     source: int
     knots: Tensor
     """(2, knots): outputs, and the values that they become. A date counts days."""
@@ -107,11 +107,11 @@ class CategoryColumn:
         return pd.Series(pd.array(list(self.levels), dtype="string")[own.argmax(1)])
 
 
-Column = NumberColumn | CategoryColumn
+GeneratedColumn = NumberColumn | CategoryColumn
 
 
 def decode(
-    columns: tuple[Column, ...], outputs: Tensor, random: np.random.Generator
+    columns: tuple[GeneratedColumn, ...], outputs: Tensor, random: np.random.Generator
 ) -> pd.DataFrame:
     values = np.asfortranarray(outputs.to("cpu", torch.float64).numpy())
     return pd.DataFrame({column.name: column.cells(values, random) for column in columns})

@@ -16,11 +16,11 @@ from lowfold.control import Control, CurvePoint
 from lowfold.distribution.adversary import STEPS, contest
 from lowfold.distribution.calibration import Prepared, calibrate, prepare_rows
 from lowfold.distribution.distances import wasserstein
-from lowfold.distribution.generator import Generator, Transport
+from lowfold.distribution.generator import GeneratorNetwork, Transport
 from lowfold.distribution.model import DistributionModel, row_hashes
 from lowfold.distribution.monge import fit_transport
 from lowfold.distribution.parts import split_rows
-from lowfold.distribution.rejection import fit_sieve
+from lowfold.distribution.rejection import fit_rejection_sampler
 from lowfold.distribution.subspace import Structure, find_space
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.geometry.summary import GeometrySummary, summarise
@@ -34,7 +34,7 @@ from lowfold.supervised.dataset import repeats_by_chance
 FEWEST_ROWS = 50
 CALIBRATION_ROWS = {"fast": 8000, "standard": 48_000, "thorough": 120_000}
 CALIBRATION_CELLS = 2**25
-SIEVE_ROWS = 50_000
+REJECTION_ROWS = 50_000
 CHANCE_HITS = 0.2
 COMMON = 0.01
 """A row that is this share of the table, such as one of zeros, is a spike and nobody's own."""
@@ -53,7 +53,7 @@ class Form:
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingTable:
     data: Prepared
     units: Integers
     learn: Integers
@@ -73,7 +73,7 @@ class Table:
 @dataclass(frozen=True)
 class Trained:
     model: DistributionModel
-    start: Generator
+    start: GeneratorNetwork
     """The generator before it met the critic."""
     is_subspace: bool
     curve: list[CurvePoint]
@@ -89,7 +89,7 @@ def require_rows(count: int, what: str = "rows") -> None:
 
 def read_table(
     frame: pd.DataFrame, features: list[str], form: Form, options: Options, control: Control
-) -> Table:
+) -> TrainingTable:
     require_rows(len(frame))
     encoder, warnings = fit_encoder(frame[features], form.named)
     # A value that only one row has would point to that row, so such text is never generated.
@@ -112,17 +112,17 @@ def read_table(
     data = prepare_rows(encoder, cells, encoded.matrix)
     scaling = options.scaling(len(frame), geometry)
     parts = split_rows(data.rows, units, control.random("hold out"))
-    return Table(data, units, *parts, by_chance, geometry, scaling, warnings)
+    return TrainingTable(data, units, *parts, by_chance, geometry, scaling, warnings)
 
 
 @torch.no_grad()
-def train_generator(table: Table, form: Form, control: Control) -> Trained:
+def train_generator(table: TrainingTable, form: Form, control: Control) -> Trained:
     rows = table.data.rows[table.learn].to(control.device)
     held_out = table.data.rows[table.validation].to(control.device)
     space, is_subspace = find_space(rows, form.structure, form.latent_dim)
     curve: list[CurvePoint] = []
 
-    def note(generator: Generator, step: int, done: float, part: Control) -> None:
+    def note(generator: GeneratorNetwork, step: int, done: float, part: Control) -> None:
         size = min(len(held_out), CURVE_ROWS)
         generated = generator(CURVE_ROWS, control.random("curve"))
         curve.append(
@@ -132,13 +132,13 @@ def train_generator(table: Table, form: Form, control: Control) -> Trained:
 
     def watch(transport: Transport, step: int, done: float) -> None:
         if done >= len(curve) / 8 - 0.01:
-            note(Generator(space, transport, None), step, done, matching)
+            note(GeneratorNetwork(space, transport, None), step, done, matching)
 
-    def distance(generator: Generator) -> float:
+    def distance(generator: GeneratorNetwork) -> float:
         return wasserstein(generator(2000, control.random("stopping")), held_out)
 
     matching = control.part(0.0, 0.7, "learning the Monge map")
-    best = start = Generator(
+    best = start = GeneratorNetwork(
         space, fit_transport(space, rows, held_out, table.scaling, matching, watch=watch), None
     )
     contesting = control.part(0.7, 0.9, "training against the critic")
@@ -157,7 +157,7 @@ def train_generator(table: Table, form: Form, control: Control) -> Trained:
 
 @torch.no_grad()
 def as_model(
-    table: Table, generator: Generator, learnt: Integers, control: Control
+    table: TrainingTable, generator: GeneratorNetwork, learnt: Integers, control: Control
 ) -> DistributionModel:
     data = table.data
     n_rows = min(
@@ -166,15 +166,17 @@ def as_model(
     space, random = generator.space, control.random("calibration")
     points = generator.points(n_rows, random)
     if data.is_continuous:
-        real = space.latent(data.rows[learnt[:SIEVE_ROWS]].to(points))
-        generator = replace(generator, sieve=fit_sieve(points * space.units, real * space.units))
+        real = space.latent(data.rows[learnt[:REJECTION_ROWS]].to(points))
+        generator = replace(
+            generator, rejection=fit_rejection_sampler(points * space.scales, real * space.scales)
+        )
     columns = calibrate(data, learnt, generator.rows(points, random))
     model = DistributionModel(data.encoder, generator, columns, torch.empty(0, dtype=torch.int64))
     model = with_tensors(model, Tensor.cpu)
     return replace(model, withheld=_withheld(table, model))
 
 
-def _withheld(table: Table, model: DistributionModel) -> Tensor:
+def _withheld(table: TrainingTable, model: DistributionModel) -> Tensor:
     """Return the hashes of the rows that are somebody's own.
 
     Where rows often repeat and the generator also lands on some that it never learnt, they repeat

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import in_batches
-from lowfold.distribution.rejection import Sieve
+from lowfold.distribution.rejection import RejectionSampler
 from lowfold.learners.feedforward import Feedforward
 from lowfold.storage import stored
 
@@ -53,14 +53,14 @@ class Transport:
         return points
 
 
-@stored("space")
+@stored("space", scales="units")
 class Space:
     """The subspace that rows are generated in."""
 
     mean: Tensor
     lift: Tensor
     """U: (inputs, latent), with orthonormal columns."""
-    units: Tensor
+    scales: Tensor
     """(latent,): the length that the networks see as one on each axis."""
     spreads: Tensor
     """(latent,): the rows' deviation on each axis, in those units."""
@@ -68,38 +68,38 @@ class Space:
     """(inputs,): the deviation of what lies off the subspace."""
 
     def latent(self, rows: Tensor) -> Tensor:
-        return (rows - self.mean) @ self.lift / self.units
+        return (rows - self.mean) @ self.lift / self.scales
 
     def draw(self, n_rows: int, random: np.random.Generator) -> Tensor:
         return normal(random, n_rows, len(self.spreads)).to(self.spreads) * self.spreads
 
     def lifted(self, points: Tensor, random: np.random.Generator) -> Tensor:
-        rows = torch.addmm(self.mean, points * self.units, self.lift.T)
+        rows = torch.addmm(self.mean, points * self.scales, self.lift.T)
         if not self.noise.any():
             return rows
         return rows + normal(random, *rows.shape).to(rows) * self.noise
 
 
-@stored("generator")
-class Generator:
+@stored("generator", last_block="finish", rejection="sieve")
+class GeneratorNetwork:
     space: Space
     transport: Transport
-    finish: Feedforward | None
+    last_block: Feedforward | None
     """The last residual block, which learns from the critic."""
-    sieve: Sieve | None = None
+    rejection: RejectionSampler | None = None
 
-    def finished(self, points: Tensor) -> Tensor:
-        return points + self.finish(points) if self.finish else points
+    def through_last_block(self, points: Tensor) -> Tensor:
+        return points + self.last_block(points) if self.last_block else points
 
     def points(self, n_rows: int, random: np.random.Generator) -> Tensor:
         """Shapes: (rows, latent)."""
         start = self.space.draw(n_rows, random)
-        return in_batches(lambda own: self.finished(self.transport(own)), start)
+        return in_batches(lambda own: self.through_last_block(self.transport(own)), start)
 
     def rows(self, points: Tensor, random: np.random.Generator) -> Tensor:
         """Lift those points that pass the sieve."""
-        if self.sieve:
-            points = points[self.sieve.keeps(points * self.space.units, random)]
+        if self.rejection:
+            points = points[self.rejection.keeps(points * self.space.scales, random)]
         return self.space.lifted(points, random)
 
     def __call__(self, n_draws: int, random: np.random.Generator) -> Tensor:

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import Flags, Integers
-from lowfold.distribution.columns import Column, decode
-from lowfold.distribution.generator import Generator
+from lowfold.distribution.columns import GeneratedColumn, decode
+from lowfold.distribution.generator import GeneratorNetwork
 from lowfold.errors import InvalidInput, listed
 from lowfold.preprocessing.encoder import Encoder, hash_rows, number_cells
 from lowfold.storage import stored
@@ -26,7 +26,7 @@ MOST_DRAWS = 20_000_000
 
 
 @dataclass(frozen=True)
-class Wanted:
+class CellCondition:
     """What a cell must be: one of some values, or else inside closed limits."""
 
     values: pd.Series | None = None
@@ -48,8 +48,8 @@ class DistributionModel:
     """It stays in single precision: blocks have a fixed size, so a seed's rows do not change."""
 
     encoder: Encoder
-    generator: Generator
-    columns: tuple[Column, ...]
+    generator: GeneratorNetwork
+    columns: tuple[GeneratedColumn, ...]
     withheld: Tensor
     """Hashes of the table's rows, which are never handed back, except for very common ones."""
 
@@ -64,7 +64,9 @@ class DistributionModel:
                 rows = rows[~np.isin(row_hashes(rows), self.withheld.numpy())]
             yield size, rows
 
-    def sample(self, n_rows: int, seed: int, where: Mapping[str, Wanted]) -> Iterator[pd.DataFrame]:
+    def sample(
+        self, n_rows: int, seed: int, where: Mapping[str, CellCondition]
+    ) -> Iterator[pd.DataFrame]:
         """Return the rows in blocks. A request that cannot be met is refused before the first."""
         blocks = ((size, _meeting(rows, where)) for size, rows in self.blocks(seed))
         trial, n_drawn, n_hits = [], 0, 0
@@ -99,7 +101,7 @@ def row_hashes(rows: pd.DataFrame) -> Integers:
     return hashes
 
 
-def _meeting(rows: pd.DataFrame, where: Mapping[str, Wanted]) -> pd.DataFrame:
+def _meeting(rows: pd.DataFrame, where: Mapping[str, CellCondition]) -> pd.DataFrame:
     for name, wanted in where.items():
         rows = rows[wanted.met(rows[name])]
     return rows

@@ -21,21 +21,24 @@ MOST_GAIN = 1.4
 LEAST_MATCHED = 0.95
 
 
-@stored("sieve")
-class Sieve:
+@stored("sieve", probabilities="chances")
+class RejectionSampler:
     centres: Tensor
     reaches: Tensor
     """(cells,): the squared distance of each cell's furthest real point."""
-    chances: Tensor
+    probabilities: Tensor
     """(cells, 2): the chance that a draw is kept, within that distance and beyond it."""
 
     def keeps(self, points: Tensor, random: np.random.Generator) -> Tensor:
         distances, cells = _placed(points, self.centres)
-        chances = self.chances[cells, (distances > self.reaches[cells]).long()]
-        return torch.from_numpy(random.random(len(points), np.float32)).to(chances) < chances
+        probabilities = self.probabilities[cells, (distances > self.reaches[cells]).long()]
+        return (
+            torch.from_numpy(random.random(len(points), np.float32)).to(probabilities)
+            < probabilities
+        )
 
 
-def fit_sieve(generated: Tensor, real: Tensor) -> Sieve | None:
+def fit_rejection_sampler(generated: Tensor, real: Tensor) -> RejectionSampler | None:
     """Return None where the real points are too few to count, or lie on spikes that draws miss."""
     n_cells = min(len(real) // ROWS_A_CELL, MOST_CELLS)
     if n_cells < 2:
@@ -54,7 +57,7 @@ def fit_sieve(generated: Tensor, real: Tensor) -> Sieve | None:
     gains[:, 1] = gains[:, 1].clamp_max(1)
     if float((gains * given).sum()) < LEAST_MATCHED:
         return None
-    return Sieve(centres, reaches, gains / gains.max())
+    return RejectionSampler(centres, reaches, gains / gains.max())
 
 
 def _placed(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:

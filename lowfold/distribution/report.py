@@ -12,8 +12,8 @@ from lowfold.control import Control
 from lowfold.distribution import fidelity
 from lowfold.distribution.distances import mean_discrepancy, wasserstein
 from lowfold.distribution.fidelity import BesideFloor, ColumnDistance, Overlay, as_points
-from lowfold.distribution.fit import Table, Trained, as_model
-from lowfold.distribution.generator import Generator
+from lowfold.distribution.fit import Trained, TrainingTable, as_model
+from lowfold.distribution.generator import GeneratorNetwork
 from lowfold.distribution.model import DistributionModel
 from lowfold.distribution.monge import fit_transport
 from lowfold.distribution.subspace import find_space
@@ -44,7 +44,7 @@ class Subspace:
 
 
 @dataclass(frozen=True)
-class Report:
+class DistributionReport:
     wasserstein: BesideFloor
     mmd: BesideFloor
     correlation_error: BesideFloor
@@ -57,7 +57,7 @@ class Report:
 
 
 @torch.no_grad()
-def report(table: Table, trained: Trained, confidence: float) -> Report:
+def report(table: TrainingTable, trained: Trained, confidence: float) -> DistributionReport:
     data, encoder = table.data, table.data.encoder
     test, learnt = data.frame.iloc[table.test], data.frame.iloc[table.learn[:RIVAL_ROWS]]
     rows = trained.model.frame(max(N_DRAWS * min(len(test), MATCHED_ROWS), 2000), 0)
@@ -76,7 +76,7 @@ def report(table: Table, trained: Trained, confidence: float) -> Report:
         )
         for name in rows.columns
     ]
-    return Report(
+    return DistributionReport(
         wasserstein=beside(wasserstein),
         mmd=beside(mean_discrepancy),
         correlation_error=beside(fidelity.correlation_error),
@@ -91,7 +91,7 @@ def report(table: Table, trained: Trained, confidence: float) -> Report:
     )
 
 
-def copying_notices(found: Report) -> list[Notice]:
+def copying_notices(found: DistributionReport) -> list[Notice]:
     message = (
         "Generated rows lie nearer the training rows than fresh rows do: see `copied_share`. "
         "Do not share them as if they were anonymous."
@@ -106,7 +106,7 @@ def _draws(distance: Callable[[Tensor, Tensor], float], points: Tensor, held_out
     return np.array([distance(sample, held_out[:size]) for sample in samples])
 
 
-def _subspace(table: Table, model: DistributionModel) -> Subspace:
+def _subspace(table: TrainingTable, model: DistributionModel) -> Subspace:
     data, space, numbers = table.data, model.generator.space, model.encoder.numbers
     centred = data.rows[table.test] - space.mean
     explained = float(
@@ -122,7 +122,7 @@ def _subspace(table: Table, model: DistributionModel) -> Subspace:
 
 @torch.no_grad()
 def measure_distance_curve(
-    table: Table, trained: Trained, confidence: float, control: Control
+    table: TrainingTable, trained: Trained, confidence: float, control: Control
 ) -> RiskCurve | None:
     """Fit the Monge map to nested subsets. Returns None with too few points."""
     data, dim = table.data, len(trained.model.generator.space.spreads)
@@ -136,7 +136,7 @@ def measure_distance_curve(
             break
         part = control.part(1 - 0.6**i, 1 - 0.6 ** (i + 1))
         space = find_space(own, "subspace", dim)[0]
-        generator = Generator(
+        generator = GeneratorNetwork(
             space, fit_transport(space, own, validation, table.scaling, part, CURVE_LENGTH), None
         )
         sizes.insert(0, len(rows))

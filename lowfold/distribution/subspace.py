@@ -46,8 +46,8 @@ def find_space(rows: Tensor, structure: Structure, latent_dim: int | None) -> tu
         noise = (centred - centred @ axes @ axes.T).std(0)
         noise *= noise.norm() > 1e-5 * deviations.norm()
     # Half whitened, faint axes are learnt too, without drowning the strong ones.
-    units = deviations.sqrt() * deviations.mean().sqrt()
-    return Space(mean, axes, units, deviations / units, noise), is_subspace
+    scales = deviations.sqrt() * deviations.mean().sqrt()
+    return Space(mean, axes, scales, deviations / scales, noise), is_subspace
 
 
 def is_flat(rows: Tensor) -> bool:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lowfold.construction.blueprint import Balls, Blueprint, Projection
+from lowfold.construction.approximant import Approximant, Balls, PrincipalProjection
 from lowfold.construction.model import ConstructedModel
 from lowfold.export.encoding import read_cells
 from lowfold.export.learners import row_products, terms
@@ -21,33 +21,33 @@ from lowfold.graph.value import Value, joined, through
 def write_construction(graph: Graph, model: ConstructedModel) -> None:
     rows = read_cells(graph, model.encoder).matrix
     graph.describe(targets=[model.target])
-    graph.output("value", through(model.blueprint, rows), np.float64, 1, "The network's value.")
+    graph.output("value", through(model.approximant, rows), np.float64, 1, "The network's value.")
     add_placement(model.support, rows)
 
 
 @through.register
-def _blueprint(blueprint: Blueprint, rows: Value) -> Value:
+def _approximant(approximant: Approximant, rows: Value) -> Value:
     levels, polynomials, bounds = (
-        blueprint.levels,
-        blueprint.polynomials,
-        blueprint.projection.bounds,
+        approximant.levels,
+        approximant.polynomials,
+        approximant.projection.bounds,
     )
-    points = through(blueprint.projection, rows)
+    points = through(approximant.projection, rows)
     squares = _square(points / bounds, levels.charts) @ bounds.square()[:, None]
-    shares = _shares(blueprint.balls, points, squares - points.square().sum(1))
+    shares = _shares(approximant.balls, points, squares - points.square().sum(1))
     pairs = (shares > 0.0).op("NonZero").op("Transpose")
     charts = pairs.take(1)
-    offsets = points.take(pairs.take(0), axis=0) - charts.look_up(blueprint.balls.centres)
+    offsets = points.take(pairs.take(0), axis=0) - charts.look_up(approximant.balls.centres)
     local = row_products(offsets, charts.look_up(polynomials.frames.mT)).clamp(-1.0, 1.0)
     monomials = terms(polynomials.monomials, local, partial(_product, levels=levels.taylor))
     values = (monomials * charts.look_up(polynomials.coefficients)).sum(1).clamp(-1.0, 1.0)
     paired = _product(values, shares.op("GatherND", pairs).unsqueeze(1), levels.pairing)
     total = shares.op("ScatterND", pairs, paired.op("Squeeze", [1])).sum(1)
-    return total.clamp(-1.0, 1.0) * blueprint.reach + blueprint.centre
+    return total.clamp(-1.0, 1.0) * approximant.reach + approximant.centre
 
 
 @through.register
-def _projection(projection: Projection, rows: Value) -> Value:
+def _projection(projection: PrincipalProjection, rows: Value) -> Value:
     numbers = rows.span(0, len(projection.axes)).clamp(*projection.limits)
     return (numbers @ projection.axes - projection.mean).clamp(
         -projection.bounds, projection.bounds

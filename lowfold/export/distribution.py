@@ -11,7 +11,7 @@ import torch
 from lowfold.distribution.columns import DAY, CategoryColumn, NumberColumn, Phase
 from lowfold.distribution.generator import N_WAVES, Transport
 from lowfold.distribution.model import DistributionModel
-from lowfold.distribution.rejection import Sieve
+from lowfold.distribution.rejection import RejectionSampler
 from lowfold.export.encoding import CATEGORIES, NUMBERS
 from lowfold.export.hashing import hash_rows
 from lowfold.graph.builder import Graph
@@ -34,13 +34,15 @@ def write_distribution(graph: Graph, model: DistributionModel) -> None:
     uniform = graph.input("uniform", np.float64, 1 + len(numbers), "Uniform draws from 0 to 1.")
 
     points = through(generator.transport, normal.span(0, n_latent) * space.spreads)
-    if generator.finish:
-        points = points + through(generator.finish, points)
-    points = points * space.units
+    if generator.last_block:
+        points = points + through(generator.last_block, points)
+    points = points * space.scales
     outputs = points @ space.lift.T + space.mean
     if n_noise:
         outputs = outputs + normal.span(n_latent, n_latent + n_noise) * space.noise
-    kept = uniform.span(0, 1) < (through(generator.sieve, points) if generator.sieve else math.inf)
+    kept = uniform.span(0, 1) < (
+        through(generator.rejection, points) if generator.rejection else math.inf
+    )
 
     cells = None
     if numbers:
@@ -72,12 +74,14 @@ def _transport(transport: Transport, points: Value) -> Value:
 
 
 @through.register
-def _sieve(sieve: Sieve, points: Value) -> Value:
+def _rejection(rejection: RejectionSampler, points: Value) -> Value:
     """Return each point's chance of being kept."""
-    distances = squared_distances(points, sieve.centres)
+    distances = squared_distances(points, rejection.centres)
     cells = distances.op("ArgMin", axis=1)
-    beyond = distances.op("ReduceMin", [1]) > cells.look_up(sieve.reaches)
-    return beyond.choose(cells.look_up(sieve.chances[:, 1]), cells.look_up(sieve.chances[:, 0]))
+    beyond = distances.op("ReduceMin", [1]) > cells.look_up(rejection.reaches)
+    return beyond.choose(
+        cells.look_up(rejection.probabilities[:, 1]), cells.look_up(rejection.probabilities[:, 0])
+    )
 
 
 def _numbers(columns: Sequence[NumberColumn], outputs: Value, uniform: Value) -> Value:

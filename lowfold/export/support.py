@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lowfold.geometry.ellipsoids import Slabs
+from lowfold.geometry.ellipsoids import LocalEllipsoids
 from lowfold.geometry.support import FENCE, Fences, Support
 from lowfold.graph.value import Value, joined, through
 
@@ -17,7 +17,10 @@ def add_placement(support: Support, rows: Value) -> None:
 
 @through.register
 def _support(support: Support, rows: Value) -> Value:
-    distances = [through(support.slabs, rows) / support.thresholds, through(support.fences, rows)]
+    distances = [
+        through(support.ellipsoids, rows) / support.thresholds,
+        through(support.fences, rows),
+    ]
     return joined(distances).op("ReduceMax", [1])
 
 
@@ -29,13 +32,15 @@ def _fences(fences: Fences, rows: Value) -> Value:
 
 
 @through.register
-def _slabs(slabs: Slabs, rows: Value) -> Value:
-    points = (rows - slabs.mean) * slabs.weights
-    inside = points @ slabs.axes
+def _ellipsoids(ellipsoids: LocalEllipsoids, rows: Value) -> Value:
+    points = (rows - ellipsoids.mean) * ellipsoids.weights
+    inside = points @ ellipsoids.axes
     outside = points.square().sum(1) - inside.square().sum(1)
-    offsets = inside - slabs.centres[:, None]
-    squares = (offsets @ slabs.planes).square()
+    offsets = inside - ellipsoids.centres[:, None]
+    squares = (offsets @ ellipsoids.planes).square()
     heights = (offsets.square().sum(2) - squares.sum(2) + outside).op("Relu")
-    scores = (squares * slabs.along[:, None]).sum(2) + heights * slabs.across[:, None, None]
+    scores = (squares * ellipsoids.along[:, None]).sum(2) + heights * ellipsoids.across[
+        :, None, None
+    ]
     nearest = scores.op("ReduceMin", [0], keepdims=0)
-    return joined([nearest, outside.op("Relu") * slabs.beyond]).op("Sqrt")
+    return joined([nearest, outside.op("Relu") * ellipsoids.beyond]).op("Sqrt")

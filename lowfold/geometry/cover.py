@@ -16,7 +16,7 @@ ROWS_A_DIM = 5
 
 
 @dataclass(frozen=True)
-class Cover:
+class FlatCover:
     cells: list[Tensor]
     """The points of each chart, largest chart first."""
     thicknesses: list[float]
@@ -26,7 +26,7 @@ class Cover:
     """Their mean over the points."""
 
 
-def find_cover(points: Tensor, dim: int) -> Cover:
+def find_cover(points: Tensor, dim: int) -> FlatCover:
     """Add charts until they are flat enough, or until the rows allow no more."""
     fewest = ROWS_A_DIM * (dim + 1)
     covers = []
@@ -40,11 +40,11 @@ def find_cover(points: Tensor, dim: int) -> Cover:
     return flattest if flattest.thickness <= NEARLY_FLAT else covers[-1]
 
 
-def _cover(points: Tensor, cells: list[Tensor], dim: int) -> Cover:
+def _cover(points: Tensor, cells: list[Tensor], dim: int) -> FlatCover:
     cells = sorted(cells, key=len, reverse=True)
     thicknesses = []
     for cell in cells:
         spectrum = [*variances(points[cell] - points[cell].mean(0)).tolist(), *[0.0] * (dim + 1)]
         thicknesses.append((spectrum[dim] / (spectrum[dim - 1] + 1e-12 * spectrum[0] or 1)) ** 0.5)
     mean = sum(len(cell) * own for cell, own in zip(cells, thicknesses, strict=True)) / len(points)
-    return Cover(cells, thicknesses, mean)
+    return FlatCover(cells, thicknesses, mean)

@@ -21,7 +21,7 @@ THINNEST = 0.01
 
 
 @stored("slabs")
-class Slabs:
+class LocalEllipsoids:
     mean: Tensor
     weights: Tensor
     axes: Tensor
@@ -55,7 +55,7 @@ class Slabs:
         return torch.stack([scores.amin(0), outside.clamp_min(0) * self.beyond], dim=1).sqrt()
 
 
-def fit_slabs(rows: Tensor, weights: Tensor) -> Slabs:
+def fit_ellipsoids(rows: Tensor, weights: Tensor) -> LocalEllipsoids:
     """Lay charts on rows that are in a random order. Shapes: (rows, inputs), (inputs,)."""
     mean = rows.mean(0)
     points = (rows - mean).mul_(weights)
@@ -78,4 +78,4 @@ def fit_slabs(rows: Tensor, weights: Tensor) -> Slabs:
     across = 1 / ((heights + heights.mean()) / 2 + floor)
     centres, planes, along, across = (part.to(rows) for part in (centres, planes, along, across))
     beyond = 1 / (float(outside.mean()) + floor)
-    return Slabs(mean, weights, axes, centres, planes, along, across, beyond)
+    return LocalEllipsoids(mean, weights, axes, centres, planes, along, across, beyond)

@@ -8,7 +8,7 @@ from scipy import special
 from torch import Tensor
 
 from lowfold.arrays import Integers, spread_rows
-from lowfold.geometry.ellipsoids import Slabs, fit_slabs
+from lowfold.geometry.ellipsoids import LocalEllipsoids, fit_ellipsoids
 from lowfold.geometry.metric import fit_metric
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.storage import stored
@@ -42,11 +42,11 @@ class Fences:
         return ((rows[:, : len(self.middle)] - self.middle).abs() * self.gain - 0.5) / FENCE
 
 
-@stored("support")
+@stored("support", ellipsoids="slabs")
 class Support:
-    slabs: Slabs
+    ellipsoids: LocalEllipsoids
     thresholds: Tensor
-    """One for each distance that `slabs` gives."""
+    """One for each distance that `ellipsoids` gives."""
     fences: Fences
 
     def __call__(self, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,7 +54,9 @@ class Support:
 
         Shapes: (rows, encoded inputs) -> (rows,) twice.
         """
-        distance = torch.cat([self.slabs(rows) / self.thresholds, self.fences(rows)], dim=1).amax(1)
+        distance = torch.cat(
+            [self.ellipsoids(rows) / self.thresholds, self.fences(rows)], dim=1
+        ).amax(1)
         return distance, distance > 1
 
 
@@ -65,16 +67,16 @@ def fit_support(encoder: Encoder, rows: Tensor, units: Integers) -> Support:
     some = random.permutation(spread_rows(len(rows), MOST_ROWS).numpy())
     rows, own = rows[some], np.unique(units[some], return_inverse=True)[1]
     weights = fit_metric(encoder).weights.to(rows)
-    slabs, n_units = fit_slabs(rows, weights), int(own.max()) + 1
+    ellipsoids, n_units = fit_ellipsoids(rows, weights), int(own.max()) + 1
     folds = random.permutation(n_units)[own] % N_FOLDS
-    scores = [slabs(rows)] if n_units == 1 else []
+    scores = [ellipsoids(rows)] if n_units == 1 else []
     for fold in range(min(N_FOLDS, n_units) if n_units > 1 else 0):
-        scores.append(fit_slabs(rows[folds != fold], weights)(rows[folds == fold]))
+        scores.append(fit_ellipsoids(rows[folds != fold], weights)(rows[folds == fold]))
         scored = own[folds <= fold]
         if len(scored) >= ENOUGH_ROWS and len(np.unique(scored)) >= ENOUGH_UNITS:
             break
     thresholds = rows.new_tensor([_threshold(own) for own in torch.cat(scores).T])
-    return Support(slabs, thresholds, _fit_fences(encoder, rows))
+    return Support(ellipsoids, thresholds, _fit_fences(encoder, rows))
 
 
 def _threshold(scores: Tensor) -> float:

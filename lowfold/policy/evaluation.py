@@ -14,9 +14,9 @@ from lowfold.learners.options import Options
 from lowfold.policy.log import FEWEST_ROWS, Goal, Log, LogRoles, positions
 from lowfold.policy.model import PolicyModel
 from lowfold.policy.overlap import overlap_notices, require_support
-from lowfold.policy.report import Report, report
+from lowfold.policy.report import PolicyReport, report
 from lowfold.policy.rewards import first_actions, rewards_of
-from lowfold.policy.scores import Judge, Scores
+from lowfold.policy.scores import Scores, ValueEstimator
 from lowfold.policy.study import Study, study_log
 from lowfold.preprocessing.targets import labelled
 
@@ -37,7 +37,7 @@ class Estimators:
 
 @dataclass(frozen=True)
 class PolicyEvaluation:
-    report: Report
+    report: PolicyReport
     estimators: Estimators
     warnings: list[Notice]
 
@@ -89,7 +89,7 @@ def evaluate_policy(
     chosen, terms = study.actions.find(policy), study.terms
     rewards = rewards_of(log.reward, study.rewards.scores, study.actions, policy)
     expected = terms.sign * rewards - terms.costs[chosen]
-    rule = study.evidence.of(chosen, expected)
+    rule = study.nuisances.of(chosen, expected)
     warnings = [*log.warnings, *require_support(study, rule)]
     found = report(study, every, chosen, options.confidence, expected)
     warnings += [*overlap_notices(found.overlap), *control.notices()]
@@ -97,17 +97,20 @@ def evaluate_policy(
 
 
 def _estimators(study: Study, rule: Scores, confidence: float) -> Estimators:
-    evidence, sign = study.evidence, study.terms.sign
-    judge, utilities = Judge(evidence, confidence), evidence.expected_as_logged + evidence.residuals
+    nuisances, sign = study.nuisances, study.terms.sign
+    estimator, utilities = (
+        ValueEstimator(nuisances, confidence),
+        nuisances.expected_as_logged + nuisances.residuals,
+    )
     normalised = None
     if (total := rule.weights.mean()) > 0:
         mean = (rule.weights * utilities).mean() / total
-        normalised = judge.rows.signed(mean + rule.weights * (utilities - mean) / total).affine(
+        normalised = estimator.rows.signed(mean + rule.weights * (utilities - mean) / total).affine(
             sign
         )
     return Estimators(
         direct=Interval(sign * float(rule.direct.mean()), None, None),
-        inverse_propensity=judge.rows.signed(rule.weights * utilities).affine(sign),
+        inverse_propensity=estimator.rows.signed(rule.weights * utilities).affine(sign),
         self_normalised=normalised,
-        doubly_robust=judge.interval(rule).affine(sign),
+        doubly_robust=estimator.interval(rule).affine(sign),
     )

@@ -20,7 +20,7 @@ from lowfold.policy.learning import applied, learn_rule
 from lowfold.policy.log import Goal, Log
 from lowfold.policy.model import PolicyModel
 from lowfold.policy.overlap import overlap_notices, require_support
-from lowfold.policy.report import Report, report
+from lowfold.policy.report import PolicyReport, report
 from lowfold.policy.study import Study, study_log
 from lowfold.policy.value_curve import measure_value_curve
 from lowfold.risk_curve import NO_RISK_CURVE, RiskCurve
@@ -37,7 +37,7 @@ class PolicyFit:
     judged: Integers
     chosen: Integers
     """The action for every row of the log."""
-    report: Report
+    report: PolicyReport
     risk_curve: RiskCurve | None
     warnings: list[Notice]
 
@@ -53,7 +53,7 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
     )
     control.part(0.85, 0.9, "measuring its value and regret")
     capped, chosen = applied(rule, study, np.arange(len(parts)))
-    blind = require_support(study, study.evidence.take(split.test).of(chosen[split.test]))
+    blind = require_support(study, study.nuisances.take(split.test).of(chosen[split.test]))
     found, curve = report(study, split.test, chosen, options.confidence), None
     warnings = [*log.warnings, *blind, *overlap_notices(found.overlap), *_unmet_caps(study, found)]
     if options.risk_curve:
@@ -69,7 +69,7 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
     return PolicyFit(model, study, split.test, chosen, found, curve, warnings + control.notices())
 
 
-def _unmet_caps(study: Study, found: Report) -> Iterator[Notice]:
+def _unmet_caps(study: Study, found: PolicyReport) -> Iterator[Notice]:
     caps = study.terms.caps + 1 / found.n_rows
     if over := [own.action for own, cap in zip(found.shares, caps, strict=True) if own.share > cap]:
         yield Notice(

@@ -12,7 +12,7 @@ from lowfold.learners.feedforward import Feedforward, new_feedforward
 from lowfold.learners.neural import RATE, STEPS_PER_ROOT_ROW, fold_scores
 from lowfold.learners.sizing import Size
 from lowfold.policy.rule import Correction, Rule
-from lowfold.policy.scores import Judge
+from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import Study
 from lowfold.storage import for_serving, with_tensors
 from lowfold.training.trainer import N_CHECKS, Regulariser, Schedule, train
@@ -84,13 +84,13 @@ def meet_caps(logits: Floats, caps: Floats) -> Floats:
 def climb(study: Study, learn: Integers, temperature: float, control: Control) -> Correction | None:
     """Train a network on Eq. 6.8's value, and keep it at the point where it validates best."""
     rows = np.sort(control.random("climb").permutation(learn)[:MOST_ROWS])
-    evidence, view = study.evidence.take(rows), study.rewards.trial.guide.view
-    judge, n_actions = Judge(evidence, 0.95), evidence.expected.shape[1]
-    values = np.stack([evidence.values(evidence.of(a)) for a in range(n_actions)], axis=1)
+    nuisances, view = study.nuisances.take(rows), study.rewards.trial.guide.view
+    estimator, n_actions = ValueEstimator(nuisances, 0.95), nuisances.expected.shape[1]
+    values = np.stack([nuisances.values(nuisances.of(a)) for a in range(n_actions)], axis=1)
     values -= values.mean(1, keepdims=True)
     gains = torch.from_numpy(values / (values.std() + 1e-300)).float().to(control.device)
-    start = (evidence.expected - evidence.expected.max(1, keepdims=True)) / temperature
-    start = np.where(evidence.supported, start, -np.inf)
+    start = (nuisances.expected - nuisances.expected.max(1, keepdims=True)) / temperature
+    start = np.where(nuisances.supported, start, -np.inf)
     offsets = torch.from_numpy(start).float().to(control.device)
     sample = replace(study.log.data.sample(rows, control), targets=gains)
     best: tuple[float, Feedforward | None] = (0.0, None)
@@ -104,9 +104,9 @@ def climb(study: Study, learn: Integers, temperature: float, control: Control) -
         n_checks += 1
         if n_checks % (N_CHECKS // N_LOOKS) == 0:
             chosen = (fold_scores(networks, view, sample) + offsets).argmax(1).cpu().numpy()
-            gain = evidence.of(chosen) - evidence.of(start.argmax(1))
-            if judge.mean(gain) > max(CONVINCING * judge.error(gain), best[0]):
-                best = (judge.mean(gain), with_tensors(networks, Tensor.clone))
+            gain = nuisances.of(chosen) - nuisances.of(start.argmax(1))
+            if estimator.mean(gain) > max(CONVINCING * estimator.error(gain), best[0]):
+                best = (estimator.mean(gain), with_tensors(networks, Tensor.clone))
 
     inputs, folds = in_batches(view, sample.rows), sample.folds.cpu().numpy()
     own = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]

@@ -66,23 +66,25 @@ class Overlap:
 
 
 def measure_overlap(study: Study, rule: Scores) -> Overlap:
-    evidence, found = study.evidence, []
-    weights = evidence.inverse * evidence.presence
+    nuisances, found = study.nuisances, []
+    weights = nuisances.inverse * nuisances.presence
     for action, label in enumerate(study.actions.labels):
-        own = evidence.actions == action
-        quantiles = np.quantile(evidence.propensities[:, action], [0.05, 0.25, 0.5, 0.75, 0.95])
+        own = nuisances.actions == action
+        quantiles = np.quantile(nuisances.propensities[:, action], [0.05, 0.25, 0.5, 0.75, 0.95])
         found.append(
             ActionOverlap(
                 action=label,
                 n_rows=int(own.sum()),
                 n_missing_rewards=int((~study.log.observed[own]).sum()),
                 effective_n=_effective(weights[own]),
-                supported_share=float(evidence.supported[:, action].mean()),
-                clipped_share=float(evidence.clipped[own].mean()),
+                supported_share=float(nuisances.supported[:, action].mean()),
+                clipped_share=float(nuisances.clipped[own].mean()),
                 propensity_quantiles=quantiles.tolist(),
             )
         )
-    return Overlap(found, _effective(rule.weights), float(evidence.clipped.mean()), _balance(study))
+    return Overlap(
+        found, _effective(rule.weights), float(nuisances.clipped.mean()), _balance(study)
+    )
 
 
 def require_support(study: Study, rule: Scores) -> list[Notice]:
@@ -131,9 +133,9 @@ def _effective(weights: Floats) -> float:
 
 
 def _balance(study: Study) -> list[Balance]:
-    evidence, data = study.evidence, study.log.data
-    marks = evidence.actions == np.flatnonzero(study.logging.usable.numpy())[:, None]
-    weighted = marks * evidence.inverse * evidence.presence
+    nuisances, data = study.nuisances, study.log.data
+    marks = nuisances.actions == np.flatnonzero(study.logging.usable.numpy())[:, None]
+    weighted = marks * nuisances.inverse * nuisances.presence
     shares = np.vstack([own / own.sum(1, keepdims=True) for own in (marks, weighted)])
     shifts = (torch.from_numpy(shares).float() @ data.rows - data.rows.mean(0)).abs()
     gaps = (shifts / (data.rows.std(0) + 1e-6)).view(2, len(marks), -1).amax(1).numpy()

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lowfold.arrays import Floats, Integers, spread_rows, squared_distances
 from lowfold.learners.sizing import Scaling
-from lowfold.policy.scores import Evidence, Judge, Scores
+from lowfold.policy.scores import Nuisances, Scores, ValueEstimator
 
 MOST_NEIGHBOURHOOD = 4000
 """Rows of one action and fold that are searched for neighbours."""
@@ -53,44 +53,49 @@ def find_cells(points: Tensor, scaling: Scaling) -> Integers:
     return np.unique(means.predict(points.numpy()), return_inverse=True)[1]
 
 
-def local_regret(judge: Judge, rule: Scores, chosen: Integers, cells: Integers) -> LocalRegret:
+def local_regret(
+    estimator: ValueEstimator, rule: Scores, chosen: Integers, cells: Integers
+) -> LocalRegret:
     """Return the largest of the upper bounds of all cell-by-cell rules.
 
     The best of those rules is fixed before any reward is seen, and its own bound is among them, so
     the largest holds with no correction for their number.
     """
-    evidence, n_cells = judge.evidence, int(cells.max()) + 1
+    nuisances, n_cells = estimator.nuisances, int(cells.max()) + 1
     gains, variances, allowance = [np.zeros(n_cells)], [np.zeros(n_cells)], 0.0
-    for action, supported in enumerate(evidence.supported.T):
-        advantage = evidence.of(np.where(supported, action, chosen)) - rule
-        values = evidence.values(advantage) / len(evidence)
-        by_noise = np.square(advantage.weights / len(evidence)) * evidence.noise
+    for action, supported in enumerate(nuisances.supported.T):
+        advantage = nuisances.of(np.where(supported, action, chosen)) - rule
+        values = nuisances.values(advantage) / len(nuisances)
+        by_noise = np.square(advantage.weights / len(nuisances)) * nuisances.noise
         own = np.maximum(
             np.bincount(cells, np.square(values - values.mean())), np.bincount(cells, by_noise)
         )
         gains.append(np.bincount(cells, values).astype(np.float64))
         # Rows of one group err together, which only the whole mean's error shows.
-        variances.append(own * max(judge.error(advantage) ** 2 / (own.sum() + 1e-300), 1.0))
-        allowance = max(allowance, judge.allowance(advantage))
+        variances.append(own * max(estimator.error(advantage) ** 2 / (own.sum() + 1e-300), 1.0))
+        allowance = max(allowance, estimator.allowance(advantage))
     # A root is under each of its tangents, which lets every cell be settled on its own.
     largest = np.sqrt(np.max(variances, axis=0).sum()) + 1e-150
-    errors, critical = largest * np.geomspace(0.05, 1, 25)[:, None, None], judge.critical_value()
+    errors, critical = (
+        largest * np.geomspace(0.05, 1, 25)[:, None, None],
+        estimator.critical_value(),
+    )
     bounds = (gains + critical * np.array(variances) / (2 * errors)).max(1).sum(1)
     return LocalRegret(float((bounds + critical * errors.ravel() / 2).min()) + allowance, n_cells)
 
 
 def optimal_regret(
-    judge: Judge, rule: Scores, points: Tensor, between: float = 0.0
+    estimator: ValueEstimator, rule: Scores, points: Tensor, between: float = 0.0
 ) -> OptimalRegret:
     """Bound the gain of the reward model's own best action, and add the most that it can miss.
 
     Two neighbours' residuals share the model's error but not their noise, so their mean product
     measures its squared error. `between` is what doses between the intervals' middles could add.
     """
-    evidence = judge.evidence
-    if (evidence.supported & ~evidence.recorded).any(1).mean() > 0.01:
+    nuisances = estimator.nuisances
+    if (nuisances.supported & ~nuisances.recorded).any(1).mean() > 0.01:
         return OptimalRegret(None, "There is no bound, because some kinds of row have no rewards.")
-    products, roughness = _neighbour_products(evidence, points)
+    products, roughness = _neighbour_products(nuisances, points)
     if roughness > ROUGHEST:
         return OptimalRegret(
             None,
@@ -98,22 +103,22 @@ def optimal_regret(
             "the reward model misses between them. More rows or fewer features would give one.",
         )
     # Most pairs count once for each of their rows, which doubles the variance.
-    margin = judge.critical_value(2) * products.std() * (2 / len(products)) ** 0.5
+    margin = estimator.critical_value(2) * products.std() * (2 / len(products)) ** 0.5
     squared_error = (max(products.mean(), 0) + margin) / (1 - ROUGHER * roughness)
-    expected = np.where(evidence.supported, evidence.expected, -np.inf)
+    expected = np.where(nuisances.supported, nuisances.expected, -np.inf)
     greedy = expected.argmax(1)
-    missed = _most_missed(evidence, expected, greedy, squared_error)
-    upper = max(judge.upper(evidence.of(greedy) - rule, 2) + missed + between, 0.0)
+    missed = _most_missed(nuisances, expected, greedy, squared_error)
+    upper = max(estimator.upper(nuisances.of(greedy) - rule, 2) + missed + between, 0.0)
     limited = " The optimum is the best among the actions that the log supports for each row."
-    return OptimalRegret(upper, ASSUMES + limited * (not evidence.supported.all()))
+    return OptimalRegret(upper, ASSUMES + limited * (not nuisances.supported.all()))
 
 
-def _neighbour_products(evidence: Evidence, points: Tensor) -> tuple[Floats, float]:
+def _neighbour_products(nuisances: Nuisances, points: Tensor) -> tuple[Floats, float]:
     """Pair rows of one action and fold. Return their residuals' products, and how far they are."""
-    contrasts = torch.from_numpy(evidence.expected - evidence.expected.mean(1, keepdims=True))
-    residuals = torch.from_numpy(evidence.residuals)
-    keys = evidence.folds * evidence.expected.shape[1] + evidence.actions
-    usable = (evidence.presence > 0) & evidence.supported.max(0)[evidence.actions]
+    contrasts = torch.from_numpy(nuisances.expected - nuisances.expected.mean(1, keepdims=True))
+    residuals = torch.from_numpy(nuisances.residuals)
+    keys = nuisances.folds * nuisances.expected.shape[1] + nuisances.actions
+    usable = (nuisances.presence > 0) & nuisances.supported.max(0)[nuisances.actions]
     products, gaps = [], []
     for key in np.unique(keys[usable]):
         rows = torch.from_numpy(np.flatnonzero(usable & (keys == key)))
@@ -127,12 +132,12 @@ def _neighbour_products(evidence: Evidence, points: Tensor) -> tuple[Floats, flo
         gaps.append(torch.stack([near.mean(1).double(), change.mean(1)], dim=1))
     if not products:
         return np.empty(0), 1.0
-    floor = 1e-6 * evidence.noise.mean()
+    floor = 1e-6 * nuisances.noise.mean()
     apart = 2 * torch.stack([points.double().var(0).sum(), contrasts.var(0).sum() + floor])
     return torch.cat(products).numpy(), float((torch.cat(gaps).mean(0) / apart).nan_to_num().max())
 
 
-def _most_missed(evidence: Evidence, expected: Floats, greedy: Integers, budget: float) -> float:
+def _most_missed(nuisances: Nuisances, expected: Floats, greedy: Integers, budget: float) -> float:
     """Return the largest regret of `greedy` that errors of this mean square could hide.
 
     Making another action better by u costs u²/c of the budget, c being the sum of the two actions'
@@ -140,8 +145,8 @@ def _most_missed(evidence: Evidence, expected: Floats, greedy: Integers, budget:
     """
     some = spread_rows(len(greedy), 20_000).numpy()
     rows, greedy = np.arange(len(some)), greedy[some]
-    present = (evidence.presence > 0).mean()
-    inverse = 1 / np.maximum(evidence.propensities[some] * present, 1e-12)
+    present = (nuisances.presence > 0).mean()
+    inverse = 1 / np.maximum(nuisances.propensities[some] * present, 1e-12)
     costs = inverse + inverse[rows, greedy, None]
     costs[rows, greedy] = 0
     gaps = expected[some] - expected[some].max(1, keepdims=True)

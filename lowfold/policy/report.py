@@ -12,7 +12,7 @@ from lowfold.intervals import Interval
 from lowfold.policy import gains, regret
 from lowfold.policy.actions import Doses
 from lowfold.policy.overlap import MOST_UNSUPPORTED, Overlap, measure_overlap
-from lowfold.policy.scores import Judge, Scores
+from lowfold.policy.scores import Scores, ValueEstimator
 from lowfold.policy.study import Study
 from lowfold.policy.tree import Tree, describe_policy
 from lowfold.preprocessing.targets import Label
@@ -103,7 +103,7 @@ class Regret:
 
 
 @dataclass(frozen=True)
-class Report:
+class PolicyReport:
     value: Interval
     logging_value: Interval
     gain: Interval
@@ -127,13 +127,16 @@ def report(
     chosen: Integers,
     confidence: float,
     expected: Floats | None = None,
-) -> Report:
+) -> PolicyReport:
     """`chosen` is the rule's action for every row of the log, of which it never saw `judged`."""
     labels, sign, baseline = study.actions.labels, study.terms.sign, study.terms.baseline
-    whole, judge = Judge(study.evidence, confidence), Judge(study.evidence.take(judged), confidence)
-    rule = judge.evidence.of(chosen[judged], expected)
-    gain = judge.interval(rule - judge.evidence.of_logging())
-    known = study.evidence.supported & study.evidence.recorded
+    whole, estimator = (
+        ValueEstimator(study.nuisances, confidence),
+        ValueEstimator(study.nuisances.take(judged), confidence),
+    )
+    rule = estimator.nuisances.of(chosen[judged], expected)
+    gain = estimator.interval(rule - estimator.nuisances.of_logging())
+    known = study.nuisances.supported & study.nuisances.recorded
     valued = np.flatnonzero(known.mean(0) >= 1 - MOST_UNSUPPORTED).tolist()
 
     def ends(scores: Scores, *actions: int) -> tuple[float | None, float | None, float | None]:
@@ -142,7 +145,7 @@ def report(
             (found.estimate, found.lower, found.upper) if {*actions} <= {*valued} else (None,) * 3
         )
 
-    fixed = whole.evidence.of
+    fixed = whole.nuisances.of
     values = [ActionValue(label, *ends(fixed(i), i)) for i, label in enumerate(labels)]
     effects = [
         Effect(label, *ends(fixed(i) - fixed(baseline), i, baseline), labels[baseline])
@@ -153,20 +156,20 @@ def report(
     randomised = study.log.roles.propensity is not None
     shares = [
         np.bincount(own, minlength=len(labels)) / len(own)
-        for own in (chosen, whole.evidence.actions)
+        for own in (chosen, whole.nuisances.actions)
     ]
-    return Report(
-        value=judge.interval(rule).affine(sign),
-        logging_value=whole.interval(whole.evidence.of_logging()).affine(sign),
+    return PolicyReport(
+        value=estimator.interval(rule).affine(sign),
+        logging_value=whole.interval(whole.nuisances.of_logging()).affine(sign),
         gain=gain,
         shares=[Share(*own) for own in zip(labels, *np.array(shares).tolist(), strict=True)],
         action_values=values,
         effects=effects,
         dose_response=_dose_response(study, values),
-        regret=_regret(study, judge, judged, rule, chosen[judged], valued),
+        regret=_regret(study, estimator, judged, rule, chosen[judged], valued),
         overlap=measure_overlap(study, rule),
-        confounding=None if randomised else gains.confounding(judge, rule, best),
-        qini=gains.qini(judge, baseline) if baseline in valued else None,
+        confounding=None if randomised else gains.confounding(estimator, rule, best),
+        qini=gains.qini(estimator, baseline) if baseline in valued else None,
         tree=describe_policy(study, chosen),
         geometry=study.geometry,
         n_rows=len(chosen),
@@ -175,18 +178,28 @@ def report(
 
 
 def _regret(
-    study: Study, judge: Judge, judged: Integers, rule: Scores, chosen: Integers, valued: list[int]
+    study: Study,
+    estimator: ValueEstimator,
+    judged: Integers,
+    rule: Scores,
+    chosen: Integers,
+    valued: list[int],
 ) -> Regret:
     def against(reference: Label, kind: Literal["action", "logging"], own: Scores) -> Reference:
         return Reference(
-            reference, kind, judge.mean(own - rule), judge.upper(own - rule, len(valued) + 1)
+            reference,
+            kind,
+            estimator.mean(own - rule),
+            estimator.upper(own - rule, len(valued) + 1),
         )
 
-    references = [against(study.actions.labels[i], "action", judge.evidence.of(i)) for i in valued]
-    references.append(against("logging", "logging", judge.evidence.of_logging()))
+    references = [
+        against(study.actions.labels[i], "action", estimator.nuisances.of(i)) for i in valued
+    ]
+    references.append(against("logging", "logging", estimator.nuisances.of_logging()))
     points = study.points(judged)
-    local = regret.local_regret(judge, rule, chosen, regret.find_cells(points, study.scaling))
-    optimal = regret.optimal_regret(judge, rule, points, _between_doses(study, judged))
+    local = regret.local_regret(estimator, rule, chosen, regret.find_cells(points, study.scaling))
+    optimal = regret.optimal_regret(estimator, rule, points, _between_doses(study, judged))
     if optimal.upper is not None and optimal.upper < local.upper:
         optimal = regret.OptimalRegret(local.upper, optimal.assumes)
     return Regret(references, local, optimal)
@@ -208,7 +221,7 @@ def _between_doses(study: Study, judged: Integers) -> float:
 def _dose_response(study: Study, values: list[ActionValue]) -> list[DosePoint] | None:
     if not isinstance(study.actions, Doses):
         return None
-    edges, fitted = study.actions.edges, study.terms.sign * study.evidence.expected.mean(0)
+    edges, fitted = study.actions.edges, study.terms.sign * study.nuisances.expected.mean(0)
     return [
         DosePoint(
             dose,

@@ -40,7 +40,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Nuisances:
     """What the nuisance models, which never saw a row, say about it."""
 
     actions: Integers
@@ -62,7 +62,7 @@ class Evidence:
     clipped: Flags
     supported: Flags
     """(rows, actions)."""
-    units: Integers
+    groups: Integers
     folds: Integers
 
     def __len__(self) -> int:
@@ -90,15 +90,15 @@ class Evidence:
         return scores.direct + scores.weights * self.residuals
 
 
-class Judge:
+class ValueEstimator:
     """Turns scores into estimates and bounds."""
 
-    def __init__(self, evidence: Evidence, confidence: float) -> None:
-        self.evidence, self.confidence = evidence, confidence
-        self.rows = Averager(np.ones(len(evidence)), evidence.units, confidence)
+    def __init__(self, nuisances: Nuisances, confidence: float) -> None:
+        self.nuisances, self.confidence = nuisances, confidence
+        self.rows = Averager(np.ones(len(nuisances)), nuisances.groups, confidence)
 
     def mean(self, scores: Scores) -> float:
-        return self.rows.mean(self.evidence.values(scores))
+        return self.rows.mean(self.nuisances.values(scores))
 
     def error(self, scores: Scores) -> float:
         """Return the standard error, which is no less than the rewards' noise alone implies.
@@ -106,9 +106,9 @@ class Judge:
         With rare rewards, the rows that agree with a rule may have none, and so show no spread.
         With a rare action, no row may agree at all, and so none can show the model to be wrong.
         """
-        noise = self.evidence.noise
+        noise = self.nuisances.noise
         by_noise = max(np.square(scores.weights) @ noise, scores.exposure.sum() * noise.mean())
-        by_values = self.rows.standard_error(self.evidence.values(scores))
+        by_values = self.rows.standard_error(self.nuisances.values(scores))
         return max(by_values, float(by_noise) ** 0.5 / len(noise))
 
     def allowance(self, scores: Scores) -> float:
@@ -130,7 +130,7 @@ class Judge:
 
     @cached_property
     def _spread(self) -> float:
-        return float(np.sqrt(self.evidence.expected_as_logged.var() + self.evidence.noise.mean()))
+        return float(np.sqrt(self.nuisances.expected_as_logged.var() + self.nuisances.noise.mean()))
 
 
 def residual_noise(actions: Integers, residuals: Floats, observed: Flags) -> Floats:

@@ -23,7 +23,7 @@ from lowfold.policy.rewards import (
     rewards_of,
     settle_intervals,
 )
-from lowfold.policy.scores import Evidence, residual_noise
+from lowfold.policy.scores import Nuisances, residual_noise
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Study:
     geometry: GeometrySummary
     rewards: CrossFit
     logging: Logging
-    evidence: Evidence
+    nuisances: Nuisances
 
     @property
     def scaling(self) -> Scaling:
@@ -77,8 +77,8 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
     chances, terms = chances or logging(0.7), _terms(log, actions, goal)
     part = control.part(0.95, 1.0, "weighting for missing rewards").as_one_stage()
     present = presence(log, actions, learn, scaling, part)
-    evidence = _evidence(log, actions, terms, rewards, chances, present)
-    return Study(log, actions, terms, geometry, rewards, chances.model, evidence)
+    nuisances = _nuisances(log, actions, terms, rewards, chances, present)
+    return Study(log, actions, terms, geometry, rewards, chances.model, nuisances)
 
 
 def _terms(log: Log, actions: Actions, goal: Goal) -> Terms:
@@ -97,19 +97,19 @@ def _terms(log: Log, actions: Actions, goal: Goal) -> Terms:
     return Terms(goal.sign, by_action(actions, "costs", goal.costs, 0.0), caps, baseline)
 
 
-def _evidence(
+def _nuisances(
     log: Log,
     actions: Actions,
     terms: Terms,
     rewards: CrossFit,
     chances: Propensities,
     present: tuple[Floats, Flags],
-) -> Evidence:
+) -> Nuisances:
     given, heads = actions.find(log.logged), rewards.scores
     as_logged = rewards_of(log.reward, heads, actions, log.logged)
     residuals = terms.sign * (log.rewards - as_logged) * log.observed
     floors = chances.model.floors.numpy()[given]
-    return Evidence(
+    return Nuisances(
         actions=given,
         expected=terms.sign * log.reward.decode(heads @ every_mix(actions).T).numpy() - terms.costs,
         expected_as_logged=terms.sign * as_logged - terms.costs[given],
@@ -121,6 +121,6 @@ def _evidence(
         inverse=1 / np.maximum(chances.logged, floors),
         clipped=chances.logged < floors,
         supported=chances.model.supported(chances.every).numpy(),
-        units=log.data.groups,
+        groups=log.data.groups,
         folds=rewards.folds,
     )

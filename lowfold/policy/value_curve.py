@@ -9,7 +9,7 @@ from lowfold.control import Control
 from lowfold.policy.learning import applied
 from lowfold.policy.rewards import reward_sample
 from lowfold.policy.rule import Rule
-from lowfold.policy.scores import Judge, Scores
+from lowfold.policy.scores import Scores, ValueEstimator
 from lowfold.policy.study import Study
 from lowfold.risk_curve import RiskCurve, RiskPoint, fit_risk_curve
 from lowfold.selection.refit import refit
@@ -23,9 +23,9 @@ def measure_value_curve(
     study: Study, rule: Rule, split: Split, chosen: Integers, confidence: float, control: Control
 ) -> RiskCurve | None:
     """`chosen` is the full rule's action for each test row. Returns None with too few points."""
-    log, judge = study.log, Judge(study.evidence.take(split.test), confidence)
+    log, estimator = study.log, ValueEstimator(study.nuisances.take(split.test), confidence)
     learn = split.learn[log.observed[split.learn]]
-    sizes, scores = [len(learn)], [judge.evidence.of(chosen)]
+    sizes, scores = [len(learn)], [estimator.nuisances.of(chosen)]
     subsets = nested_subsets(log.data.groups, learn, control.random("value curve"))
     for i, rows in enumerate(reversed(subsets)):
         enough = len(rows) >= FEWEST_ROWS and len(np.unique(log.data.groups[rows])) >= FEWEST_GROUPS
@@ -36,23 +36,27 @@ def measure_value_curve(
         rewards = refit(study.rewards.trial, study.rewards.setting, sample, part, ENSEMBLE_EFFORT)
         smaller = replace(rule, rewards=rewards, correction=None)
         sizes.insert(0, len(rows))
-        scores.insert(0, judge.evidence.of(applied(smaller, study, split.test)[1]))
-    return _fitted(study, judge, sizes, scores) if len(sizes) >= 3 else None
+        scores.insert(0, estimator.nuisances.of(applied(smaller, study, split.test)[1]))
+    return _fitted(study, estimator, sizes, scores) if len(sizes) >= 3 else None
 
 
-def _fitted(study: Study, judge: Judge, sizes: list[int], scores: list[Scores]) -> RiskCurve:
+def _fitted(
+    study: Study, estimator: ValueEstimator, sizes: list[int], scores: list[Scores]
+) -> RiskCurve:
     """Fit the shortfall from a ceiling as a risk. The floor absorbs the ceiling's height."""
-    values = np.array([judge.mean(own) for own in scores])
-    ceiling = values.max() + max(np.ptp(values), 4 * judge.error(scores[-1]), 1e-100)
+    values = np.array([estimator.mean(own) for own in scores])
+    ceiling = values.max() + max(np.ptp(values), 4 * estimator.error(scores[-1]), 1e-100)
     points = [
-        RiskPoint.at(n, judge.interval(own).affine(-1, ceiling))
+        RiskPoint.at(n, estimator.interval(own).affine(-1, ceiling))
         for n, own in zip(sizes, scores, strict=True)
     ]
-    deviations = np.array([judge.rows.group_deviations(judge.evidence.values(s)) for s in scores])
+    deviations = np.array(
+        [estimator.rows.group_deviations(estimator.nuisances.values(s)) for s in scores]
+    )
     relative = deviations / (ceiling - values)[:, None]
     covariance = relative @ relative.T
     rate = study.scaling.regression_rate / (7 if study.log.roles.continuous else 2)
-    curve = fit_risk_curve(points, covariance, rate, sizes[-1], judge.confidence)
+    curve = fit_risk_curve(points, covariance, rate, sizes[-1], estimator.confidence)
     back = -study.terms.sign, study.terms.sign * ceiling
     return replace(
         curve,

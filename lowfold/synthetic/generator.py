@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special, stats
 
 from lowfold.arrays import Floats
-from lowfold.synthetic.problems import PROBLEMS, Name, Problem, dose_reward
+from lowfold.synthetic.problems import PROBLEMS, LatentProblem, Name, dose_reward
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Generator:
     """The deviation of the noise on a target or reward; by default the problem's own."""
 
     @property
-    def definition(self) -> Problem:
+    def definition(self) -> LatentProblem:
         return PROBLEMS[self.problem]
 
     @property

@@ -22,12 +22,12 @@ Name = Literal[
     "ring",
     "banana",
 ]
-Kind = Literal["regression", "classification", "bandit", "dose", "distribution"]
+ProblemKind = Literal["regression", "classification", "bandit", "dose", "distribution"]
 
 
 @dataclass(frozen=True)
-class Problem:
-    kind: Kind
+class LatentProblem:
+    kind: ProblemKind
     intrinsic_dim: int
     latent: Callable[[int, np.random.Generator], Floats]
     """Draws (rows, coordinates)."""
@@ -124,16 +124,16 @@ def dose_reward(z: Floats, doses: Floats) -> Floats:
     return z[:, 0] / 1.5 - 4 * (doses - _best_dose(z)) ** 2
 
 
-PROBLEMS: dict[Name, Problem] = {
-    "circle": Problem("regression", 1, _angles(1), _circle_target),
-    "swiss_roll": Problem("regression", 2, _roll, _roll_target),
-    "torus": Problem("regression", 2, _angles(2), _torus_target),
-    "sphere": Problem("regression", 4, _sphere(4), _sphere_target),
-    "cube": Problem("regression", 8, _cube, _cube_target),
-    "besov": Problem("regression", 2, _angles(2), _kink_and_bump),
-    "two_class": Problem("classification", 2, _angles(2), _class_chance, noise=0),
-    "bandit": Problem("bandit", 3, _sphere(3), _action_rewards, noise=0.5),
-    "dose": Problem("dose", 3, _sphere(3), _best_dose, noise=0.3),
-    "ring": Problem("distribution", 2, _ring, noise=0),
-    "banana": Problem("distribution", 4, _banana, noise=0),
+PROBLEMS: dict[Name, LatentProblem] = {
+    "circle": LatentProblem("regression", 1, _angles(1), _circle_target),
+    "swiss_roll": LatentProblem("regression", 2, _roll, _roll_target),
+    "torus": LatentProblem("regression", 2, _angles(2), _torus_target),
+    "sphere": LatentProblem("regression", 4, _sphere(4), _sphere_target),
+    "cube": LatentProblem("regression", 8, _cube, _cube_target),
+    "besov": LatentProblem("regression", 2, _angles(2), _kink_and_bump),
+    "two_class": LatentProblem("classification", 2, _angles(2), _class_chance, noise=0),
+    "bandit": LatentProblem("bandit", 3, _sphere(3), _action_rewards, noise=0.5),
+    "dose": LatentProblem("dose", 3, _sphere(3), _best_dose, noise=0.3),
+    "ring": LatentProblem("distribution", 2, _ring, noise=0),
+    "banana": LatentProblem("distribution", 4, _banana, noise=0),
 }

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 import torch
 
-from app.tables import Table
+from app.tables import TrainingTable
 from lowfold.distribution.model import DistributionModel, row_hashes
-from lowfold.distribution.rejection import Sieve
+from lowfold.distribution.rejection import RejectionSampler
 from lowfold.export.models import to_onnx
 from lowfold.learners.feedforward import Feedforward
 from lowfold.policy.model import PolicyModel
@@ -59,7 +59,7 @@ def awkward(frame):
     frame.loc[0, numbers] = np.nan
     frame.loc[1:4, numbers[0]] = [np.nan, np.inf, -1e300, 50.0]
     frame.loc[5:6, "shop"] = "moon"
-    return Table.from_pandas(frame).to_pandas()
+    return TrainingTable.from_pandas(frame).to_pandas()
 
 
 def assert_agrees(outcome, frame):
@@ -122,7 +122,7 @@ def replayed(exported, model, seed):
     normal, uniform = (np.zeros((n_draws, exported.widths[name])) for name in ("normal", "uniform"))
     n_latent = len(generator.space.spreads)
     normal[:, :n_latent] = random.standard_normal((n_draws, n_latent), np.float32)
-    if generator.sieve:
+    if generator.rejection:
         uniform[:, 0] = random.random(n_draws, np.float32)
     kept = exported.run(normal=normal, uniform=uniform)["kept"]
     normal[kept, n_latent:] = random.standard_normal(normal[kept, n_latent:].shape, np.float32)
@@ -136,8 +136,10 @@ def replayed(exported, model, seed):
 def sieved(model):
     """A table with categories gets no sieve of its own, so give it one of two cells."""
     centres = torch.tensor([[1.0, 0, 0, 0], [-1.0, 0, 0, 0]])
-    sieve = Sieve(centres, torch.tensor([2.0, 4.0]), torch.tensor([[1.0, 0.5], [0.8, 0.3]]))
-    generator = replace(model.generator, sieve=sieve)
+    rejection = RejectionSampler(
+        centres, torch.tensor([2.0, 4.0]), torch.tensor([[1.0, 0.5], [0.8, 0.3]])
+    )
+    generator = replace(model.generator, rejection=rejection)
     return replace(model, generator=generator, withheld=model.withheld[:0])
 
 

@@ -11,7 +11,7 @@ from app.tasks.construction.schemas import ConstructionSpec
 from app.tasks.construction.serving import ServedConstruction
 from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Source, Task, Work
 from app.tasks.fitting import EXAMPLE, NUMBERS, Columns, card_columns, require_learnable
-from lowfold.construction.fit import Goal, construct
+from lowfold.construction.fit import ConstructionGoal, construct
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.storage import pack
 from lowfold.supervised.dataset import Roles
@@ -70,9 +70,9 @@ def _check(spec: ConstructionSpec, source: Source) -> ConstructionSpec:
 
 def _run(spec: ConstructionSpec, work: Work) -> Outcome:
     control, plan = spec.control(work), _plan(spec, work.columns)
-    goal = Goal(spec.epsilon, spec.smoothness, spec.intrinsic_dim, spec.confidence)
+    goal = ConstructionGoal(spec.epsilon, spec.smoothness, spec.intrinsic_dim, spec.confidence)
     built = construct(work.read(plan.types), plan.roles, goal, control)
-    polynomials = built.model.blueprint.polynomials
+    polynomials = built.model.approximant.polynomials
     result = schemas.ConstructionResult(
         **vars(built.accuracy),
         limited_by=built.limited_by,

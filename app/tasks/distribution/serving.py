@@ -7,8 +7,8 @@ import pandas as pd
 from app.tables import Limits, read_records
 from app.tasks.contract import Cell, Condition, ModelCard, Range, SavedModel
 from app.tasks.fitting import unknown_column
-from lowfold.distribution.columns import CategoryColumn, Column
-from lowfold.distribution.model import DistributionModel, Wanted
+from lowfold.distribution.columns import CategoryColumn, GeneratedColumn
+from lowfold.distribution.model import CellCondition, DistributionModel
 from lowfold.errors import InvalidInput, listed
 from lowfold.preprocessing.categories import UNSEEN, Levels
 from lowfold.storage import unpack
@@ -29,9 +29,11 @@ class ServedDistribution:
         return self._model.sample(n_rows, seed, wanted)
 
 
-def _wanted(column: Column, condition: Condition) -> Wanted:
+def _wanted(column: GeneratedColumn, condition: Condition) -> CellCondition:
     if not isinstance(condition, Range):
-        return Wanted(_cells(column, condition if isinstance(condition, list) else [condition]))
+        return CellCondition(
+            _cells(column, condition if isinstance(condition, list) else [condition])
+        )
     if isinstance(column, CategoryColumn) or column.kind == "boolean":
         raise InvalidInput(
             "bad_condition", f'Column "{column.name}" has no order. Give a value or a list of them.'
@@ -39,10 +41,10 @@ def _wanted(column: Column, condition: Condition) -> Wanted:
     least, most = (
         None if pd.isna(end) else end for end in _cells(column, [condition.min, condition.max])
     )
-    return Wanted(least=least, most=most)
+    return CellCondition(least=least, most=most)
 
 
-def _cells(column: Column, values: Sequence[Cell]) -> pd.Series:
+def _cells(column: GeneratedColumn, values: Sequence[Cell]) -> pd.Series:
     """Read a condition's values as the column's cells would be read."""
     if not isinstance(column, CategoryColumn):
         rows = [{column.name: value} for value in values]

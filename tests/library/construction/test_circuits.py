@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from lowfold.construction.approximant import Balls
 from lowfold.construction.arithmetic import product, product_circuit, square, square_circuit
-from lowfold.construction.blueprint import Balls
 from lowfold.construction.circuits import run
 from lowfold.construction.compiler import chart_determination
 from lowfold.construction.covering import finer_covers

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lowfold.construction import search
-from lowfold.construction.fit import Goal, construct
+from lowfold.construction.fit import ConstructionGoal, construct
 from lowfold.control import Control
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
@@ -19,7 +19,9 @@ CIRCLE = Generator("circle", 20, noise=0.0)
 def build(frame, epsilon, control=None, group=None, **goal):
     features = tuple(name for name in frame if name not in ("target", group))
     roles = Roles(features, ("target",), group=group)
-    return construct(frame, roles, Goal(epsilon, **goal), control or Control(effort="fast"))
+    return construct(
+        frame, roles, ConstructionGoal(epsilon, **goal), control or Control(effort="fast")
+    )
 
 
 def fresh_error(built, frame):

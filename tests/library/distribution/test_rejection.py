@@ -4,7 +4,7 @@ import torch
 
 from lowfold.control import Control
 from lowfold.distribution.fit import Form, read_table, train_generator
-from lowfold.distribution.rejection import fit_sieve
+from lowfold.distribution.rejection import fit_rejection_sampler
 from lowfold.learners.options import Options
 
 
@@ -18,20 +18,23 @@ def clusters(n_points, left_share, stray_share, seed):
 
 
 def test_the_sieve_restores_each_clusters_share_and_thins_the_strays():
-    sieve = fit_sieve(clusters(30_000, 0.6, 0.03, 0), clusters(3000, 0.5, 0, 1))
+    rejection = fit_rejection_sampler(clusters(30_000, 0.6, 0.03, 0), clusters(3000, 0.5, 0, 1))
     fresh = clusters(30_000, 0.6, 0.03, 2)
-    kept = fresh[sieve.keeps(fresh, np.random.default_rng(0))]
+    kept = fresh[rejection.keeps(fresh, np.random.default_rng(0))]
     assert abs((kept[:, 0] < 0).float().mean() - 0.5) < 0.03
     assert (kept[:, 0].abs() < 1).float().mean() < 0.006
     assert len(kept) > 0.65 * len(fresh)
 
 
 def test_a_small_table_gets_no_sieve():
-    assert fit_sieve(clusters(2000, 0.5, 0, 0), clusters(150, 0.5, 0, 1)) is None
+    assert fit_rejection_sampler(clusters(2000, 0.5, 0, 0), clusters(150, 0.5, 0, 1)) is None
 
 
 def test_real_points_on_spikes_get_no_sieve():
-    assert fit_sieve(clusters(30_000, 0.5, 0, 0), clusters(3000, 0.5, 0, 1).round()) is None
+    assert (
+        fit_rejection_sampler(clusters(30_000, 0.5, 0, 0), clusters(3000, 0.5, 0, 1).round())
+        is None
+    )
 
 
 def test_columns_with_few_values_keep_their_joint_frequencies():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from lowfold.policy.scores import Evidence, residual_noise
+from lowfold.policy.scores import Nuisances, residual_noise
 
 
 def means(frame):
@@ -29,14 +29,14 @@ BEST_VALUE = 0.405
 """The mean of max(2u − 0.2, 0)."""
 
 
-def evidence(frame, expected=None, chances=None):
+def nuisances(frame, expected=None, chances=None):
     """By default both models are the true ones. Action 0 is `ad`."""
     n_rows, given = len(frame), (frame.offer == "none").to_numpy().astype(int)
     expected = means(frame) if expected is None else expected
     chances = frame.p.to_numpy() if chances is None else chances
     as_logged = expected[np.arange(n_rows), given]
     residuals = frame.spend.to_numpy() - as_logged
-    return Evidence(
+    return Nuisances(
         actions=given,
         expected=expected,
         expected_as_logged=as_logged,
@@ -48,6 +48,6 @@ def evidence(frame, expected=None, chances=None):
         inverse=1 / chances,
         clipped=np.zeros(n_rows, bool),
         supported=np.ones((n_rows, 2), bool),
-        units=np.arange(n_rows),
+        groups=np.arange(n_rows),
         folds=np.zeros(n_rows, int),
     )

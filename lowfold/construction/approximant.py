@@ -18,7 +18,7 @@ from lowfold.storage import stored
 
 
 @stored("construction_projection")
-class Projection:
+class PrincipalProjection:
     """The leading principal axes, which all charts share so that none costs D weights."""
 
     limits: Tensor
@@ -101,7 +101,7 @@ class Polynomials:
 
 
 @stored("construction_levels")
-class Levels:
+class SawtoothLevels:
     """The sawtooth functions in each sub-network's squares. None stands for exact arithmetic."""
 
     charts: int | None = None
@@ -110,11 +110,11 @@ class Levels:
 
 
 @stored("construction_blueprint")
-class Blueprint:
-    projection: Projection
+class Approximant:
+    projection: PrincipalProjection
     balls: Balls
     polynomials: Polynomials
-    levels: Levels
+    levels: SawtoothLevels
     centre: float
     """The value where no chart holds the row."""
     reach: float
