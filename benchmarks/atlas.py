@@ -10,9 +10,11 @@ from benchmarks.protocol import geometric_mean
 from benchmarks.tables import Table
 from lowfold.arrays import in_batches
 from lowfold.control import Control
-from lowfold.learners.atlas.learner import try_atlas
-from lowfold.representations.features import Viewer
-from lowfold.selection.ranking import rank_lenses
+from lowfold.learners.atlas.learner import AtlasLearner
+from lowfold.learners.options import Options, Setting
+from lowfold.learners.sizing import Scaling
+from lowfold.losses.squared import SquaredError
+from lowfold.selection.search import pose
 from lowfold.supervised.dataset import Roles, prepare
 from lowfold.synthetic.generator import Generator
 
@@ -23,15 +25,19 @@ FRESH_ROWS = 5000
 def measure(generator: Generator, n_rows: int, seed: int) -> tuple[float, float]:
     """Return the squared error against the noiseless target, and the CPU seconds of the search."""
     control = Control(seed=seed)
-    data = prepare(generator.draw(n_rows, seed).frame, Roles(generator.features, ("target",)))
+    data = prepare(
+        generator.draw(n_rows, seed).frame, Roles(generator.features, ("target",)), SquaredError()
+    )
     sample = data.sample(np.arange(n_rows), control)
-    viewer = Viewer(data.encoder, sample.rows, sample.targets)
-    lens = rank_lenses(viewer, viewer.bases(), sample, control)[0].kernel.lens
+    scaling = Scaling(n_rows, generator.definition.intrinsic_dim, smoothness=2)
+    problem = pose(
+        Setting(data.encoder, data.target, data.loss, Options(), scaling), sample, control
+    )
     began = time.process_time()
-    found = try_atlas(lens, viewer, sample, generator.definition.intrinsic_dim, control)
+    [atlas] = AtlasLearner().tune(problem, control)
     seconds = time.process_time() - began
     fresh = generator.fresh(FRESH_ROWS)
-    scores = in_batches(found.predictor, found.view(data.encoder.encode(fresh.frame).matrix))
+    scores = in_batches(atlas.predictor, atlas.transform(data.encoder.encode(fresh.frame).matrix))
     misses = data.target.decode(scores).numpy()[:, 0] - generator.truth(fresh.latent)
     return float(np.mean(misses**2)), seconds
 
@@ -49,7 +55,7 @@ def main() -> None:
             measure(Generator(options.problem, options.ambient_dim, seed), n_rows, seed)
             for seed in range(options.seeds)
         ]
-        figures.append([geometric_mean(own) for own in zip(*runs, strict=True)])
+        figures.append([geometric_mean(column) for column in zip(*runs, strict=True)])
         table.row(n_rows, *figures[-1])
     if len(figures) > 1:
         table.row("Exponent", *np.polyfit(np.log(options.rows), np.log(figures), 1)[0].tolist())

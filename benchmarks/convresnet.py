@@ -9,12 +9,13 @@ from benchmarks.direct import fit_directly, log_slope
 from benchmarks.tables import Table
 from lowfold.arrays import Floats
 from lowfold.control import Control
-from lowfold.learners.neural import NeuralRecipe
+from lowfold.learners.convresnet import MOST_POSITIONS, new_convresnet
+from lowfold.learners.neural import NetworkConfiguration
 from lowfold.learners.options import Options, Setting
 from lowfold.learners.sizing import Scaling, Size
-from lowfold.representations.feature_map import Lens
-from lowfold.representations.features import Viewer
-from lowfold.selection.search import RESIDUAL_POSITIONS
+from lowfold.losses.squared import SquaredError
+from lowfold.representations.features import Features
+from lowfold.representations.pca import PrincipalAxes
 from lowfold.supervised.dataset import Roles, prepare
 from lowfold.synthetic.generator import Generator
 
@@ -30,24 +31,25 @@ def errors(
     generator: Generator, n_rows: int, n_blocks: int, control: Control
 ) -> tuple[float, float]:
     """Return the squared errors of the value, and of its slope along the torus's two angles."""
-    data = prepare(generator.draw(n_rows).frame, Roles(generator.features, ("target",)))
+    data = prepare(
+        generator.draw(n_rows).frame, Roles(generator.features, ("target",)), SquaredError()
+    )
     sample, scaling = data.sample(np.arange(n_rows), control), Scaling(n_rows, 2, 2)
-    setting = Setting(data.encoder, data.target, Options("convresnet"), scaling)
-    lens = Lens("standardised", RESIDUAL_POSITIONS)
-    recipe = NeuralRecipe(setting, "convresnet", lens, Size(n_blocks, scaling.residual().width))
-    view = Viewer(data.encoder, sample.rows).fit(lens)
-    network = recipe.fit(view, sample, control, 0.0)
+    setting = Setting(data.encoder, data.target, data.loss, Options("convresnet"), scaling)
+    transform = PrincipalAxes(rank=MOST_POSITIONS).fit(Features(data.encoder, sample.rows))
+    size = Size(n_blocks, scaling.residual().width)
+    network = NetworkConfiguration(setting, new_convresnet, size).fit(transform, sample, control, 0)
 
     def miss(angles: Floats) -> Floats:
         rows = data.encoder.encode(generator.embed(on_torus(angles))).matrix
-        values = data.target.decode(network(view(rows)))[:, 0].numpy()
+        values = data.target.decode(network(transform(rows)))[:, 0].numpy()
         return values - generator.truth(on_torus(angles))
 
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (4000, 2))
-    slopes = [
+    gradients = [
         (miss(angles + step) - miss(angles - step)) / (2 * NUDGE) for step in NUDGE * np.eye(2)
     ]
-    return float(np.mean(miss(angles) ** 2)), float(np.square(slopes).sum(0).mean())
+    return float(np.mean(miss(angles) ** 2)), float(np.square(gradients).sum(0).mean())
 
 
 def main() -> None:

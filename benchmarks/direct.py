@@ -10,6 +10,8 @@ import pandas as pd
 from lowfold.arrays import Floats
 from lowfold.control import Control
 from lowfold.learners.options import Options
+from lowfold.losses.log_loss import LogLoss
+from lowfold.losses.squared import SquaredError
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.fit import SupervisedFit, fit_supervised
@@ -35,8 +37,9 @@ def fit_directly(
     frame: pd.DataFrame, task: str, control: Control | None = None, **options: Any
 ) -> Timed:
     features = tuple(name for name in frame if name != "target")
-    roles, began = Roles(features, ("target",), task == "classification"), time.perf_counter()
-    fit = fit_supervised(frame, roles, control or Control(), Options(**options))
+    roles, began = Roles(features, ("target",)), time.perf_counter()
+    loss = LogLoss() if task == "classification" else SquaredError()
+    fit = fit_supervised(frame, roles, loss, control or Control(), Options(**options))
     return Timed(fit, time.perf_counter() - began)
 
 

@@ -1,4 +1,4 @@
-"""Array types, and the linear algebra that several estimators share."""
+"""Array types, and the numerical routines that several estimators share."""
 
 from collections.abc import Callable
 
@@ -60,3 +60,19 @@ def principal_axes(centred: Tensor, rank: int) -> tuple[Tensor, Tensor]:
     # Below this, an axis holds only the rounding error of single precision.
     kept = deviations > 3e-6 * deviations[:1]
     return axes[:rank][kept].T, deviations[kept]
+
+
+def descend(
+    error: Callable[[float], float], start: float, step: float, bounds: tuple[float, float]
+) -> float:
+    """Step from `start` while the error falls by a thousandth or more, and return where it ends."""
+    best, least = start, error(start)
+    for move in (step, -step):
+        while bounds[0] <= best + move <= bounds[1]:
+            tried = error(best + move)
+            if not (tried < 0.999 * least or (least == torch.inf and move > 0)):
+                break
+            best, least = best + move, tried
+        if best != start:
+            break
+    return best

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from typing import Literal, Self
 
 import numpy as np
@@ -65,9 +66,9 @@ class Control:
         part.tell(0.0)
         return part
 
-    def first_call(self, start: float, stop: float, stage: str, share: float) -> Self:
+    def priority_part(self, start: float, stop: float, stage: str, share: float) -> Self:
         """Begin a part that gains so much for its time that it may take this share of all left."""
-        now = time.monotonic()
+        now, share = time.monotonic(), max(share, (stop - start) / (1 - start))
         return replace(self.part(start, stop, stage), deadline=now + (self.deadline - now) * share)
 
     def tell(self, fraction: float, point: CurvePoint | None = None) -> None:
@@ -85,7 +86,9 @@ class Control:
 
     def as_one_stage(self) -> Self:
         """Report all parts of this one under its own name."""
-        return replace(self, report=lambda own: self.report(replace(own, stage=self.stage)))
+        return replace(
+            self, report=lambda progress: self.report(replace(progress, stage=self.stage))
+        )
 
     def notices(self) -> list[Notice]:
         message = (
@@ -100,3 +103,9 @@ class Control:
 
     def _overall(self, fraction: float) -> float:
         return self.span[0] + fraction * (self.span[1] - self.span[0])
+
+
+def spans_of(costs: Sequence[float], start: float = 0.0) -> list[tuple[float, float]]:
+    """Cut the stretch from `start` to one in proportion to the costs."""
+    totals = [0.0, *accumulate(costs)]
+    return list(pairwise(1 - (1 - start) * (1 - total / totals[-1]) for total in totals))

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 T = TypeVar("T")
 
@@ -77,12 +77,21 @@ def unpack(expected: type[T], description: str, weights: bytes) -> T:
         )
 
     document = json.loads(description)
-    if document["format"] != FORMAT_VERSION:
+    if document["format"] > FORMAT_VERSION:
         raise ValueError(f"Model format {document['format']} needs a newer Lowfold.")
+    if document["format"] == 1:
+        _name_the_loss(document["model"])
     model = build(document["model"])
     if not isinstance(model, expected):
         raise TypeError(f"Expected a {expected.__name__}, found a {type(model).__name__}.")
     return model
+
+
+def _name_the_loss(model: dict[str, Any]) -> None:
+    """In version 1, a supervised model's loss followed from its kind of target."""
+    if model["kind"] == "supervised":
+        classes = model["fields"]["target"]["kind"] == "class_target"
+        model["fields"]["loss"] = {"kind": "log_loss" if classes else "squared_error", "fields": {}}
 
 
 def with_tensors(part: T, change: Callable[[Tensor], Tensor]) -> T:

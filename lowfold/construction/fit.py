@@ -36,6 +36,7 @@ from lowfold.control import Control
 from lowfold.errors import Notice
 from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.geometry.support import fit_support
+from lowfold.losses.squared import SquaredError
 from lowfold.selection import splits
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Dataset, Roles, prepare
@@ -121,7 +122,7 @@ def construct(
 ) -> Construction:
     """Build from number columns and one target. It runs on the CPU, in double precision."""
     control.part(0.0, 0.05, "measuring the geometry")
-    data = prepare(frame, roles)
+    data = prepare(frame, roles, SquaredError())
     geometry = summarise(data.encoder, data.rows, goal.confidence, control.device)
     dim = goal.intrinsic_dim or max(geometry.intrinsic_dim.estimate, 1.0)
     split = data.hold_out(control)[0]

@@ -102,4 +102,4 @@ class ConstructedModel:
     def _slopes(self, rows: Tensor) -> Tensor:
         given = rows.clone().requires_grad_()
         (slopes,) = torch.autograd.grad(self.approximant(given).sum(), given)
-        return self.encoder.column_slopes(rows, slopes)
+        return self.encoder.column_gradients(rows, slopes)

@@ -100,6 +100,6 @@ def fit_transport(
         schedule,
         control,
         watch=check,
-        keeper=paths,
+        parametrisation=paths,
     )
     return kept

@@ -11,10 +11,9 @@ import numpy as np
 from lowfold.construction.approximant import Approximant, Balls, PrincipalProjection
 from lowfold.construction.model import ConstructedModel
 from lowfold.export.encoding import read_cells
-from lowfold.export.learners import row_products, terms
 from lowfold.export.support import add_placement
 from lowfold.graph.builder import Graph
-from lowfold.graph.numerics import squared_distances
+from lowfold.graph.numerics import row_products, squared_distances
 from lowfold.graph.value import Value, joined, through
 
 
@@ -39,7 +38,7 @@ def _approximant(approximant: Approximant, rows: Value) -> Value:
     charts = pairs.take(1)
     offsets = points.take(pairs.take(0), axis=0) - charts.look_up(approximant.balls.centres)
     local = row_products(offsets, charts.look_up(polynomials.frames.mT)).clamp(-1.0, 1.0)
-    monomials = terms(polynomials.monomials, local, partial(_product, levels=levels.taylor))
+    monomials = polynomials.monomials.onnx(local, partial(_product, levels=levels.taylor))
     values = (monomials * charts.look_up(polynomials.coefficients)).sum(1).clamp(-1.0, 1.0)
     paired = _product(values, shares.op("GatherND", pairs).unsqueeze(1), levels.pairing)
     total = shares.op("ScatterND", pairs, paired.op("Squeeze", [1])).sum(1)

@@ -12,10 +12,7 @@ from lowfold.graph.numerics import solve
 from lowfold.graph.value import Value, joined, through
 from lowfold.preprocessing.categories import EMPTY, UNSEEN, Category
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.preprocessing.numbers import Filler, Scaler
-from lowfold.representations.feature_map import View
-from lowfold.representations.grid import FAINTEST, Edges
-from lowfold.representations.spectrum import RowNormaliser
+from lowfold.preprocessing.numbers import Imputer, Scaler
 
 NUMBERS = (
     "A column for each name in the metadata's `numbers`. An empty cell is NaN, a boolean is 0 or "
@@ -61,7 +58,7 @@ def read_cells(graph: Graph, encoder: Encoder) -> Cells:
     if categories:
         texts = graph.input("categories", object, len(categories), CATEGORIES)
         codes = [_codes(category, texts.span(i, i + 1)) for i, category in enumerate(categories)]
-        parts += [_flags(*own) for own in zip(categories, codes, strict=True)]
+        parts += map(_flags, categories, codes)
         # A column of ids has no levels, and only whether it is empty is read.
         unseen = joined(codes).op("Equal", UNSEEN) & np.array([bool(c.levels) for c in categories])
         about = "Whether the row has a level that training never saw, which may be a misspelling."
@@ -72,7 +69,7 @@ def read_cells(graph: Graph, encoder: Encoder) -> Cells:
 def _number_inputs(encoder: Encoder, values: Value) -> list[Value]:
     known = values.op("Abs") < math.inf
     values = known.choose(values, 0.0)
-    parts = [_filled(encoder.filler, through(encoder.scaler, values), known)]
+    parts = [_filled(encoder.imputer, through(encoder.scaler, values), known)]
     for column, days in encoder.cycles:
         angle = values.take([column]) * (2 * math.pi / days)
         parts += [known.take([column]).choose(angle.op(wave), 0.0) for wave in ("Sin", "Cos")]
@@ -81,18 +78,18 @@ def _number_inputs(encoder: Encoder, values: Value) -> list[Value]:
     return parts
 
 
-def _filled(filler: Filler, scaled: Value, known: Value) -> Value:
+def _filled(imputer: Imputer, scaled: Value, known: Value) -> Value:
     """Infer the cells that are not known. Only the rows that have any pay for it."""
-    if not (rank := filler.loadings.shape[1]):
-        return known.choose(scaled, filler.mean)
+    if not (rank := imputer.loadings.shape[1]):
+        return known.choose(scaled, imputer.mean)
     gappy = (~known).any().op("Squeeze", [1]).op("NonZero").op("Transpose")
     rows, present = scaled.op("GatherND", gappy), known.op("GatherND", gappy)
-    loadings = scaled.graph.value(filler.loadings)
+    loadings = scaled.graph.value(imputer.loadings)
     products = (loadings.unsqueeze(2) * loadings.unsqueeze(1)).op("Flatten")
     precision = (present.cast(np.float64) @ products).op("Reshape", [0, rank, rank])
-    evidence = present.choose(rows - filler.mean, 0.0) @ loadings
-    system = joined([precision + filler.noise * torch.eye(rank), evidence.unsqueeze(2)], axis=2)
-    inferred = solve(system, rank) @ loadings.op("Transpose") + filler.mean
+    evidence = present.choose(rows - imputer.mean, 0.0) @ loadings
+    system = joined([precision + imputer.noise * torch.eye(rank), evidence.unsqueeze(2)], axis=2)
+    inferred = solve(system, rank) @ loadings.op("Transpose") + imputer.mean
     return scaled.op("ScatterND", gappy, present.choose(rows, inferred))
 
 
@@ -110,36 +107,3 @@ def _flags(category: Category, codes: Value) -> Value:
 @through.register
 def _scaler(scaler: Scaler, rows: Value) -> Value:
     return (rows.clamp(scaler.low, scaler.high) - scaler.centre) / scaler.scale
-
-
-@through.register
-def _row_normaliser(normaliser: RowNormaliser, rows: Value) -> Value:
-    start, length = normaliser.start, len(normaliser.centre)
-    spectra = rows.span(start, start + length) * normaliser.scale + normaliser.centre
-    centred = spectra - spectra.sum(1) / float(length)
-    return centred / (centred.square().sum(1) / float(length) + 1e-10).op("Sqrt")
-
-
-@through.register
-def _edges(edges: Edges, rows: Value) -> Value:
-    """`Conv` has no double form in onnxruntime, so each position's window is gathered."""
-    (height, n_down), (n_across, width) = edges.down.shape, edges.across.shape
-    cells = rows.span(edges.start, edges.start + len(edges.centre)) * edges.scale + edges.centre
-    pictures = rows.graph.value(edges.down) @ cells.op("Reshape", [-1, n_down, n_across])
-    places = np.arange(height * width).reshape(height, width)
-    windows = np.lib.stride_tricks.sliding_window_view(places, (3, 3)).reshape(-1, 9)
-    patches = (pictures @ edges.across).op("Flatten").take(windows)
-    units = (patches @ edges.filters.flatten(1).T).op("Relu").op("Transpose", perm=[0, 2, 1])
-    return (units @ edges.regions + FAINTEST).op("Sqrt").op("Flatten")
-
-
-@through.register
-def _view(view: View, rows: Value) -> Value:
-    parts = []
-    if view.axes.shape[1]:
-        parts.append((through(view.front, rows) if view.front else rows) @ view.axes)
-    parts.append(rows.take(view.kept))
-    if len(view.ramp_columns):
-        start, stop = view.ramp_knots
-        parts.append((rows.take(view.ramp_columns).clamp(start, stop) - start) / (stop - start))
-    return (joined(parts) - view.mean) * view.gain

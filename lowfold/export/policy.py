@@ -10,7 +10,7 @@ from lowfold.export.supervised import add_choice, decoded
 from lowfold.export.support import add_placement
 from lowfold.graph.builder import Graph
 from lowfold.graph.value import Value, through
-from lowfold.policy.actions import every_mix
+from lowfold.policy.actions import every_mask
 from lowfold.policy.model import PolicyModel
 from lowfold.policy.propensities import Logging
 from lowfold.preprocessing import encoder
@@ -19,14 +19,16 @@ from lowfold.preprocessing import encoder
 def write_policy(graph: Graph, model: PolicyModel) -> None:
     cells, rule = read_cells(graph, model.encoder), model.rule
     rows, labels = cells.matrix, rule.actions.labels
-    scores = through(rule.rewards, rows) @ every_mix(rule.actions).T
+    scores = through(rule.rewards, rows) @ every_mask(rule.actions).T
     logits = (scores * (rule.sign * rule.reward.scale) - rule.costs) / float(rule.temperature)
     if rule.correction:
-        logits = logits + through(rule.correction.network, through(rule.correction.view, rows))
+        logits = logits + rule.correction.network.onnx(rule.correction.transform.onnx(rows))
     if rule.dither:
         logits = logits + _draws(cells.hashes(), len(labels)) * rule.dither
     logits = through(rule.logging, rows).choose(logits + rule.offsets, -math.inf)
-    add_choice("action", "The action that the rule gives.", labels, logits)
+    add_choice(
+        "action", "The action that the rule gives.", labels, logits, logits.op("Softmax", axis=1)
+    )
     about = "Before costs, with a column for each of the metadata's `labels`."
     graph.output("expected_rewards", decoded(rule.reward, scores), np.float64, len(labels), about)
     add_placement(model.support, rows)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from lowfold.graph.value import Value, joined
 from lowfold.storage import stored
 
 MOST_DEGREE = 8
@@ -29,6 +30,15 @@ class Monomials:
             below = terms[-1].index_select(0, parents)
             terms.append(multiply(below, coordinates.index_select(0, factors)))
         return torch.cat(terms)
+
+    def onnx(
+        self, coordinates: Value, multiply: Callable[[Value, Value], Value] = Value.__mul__
+    ) -> Value:
+        """Shapes: (rows, coordinates) -> (rows, terms)."""
+        terms = [coordinates.for_each_row(1.0), coordinates.span(0, self.n_coordinates)]
+        for parents, factors in self.levels[1:]:
+            terms.append(multiply(terms[-1].take(parents), coordinates.take(factors)))
+        return joined(terms)
 
     @property
     def n_coordinates(self) -> int:

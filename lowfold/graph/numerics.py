@@ -16,6 +16,11 @@ def squared_distances(rows: Value, centres: Tensor) -> Value:
     return (crossed + rows.square().sum(1)).op("Relu")
 
 
+def row_products(rows: Value, matrices: Value) -> Value:
+    """Shapes: (rows, inputs), (rows, inputs, outputs) -> (rows, outputs)."""
+    return (rows.unsqueeze(1) @ matrices).op("Squeeze", [1])
+
+
 def solve(system: Value, size: int) -> Value:
     """Solve positive definite systems by Gauss-Jordan elimination, which then needs no pivoting.
 
@@ -38,15 +43,15 @@ def interpolate(values: Value, knots: Sequence[Floats]) -> Value:
         runs, rises = np.diff(places), np.diff(heights)
         slopes = np.divide(rises, runs, out=np.zeros_like(rises), where=runs > 0)
         lines.append((np.r_[places[0], places], np.r_[heights[0], heights], np.r_[0, slopes, 0]))
-    at = _search(values, [own[0] for own in knots], "LessOrEqual")
-    place, height, slope = (at.look_up(_table(own, 0.0)) for own in zip(*lines, strict=True))
+    at = _search(values, [places for places, _ in knots], "LessOrEqual")
+    place, height, slope = (at.look_up(_table(part, 0.0)) for part in zip(*lines, strict=True))
     return slope * (values - place) + height
 
 
 def step(values: Value, knots: Sequence[Floats]) -> Value:
     """Give each cell the height of the first knot that is not below it, or else of the last."""
-    at = _search(values, [own[0] for own in knots], "Less")
-    return at.look_up(_table([np.r_[own[1], own[1, -1]] for own in knots], 0.0))
+    at = _search(values, [places for places, _ in knots], "Less")
+    return at.look_up(_table([np.r_[heights, heights[-1]] for _, heights in knots], 0.0))
 
 
 def _search(values: Value, places: Sequence[Floats], comparison: str) -> Value:
@@ -54,7 +59,7 @@ def _search(values: Value, places: Sequence[Floats], comparison: str) -> Value:
 
     Comparing each cell with every knot would take (rows, columns, knots) of memory.
     """
-    table = _table([np.r_[-np.inf, own] for own in places], np.inf)
+    table = _table([np.r_[-np.inf, column] for column in places], np.inf)
     stride = len(table) // len(places)
     at = values.for_each_row(np.arange(0, len(table), stride)[None])
     while stride := stride // 2:

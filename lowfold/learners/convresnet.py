@@ -8,15 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lowfold.control import Effort
+from lowfold.graph.value import Value
+from lowfold.learners.neural import Entrant, NetworkLearner, entrant
+from lowfold.learners.protocol import Predictor, Problem
 from lowfold.learners.sizing import Size
+from lowfold.representations.pca import PrincipalAxes
 from lowfold.storage import stored
 
 LAYERS_A_BLOCK = 2
 LONGEST_FILTER = 12
+MOST_POSITIONS = 16
+"""Principal axes that it reads. Its cost grows as their square."""
 
 
 @stored("convresnet")
-class ConvResNet:
+class ConvResNet(Predictor):
     filters: tuple[Tensor, ...]
     """For each layer of each block: (members, filter size × channels in, channels out)."""
     biases: tuple[Tensor, ...]
@@ -49,6 +56,22 @@ class ConvResNet:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return self.members(inputs.expand(len(self.read_out), -1, -1)).mean(0)
+
+    def onnx(self, inputs: Value) -> Value:
+        """`Conv` has no double form in onnxruntime, so each position's window is gathered."""
+        (n_members, n_units, _), channels = self.read_out.shape, self.filters[0].shape[2]
+        first_channel = inputs.op("Expand", [n_members, 1, 1]).unsqueeze(3) * np.eye(channels)[0]
+        state = branch = first_channel.op("Reshape", [0, 0, n_units])
+        for layer, (taps, bias) in enumerate(zip(self.filters, self.biases, strict=True), start=1):
+            length = taps.shape[1]
+            windows = np.arange(0, n_units, channels)[:, None] + np.arange(length)
+            patches = branch.op("Pad", [0, 0, 0, 0, 0, length]).take(windows, axis=2)
+            filtered = patches.op("Reshape", [0, -1, length]) @ taps
+            branch = (filtered.op("Reshape", [0, -1, n_units]) + bias).op("Relu")
+            if layer % LAYERS_A_BLOCK == 0:
+                state = branch = state + branch
+        members: Value = state @ self.read_out + self.bias
+        return members.sum(0, keep=False) / float(n_members)
 
     def lipschitz(self, before: Tensor, after: Tensor) -> Tensor:
         """Bound each member's slope by norms: a block adds at most its layers' product to one."""
@@ -93,6 +116,22 @@ def new_convresnet(
         torch.zeros(n_members, units, n_outputs),
         torch.zeros(n_members, 1, n_outputs),
     )
+
+
+class ConvResNetLearner(NetworkLearner):
+    name = "convresnet"
+
+    def promising(self, problem: Problem, effort: Effort) -> bool:
+        """Principal axes have no order for a convolution to gain from."""
+        return False
+
+    def entrants(self, problem: Problem) -> list[Entrant]:
+        setting, inputs = problem.setting, problem.ranked[0].representation
+        too_wide = inputs.by_column and not problem.features.is_narrow
+        if too_wide and setting.options.allows(axes := PrincipalAxes()):
+            inputs = axes
+        size = setting.scaling.residual()
+        return [entrant(problem, inputs.truncated(MOST_POSITIONS), new_convresnet, size)]
 
 
 def _norm(matrices: Tensor) -> Tensor:

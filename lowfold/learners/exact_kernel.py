@@ -1,7 +1,7 @@
-"""Kernel ridge with a bump on every row, for classes.
+"""Kernel ridge with a basis function on every row, for classes.
 
-Borders between classes gain more from many bumps than smooth targets do. They also want a penalty
-large enough for single precision, in which thousands of rows are solved in a second.
+Borders between classes gain more from many centres than smooth targets do. They also want a
+penalty large enough for single precision, in which thousands of rows are solved in a second.
 """
 
 import math
@@ -11,49 +11,49 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from lowfold.arrays import in_batches, squared_distances
-from lowfold.control import Control
-from lowfold.learners.kernel import LOG_WIDTHS, Kernel, Shape, bumps
-from lowfold.learners.ridge import descend
-from lowfold.learners.sample import Candidate, Sample
-from lowfold.representations.feature_map import Lens, View
+from lowfold.arrays import descend, in_batches, squared_distances
+from lowfold.control import Control, Effort
+from lowfold.learners import kernel
+from lowfold.learners.kernel import LOG_WIDTHS, Kernel, Shape, basis_functions, contenders
+from lowfold.learners.protocol import Candidate, Configuration, Problem
+from lowfold.learners.sample import Sample
+from lowfold.losses.log_loss import LogLoss
+from lowfold.losses.protocol import Loss
+from lowfold.representations.protocol import Transform, fitted
 
-MOST_ROWS = {"fast": 1200, "standard": 6500, "thorough": 12_000}
-"""The time grows as their cube. A larger table gets bumps on some rows only."""
+MOST_ROWS: dict[Effort, int] = {"fast": 1200, "standard": 6500, "thorough": 12_000}
+"""The time grows as their cube."""
 TUNING_ROWS = 1200
 LOG_PENALTIES = (-3.0, 2.0)
 
 
 @dataclass(frozen=True)
-class ExactRecipe:
-    lens: Lens
+class ExactKernelConfiguration(Configuration):
     shape: Shape = "gaussian"
     log_width: float = 0.0
     log_penalty: float = -1.0
-    family: str = "kernel"
 
-    def fit(self, view: View, sample: Sample, control: Control, share: float) -> Kernel:
+    def fit(self, transform: Transform, sample: Sample, control: Control, share: float) -> Kernel:
         # The rows that were held out may be most of the table, as when they are the latest.
         sample = sample.at_most(MOST_ROWS[control.effort] * 5 // 4)
-        inputs, mean = in_batches(view, sample.rows), sample.targets.mean(0)
-        heights = self._solve(self._gram(inputs), sample, mean)
-        return self._kernel(inputs, heights, mean)
+        inputs, mean = in_batches(transform, sample.rows), sample.responses.mean(0)
+        return self._kernel(inputs, self._solve(self._gram(inputs), sample, mean), mean)
 
-    def validate(self, view: View, inputs: Tensor, sample: Sample) -> Candidate:
-        """Solve without each fold in turn. The predictor is the mean of those fits."""
-        gram, mean = self._gram(inputs), sample.targets.mean(0)
-        heights, scores = torch.zeros_like(sample.targets), torch.empty_like(sample.targets)
+    def validated(self, inputs: Tensor, sample: Sample) -> tuple[Kernel, Tensor]:
+        """Solve without each fold in turn. Returns the mean of those fits, and their scores."""
+        gram, mean = self._gram(inputs), sample.responses.mean(0)
+        averaged, scores = torch.zeros_like(sample.responses), torch.empty_like(sample.responses)
         for fold in range(sample.n_folds):
-            own, learn = sample.folds == fold, (sample.folds != fold).nonzero()[:, 0]
+            left_out, learn = sample.folds == fold, (sample.folds != fold).nonzero()[:, 0]
             beside = gram.index_select(1, learn)
-            found = self._solve(beside[learn], sample.take(learn), mean)
-            scores[own] = beside[own] @ found + mean
-            heights[learn] += found / sample.n_folds
-        return Candidate(self, view, self._kernel(inputs, heights, mean), scores)
+            coefficients = self._solve(beside[learn], sample.take(learn), mean)
+            scores[left_out] = beside[left_out] @ coefficients + mean
+            averaged[learn] += coefficients / sample.n_folds
+        return self._kernel(inputs, averaged, mean), scores
 
     def _gram(self, inputs: Tensor) -> Tensor:
         def some(rows: Tensor) -> Tensor:
-            return bumps(squared_distances(rows, inputs), self.shape, 2.0**self.log_width)
+            return basis_functions(squared_distances(rows, inputs), self.shape, 2.0**self.log_width)
 
         return in_batches(some, inputs, 128)
 
@@ -63,36 +63,60 @@ class ExactRecipe:
         factor, failed = torch.linalg.cholesky_ex(gram.mT)
         if failed and self.log_penalty < LOG_PENALTIES[1]:
             return replace(self, log_penalty=self.log_penalty + 1)._solve(gram, sample, mean)
-        half = torch.linalg.solve_triangular(factor, sample.targets - mean, upper=False)
-        heights: Tensor = torch.linalg.solve_triangular(factor.mT, half, upper=True)
-        return heights
+        half = torch.linalg.solve_triangular(factor, sample.responses - mean, upper=False)
+        coefficients: Tensor = torch.linalg.solve_triangular(factor.mT, half, upper=True)
+        return coefficients
 
-    def _kernel(self, inputs: Tensor, heights: Tensor, mean: Tensor) -> Kernel:
-        return Kernel(inputs, self.shape, 2.0**self.log_width, heights.double(), mean.double())
+    def _kernel(self, inputs: Tensor, coefficients: Tensor, mean: Tensor) -> Kernel:
+        return Kernel(inputs, self.shape, 2.0**self.log_width, coefficients.double(), mean.double())
 
 
-def try_exact_kernel(lens: Lens, view: View, sample: Sample, control: Control) -> Candidate | None:
-    """Walk the width, the shape and the penalty downhill on some rows, and then fit all.
+class ExactKernelLearner(kernel.KernelLearner):
+    def supports(self, loss: Loss) -> bool:
+        return isinstance(loss, LogLoss)
 
-    Returns None if there is no time for that fit.
+    def promising(self, problem: Problem, effort: Effort) -> bool:
+        # On a long, narrow table the networks win, and a centre a row would only slow predictions.
+        most = kernel.PRESETS[effort].n_centres if problem.features.is_narrow else MOST_ROWS[effort]
+        return len(problem.sample) <= most
+
+    def tune(self, problem: Problem, control: Control) -> list[Candidate]:
+        first, *others = (ranked.representation for ranked in contenders(problem, control.effort))
+        sample = problem.sample
+        candidates: list[Candidate] = []
+        for representation in (first.unreduced(problem.features) or first, *others):
+            if candidates and control.late():
+                break
+            transform = fitted(representation, problem.features)
+            inputs = in_batches(transform, sample.rows)
+            if not (best := _tuned(inputs, sample, control)):
+                break
+            fit = best.validated(inputs, sample)
+            candidates.append(Candidate(self.name, representation, transform, best, *fit))
+        return candidates
+
+
+def _tuned(inputs: Tensor, sample: Sample, control: Control) -> ExactKernelConfiguration | None:
+    """Walk the width, the shape and the penalty downhill on some rows.
+
+    Returns None if there would be no time to fit all the rows.
     """
-    inputs = in_batches(view, sample.rows)
     some, few = sample.thinned(inputs, TUNING_ROWS)
-    errors: dict[ExactRecipe, float] = {}
+    errors: dict[ExactKernelConfiguration, float] = {}
 
-    def error(recipe: ExactRecipe) -> float:
-        if recipe not in errors and not (errors and control.late()):
-            errors[recipe] = few.squared_error(recipe.validate(view, some, few).out_of_fold)
-        return errors.get(recipe, math.inf)
+    def error(settings: ExactKernelConfiguration) -> float:
+        if settings not in errors and not (errors and control.late()):
+            errors[settings] = few.least_squares_error(settings.validated(some, few)[1])
+        return errors.get(settings, math.inf)
 
-    def best() -> ExactRecipe:
+    def best() -> ExactKernelConfiguration:
         return min(errors, key=errors.__getitem__)
 
-    def walk(start: ExactRecipe) -> None:
+    def walk(start: ExactKernelConfiguration) -> None:
         descend(lambda at: error(replace(start, log_width=at)), start.log_width, 0.5, LOG_WIDTHS)
 
     began = time.monotonic()
-    error(ExactRecipe(lens))
+    error(ExactKernelConfiguration())
     if control.late((time.monotonic() - began) * ((len(sample) / len(few)) ** 2.5 - 1)):
         return None
     walk(best())
@@ -100,4 +124,4 @@ def try_exact_kernel(lens: Lens, view: View, sample: Sample, control: Control) -
     descend(lambda at: error(replace(start, log_penalty=at)), start.log_penalty, 1, LOG_PENALTIES)
     walk(best())
     walk(replace(best(), shape="matern", log_width=best().log_width + 0.5))
-    return best().validate(view, inputs, sample)
+    return best()

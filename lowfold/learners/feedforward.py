@@ -1,20 +1,30 @@
 """The feedforward class of Eq. 2.3, as an ensemble that runs in one batched product a layer."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from lowfold.graph.value import Value
+from lowfold.learners.neural import Entrant, NetworkLearner, entrant
+from lowfold.learners.protocol import Predictor, Problem
 from lowfold.learners.sizing import Size
+from lowfold.representations.piecewise import PiecewiseLinear
 from lowfold.storage import stored
+from lowfold.training.passes import DensePass, GradientPass
+from lowfold.training.trainer import Regulariser
 
 FIRST_SCALE = 0.3
 """The first layer starts small, so that few rows give a nearly linear fit."""
+GATED = (Regulariser(0.1, 0.0, 0.15), Regulariser(0.1, 0.35, 0.35))
+"""For inputs that are single columns, many of which may not matter. Their sparsity is for one row,
+and falls as the root of the rows."""
 
 
 @stored("feedforward")
-class Feedforward:
+class Feedforward(Predictor):
     weights: tuple[Tensor, ...]
     """For each layer: (members, inputs, outputs)."""
     biases: tuple[Tensor, ...]
@@ -42,13 +52,20 @@ class Feedforward:
         """Average the members. Shapes: (rows, inputs) -> (rows, outputs)."""
         return self.members(inputs.expand(len(self.weights[0]), -1, -1)).mean(0)
 
+    def onnx(self, inputs: Value) -> Value:
+        n_members = len(self.weights[0])
+        units = inputs.op("Expand", [n_members, 1, 1])
+        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
+            units = (units @ weight + bias).op("Relu")
+        return (units @ self.weights[-1] + self.biases[-1]).sum(0, keep=False) / float(n_members)
+
+    def gradient_pass(self, gradient: "Feedforward", batch: int) -> GradientPass:
+        return DensePass(self, gradient, batch)
+
     def lipschitz(self, before: Tensor, after: Tensor) -> Tensor:
-        """Bound each member's slope, between a linear map of its inputs and scales on its outputs.
+        """The layer-by-layer solution of the LipSDP certificate (Xu and Sivaranjani, 2024).
 
-        This is the layer-by-layer solution of the LipSDP certificate (Xu and Sivaranjani, 2024).
         Unlike a product of spectral norms it knows that ReLU is monotone, and so is far tighter.
-
-        Shapes: (columns, inputs), (outputs,) -> (members,).
         """
         first, *rest = [*self.weights[:-1], self.weights[-1] * after]
         stretch = first.mT @ (before.T @ before) @ first
@@ -74,3 +91,23 @@ def new_feedforward(
     weights[0], biases[0] = normal(FIRST_SCALE, *layers[0]), normal(FIRST_SCALE / 2, 1, size.width)
     weights[-1].zero_()
     return Feedforward(tuple(weights), tuple(biases))
+
+
+class FeedforwardLearner(NetworkLearner):
+    name = "feedforward"
+
+    def entrants(self, problem: Problem) -> list[Entrant]:
+        options, scaling = problem.setting.options, problem.setting.scaling
+        size = scaling.sparse() if options.sizing == "theory" else scaling.dense()
+        if options.constraints.lipschitz is not None:
+            # Each further layer loosens the certificate, and so costs slope that the fit could use.
+            size = replace(size, depth=2)
+        first = entrant(problem, problem.ranked[0].representation, new_feedforward, size)
+        if options.single_network:
+            return [first]
+        usual = first.regularisers
+        gated = (usual[problem.setting.classifies], usual[2], *GATED)
+        return [
+            Entrant(inputs, first.configuration, gated if inputs.by_column else usual)
+            for inputs in (first.representation, *PiecewiseLinear.suited(problem.features))
+        ]

@@ -1,6 +1,6 @@
-"""Radial bumps on some of the rows, with heights fitted in closed form (Nyström's kernel ridge).
+"""Kernel ridge with radial basis functions on some of the rows (Nyström's method).
 
-It is quick and has no randomness of training, so it also serves to compare views.
+It is quick and has no randomness of training, so it also serves to rank representations.
 """
 
 import math
@@ -12,11 +12,22 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from lowfold.arrays import in_batches, spread_rows, squared_distances
-from lowfold.control import Control
-from lowfold.learners.ridge import Ridge, RidgeFit, descend, out_of_fold
-from lowfold.learners.sample import Candidate, Sample
-from lowfold.representations.feature_map import Lens, View
+from lowfold.arrays import descend, in_batches, spread_rows, squared_distances
+from lowfold.control import Control, Effort
+from lowfold.graph import numerics
+from lowfold.graph.value import Value
+from lowfold.learners.protocol import (
+    Candidate,
+    Configuration,
+    Cost,
+    Learner,
+    Predictor,
+    Problem,
+    Ranked,
+)
+from lowfold.learners.ridge import LOG_PENALTIES, Ridge, RidgeFit, out_of_fold
+from lowfold.learners.sample import Sample
+from lowfold.representations.protocol import Transform, fitted
 from lowfold.storage import stored
 
 Shape = Literal["gaussian", "matern"]
@@ -24,18 +35,37 @@ Shape = Literal["gaussian", "matern"]
 MOST_ROWS = 16_000
 TUNING_ROWS = 2000
 KEPT_DISTANCES = 2**21
-TALLEST = 1e6
-"""Taller bumps cancel so heavily that rounding, and with it a row's batch, shows in the sum."""
+LARGEST_COEFFICIENT = 1e6
+"""Larger ones cancel so heavily that rounding, and with it a row's batch, shows in the sum."""
 LOG_WIDTHS = (-3.0, 5.0)
-"""A bump's width runs between these powers of two, in units of the rows' RMS radius."""
+"""The width runs between these powers of two, in units of the rows' RMS radius."""
+FAR_BEHIND = 3.0
+"""A representation that ranks at this many times the best one's error gets no kernel."""
+FEW_ROWS = 2000
+"""Up to here a kernel usually beats hurried networks, and so gets most of a short budget."""
 
 
-@stored("kernel")
-class Kernel:
+@dataclass(frozen=True)
+class KernelPreset:
+    n_centres: int
+    all_rows: int
+    """Rows times the representations that get a kernel. Few rows cannot tell representations
+    apart, so all are blended."""
+
+
+PRESETS: dict[Effort, KernelPreset] = {
+    "fast": KernelPreset(n_centres=400, all_rows=0),
+    "standard": KernelPreset(n_centres=1000, all_rows=4000),
+    "thorough": KernelPreset(n_centres=2500, all_rows=10_000),
+}
+
+
+@stored("kernel", coefficients="heights")
+class Kernel(Predictor):
     centres: Tensor
     shape: Shape
     width: float
-    heights: Tensor
+    coefficients: Tensor
     """(centres, outputs). They cancel heavily, so they stay in double precision."""
     bias: Tensor
 
@@ -45,28 +75,156 @@ class Kernel:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         distances = squared_distances(inputs.double(), self.centres.double())
-        values = bumps(distances, self.shape, self.width)
-        return torch.addmm(self.bias, values, self.heights).to(inputs.dtype)
+        values = basis_functions(distances, self.shape, self.width)
+        return torch.addmm(self.bias, values, self.coefficients).to(inputs.dtype)
+
+    def onnx(self, inputs: Value) -> Value:
+        distances = numerics.squared_distances(inputs, self.centres)
+        if self.shape == "gaussian":
+            values = (distances * (-0.5 / self.width**2)).op("Max", -60.0).op("Exp")
+        else:
+            scaled = (distances * (3 / self.width**2)).clamp(1e-30, 3600.0).op("Sqrt")
+            values = (scaled + 1.0) * scaled.op("Neg").op("Exp")
+        return values @ self.coefficients + self.bias
+
+
+def basis_functions(distances: Tensor, shape: Shape, width: float) -> Tensor:
+    """Turn squared distances into Gaussians, or Matérn's of order 3/2 for rougher targets."""
+    if shape == "gaussian":
+        return (distances * (-0.5 / width**2)).clamp_min(-60).exp()
+    scaled = (distances * (3 / width**2)).clamp(1e-30, 3600).sqrt()
+    return (1 + scaled) * (-scaled).exp()
 
 
 @dataclass(frozen=True)
-class KernelRecipe:
-    lens: Lens
+class KernelConfiguration(Configuration):
     n_centres: int
     shape: Shape = "gaussian"
     log_width: float = 1.0
     log_penalty: float = -2.0
-    family: str = "kernel"
 
-    def fit(self, view: View, sample: Sample, control: Control, share: float) -> Kernel:
+    def fit(self, transform: Transform, sample: Sample, control: Control, share: float) -> Kernel:
         sample = sample.at_most(MOST_ROWS)
-        system = _System(in_batches(view, sample.rows), sample, self.n_centres)
+        system = _Nystrom(in_batches(transform, sample.rows), sample, self.n_centres)
         ridge, factor = system.ridge(self)
         return system.kernel(self, factor, ridge.coefficients(self.log_penalty))
 
+    def validated(
+        self, transform: Transform, sample: Sample
+    ) -> tuple["KernelConfiguration", Kernel, Tensor]:
+        """Fit at full size, where only the penalty is tuned again, and score out of fold."""
+        some = sample.at_most(MOST_ROWS)
+        system = _Nystrom(inputs := in_batches(transform, some.rows), some, self.n_centres)
+        ridge, factor = system.ridge(self)
+        best = ridge.best(self.log_penalty, 0.5, LARGEST_COEFFICIENT)
+        all_folds = system.kernel(self, factor, best.by_fold.transpose(0, 1).flatten(1))
+        if some is sample:
+            scores = in_batches(all_folds, inputs)
+        else:
+            scores = in_batches(lambda rows: all_folds(transform(rows)), sample.rows)
+        return (
+            replace(self, log_penalty=best.log_penalty),
+            system.kernel(self, factor, ridge.coefficients(best.log_penalty)),
+            out_of_fold(scores.view(len(sample), len(best.by_fold), -1), sample.folds),
+        )
 
-class _System:
-    """Rows and centres. In a small one, every shape and width shares the distances."""
+
+class KernelLearner(Learner):
+    name = "kernel"
+    stage = "fitting kernels"
+
+    def cost(self, problem: Problem) -> Cost:
+        return Cost(8, priority=0.75 if len(problem.sample) <= FEW_ROWS else 0.4)
+
+    def tune(self, problem: Problem, control: Control) -> list[Candidate]:
+        if any(isinstance(rival.predictor, Kernel) for rival in problem.rivals):
+            return []
+        starts, sample = contenders(problem, control.effort), problem.sample
+        candidates: list[Candidate] = []
+        if whole := starts[0].representation.unreduced(problem.features):
+            starts.insert(0, replace(starts[0], representation=whole))
+        for start in starts:
+            if candidates and control.late():
+                break
+            transform = fitted(start.representation, problem.features)
+            n_centres = PRESETS[control.effort].n_centres
+            guess = KernelConfiguration(n_centres, "gaussian", start.log_width, start.log_penalty)
+            tuned = _settled(guess, transform, sample, control).validated(transform, sample)
+            candidates.append(Candidate(self.name, start.representation, transform, *tuned))
+        return candidates
+
+
+def contenders(problem: Problem, effort: Effort) -> list[Ranked]:
+    """Return the representations that are each worth a kernel."""
+    # A kernel for classes takes about three times as long to tune.
+    rows = len(problem.sample) * (3 if problem.setting.classifies else 1)
+    best = problem.ranked[: max(PRESETS[effort].all_rows // rows, 1)]
+    return [ranked for ranked in best if ranked.error <= FAR_BEHIND * best[0].error]
+
+
+@dataclass(frozen=True)
+class TunedKernel:
+    error: float
+    """Out of fold."""
+    configuration: KernelConfiguration
+    seconds: float
+    """The time that one width took."""
+
+
+def tune_kernel(
+    start: KernelConfiguration,
+    inputs: Tensor,
+    sample: Sample,
+    step: float = 1.0,
+    late: Callable[[], bool] = lambda: False,
+) -> TunedKernel:
+    """Walk width and penalty downhill from `start`."""
+    began, system = time.monotonic(), _Nystrom(inputs, sample, start.n_centres)
+    fits: dict[float, RidgeFit] = {}
+
+    def error(log_width: float) -> float:
+        if fits and late():
+            return math.inf
+        # Wider basis functions are flatter, and need less penalty to bend as much.
+        nearest = min(fits, key=lambda tried: abs(tried - log_width), default=None)
+        guess = start.log_penalty
+        if nearest is not None:
+            guess = fits[nearest].log_penalty - (log_width - nearest)
+            guess = min(max(guess, LOG_PENALTIES[0]), LOG_PENALTIES[1])
+        ridge = system.ridge(replace(start, log_width=log_width))[0]
+        fits[log_width] = ridge.best(guess, step, LARGEST_COEFFICIENT)
+        return fits[log_width].error
+
+    best = descend(error, start.log_width, step, LOG_WIDTHS)
+    tuned = replace(start, log_width=best, log_penalty=fits[best].log_penalty)
+    return TunedKernel(fits[best].error, tuned, (time.monotonic() - began) / len(fits))
+
+
+def _settled(
+    start: KernelConfiguration, transform: Transform, sample: Sample, control: Control
+) -> KernelConfiguration:
+    """Tune each shape with a third of the centres, and then keep as many as there is time for."""
+    few, small = sample.at_most(TUNING_ROWS), replace(start, n_centres=start.n_centres // 3)
+    inputs, tuning = transform(few.rows), control.priority_part(0.0, 0.5, control.stage, 0.5)
+    best = tune_kernel(small, inputs, few, 0.5, tuning.late)
+    if not tuning.late(best.seconds):
+        rough = tune_kernel(replace(small, shape="matern"), inputs, few, 0.5, tuning.late)
+        best = min(best, rough, key=lambda tuned: tuned.error)
+    # A fit's time grows as the rows, and as the square of the centres.
+    seconds = best.seconds * min(len(sample), MOST_ROWS) / len(few)
+    for growth in (3, 2, 1.5):
+        n_centres = round(start.n_centres * growth / 3)
+        cost = max(min(n_centres, len(sample)) / small.n_centres, 1) ** 2
+        if not control.late(seconds * cost):
+            return replace(best.configuration, n_centres=n_centres)
+    return best.configuration
+
+
+class _Nystrom:
+    """Rows and centres. In a small system, every shape and width shares the distances.
+
+    Under a mask, the kernel is multiplied by the inner product of the rows' masks.
+    """
 
     def __init__(self, inputs: Tensor, sample: Sample, n_centres: int) -> None:
         self._inputs, self._sample = inputs, sample
@@ -76,116 +234,33 @@ class _System:
         if len(inputs) * len(self._centres) <= KEPT_DISTANCES:
             self._kept = self._distances(torch.arange(len(inputs)))
 
-    def ridge(self, recipe: KernelRecipe) -> tuple[Ridge, Tensor]:
-        def values(rows: Tensor) -> Tensor:
-            found = bumps(self._distances(rows), recipe.shape, 2.0**recipe.log_width)
-            if (mix := self._sample.mix) is not None:
-                found *= mix[rows].double() @ mix[self._chosen].double().T
-            return found
+    def ridge(self, settings: KernelConfiguration) -> tuple[Ridge, Tensor]:
+        def similarities(rows: Tensor) -> Tensor:
+            values = basis_functions(self._distances(rows), settings.shape, 2.0**settings.log_width)
+            if (mask := self._sample.mask) is not None:
+                values *= mask[rows].double() @ mask[self._chosen].double().T
+            return values
 
-        among_centres = values(self._chosen)
+        among_centres = similarities(self._chosen)
         among_centres.diagonal().add_(1e-9)
         factor = torch.linalg.cholesky(among_centres)
         if len(factor) == len(self._inputs):
             return Ridge(factor, self._sample), factor
         features = in_batches(
-            lambda rows: torch.linalg.solve_triangular(factor, values(rows).T, upper=False).T,
+            lambda rows: torch.linalg.solve_triangular(factor, similarities(rows).T, upper=False).T,
             torch.arange(len(self._inputs)),
         )
         return Ridge(features, self._sample), factor
+
+    def kernel(self, settings: KernelConfiguration, factor: Tensor, solution: Tensor) -> Kernel:
+        coefficients = torch.linalg.solve_triangular(factor.T, solution[:-1], upper=True)
+        bias = solution[-1]
+        if (mask := self._sample.mask) is not None:
+            coefficients = (coefficients[..., None] * mask[self._chosen, None]).flatten(1)
+            bias = torch.nn.functional.pad(bias[:, None], (0, mask.shape[1] - 1)).flatten()
+        return Kernel(self._centres, settings.shape, 2.0**settings.log_width, coefficients, bias)
 
     def _distances(self, rows: Tensor) -> Tensor:
         if self._kept is not None:
             return self._kept[rows]
         return squared_distances(self._inputs[rows].double(), self._centres.double())
-
-    def kernel(self, recipe: KernelRecipe, factor: Tensor, coefficients: Tensor) -> Kernel:
-        heights = torch.linalg.solve_triangular(factor.T, coefficients[:-1], upper=True)
-        bias = coefficients[-1]
-        if (mix := self._sample.mix) is not None:
-            heights = (heights[..., None] * mix[self._chosen, None]).flatten(1)
-            bias = torch.nn.functional.pad(bias[:, None], (0, mix.shape[1] - 1)).flatten()
-        return Kernel(self._centres, recipe.shape, 2.0**recipe.log_width, heights, bias)
-
-
-@dataclass(frozen=True)
-class Tuned:
-    error: float
-    """Squared error out of fold."""
-    kernel: KernelRecipe
-    seconds: float
-    """The time that one width took."""
-
-
-def tune_kernel(
-    start: KernelRecipe,
-    inputs: Tensor,
-    sample: Sample,
-    step: float = 1.0,
-    late: Callable[[], bool] = lambda: False,
-) -> Tuned:
-    """Walk width and penalty downhill from `start`."""
-    began, system = time.monotonic(), _System(inputs, sample, start.n_centres)
-    fits: dict[float, RidgeFit] = {}
-
-    def error(log_width: float) -> float:
-        if fits and late():
-            return math.inf
-        # Wider bumps are flatter, and need less penalty to bend as much.
-        nearest = min(fits, key=lambda tried: abs(tried - log_width), default=None)
-        guess = start.log_penalty
-        if nearest is not None:
-            guess = min(max(fits[nearest].log_penalty - (log_width - nearest), -10.0), 5.0)
-        fits[log_width] = system.ridge(replace(start, log_width=log_width))[0].best(
-            guess, step, TALLEST
-        )
-        return fits[log_width].error
-
-    best = descend(error, start.log_width, step, LOG_WIDTHS)
-    found = replace(start, log_width=best, log_penalty=fits[best].log_penalty)
-    return Tuned(fits[best].error, found, (time.monotonic() - began) / len(fits))
-
-
-def settle_kernel(
-    start: KernelRecipe, view: View, sample: Sample, control: Control
-) -> KernelRecipe:
-    """Tune each shape with a third of the centres, and then keep as many as there is time for."""
-    few, small = sample.at_most(TUNING_ROWS), replace(start, n_centres=start.n_centres // 3)
-    inputs, tuning = view(few.rows), control.first_call(0.0, 0.5, control.stage, 0.5)
-    best = tune_kernel(small, inputs, few, 0.5, tuning.late)
-    if not tuning.late(best.seconds):
-        rough = tune_kernel(replace(small, shape="matern"), inputs, few, 0.5, tuning.late)
-        best = min(best, rough, key=lambda own: own.error)
-    # A fit's time grows as the rows, and as the square of the centres.
-    seconds = best.seconds * min(len(sample), MOST_ROWS) / len(few)
-    for growth in (3, 2, 1.5):
-        n_centres = round(start.n_centres * growth / 3)
-        cost = max(min(n_centres, len(sample)) / small.n_centres, 1) ** 2
-        if not control.late(seconds * cost):
-            return replace(best.kernel, n_centres=n_centres)
-    return best.kernel
-
-
-def try_kernel(recipe: KernelRecipe, view: View, sample: Sample) -> Candidate:
-    """Fit at full size, where only the penalty is tuned again."""
-    some = sample.at_most(MOST_ROWS)
-    system = _System(inputs := in_batches(view, some.rows), some, recipe.n_centres)
-    ridge, factor = system.ridge(recipe)
-    fit = ridge.best(recipe.log_penalty, 0.5, TALLEST)
-    recipe = replace(recipe, log_penalty=fit.log_penalty)
-    all_folds = system.kernel(recipe, factor, fit.by_fold.transpose(0, 1).flatten(1))
-    if some is sample:
-        scores = in_batches(all_folds, inputs)
-    else:
-        scores = in_batches(lambda rows: all_folds(view(rows)), sample.rows)
-    scores = scores.view(len(sample), len(fit.by_fold), -1)
-    whole = system.kernel(recipe, factor, ridge.coefficients(fit.log_penalty))
-    return Candidate(recipe, view, whole, out_of_fold(scores, sample.folds))
-
-
-def bumps(distances: Tensor, shape: Shape, width: float) -> Tensor:
-    """Turn squared distances into Gaussian bumps, or Matérn's of order 3/2 for rougher targets."""
-    if shape == "gaussian":
-        return (distances * (-0.5 / width**2)).clamp_min(-60).exp()
-    scaled = (distances * (3 / width**2)).clamp(1e-30, 3600).sqrt()
-    return (1 + scaled) * (-scaled).exp()

@@ -1,46 +1,41 @@
-"""Trained networks: a race among a few settings, then the winner on every fold."""
+"""What the trained networks share: a race among a few settings, then the winner on every fold."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import ClassVar, Protocol, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from lowfold.arrays import Integers, in_batches, spread_rows
-from lowfold.control import Control, CurvePoint
-from lowfold.learners.convresnet import ConvResNet, new_convresnet
-from lowfold.learners.feedforward import Feedforward, new_feedforward
+from lowfold.control import Control, CurvePoint, Effort
 from lowfold.learners.options import Setting
-from lowfold.learners.sample import Candidate, Sample
+from lowfold.learners.protocol import Candidate, Configuration, Cost, Learner, Predictor, Problem
+from lowfold.learners.sample import Sample
 from lowfold.learners.sizing import Size
-from lowfold.representations.feature_map import Lens, View
-from lowfold.representations.features import Viewer
-from lowfold.selection.blend import Component
+from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.storage import with_tensors
-from lowfold.training.constraints import ClassKeeper
+from lowfold.training.constraints import Bounded, ConstraintProjection
 from lowfold.training.trainer import Regulariser, Schedule, train
 
-Networks = Feedforward | ConvResNet
-
-STEPS_PER_ROOT_ROW = {"fast": 5, "standard": 11, "thorough": 30}
-"""Steps grow as the square root of the rows, so large tables get fewer passes."""
-FINAL_MEMBERS = {"fast": 2, "standard": 4, "thorough": 8}
 RACE_ROWS = 600
 """Validation rows that are enough to tell settings apart."""
 RACE_LENGTH = 0.5
-HOPELESS = {"fast": 1.0, "standard": 8.0, "thorough": 16.0}
-"""Networks that race to this many times a closed-form fit's squared error get only a short run."""
+RACE_TIME = 0.4
+"""The race's share of the learner's time."""
 EXACT = 2e-5
 """No run of gradient descent leaves as little of the variance as this, so none is raced."""
+NOISELESS = 1e-4
+"""Below this share of the variance left unexplained, bfloat16's rounding would show."""
 SHORT_RUN = 0.2
 CURVE_ROWS = 256
 RATE = 0.06
 BATCH = 256
 MANY_ROWS = 2500
 """From here on, batches are twice as large, and 0.6 times as many steps learn as much. Not so
-for rewards, where the faint differences between actions are learnt last."""
+under a mask, where the faint differences between outputs are learnt last."""
 RESUMED_LENGTH = 0.8
 
 FOR_NUMBERS = (Regulariser(0.05), Regulariser(0.3), Regulariser(0.3, 0.12), Regulariser(1.2, 0.3))
@@ -50,52 +45,71 @@ FOR_CLASSES = (
     Regulariser(0.3, 0.6),
     Regulariser(1.2, 0.3),
 )
-GATED = (Regulariser(0.1, 0.0, 0.15), Regulariser(0.1, 0.35, 0.35))
-"""For inputs that are single columns, many of which may not matter. Their sparsity is for one row,
-and falls as the root of the rows."""
 
 
 @dataclass(frozen=True)
-class NeuralRecipe:
+class NetworkPreset:
+    steps_per_root_row: int
+    """Steps grow as the square root of the rows, so large tables get fewer passes."""
+    n_members: int
+    """In the final ensemble, if it is the whole blend."""
+    raced_folds: int
+    hopeless: float
+    """Networks that race to this many times a rival's error get only a short run."""
+
+
+PRESETS: dict[Effort, NetworkPreset] = {
+    "fast": NetworkPreset(steps_per_root_row=5, n_members=2, raced_folds=1, hopeless=1.0),
+    "standard": NetworkPreset(steps_per_root_row=11, n_members=4, raced_folds=3, hopeless=8.0),
+    "thorough": NetworkPreset(steps_per_root_row=30, n_members=8, raced_folds=3, hopeless=16.0),
+}
+
+
+class Networks(Bounded, Predictor, Protocol):
+    """An ensemble, each of whose tensors has the members first."""
+
+
+Initialiser = Callable[[int, int, Size, int, np.random.Generator], Networks]
+"""Members, inputs, size, outputs and a source of randomness -> untrained networks."""
+
+
+@dataclass(frozen=True)
+class NetworkConfiguration(Configuration):
     setting: Setting = field(compare=False)
-    family: Literal["feedforward", "convresnet"]
-    lens: Lens
+    initialise: Initialiser
     size: Size
     regulariser: Regulariser = FOR_NUMBERS[0]
     precise: bool = False
     length: float = 1.0
     """The number of steps, as a share of the usual."""
 
-    def regularisers(self, is_classes: bool) -> tuple[Regulariser, ...]:
-        """Return those worth racing."""
-        usual = FOR_CLASSES if is_classes else FOR_NUMBERS
-        by_column = self.lens.basis == "columns" and self.family == "feedforward"
-        if not by_column or self.setting.options.single_network:
-            return usual
-        return (usual[is_classes], usual[2], *GATED)
+    cost: ClassVar[float] = 10.0
 
-    def fit(self, view: View, sample: Sample, control: Control, share: float) -> Networks:
+    def fit(self, transform: Transform, sample: Sample, control: Control, share: float) -> Networks:
         n_members = self._n_members(control, share)
         rows = [np.arange(len(sample))] * n_members
-        return self.train(view, sample, rows, [self.regulariser] * n_members, control)
+        return self.train(transform, sample, rows, [self.regulariser] * n_members, control)
 
-    def resume(self, tried: Component, sample: Sample, control: Control) -> Networks:
+    def resume(
+        self, tried: Predictor, transform: Transform, sample: Sample, control: Control, share: float
+    ) -> Networks | None:
         """Carry the folds' networks on over every row, which is quicker than starting again."""
-        assert isinstance(tried.predictor, Networks)
-        which = np.arange(self._n_members(control, tried.share)) % tried.predictor.size[2]
-        start = with_tensors(tried.predictor, lambda tensor: tensor[which])
+        if self.setting.options.single_network:
+            return None
+        which = np.arange(self._n_members(control, share)) % tried.size[2]
+        start = members_of(cast(Networks, tried), which)
         rows, regularisers = [np.arange(len(sample))] * len(which), [self.regulariser] * len(which)
         shorter = replace(self, length=self.length * RESUMED_LENGTH)
-        return shorter.train(tried.view, sample, rows, regularisers, control, start=start)
+        return shorter.train(transform, sample, rows, regularisers, control, start=start)
 
     def _n_members(self, control: Control, share: float) -> int:
         if self.setting.options.single_network:
             return 1
-        return max(round(FINAL_MEMBERS[control.effort] * share**0.5), 1)
+        return max(round(PRESETS[control.effort].n_members * share**0.5), 1)
 
     def train(
         self,
-        view: View,
+        transform: Transform,
         sample: Sample,
         rows: Sequence[Integers],
         regularisers: Sequence[Regulariser],
@@ -103,19 +117,20 @@ class NeuralRecipe:
         watch: Callable[[Networks, int, float], None] | None = None,
         start: Networks | None = None,
     ) -> Networks:
-        inputs, setting = in_batches(view, sample.rows), self.setting
-        new = new_feedforward if self.family == "feedforward" else new_convresnet
-        random = control.random(f"weights {control.stage}")
-        start = start or new(len(rows), inputs.shape[1], self.size, sample.n_outputs, random)
-        keeper: ClassKeeper[Networks] | None = None
+        inputs, setting = in_batches(transform, sample.rows), self.setting
+        random, n_inputs = control.random(f"weights {control.stage}"), inputs.shape[1]
+        start = start or self.initialise(len(rows), n_inputs, self.size, sample.n_outputs, random)
+        projection: ConstraintProjection[Networks] | None = None
         if setting.options.single_network:
-            before = view.slope_map(setting.encoder.unit_steps().to(inputs.device))
-            keeper = ClassKeeper(setting.constraints(inputs.shape[1]), before, setting.units)
-        steps = self.length * STEPS_PER_ROOT_ROW[control.effort] * max(len(sample), 150) ** 0.5
+            before = transform.lipschitz_map(setting.encoder.unit_steps().to(inputs.device))
+            limits = setting.constraints(n_inputs)
+            projection = ConstraintProjection(limits, before, setting.target.units)
+        steps = self.length * PRESETS[control.effort].steps_per_root_row
+        steps *= max(len(sample), 150) ** 0.5
         regularisers = [replace(r, sparsity=r.sparsity / len(sample) ** 0.5) for r in regularisers]
-        precise = self.precise or keeper is not None
+        precise = self.precise or projection is not None
         schedule = Schedule(max(round(steps), 30), RATE, BATCH, precise)
-        if len(sample) >= MANY_ROWS and keeper is None and sample.mix is None:
+        if len(sample) >= MANY_ROWS and projection is None and sample.mask is None:
             schedule = Schedule(max(round(0.6 * steps), 30), 4 / 3 * RATE, 2 * BATCH, precise)
         return train(
             start,
@@ -126,87 +141,116 @@ class NeuralRecipe:
             schedule,
             control,
             watch=watch,
-            keeper=keeper,
+            parametrisation=projection,
         )
 
 
-def race(
-    starts: Sequence[NeuralRecipe],
-    rivals: Sequence[Candidate],
-    viewer: Viewer,
-    sample: Sample,
-    control: Control,
-) -> NeuralRecipe:
-    """Return the start and regulariser that do best in a short run."""
-    most_folds = 1 if control.effort == "fast" else sample.n_folds // 2 + 1
-    n_folds = min(-(-RACE_ROWS * sample.n_folds // len(sample)), most_folds)
+@dataclass(frozen=True)
+class Entrant:
+    """Networks to race, one for each regulariser."""
+
+    representation: Representation
+    configuration: NetworkConfiguration
+    regularisers: tuple[Regulariser, ...]
+
+
+def entrant(
+    problem: Problem, representation: Representation, initialise: Initialiser, size: Size
+) -> Entrant:
+    precise = problem.ranked[0].error < NOISELESS
+    start = NetworkConfiguration(problem.setting, initialise, size, precise=precise)
+    return Entrant(
+        representation, start, FOR_CLASSES if problem.setting.classifies else FOR_NUMBERS
+    )
+
+
+class NetworkLearner(Learner):
+    stage = "choosing settings"
+
+    @abstractmethod
+    def entrants(self, problem: Problem) -> list[Entrant]: ...
+
+    def cost(self, problem: Problem) -> Cost:
+        return Cost(65)
+
+    def tune(self, problem: Problem, control: Control) -> list[Candidate]:
+        representation, winner = _race(self.entrants(problem), problem, control.part(0, RACE_TIME))
+        transform = fitted(representation, problem.features)
+        training = control.part(RACE_TIME, 1.0, "training")
+        trained = _train_folds(winner, transform, problem.sample, training)
+        return [Candidate(self.name, representation, transform, winner, *trained)]
+
+
+def _race(
+    entrants: Sequence[Entrant], problem: Problem, control: Control
+) -> tuple[Representation, NetworkConfiguration]:
+    """Return the entrant and regulariser that do best in a short run."""
+    sample, preset = problem.sample, PRESETS[control.effort]
+    enough = -(-RACE_ROWS * sample.n_folds // len(sample))
+    n_folds = min(enough, preset.raced_folds, sample.n_folds // 2 + 1)
     folds = sample.folds.cpu().numpy()
     which = (sample.folds < n_folds).nonzero()[:, 0]
     which = which[spread_rows(len(which), 10 * RACE_ROWS)]
-    raced = sample.take(which)
-    to_beat = min(
-        (raced.squared_error(one.out_of_fold[which]) for one in rivals), default=torch.inf
-    )
+    raced, to_beat = sample.take(which), problem.error_to_beat(which)
     if to_beat < EXACT:
-        return replace(starts[0], length=SHORT_RUN)
-    errors: dict[NeuralRecipe, float] = {}
-    for i, start in enumerate(starts):
+        return entrants[0].representation, replace(entrants[0].configuration, length=SHORT_RUN)
+    errors: dict[tuple[Representation, NetworkConfiguration], float] = {}
+    for i, entry in enumerate(entrants):
         if errors and control.late():
             break
-        view, part = viewer.fit(start.lens), control.part(i / len(starts), (i + 1) / len(starts))
-        options = start.regularisers(sample.is_classes)
+        transform, options = fitted(entry.representation, problem.features), entry.regularisers
+        part = control.part(i / len(entrants), (i + 1) / len(entrants))
         rows = [np.flatnonzero(folds != fold) for fold in range(n_folds) for _ in options]
-        short = replace(start, length=start.length * RACE_LENGTH)
-        networks = short.train(view, sample, rows, options * n_folds, part)
+        short = replace(entry.configuration, length=RACE_LENGTH)
+        networks = short.train(transform, sample, rows, options * n_folds, part)
         for j, option in enumerate(options):
-            scores = fold_scores(members_of(networks, slice(j, None, len(options))), view, raced)
-            errors[replace(start, regulariser=option)] = raced.squared_error(
-                scores.softmax(1) if sample.is_classes else scores
-            )
-    best = min(errors, key=errors.__getitem__)
-    hopeless = errors[best] > HOPELESS[control.effort] * to_beat
-    return replace(best, length=SHORT_RUN) if hopeless else best
+            members = members_of(networks, slice(j, None, len(options)))
+            choice = entry.representation, replace(entry.configuration, regulariser=option)
+            errors[choice] = raced.validation_error(fold_scores(members, transform, raced))
+    representation, best = min(errors, key=errors.__getitem__)
+    hopeless = errors[representation, best] > preset.hopeless * to_beat
+    return representation, replace(best, length=SHORT_RUN) if hopeless else best
 
 
-def try_neural(
-    recipe: NeuralRecipe, viewer: Viewer, sample: Sample, control: Control
-) -> tuple[Candidate, list[CurvePoint]]:
-    """Train one member for each fold."""
-    view, folds = viewer.fit(recipe.lens), sample.folds.cpu().numpy()
+def _train_folds(
+    configuration: NetworkConfiguration, transform: Transform, sample: Sample, control: Control
+) -> tuple[Networks, Tensor, list[CurvePoint]]:
+    """Train one member for each fold. Returns them, their scores and their training curve."""
+    folds, random = sample.folds.cpu().numpy(), control.random("curve")
     rows = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
-    random = control.random("curve")
     drawn = [
         np.resize(random.permutation(side), CURVE_ROWS)
-        for fold, own in enumerate(rows)
-        for side in (own, np.flatnonzero(folds == fold))
+        for fold, learnt in enumerate(rows)
+        for side in (learnt, np.flatnonzero(folds == fold))
     ]
     probes = torch.from_numpy(np.array(drawn)).view(len(rows), -1).to(sample.rows.device)
-    probe_inputs = view(sample.rows[probes.flatten()]).unflatten(0, probes.shape)
-    units = recipe.setting.units.to(probes.device)
-    in_units = replace(sample, targets=sample.targets * units)
+    probe_inputs = transform(sample.rows[probes.flatten()]).unflatten(0, probes.shape)
+    units = configuration.setting.target.units.to(probes.device)
     curve: list[CurvePoint] = []
 
     def watch(networks: Networks, step: int, done: float) -> None:
-        losses = in_units.losses(networks.members(probe_inputs) * units, probes)
+        means = sample.loss.inverse_link(networks.members(probe_inputs))
+        losses = sample.loss.in_units(means, sample.targets[probes], units) * sample.weights[probes]
         curve.append(CurvePoint(step, *losses.view(-1, 2, CURVE_ROWS).mean((0, 2)).tolist()))
         control.tell(done, curve[-1])
 
-    networks = recipe.train(view, sample, rows, [recipe.regulariser] * len(rows), control, watch)
-    scores = fold_scores(networks, view, sample)
-    if recipe.setting.options.single_network:
+    regularisers = [configuration.regulariser] * len(rows)
+    networks = configuration.train(transform, sample, rows, regularisers, control, watch)
+    scores = fold_scores(networks, transform, sample)
+    if configuration.setting.options.single_network:
         # The final model will be one network, so the metrics must be one network's.
         networks = members_of(networks, slice(1))
-    return Candidate(recipe, view, networks, scores), curve
+    return networks, scores, curve
 
 
-def fold_scores(networks: Networks, view: View, sample: Sample) -> Tensor:
+def fold_scores(networks: Networks, transform: Transform, sample: Sample) -> Tensor:
     """Score each row by the member that left out its fold."""
     scores = sample.targets.new_empty(len(sample), sample.n_outputs)
     for fold in range(sample.n_folds):
-        member, own = members_of(networks, slice(fold, fold + 1)), sample.folds == fold
-        scores[own] = in_batches(member, in_batches(view, sample.rows[own]))
+        member, left_out = members_of(networks, slice(fold, fold + 1)), sample.folds == fold
+        scores[left_out] = in_batches(member, in_batches(transform, sample.rows[left_out]))
     return scores
 
 
-def members_of(networks: Networks, which: slice) -> Networks:
+def members_of(networks: Networks, which: slice | Integers) -> Networks:
     return with_tensors(networks, lambda tensor: tensor[which])

@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-import torch
 from torch import Tensor
 
 from lowfold.geometry.summary import GeometrySummary
 from lowfold.learners.sizing import Scaling
+from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.preprocessing.targets import NumberTargets, Target
+from lowfold.preprocessing.targets import ClassTarget, NumberTargets, Target
+from lowfold.representations.protocol import Representation
 from lowfold.training.constraints import Constraints
 
 Network = Literal["auto", "feedforward", "convresnet", "atlas"]
@@ -31,6 +32,21 @@ class Options:
         """Whether the model must itself be in a class of the thesis, which no blend is."""
         return self.sizing == "theory" or self.constraints != Constraints()
 
+    @property
+    def only_learner(self) -> str | None:
+        """The name of the one learner to fit, or None to blend them."""
+        if self.network == "auto":
+            return "feedforward" if self.single_network else None
+        return self.network
+
+    def allows(self, representation: Representation) -> bool:
+        """A rotation is a dense layer that `max_nonzero` would not count, and a limit on the slope
+        needs one on the representation's."""
+        limits = self.constraints
+        return (limits.max_nonzero is None or representation.by_column) and (
+            limits.lipschitz is None or representation.linear
+        )
+
     def scaling(self, n_rows: int, geometry: GeometrySummary) -> Scaling:
         dim = self.intrinsic_dim or max(geometry.intrinsic_dim.estimate, 1.0)
         return Scaling(n_rows, dim, self.smoothness)
@@ -42,17 +58,13 @@ class Setting:
 
     encoder: Encoder
     target: Target
+    loss: Loss
     options: Options
     scaling: Scaling
-    sharp: bool = False
-    """Whether the exact place of a border matters, which the additive fit blurs across a ramp."""
 
     @property
-    def units(self) -> Tensor:
-        """The size of one unit of each score: a target's scale, or one for a logit."""
-        if isinstance(self.target, NumberTargets):
-            return self.target.scale
-        return torch.ones(len(self.target.labels), dtype=torch.float64)
+    def classifies(self) -> bool:
+        return isinstance(self.target, ClassTarget)
 
     def constraints(self, n_inputs: int) -> Constraints:
         """Return the user's limits, with Theorem 4.1's for the others if sizing is by theory."""
@@ -62,7 +74,8 @@ class Setting:
         return replace(
             asked,
             max_weight=asked.max_weight or self.scaling.largest_weight(),
-            max_nonzero=asked.max_nonzero or self.scaling.most_nonzero(n_inputs, len(self.units)),
+            max_nonzero=asked.max_nonzero
+            or self.scaling.most_nonzero(n_inputs, len(self.target.units)),
         )
 
     def score_limits(self) -> tuple[Tensor, Tensor] | None:
@@ -73,10 +86,13 @@ class Setting:
                 return None
             bound *= 1 - 1e-9
             centre, scale = self.target.centre, self.target.scale
-            return (-bound - centre) / scale, (bound - centre) / scale
+            return self.loss.link((-bound - centre) / scale), self.loss.link(
+                (bound - centre) / scale
+            )
         if bound is None and (
             self.options.sizing == "theory" or self.options.network == "convresnet"
         ):
-            bound = math.log(self.scaling.n_rows * len(self.units))
+            bound = math.log(self.scaling.n_rows * len(self.target.units))
         # The log odds of one class against another are the difference of two scores.
-        return None if bound is None else (-self.units * bound / 2, self.units * bound / 2)
+        units = self.target.units
+        return None if bound is None else (-units * bound / 2, units * bound / 2)

@@ -1,12 +1,12 @@
 """Ridge regression on given features, with the penalty chosen across the folds."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from lowfold.arrays import descend
 from lowfold.learners.sample import Sample
 
 LOG_PENALTIES = (-10.0, 5.0)
@@ -16,21 +16,28 @@ LOG_PENALTIES = (-10.0, 5.0)
 class RidgeFit:
     log_penalty: float
     error: float
-    """The squared error out of fold."""
+    """Out of fold."""
     by_fold: Tensor
     """(folds, features + 1, outputs): coefficients that left out each fold, the intercept last."""
 
 
 class Ridge:
-    """Holds each fold's Gram matrix, so that another penalty costs only a factorisation."""
+    """Holds each fold's Gram matrix, so that another penalty costs only a factorisation.
+
+    Under a mask, the features must already hold it.
+    """
 
     def __init__(self, features: Tensor, sample: Sample) -> None:
-        self._sample = sample
-        folds = sample.folds.argsort(stable=True).split(sample.folds.bincount().tolist())
-        roots = sample.weights[:, None].sqrt().to(features.dtype)
-        self._features = [with_intercept(features[own]).mul_(roots[own]) for own in folds]
-        self._targets = [sample.targets[own] * roots[own] for own in folds]
-        pairs = list(zip(self._features, self._targets, strict=True))
+        order = sample.folds.argsort(stable=True)
+        folds, sample = order.split(sample.folds.bincount().tolist()), sample.unmasked()
+        roots, responses = sample.weights[:, None].sqrt().to(features.dtype), sample.responses
+        self._features = [with_intercept(features[rows]).mul_(roots[rows]) for rows in folds]
+        self._roots = roots[order]
+        self._sorted = replace(sample, targets=sample.targets[order], weights=sample.weights[order])
+        pairs = [
+            (x, responses[rows] * roots[rows])
+            for x, rows in zip(self._features, folds, strict=True)
+        ]
         self._grams = torch.stack([part.T @ part for part, _ in pairs])
         self._moments = torch.stack([part.T @ targets for part, targets in pairs])
         self._gram, self._moment = self._grams.sum(0), self._moments.sum(0)
@@ -43,10 +50,9 @@ class Ridge:
         factors = penalised_factor(self._gram - self._grams, log_penalty)
         half = torch.linalg.solve_triangular(factors, self._moment - self._moments, upper=False)
         by_fold = torch.linalg.solve_triangular(factors.mT, half, upper=True)
-        parts = zip(self._features, self._targets, by_fold, strict=True)
-        total = sum(float((x @ beta - y).square().sum()) for x, y, beta in parts)
-        error = total / self._sample.targets.numel()
-        return RidgeFit(log_penalty, error if error == error else torch.inf, by_fold)
+        weighted = torch.cat([x @ beta for x, beta in zip(self._features, by_fold, strict=True)])
+        error = self._sorted.least_squares_error(weighted.div_(self._roots))
+        return RidgeFit(log_penalty, error, by_fold)
 
     def best(self, start: float, step: float = 1.0, most_gain: float = math.inf) -> RidgeFit:
         """Walk the penalty downhill from `start`, in powers of ten.
@@ -66,22 +72,6 @@ class Ridge:
         """Try the whole range, where features are few and the error may have long flats."""
         coarse = min((self.validate(power) for power in range(4, -9, -2)), key=lambda f: f.error)
         return self.best(coarse.log_penalty, 0.5)
-
-
-def descend(
-    error: Callable[[float], float], start: float, step: float, bounds: tuple[float, float]
-) -> float:
-    """Step from `start` while the error falls by a thousandth or more, and return where it ends."""
-    best, least = start, error(start)
-    for move in (step, -step):
-        while bounds[0] <= best + move <= bounds[1]:
-            tried = error(best + move)
-            if not (tried < 0.999 * least or (least == torch.inf and move > 0)):
-                break
-            best, least = best + move, tried
-        if best != start:
-            break
-    return best
 
 
 def with_intercept(features: Tensor) -> Tensor:

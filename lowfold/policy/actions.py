@@ -33,13 +33,13 @@ class Arms:
         """Return each cell's position among the labels, or a negative number."""
         return self._levels.find(cells)
 
-    def mix(self, cells: pd.Series) -> Tensor:
+    def mask(self, cells: pd.Series) -> Tensor:
         """Return how each cell's reward is made of the reward model's heads. (cells, heads).
 
         The first head is what all actions share, so every row helps to learn it.
         """
-        own = torch.eye(len(self.labels))[self.find(cells)] - 1 / len(self.labels)
-        return torch.nn.functional.pad(own, (1, 0), value=1.0)
+        contrasts = torch.eye(len(self.labels))[self.find(cells)] - 1 / len(self.labels)
+        return torch.nn.functional.pad(contrasts, (1, 0), value=1.0)
 
 
 @stored("doses")
@@ -57,7 +57,7 @@ class Doses:
         outside = np.where(np.isnan(doses), EMPTY, UNSEEN)
         return np.where(inside, np.searchsorted(self.edges[1:-1], doses), outside)
 
-    def mix(self, cells: pd.Series) -> Tensor:
+    def mask(self, cells: pd.Series) -> Tensor:
         """Return Legendre polynomials of a position halfway between a dose's value and its rank.
 
         By value alone, doses on a logarithmic scale would crowd into one corner.
@@ -72,9 +72,9 @@ class Doses:
 Actions = Arms | Doses
 
 
-def every_mix(actions: Actions) -> Tensor:
+def every_mask(actions: Actions) -> Tensor:
     """Shapes: (actions, heads)."""
-    return actions.mix(pd.Series(list(actions.labels)))
+    return actions.mask(pd.Series(list(actions.labels)))
 
 
 def n_intervals(scaling: Scaling) -> int:

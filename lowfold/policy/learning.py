@@ -9,7 +9,7 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers, in_batches
 from lowfold.control import Control
 from lowfold.learners.feedforward import Feedforward, new_feedforward
-from lowfold.learners.neural import RATE, STEPS_PER_ROOT_ROW, fold_scores
+from lowfold.learners.neural import PRESETS, RATE, fold_scores
 from lowfold.learners.sizing import Size
 from lowfold.policy.rule import Correction, Rule
 from lowfold.policy.scores import ValueEstimator
@@ -84,7 +84,7 @@ def meet_caps(logits: Floats, caps: Floats) -> Floats:
 def climb(study: Study, learn: Integers, temperature: float, control: Control) -> Correction | None:
     """Train a network on Eq. 6.8's value, and keep it at the point where it validates best."""
     rows = np.sort(control.random("climb").permutation(learn)[:MOST_ROWS])
-    nuisances, view = study.nuisances.take(rows), study.rewards.trial.guide.view
+    nuisances, transform = study.nuisances.take(rows), study.rewards.trial.leading_transform
     estimator, n_actions = ValueEstimator(nuisances, 0.95), nuisances.expected.shape[1]
     values = np.stack([nuisances.values(nuisances.of(a)) for a in range(n_actions)], axis=1)
     values -= values.mean(1, keepdims=True)
@@ -103,18 +103,18 @@ def climb(study: Study, learn: Integers, temperature: float, control: Control) -
         nonlocal best, n_checks
         n_checks += 1
         if n_checks % (N_CHECKS // N_LOOKS) == 0:
-            chosen = (fold_scores(networks, view, sample) + offsets).argmax(1).cpu().numpy()
+            chosen = (fold_scores(networks, transform, sample) + offsets).argmax(1).cpu().numpy()
             gain = nuisances.of(chosen) - nuisances.of(start.argmax(1))
             if estimator.mean(gain) > max(CONVINCING * estimator.error(gain), best[0]):
                 best = (estimator.mean(gain), with_tensors(networks, Tensor.clone))
 
-    inputs, folds = in_batches(view, sample.rows), sample.folds.cpu().numpy()
-    own = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
+    inputs, folds = in_batches(transform, sample.rows), sample.folds.cpu().numpy()
+    learnt = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
     random = control.random("correction")
-    networks = new_feedforward(len(own), inputs.shape[1], Size(2, 32), n_actions, random)
+    networks = new_feedforward(len(learnt), inputs.shape[1], Size(2, 32), n_actions, random)
     schedule = Schedule(
-        max(round(STEPS_PER_ROOT_ROW[control.effort] * len(rows) ** 0.5 / 2), 40), RATE
+        max(round(PRESETS[control.effort].steps_per_root_row * len(rows) ** 0.5 / 2), 40), RATE
     )
-    regularisers = [Regulariser(0.1, 0.2)] * len(own)
-    train(networks, inputs, own, regularisers, loss, schedule, control, watch=watch)
-    return None if best[1] is None else Correction(view, best[1])
+    regularisers = [Regulariser(0.1, 0.2)] * len(learnt)
+    train(networks, inputs, learnt, regularisers, loss, schedule, control, watch=watch)
+    return None if best[1] is None else Correction(transform, best[1])

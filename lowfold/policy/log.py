@@ -8,6 +8,8 @@ import pandas as pd
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.losses.log_loss import LogLoss
+from lowfold.losses.squared import SquaredError
 from lowfold.policy.actions import Actions, Arms
 from lowfold.preprocessing.targets import (
     Label,
@@ -67,8 +69,8 @@ class Log:
 def read_log(frame: pd.DataFrame, roles: LogRoles) -> Log:
     usable = labelled(frame, [roles.action, roles.reward])
     require_rewards(int(usable.sum()))
-    features, discrete = roles.features, not roles.continuous
-    data = prepare(frame, Roles(features, (roles.action,), discrete, features, group=roles.group))
+    columns = Roles(roles.features, (roles.action,), named=roles.features, group=roles.group)
+    data = prepare(frame, columns, SquaredError() if roles.continuous else LogLoss())
     frame, observed = frame.iloc[data.positions], usable[data.positions]
     reward = fit_number_targets(frame[observed], [roles.reward])
     warnings = [

@@ -73,6 +73,6 @@ class PolicyModel:
         if gradients:
             marks = torch.zeros_like(rewards).scatter_(1, chosen[:, None], 1)
             found.append(
-                self.encoder.column_slopes(rows, torch.autograd.grad(rewards, given, marks)[0])
+                self.encoder.column_gradients(rows, torch.autograd.grad(rewards, given, marks)[0])
             )
         return found

@@ -10,14 +10,18 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers
 from lowfold.control import Control
 from lowfold.errors import InvalidInput, listed
+from lowfold.learners.additive import AdditiveLearner
 from lowfold.learners.options import Options, Setting
+from lowfold.learners.registry import LEARNERS
 from lowfold.learners.sample import Sample
 from lowfold.learners.sizing import Scaling
+from lowfold.losses.log_loss import LogLoss
 from lowfold.policy.actions import Actions, Doses
 from lowfold.policy.log import FEWEST_AN_ACTION, Log, by_action
 from lowfold.policy.rewards import cross_fit
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.selection.blend import Blend
+from lowfold.selection.space import SearchSpace
 from lowfold.storage import stored
 from lowfold.supervised.importance import column_importance
 
@@ -27,6 +31,10 @@ FLOOR_SHARE = 0.1
 FEW_DOSES = 30
 LEAST_WITH_A_CHOICE = 0.25
 """With fewer rows than this that could have had another action, the log compares nothing."""
+SHARP = SearchSpace(
+    tuple(learner for learner in LEARNERS if not isinstance(learner, AdditiveLearner))
+)
+"""The exact place of a border matters here, and the additive fit blurs it across a piece."""
 
 
 @stored("logging")
@@ -89,20 +97,20 @@ def fit_propensities(
         control.without_curve(), effort="standard" if control.effort == "thorough" else "fast"
     )
     marks = target.outputs(given[learn, None].astype(np.float64)).to(control.device)
-    sample = replace(log.data.sample(learn, control), targets=marks, is_classes=True)
-    setting = Setting(log.data.encoder, target, Options(), scaling, sharp=True)
-    fitted = cross_fit(log, setting, sample, learn, control, final=False)
+    sample = replace(log.data.sample(learn, control), targets=marks, loss=LogLoss())
+    setting = Setting(log.data.encoder, target, LogLoss(), Options(), scaling)
+    fitted = cross_fit(log, setting, sample, learn, control, final=False, space=SHARP)
     model = Logging(fitted.blend, torch.from_numpy(least), floors, usable)
     gains = fitted.scores.log_softmax(1).numpy()[learn, given[learn]] - np.log(shares[given[learn]])
     if gains.mean() <= gains.std() / len(gains) ** 0.5:
         model = replace(model, blend=None, least=torch.from_numpy(shares))
     every = model.propensities(fitted.scores)
     modelled = every.numpy()[np.arange(len(given)), given]
-    found = Propensities(model, every, modelled if known is None else known)
-    _require_overlap(log, actions, found, sample, control)
+    propensities = Propensities(model, every, modelled if known is None else known)
+    _require_overlap(log, actions, propensities, sample, control)
     if known is not None:
         _require_cover(modelled, known)
-    return found
+    return propensities
 
 
 def _trial_shares(actions: Actions, stated: Mapping[str, float]) -> Floats:
@@ -132,7 +140,7 @@ def _require_cover(modelled: Floats, known: Floats) -> None:
             "bad_propensity",
             f"By `propensity`, the rows stand for only {ratios.mean():.0%} of the choices that the "
             "log shows. Either its values are too large (a dose's must be a density in the dose's "
-            "own units), or something outside `features` fixed the action.",
+            "stated units), or something outside `features` fixed the action.",
         )
 
 
@@ -143,8 +151,8 @@ def _least_known(actions: Actions, given: Integers, known: Floats) -> Floats:
     """
     least = np.zeros(len(actions.labels))
     for action, label in enumerate(actions.labels):
-        own = known[given == action]
-        total, error = (1 / own).sum() / len(given), np.linalg.norm(1 / own) / len(given)
+        stated = known[given == action]
+        total, error = (1 / stated).sum() / len(given), np.linalg.norm(1 / stated) / len(given)
         if total > 1.1 + 4 * error:
             raise InvalidInput(
                 "bad_propensity",
@@ -153,25 +161,25 @@ def _least_known(actions: Actions, given: Integers, known: Floats) -> Floats:
                 "that each row got, not of one fixed action. Leave it out to have it estimated.",
             )
         if total >= max(1 - 2 * error, 0.8):
-            least[action] = np.quantile(own, 0.005)
+            least[action] = np.quantile(stated, 0.005)
     return least
 
 
 def _require_overlap(
-    log: Log, actions: Actions, found: Propensities, sample: Sample, control: Control
+    log: Log, actions: Actions, propensities: Propensities, sample: Sample, control: Control
 ) -> None:
-    # A dose that the features fix still spills into the intervals beside its own.
+    # A dose that the features fix still spills into the intervals beside its stated.
     needed = max(len(actions.labels) // 3, 2) if isinstance(actions, Doses) else 2
-    choices = found.model.supported(found.every).sum(1).numpy() >= needed
+    choices = propensities.model.supported(propensities.every).sum(1).numpy() >= needed
     if isinstance(log.roles.propensity, str) and not log.roles.continuous:
-        choices &= found.logged < 1
+        choices &= propensities.logged < 1
     if choices.mean() >= LEAST_WITH_A_CHOICE:
         return
     cause = "Too few actions have enough rewards"
-    if (found.logged >= 1).mean() > 0.5:
+    if (propensities.logged >= 1).mean() > 0.5:
         cause = "`propensity` says that the action was certain"
-    elif found.model.blend is not None and int(found.model.usable.sum()) >= needed:
-        leading = column_importance(found.model.blend, log.data.encoder, sample, control)[0]
+    elif propensities.model.blend is not None and int(propensities.model.usable.sum()) >= needed:
+        leading = column_importance(propensities.model.blend, log.data.encoder, sample, control)[0]
         cause = f'The features give the action away, above all "{leading.column}"'
     raise InvalidInput(
         "no_overlap",

@@ -212,7 +212,7 @@ def _between_doses(study: Study, judged: Integers) -> float:
     fine = np.linspace(doses.edges[:-1], doses.edges[1:], 5).ravel()
     heads = study.rewards.scores[judged]
     best = [
-        (study.terms.sign * study.log.reward.decode(heads @ doses.mix(pd.Series(own)).T)).amax(1)
+        (study.terms.sign * study.log.reward.decode(heads @ doses.mask(pd.Series(own)).T)).amax(1)
         for own in (np.r_[fine, doses.labels], doses.labels)
     ]
     return 2 * float((best[0] - best[1]).mean())

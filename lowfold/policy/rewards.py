@@ -12,12 +12,14 @@ from lowfold.control import Control
 from lowfold.learners.options import Options, Setting
 from lowfold.learners.sample import Sample
 from lowfold.learners.sizing import Scaling
-from lowfold.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_doses, every_mix
+from lowfold.losses.masked import MaskedSquaredError, masked_targets
+from lowfold.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_doses, every_mask
 from lowfold.policy.log import Log
 from lowfold.preprocessing.targets import ClassTarget, NumberTargets
 from lowfold.selection.blend import Blend
 from lowfold.selection.refit import refit
 from lowfold.selection.search import Trial, run_trial
+from lowfold.selection.space import BUILT_IN, SearchSpace
 
 LEAST_PRESENCE = 0.05
 BINNING_LOSS = 0.05
@@ -38,10 +40,16 @@ class CrossFit:
 
 
 def cross_fit(
-    log: Log, setting: Setting, sample: Sample, learnt: Integers, control: Control, final: bool
+    log: Log,
+    setting: Setting,
+    sample: Sample,
+    learnt: Integers,
+    control: Control,
+    final: bool,
+    space: SearchSpace = BUILT_IN,
 ) -> CrossFit:
     """`sample` holds the rows `learnt`. A `final` model is fitted again to them all."""
-    trial = run_trial(setting, sample, control.part(0.0, 0.75 if final else 1.0))
+    trial = run_trial(setting, sample, control.part(0.0, 0.75 if final else 1.0), space)
     blend = trial.blend
     if final:
         blend = refit(trial, setting, sample, control.part(0.75, 1.0, "training on all rows"))
@@ -66,13 +74,13 @@ def fit_rewards(
     log: Log, actions: Actions, learn: Integers, scaling: Scaling, control: Control, final: bool
 ) -> CrossFit:
     rows = learn[log.observed[learn]]
-    setting = Setting(log.data.encoder, log.reward, Options(), scaling)
+    setting = Setting(log.data.encoder, log.reward, MaskedSquaredError(), Options(), scaling)
     return cross_fit(log, setting, reward_sample(log, actions, rows, control), rows, control, final)
 
 
 def rewards_of(reward: NumberTargets, heads: Tensor, actions: Actions, cells: pd.Series) -> Floats:
     """Return each row's expected reward for its own cell's action."""
-    return reward.decode((heads * actions.mix(cells)).sum(1, keepdim=True))[:, 0].numpy()
+    return reward.decode((heads * actions.mask(cells)).sum(1, keepdim=True))[:, 0].numpy()
 
 
 def settle_intervals(log: Log, actions: Actions, rewards: CrossFit) -> Actions:
@@ -99,7 +107,7 @@ def settle_intervals(log: Log, actions: Actions, rewards: CrossFit) -> Actions:
 def presence(
     log: Log, actions: Actions, learn: Integers, scaling: Scaling, control: Control
 ) -> tuple[Floats, Flags]:
-    """Return each row's chance of having a reward, and the actions under which it has any."""
+    """Return each row's probability of having a reward, and the actions under which it has any."""
     rate, shape = log.observed.mean(), (len(log.observed), len(actions.labels))
     if log.observed[learn].all():
         return np.full(shape[0], rate), np.ones(shape, dtype=np.bool_)
@@ -107,18 +115,17 @@ def presence(
     share = NumberTargets(("",), marks.mean(0), marks.std(0), *marks.new_tensor([[least], [1]]))
     control = replace(control.without_curve(), effort="fast")
     sample = _sample(log, actions, share.outputs(marks.numpy()), learn, control)
-    setting = Setting(log.data.encoder, share, Options(), scaling)
+    setting = Setting(log.data.encoder, share, MaskedSquaredError(), Options(), scaling)
     heads = cross_fit(log, setting, sample, learn, control, final=False).scores
-    every = share.decode(heads @ every_mix(actions).T).numpy()
+    every = share.decode(heads @ every_mask(actions).T).numpy()
     return rewards_of(share, heads, actions, log.logged), every >= 2 * least
 
 
-def _sample(
-    log: Log, actions: Actions, targets: Tensor, rows: Integers, control: Control
-) -> Sample:
+def _sample(log: Log, actions: Actions, values: Tensor, rows: Integers, control: Control) -> Sample:
     return replace(
         log.data.sample(rows, control),
-        targets=targets[rows].to(control.device),
-        is_classes=False,
-        mix=actions.mix(log.logged.iloc[rows]).to(control.device),
+        targets=masked_targets(values[rows], actions.mask(log.logged.iloc[rows])).to(
+            control.device
+        ),
+        loss=MaskedSquaredError(),
     )

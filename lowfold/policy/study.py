@@ -12,7 +12,7 @@ from lowfold.geometry.metric import fit_metric
 from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.learners.options import Options
 from lowfold.learners.sizing import Scaling
-from lowfold.policy.actions import Actions, Arms, every_mix, n_intervals
+from lowfold.policy.actions import Actions, Arms, every_mask, n_intervals
 from lowfold.policy.log import Goal, Log, by_action, positions, require_two_actions
 from lowfold.policy.propensities import Logging, Propensities, fit_propensities
 from lowfold.policy.rewards import (
@@ -111,7 +111,8 @@ def _nuisances(
     floors = chances.model.floors.numpy()[given]
     return Nuisances(
         actions=given,
-        expected=terms.sign * log.reward.decode(heads @ every_mix(actions).T).numpy() - terms.costs,
+        expected=terms.sign * log.reward.decode(heads @ every_mask(actions).T).numpy()
+        - terms.costs,
         expected_as_logged=terms.sign * as_logged - terms.costs[given],
         residuals=residuals,
         noise=residual_noise(given, residuals, log.observed),

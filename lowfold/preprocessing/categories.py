@@ -27,11 +27,11 @@ class Levels:
     def find(self, cells: pd.Series) -> Integers:
         """Return each cell's position among the values, or `EMPTY` or `UNSEEN`."""
         codes, distinct = pd.factorize(cells)
-        found = [
+        positions = [
             self._exact[text] if text in self._exact else self._loose.get(_meaning(text), UNSEEN)
             for text in map(str, distinct)
         ]
-        return np.array([*found, EMPTY], dtype=np.int64)[codes]
+        return np.array([*positions, EMPTY], dtype=np.int64)[codes]
 
 
 def _meaning(text: str) -> Decimal | str:

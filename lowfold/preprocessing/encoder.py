@@ -15,7 +15,7 @@ from lowfold.arrays import BATCH_ROWS, Floats, Integers
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.preprocessing.categories import UNSEEN, Category, fit_category
 from lowfold.preprocessing.identifiers import is_identifier
-from lowfold.preprocessing.numbers import Filler, Scaler, column_statistics, fit_filler
+from lowfold.preprocessing.numbers import Imputer, Scaler, column_statistics, fit_imputer
 from lowfold.storage import stored
 
 BLOCK_CELLS = 2**20
@@ -35,13 +35,13 @@ class Encoded:
     """Equal for rows whose cells are equal."""
 
 
-@stored("encoder")
+@stored("encoder", imputer="filler")
 class Encoder:
     numbers: tuple[str, ...]
     """Number, boolean and date columns. A date counts days."""
     dates: tuple[str, ...]
     scaler: Scaler
-    filler: Filler
+    imputer: Imputer
     gaps: tuple[int, ...]
     """The number columns that have a flag for an empty cell."""
     complete: tuple[int, ...]
@@ -113,13 +113,13 @@ class Encoder:
         )
         return (varies & is_number) / self.scaler.scale
 
-    def column_slopes(self, matrix: Tensor, slopes: Tensor) -> Tensor:
-        """Carry slopes back to the number columns' units. Shapes: (rows, inputs) twice."""
+    def column_gradients(self, matrix: Tensor, gradients: Tensor) -> Tensor:
+        """Carry gradients back to the number columns' units. Shapes: (rows, inputs) twice."""
         scaler, at = self.scaler, len(self.numbers)
         unclipped = (matrix[:, :at] > scaler(scaler.low)) & (matrix[:, :at] < scaler(scaler.high))
-        by_column = slopes[:, :at] * unclipped / scaler.scale
+        by_column = gradients[:, :at] * unclipped / scaler.scale
         for column, days in self.cycles:
-            turn = slopes[:, at] * matrix[:, at + 1] - slopes[:, at + 1] * matrix[:, at]
+            turn = gradients[:, at] * matrix[:, at + 1] - gradients[:, at + 1] * matrix[:, at]
             by_column[:, column] += turn * (2 * math.pi / days)
             at += 2
         return by_column
@@ -127,11 +127,11 @@ class Encoder:
     def _number_inputs(self, values: Tensor) -> Tensor:
         scaled = self.scaler(values)
         if not self.gaps and not self.cycles:
-            return self.filler.fill(scaled)
+            return self.imputer.fill(scaled)
         empty = scaled[:, list(self.gaps)].isnan()
         angles = [values[:, [column]] * (2 * math.pi / days) for column, days in self.cycles]
         waves = [wave(angle).nan_to_num() for angle in angles for wave in (torch.sin, torch.cos)]
-        return torch.cat([self.filler.fill(scaled), *waves, empty], dim=1)
+        return torch.cat([self.imputer.fill(scaled), *waves, empty], dim=1)
 
 
 def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encoder, list[Notice]]:
@@ -174,7 +174,7 @@ def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encod
         numbers,
         dates,
         scaler,
-        fit_filler(scaler(torch.from_numpy(number_cells(some, numbers, dates))).float()),
+        fit_imputer(scaler(torch.from_numpy(number_cells(some, numbers, dates))).float()),
         tuple(sorted(column for _, column in sorted(gaps.values())[:MOST_GAP_FLAGS])),
         tuple(complete),
         tuple((numbers.index(name), days) for name in dates for days in _cycles(frame[name])),

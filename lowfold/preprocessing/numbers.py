@@ -55,7 +55,7 @@ def column_statistics(values: Floats) -> Floats:
 
 
 @stored("filler")
-class Filler:
+class Imputer:
     """Infers a row's empty cells from its others, by probabilistic PCA.
 
     A column's median would do for a narrow table, but it puts a spike in a smooth spectrum and
@@ -84,7 +84,7 @@ class Filler:
         return torch.where(known, rows, inferred.to(rows.dtype))
 
 
-def fit_filler(scaled: Tensor) -> Filler:
+def fit_imputer(scaled: Tensor) -> Imputer:
     rows = scaled[spread_rows(len(scaled), 1000)]
     complete = rows.nan_to_num()
     rank = min(FILL_RANK, rows.shape[1] // 2, len(rows) // 4)
@@ -94,7 +94,7 @@ def fit_filler(scaled: Tensor) -> Filler:
         axes, deviations = principal_axes(centred, rank) if rank else (centred.T[:, :0], mean[:0])
         unexplained = centred.square().mean(0).sum() - deviations.square().sum()
         noise = max(float(unexplained) / max(rows.shape[1] - len(deviations), 1), 1e-6)
-        filler = Filler(mean, axes * (deviations.square() - noise).clamp_min(0).sqrt(), noise)
+        imputer = Imputer(mean, axes * (deviations.square() - noise).clamp_min(0).sqrt(), noise)
         if rounds_left:
-            complete = filler.fill(rows.clone())
-    return filler
+            complete = imputer.fill(rows.clone())
+    return imputer

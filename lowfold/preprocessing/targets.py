@@ -29,6 +29,11 @@ class NumberTargets:
     low: Tensor
     high: Tensor
 
+    @property
+    def units(self) -> Tensor:
+        """The size of an output of one, in the user's units."""
+        return self.scale
+
     def read(self, frame: pd.DataFrame) -> Floats:
         """Shapes: (rows, targets)."""
         return _values(frame, self.names)
@@ -36,19 +41,23 @@ class NumberTargets:
     def outputs(self, values: Floats) -> Tensor:
         return ((torch.from_numpy(values) - self.centre) / self.scale).float()
 
-    def clipped(self, scores: Tensor) -> Tensor:
+    def clipped(self, means: Tensor) -> Tensor:
         limits = ((limit - self.centre) / self.scale for limit in (self.low, self.high))
-        return scores.clamp(*(limit.to(scores) for limit in limits))
+        return means.clamp(*(limit.to(means) for limit in limits))
 
-    def decode(self, scores: Tensor) -> Tensor:
+    def decode(self, means: Tensor) -> Tensor:
         """Return values in the targets' units, clipped as Theorem 4.1's class is."""
-        return (scores.cpu().double() * self.scale + self.centre).clamp(self.low, self.high)
+        return (means.cpu().double() * self.scale + self.centre).clamp(self.low, self.high)
 
 
 @stored("class_target")
 class ClassTarget:
     names: tuple[str, ...]
     labels: tuple[Label, ...]
+
+    @property
+    def units(self) -> Tensor:
+        return torch.ones(len(self.labels), dtype=torch.float64)
 
     @cached_property
     def _levels(self) -> Levels:
@@ -61,12 +70,12 @@ class ClassTarget:
     def outputs(self, values: Floats) -> Tensor:
         return (torch.from_numpy(values) == torch.arange(len(self.labels))).float()
 
-    def clipped(self, scores: Tensor) -> Tensor:
-        return scores
+    def clipped(self, means: Tensor) -> Tensor:
+        return means
 
-    def decode(self, scores: Tensor) -> Tensor:
-        """Return probabilities."""
-        return scores.cpu().double().softmax(1)
+    def decode(self, means: Tensor) -> Tensor:
+        """A class's mean is its probability."""
+        return means.cpu().double()
 
 
 Target = NumberTargets | ClassTarget

@@ -1,105 +1,96 @@
-"""Views of encoded rows: the scalings and rotations among which validation chooses."""
-
-from dataclasses import dataclass
-from typing import Literal
+"""The transform that the built-in representations share: some axes, columns and pieces."""
 
 import torch
 from torch import Tensor
 
-from lowfold.representations.grid import Edges, Grid
-from lowfold.representations.spectrum import RowNormaliser
+from lowfold.graph.value import Value, joined
+from lowfold.representations.features import Features
+from lowfold.representations.protocol import Transform
 from lowfold.storage import stored
 
-MOST_AXES = 128
-"""Principal axes kept at most. A training step's cost grows with them, and no longer with D."""
+BLOCK_VARIANCE = 16
+"""However wide, a block of columns weighs as this many, so that the others are still heard."""
 
 
-@dataclass(frozen=True)
-class Lens:
-    """How to make a view, before any rows are seen."""
-
-    basis: Literal["columns", "standardised", "shared_unit", "spectrum", "grid"] = "columns"
-    """`columns` leaves them apart. The others rotate them onto principal axes, after scaling
-    each column, after scaling all together, taking the run of columns that is a spectrum, or
-    finding the edges in the run that is a grid."""
-    rank: int = MOST_AXES
-    whitening: float = 0.0
-    """0 keeps each axis's spread, and 1 makes them all equal."""
-    normalised: bool = False
-    derivative: int = 0
-    ramps: bool = False
-    whole: bool = False
-    """Whether to scale the columns as the basis does, but keep them all and rotate none."""
-    run: Grid | None = None
-    """Where the spectrum or the grid is. Fewer rows might not show it again."""
-
-    @property
-    def bends(self) -> bool:
-        """Whether its view has no bound on its slope."""
-        return self.normalised or self.basis == "grid"
-
-    def __str__(self) -> str:
-        if self.basis == "columns":
-            return "scaled columns with ramps" if self.ramps else "scaled columns"
-        if self.whole:
-            return "all columns in one unit" if self.basis == "shared_unit" else "scaled columns"
-        if self.rank == 0:
-            return "the columns that bear on the target"
-        source = {
-            "standardised": "scaled columns",
-            "shared_unit": "columns in one unit",
-            "spectrum": ("spectra", "first derivatives", "second derivatives")[self.derivative],
-            "grid": "edges in a grid",
-        }[self.basis]
-        return (
-            f"up to {self.rank} principal axes of {source}"
-            + (" after row normalisation" if self.normalised else "")
-            + (f", whitened by {self.whitening:g}" if self.whitening else "")
-        )
-
-
-@stored("view")
-class View:
-    """A fitted lens. Its output has mean zero and a total variance of one."""
-
-    front: RowNormaliser | Edges | None
+@stored("view", piece_columns="ramp_columns", piece_knots="ramp_knots")
+class FeatureMap(Transform):
+    front: Transform | None
+    """What the rows pass through before the axes."""
     axes: Tensor
     """(encoded inputs or the front's outputs, rank)."""
     kept: Tensor
     """The encoded inputs that pass beside the axes."""
-    ramp_columns: Tensor
-    ramp_knots: Tensor
-    """(2, ramps): where each ramp starts and stops."""
+    piece_columns: Tensor
+    piece_knots: Tensor
+    """(2, pieces): where each piece of a piecewise-linear encoding starts and stops."""
     mean: Tensor
     gain: Tensor
-    """(view inputs,)."""
+    """(outputs,)."""
+
+    @property
+    def differentiable(self) -> bool:
+        return self.front is None or self.front.differentiable
 
     def __call__(self, rows: Tensor) -> Tensor:
-        """Shapes: (rows, encoded inputs) -> (rows, view inputs)."""
         parts = [(self.front(rows) if self.front else rows) @ self.axes]
         if len(self.kept):
             parts.append(rows if len(self.kept) == rows.shape[1] else rows[:, self.kept])
-        if len(self.ramp_columns):
-            # Unlike a clamp, these share the slope between two ramps for a cell on their knot.
-            start, stop = self.ramp_knots
-            cells = rows[:, self.ramp_columns].maximum(start).minimum(stop)
+        if len(self.piece_columns):
+            # Unlike a clamp, these share the gradient between two pieces for a cell on their knot.
+            start, stop = self.piece_knots
+            cells = rows[:, self.piece_columns].maximum(start).minimum(stop)
             parts.append((cells - start) / (stop - start))
         return torch.cat(parts, dim=1).sub_(self.mean).mul_(self.gain)
 
-    def slope_map(self, scales: Tensor) -> Tensor | None:
-        """Return a matrix that stretches a change in the number columns no less than the view.
+    def onnx(self, rows: Value) -> Value:
+        parts = []
+        if self.axes.shape[1]:
+            parts.append((self.front.onnx(rows) if self.front else rows) @ self.axes)
+        parts.append(rows.take(self.kept))
+        if len(self.piece_columns):
+            start, stop = self.piece_knots
+            cells = rows.take(self.piece_columns).clamp(start, stop)
+            parts.append((cells - start) / (stop - start))
+        return (joined(parts) - self.mean) * self.gain
 
-        `scales` holds the encoded change for one unit of each. A front has no such limit.
-
-        Shapes: (number columns,) -> (any, view inputs).
-        """
+    def lipschitz_map(self, scales: Tensor) -> Tensor | None:
         if self.front:
             return None
-        if len(self.ramp_columns):
-            # A column is on one ramp at a time, and its ramps come beside it, not beside axes.
-            steepest = (1 + self.ramp_knots.diff(dim=0)[0] ** -2).sqrt() * scales[self.ramp_columns]
-            return (
-                torch.eye(len(self.mean)).to(scales) * max(steepest.max(), scales.max()) * self.gain
-            )
+        if len(self.piece_columns):
+            # A column is on one piece at a time, and its pieces come beside it, not beside axes.
+            stretch = (1 + self.piece_knots.diff(dim=0)[0] ** -2).sqrt()
+            steepest = max((stretch * scales[self.piece_columns]).max(), scales.max())
+            return torch.eye(len(self.mean)).to(scales) * steepest * self.gain
         passed = torch.arange(len(scales), device=scales.device)[:, None] == self.kept
         return torch.cat([self.axes[: len(scales)], passed], dim=1) * scales[:, None] * self.gain
+
+
+def fit_feature_map(
+    features: Features,
+    *,
+    front: Transform | None = None,
+    axes: Tensor | None = None,
+    kept: Tensor | None = None,
+    pieces: tuple[Tensor, Tensor] | None = None,
+    proportions: Tensor | None = None,
+) -> FeatureMap:
+    """Join these parts, and scale the whole. By default every input is kept, with no axes.
+
+    With `proportions`, the number columns are scaled by them, and weigh together as one block.
+    """
+    rows = features.rows
+    every = torch.arange(rows.shape[1], device=rows.device)
+    axes = rows.new_zeros(rows.shape[1], 0) if axes is None else axes
+    kept = every if kept is None else kept
+    if not axes.shape[1] + len(kept):
+        # On these rows no column varies, or none passes screening. A learner still needs an input.
+        kept = every[:1]
+    parts = (front, axes, kept, *(pieces or (every[:0], rows.new_zeros(2, 0))))
+    raw = FeatureMap(*parts, rows.new_zeros(1), rows.new_ones(1))(rows)
+    mean, gain = raw.mean(0), raw.new_ones(raw.shape[1])
+    variances = (raw - mean).square_().mean(0)
+    if proportions is not None:
+        total = variances[: features.n_numbers] @ proportions**2
+        gain[: features.n_numbers] = proportions * (BLOCK_VARIANCE / total).sqrt()
+    variance = float(variances @ gain.square())
+    return FeatureMap(*parts, mean, gain * (variance**-0.5 if variance > 1e-12 else 1.0))

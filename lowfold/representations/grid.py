@@ -9,10 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lowfold.arrays import in_batches, principal_axes, spread_rows
+from lowfold.graph.value import Value
+from lowfold.representations.features import Features
+from lowfold.representations.protocol import Representation, Transform
+from lowfold.representations.rotation import Rotation
 from lowfold.storage import stored
 
 SHORTEST_SIDE = 6
@@ -25,12 +30,12 @@ N_FILTERS, N_REGIONS = 4, 4
 """Each filter counts with both signs, in so many regions a side: 128 strengths in all."""
 LOOKED_AT_ROWS = 256
 FAINTEST = 1e-3
-"""Keeps the root's slope finite where a region is blank."""
+"""Keeps the root's gradient finite where a region is blank."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A run of number columns, line after line. A spectrum is one line."""
+    """A run of number columns, line after line."""
 
     start: int
     height: int
@@ -39,6 +44,27 @@ class Grid:
     @property
     def block(self) -> slice:
         return slice(self.start, self.start + self.height * self.width)
+
+
+@dataclass(frozen=True)
+class GridEdges(Rotation):
+    grid: Grid
+
+    @classmethod
+    def suited(cls, features: Features) -> Sequence[Representation]:
+        grid = find_grid(features.names, features.numbers, features.spread)
+        return [cls(grid)] if grid else []
+
+    def block(self, features: Features) -> slice:
+        return self.grid.block
+
+    def front(self, features: Features) -> Transform:
+        return features.cached(
+            self.grid, lambda: fit_edges(self.grid, features.rows, features.centre, features.spread)
+        )
+
+    def __str__(self) -> str:
+        return self.described("edges in a grid")
 
 
 def find_grid(names: Sequence[str], numbers: Tensor, scale: Tensor) -> Grid | None:
@@ -66,12 +92,12 @@ def find_grid(names: Sequence[str], numbers: Tensor, scale: Tensor) -> Grid | No
 
     width = max(widths, key=likeness)
     # Along one smooth curve, steps are more alike at half the lag.
-    found = likeness(width) > LINE_CORRELATION + max(likeness(width // 2), 0)
-    return Grid(start, length // width, width) if found else None
+    repeats = likeness(width) > LINE_CORRELATION + max(likeness(width // 2), 0)
+    return Grid(start, length // width, width) if repeats else None
 
 
 @stored("edges")
-class Edges:
+class Edges(Transform):
     """One convolution of ReLU units, averaged over regions. The root evens out contrast."""
 
     start: int
@@ -94,6 +120,17 @@ class Edges:
             return (units.flatten(2) @ self.regions + FAINTEST).sqrt().flatten(1)
 
         return in_batches(strengths, rows, 64)
+
+    def onnx(self, rows: Value) -> Value:
+        """`Conv` has no double form in onnxruntime, so each position's window is gathered."""
+        (height, n_down), (n_across, width) = self.down.shape, self.across.shape
+        cells = rows.span(self.start, self.start + len(self.centre)) * self.scale + self.centre
+        pictures = rows.graph.value(self.down) @ cells.op("Reshape", [-1, n_down, n_across])
+        places = np.arange(height * width).reshape(height, width)
+        windows = np.lib.stride_tricks.sliding_window_view(places, (3, 3)).reshape(-1, 9)
+        patches = (pictures @ self.across).op("Flatten").take(windows)
+        units = (patches @ self.filters.flatten(1).T).op("Relu").op("Transpose", perm=[0, 2, 1])
+        return (units @ self.regions + FAINTEST).op("Sqrt").op("Flatten")
 
     def pictures(self, rows: Tensor) -> Tensor:
         cells = rows[:, self.start : self.start + len(self.centre)] * self.scale + self.centre

@@ -1,31 +1,37 @@
-"""Finds the columns that bear on a target by themselves."""
+"""Only the number columns that bear on the target by themselves, beside the other inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
-from scipy import special
 from torch import Tensor
 
-COLUMNS_AT_ONCE = 128
-FALSE_ALARM = 0.02
-"""The chance that a table of noise yields any column. It is low so that validation on the same
-rows is not flattered by the choice."""
+from lowfold.representations.feature_map import FeatureMap, fit_feature_map
+from lowfold.representations.features import Features
+from lowfold.representations.protocol import Representation
+
+MOST_SCREENED = 32
 
 
-def telling_columns(columns: Tensor, targets: Tensor) -> Tensor:
-    """Return the columns with a significant linear or quadratic effect, strongest first.
+@dataclass(frozen=True)
+class ScreenedColumns(Representation):
+    linear = True
 
-    Shapes: (rows, columns), (rows, outputs) -> (found,).
-    """
-    unit = torch.nn.functional.normalize
-    targets = unit(targets - targets.mean(0), dim=0)
+    @classmethod
+    def suited(cls, features: Features) -> Sequence[Representation]:
+        return [cls()] if len(features.screened) else []
 
-    def strengths(some: Tensor) -> Tensor:
-        linear = some.clamp(-3, 3)
-        linear = unit(linear - linear.mean(0), dim=0)
-        bend = linear.square() - linear.square().mean(0)
-        bend = unit(bend - linear * (bend * linear).sum(0), dim=0, eps=1e-6)
-        return len(some) * ((linear.T @ targets).square() + (bend.T @ targets).square()).sum(1)
+    def fit(self, features: Features) -> FeatureMap:
+        kept = inputs_beside(features, slice(features.n_numbers), features.screened)
+        return fit_feature_map(features, kept=kept)
 
-    strength = torch.cat([strengths(some) for some in columns.split(COLUMNS_AT_ONCE, dim=1)])
-    threshold = float(special.chdtri(2 * targets.shape[1], FALSE_ALARM / columns.shape[1]))
-    ranked = strength.argsort(descending=True, stable=True)
-    return ranked[strength[ranked] > threshold]
+    def __str__(self) -> str:
+        return "the columns that bear on the target"
+
+
+def inputs_beside(features: Features, block: slice, screened: Tensor) -> Tensor:
+    """Return the inputs outside a block of columns, and the first of `screened` within it."""
+    passes = torch.ones(features.rows.shape[1], dtype=torch.bool, device=features.rows.device)
+    passes[block] = False
+    passes[screened[:MOST_SCREENED]] = True
+    return passes.nonzero()[:, 0]

@@ -1,34 +1,38 @@
-"""Fits the recipes that the trials chose to other rows."""
+"""Fits the configurations that the trials chose to other rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import torch
 
-from lowfold.control import Control
-from lowfold.learners.neural import NeuralRecipe
+from lowfold.control import Control, spans_of
 from lowfold.learners.options import Setting
-from lowfold.learners.sample import Predictor, Recipe, Sample
-from lowfold.representations.feature_map import View
-from lowfold.representations.features import Viewer
+from lowfold.learners.protocol import Configuration
+from lowfold.learners.sample import Sample
+from lowfold.representations.features import Features
+from lowfold.representations.protocol import Representation, fitted
 from lowfold.selection.blend import Blend, Component
-from lowfold.selection.search import Trial
+from lowfold.selection.search import Choice, Trial
 
 SETTLED_ROWS = 800
-"""Once this many rows are learnt, a few more barely change a view, or the rest if time is up."""
+"""Once this many rows are learnt, a few more barely change a transform, or the rest if time is
+up."""
 
-_Fit = Callable[[Recipe, Component, Control], tuple[View, Predictor]]
+_Fit = Callable[[Representation, Configuration, Component, Control], Component]
 
 
 def refit(
     trial: Trial, setting: Setting, sample: Sample, control: Control, effort: float = 1.0
 ) -> Blend:
-    """Start each recipe afresh on `sample`."""
-    viewer = Viewer(setting.encoder, sample.rows, sample.targets)
+    """Start each choice afresh on `sample`."""
+    features = Features(setting.encoder, sample.rows, sample.responses)
 
-    def fit(recipe: Recipe, tried: Component, own: Control) -> tuple[View, Predictor]:
-        view = viewer.fit(recipe.lens)
-        return view, recipe.fit(view, sample, own, tried.share * effort)
+    def fit(
+        representation: Representation, settings: Configuration, tried: Component, part: Control
+    ) -> Component:
+        transform = fitted(representation, features)
+        predictor = settings.fit(transform, sample, part, tried.share * effort)
+        return replace(tried, transform=transform, predictor=predictor)
 
     return _rebuilt([trial], setting, control, fit)
 
@@ -40,41 +44,45 @@ def finish(
 
     Returns the blend, and how many rows each of its parts has learnt at least.
     """
-    single, n_tried = setting.options.single_network, len(trials[0].out_of_fold)
-    settled, n_learnt = n_tried >= max(SETTLED_ROWS, 0.75 * len(sample)), len(sample)
-    viewer = None if settled else Viewer(setting.encoder, sample.rows, sample.targets)
+    n_tried, n_learnt = len(trials[0].out_of_fold), len(sample)
+    settled = n_tried >= max(SETTLED_ROWS, 0.75 * len(sample))
+    features = None if settled else Features(setting.encoder, sample.rows, sample.responses)
 
-    def fit(recipe: Recipe, tried: Component, own: Control) -> tuple[View, Predictor]:
+    def fit(
+        representation: Representation, settings: Configuration, tried: Component, part: Control
+    ) -> Component:
         nonlocal n_learnt
         if settled and control.late():
             n_learnt = n_tried
-            return tried.view, tried.predictor
-        if isinstance(recipe, NeuralRecipe) and not single:
-            return tried.view, recipe.resume(tried, sample, own)
-        view = viewer.fit(recipe.lens) if viewer else tried.view
-        return view, recipe.fit(view, sample, own, tried.share)
+            return tried
+        if resumed := settings.resume(tried.predictor, tried.transform, sample, part, tried.share):
+            return replace(tried, predictor=resumed)
+        transform = fitted(representation, features) if features else tried.transform
+        predictor = settings.fit(transform, sample, part, tried.share)
+        return replace(tried, transform=transform, predictor=predictor)
 
-    blend = _rebuilt(trials[:1] if single else trials, setting, control, fit)
+    blend = _rebuilt(
+        trials[:1] if setting.options.single_network else trials, setting, control, fit
+    )
     return blend, n_learnt
 
 
 def _rebuilt(trials: Sequence[Trial], setting: Setting, control: Control, fit: _Fit) -> Blend:
-    """Average the trials, which steadies the choice, and fit each different recipe once."""
-    plan: dict[Recipe, Component] = {}
+    """Average the trials, which steadies the choice, and fit each different choice once."""
+    plan: dict[Choice, Component] = {}
     for trial in trials:
-        for recipe, part in zip(trial.recipes, trial.blend.components, strict=True):
+        for choice, part in zip(trial.choices, trial.blend.components, strict=True):
             weight, share = part.weight / len(trials), part.share / len(trials)
-            if before := plan.get(recipe):
+            if before := plan.get(choice):
                 weight, share = weight + before.weight, share + before.share
-            plan[recipe] = replace(part, weight=weight, share=share)
-    # The networks come last, since they alone can fit themselves into whatever time is left.
-    order = sorted(plan, key=lambda recipe: isinstance(recipe, NeuralRecipe))
-    costs = torch.tensor([0] + [10 if isinstance(r, NeuralRecipe) else 1 for r in order])
-    marks = (costs.cumsum(0) / costs.sum()).tolist()
-    components = []
-    for recipe, start, stop in zip(order, marks, marks[1:], strict=False):
-        view, predictor = fit(recipe, plan[recipe], control.part(start, stop))
-        components.append(replace(plan[recipe], view=view, predictor=predictor))
+            plan[choice] = replace(part, weight=weight, share=share)
+    # The dearest come last: they are trained, and so can fit themselves into the time left.
+    order = sorted(plan, key=lambda choice: choice[1].cost)
+    spans = spans_of([configuration.cost for _, configuration in order])
+    components = [
+        fit(*choice, plan[choice], control.part(*span))
+        for choice, span in zip(order, spans, strict=True)
+    ]
     components.sort(key=lambda part: -part.share)
     offset = torch.stack([trial.blend.offset for trial in trials]).mean(0)
     return Blend(tuple(components), offset, setting.score_limits())

@@ -11,6 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from lowfold.arrays import Floats, Integers
+from lowfold.control import Effort
 from lowfold.errors import InvalidInput
 
 HELD_OUT_PARTS = 5
@@ -20,6 +21,7 @@ ENOUGH_HELD_OUT = 60
 """With fewer held-out rows than this, the whole fit is repeated with others held out."""
 ENOUGH_GROUPS = 8
 FEWEST_GROUPS = 4
+N_FOLDS: dict[Effort, int] = {"fast": 3, "standard": 4, "thorough": 4}
 
 
 @dataclass(frozen=True)

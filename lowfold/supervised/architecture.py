@@ -79,7 +79,7 @@ def _output_bound(model: SupervisedModel) -> float | None:
     blend, target = model.blend, model.target
     if isinstance(target, NumberTargets):
         extremes = torch.tensor([[-torch.inf], [torch.inf]], dtype=torch.float64)
-        return float(target.decode(blend.clipped(extremes)).abs().max())
+        return float(target.decode(model.loss.inverse_link(blend.clipped(extremes))).abs().max())
     return None if blend.limits is None else float(2 * blend.limits[1].max())
 
 

@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, in_batches
-from lowfold.learners.kernel import KernelRecipe, try_kernel, tune_kernel
-from lowfold.learners.sample import Candidate, Predictor, Sample
-from lowfold.representations.feature_map import View
+from lowfold.learners.kernel import KernelConfiguration, tune_kernel
+from lowfold.learners.protocol import Predictor
+from lowfold.learners.sample import Sample
+from lowfold.losses.squared import SquaredError
+from lowfold.representations.protocol import Transform
 from lowfold.storage import stored
 
 ROWS_A_KNOT = 100
@@ -19,21 +21,21 @@ FACTORS = (0.4, 8.0)
 """How far a row's place in the table may narrow or widen its interval."""
 
 
-@stored("bands")
+@stored("bands", transform="view")
 class Bands:
     """The half-width is a function of the row times a function of the predicted value."""
 
-    view: View
+    transform: Transform
     by_row: Predictor
     knots: Tensor
     """(knots, outputs): predicted values."""
     widths: Tensor
     """(knots, outputs)."""
 
-    def half_widths(self, rows: Tensor, scores: Tensor) -> Tensor:
+    def half_widths(self, rows: Tensor, means: Tensor) -> Tensor:
         """Shapes: (rows, encoded inputs), (rows, outputs) -> (rows, outputs), standardised."""
-        factors = self.by_row(self.view(rows)).clamp(*FACTORS)
-        widths = _interpolate(scores.numpy(), self.knots.numpy(), self.widths.numpy())
+        factors = self.by_row(self.transform(rows)).clamp(*FACTORS)
+        widths = _interpolate(means.numpy(), self.knots.numpy(), self.widths.numpy())
         return factors * torch.from_numpy(widths)
 
 
@@ -44,45 +46,46 @@ def rows_needed(confidence: float) -> int:
 
 def fit_bands(
     sample: Sample,
-    scores: Tensor,
-    guide: Candidate,
+    means: Tensor,
+    transform: Transform,
     calibrates: Flags,
     n_distinct: int,
     confidence: float,
 ) -> Bands | None:
     """Shape the width on some rows and scale it on those marked, or do both on all if all are.
 
-    `scores` are held-out predictions of `sample`, `guide` lends its view, and `n_distinct` counts
-    the marked rows without their copies.
+    `means` are held-out predictions of `sample`, `transform` places its rows, and `n_distinct`
+    counts the marked rows without their copies.
     """
     if n_distinct < rows_needed(confidence):
         return None
     shapes = calibrates if calibrates.all() else ~calibrates
-    errors = (scores - sample.targets).abs()
-    by_row, factors = _error_by_row(sample, errors, guide, shapes)
-    predicted = scores.double().cpu().numpy()
+    errors = (means - sample.targets).abs()
+    by_row, factors = _error_by_row(sample, errors, transform, shapes)
+    predicted = means.double().cpu().numpy()
     relative = (errors / factors.clamp(*FACTORS)).double().cpu().numpy()
     knots, widths = _error_by_value(predicted[shapes], relative[shapes])
     ratios = (relative / _interpolate(predicted, knots, widths))[calibrates]
     level = min(math.ceil((n_distinct + 1) * confidence - 1e-9) / n_distinct, 1.0)
     widths *= np.quantile(ratios, level, axis=0, method="inverted_cdf")
-    return Bands(guide.view, by_row, torch.from_numpy(knots), torch.from_numpy(widths))
+    return Bands(transform, by_row, torch.from_numpy(knots), torch.from_numpy(widths))
 
 
 def _error_by_row(
-    sample: Sample, errors: Tensor, guide: Candidate, shapes: Flags
+    sample: Sample, errors: Tensor, transform: Transform, shapes: Flags
 ) -> tuple[Predictor, Tensor]:
     """Fit the relative size of the error, and give each row a value that did not see its own."""
     which = torch.from_numpy(np.flatnonzero(shapes)).to(errors.device)
     sizes = (errors[which] / errors[which].mean(0).clamp_min(1e-12)).clamp_max(FACTORS[1])
     folds = sample.folds[which].unique(return_inverse=True)[1]
-    own = Sample(sample.rows[which], sizes, torch.ones_like(sizes[:, 0]), folds, False)
-    few = own.at_most(3000)
-    start = KernelRecipe(guide.recipe.lens, 96, "matern", log_width=0.0, log_penalty=1.0)
-    fitted = try_kernel(tune_kernel(start, guide.view(few.rows), few).kernel, guide.view, own)
-    factors = in_batches(lambda rows: fitted.predictor(guide.view(rows)), sample.rows)
-    factors[which] = fitted.out_of_fold
-    return fitted.predictor, factors
+    shaping = Sample(sample.rows[which], sizes, torch.ones_like(sizes[:, 0]), folds, SquaredError())
+    few = shaping.at_most(3000)
+    start = KernelConfiguration(96, "matern", log_width=0.0, log_penalty=1.0)
+    tuned = tune_kernel(start, transform(few.rows), few).configuration
+    _, by_row, out_of_fold = tuned.validated(transform, shaping)
+    factors = in_batches(lambda rows: by_row(transform(rows)), sample.rows)
+    factors[which] = out_of_fold
+    return by_row, factors
 
 
 def _error_by_value(predicted: Floats, errors: Floats) -> tuple[Floats, Floats]:
@@ -98,5 +101,5 @@ def _error_by_value(predicted: Floats, errors: Floats) -> tuple[Floats, Floats]:
 
 def _interpolate(predicted: Floats, knots: Floats, widths: Floats) -> Floats:
     return np.stack(
-        [np.interp(*own) for own in zip(predicted.T, knots.T, widths.T, strict=True)], 1
+        [np.interp(*output) for output in zip(predicted.T, knots.T, widths.T, strict=True)], 1
     )

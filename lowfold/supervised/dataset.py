@@ -11,18 +11,16 @@ from lowfold.arrays import Flags, Floats, Integers
 from lowfold.control import Control
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.learners.sample import Sample
+from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.encoder import Encoder, fit_encoder, hash_rows
 from lowfold.preprocessing.targets import (
     ClassTarget,
     Target,
-    fit_class_target,
-    fit_number_targets,
     labelled,
 )
 from lowfold.selection import splits
 
 FEWEST_ROWS = 10
-N_FOLDS = {"fast": 3, "standard": 4, "thorough": 4}
 RARE_CLASS = 5
 ENOUGH_POINTS = 50
 """With this many different feature rows, equal features make copies whatever their targets.
@@ -35,7 +33,6 @@ class Roles:
 
     features: tuple[str, ...]
     targets: tuple[str, ...]
-    is_classes: bool = False
     named: tuple[str, ...] = ()
     """Features that the user asked for, which are kept even if they look like ids."""
     weight: str | None = None
@@ -47,6 +44,7 @@ class Roles:
 class Dataset:
     encoder: Encoder
     target: Target
+    loss: Loss
     positions: Integers
     """Where each usable row is in the frame."""
     rows: Tensor
@@ -71,7 +69,7 @@ class Dataset:
 
     def sample(self, which: Integers, control: Control) -> Sample:
         """Return these rows on the device, dealt into folds."""
-        n_folds = N_FOLDS[control.effort]
+        n_folds = splits.N_FOLDS[control.effort]
         if self.times is None:
             strata = self.truth[which, 0]
             folds = splits.deal(self.groups[which], strata, n_folds, control.random("folds"))
@@ -82,20 +80,24 @@ class Dataset:
         rows = self.rows if len(which) == len(self.rows) else self.rows[which]
         parts = (rows, self.target.outputs(self.truth[which]), weights, torch.from_numpy(folds))
         rows, targets, weights, dealt = (part.to(control.device) for part in parts)
-        return Sample(rows, targets, weights, dealt, isinstance(self.target, ClassTarget))
+        return Sample(rows, targets, weights, dealt, self.loss)
+
+    def means(self, scores: Tensor) -> Tensor:
+        return self.target.clipped(self.loss.inverse_link(scores))
+
+    def values(self, scores: Tensor) -> Floats:
+        """Return predictions in the user's units, or probabilities."""
+        return self.target.decode(self.loss.inverse_link(scores.double())).numpy()
 
 
-def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
+def prepare(frame: pd.DataFrame, roles: Roles, loss: Loss) -> Dataset:
     usable, warnings = _usable_rows(frame, roles)
     require_rows(int(usable.sum()), "rows with a target")
     if not usable.all():
         frame = frame[usable]
-    target: Target
-    if roles.is_classes:
-        target = fit_class_target(frame, roles.targets[0])
+    target = loss.fit_target(frame, roles.targets)
+    if isinstance(target, ClassTarget):
         warnings += _rare_classes(frame[roles.targets[0]])
-    else:
-        target = fit_number_targets(frame, roles.targets)
     encoder, notices = fit_encoder(frame[list(roles.features)], roles.named)
     encoded, truth = encoder.encode(frame), target.read(frame)
     hashes = hash_rows(truth, encoded.hashes)
@@ -116,6 +118,7 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
     return Dataset(
         encoder=encoder,
         target=target,
+        loss=loss,
         positions=np.flatnonzero(usable),
         rows=encoded.matrix,
         truth=truth,
@@ -170,10 +173,10 @@ def _usable_rows(frame: pd.DataFrame, roles: Roles) -> tuple[Flags, list[Notice]
     if roles.weight:
         weights = frame[roles.weight].to_numpy(np.float64, na_value=np.nan)
         if len(bad := np.flatnonzero(usable & ~(np.isfinite(weights) & (weights >= 0)))):
-            found = "is empty" if np.isnan(weights[bad[0]]) else f"has {weights[bad[0]]:g}"
+            cell = "is empty" if np.isnan(weights[bad[0]]) else f"has {weights[bad[0]]:g}"
             raise InvalidInput(
                 "bad_weight",
-                f'Weight column "{roles.weight}" {found} in row {bad[0] + 1}. '
+                f'Weight column "{roles.weight}" {cell} in row {bad[0] + 1}. '
                 "Every weight must be a number that is zero or more.",
             )
         keep(weights > 0, "zero_weights", f'"{roles.weight}" is zero')

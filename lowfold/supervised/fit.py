@@ -20,10 +20,12 @@ from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.geometry.support import fit_support
 from lowfold.intervals import Averager
 from lowfold.learners.options import Options, Setting
+from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.targets import NumberTargets
 from lowfold.risk_curve import NO_RISK_CURVE, RiskCurve
 from lowfold.selection.refit import finish
 from lowfold.selection.search import Trial, run_trial
+from lowfold.selection.space import BUILT_IN, SearchSpace
 from lowfold.selection.splits import Split
 from lowfold.storage import with_tensors
 from lowfold.supervised.conformal import Bands, fit_bands, rows_needed
@@ -69,25 +71,31 @@ class SupervisedFit:
 
 
 def fit_supervised(
-    frame: pd.DataFrame, roles: Roles, control: Control, options: Options | None = None
+    frame: pd.DataFrame,
+    roles: Roles,
+    loss: Loss,
+    control: Control,
+    options: Options | None = None,
+    space: SearchSpace = BUILT_IN,
 ) -> SupervisedFit:
     control.part(0.0, 0.03, "measuring the geometry")
-    data = prepare(frame, roles)
+    data = prepare(frame, roles, loss)
     del frame  # Twice the size of the encoded rows. A job holds no other reference to it.
-    return _fit(data, control, options or Options())
+    return _fit(data, control, options or Options(), space)
 
 
 @torch.no_grad()
-def _fit(data: Dataset, control: Control, options: Options) -> SupervisedFit:
+def _fit(data: Dataset, control: Control, options: Options, space: SearchSpace) -> SupervisedFit:
     geometry = summarise(data.encoder, data.rows, options.confidence, control.device)
     support = fit_support(data.encoder, data.rows, data.groups)
-    setting = Setting(data.encoder, data.target, options, options.scaling(len(data.rows), geometry))
+    scaling = options.scaling(len(data.rows), geometry)
+    setting = Setting(data.encoder, data.target, data.loss, options, scaling)
     fitting = control.part(0.03, 0.85 if options.risk_curve else 1.0)
-    splits, trials = _run_trials(data, setting, fitting.part(0.0, 0.7))
+    splits, trials = _run_trials(data, setting, space, fitting.part(0.0, 0.7))
 
     measuring = fitting.part(0.7, 0.75, "measuring the error")
     scores, known, tested = _held_out_scores(data, splits, trials)
-    values, truth = data.target.decode(scores).numpy(), data.truth[tested]
+    values, truth = data.values(scores), data.truth[tested]
     rows = Averager(data.weights[tested], data.groups[tested], options.confidence)
     baseline = torch.zeros_like(scores)
     for split, trial in zip(splits, trials, strict=True):
@@ -98,7 +106,9 @@ def _fit(data: Dataset, control: Control, options: Options) -> SupervisedFit:
     if isinstance(data.target, NumberTargets):
         bands = _bands(data, scores, known, tested, trials[0], options.confidence, control)
         pairs = zip(truth.T, values[tested].T, strict=True)
-        by_target = [regression_metrics(own[:, None], fit[:, None], rows) for own, fit in pairs]
+        by_target = [
+            regression_metrics(actual[:, None], fit[:, None], rows) for actual, fit in pairs
+        ]
 
     everything = data.sample(np.arange(len(data.rows)), control)
     finishing = fitting.part(0.75, 1.0, "training on all rows")
@@ -107,6 +117,7 @@ def _fit(data: Dataset, control: Control, options: Options) -> SupervisedFit:
     model = SupervisedModel(
         data.encoder,
         data.target,
+        data.loss,
         blend,
         bands,
         support,
@@ -123,7 +134,7 @@ def _fit(data: Dataset, control: Control, options: Options) -> SupervisedFit:
         n_rows=n_learnt,
         metrics=measure(data.target, truth, values[tested], rows),
         by_target=by_target,
-        baseline=measure(data.target, truth, data.target.decode(baseline).numpy()[tested], rows),
+        baseline=measure(data.target, truth, data.values(baseline)[tested], rows),
         held_out=HeldOut(data.positions[known], tested[known], data.truth[known], values[known]),
         geometry=geometry,
         lipschitz=lipschitz_bounds(blend, setting, data.rows),
@@ -145,7 +156,7 @@ def _shortfalls(
 
 
 def _run_trials(
-    data: Dataset, setting: Setting, control: Control
+    data: Dataset, setting: Setting, space: SearchSpace, control: Control
 ) -> tuple[list[Split], list[Trial]]:
     splits = data.hold_out(control)
     trials: list[Trial] = []
@@ -154,10 +165,10 @@ def _run_trials(
         if trials and control.late((time.monotonic() - began) / i):
             break
         # One trial in full beats several hurried ones.
-        part = control.first_call(i / len(splits), (i + 1) / len(splits), control.stage, 1.0)
+        part = control.priority_part(i / len(splits), (i + 1) / len(splits), control.stage, 1.0)
         # One training curve is enough.
         part = part.without_curve() if trials else part
-        trials.append(run_trial(setting, data.sample(split.learn, control), part))
+        trials.append(run_trial(setting, data.sample(split.learn, control), part, space))
     return splits[: len(trials)], trials
 
 
@@ -170,7 +181,7 @@ def _held_out_scores(
     scores[splits[0].learn], known[splits[0].learn] = trials[0].out_of_fold.cpu(), True
     for split, trial in zip(splits, trials, strict=True):
         scores[split.test], tested[split.test] = trial.blend.scores(data.rows[split.test]), True
-    return data.target.clipped(scores), known | tested, tested
+    return scores, known | tested, tested
 
 
 def _bands(
@@ -194,5 +205,6 @@ def _bands(
         calibrates.sum() if data.repeats_by_chance else len(np.unique(data.hashes[calibrates]))
     )
     sample = data.sample(np.flatnonzero(known), control)
-    own = scores[np.flatnonzero(known)].to(control.device)
-    return fit_bands(sample, own, trial.guide, calibrates[known], int(n_distinct), confidence)
+    means = data.means(scores[np.flatnonzero(known)]).to(control.device)
+    transform = trial.leading_transform
+    return fit_bands(sample, means, transform, calibrates[known], int(n_distinct), confidence)

@@ -1,19 +1,20 @@
 """How much each column matters, by shuffling it among held-out rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import in_batches
+from lowfold.arrays import Integers, in_batches
 from lowfold.control import Control
 from lowfold.learners.sample import Sample
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.selection.blend import Blend
 
 MOST_COLUMNS = 30
-"""Columns that are shuffled and reported. Of more, those with the steepest slopes are taken."""
+"""Columns that are shuffled and reported. Of more, a cheaper measure picks so many."""
 FEWEST_COLUMNS = 5
 MOST_ROWS = 400
 MOST_CELLS = 2**20
@@ -36,22 +37,40 @@ def column_importance(
     sample = held_out.at_most(min(max(MOST_CELLS // held_out.rows.shape[1], 100), MOST_ROWS))
     rows, names = sample.rows, encoder.columns
     sources = torch.tensor(encoder.sources, dtype=torch.long, device=rows.device)
-    slopes = rows.new_zeros(len(names)).index_add_(0, sources, _sensitivity(blend, rows))
     order = torch.from_numpy(control.random("importance").permutation(len(rows))).to(rows.device)
     # Each row takes the cell of the next in a random ring, so none keeps its own.
     shuffled = torch.empty_like(rows).index_copy_(0, order, rows[order.roll(1)])
 
-    def loss(changed: Tensor) -> float:
-        return float(sample.losses(in_batches(blend, changed)).mean())
+    before = float(sample.losses(in_batches(blend, rows)).mean())
 
-    found: list[Importance] = []
-    before = loss(rows)
-    for column in np.argsort(-slopes.cpu().numpy(), kind="stable")[:MOST_COLUMNS]:
-        if len(found) >= FEWEST_COLUMNS and control.late():
+    def rise(columns: Integers) -> float:
+        marks = torch.isin(sources, torch.from_numpy(columns).to(rows.device))
+        scores = in_batches(blend, torch.where(marks, shuffled, rows))
+        return float(sample.losses(scores).mean()) - before
+
+    if blend.differentiable:
+        effects = rows.new_zeros(len(names)).index_add_(0, sources, _sensitivity(blend, rows))
+        likeliest = np.argsort(-effects.cpu().numpy(), kind="stable")[:MOST_COLUMNS]
+    else:
+        likeliest = _by_halving(rise, len(names))
+    measured: list[Importance] = []
+    for column in likeliest:
+        if len(measured) >= FEWEST_COLUMNS and control.late():
             break
-        rise = loss(torch.where(sources == int(column), shuffled, rows)) - before
-        found.append(Importance(names[column], rise))
-    return sorted(found, key=lambda one: -one.importance)
+        measured.append(Importance(names[column], rise(np.array([column]))))
+    return sorted(measured, key=lambda entry: -entry.importance)
+
+
+def _by_halving(rise: Callable[[Integers], float], n_columns: int) -> Integers:
+    """Shuffle the columns in blocks, and keep the half that matter most, until few are left."""
+    columns, n_blocks = np.arange(n_columns), 2 * MOST_COLUMNS
+    while True:
+        blocks = sorted(
+            np.array_split(columns, min(n_blocks, len(columns))), key=rise, reverse=True
+        )
+        columns = np.concatenate(blocks[:MOST_COLUMNS])
+        if len(columns) <= MOST_COLUMNS:
+            return columns
 
 
 def _sensitivity(blend: Blend, rows: Tensor) -> Tensor:
@@ -60,5 +79,5 @@ def _sensitivity(blend: Blend, rows: Tensor) -> Tensor:
         given = rows.clone().requires_grad_()
         scores = blend(given)
         signs = torch.randn(scores.shape, generator=torch.Generator().manual_seed(0)).sign()
-        slopes = torch.autograd.grad(scores, given, signs.to(scores))[0]
-    return slopes.square().mean(0) * rows.var(0, correction=0)
+        gradients = torch.autograd.grad(scores, given, signs.to(scores))[0]
+    return gradients.square().mean(0) * rows.var(0, correction=0)

@@ -1,6 +1,4 @@
-"""Measures the risk at fewer rows, by fitting the chosen recipes to nested subsets."""
-
-from dataclasses import replace
+"""Measures the risk at fewer rows, by fitting the chosen configurations to nested subsets."""
 
 import numpy as np
 from torch import Tensor
@@ -10,18 +8,17 @@ from lowfold.control import Control
 from lowfold.intervals import Averager
 from lowfold.learners.options import Setting
 from lowfold.learners.sample import Sample
-from lowfold.preprocessing.targets import ClassTarget
 from lowfold.risk_curve import RiskCurve, RiskPoint, fit_risk_curve
 from lowfold.selection.blend import Blend
 from lowfold.selection.refit import refit
-from lowfold.selection.search import Trial, blended
-from lowfold.selection.splits import Split
-from lowfold.supervised.dataset import N_FOLDS, Dataset
-from lowfold.supervised.metrics import LEAST_CHANCE
+from lowfold.selection.search import Trial
+from lowfold.selection.splits import N_FOLDS, Split
+from lowfold.selection.stacking import stack
+from lowfold.supervised.dataset import Dataset
 
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 FEWEST_ROWS = 8
-MOST_JUDGES = 8000
+MOST_SPARE = 8000
 ENSEMBLE_EFFORT = 0.15
 """Smaller ensembles than the final one keep the curve to a fraction of the job's time."""
 
@@ -34,32 +31,34 @@ def measure_risk_curve(
     subsets = [rows for rows in nested_subsets(data.groups, learn, random) if _usable(data, rows)]
     if len(subsets) < 2:
         return None
-    spare = random.permutation(np.setdiff1d(learn, subsets[-1]))[:MOST_JUDGES]
-    # Rows that no subset learns triple the judges, unless only the latest rows may judge.
-    judges = split.test if data.times is not None else np.union1d(split.test, spare)
-    tested: Flags = np.isin(judges, split.test)
+    spare = random.permutation(np.setdiff1d(learn, subsets[-1]))[:MOST_SPARE]
+    # Rows that no subset learns triple those that test, unless only the latest rows may.
+    scored = split.test if data.times is not None else np.union1d(split.test, spare)
+    tested: Flags = np.isin(scored, split.test)
     n_folds = N_FOLDS[control.effort]
     sizes = [round(len(learn) * np.mean(np.where(tested, 1, 1 - 1 / n_folds)))]
-    losses = [_losses(data, judges, scores[judges])]
-    judging, tuning = data.sample(judges, control), data.sample(np.sort(spare), control)
+    losses = [_losses(data, scored, scores[scored])]
+    scoring, tuning = data.sample(scored, control), data.sample(np.sort(spare), control)
     for i, rows in enumerate(reversed(subsets)):
         if control.late():
             break
         part = control.part(1 - 0.7**i, 1 - 0.7 ** (i + 1))
         blend = refit(trial, setting, data.sample(rows, control), part, ENSEMBLE_EFFORT)
-        blend = _reweighted(blend, trial, tuning, setting)
+        blend = _reweighted(blend, tuning, setting)
         if len(rows) < sizes[0]:
             sizes.insert(0, len(rows))
-            losses.insert(0, _losses(data, judges, in_batches(blend, judging.rows)))
+            losses.insert(0, _losses(data, scored, in_batches(blend, scoring.rows)))
     if len(sizes) < 3:
         return None
-    averager = Averager(data.weights[judges], data.groups[judges], setting.options.confidence)
+    averager = Averager(data.weights[scored], data.groups[scored], setting.options.confidence)
     return _fitted(sizes, losses, averager, setting)
 
 
-def nested_subsets(units: Integers, learn: Integers, random: np.random.Generator) -> list[Integers]:
-    """Let whole units join in a random order, so that each subset lies inside the next."""
-    turn = random.permutation(units.max() + 1)[units[learn]]
+def nested_subsets(
+    groups: Integers, learn: Integers, random: np.random.Generator
+) -> list[Integers]:
+    """Let whole groups join in a random order, so that each subset lies inside the next."""
+    turn = random.permutation(groups.max() + 1)[groups[learn]]
     subsets = [learn[turn <= np.quantile(turn, share, method="lower")] for share in SHARES]
     return list({len(rows): rows for rows in subsets}.values())
 
@@ -72,42 +71,27 @@ def _usable(data: Dataset, rows: Integers) -> bool:
     )
 
 
-def _reweighted(blend: Blend, trial: Trial, tuning: Sample, setting: Setting) -> Blend:
+def _reweighted(blend: Blend, tuning: Sample, setting: Setting) -> Blend:
     """Blend afresh: the mix and the calibration that suit all rows would wrong a few."""
-    candidates = [
-        replace(
-            trial.guide,
-            view=part.view,
-            predictor=part.predictor,
-            out_of_fold=in_batches(part, tuning.rows),
-        )
-        for part in blend.components
-    ]
-    return blended(candidates, tuning, setting)[0]
+    scores = [in_batches(part, tuning.rows) for part in blend.components]
+    return stack(blend.components, scores, tuning, setting).blend
 
 
 def _losses(data: Dataset, rows: Integers, scores: Tensor) -> Floats:
-    values, truth = data.target.decode(scores).numpy(), data.truth[rows]
-    if isinstance(data.target, ClassTarget):
-        chances = np.take_along_axis(values, truth.astype(np.int64), axis=1)[:, 0]
-        return np.asarray(-np.log(np.maximum(chances, LEAST_CHANCE)))
-    return np.asarray(np.square(values - truth).mean(1))
+    means, targets = data.means(scores.cpu().double()), data.target.outputs(data.truth[rows])
+    return data.loss.in_units(means, targets, data.target.units).numpy()
 
 
 def _fitted(sizes: list[int], losses: list[Floats], rows: Averager, setting: Setting) -> RiskCurve:
-    risks = [rows.positive(own) for own in losses]
+    risks = [rows.positive(by_row) for by_row in losses]
     points = [RiskPoint.at(n, r) for n, r in zip(sizes, risks, strict=True)]
     relative = np.array(
         [
-            rows.group_deviations(own) / max(r.estimate, 1e-300)
-            for own, r in zip(losses, risks, strict=True)
+            rows.group_deviations(by_row) / max(r.estimate, 1e-300)
+            for by_row, r in zip(losses, risks, strict=True)
         ]
     )
     scaling = setting.scaling
-    rate = (
-        scaling.classification_rate
-        if isinstance(setting.target, ClassTarget)
-        else scaling.regression_rate
-    )
+    rate = scaling.classification_rate if setting.classifies else scaling.regression_rate
     covariance = relative @ relative.T
     return fit_risk_curve(points, covariance, rate, scaling.n_rows, setting.options.confidence)

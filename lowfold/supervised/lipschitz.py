@@ -1,14 +1,12 @@
 """How fast a model's output can change with its number columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from lowfold.arrays import spread_rows
-from lowfold.learners.convresnet import ConvResNet
-from lowfold.learners.feedforward import Feedforward
-from lowfold.learners.linear import Linear
 from lowfold.learners.options import Setting
 from lowfold.selection.blend import Blend
 from lowfold.storage import for_serving
@@ -30,19 +28,30 @@ class Lipschitz:
 
 
 def lipschitz_bounds(blend: Blend, setting: Setting, rows: Tensor) -> Lipschitz:
-    blend, steps = for_serving(blend), setting.encoder.unit_steps()
-    with torch.enable_grad():
-        given = rows[spread_rows(len(rows), PROBE_ROWS)].cpu().double().requires_grad_()
-        totals = (blend(given) * setting.units).sum(0)[:PROBE_OUTPUTS]
-        slopes = torch.cat(
-            [torch.autograd.grad(own, given, retain_graph=True)[0] for own in totals]
-        )
-    lower = float((slopes[:, : len(steps)] * steps).norm(dim=1).max())
-    upper = 0.0
+    blend, steps, units = for_serving(blend), setting.encoder.unit_steps(), setting.target.units
+    probes = rows[spread_rows(len(rows), PROBE_ROWS)].cpu().double()
+    steepest = _steepest_gradient if blend.differentiable else _steepest_secant
+    lower, upper = steepest(lambda given: blend(given) * units, probes, steps), 0.0
     for part in blend.components:
-        before = part.view.slope_map(steps)
-        if before is None or not isinstance(part.predictor, Feedforward | ConvResNet | Linear):
+        before = part.transform.lipschitz_map(steps)
+        bounds = None if before is None else part.predictor.lipschitz(before, part.weight * units)
+        if bounds is None:
             return Lipschitz(None, lower)
-        if len(steps):
-            upper += float(part.predictor.lipschitz(before, part.weight * setting.units).mean())
+        upper += float(bounds.mean()) if len(steps) else 0.0
     return Lipschitz(upper, lower)
+
+
+@torch.enable_grad()
+def _steepest_gradient(model: Callable[[Tensor], Tensor], rows: Tensor, steps: Tensor) -> float:
+    totals = model(rows.requires_grad_()).sum(0)[:PROBE_OUTPUTS]
+    gradients = torch.cat([torch.autograd.grad(t, rows, retain_graph=True)[0] for t in totals])
+    return float((gradients[:, : len(steps)] * steps).norm(dim=1).max())
+
+
+def _steepest_secant(model: Callable[[Tensor], Tensor], rows: Tensor, steps: Tensor) -> float:
+    """Give each row the numbers of the next."""
+    movable, moved = steps.nonzero()[:, 0], rows.clone()
+    moved[:, movable] = rows[:, movable].roll(1, 0)
+    lengths = ((moved - rows)[:, movable] / steps[movable]).norm(dim=1)
+    rises = (model(moved) - model(rows)).norm(dim=1)
+    return float(torch.where(lengths > 0, rises / lengths, 0).max())

@@ -6,8 +6,7 @@ import numpy as np
 
 from lowfold.arrays import Floats, Integers
 from lowfold.intervals import Averager, Interval
-
-LEAST_CHANCE = 1e-12
+from lowfold.losses.log_loss import LEAST_PROBABILITY
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class ClassificationMetrics:
     """How often the label is right, and how good the probabilities are."""
 
     accuracy: Interval
-    """The share of rows given their own label."""
+    """The share of rows given their classes label."""
     balanced_accuracy: Interval
     """Accuracy with every class counting equally."""
     log_loss: Interval
@@ -63,23 +62,25 @@ def regression_metrics(truth: Floats, predicted: Floats, rows: Averager) -> Regr
 
 
 def classification_metrics(
-    truth: Integers, chances: Floats, rows: Averager
+    truth: Integers, probabilities: Floats, rows: Averager
 ) -> ClassificationMetrics:
     """A negative class is one that the model does not know. Shapes: (rows,), (rows, classes)."""
-    marks = truth[:, None] == np.arange(chances.shape[1])
-    right = (chances.argmax(1) == truth).astype(np.float64)
-    own = np.unique(truth, return_inverse=True)[1]
-    class_shares = np.bincount(own, rows.shares)
-    recalls = np.bincount(own, rows.shares * right) / class_shares
-    balanced = recalls.mean() + (right - recalls[own]) / class_shares[own] / len(recalls)
+    marks = truth[:, None] == np.arange(probabilities.shape[1])
+    right = (probabilities.argmax(1) == truth).astype(np.float64)
+    classes = np.unique(truth, return_inverse=True)[1]
+    class_shares = np.bincount(classes, rows.shares)
+    recalls = np.bincount(classes, rows.shares * right) / class_shares
+    balanced = recalls.mean() + (right - recalls[classes]) / class_shares[classes] / len(recalls)
     balanced_trials = rows.n_effective * len(recalls) ** 2 / (1 / class_shares).sum()
-    two = chances.shape[1] == 2 and set(truth.tolist()) == {0, 1}
+    two = probabilities.shape[1] == 2 and set(truth.tolist()) == {0, 1}
     return ClassificationMetrics(
         accuracy=rows.proportion(right),
         balanced_accuracy=rows.proportion(balanced, balanced_trials),
-        log_loss=rows.positive(-np.log(np.maximum((chances * marks).sum(1), LEAST_CHANCE))),
-        brier=rows.positive(np.square(chances - marks).sum(1) + (truth < 0)),
-        auc=rows.proportion(_auc_effects(own, chances[:, 1], rows), balanced_trials)
+        log_loss=rows.positive(
+            -np.log(np.maximum((probabilities * marks).sum(1), LEAST_PROBABILITY))
+        ),
+        brier=rows.positive(np.square(probabilities - marks).sum(1) + (truth < 0)),
+        auc=rows.proportion(_auc_effects(classes, probabilities[:, 1], rows), balanced_trials)
         if two
         else None,
     )

@@ -11,8 +11,11 @@ from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import Notice, listed
 from lowfold.geometry.support import Support
 from lowfold.intervals import Averager, Interval
+from lowfold.losses import registry  # noqa: F401  (With `space`, it defines every stored part.)
+from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.encoder import Encoder, hash_rows, require_columns
 from lowfold.preprocessing.targets import ClassTarget, NumberTargets, Target, labelled
+from lowfold.selection import space  # noqa: F401
 from lowfold.selection.blend import Blend
 from lowfold.storage import stored
 from lowfold.supervised.conformal import Bands
@@ -50,6 +53,7 @@ class SupervisedModel:
 
     encoder: Encoder
     target: Target
+    loss: Loss
     blend: Blend
     bands: Bands | None
     support: Support
@@ -64,15 +68,16 @@ class SupervisedModel:
         for encoded in self.encoder.batches(frame):
             parts.append(self._batch(encoded.matrix, gradients))
             hashes.append(encoded.hashes)
-        values, lower, upper, slopes, distance, off = (
-            None if own[0] is None else torch.cat(own).numpy() for own in zip(*parts, strict=True)
+        values, lower, upper, by_column, distance, off = (
+            None if part[0] is None else torch.cat(part).numpy()
+            for part in zip(*parts, strict=True)
         )
         assert values is not None and distance is not None and off is not None
         warnings = self.encoder.unseen(frame)
         if isinstance(self.target, NumberTargets) and self.bands is None:
             warnings.append(no_intervals(self.confidence))
         return Prediction(
-            values, lower, upper, slopes, distance, off, np.concatenate(hashes), warnings
+            values, lower, upper, by_column, distance, off, np.concatenate(hashes), warnings
         )
 
     def evaluate(self, frame: pd.DataFrame) -> Evaluation:
@@ -99,23 +104,25 @@ class SupervisedModel:
         return Evaluation(metrics, coverage, int(fresh.sum()), int(seen.sum()), warnings)
 
     def _batch(self, rows: Tensor, gradients: bool) -> tuple[Tensor | None, ...]:
-        scores = self.blend(rows)
+        means = self.loss.inverse_link(self.blend(rows))
         lower = upper = None
         if self.bands is not None:
-            half = self.bands.half_widths(rows, scores)
-            middle = self.target.clipped(scores)
+            half = self.bands.half_widths(rows, means)
+            middle = self.target.clipped(means)
             lower, upper = self.target.decode(middle - half), self.target.decode(middle + half)
-        slopes = self._slopes(rows) if gradients else None
-        return self.target.decode(scores), lower, upper, slopes, *self.support(rows)
+        by_column = self._gradients(rows) if gradients else None
+        return self.target.decode(means), lower, upper, by_column, *self.support(rows)
 
     @torch.enable_grad()
-    def _slopes(self, rows: Tensor) -> Tensor:
+    def _gradients(self, rows: Tensor) -> Tensor:
         given = rows.clone().requires_grad_()
-        values = self.target.decode(self.blend(given))
+        values = self.target.decode(self.loss.inverse_link(self.blend(given)))
         if isinstance(self.target, ClassTarget):
             values = values.amax(1, keepdim=True)
-        slopes = [torch.autograd.grad(own, given, retain_graph=True)[0] for own in values.sum(0)]
-        return torch.stack([self.encoder.column_slopes(rows, own) for own in slopes], dim=1)
+        by_input = [
+            torch.autograd.grad(total, given, retain_graph=True)[0] for total in values.sum(0)
+        ]
+        return torch.stack([self.encoder.column_gradients(rows, part) for part in by_input], dim=1)
 
 
 def measure(target: Target, truth: Floats, values: Floats, rows: Averager) -> Metrics:

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import rel_entr
 
 from lowfold.intervals import Averager, Interval
+from lowfold.losses.log_loss import LEAST_PROBABILITY
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.storage import for_serving
-from lowfold.supervised.metrics import LEAST_CHANCE
 from lowfold.supervised.model import SupervisedModel
 from lowfold.synthetic.generator import Generator
 
@@ -23,5 +23,7 @@ def true_error(model: SupervisedModel, generator: Generator) -> Interval | None:
     if kind == "regression":
         excess = np.square(values[:, 0] - truth)
     else:
-        excess = rel_entr(np.column_stack([1 - truth, truth]), values.clip(LEAST_CHANCE)).sum(1)
+        excess = rel_entr(np.column_stack([1 - truth, truth]), values.clip(LEAST_PROBABILITY)).sum(
+            1
+        )
     return Averager(np.ones(FRESH_ROWS), np.arange(FRESH_ROWS), model.confidence).positive(excess)

@@ -58,10 +58,12 @@ def _shuffled(
     rows: Sequence[Integers], size: int, random: np.random.Generator
 ) -> Iterator[Integers]:
     """Pass over each member's rows again and again. Shapes: (members, batch) each."""
-    length = size * max(-(-max(len(own) for own in rows) // size), 32)
+    length = size * max(-(-max(len(member) for member in rows) // size), 32)
     while True:
         order = [
-            random.permuted(np.tile(own, (-(-length // len(own)), 1)), axis=1).ravel()[:length]
-            for own in rows
+            random.permuted(np.tile(member, (-(-length // len(member)), 1)), axis=1).ravel()[
+                :length
+            ]
+            for member in rows
         ]
         yield from np.stack(order).reshape(len(rows), -1, size).swapaxes(0, 1)

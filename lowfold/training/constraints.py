@@ -32,7 +32,7 @@ class Constraints:
     lipschitz: float | None = None
 
 
-class ClassKeeper(Generic[NetworkT]):
+class ConstraintProjection(Generic[NetworkT]):
     """`before` and `after` carry the user's units in and out, as `lipschitz` takes them."""
 
     def __init__(self, limits: Constraints, before: Tensor | None, after: Tensor) -> None:

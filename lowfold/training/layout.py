@@ -24,7 +24,7 @@ class Ensemble(Protocol):
 EnsembleT = TypeVar("EnsembleT", bound=Ensemble)
 
 
-class Layout(Generic[EnsembleT]):
+class ParameterLayout(Generic[EnsembleT]):
     """Matrices of one shape lie together. The others follow, and last any gates on the inputs."""
 
     def __init__(self, start: EnsembleT, gated: bool) -> None:
@@ -41,14 +41,14 @@ class Layout(Generic[EnsembleT]):
 
     def ensemble(self, flat: Tensor) -> EnsembleT:
         pieces = flat.split([part.numel() for part in self._parts])
-        views = {id(p): own.view(p.shape) for p, own in zip(self._parts, pieces, strict=True)}
+        views = {id(p): piece.view(p.shape) for p, piece in zip(self._parts, pieces, strict=True)}
         return with_tensors(self._start, lambda part: views[id(part)])
 
     def stacks(self, flat: Tensor) -> list[Tensor]:
         """Shapes: (layers, members, inputs, outputs) each."""
         sizes = [shape.numel() for shape in self._stacks]
         pieces = flat[: sum(sizes)].split(sizes)
-        return [own.view(shape) for own, shape in zip(pieces, self._stacks, strict=True)]
+        return [piece.view(shape) for piece, shape in zip(pieces, self._stacks, strict=True)]
 
     def rest(self, flat: Tensor) -> Tensor:
         return flat[sum(shape.numel() for shape in self._stacks) :]

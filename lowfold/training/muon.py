@@ -6,7 +6,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from lowfold.training.layout import EnsembleT, Layout
+from lowfold.training.layout import EnsembleT, ParameterLayout
 
 MOMENTUM = 0.9
 ADAM_DECAY = 0.99
@@ -50,7 +50,7 @@ class Muon:
     """Updates `weights` in place from `gradient`, which it overwrites. Both are flat."""
 
     def __init__(
-        self, layout: Layout[EnsembleT], weights: Tensor, gradient: Tensor, decay: Tensor
+        self, layout: ParameterLayout[EnsembleT], weights: Tensor, gradient: Tensor, decay: Tensor
     ) -> None:
         momentum = torch.zeros_like(weights)
         self._gradient, self._momentum, self._decay = gradient, momentum, decay[:, None, None]

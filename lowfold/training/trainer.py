@@ -10,11 +10,10 @@ from torch import Tensor
 
 from lowfold.arrays import Integers
 from lowfold.control import Control
-from lowfold.learners.feedforward import Feedforward
 from lowfold.training.batches import LONGEST_STRETCH, Batches
-from lowfold.training.layout import EnsembleT, Layout
+from lowfold.training.layout import EnsembleT, ParameterLayout
 from lowfold.training.muon import Muon, adam_rate, fast_dtype
-from lowfold.training.passes import DensePass, TracedPass
+from lowfold.training.passes import GradientPass, HandDifferentiated, TracedPass
 from lowfold.training.replay import Replayed
 
 N_CHECKS = 20
@@ -26,7 +25,7 @@ EARLY_CHECKS = (FIRST_STEPS, 15)
 FEWEST_STEPS = 30
 
 
-class Keeper(Protocol[EnsembleT]):
+class Parametrisation(Protocol[EnsembleT]):
     """Runs an ensemble while it trains, as when it must stay inside a class of networks."""
 
     def members(self, ensemble: EnsembleT, inputs: Tensor) -> Tensor:
@@ -39,7 +38,7 @@ class Keeper(Protocol[EnsembleT]):
         """Return weights that need no help to be in the class."""
 
 
-Loss = Callable[[Tensor, Tensor], Tensor]
+BatchLoss = Callable[[Tensor, Tensor], Tensor]
 """Outputs (members, rows, outputs) and their row numbers (members, rows) -> (members, rows)."""
 
 
@@ -73,29 +72,34 @@ class _Run(Generic[EnsembleT]):
         start: EnsembleT,
         batches: Batches,
         regularisers: Sequence[Regulariser],
-        loss: Loss,
-        keeper: Keeper[EnsembleT] | None,
+        loss: BatchLoss,
+        parametrisation: Parametrisation[EnsembleT] | None,
     ) -> None:
-        self._batches, self._loss, self._keeper = batches, loss, keeper
-        self._layout = layout = Layout(start, any(own.sparsity for own in regularisers))
+        self._batches, self._loss, self._parametrisation = batches, loss, parametrisation
+        self._layout = layout = ParameterLayout(
+            start, any(member.sparsity for member in regularisers)
+        )
         self._weights = weights = layout.initial(batches.device)
         self._gradient = gradient = torch.zeros_like(weights)
         self.ensemble, self._gates = layout.ensemble(weights), layout.gates(weights)
-        self._first_slopes = layout.ensemble(gradient).matrices[0], layout.gates(gradient)
-        self._sparsity = weights.new_tensor([own.sparsity for own in regularisers])[:, None, None]
-        decay = weights.new_tensor([own.decay for own in regularisers])
+        self._first_gradients = layout.ensemble(gradient).matrices[0], layout.gates(gradient)
+        self._sparsity = weights.new_tensor([member.sparsity for member in regularisers])[
+            :, None, None
+        ]
+        decay = weights.new_tensor([member.decay for member in regularisers])
         self._optimiser = Muon(layout, weights, gradient, decay)
         # The pass runs on a copy, with the gates folded in and perhaps in half the precision.
         self._working = weights.to(batches.dtype, copy=True)
-        self._found = gradient.to(batches.dtype)
-        working, found = layout.ensemble(self._working), layout.ensemble(self._found)
+        self._raw_gradient = gradient.to(batches.dtype)
+        working, raw = layout.ensemble(self._working), layout.ensemble(self._raw_gradient)
         self._first = working.matrices[0]
-        self._pass: DensePass | TracedPass[EnsembleT]
-        if isinstance(working, Feedforward) and isinstance(found, Feedforward) and not keeper:
-            self._pass = DensePass(working, found, batches.size)
+        self._pass: GradientPass
+        if parametrisation:
+            self._pass = TracedPass(working, raw, parametrisation.members)
+        elif isinstance(working, HandDifferentiated):
+            self._pass = working.gradient_pass(raw, batches.size)
         else:
-            run = keeper.members if keeper else lambda own, given: own.members(given)
-            self._pass = TracedPass(working, found, run)
+            self._pass = TracedPass(working, raw, type(working).members)
         self._rates = weights.new_zeros(LONGEST_STRETCH, 2)
         self._at = weights.new_zeros(1, dtype=torch.long)
 
@@ -111,9 +115,9 @@ class _Run(Generic[EnsembleT]):
         if gated := self._gates.numel():
             self._first.mul_(self._gates)
         self._pass(given, lambda outputs: self._loss(outputs.float(), picked).mean(1).sum())
-        self._gradient.copy_(self._found)
+        self._gradient.copy_(self._raw_gradient)
         if gated:
-            first, gates = self._first_slopes
+            first, gates = self._first_gradients
             torch.sum(first * self.ensemble.matrices[0], 2, keepdim=True, out=gates)
             # A member with no penalty keeps its gates open.
             gates.mul_(self._sparsity > 0).add_(self._sparsity)
@@ -126,7 +130,7 @@ class _Run(Generic[EnsembleT]):
         result = self._layout.ensemble(self._weights.clone())
         if self._gates.numel():
             result.matrices[0].mul_(self._gates)
-        return self._keeper.settled(result) if self._keeper else result
+        return self._parametrisation.settled(result) if self._parametrisation else result
 
 
 @torch.no_grad()
@@ -135,12 +139,12 @@ def train(
     inputs: Tensor,
     rows: Sequence[Integers],
     regularisers: Sequence[Regulariser],
-    loss: Loss,
+    loss: BatchLoss,
     schedule: Schedule,
     control: Control,
     *,
     watch: Callable[[EnsembleT, int, float], None] | None = None,
-    keeper: Keeper[EnsembleT] | None = None,
+    parametrisation: Parametrisation[EnsembleT] | None = None,
 ) -> EnsembleT:
     """Return the trained ensemble. Member i learns `inputs[rows[i]]` under `regularisers[i]`.
 
@@ -148,26 +152,28 @@ def train(
     schedule is compressed, not cut off, because most of the gain comes as the rate reaches zero.
     """
     dtype = torch.float32 if schedule.precise else fast_dtype(inputs.device)
-    size = min(schedule.batch, max(len(own) for own in rows))
-    jitters = [own.jitter for own in regularisers]
+    size = min(schedule.batch, max(len(member) for member in rows))
+    jitters = [member.jitter for member in regularisers]
     batches = Batches(inputs.to(dtype), rows, jitters, size, control.random("batches"))
-    run = _Run(start, batches, regularisers, loss, keeper)
-    # A keeper works on the host, which a graph cannot wait for.
-    take_step = Replayed(run.step, inputs.device) if inputs.is_cuda and not keeper else run.step
+    run = _Run(start, batches, regularisers, loss, parametrisation)
+    # A parametrisation works on the host, which a graph cannot wait for.
+    take_step = (
+        Replayed(run.step, inputs.device) if inputs.is_cuda and not parametrisation else run.step
+    )
 
     planned, check_every = 1 / schedule.steps, max(schedule.steps // N_CHECKS, 1)
     step, done, left = 0, 0.0, schedule.steps
     began, timed_from = time.monotonic(), 0
     while left:
         checks = (*EARLY_CHECKS, step + check_every - step % check_every)
-        check, stride = min(own for own in checks if own > step), (1 - done) / left
+        check, stride = min(at for at in checks if at > step), (1 - done) / left
         shares = [done + i * stride for i in range(min(check - step, left, LONGEST_STRETCH))]
-        rates = [schedule.rate * min((own + stride) / WARM_UP, 1 - own) for own in shares]
+        rates = [schedule.rate * min((share + stride) / WARM_UP, 1 - share) for share in shares]
         run.plan([(rate, adam_rate(rate, i)) for i, rate in enumerate(rates, start=step + 1)])
         for share in shares:
             take_step()
-            if keeper:
-                keeper.project(run.ensemble, share + stride)
+            if parametrisation:
+                parametrisation.project(run.ensemble, share + stride)
         step, done, left = step + len(shares), min(shares[-1] + stride, 1.0), left - len(shares)
         if step == check or not left:
             if watch:

@@ -90,12 +90,12 @@ def changed(outcome, kind, change):
 
 def corrected(model):
     """Give a policy the correction that it keeps only when that gains, and a dither that shows."""
-    view, n_actions = model.rule.rewards.components[0].view, len(model.rule.offsets)
+    transform, n_actions = model.rule.rewards.components[0].transform, len(model.rule.offsets)
     network = Feedforward(
-        (torch.eye(len(view.mean), n_actions)[None],), (torch.zeros(1, 1, n_actions),)
+        (torch.eye(len(transform.mean), n_actions)[None],), (torch.zeros(1, 1, n_actions),)
     )
     return replace(
-        model, rule=replace(model.rule, correction=Correction(view, network), dither=1.0)
+        model, rule=replace(model.rule, correction=Correction(transform, network), dither=1.0)
     )
 
 

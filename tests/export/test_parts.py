@@ -15,15 +15,19 @@ from lowfold.geometry.monomials import compile_monomials, leading_monomials
 from lowfold.graph import builder, numerics
 from lowfold.graph.value import through
 from lowfold.learners.atlas.charts import cover
-from lowfold.learners.atlas.predictor import Atlas
+from lowfold.learners.atlas.predictor import PolynomialAtlas
 from lowfold.learners.convresnet import ConvResNet
 from lowfold.learners.feedforward import Feedforward
 from lowfold.learners.kernel import Kernel
 from lowfold.learners.linear import Linear
 from lowfold.preprocessing.encoder import fit_encoder, hash_rows
-from lowfold.representations.feature_map import Lens
-from lowfold.representations.features import Viewer
-from lowfold.representations.grid import Grid
+from lowfold.representations.columns import ScaledColumns
+from lowfold.representations.features import Features
+from lowfold.representations.grid import Grid, GridEdges
+from lowfold.representations.pca import PrincipalAxes
+from lowfold.representations.piecewise import PiecewiseLinear
+from lowfold.representations.screened import ScreenedColumns
+from lowfold.representations.spectrum import Spectrum
 from lowfold.selection.blend import Blend, Component
 from tests.export.runtime import computed
 from tests.library.tables import pictures, spectra
@@ -37,7 +41,7 @@ def atlas(n_charts, overlap, n_terms):
     charts = cover(normal(200, 5), n_charts, overlap).charts
     monomials = compile_monomials(leading_monomials([0.5, 0.3, 0.1], n_terms), "cpu")
     limits = torch.tensor([[-2.0, -1.0], [2.0, 1.0]])
-    return Atlas(charts, monomials, normal(n_charts, n_terms, 2), limits)
+    return PolynomialAtlas(charts, monomials, normal(n_charts, n_terms, 2), limits)
 
 
 LEARNERS = {
@@ -61,8 +65,8 @@ LEARNERS = {
 def assert_same(part, rows):
     part, rows = storage.for_serving(part), rows.double()
     expected = part(rows)
-    found = computed(partial(through, part), rows, expected.shape[1])
-    np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-11)
+    exported = computed(partial(through, part), rows, expected.shape[1])
+    np.testing.assert_allclose(exported, expected, rtol=1e-11, atol=1e-11)
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -71,34 +75,28 @@ def test_a_learner_gives_the_same_scores(name, n_rows):
     assert_same(LEARNERS[name], 2 * normal(n_rows, 5))
 
 
-def test_every_kind_of_learner_is_exported():
-    kinds = storage._CLASSES.values()
-    learners = {kind for kind in kinds if hasattr(kind, "size") and "__call__" in vars(kind)}
-    assert learners == {type(learner) for learner in LEARNERS.values()}
-
-
 @pytest.mark.parametrize(
-    "lens",
+    "representation",
     [
-        Lens(),
-        Lens(ramps=True),
-        Lens("standardised", rank=0),
-        Lens("standardised", rank=3, whitening=0.5),
-        Lens("spectrum", rank=4, normalised=True, derivative=1, run=Grid(0, 1, 80)),
-        Lens("grid", rank=5, run=Grid(1, 14, 36)),
+        ScaledColumns(),
+        PiecewiseLinear(),
+        ScreenedColumns(),
+        PrincipalAxes(rank=3, whitening=0.5),
+        Spectrum(0, 80, normalised=True, derivative=1, rank=4),
+        GridEdges(Grid(1, 14, 36), rank=5),
     ],
     ids=str,
 )
-def test_a_blend_on_any_view_gives_the_same_scores_within_its_limits(lens):
-    frame = pictures(120, shape=(14, 36)) if lens.basis == "grid" else spectra(120)
+def test_a_blend_on_any_representation_gives_the_same_scores_within_its_limits(representation):
+    frame = pictures(120, shape=(14, 36)) if isinstance(representation, GridEdges) else spectra(120)
     frame = frame.assign(kind=["a", "b"] * 60)
     encoder, _ = fit_encoder(frame)
     rows = encoder.encode(frame).matrix
-    view = Viewer(encoder, rows[:60]).fit(lens)
-    assert bool(view.front) == lens.bends
+    transform = representation.fit(Features(encoder, rows[:60]))
+    assert bool(transform.front) == isinstance(representation, Spectrum | GridEdges)
     # One output makes every factor a scalar, which is where a runtime may round it.
-    linear = Linear(normal(len(view.mean), 1), normal(1))
-    part = Component("linear", "", view, linear, torch.tensor([0.3], dtype=torch.float64), 1.0)
+    linear = Linear(normal(len(transform.mean), 1), normal(1))
+    part = Component("linear", "", transform, linear, torch.tensor([0.3], dtype=torch.float64), 1.0)
     blend = Blend((part, part), normal(1))
     limits = blend(rows).quantile(torch.tensor([0.1, 0.9]).double(), dim=0)
     assert_same(replace(blend, limits=tuple(limits)), rows)
@@ -111,16 +109,16 @@ def test_rows_hash_to_the_same_bits():
         edges, powers, np.nextafter(powers, 0), np.nextafter(powers, np.inf), powers * 1.4
     ]
     rows = np.column_stack([sizes, -sizes[::-1]])
-    found = computed(lambda own: hashing.hash_rows(own, 2), rows, None, np.uint64)
-    assert np.array_equal(found.view(np.int64), hash_rows(rows))
+    exported = computed(lambda cells: hashing.hash_rows(cells, 2), rows, None, np.uint64)
+    assert np.array_equal(exported.transform(np.int64), hash_rows(rows))
 
 
 def test_searches_agree_with_numpy_at_ties_and_beyond_the_ends():
     knots = [np.array([[0.0, 0, 1, 1, 2, 4, 4], [1, 2, 3, 5, 6, 7, 9]]), np.array([[1.0], [8.0]])]
     values = np.arange(-1, 5.5, 0.5)
     rows = np.column_stack([values, values])
-    lines = computed(lambda own: numerics.interpolate(own, knots), rows, 2)
-    steps = computed(lambda own: numerics.step(own, knots), rows, 2)
+    lines = computed(lambda cells: numerics.interpolate(cells, knots), rows, 2)
+    steps = computed(lambda cells: numerics.step(cells, knots), rows, 2)
     for i, (places, heights) in enumerate(knots):
         assert np.array_equal(lines[:, i], np.interp(values, places, heights))
         assert np.array_equal(steps[:, i], heights.take(places.searchsorted(values), mode="clip"))

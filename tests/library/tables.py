@@ -5,11 +5,15 @@ import pandas as pd
 import torch
 
 from lowfold.control import Control
+from lowfold.losses.log_loss import LogLoss
+from lowfold.losses.squared import SquaredError
+from lowfold.selection.space import BUILT_IN
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.fit import fit_supervised
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+SQUARED, LOG_LOSS = SquaredError(), LogLoss()
 
 
 def wavy(n_rows, seed=0, noise=0.1):
@@ -42,11 +46,13 @@ def pictures(n_rows, seed=0, shape=(10, 12)):
     return frame.assign(y=lean.ravel())
 
 
-def fit(frame, targets=("y",), *, options=None, control=None, **roles):
+def fit(
+    frame, targets=("y",), *, loss=SQUARED, options=None, control=None, space=BUILT_IN, **roles
+):
     taken = {*targets, *(roles.get(role) for role in ("weight", "group", "time"))}
     features = tuple(name for name in frame if name not in taken)
     control = control or Control(DEVICE, effort="fast")
-    return fit_supervised(frame, Roles(features, targets, **roles), control, options)
+    return fit_supervised(frame, Roles(features, targets, **roles), loss, control, options, space)
 
 
 def predict(fitted, frame, **options):

@@ -45,7 +45,6 @@ def plan(spec: AnySpec, summary: Sequence[Column]) -> tuple[Roles, dict[str, Col
     roles = Roles(
         features=tuple(column.name for column in features),
         targets=tuple(column.name for column in targets),
-        is_classes=isinstance(spec, ClassificationSpec),
         named=columns.named(),
         weight=spec.weight,
         group=spec.group,

@@ -13,6 +13,8 @@ from app.tasks.fitting import EXAMPLE, card_columns
 from app.tasks.supervised import schemas
 from app.tasks.supervised.checks import AnySpec, check, plan
 from app.tasks.supervised.serving import ServedSupervised, label_columns
+from lowfold.losses.log_loss import LogLoss
+from lowfold.losses.squared import SquaredError
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.storage import pack
 from lowfold.supervised.architecture import describe
@@ -23,7 +25,8 @@ from lowfold.supervised.true_error import true_error
 def _run(spec: AnySpec, work: Work) -> Outcome:
     control = spec.control(work)
     roles, types = plan(spec, work.columns)
-    fit = fit_supervised(work.read(types), roles, control, spec.options())
+    loss = LogLoss() if spec.task == "classification" else SquaredError()
+    fit = fit_supervised(work.read(types), roles, loss, control, spec.options())
     target, held_out = fit.model.target, fit.held_out
     keyed = target.names != (spec.target,)
     fields: dict[str, Any] = {

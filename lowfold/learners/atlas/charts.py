@@ -64,13 +64,13 @@ def bumps(inputs: Tensor, centres: Tensor, overlap: int) -> tuple[Tensor, Tensor
     near = distances.gather(1, nearest)
     edge = near[:, -1:] if len(centres) > overlap else 2 * near[:, -1:]
     # A little slack keeps exact ties from dividing by zero.
-    heights = edge - near[:, :overlap] + 1e-6 * (1 + edge)
-    return nearest[:, :overlap], heights / heights[:, :1]
+    closeness = edge - near[:, :overlap] + 1e-6 * (1 + edge)
+    return nearest[:, :overlap], closeness / closeness[:, :1]
 
 
-def partition_of_unity(heights: Tensor) -> Tensor:
+def partition_of_unity(closeness: Tensor) -> Tensor:
     """Turn bumps into shares that sum to one, and leave zero with no kink. (rows, overlap)."""
-    squares = heights.square()
+    squares = closeness.square()
     return squares / squares.sum(1, keepdim=True)
 
 
@@ -88,17 +88,17 @@ def cover(inputs: Tensor, n_charts: int, overlap: int) -> Cover:
     both = in_batches(
         lambda rows: torch.cat(bumps(rows.double(), centres.double(), overlap), dim=1), inputs
     )
-    nearest, heights = both[:, :overlap].long(), both[:, overlap:]
+    nearest, closeness = both[:, :overlap].long(), both[:, overlap:]
     frames, spectra, radii = [], [], []
     for centre, pairs in zip(centres, group(nearest, len(centres)), strict=True):
         offsets = inputs[pairs // overlap] - centre
         some = slice(None, None, len(pairs) // FRAME_ROWS + 1)
-        frame, spectrum = _frame(offsets[some], heights.flatten()[pairs[some]].to(offsets))
+        frame, spectrum = _frame(offsets[some], closeness.flatten()[pairs[some]].to(offsets))
         frames.append(frame)
         spectra.append(spectrum)
         radii.append(torch.cat([offsets.square().sum(1), offsets.new_full((1,), 1e-6)]).max())
     charts = Charts(centres, torch.stack(frames), MARGIN * torch.stack(radii), overlap)
-    return Cover(charts, nearest, heights, torch.stack(spectra).mean(0).tolist())
+    return Cover(charts, nearest, closeness, torch.stack(spectra).mean(0).tolist())
 
 
 def _centres(rows: Tensor, n_charts: int) -> Tensor:
@@ -106,8 +106,8 @@ def _centres(rows: Tensor, n_charts: int) -> Tensor:
     centres = rows[spread_rows(len(rows), n_charts)]
     for _ in range(LLOYD_STEPS):
         cells = torch.cat([squared_distances(part, centres).argmin(1) for part in rows.split(4096)])
-        members = [own for own in group(cells, len(centres)) if len(own)]
-        centres = torch.stack([rows[own].mean(0) for own in members])
+        members = [cell for cell in group(cells, len(centres)) if len(cell)]
+        centres = torch.stack([rows[cell].mean(0) for cell in members])
     return centres
 
 

@@ -9,7 +9,8 @@ from torch import Tensor
 from lowfold.arrays import spread_rows
 from lowfold.geometry.monomials import compile_monomials, leading_monomials
 from lowfold.learners.atlas.charts import Cover, group, partition_of_unity
-from lowfold.learners.atlas.predictor import Atlas
+from lowfold.learners.atlas.predictor import PolynomialAtlas
+from lowfold.learners.sample import Sample
 
 BLOCK_ROWS = 1024
 """Rows whose terms are made at once: few enough to stay in cache."""
@@ -41,11 +42,10 @@ class LocalSystems:
         cover: Cover,
         n_terms: int,
         inputs: Tensor,
-        targets: Tensor,
-        weights: Tensor,
-        folds: Tensor,
+        sample: Sample,
         n_folds: int,
     ) -> None:
+        targets, weights, folds = sample.responses, sample.weights, sample.folds
         terms = leading_monomials(cover.variances, n_terms)
         self._monomials = compile_monomials(terms, inputs.device)
         frames = cover.charts.frames[:, : self._monomials.n_coordinates]
@@ -55,37 +55,38 @@ class LocalSystems:
         self._shapes = self._targets.new_tensor([_shape(term, cover.variances) for term in terms])
         self._limits = _limits(self._targets)
         others = (self._targets[folds != fold] for fold in range(n_folds))
-        by_fold = [_limits(own) if len(own) else self._limits for own in others]
+        by_fold = [_limits(learnt) if len(learnt) else self._limits for learnt in others]
         self._fold_limits = torch.stack(by_fold, dim=1)
         judged = torch.zeros_like(folds, dtype=torch.bool)
         if n_folds > 1:
             most = JUDGED_CELLS // (self._charts.overlap * max(len(terms), targets.shape[1]))
             judged[spread_rows(len(inputs), most)] = True
-        self._judged, self._weights = judged, weights[judged] / weights[judged].sum()
+        self._judged, self._loss = judged, sample.loss
+        self._truth, self._weights = sample.targets[judged], weights[judged] / weights[judged].sum()
         self._shares = partition_of_unity(cover.bumps[judged])[..., None]
         self._accumulate(cover, weights)
 
     def error(self, penalty: Penalty) -> float:
-        """Return the weighted squared error out of fold."""
+        """Return the weighted error out of fold."""
         coefficients = self._solve(self._grams, self._moments, penalty).flatten(0, 1)
         pairs = zip(self._kept, coefficients, strict=True)
-        values = torch.cat([terms.T @ own for terms, own in pairs])[self._by_row]
+        values = torch.cat([terms.T @ fit for terms, fit in pairs])[self._by_row]
         limits = self._fold_limits[:, self._folds[self._judged], None]
         values = values.unflatten(0, self._shares.shape[:2]).clamp(*limits)
-        misses = (values * self._shares).sum(1) - self._targets[self._judged]
-        error = float((misses.square().mean(1) * self._weights).sum())
+        errors = self._loss.least_squares_error((values * self._shares).sum(1), self._truth)
+        error = float((errors * self._weights).sum())
         return error if math.isfinite(error) else math.inf
 
-    def atlas(self, penalty: Penalty) -> Atlas:
+    def atlas(self, penalty: Penalty) -> PolynomialAtlas:
         """Fit every row."""
         coefficients = self._solve(self._gram, self._moment, penalty)
-        return Atlas(self._charts, self._monomials, coefficients, self._limits)
+        return PolynomialAtlas(self._charts, self._monomials, coefficients, self._limits)
 
-    def by_fold(self, penalty: Penalty) -> list[Atlas]:
+    def by_fold(self, penalty: Penalty) -> list[PolynomialAtlas]:
         """Return the fits that leave out each fold."""
         coefficients = self._solve(self._grams, self._moments, penalty).unbind(1)
         pairs = zip(coefficients, self._fold_limits.unbind(1), strict=True)
-        return [Atlas(self._charts, self._monomials, *own) for own in pairs]
+        return [PolynomialAtlas(self._charts, self._monomials, *fit) for fit in pairs]
 
     def _accumulate(self, cover: Cover, weights: Tensor) -> None:
         charts, n_terms = self._charts, len(self._shapes)
@@ -99,16 +100,16 @@ class LocalSystems:
         judged = [patch[self._judged[patch // charts.overlap]] for patch in patches]
         self._by_row = torch.cat(judged).argsort()
         kept = self._targets.new_empty(len(self._by_row) * n_terms)
-        kept_by_group = kept.split([len(own) * n_terms for own in judged])
-        self._kept = [own.view(n_terms, len(own) // n_terms) for own in kept_by_group]
+        kept_by_group = kept.split([len(pairs) * n_terms for pairs in judged])
+        self._kept = [flat.view(n_terms, len(flat) // n_terms) for flat in kept_by_group]
         for i, patch in enumerate(patches):
             filled = 0
             for pairs in patch.split(BLOCK_ROWS):
                 rows = pairs // charts.overlap
                 terms = self._monomials(charts.coordinates(i // self._n_folds, self._inputs[rows]))
-                own = terms if len(judged[i]) == len(patch) else terms[:, self._judged[rows]]
-                self._kept[i][:, filled : filled + own.shape[1]] = own
-                filled += own.shape[1]
+                scored = terms if len(judged[i]) == len(patch) else terms[:, self._judged[rows]]
+                self._kept[i][:, filled : filled + scored.shape[1]] = scored
+                filled += scored.shape[1]
                 weighted = terms * roots[pairs]
                 grams[i].addmm_(weighted, weighted.T)
                 moments[i].addmm_(weighted, self._targets[rows] * roots[pairs, None])

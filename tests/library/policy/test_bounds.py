@@ -11,8 +11,8 @@ from lowfold.policy.learning import climb, meet_caps
 from lowfold.policy.log import LogRoles, read_log
 from lowfold.policy.regret import local_regret, optimal_regret
 from lowfold.policy.scores import ValueEstimator
-from lowfold.representations.feature_map import Lens
-from lowfold.representations.features import Viewer
+from lowfold.representations.columns import ScaledColumns
+from lowfold.representations.features import Features
 from tests.library.policy.logs import BEST_VALUE, means, nuisances, offers
 from tests.library.tables import DEVICE
 
@@ -95,8 +95,8 @@ def test_offsets_meet_the_caps_and_waste_none(caps):
 def test_climbing_the_doubly_robust_value_mends_a_wrong_reward_model_and_leaves_a_right_one():
     frame = offers(3000)
     log, rows = read_log(frame, LogRoles(("u", "v"), "offer", "spend")), np.arange(3000)
-    view = Viewer(log.data.encoder, log.data.rows.to(DEVICE)).fit(Lens())
-    rewards = SimpleNamespace(trial=SimpleNamespace(guide=SimpleNamespace(view=view)))
+    transform = ScaledColumns().fit(Features(log.data.encoder, log.data.rows.to(DEVICE)))
+    rewards = SimpleNamespace(trial=SimpleNamespace(leading_transform=transform))
 
     @torch.no_grad()
     def climbed(expected):
@@ -105,5 +105,5 @@ def test_climbing_the_doubly_robust_value_mends_a_wrong_reward_model_and_leaves_
 
     assert climbed(means(frame)) is None
     mended = climbed(means(frame)[:, 1:] + [0, 0])
-    chosen = mended.network(view(log.data.rows.to(DEVICE))).argmax(1).cpu().numpy()
+    chosen = mended.network(transform(log.data.rows.to(DEVICE))).argmax(1).cpu().numpy()
     assert np.mean(chosen == means(frame).argmax(1)) > 0.85

@@ -5,15 +5,16 @@ import torch
 
 from lowfold.learners.options import Constraints, Options
 from lowfold.preprocessing.encoder import fit_encoder
-from lowfold.representations.features import Viewer
-from lowfold.representations.grid import Grid
+from lowfold.representations.features import Features
+from lowfold.representations.grid import Grid, GridEdges
+from lowfold.representations.spectrum import Spectrum
 from tests.library.tables import fit, pictures, predict, rmse, spectra
 
 
 def grid_of(frame):
     encoder, _ = fit_encoder(frame)
-    lenses = Viewer(encoder, encoder.encode(frame).matrix).bases()
-    return next((lens.run for lens in lenses if lens.basis == "grid"), None)
+    suited = GridEdges.suited(Features(encoder, encoder.encode(frame).matrix))
+    return suited[0].grid if suited else None
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (10, 12), (12, 10), (24, 40)])
@@ -45,17 +46,17 @@ def test_a_grid_is_learnt_better_than_the_same_cells_out_of_order():
     assert 0 < in_order.lipschitz.lower < np.inf
 
 
-@pytest.mark.parametrize("table", [pictures, spectra])
-def test_a_lens_keeps_its_columns_on_rows_that_do_not_show_them(table):
+@pytest.mark.parametrize(("table", "kind"), [(pictures, GridEdges), (spectra, Spectrum)])
+def test_a_representation_keeps_its_columns_on_rows_that_do_not_show_them(table, kind):
     frame = table(80).assign(kind=["a", "b"] * 40)
     encoder, _ = fit_encoder(frame)
     rows = encoder.encode(frame).matrix
-    bending = [lens for lens in Viewer(encoder, rows).bases() if lens.bends]
-    assert bending
+    nonlinear = [variant for variant in kind.suited(Features(encoder, rows)) if not variant.linear]
+    assert nonlinear
     for unlike in (torch.randn(rows.shape), rows[:1].repeat(8, 1)):
-        for lens in bending:
-            view = Viewer(encoder, unlike).fit(lens)
-            assert view.front and view(rows).isfinite().all()
+        for variant in nonlinear:
+            transform = variant.fit(Features(encoder, unlike))
+            assert transform.front and transform(rows).isfinite().all()
 
 
 def test_a_limit_on_the_slope_still_has_its_certificate():

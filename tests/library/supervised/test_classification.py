@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 from lowfold.learners.options import Options
 from lowfold.storage import for_serving
 from lowfold.synthetic.generator import Generator
-from tests.library.tables import codes, fit, predict, wavy
+from tests.library.tables import LOG_LOSS, codes, fit, predict, wavy
 
 
 def coin_flips(n_rows, seed):
@@ -21,7 +21,7 @@ def coin_flips(n_rows, seed):
 
 def test_probabilities_are_calibrated():
     fresh, chance = coin_flips(2000, 1)
-    given = predict(fit(coin_flips(3000, 0)[0], is_classes=True), fresh).values[:, 1]
+    given = predict(fit(coin_flips(3000, 0)[0], loss=LOG_LOSS), fresh).values[:, 1]
     for fifth in np.array_split(given.argsort(), 5):
         assert given[fifth].mean() == pytest.approx(chance[fifth].mean(), abs=0.04)
 
@@ -29,7 +29,7 @@ def test_probabilities_are_calibrated():
 def test_digits_sorted_by_label_beat_a_baseline_that_is_a_real_logistic_fit():
     frame = load_digits(as_frame=True).frame.rename(columns={"target": "y"})
     frame = frame.sort_values("y", ignore_index=True)
-    fitted = fit(frame, is_classes=True)
+    fitted = fit(frame, loss=LOG_LOSS)
     assert fitted.metrics.accuracy.estimate > 0.97
     assert fitted.metrics.log_loss.estimate < fitted.baseline.log_loss.estimate
     pixels, tested = frame.drop(columns="y") / 16, fitted.held_out.tested
@@ -47,7 +47,7 @@ def test_digits_sorted_by_label_beat_a_baseline_that_is_a_real_logistic_fit():
 
 def test_twenty_rows_with_rare_classes_give_a_model_that_knows_them_all():
     frame = wavy(20).assign(y=["a"] * 9 + ["b"] * 8 + ["two"] * 2 + ["one"])
-    fitted = fit(frame, is_classes=True)
+    fitted = fit(frame, loss=LOG_LOSS)
     assert fitted.model.target.labels == ("a", "b", "one", "two")
     assert (predict(fitted, frame).values > 0).all()
     assert "rare_classes" in codes(fitted.warnings)
@@ -57,16 +57,14 @@ def test_random_labels_on_a_wide_table_show_no_skill():
     random, found = np.random.default_rng(0), []
     for _ in range(4):  # One table's 64 test rows can look skilful by chance.
         frame = pd.DataFrame(random.normal(size=(320, 500))).add_prefix("x")
-        found.append(fit(frame.assign(y=random.integers(2, size=320)), is_classes=True).metrics)
+        found.append(fit(frame.assign(y=random.integers(2, size=320)), loss=LOG_LOSS).metrics)
     assert np.mean([own.accuracy.estimate for own in found]) == pytest.approx(0.5, abs=0.08)
     assert np.mean([own.log_loss.estimate for own in found]) == pytest.approx(np.log(2), abs=0.05)
 
 
 def test_a_label_that_the_model_lacks_counts_as_wrong():
     frame = wavy(400).assign(y=lambda rows: np.where(rows.a > 0, "up", "down"))
-    evaluation = for_serving(fit(frame, is_classes=True).model).evaluate(
-        wavy(50, 1).assign(y="new")
-    )
+    evaluation = for_serving(fit(frame, loss=LOG_LOSS).model).evaluate(wavy(50, 1).assign(y="new"))
     assert evaluation.metrics.accuracy.estimate == 0
     assert codes(evaluation.warnings) == {"unseen_label"}
 
@@ -84,12 +82,12 @@ def faint_classes(n_rows, seed):
 
 
 def test_a_class_that_lies_beyond_the_principal_axes_is_still_found():
-    fitted, fresh = fit(faint_classes(1000, 0), is_classes=True), faint_classes(1000, 1)
+    fitted, fresh = fit(faint_classes(1000, 0), loss=LOG_LOSS), faint_classes(1000, 1)
     assert "all columns" in " ".join(part.inputs for part in fitted.model.blend.components)
     assert (predict(fitted, fresh).values.argmax(1) == fresh.y).mean() > 0.85
 
 
 def test_a_risk_curve_survives_subsets_in_which_no_column_tells():
     frame = Generator("two_class", 20).draw(400).frame
-    fitted = fit(frame, ("target",), options=Options(risk_curve=True), is_classes=True)
+    fitted = fit(frame, ("target",), options=Options(risk_curve=True), loss=LOG_LOSS)
     assert len(fitted.risk_curve.points) >= 3

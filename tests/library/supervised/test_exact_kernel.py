@@ -3,18 +3,17 @@ import torch
 from sklearn.kernel_ridge import KernelRidge
 
 from lowfold.control import Control
-from lowfold.learners.exact_kernel import ExactRecipe
+from lowfold.learners.exact_kernel import ExactKernelConfiguration
 from lowfold.learners.sample import Sample
-from lowfold.representations.feature_map import Lens
-from tests.library.tables import DEVICE, fit, predict, wavy
+from tests.library.tables import DEVICE, LOG_LOSS, fit, predict, wavy
 
 
 def test_each_fold_is_scored_by_weighted_kernel_ridge_on_the_others():
     generator = torch.Generator().manual_seed(0)
     rows, weights = torch.randn(200, 3, generator=generator), 1 + torch.arange(200.0) % 3
     targets, folds = torch.eye(2)[(rows[:, 0] > 0).long()], torch.arange(200) % 4
-    sample = Sample(*(part.to(DEVICE) for part in (rows, targets, weights, folds)), True)
-    scores = ExactRecipe(Lens()).validate(None, sample.rows, sample).out_of_fold.cpu()
+    sample = Sample(*(part.to(DEVICE) for part in (rows, targets, weights, folds)), LOG_LOSS)
+    scores = ExactKernelConfiguration().validated(sample.rows, sample)[1].cpu()
     learn, mean = folds != 0, targets.mean(0)
     peer = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5)
     peer.fit(rows[learn], (targets - mean)[learn], (weights / weights[learn].mean())[learn].numpy())
@@ -24,11 +23,13 @@ def test_each_fold_is_scored_by_weighted_kernel_ridge_on_the_others():
 
 def test_a_refit_to_far_more_rows_than_were_tried_keeps_its_limit():
     rows = torch.randn(5000, 2, generator=torch.Generator().manual_seed(0))
-    sample = Sample(rows, torch.eye(2)[(rows[:, 0] > 0).long()], *torch.ones(2, 5000), True)
-    kernel = ExactRecipe(Lens()).fit(lambda own: own, sample, Control(effort="fast"), 1.0)
+    sample = Sample(rows, torch.eye(2)[(rows[:, 0] > 0).long()], *torch.ones(2, 5000), LOG_LOSS)
+    kernel = ExactKernelConfiguration().fit(
+        lambda inputs: inputs, sample, Control(effort="fast"), 1.0
+    )
     assert len(kernel.centres) == 1500
 
 
-def test_one_overwhelming_weight_still_gives_chances():
+def test_one_overwhelming_weight_still_gives_probabilities():
     frame = wavy(400).assign(y=lambda rows: rows.y > 0.3, w=[1e60] + [1.0] * 399)
-    assert predict(fit(frame, is_classes=True, weight="w"), frame).values.sum(1) == pytest.approx(1)
+    assert predict(fit(frame, loss=LOG_LOSS, weight="w"), frame).values.sum(1) == pytest.approx(1)

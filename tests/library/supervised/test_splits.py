@@ -4,11 +4,11 @@ import pytest
 
 from lowfold.control import Control
 from lowfold.supervised.dataset import Roles, prepare
-from tests.library.tables import wavy
+from tests.library.tables import SQUARED, wavy
 
 
 def sides(frame, **roles):
-    data = prepare(frame, Roles(tuple("abcd"), ("y",), **roles))
+    data = prepare(frame, Roles(tuple("abcd"), ("y",), **roles), SQUARED)
     split = data.hold_out(Control())[0]
     folds = data.sample(split.learn, Control()).folds.numpy()
     return frame.iloc[split.learn].assign(fold=folds), frame.iloc[split.test]
@@ -46,6 +46,6 @@ def test_rows_that_repeat_by_chance_are_not_taken_for_copies():
 
 
 def test_a_small_table_has_every_row_tested_once():
-    data = prepare(wavy(40), Roles(tuple("abcd"), ("y",)))
+    data = prepare(wavy(40), Roles(tuple("abcd"), ("y",)), SQUARED)
     tested = np.concatenate([split.test for split in data.hold_out(Control())])
     assert sorted(tested) == list(range(40))

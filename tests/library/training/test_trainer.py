@@ -11,12 +11,13 @@ from lowfold.learners.convresnet import new_convresnet
 from lowfold.learners.feedforward import new_feedforward
 from lowfold.learners.sample import Sample
 from lowfold.learners.sizing import Size
+from lowfold.losses.masked import MaskedSquaredError
 from lowfold.storage import with_tensors
 from lowfold.training import muon, trainer
 from lowfold.training.muon import orthogonalised
 from lowfold.training.passes import DensePass, TracedPass
 from lowfold.training.trainer import Regulariser, Schedule, train
-from tests.library.tables import DEVICE
+from tests.library.tables import DEVICE, LOG_LOSS, SQUARED
 
 
 def test_orthogonalising_evens_the_singular_values_and_keeps_the_vectors():
@@ -66,7 +67,9 @@ def test_the_written_out_pass_gives_autograds_gradient(n_outputs):
     inputs = torch.randn(2, 7, 5, generator=torch.Generator().manual_seed(1))
     by_hand, traced = (with_tensors(networks, torch.ones_like) for _ in range(2))
     DensePass(networks, by_hand, 7)(inputs, lambda outputs: outputs.sin().sum())
-    TracedPass(networks, traced, type(networks).members)(inputs, lambda own: own.sin().sum())
+    TracedPass(networks, traced, type(networks).members)(
+        inputs, lambda outputs: outputs.sin().sum()
+    )
     torch.testing.assert_close(vars(by_hand), vars(traced))
 
 
@@ -102,11 +105,11 @@ class Operations(TorchDispatchMode):
         return operation(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("is_classes", [False, True])
+@pytest.mark.parametrize(
+    "loss", [SQUARED, LOG_LOSS, MaskedSquaredError()], ids=lambda loss: type(loss).__name__
+)
 @pytest.mark.parametrize("new", [new_feedforward, new_convresnet])
-def test_every_step_runs_the_same_operations_and_none_reads_the_device(
-    monkeypatch, new, is_classes
-):
+def test_every_step_runs_the_same_operations_and_none_reads_the_device(monkeypatch, new, loss):
     """These are what a CUDA graph needs of a step, and they can be checked without a GPU."""
     steps, step = [], trainer._Run.step
 
@@ -117,12 +120,14 @@ def test_every_step_runs_the_same_operations_and_none_reads_the_device(
 
     monkeypatch.setattr(trainer._Run, "step", recorded)
     inputs, rows = torch.randn(40, 4), np.arange(40)
-    sample = Sample(inputs, inputs[:, :2].softmax(1), torch.ones(40), torch.zeros(40), is_classes)
+    sample = Sample(
+        inputs, inputs[:, : 2 + loss.masked].softmax(1), torch.ones(40), torch.zeros(40), loss
+    )
     held_back = Regulariser(0.1, 0.1, 0.1 * (new is new_feedforward))
     start = new(1, 4, Size(2, 16), 2, np.random.default_rng(0))
     train(start, inputs, [rows], [held_back], sample.losses, Schedule(7, 0.06), Control())
     assert len(steps) == 7
-    assert all(own == steps[0] for own in steps)
+    assert all(calls == steps[0] for calls in steps)
     waiting = ("_local_scalar_dense", "nonzero", "lift_fresh", "masked_select")
     assert not [name for name, _ in steps[0] if any(word in name for word in waiting)]
 

@@ -1,0 +1,23 @@
+"""The learners that every search tries."""
+
+from lowfold.learners.additive import AdditiveLearner
+from lowfold.learners.atlas.learner import AtlasLearner
+from lowfold.learners.convresnet import ConvResNetLearner
+from lowfold.learners.exact_kernel import ExactKernelLearner
+from lowfold.learners.feedforward import FeedforwardLearner
+from lowfold.learners.kernel import KernelLearner
+from lowfold.learners.linear import LinearLearner
+from lowfold.learners.protocol import Learner
+
+BASELINE: Learner = LinearLearner()
+"""Always fitted, since every result is shown beside it."""
+
+LEARNERS: tuple[Learner, ...] = (
+    ExactKernelLearner(),
+    KernelLearner(),
+    AdditiveLearner(),
+    AtlasLearner(),
+    ConvResNetLearner(),
+    FeedforwardLearner(),
+)
+"""In order. Networks come last, since they can fit themselves into whatever time is left."""

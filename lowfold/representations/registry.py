@@ -1,0 +1,20 @@
+"""The representations that every search ranks.
+
+A learner may ask for another by name, as the additive one does for `PiecewiseLinear`.
+"""
+
+from lowfold.representations.columns import ScaledColumns
+from lowfold.representations.grid import GridEdges
+from lowfold.representations.pca import PrincipalAxes
+from lowfold.representations.protocol import Representation
+from lowfold.representations.screened import ScreenedColumns
+from lowfold.representations.spectrum import Spectrum
+
+REPRESENTATIONS: tuple[type[Representation], ...] = (
+    GridEdges,
+    ScaledColumns,
+    PrincipalAxes,
+    ScreenedColumns,
+    Spectrum,
+)
+"""Those that can gain most come first, since a short budget may not reach the last."""
