@@ -27,8 +27,9 @@ from app.jobs.records import JobRecord
 from app.models import service as models
 from app.models.records import ModelRecord
 from app.settings import Settings
-from app.tables import Table, write_parquet
 from app.tables.columns import ColumnType
+from app.tables.frames import frame_of, table_of
+from app.tables.writing import write_parquet
 from app.tasks.contract import Outcome, SavedModel, Work
 from app.tasks.registry import TASKS
 from lowfold.control import Progress
@@ -104,7 +105,7 @@ class Runner:
         stored = datasets.stored(dataset)
 
         def read(expect: Mapping[str, ColumnType]) -> pd.DataFrame:
-            return self._patiently(lambda: stored.read(self._db, expect=expect)).to_pandas()
+            return frame_of(self._patiently(lambda: stored.read(self._db, expect=expect)))
 
         task = TASKS[job.task]
         spec = task.spec.model_validate_json(json.dumps(job.spec))
@@ -139,7 +140,7 @@ class Runner:
     def _stage_table(self, workspace_id: str, frame: pd.DataFrame | None) -> StagedTable | None:
         if frame is None:
             return None
-        table = Table.from_pandas(frame)
+        table = table_of(frame)
         with tempfile.TemporaryFile() as file:
             write_parquet(table, file)
             blob_id = self._stage_file(workspace_id, file)

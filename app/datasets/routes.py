@@ -12,7 +12,8 @@ from app.datasets import service
 from app.datasets.records import DatasetRecord
 from app.datasets.schemas import MAX_NAME_LENGTH, Dataset, SyntheticRequest, UploadOptions
 from app.db.idempotency import Creation
-from app.tables import Summary, read_file_to_parquet
+from app.tables.isolation import read_file_to_parquet
+from app.tables.table import Summary
 from app.web.bodies import IdempotencyKey, parse, receive_file, receive_json
 from app.web.downloads import TABLE_FORMATS, Rows, WantedRows
 from app.web.node import ThisNode

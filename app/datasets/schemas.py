@@ -5,8 +5,8 @@ from datetime import datetime
 from pydantic import ConfigDict, Field
 
 from app.datasets.synthetic import Synthetic
-from app.tables import ReadOptions
 from app.tables.columns import Column
+from app.tables.options import ReadOptions
 from app.web.paging import View
 from lowfold.errors import Notice
 

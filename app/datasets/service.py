@@ -11,8 +11,9 @@ from app.db.engine import Database
 from app.db.idempotency import Creation
 from app.db.records import JsonObject, new_id
 from app.jobs.records import refuse_if_in_use
-from app.tables import Summary, Table, read_stored
 from app.tables.columns import Column, ColumnType
+from app.tables.stored import read_stored
+from app.tables.table import Summary, Table
 
 
 @dataclass(frozen=True)

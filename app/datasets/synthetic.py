@@ -4,7 +4,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from app.tables import Limits, Summary, Table, write_parquet
+from app.tables.frames import table_of
+from app.tables.limits import Limits
+from app.tables.table import Summary, Table
+from app.tables.writing import write_parquet
 from app.tasks.contract import Schema
 from lowfold.errors import InvalidInput, TooLarge
 from lowfold.synthetic.generator import Generator
@@ -52,7 +55,7 @@ class Synthetic(Schema):
 
     def write(self, parquet: Path) -> Summary:
         generator = self.generator()
-        drawn = Table.from_pandas(generator.draw(self.n_rows, self.seed).frame)
+        drawn = table_of(generator.draw(self.n_rows, self.seed).frame)
         table = Table(drawn.arrays, drawn.n_rows, blocks=dict.fromkeys(generator.features, "x"))
         write_parquet(table, parquet)
         return Summary(table.columns, table.n_rows, [])

@@ -9,9 +9,11 @@ from fastapi import Request, Response
 from app.datasets import service as datasets
 from app.datasets.schemas import ReadQuery
 from app.models.schemas import RowSource
-from app.tables import Table, read_file, read_records
 from app.tables.columns import ColumnType
+from app.tables.isolation import read_file
 from app.tables.json_shape import check_json
+from app.tables.records import read_records
+from app.tables.table import Table
 from app.web.bodies import Upload, parse, receive_file, receive_small
 from app.web.node import Node
 from lowfold.errors import TooLarge

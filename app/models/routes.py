@@ -14,8 +14,9 @@ from app.models.cache import ModelCache
 from app.models.inputs import Asked, answer_rows
 from app.models.records import ModelRecord
 from app.models.schemas import Evaluation, Model, Predictions, PredictOptions, RowSource
-from app.tables import Table
 from app.tables.columns import ColumnType
+from app.tables.frames import frame_of, table_of
+from app.tables.table import Table
 from app.tasks.contract import ModelCard
 from app.web.downloads import JSON, TABLE_FORMATS, Format, negotiate, send_json
 from app.web.node import Node, ThisNode
@@ -93,10 +94,10 @@ async def predict(
     asked = Asked(model.workspace_id, options, expect, options.keep, n_slopes)
 
     def answer(table: Table) -> Response:
-        predictions = cache.predictor(model).predict(table.to_pandas(), gradients=options.gradients)
+        predictions = cache.predictor(model).predict(frame_of(table), gradients=options.gradients)
         warnings = [*table.warnings, *predictions.warnings]
         if wanted.media_type != JSON:
-            flat = Table.from_pandas(predictions.frame())
+            flat = table_of(predictions.frame())
             kept = _kept(table, options.keep, flat.arrays)
             return wanted.download(Table({**kept.arrays, **flat.arrays}, table.n_rows), warnings)
         records = predictions.records()
@@ -149,7 +150,7 @@ async def evaluate(
     expect = _types(model, "columns") | _types(model, "targets")
 
     def answer(table: Table) -> Response:
-        measured = cache.predictor(model).evaluate(table.to_pandas())
+        measured = cache.predictor(model).evaluate(frame_of(table))
         fields = measured.model_dump()
         return send_json(**fields | {"warnings": [*table.warnings, *fields.get("warnings", ())]})
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from app.models.routes import Cache, ThisModel
-from app.tables import Table
+from app.tables.frames import table_of
 from app.tasks.contract import Condition, Sampler, Schema
 from app.web.bodies import parse, receive_json
 from app.web.downloads import JSON, RAW_CSV, TABLE_FORMATS, Format, negotiate
@@ -69,4 +69,4 @@ async def sample(
             f'This is a {model.task} model. Only one from a "distribution" job generates rows.',
         )
     blocks = await node.on_predict_pool(lambda: served.sample(asked.n_rows, seed, asked.where))
-    return wanted.stream(node, map(Table.from_pandas, blocks))
+    return wanted.stream(node, map(table_of, blocks))

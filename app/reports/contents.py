@@ -27,6 +27,7 @@ from app.reports.plots.plot import Plot
 from app.reports.plots.policy import plots as policy_plots
 from app.reports.plots.regression import plots as regression_plots
 from app.reports.schemas import Figure, Findings, PlotEntry
+from app.tables.frames import frame_of
 from app.tables.writing import group_rows
 from app.tasks.registry import TASKS
 from lowfold.errors import listed
@@ -82,7 +83,7 @@ def finished(db: Database, job: JobRecord) -> AnyFinished:
         stored, names = jobs.held_out(job), ["split", *columns]
         step, parts = group_rows(len(names)), []
         for start in range(0, stored.n_rows, step):
-            rows = stored.read(db, expect={}, keep=names, offset=start, limit=step).to_pandas()
+            rows = frame_of(stored.read(db, expect={}, keep=names, offset=start, limit=step))
             parts.append(rows.loc[rows["split"] == "test", list(columns)].to_numpy())
         return np.concatenate(parts)
 

@@ -1,6 +1,5 @@
-"""Between a table's columns and a pandas frame."""
+"""Between a table and a pandas frame. No other module of the reader imports pandas."""
 
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +10,7 @@ import pyarrow as pa
 from app.tables.cells import Reading
 from app.tables.native import normalise
 from app.tables.records import array_of
+from app.tables.table import Table
 
 MOST_INSERTS = 12
 """Past this many columns of other types, building the frame by column beats inserting them."""
@@ -23,10 +23,12 @@ _DTYPES = {
 }
 
 
-def frame_of(
-    arrays: Mapping[str, Any], n_rows: int, block: np.ndarray | None = None
-) -> pd.DataFrame:
-    """Return the columns as a frame, with the numbers side by side in one block of memory."""
+def frame_of(table: Table) -> pd.DataFrame:
+    """Return a frame of float64, Int64, boolean, string and datetime64[us] columns.
+
+    The float64 ones lie side by side in one block of memory.
+    """
+    arrays, n_rows, block = table.arrays, table.n_rows, table.numbers
     numbers: dict[str, Any] = {}
     others: dict[str, Any] = {}
     for name, cells in arrays.items():
@@ -71,8 +73,8 @@ def _pandas_array(cells: pa.Array) -> Any:
     return dtype.__from_arrow__(cells)
 
 
-def arrays_of(frame: pd.DataFrame) -> dict[str, pa.Array]:
-    """Return the frame's columns in the five Arrow types."""
+def table_of(frame: pd.DataFrame) -> Table:
+    """Return the frame's columns, typed by their dtypes. The index is left out."""
     if frame.columns.has_duplicates:
         raise ValueError("A table's column names must differ.")
     arrays = {}
@@ -83,4 +85,4 @@ def arrays_of(frame: pd.DataFrame) -> dict[str, pa.Array]:
         else:
             cells = pa.array(series, from_pandas=True)
         arrays[name] = normalise(name, cells, Reading())
-    return arrays
+    return Table(arrays, len(frame))

@@ -1,11 +1,9 @@
 """A table of typed columns."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +11,6 @@ import pyarrow.compute as pc
 
 from app.tables.columns import Column, ColumnType
 from lowfold.errors import Notice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 ARROW_TYPES: dict[ColumnType, pa.DataType] = {
     "number": pa.float64(),
@@ -54,25 +49,12 @@ class Table:
         row_numbers: Collection[str] = (),
         numbers: np.ndarray | None = None,
     ) -> None:
-        self._numbers = numbers
+        self.numbers = numbers
         self.arrays = arrays
         self.n_rows = n_rows
         self.warnings = list(warnings)
         self.blocks = blocks or {}
         self.row_numbers = row_numbers
-
-    @classmethod
-    def from_pandas(cls, frame: pd.DataFrame) -> Table:
-        """Return the frame's columns, typed by their dtypes. The index is left out."""
-        from app.tables.frames import arrays_of
-
-        return cls(arrays_of(frame), len(frame))
-
-    def to_pandas(self) -> pd.DataFrame:
-        """Return a frame of float64, Int64, boolean, string and datetime64[us] columns."""
-        from app.tables.frames import frame_of
-
-        return frame_of(self.arrays, self.n_rows, self._numbers)
 
     @cached_property
     def arrow(self) -> pa.Table:

@@ -20,8 +20,8 @@ from starlette.datastructures import UploadFile
 from starlette.types import Message
 
 from app.settings import Settings
-from app.tables import Limits
 from app.tables.json_shape import check_json
+from app.tables.limits import Limits
 from app.web.problems import invalid_request
 from lowfold.errors import InvalidInput, TooLarge
 

@@ -12,8 +12,8 @@ from pydantic_core import to_json
 
 from app.datasets.service import StoredTable
 from app.db.blobs import open_blob
-from app.tables import Table, write_csv, write_parquet
-from app.tables.writing import csv_pieces, group_rows, parquet_pieces
+from app.tables.table import Table
+from app.tables.writing import csv_pieces, group_rows, parquet_pieces, write_csv, write_parquet
 from app.web.node import Node
 from app.web.paging import Page
 from lowfold.errors import LowfoldError, Notice

@@ -10,7 +10,7 @@ from app.auth.rates import RateLimiter
 from app.db.engine import Database
 from app.jobs.broker import Broker
 from app.settings import Settings
-from app.tables import Limits
+from app.tables.limits import Limits
 
 T = TypeVar("T")
 

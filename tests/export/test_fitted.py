@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import torch
 
-from app.tables import TrainingTable
+from app.tables.frames import frame_of, table_of
 from lowfold.distribution.model import DistributionModel, row_hashes
 from lowfold.distribution.rejection import RejectionSampler
 from lowfold.export.models import to_onnx
@@ -59,7 +59,7 @@ def awkward(frame):
     frame.loc[0, numbers] = np.nan
     frame.loc[1:4, numbers[0]] = [np.nan, np.inf, -1e300, 50.0]
     frame.loc[5:6, "shop"] = "moon"
-    return TrainingTable.from_pandas(frame).to_pandas()
+    return frame_of(table_of(frame))
 
 
 def assert_agrees(outcome, frame):

@@ -5,9 +5,10 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from app.tables import Limits, ReadOptions
 from app.tables.assembly import Wanted
 from app.tables.formats import parse_file
+from app.tables.limits import Limits
+from app.tables.options import ReadOptions
 from lowfold.errors import LowfoldError
 
 

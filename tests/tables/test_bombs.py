@@ -11,7 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.tables import Limits, ReadOptions, json_shape, read_file
+from app.tables import json_shape
+from app.tables.isolation import read_file
+from app.tables.limits import Limits
+from app.tables.options import ReadOptions
 from lowfold.errors import TooLarge
 
 

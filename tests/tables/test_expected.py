@@ -6,7 +6,12 @@ import json
 import numpy as np
 import pytest
 
-from app.tables import Limits, read_records, read_stored, write_parquet, writing
+from app.tables import writing
+from app.tables.frames import frame_of
+from app.tables.limits import Limits
+from app.tables.records import read_records
+from app.tables.stored import read_stored
+from app.tables.writing import write_parquet
 from lowfold.errors import InvalidInput, TooLarge
 
 
@@ -47,7 +52,7 @@ def test_absent_columns_are_named(by_every_route):
 
 def test_an_expected_integer_accepts_fractions(by_every_route):
     rows = [{"a": 1.5, "b": 2.0, "c": None}, {"a": 2, "b": 3, "c": 4}]
-    frame = by_every_route(rows, expect=dict.fromkeys("abc", "integer")).to_pandas()
+    frame = frame_of(by_every_route(rows, expect=dict.fromkeys("abc", "integer")))
     assert list(map(str, frame.dtypes)) == ["float64", "Int64", "Int64"]
     assert frame["a"].tolist() == [1.5, 2]
     assert frame["c"].isna().tolist() == [True, False]
@@ -119,6 +124,6 @@ def test_a_stored_tables_numbers_are_held_once(read, monkeypatch):
     monkeypatch.setattr(writing, "group_rows", lambda _: 2)
     whole = read("a,n,b\n0.5,1,NA\n1.5,2,2.5\n2.5,3,3.5\n")
     table = stored(whole, expect={"a": "number", "n": "integer", "b": "number"})
-    frame = table.to_pandas()
-    assert frame.equals(whole.to_pandas())
+    frame = frame_of(table)
+    assert frame.equals(frame_of(whole))
     assert np.shares_memory(frame["b"].to_numpy(), table.arrays["b"])

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.tables import Limits
+from app.tables.limits import Limits
 
 ROWS = [
     {"fat": 0.1 + 0.2, "site": "NA", "n": 3, "ok": True, "day": "2024-01-31T12:30:00"},

@@ -4,7 +4,10 @@ import sys
 
 import pytest
 
-from app.tables import Limits, ReadOptions, read_file, read_file_to_parquet, read_stored
+from app.tables.isolation import read_file, read_file_to_parquet
+from app.tables.limits import Limits
+from app.tables.options import ReadOptions
+from app.tables.stored import read_stored
 from lowfold.errors import InvalidInput, TooLarge
 
 
@@ -51,6 +54,7 @@ def test_the_reader_imports_no_more_than_it_needs():
     script = (
         "import sys, app.tables.columns; print('pyarrow' in sys.modules);"
         "import app.tables.process; print('pandas' in sys.modules);"
-        "from app.tables import *; print('torch' in sys.modules)"
+        "import app.tables.frames, app.tables.isolation, app.tables.stored;"
+        "print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"False"] * 3

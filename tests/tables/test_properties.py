@@ -10,7 +10,10 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
-from app.tables import Limits, read_records, write_csv, write_parquet
+from app.tables.frames import frame_of
+from app.tables.limits import Limits
+from app.tables.records import read_records
+from app.tables.writing import write_csv, write_parquet
 from lowfold.errors import LowfoldError
 
 WORDS = ["a", "Köln", "x, y", 'say "hi"', "two\nlines", "a;b", "€ price", "tab\there"]
@@ -89,7 +92,7 @@ def assert_sound_or_refused(attempt):
         assert error.detail.encode() and "\0" not in error.detail
     else:
         assert len(json.loads(json.dumps(table.rows(), allow_nan=False))) == table.n_rows
-        assert table.to_pandas().shape == (table.n_rows, len(table.columns))
+        assert frame_of(table).shape == (table.n_rows, len(table.columns))
 
 
 @pytest.mark.parametrize("seed", range(80))

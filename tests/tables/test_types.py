@@ -6,7 +6,7 @@ from fastapi import FastAPI, Query
 from fastapi.testclient import TestClient
 from pydantic import ValidationError
 
-from app.tables import ReadOptions
+from app.tables.options import ReadOptions
 from lowfold.errors import InvalidInput
 
 

@@ -5,12 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from app.tables import Table, read_stored, write_csv, write_parquet
+from app.tables.frames import frame_of, table_of
+from app.tables.stored import read_stored
+from app.tables.writing import write_csv, write_parquet
 
 
 def cells_written(frame, **options):
     file = io.BytesIO()
-    write_csv(Table.from_pandas(frame), file, **options)
+    write_csv(table_of(frame), file, **options)
     return list(csv.reader(io.StringIO(file.getvalue().decode(), newline="")))
 
 
@@ -36,9 +38,9 @@ def test_a_frame_survives_parquet(tmp_path, copies):
         "t": np.array(["2024-01-31T01:02:03.000004", "NaT"], "datetime64[us]"),
     }
     frame = pd.DataFrame({f"{k}{n}": v for n in range(copies) for k, v in columns.items()})
-    table = Table.from_pandas(frame)
+    table = table_of(frame)
     write_parquet(table, tmp_path / "t")
-    pd.testing.assert_frame_equal(read_stored(tmp_path / "t", table.columns).to_pandas(), frame)
+    pd.testing.assert_frame_equal(frame_of(read_stored(tmp_path / "t", table.columns)), frame)
 
 
 def test_other_dtypes_become_the_five_types():
@@ -50,4 +52,4 @@ def test_other_dtypes_become_the_five_types():
             7: np.uint8([1, 2]),
         }
     )
-    assert Table.from_pandas(frame).rows()[0] == {"a": 0.5, "b": "x", "c": "1", "7": 1}
+    assert table_of(frame).rows()[0] == {"a": 0.5, "b": "x", "c": "1", "7": 1}

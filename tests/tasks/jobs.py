@@ -1,19 +1,19 @@
 """Checks and runs a task on a frame, as the service would."""
 
-from app.tables import Table
+from app.tables.frames import frame_of, table_of
 from app.tasks.contract import Source, Work
 from app.tasks.registry import TASKS
 
 
 def check(frame, model=None, **fields):
-    table, task = Table.from_pandas(frame), TASKS[fields["task"]]
+    table, task = table_of(frame), TASKS[fields["task"]]
     source = Source(table.n_rows, table.columns, model and model.card)
     return task.check(task.spec(dataset_id="any", **fields), source)
 
 
 def run(frame, model=None, **fields):
-    table = Table.from_pandas(frame)
-    stored = table.to_pandas()
+    table = table_of(frame)
+    stored = frame_of(table)
 
     def read(types):
         as_text = {name: "string" for name, kind in types.items() if kind == "category"}

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from app.tables import Limits, read_records
+from app.tables.frames import frame_of
+from app.tables.limits import Limits
+from app.tables.records import read_records
 from app.tasks.contract import Cell, Condition, ModelCard, Range, SavedModel
 from app.tasks.fitting import unknown_column
 from lowfold.distribution.columns import CategoryColumn, GeneratedColumn
@@ -49,7 +51,7 @@ def _cells(column: GeneratedColumn, values: Sequence[Cell]) -> pd.Series:
     if not isinstance(column, CategoryColumn):
         rows = [{column.name: value} for value in values]
         kind = "number" if column.kind == "integer" else column.kind
-        return read_records(rows, Limits(), expect={column.name: kind}).to_pandas()[column.name]
+        return frame_of(read_records(rows, Limits(), expect={column.name: kind}))[column.name]
     levels = [level for level in column.levels if level is not None]
     found = Levels(levels).find(pd.Series(values, dtype=object))
     if unknown := [value for value, i in zip(values, found, strict=True) if i == UNSEEN]:
