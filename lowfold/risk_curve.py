@@ -21,7 +21,7 @@ EXPONENTS = np.arange(1, 50 * MOST_RATE + 1) / 50
 FLOOR_SHARES = np.linspace(0, 0.999, 120)
 """The floor, as a share of the risk at the last point."""
 NO_FLOOR = 0.5
-"""The prior chance that the floor is too low to see. Few real curves show one."""
+"""The prior probability that the floor is too low to see. Few real curves show one."""
 STRAY = 0.2
 """How far a point strays from the law for each e-fold that its risk is above the last point's.
 With few rows a model is near chance, and its curve is not yet a power law."""

@@ -55,7 +55,7 @@ class Pairs:
 class Balls:
     """Chart determination: a partition of unity that needs no division.
 
-    Between each two `edges`, every chart has a bump that falls from one to zero. The bumps take
+    Between each two `edges`, every chart has a bump function that falls from one to zero. The bumps take
     what is left of one in turn, the narrowest first, so the wider ones act only in the gaps.
     """
 
@@ -109,15 +109,17 @@ class SawtoothLevels:
     pairing: int | None = None
 
 
-@stored("construction_blueprint")
+@stored("construction_blueprint", amplitude="reach")
 class Approximant:
+    """Local polynomials, joined by a partition of unity."""
+
     projection: PrincipalProjection
     balls: Balls
     polynomials: Polynomials
     levels: SawtoothLevels
     centre: float
     """The value where no chart holds the row."""
-    reach: float
+    amplitude: float
     """How far from `centre` a value can be. It is the unit of the polynomials."""
 
     def __call__(self, rows: Tensor) -> Tensor:
@@ -130,4 +132,4 @@ class Approximant:
         pairs = self.balls(points, self.projection.bounds, levels.charts)
         values = polynomials.values(pairs, polynomials.terms(pairs, levels.taylor))
         paired = pairs.total(product(values, pairs.shares, levels.pairing))
-        return self.centre + self.reach * paired.clamp(-1, 1)
+        return self.centre + self.amplitude * paired.clamp(-1, 1)

@@ -56,8 +56,13 @@ def with_levels(exact: Approximant, points: Tensor, epsilon: float) -> Approxima
 
 def measure_budget(approximant: Approximant, points: Tensor, truth: Tensor) -> ErrorBudget:
     """Swap exact arithmetic for the network's, one sub-network at a time."""
-    own = approximant.levels
-    steps = SawtoothLevels(), SawtoothLevels(taylor=own.taylor), replace(own, pairing=None), own
+    levels = approximant.levels
+    steps = (
+        SawtoothLevels(),
+        SawtoothLevels(taylor=levels.taylor),
+        replace(levels, pairing=None),
+        levels,
+    )
     exact, taylor, charts, whole = (
         in_batches(replace(approximant, levels=step).at, points) for step in steps
     )
@@ -65,5 +70,5 @@ def measure_budget(approximant: Approximant, points: Tensor, truth: Tensor) -> E
     return ErrorBudget(*terms, sum(terms), _gap(exact, truth))
 
 
-def _gap(one: Tensor, other: Tensor) -> float:
-    return float((one - other).abs().max())
+def _gap(first: Tensor, second: Tensor) -> float:
+    return float((first - second).abs().max())

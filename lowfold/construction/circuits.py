@@ -97,7 +97,9 @@ def beside(*circuits: Circuit) -> Circuit:
             np.concatenate([layer.biases for layer in layers]),
             np.concatenate([layer.owners for layer in layers]),
         )
-        for layers in zip(*(delayed(own, depth - len(own)) for own in circuits), strict=True)
+        for layers in zip(
+            *(delayed(circuit, depth - len(circuit)) for circuit in circuits), strict=True
+        )
     )
 
 
@@ -121,8 +123,8 @@ def pruned(circuit: Circuit) -> Circuit:
     layers = list(circuit)
 
     def keep(i: int, units: Integers) -> None:
-        own, after = layers[i], layers[i + 1]
-        layers[i] = Affine(own.weights[units], own.biases[units], own.owners[units])
+        layer, after = layers[i], layers[i + 1]
+        layers[i] = Affine(layer.weights[units], layer.biases[units], layer.owners[units])
         layers[i + 1] = replace(after, weights=after.weights[:, units])
 
     for i in range(len(layers) - 1):

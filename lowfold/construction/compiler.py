@@ -1,4 +1,4 @@
-"""Compiles a blueprint into one sparse ReLU network, from the raw columns to the target."""
+"""Compiles an approximant into one sparse ReLU network, from the raw columns to the target."""
 
 from enum import IntEnum
 
@@ -54,7 +54,7 @@ def compile_network(approximant: Approximant, scaler: Scaler) -> Circuit:
     return pruned(network)
 
 
-def projection(own: PrincipalProjection, scaler: Scaler) -> Circuit:
+def projection(principal: PrincipalProjection, scaler: Scaler) -> Circuit:
     """Clip and scale the columns as the encoder does, then give each axis in units of its bound."""
     low, high, scale = scaler.low.numpy(), scaler.high.numpy(), scaler.scale.numpy()
     spans = np.where(high > low, high - low, np.inf)
@@ -64,8 +64,10 @@ def projection(own: PrincipalProjection, scaler: Scaler) -> Circuit:
         + affine(diagonal(-1 / spans), high > low)
         + affine(diagonal((low - high) / scale), (high - scaler.centre.numpy()) / scale)
     )
-    axes = affine((own.axes / own.bounds).T.numpy(), (-own.mean / own.bounds).numpy())
-    return chain(columns, axes, clip(len(own.bounds)))
+    axes = affine(
+        (principal.axes / principal.bounds).T.numpy(), (-principal.mean / principal.bounds).numpy()
+    )
+    return chain(columns, axes, clip(len(principal.bounds)))
 
 
 def chart_determination(balls: Balls, bounds: Floats, levels: int) -> Circuit:
@@ -80,10 +82,10 @@ def chart_determination(balls: Balls, bounds: Floats, levels: int) -> Circuit:
         affine(to_distances / unit, np.square(centres).sum(1) / unit),
         relu(n_charts),
     )
-    ramps = np.diff(np.eye(len(edges)), axis=0) / np.diff(edges / unit)[:, None]
+    differences = np.diff(np.eye(len(edges)), axis=0) / np.diff(edges / unit)[:, None]
     bumps = affine(
         blockwise(-np.ones((len(edges), 1)), eye(n_charts)), np.repeat(edges / unit, n_charts)
-    ) + affine(blockwise(ramps, eye(n_charts)))
+    ) + affine(blockwise(differences, eye(n_charts)))
     tiers = affine(blockwise(np.ones(n_tiers), eye(n_charts)))
     return chain(distances, bumps, partition_of_unity(n_tiers * n_charts), tiers)
 
@@ -119,14 +121,14 @@ def taylor(polynomials: Polynomials, centres: Floats, bounds: Floats, levels: in
             np.r_[np.zeros(2 * n_coordinates), constants[:, 0]],
         ),
     ]
-    for (parents, factors), own in zip(degrees[1:], by_degree[1:], strict=True):
+    for (parents, factors), of_degree in zip(degrees[1:], by_degree[1:], strict=True):
         n_below, n_terms = n_terms, len(parents)
         left = np.arange(n_charts)[:, None] * n_below + parents.numpy()
         right = n_charts * n_below + np.arange(n_charts)[:, None] * n_local + factors.numpy()
         carried = n_charts * n_below + np.arange(n_coordinates + n_charts)
         products = copies(product_circuit(levels), n_charts * n_terms)
         added = [[eye(left.size), None, None], [None, eye(n_coordinates), None]]
-        added.append([_sums(own), None, eye(n_charts)])
+        added.append([_sums(of_degree), None, eye(n_charts)])
         stages += [
             _picked(np.r_[np.dstack([left, right]).ravel(), carried], carried[-1] + 1),
             beside(products, identity(len(carried))),

@@ -36,7 +36,7 @@ def fit_projection(scaler: Scaler, encoded: Tensor, which: Integers) -> Principa
     variances = deviations.square()
     axes = axes[:, variances.cumsum(0) - variances < KEPT_VARIANCE * centred.square().mean(0).sum()]
     mean = some.mean(0) @ axes
-    points = in_batches(lambda own: numbers[own].double() @ axes - mean, rows)
+    points = in_batches(lambda batch: numbers[batch].double() @ axes - mean, rows)
     limits = scaler(torch.stack([scaler.low, scaler.high]))
     return PrincipalProjection(limits, axes, mean, BOX_MARGIN * points.abs().amax(0))
 
@@ -49,14 +49,16 @@ def finer_covers(points: Tensor) -> Iterator[Balls]:
     """
     lengths = points.square().sum(1)
     chosen, due = [int(lengths.argmin())], 1
-    distances, reach = torch.full_like(lengths, math.inf), math.inf
+    distances, squared_radius = torch.full_like(lengths, math.inf), math.inf
     while True:
         latest = torch.addmv(lengths + lengths[chosen[-1]], points, points[chosen[-1]], alpha=-2)
         farthest, which = torch.minimum(distances, latest, out=distances).max(0)
         exhausted = bool(farthest <= 1e-12 * lengths.max())
-        reach = min(reach, float(lengths.max()) or 1.0) / 4 if exhausted else float(farthest)
+        squared_radius = (
+            min(squared_radius, float(lengths.max()) or 1.0) / 4 if exhausted else float(farthest)
+        )
         if exhausted or len(chosen) == due:
-            yield Balls(points[chosen], tuple(reach * edge**2 for edge in EDGES))
+            yield Balls(points[chosen], tuple(squared_radius * edge**2 for edge in EDGES))
             due = math.ceil(due * CHART_GROWTH)
         if exhausted:
             return

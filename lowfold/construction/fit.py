@@ -85,7 +85,7 @@ class Construction:
 
 
 class _Builder:
-    """Searches once, and then builds the network for any of the layouts that it found."""
+    """Searches once, and then builds the network for any of the chart fits that it found."""
 
     def __init__(self, data: Dataset, which: Integers, control: Control) -> None:
         truth = data.truth[:, 0]
@@ -94,24 +94,24 @@ class _Builder:
         self._scaler = data.encoder.scaler
         self._projection = fit_projection(self._scaler, data.rows, learn)
         self._centre = float(truth[learn].mean())
-        self.reach = HEADROOM * float(abs(truth[which] - self._centre).max() or np.ptp(truth))
+        self.amplitude = HEADROOM * float(abs(truth[which] - self._centre).max() or np.ptp(truth))
 
         def samples(rows: Integers) -> LabelledPoints:
-            values = torch.from_numpy((truth[rows] - self._centre) / self.reach)
+            values = torch.from_numpy((truth[rows] - self._centre) / self.amplitude)
             batches = torch.from_numpy(rows).split(BATCH_ROWS)
             return LabelledPoints(
-                torch.cat([self._projection(data.rows[own]) for own in batches]), values
+                torch.cat([self._projection(data.rows[batch]) for batch in batches]), values
             )
 
         self.used, self._checked = np.concatenate([learn, check]), samples(check)
         self.search = ChartSearch(samples(learn), self._checked, self._projection.bounds, control)
 
     def tolerance(self, epsilon: float) -> float:
-        return POLYNOMIAL_SHARE * epsilon / self.reach
+        return POLYNOMIAL_SHARE * epsilon / self.amplitude
 
-    def build(self, layout: ChartFit, epsilon: float) -> tuple[Approximant, SparseNetwork]:
-        parts = self._projection, layout.balls, layout.polynomials
-        exact = Approximant(*parts, SawtoothLevels(), self._centre, self.reach)
+    def build(self, chart_fit: ChartFit, epsilon: float) -> tuple[Approximant, SparseNetwork]:
+        parts = self._projection, chart_fit.balls, chart_fit.polynomials
+        exact = Approximant(*parts, SawtoothLevels(), self._centre, self.amplitude)
         approximant = with_levels(exact, self._checked.points, epsilon)
         return approximant, store(compile_network(approximant, self._scaler))
 
@@ -131,11 +131,11 @@ def construct(
     search.run(builder.tolerance(goal.epsilon), math.comb(round(dim) + degree, degree))
 
     control.part(0.8, 0.9, "building the network")
-    found = search.smallest(builder.tolerance(goal.epsilon))
-    layout = found or search.closest()
+    sufficient = search.smallest(builder.tolerance(goal.epsilon))
+    chart_fit = sufficient or search.closest()
     # Where epsilon is out of reach, the products need only be fine beside the error that remains.
-    remaining = layout.typical * builder.reach / 2
-    parts = builder.build(layout, goal.epsilon if found else remaining or goal.epsilon)
+    remaining = chart_fit.typical * builder.amplitude / 2
+    parts = builder.build(chart_fit, goal.epsilon if sufficient else remaining or goal.epsilon)
     support = fit_support(data.encoder, data.rows, data.groups)
     seen = torch.from_numpy(np.unique(data.hashes[builder.used]))
     model = ConstructedModel(
@@ -152,7 +152,7 @@ def construct(
     reached = max(goal.epsilon, accuracy.max_error)
     points = [SizePoint(reached, accuracy.max_error, architecture.n_nonzero, architecture.depth)]
     points += _coarser(builder, reached, tested, control.part(0.9, 1.0, "sizing others"))
-    limit = None if accuracy.epsilon_met else "rows" if found else search.limit(dim)
+    limit = None if accuracy.epsilon_met else "rows" if sufficient else search.limit(dim)
     return Construction(
         model=model,
         n_rows=len(builder.used),
@@ -178,8 +178,8 @@ def _some(rows: Integers, most: int) -> Integers:
 def _projected(model: ConstructedModel, frame: pd.DataFrame, positions: Integers) -> Tensor:
     """Read these rows in double precision, as serving does."""
     batches = np.split(positions, range(BATCH_ROWS, len(positions), BATCH_ROWS))
-    encoded = (model.encoder.encode(frame.iloc[own], torch.float64) for own in batches)
-    return torch.cat([model.approximant.projection(own.matrix) for own in encoded])
+    encoded = (model.encoder.encode(frame.iloc[batch], torch.float64) for batch in batches)
+    return torch.cat([model.approximant.projection(batch.matrix) for batch in encoded])
 
 
 def _coarser(
@@ -187,10 +187,10 @@ def _coarser(
 ) -> list[SizePoint]:
     points = []
     for epsilon in (finest * step for step in CURVE_STEPS):
-        layout = builder.search.smallest(builder.tolerance(epsilon))
-        # Beyond the target's own reach, a constant would do.
-        if layout and epsilon < builder.reach and not control.late():
-            approximant, network = builder.build(layout, epsilon)
+        chart_fit = builder.search.smallest(builder.tolerance(epsilon))
+        # Beyond the target's own amplitude, a constant would do.
+        if chart_fit and epsilon < builder.amplitude and not control.late():
+            approximant, network = builder.build(chart_fit, epsilon)
             misses, size = (
                 in_batches(approximant.at, tested.points) - tested.values,
                 describe(network),

@@ -114,7 +114,9 @@ def describe(network: SparseNetwork) -> ConstructedArchitecture:
         depth=len(layers),
         width=max(len(layer.biases) for layer in layers),
         n_nonzero=sum(int(layer.nonzero_by_unit().sum()) for layer in layers),
-        max_weight=max(float(torch.cat([own.weights, own.biases]).abs().max()) for own in layers),
+        max_weight=max(
+            float(torch.cat([layer.weights, layer.biases]).abs().max()) for layer in layers
+        ),
         output_bound=float(extremes.abs().max()),
         sub_networks=SubNetworks(*(_size(network, owner) for owner in SubNetwork)),
     )
@@ -122,8 +124,8 @@ def describe(network: SparseNetwork) -> ConstructedArchitecture:
 
 def _size(network: SparseNetwork, owner: SubNetwork) -> Size:
     counts = [layer.nonzero_by_unit()[layer.owners == owner] for layer in network.layers]
-    widths = [len(own) for own in counts if len(own)]
-    return Size(len(widths), max(widths, default=0), sum(int(own.sum()) for own in counts))
+    widths = [len(by_unit) for by_unit in counts if len(by_unit)]
+    return Size(len(widths), max(widths, default=0), sum(int(by_unit.sum()) for by_unit in counts))
 
 
 def _affine(layer: SparseLayer, n_inputs: int) -> Affine:

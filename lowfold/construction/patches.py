@@ -38,14 +38,14 @@ class Patches:
         crowds = squared_distances(points[spread_rows(len(points), 500)], balls.centres) < edge
         typical = min(round(1.25 * float(crowds.double().mean()) * len(points)), MOST_PATCH_ROWS)
         size = min(max(typical, ROWS_A_TERM * most_terms), len(points))
-        lots = edge * torch.rand(len(points), generator=torch.Generator().manual_seed(0)).double()
-        members, reaches, frames, spectra, boxes = [], [], [], [], []
+        draws = edge * torch.rand(len(points), generator=torch.Generator().manual_seed(0)).double()
+        members, member_distances, frames, spectra, boxes = [], [], [], [], []
         for centres in balls.centres.split(max(BLOCK_CELLS // len(points), 1)):
             distances = squared_distances(centres, points)
-            ranks = torch.where(distances < edge, lots, distances)
+            ranks = torch.where(distances < edge, draws, distances)
             members.append(ranks.topk(size, largest=False, sorted=False).indices)
-            reaches.append(distances.gather(1, members[-1]))
-            nearness = (edge / reaches[-1].clamp_min(edge)).sqrt()[..., None]
+            member_distances.append(distances.gather(1, members[-1]))
+            nearness = (edge / member_distances[-1].clamp_min(edge)).sqrt()[..., None]
             offsets = (points[members[-1]] - centres[:, None]) / edge**0.5
             weighted = offsets * nearness**2
             variances, axes = (part.flip(-1) for part in torch.linalg.eigh(weighted.mT @ weighted))
@@ -53,7 +53,7 @@ class Patches:
             frames.append(axes.mT / (BOX_MARGIN * edge**0.5 * box[..., None]))
             spectra.append(variances.clamp_min(0) / (variances.sum(1, keepdim=True) + 1e-30))
             boxes.append(box)
-        self._members, distances = torch.cat(members), torch.cat(reaches)
+        self._members, distances = torch.cat(members), torch.cat(member_distances)
         self._bumps = ((edge - distances) / (edge - inner)).clamp(0, 1)
         # A polynomial's miss grows as a power of the distance, so far rows count for less.
         self._roots = (edge / distances.clamp_min(edge)).square()
@@ -75,11 +75,14 @@ class Patches:
         for terms, *solved in zip(term_sets, *blocks, strict=True):
             monomials = compile_monomials(terms, self._points.device)
             frames = self._frames[:, : monomials.n_coordinates].clone()
-            coefficients = torch.cat([own for own, _ in solved]).unbind(2)
-            residuals = torch.stack([own for _, own in solved]).amax(0).tolist()
+            coefficients = torch.cat([block for block, _ in solved]).unbind(2)
+            residuals = torch.stack([misses for _, misses in solved]).amax(0).tolist()
             pairs = zip(coefficients, residuals, strict=True)
             fits.append(
-                [LocalFit(Polynomials(frames, monomials, own), most) for own, most in pairs]
+                [
+                    LocalFit(Polynomials(frames, monomials, penalised), most)
+                    for penalised, most in pairs
+                ]
             )
         return fits
 
@@ -106,8 +109,8 @@ class Patches:
                 gram = unpenalised.clone()
                 gram.diagonal(dim1=1, dim2=2).mul_(1 + 1e-13).add_(penalty * priors[:, subset])
                 factor, failed = torch.linalg.cholesky_ex(gram)
-                own = torch.cholesky_solve(moments[:, subset], factor)[..., 0]
-                coefficients[:, subset, i] = torch.where(failed[:, None] > 0, 0.0, own)
+                solution = torch.cholesky_solve(moments[:, subset], factor)[..., 0]
+                coefficients[:, subset, i] = torch.where(failed[:, None] > 0, 0.0, solution)
             misses = (coefficients.mT @ design - values.mT).abs() * self._bumps[charts, None]
             solved.append((coefficients[:, subset], misses.amax((0, 2))))
         return solved

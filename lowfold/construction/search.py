@@ -11,16 +11,15 @@ from lowfold.arrays import spread_rows
 from lowfold.construction.approximant import Balls, Pairs, Polynomials
 from lowfold.construction.covering import finer_covers
 from lowfold.construction.patches import LocalFit, Patches
-from lowfold.control import Control
+from lowfold.control import Control, Effort
 
 Limit = Literal["rows", "dimension", "noise", "size", "time"]
 
-MOST_TERMS = {"fast": 48, "standard": 96, "thorough": 192}
 TERM_GROWTH = 1.5
 MOST_WEIGHTS = 4_000_000
 """By estimate. A stored weight takes about 16 bytes."""
 PRODUCT_WEIGHTS = 140
-"""In a product of typical depth. It ranks the layouts before their depths are known."""
+"""In a product of typical depth. It ranks the fits before their depths are known."""
 TERMS_A_ROW = 4
 """Charts overlap, so together they can use more coefficients than there are rows."""
 AS_GOOD = 1.02
@@ -32,6 +31,19 @@ ROWS_AN_AXIS = 4
 
 
 @dataclass(frozen=True)
+class ChartSearchPreset:
+    most_terms: int
+    """In a chart's polynomial. More let fewer charts do, and each solve costs their cube."""
+
+
+PRESETS: dict[Effort, ChartSearchPreset] = {
+    "fast": ChartSearchPreset(most_terms=48),
+    "standard": ChartSearchPreset(most_terms=96),
+    "thorough": ChartSearchPreset(most_terms=192),
+}
+
+
+@dataclass(frozen=True)
 class LabelledPoints:
     points: Tensor
     """(rows, axes)."""
@@ -40,7 +52,7 @@ class LabelledPoints:
 
 @dataclass(frozen=True)
 class ChartFit:
-    """Charts with their polynomials, judged in exact arithmetic."""
+    """Charts with their polynomials, measured in exact arithmetic."""
 
     balls: Balls
     polynomials: Polynomials
@@ -63,14 +75,13 @@ class ChartSearch:
         self, learn: LabelledPoints, check: LabelledPoints, bounds: Tensor, control: Control
     ) -> None:
         self._learn, self._check, self._bounds, self._control = learn, check, bounds, control
-        self._layouts: list[ChartFit] = []
+        self._fits: list[ChartFit] = []
         self._out_of_time = False
 
     def run(self, tolerance: float, fewest_terms: int) -> None:
         (n_rows, n_axes), seconds = self._learn.points.shape, 0.0
-        ladder = _term_counts(
-            fewest_terms, max(min(MOST_TERMS[self._control.effort], n_rows // 2), 2)
-        )
+        most_terms = PRESETS[self._control.effort].most_terms
+        ladder = _term_counts(fewest_terms, max(min(most_terms, n_rows // 2), 2))
         for balls in finer_covers(self._learn.points):
             n_charts, best = len(balls.centres), self.smallest(tolerance)
             room = best.weights if best else MOST_WEIGHTS
@@ -81,9 +92,9 @@ class ChartSearch:
                 if _weights(n_charts, count - min(count // 2 + 1, n_axes + 1), 1, n_axes) < room
                 and n_charts * count <= TERMS_A_ROW * n_rows
             ]
-            if self._layouts and not counts:
+            if self._fits and not counts:
                 return
-            if self._layouts and self._control.late(seconds):
+            if self._fits and self._control.late(seconds):
                 self._out_of_time = True
                 return
             began = time.monotonic()
@@ -92,13 +103,13 @@ class ChartSearch:
             self._control.tell(math.log(n_charts) / math.log(TERMS_A_ROW * n_rows))
 
     def smallest(self, tolerance: float) -> ChartFit | None:
-        return next((own for own in self._layouts if own.worst <= tolerance), None)
+        return next((fit for fit in self._fits if fit.worst <= tolerance), None)
 
     def closest(self) -> ChartFit:
-        return _first_as_good(self._layouts)
+        return _first_as_good(self._fits)
 
     def limit(self, intrinsic_dim: float) -> Limit:
-        """Say what keeps the closest layout from being closer."""
+        """Say what keeps the closest fit from being closer."""
         best, learn = self.closest(), self._learn
         if self._out_of_time:
             return "time"
@@ -120,31 +131,31 @@ class ChartSearch:
     def _tried(self, balls: Balls, learn: LabelledPoints, counts: list[int]) -> list[ChartFit]:
         patches = Patches(balls, learn.points, learn.values, max(counts))
         pairs = balls(self._check.points, self._bounds, None)
-        return [self._judged(balls, pairs, fits) for fits in patches.fit(counts)]
+        return [self._validated(balls, pairs, fits) for fits in patches.fit(counts)]
 
-    def _judged(self, balls: Balls, pairs: Pairs, fits: list[LocalFit]) -> ChartFit:
+    def _validated(self, balls: Balls, pairs: Pairs, fits: list[LocalFit]) -> ChartFit:
         """Choose among the penalties."""
-        terms, layouts = fits[0].polynomials.terms(pairs, None), []
+        terms, chart_fits = fits[0].polynomials.terms(pairs, None), []
         for fit in fits:
             values = pairs.total(fit.polynomials.values(pairs, terms) * pairs.shares)
             misses = (values - self._check.values).abs()
             worst, typical = max(float(misses.max()), fit.residual), float(misses.pow(4).mean())
-            layouts.append(ChartFit(balls, fit.polynomials, worst, typical**0.25))
-        return _first_as_good(layouts)
+            chart_fits.append(ChartFit(balls, fit.polynomials, worst, typical**0.25))
+        return _first_as_good(chart_fits)
 
-    def _keep(self, found: list[ChartFit]) -> None:
-        """Keep, smallest first, the layouts that are closer than all smaller ones."""
-        ranked = sorted(self._layouts + found, key=lambda own: own.weights)
-        self._layouts, worst, typical = [], math.inf, math.inf
-        for own in ranked:
-            if own.weights <= MOST_WEIGHTS and (own.worst < worst or own.typical < typical):
-                self._layouts.append(own)
-                worst, typical = min(worst, own.worst), min(typical, own.typical)
+    def _keep(self, tried: list[ChartFit]) -> None:
+        """Keep, smallest first, the fits that are closer than all smaller ones."""
+        ranked = sorted(self._fits + tried, key=lambda fit: fit.weights)
+        self._fits, worst, typical = [], math.inf, math.inf
+        for fit in ranked:
+            if fit.weights <= MOST_WEIGHTS and (fit.worst < worst or fit.typical < typical):
+                self._fits.append(fit)
+                worst, typical = min(worst, fit.worst), min(typical, fit.typical)
 
 
-def _first_as_good(layouts: list[ChartFit]) -> ChartFit:
-    least = min(own.typical for own in layouts)
-    return next(own for own in layouts if own.typical <= AS_GOOD * least)
+def _first_as_good(chart_fits: list[ChartFit]) -> ChartFit:
+    least = min(fit.typical for fit in chart_fits)
+    return next(fit for fit in chart_fits if fit.typical <= AS_GOOD * least)
 
 
 def _weights(n_charts: int, n_products: int, n_local: int, n_axes: int) -> int:

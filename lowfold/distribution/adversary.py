@@ -10,12 +10,12 @@ from torch import Tensor
 from lowfold.arrays import in_batches
 from lowfold.control import Control
 from lowfold.distribution.generator import GeneratorNetwork
+from lowfold.distribution.presets import PRESETS
 from lowfold.learners.feedforward import Feedforward, new_feedforward
 from lowfold.learners.sizing import Size
 from lowfold.storage import with_tensors
 
-STEPS = {"fast": 60, "standard": 200, "thorough": 800}
-N_LOOKS = 4
+N_CHECKPOINTS = 4
 CRITIC_STEPS = 3
 HEAD_START = 100
 BATCH = 256
@@ -27,7 +27,7 @@ AVERAGING = 0.03
 
 
 class Critic:
-    """f(Vᵀx): the slope of f is penalised above one, and V's norm is at most one."""
+    """f(Vᵀx): the gradient of f is penalised above one, and V's norm is at most one."""
 
     def __init__(self, lift: Tensor, projects: bool, random: np.random.Generator) -> None:
         network = new_feedforward(1, lift.shape[1], Size(2, 128), 1, random)
@@ -44,8 +44,8 @@ class Critic:
     def step(self, real: Tensor, generated: Tensor) -> None:
         share = torch.from_numpy(self._random.random((len(real), 1), np.float32)).to(real)
         between = (real.lerp(generated, share) @ self.projection.detach()).requires_grad_()
-        slopes = torch.autograd.grad(self.network(between).sum(), between, create_graph=True)[0]
-        excess = ((slopes.square().sum(1) + 1e-12).sqrt() - 1).relu().square().mean()
+        gradients = torch.autograd.grad(self.network(between).sum(), between, create_graph=True)[0]
+        excess = ((gradients.square().sum(1) + 1e-12).sqrt() - 1).relu().square().mean()
         self._optimiser.zero_grad()
         self.projection.grad = None
         (self(generated).mean() - self(real).mean() + PENALTY * excess).backward()
@@ -54,10 +54,10 @@ class Critic:
             _step_axes(self.projection, orthonormal=False)
 
 
-def contest(
+def train_adversarially(
     start: GeneratorNetwork, rows: Tensor, is_subspace: bool, control: Control
 ) -> Iterator[tuple[int, GeneratorNetwork]]:
-    """Yield the step and the generator's moving average a few times, for the caller to judge."""
+    """Yield the step and the generator's moving average a few times, for the caller to validate."""
     random, space, dim = control.random("contest"), start.space, len(start.space.spreads)
     radius: Tensor = (space.spreads * space.scales).norm()
     pool = in_batches(start.transport, space.draw(min(POOL_ROWS, 8 * len(rows)), random))
@@ -78,7 +78,7 @@ def contest(
             learning.space.lifted(learning.through_last_block(some(pool)), random) - space.mean
         ) / radius
 
-    n_steps = STEPS[control.effort]
+    n_steps = PRESETS[control.effort].adversarial_steps
     for step in range(1, n_steps + 1):
         if control.late():
             return
@@ -95,9 +95,9 @@ def contest(
             _step_axes(lift, orthonormal=True)
         for mean, now in zip(_parameters(average), _parameters(last_block), strict=True):
             mean.lerp_(now.detach(), AVERAGING)
-        if step % (n_steps // N_LOOKS) == 0:
-            found = replace(learning, last_block=average)
-            yield step, with_tensors(found, lambda tensor: tensor.detach().clone())
+        if step % (n_steps // N_CHECKPOINTS) == 0:
+            averaged = replace(learning, last_block=average)
+            yield step, with_tensors(averaged, lambda tensor: tensor.detach().clone())
 
 
 @torch.no_grad()

@@ -99,19 +99,19 @@ def calibrate(data: Prepared, learnt: Integers, outputs: Tensor) -> tuple[Genera
 def _number(
     data: Prepared, i: int, kind: NumberKind, cells: Floats, generated: Floats, gap: int | None
 ) -> NumberColumn:
-    encoder, known, own = data.encoder, np.isfinite(cells), generated[:, i].astype(np.float64)
+    encoder, known, outputs = data.encoder, np.isfinite(cells), generated[:, i].astype(np.float64)
     gap_level = float(known.mean())
     if gap is not None:
         gap_level = float(np.quantile(generated[:, gap], gap_level)) if not known.all() else 1e30
-        own = own[generated[:, gap] <= gap_level]
+        outputs = outputs[generated[:, gap] <= gap_level]
     real = np.sort(cells[known]) if known.any() else encoder.scaler.centre[[i]].numpy()
     distinct, counts = np.unique(real, return_counts=True)
     snaps = len(distinct) <= max(min(FEW_VALUES, len(real) // 5), 2)
     if snaps:
-        knots = np.stack([np.quantile(own, counts.cumsum() / len(real)), distinct])
+        knots = np.stack([np.quantile(outputs, counts.cumsum() / len(real)), distinct])
     else:
         levels = _levels(513 if len(encoder.numbers) <= 500 else 65)
-        knots = np.stack([_quantiles(np.sort(own), levels), _quantiles(real, levels)])
+        knots = np.stack([_quantiles(np.sort(outputs), levels), _quantiles(real, levels)])
         if data.flat and counts.max() <= max(TIED * len(real), 2):
             scale, centre = float(encoder.scaler.scale[i]), float(encoder.scaler.centre[i])
             plain = knots[0] / float(data.weights[i]) * scale + centre
@@ -181,11 +181,11 @@ def _category(category: Category, at: int, cells: pd.Series, generated: Floats) 
     levels = (*category.levels[: category.n_common], *[None] * category.has_empty)
     inputs = category.inputs(category.known.find(cells))
     counts = np.bincount(inputs[inputs >= 0], minlength=len(levels)) + 0.01
-    own, offsets = generated[:, at : at + len(levels)], np.zeros(len(levels))
+    outputs, offsets = generated[:, at : at + len(levels)], np.zeros(len(levels))
     wanted = counts / counts.sum()
     for _ in range(12 if len(levels) > 1 else 0):
         # Each level's offset moves most of the way to where it alone would win its share.
-        scores = own + offsets
+        scores = outputs + offsets
         second, best = np.partition(scores, -2, axis=1)[:, -2:].T
         for level, (score, share) in enumerate(zip(scores.T, wanted, strict=True)):
             leads = score - np.where(score == best, second, best)

@@ -63,21 +63,21 @@ class NumberColumn:
     def cells(self, outputs: Floats, random: np.random.Generator) -> pd.Series:
         given, values = self.knots.numpy()
         if self.snaps:
-            found = values[np.searchsorted(given, outputs[:, self.source]).clip(max=len(given) - 1)]
+            cells = values[np.searchsorted(given, outputs[:, self.source]).clip(max=len(given) - 1)]
         else:
-            found = self._phased(np.interp(outputs[:, self.source], given, values), outputs)
-            found = found.clip(values[0], values[-1])
+            cells = self._phased(np.interp(outputs[:, self.source], given, values), outputs)
+            cells = cells.clip(values[0], values[-1])
             if self.steps:
                 # The column's own extremes are on the grid, so this stays inside them.
-                found = np.round(found * self.steps) / self.steps
-        found[self._empty(outputs, random)] = np.nan
+                cells = np.round(cells * self.steps) / self.steps
+        cells[self._empty(outputs, random)] = np.nan
         if self.kind == "datetime":
-            return pd.Series(pd.to_datetime(np.round(found * DAY * 1e3), unit="ms")).dt.as_unit(
+            return pd.Series(pd.to_datetime(np.round(cells * DAY * 1e3), unit="ms")).dt.as_unit(
                 "us"
             )
         if self.kind == "number":
-            return pd.Series(found)
-        return pd.Series(found).astype("Int64" if self.kind == "integer" else "boolean")
+            return pd.Series(cells)
+        return pd.Series(cells).astype("Int64" if self.kind == "integer" else "boolean")
 
     def _phased(self, days: Floats, outputs: Floats) -> Floats:
         first, last = self.knots[1, [0, -1]].tolist()
@@ -103,8 +103,8 @@ class CategoryColumn:
     """Added to the levels' outputs, so that each wins as often as it should."""
 
     def cells(self, outputs: Floats, random: np.random.Generator) -> pd.Series:
-        own = outputs[:, self.source : self.source + len(self.levels)] + self.offsets.numpy()
-        return pd.Series(pd.array(list(self.levels), dtype="string")[own.argmax(1)])
+        scores = outputs[:, self.source : self.source + len(self.levels)] + self.offsets.numpy()
+        return pd.Series(pd.array(list(self.levels), dtype="string")[scores.argmax(1)])
 
 
 GeneratedColumn = NumberColumn | CategoryColumn

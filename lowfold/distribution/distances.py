@@ -29,8 +29,8 @@ def mean_discrepancy(first: Tensor, second: Tensor) -> float:
     within = _costs(second, second)
     width = float(within.mean()) / 2 + 1e-30
     means = [
-        torch.exp(-own / width).mean()
-        for own in (_costs(first, first), within, _costs(first, second))
+        torch.exp(-costs / width).mean()
+        for costs in (_costs(first, first), within, _costs(first, second))
     ]
     return float((means[0] + means[1] - 2 * means[2]).clamp_min(0).sqrt())
 

@@ -58,11 +58,11 @@ class Overlay:
 
 def overlay(generated: Tensor, real: Tensor) -> Overlay:
     real = real[spread_rows(len(real), OVERLAID_ROWS)].double()
-    centred = [own.double() - real.mean(0) for own in (real, generated[: len(real)])]
+    centred = [rows.double() - real.mean(0) for rows in (real, generated[: len(real)])]
     axes = principal_axes(centred[0], 2)[0]
-    planes = [torch.nn.functional.pad(own @ axes, (0, 2))[:, :2] for own in centred]
+    planes = [torch.nn.functional.pad(rows @ axes, (0, 2))[:, :2] for rows in centred]
     share = min(float(planes[0].norm() / centred[0].norm().clamp_min(1e-100)) ** 2, 1.0)
-    return Overlay(share, *(own.tolist() for own in planes))
+    return Overlay(share, *(plane.tolist() for plane in planes))
 
 
 def as_points(encoder: Encoder, frame: pd.DataFrame) -> Tensor:
@@ -74,14 +74,19 @@ def as_points(encoder: Encoder, frame: pd.DataFrame) -> Tensor:
 def column_distance(first: pd.Series, second: pd.Series) -> float:
     if second.dtype.kind not in "fiuM":
         shares = [
-            own.astype("string").value_counts(normalize=True, dropna=False)
-            for own in (first, second)
+            column.astype("string").value_counts(normalize=True, dropna=False)
+            for column in (first, second)
         ]
         return float(shares[0].sub(shares[1], fill_value=0).abs().sum() / 2)
     dates = ["cells"] * (second.dtype.kind == "M")
-    cells = [number_cells(own.to_frame("cells"), ["cells"], dates)[:, 0] for own in (first, second)]
-    ordered = [np.sort(np.nan_to_num(own, nan=np.inf, posinf=np.inf)) for own in cells]
-    below = [np.searchsorted(own, np.concatenate(ordered), "right") / len(own) for own in ordered]
+    cells = [
+        number_cells(column.to_frame("cells"), ["cells"], dates)[:, 0] for column in (first, second)
+    ]
+    ordered = [np.sort(np.nan_to_num(values, nan=np.inf, posinf=np.inf)) for values in cells]
+    below = [
+        np.searchsorted(values, np.concatenate(ordered), "right") / len(values)
+        for values in ordered
+    ]
     return float(np.abs(below[0] - below[1]).max())
 
 
@@ -90,10 +95,11 @@ def correlation_error(first: Tensor, second: Tensor) -> float:
     varying = (second.std(0) > 0).nonzero()[:, 0]
     if len(some := varying[spread_rows(len(varying), MOST_INPUTS)]) < 2:
         return 0.0
-    one, other = (
-        own[:, some].T.double().corrcoef().nan_to_num().fill_diagonal_(1) for own in (first, second)
+    of_first, of_second = (
+        rows[:, some].T.double().corrcoef().nan_to_num().fill_diagonal_(1)
+        for rows in (first, second)
     )
-    return float((one - other).abs().sum() / (len(some) * (len(some) - 1)))
+    return float((of_first - of_second).abs().sum() / (len(some) * (len(some) - 1)))
 
 
 def detection_auc(generated: Tensor, real: Tensor, confidence: float) -> Interval:
@@ -109,9 +115,9 @@ def detection_auc(generated: Tensor, real: Tensor, confidence: float) -> Interva
         max_bins=63 if len(some) > 50 else 255,
         random_state=0,
     )
-    chances = cross_val_predict(trees, cells, marks, cv=3, method="predict_proba")
+    probabilities = cross_val_predict(trees, cells, marks, cv=3, method="predict_proba")
     rows = Averager(np.ones(len(cells)), np.arange(len(cells)), confidence)
-    auc = classification_metrics(marks, chances, rows).auc
+    auc = classification_metrics(marks, probabilities, rows).auc
     assert auc is not None
     return auc
 
@@ -130,7 +136,7 @@ def copied_share(
     )
     real = (real - (centre := held_out.mean(0))).double()
     nearest = in_batches(
-        lambda own: squared_distances(own.double(), real).argmin(1), generated - centre
+        lambda batch: squared_distances(batch.double(), real).argmin(1), generated - centre
     )
     wins: Floats = (nearest.bincount(minlength=len(real)) / counts)[which[: len(held_out)]].numpy()
     due = len(generated) / len(which)

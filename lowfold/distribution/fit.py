@@ -13,13 +13,14 @@ from torch import Tensor
 
 from lowfold.arrays import Integers
 from lowfold.control import Control, CurvePoint
-from lowfold.distribution.adversary import STEPS, contest
+from lowfold.distribution.adversary import train_adversarially
 from lowfold.distribution.calibration import Prepared, calibrate, prepare_rows
 from lowfold.distribution.distances import wasserstein
 from lowfold.distribution.generator import GeneratorNetwork, Transport
 from lowfold.distribution.model import DistributionModel, row_hashes
 from lowfold.distribution.monge import fit_transport
 from lowfold.distribution.parts import split_rows
+from lowfold.distribution.presets import PRESETS
 from lowfold.distribution.rejection import fit_rejection_sampler
 from lowfold.distribution.subspace import Structure, find_space
 from lowfold.errors import InvalidInput, Notice, listed
@@ -32,7 +33,6 @@ from lowfold.storage import with_tensors
 from lowfold.supervised.dataset import repeats_by_chance
 
 FEWEST_ROWS = 50
-CALIBRATION_ROWS = {"fast": 8000, "standard": 48_000, "thorough": 120_000}
 CALIBRATION_CELLS = 2**25
 REJECTION_ROWS = 50_000
 CHANCE_HITS = 0.2
@@ -41,7 +41,7 @@ COMMON = 0.01
 CURVE_ROWS = 400
 WORTHWHILE, HARMFUL = 0.97, 1.005
 """The critic's generator replaces the last if its held-out distance is under the first share of
-that one's, since a smaller gain is usually luck. Over the second, the contest ends."""
+that one's, since a smaller gain is usually luck. Over the second, adversarial training ends."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Form:
 @dataclass(frozen=True)
 class TrainingTable:
     data: Prepared
-    units: Integers
+    groups: Integers
     learn: Integers
     validation: Integers
     test: Integers
@@ -107,12 +107,12 @@ def read_table(
     if not by_chance:
         require_rows(len(np.unique(encoded.hashes)), "different rows")
     groups = frame[form.group] if form.group else None
-    units = find_groups(None if by_chance else encoded.hashes, groups, len(frame))
+    groups = find_groups(None if by_chance else encoded.hashes, groups, len(frame))
     geometry = summarise(encoder, encoded.matrix, options.confidence, control.device)
     data = prepare_rows(encoder, cells, encoded.matrix)
     scaling = options.scaling(len(frame), geometry)
-    parts = split_rows(data.rows, units, control.random("hold out"))
-    return TrainingTable(data, units, *parts, by_chance, geometry, scaling, warnings)
+    parts = split_rows(data.rows, groups, control.random("hold out"))
+    return TrainingTable(data, groups, *parts, by_chance, geometry, scaling, warnings)
 
 
 @torch.no_grad()
@@ -126,7 +126,7 @@ def train_generator(table: TrainingTable, form: Form, control: Control) -> Train
         size = min(len(held_out), CURVE_ROWS)
         generated = generator(CURVE_ROWS, control.random("curve"))
         curve.append(
-            CurvePoint(step, *(wasserstein(generated, own[:size]) for own in (rows, held_out)))
+            CurvePoint(step, *(wasserstein(generated, real[:size]) for real in (rows, held_out)))
         )
         part.tell(done, curve[-1])
 
@@ -141,13 +141,14 @@ def train_generator(table: TrainingTable, form: Form, control: Control) -> Train
     best = start = GeneratorNetwork(
         space, fit_transport(space, rows, held_out, table.scaling, matching, watch=watch), None
     )
-    contesting = control.part(0.7, 0.9, "training against the critic")
+    adversarial = control.part(0.7, 0.9, "training against the critic")
+    n_steps = PRESETS[control.effort].adversarial_steps
     least, first, critic_steps = distance(start), curve[-1].step, 0
-    for step, generator in contest(start, rows, is_subspace, contesting):
-        note(generator, first + step, step / STEPS[control.effort], contesting)
-        if (found := distance(generator)) < WORTHWHILE * least:
-            least, best, critic_steps = found, generator, step
-        elif found > HARMFUL * least:
+    for step, generator in train_adversarially(start, rows, is_subspace, adversarial):
+        note(generator, first + step, step / n_steps, adversarial)
+        if (reached := distance(generator)) < WORTHWHILE * least:
+            least, best, critic_steps = reached, generator, step
+        elif reached > HARMFUL * least:
             break
     control.part(0.9, 1.0, "matching each column")
     return Trained(
@@ -161,7 +162,7 @@ def as_model(
 ) -> DistributionModel:
     data = table.data
     n_rows = min(
-        CALIBRATION_ROWS[control.effort], max(CALIBRATION_CELLS // data.rows.shape[1], 2000)
+        PRESETS[control.effort].calibration_rows, max(CALIBRATION_CELLS // data.rows.shape[1], 2000)
     )
     space, random = generator.space, control.random("calibration")
     points = generator.points(n_rows, random)

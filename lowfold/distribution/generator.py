@@ -63,7 +63,7 @@ class Space:
     scales: Tensor
     """(latent,): the length that the networks see as one on each axis."""
     spreads: Tensor
-    """(latent,): the rows' deviation on each axis, in those units."""
+    """(latent,): the rows' deviation on each axis, in those lengths."""
     noise: Tensor
     """(inputs,): the deviation of what lies off the subspace."""
 
@@ -94,10 +94,10 @@ class GeneratorNetwork:
     def points(self, n_rows: int, random: np.random.Generator) -> Tensor:
         """Shapes: (rows, latent)."""
         start = self.space.draw(n_rows, random)
-        return in_batches(lambda own: self.through_last_block(self.transport(own)), start)
+        return in_batches(lambda batch: self.through_last_block(self.transport(batch)), start)
 
     def rows(self, points: Tensor, random: np.random.Generator) -> Tensor:
-        """Lift those points that pass the sieve."""
+        """Lift those points that the rejection sampler keeps."""
         if self.rejection:
             points = points[self.rejection.keeps(points * self.space.scales, random)]
         return self.space.lifted(points, random)

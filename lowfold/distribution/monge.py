@@ -14,13 +14,12 @@ from torch import Tensor
 from lowfold.control import Control
 from lowfold.distribution.distances import matching
 from lowfold.distribution.generator import N_WAVES, Space, Transport
+from lowfold.distribution.presets import PRESETS
 from lowfold.learners.feedforward import new_feedforward
 from lowfold.learners.sizing import Scaling, Size
 from lowfold.storage import with_tensors
 from lowfold.training.trainer import Regulariser, Schedule, train
 
-STEPS_PER_ROOT_ROW = {"fast": 6, "standard": 20, "thorough": 60}
-N_BLOCKS = {"fast": 10, "standard": 16, "thorough": 24}
 BATCH = 512
 MATCHED_ROWS = 128
 """Rows matched at once. The cost grows faster than their square, and the gain only slowly."""
@@ -41,7 +40,7 @@ class _Paths:
         """Return the points with their shares of the way, and the velocities there."""
         draws = self._space.draw(len(rows), self._random).to(rows)
         pairs = zip(rows.split(MATCHED_ROWS), draws.split(MATCHED_ROWS), strict=True)
-        starts = torch.cat([own[matching(ends, own)] for ends, own in pairs])
+        starts = torch.cat([normal[matching(ends, normal)] for ends, normal in pairs])
         done = torch.from_numpy(self._random.random((len(rows), 1), np.float32)).to(rows)
         return torch.cat([starts.lerp(rows, done), done], dim=1)[None], rows - starts
 
@@ -66,11 +65,12 @@ def fit_transport(
     watch: Callable[[Transport, int, float], None] | None = None,
 ) -> Transport:
     """Return the last weights that had not begun to memorise `rows`, as `held_out` shows."""
+    preset = PRESETS[control.effort]
     paths, dim = _Paths(space, control.random("paths")), len(space.spreads)
     # Beyond what the manifold needs, the layers must carry the latent point itself.
     size = Size(3, scaling.dense().width + (32 if dim <= 4 else 64 if dim <= 24 else 128))
     network = new_feedforward(1, dim + N_WAVES - 1, size, dim, control.random("transport"))
-    start = Transport(network, torch.zeros(1, N_WAVES, dim), N_BLOCKS[control.effort])
+    start = Transport(network, torch.zeros(1, N_WAVES, dim), preset.n_blocks)
     repeated = np.concatenate([np.arange(len(held_out))] * (2048 // len(held_out) + 1))
     probes, velocities = paths.points(space.latent(held_out)[repeated])
     least, kept = np.inf, start
@@ -87,14 +87,14 @@ def fit_transport(
     def loss(misses: Tensor, picked: Tensor) -> Tensor:
         return misses.square().mean(2)
 
-    steps = length * STEPS_PER_ROOT_ROW[control.effort] * len(rows) ** 0.5
+    steps = length * preset.steps_per_root_row * len(rows) ** 0.5
     schedule = Schedule(max(round(steps), 40), RATE, BATCH, precise=True)
     # A small table is repeated, since each row can meet many draws in one batch.
-    own = [np.resize(np.arange(len(rows)), max(len(rows), BATCH))]
+    member_rows = [np.resize(np.arange(len(rows)), max(len(rows), BATCH))]
     train(
         start,
         space.latent(rows),
-        own,
+        member_rows,
         [Regulariser(min(DECAY * dim / len(rows), MOST_DECAY))],
         loss,
         schedule,

@@ -11,21 +11,21 @@ from lowfold.geometry.cells import find_cells
 
 TESTED, VALIDATED = (0.12, 10, 2000), (0.08, 8, 1000)
 """Each part's share of the rows, and its fewest and most."""
-UNITS_A_CELL, MOST_CELLS, PLACING_UNITS = 50, 64, 3200
+GROUPS_A_CELL, MOST_CELLS, PLACING_GROUPS = 50, 64, 3200
 
 
 def split_rows(
-    rows: Tensor, units: Integers, random: np.random.Generator
+    rows: Tensor, groups: Integers, random: np.random.Generator
 ) -> tuple[Integers, Integers, Integers]:
-    """Take whole units for the test and the validation rows. The rest learn."""
-    turn = _turns(rows, units, random)[units]
+    """Take whole groups for the test and the validation rows. The rest learn."""
+    turn = _turns(rows, groups, random)[groups]
     sizes = np.bincount(turn).cumsum()
     tested, validated = (
-        min(max(share * len(units), few), most) for share, few, most in (TESTED, VALIDATED)
+        min(max(share * len(groups), few), most) for share, few, most in (TESTED, VALIDATED)
     )
     first = np.searchsorted(sizes, tested)
     second = np.searchsorted(sizes, sizes[first] + validated)
-    if (turn > second).sum() < len(units) / 4:
+    if (turn > second).sum() < len(groups) / 4:
         raise InvalidInput(
             "too_few_groups",
             "Holding out whole groups, or all copies of a row, leaves too few rows to learn from.",
@@ -35,18 +35,18 @@ def split_rows(
     return learn, validation, test
 
 
-def _turns(rows: Tensor, units: Integers, random: np.random.Generator) -> Integers:
-    """Order the units at random, but so that every region gives up its own share of any first few.
+def _turns(rows: Tensor, groups: Integers, random: np.random.Generator) -> Integers:
+    """Order the groups at random, but so that every region gives up its own share of any first few.
 
     Otherwise the generator would learn the chance in the split as well as that in the table.
     """
-    first_rows = torch.from_numpy(np.unique(units, return_index=True)[1])
+    first_rows = torch.from_numpy(np.unique(groups, return_index=True)[1])
     shuffled = random.permutation(len(first_rows))
-    some = rows[first_rows[shuffled[:PLACING_UNITS]]]
-    n_cells = min(len(some) // UNITS_A_CELL + 1, MOST_CELLS)
-    centres = torch.stack([some[own].mean(0) for own in find_cells(some, n_cells, 1)])
-    cells = in_batches(lambda own: squared_distances(rows[own], centres).argmin(1), first_rows)
-    by_cell = pd.Series(cells.numpy()[shuffled]).pipe(lambda own: own.groupby(own))
+    some = rows[first_rows[shuffled[:PLACING_GROUPS]]]
+    n_cells = min(len(some) // GROUPS_A_CELL + 1, MOST_CELLS)
+    centres = torch.stack([some[members].mean(0) for members in find_cells(some, n_cells, 1)])
+    cells = in_batches(lambda batch: squared_distances(rows[batch], centres).argmin(1), first_rows)
+    by_cell = pd.Series(cells.numpy()[shuffled]).pipe(lambda labels: labels.groupby(labels))
     offsets = random.random(len(centres))[cells.numpy()[shuffled]]
     places = (by_cell.cumcount() + offsets) / by_cell.transform("size")
     return np.argsort(shuffled[np.argsort(places.to_numpy())])

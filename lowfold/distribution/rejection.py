@@ -21,17 +21,17 @@ MOST_GAIN = 1.4
 LEAST_MATCHED = 0.95
 
 
-@stored("sieve", probabilities="chances")
+@stored("sieve", squared_radii="reaches", probabilities="chances")
 class RejectionSampler:
     centres: Tensor
-    reaches: Tensor
+    squared_radii: Tensor
     """(cells,): the squared distance of each cell's furthest real point."""
     probabilities: Tensor
-    """(cells, 2): the chance that a draw is kept, within that distance and beyond it."""
+    """(cells, 2): the probability that a draw is kept, within that distance and beyond it."""
 
     def keeps(self, points: Tensor, random: np.random.Generator) -> Tensor:
         distances, cells = _placed(points, self.centres)
-        probabilities = self.probabilities[cells, (distances > self.reaches[cells]).long()]
+        probabilities = self.probabilities[cells, (distances > self.squared_radii[cells]).long()]
         return (
             torch.from_numpy(random.random(len(points), np.float32)).to(probabilities)
             < probabilities
@@ -44,23 +44,23 @@ def fit_rejection_sampler(generated: Tensor, real: Tensor) -> RejectionSampler |
     if n_cells < 2:
         return None
     members = find_cells(generated[:PLACING_POINTS], n_cells, 1)
-    centres = torch.stack([generated[own].mean(0) for own in members])
+    centres = torch.stack([generated[cell].mean(0) for cell in members])
     distances, cells = _placed(real, centres)
-    reaches = real.new_zeros(len(centres)).scatter_reduce_(0, cells, distances, "amax")
+    squared_radii = real.new_zeros(len(centres)).scatter_reduce_(0, cells, distances, "amax")
     counts = cells.bincount(minlength=len(centres))
     # Fresh rows would lie beyond the furthest of a cell's rows about once.
     wanted = torch.stack([counts, torch.ones_like(counts)], dim=1) / len(real)
     distances, cells = _placed(generated, centres)
-    zones = 2 * cells + (distances > reaches[cells])
+    zones = 2 * cells + (distances > squared_radii[cells])
     given = (zones.bincount(minlength=wanted.numel()).view(-1, 2) + 1) / len(generated)
     gains = (wanted / given).clamp_max(MOST_GAIN)
     gains[:, 1] = gains[:, 1].clamp_max(1)
     if float((gains * given).sum()) < LEAST_MATCHED:
         return None
-    return RejectionSampler(centres, reaches, gains / gains.max())
+    return RejectionSampler(centres, squared_radii, gains / gains.max())
 
 
 def _placed(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
     """Return each point's squared distance from its nearest centre, and which that is."""
-    cells = in_batches(lambda own: squared_distances(own, centres).argmin(1), points)
+    cells = in_batches(lambda batch: squared_distances(batch, centres).argmin(1), points)
     return (points - centres[cells]).square().sum(1), cells

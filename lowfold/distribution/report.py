@@ -61,18 +61,18 @@ def report(table: TrainingTable, trained: Trained, confidence: float) -> Distrib
     data, encoder = table.data, table.data.encoder
     test, learnt = data.frame.iloc[table.test], data.frame.iloc[table.learn[:RIVAL_ROWS]]
     rows = trained.model.frame(max(N_DRAWS * min(len(test), MATCHED_ROWS), 2000), 0)
-    generated, real, held_out = (as_points(encoder, own) for own in (rows, learnt, test))
+    generated, real, held_out = (as_points(encoder, frame) for frame in (rows, learnt, test))
 
     def beside(distance: Callable[[Tensor, Tensor], float]) -> BesideFloor:
         return BesideFloor(
-            *(float(_draws(distance, own, held_out).mean()) for own in (generated, real))
+            *(float(_draws(distance, points, held_out).mean()) for points in (generated, real))
         )
 
     size = min(len(rows), len(learnt))
     columns = [
         ColumnDistance(
             name,
-            *(fidelity.column_distance(own[name][:size], test[name]) for own in (rows, learnt)),
+            *(fidelity.column_distance(frame[name][:size], test[name]) for frame in (rows, learnt)),
         )
         for name in rows.columns
     ]
@@ -81,9 +81,9 @@ def report(table: TrainingTable, trained: Trained, confidence: float) -> Distrib
         mmd=beside(mean_discrepancy),
         correlation_error=beside(fidelity.correlation_error),
         column_error=BesideFloor(
-            *np.mean([(own.distance, own.floor) for own in columns], 0).tolist()
+            *np.mean([(column.distance, column.floor) for column in columns], 0).tolist()
         ),
-        columns=sorted(columns, key=lambda own: own.floor - own.distance),
+        columns=sorted(columns, key=lambda column: column.floor - column.distance),
         detection_auc=fidelity.detection_auc(generated, held_out, confidence),
         copied_share=fidelity.copied_share(generated, real, held_out, confidence),
         subspace=_subspace(table, trained.model) if trained.is_subspace else None,
@@ -91,12 +91,12 @@ def report(table: TrainingTable, trained: Trained, confidence: float) -> Distrib
     )
 
 
-def copying_notices(found: DistributionReport) -> list[Notice]:
+def copying_notices(measured: DistributionReport) -> list[Notice]:
     message = (
         "Generated rows lie nearer the training rows than fresh rows do: see `copied_share`. "
         "Do not share them as if they were anonymous."
     )
-    return [Notice("near_copies", message)] if (found.copied_share.lower or 0) > COPYING else []
+    return [Notice("near_copies", message)] if (measured.copied_share.lower or 0) > COPYING else []
 
 
 def _draws(distance: Callable[[Tensor, Tensor], float], points: Tensor, held_out: Tensor) -> Floats:
@@ -128,16 +128,20 @@ def measure_distance_curve(
     data, dim = table.data, len(trained.model.generator.space.spreads)
     held_out = as_points(data.encoder, data.frame.iloc[table.test])
     validation = data.rows[table.validation].to(control.device)
-    subsets = nested_subsets(table.units, table.learn, control.random("distance curve"))[:3]
+    subsets = nested_subsets(table.groups, table.learn, control.random("distance curve"))[:3]
     sizes, models = [len(table.learn)], [trained.model]
     for i, rows in enumerate(reversed(subsets)):
-        own = data.rows[rows].to(control.device)
-        if not FEWEST_CURVE_ROWS <= len(rows) < sizes[0] or not own.std(0).any() or control.late():
+        subset = data.rows[rows].to(control.device)
+        if (
+            not FEWEST_CURVE_ROWS <= len(rows) < sizes[0]
+            or not subset.std(0).any()
+            or control.late()
+        ):
             break
         part = control.part(1 - 0.6**i, 1 - 0.6 ** (i + 1))
-        space = find_space(own, "subspace", dim)[0]
+        space = find_space(subset, "subspace", dim)[0]
         generator = GeneratorNetwork(
-            space, fit_transport(space, own, validation, table.scaling, part, CURVE_LENGTH), None
+            space, fit_transport(space, subset, validation, table.scaling, part, CURVE_LENGTH), None
         )
         sizes.insert(0, len(rows))
         models.insert(0, as_model(table, generator, rows, replace(part, effort="fast")))
@@ -146,10 +150,15 @@ def measure_distance_curve(
     n_rows = N_DRAWS * min(len(held_out), MATCHED_ROWS)
     draws = Averager(np.ones(N_DRAWS), np.arange(N_DRAWS), confidence)
     risks = [
-        _draws(wasserstein, as_points(data.encoder, own.frame(n_rows, 0)), held_out)
-        for own in models
+        _draws(wasserstein, as_points(data.encoder, model.frame(n_rows, 0)), held_out)
+        for model in models
     ]
-    points = [RiskPoint.at(n, draws.positive(own)) for n, own in zip(sizes, risks, strict=True)]
-    by_draws = np.array([draws.standard_error(own) / (own.mean() + 1e-300) for own in risks])
+    points = [
+        RiskPoint.at(n, draws.positive(distances))
+        for n, distances in zip(sizes, risks, strict=True)
+    ]
+    by_draws = np.array(
+        [draws.standard_error(distances) / (distances.mean() + 1e-300) for distances in risks]
+    )
     covariance = np.diag(by_draws**2)
     return fit_risk_curve(points, covariance, 1 / (2 + dim), sizes[-1], confidence)

@@ -35,13 +35,13 @@ def find_space(rows: Tensor, structure: Structure, latent_dim: int | None) -> tu
     may_be_full = structure == "full" or width <= WIDEST_AUTO_FULL
     rank = max(width if may_be_full else MOST_AUTO, latent_dim or 0)
     axes, deviations = principal_axes(centred, rank)
-    found = _dimension(centred, deviations)
+    spanned = _dimension(centred, deviations)
     is_subspace = structure == "subspace" or (
-        structure == "auto" and (latent_dim is not None or not may_be_full or 2 * found <= width)
+        structure == "auto" and (latent_dim is not None or not may_be_full or 2 * spanned <= width)
     )
     noise = torch.zeros_like(mean)
     if is_subspace:
-        dim = latent_dim or min(found, MOST_AUTO)
+        dim = latent_dim or min(spanned, MOST_AUTO)
         axes, deviations = axes[:, :dim], deviations[:dim]
         noise = (centred - centred @ axes @ axes.T).std(0)
         noise *= noise.norm() > 1e-5 * deviations.norm()
@@ -56,8 +56,8 @@ def is_flat(rows: Tensor) -> bool:
         return False
     rows = rows[spread_rows(len(rows), 1000)]
     centred = rows - rows.mean(0)
-    found = _dimension(centred, principal_axes(centred, MOST_AUTO // 2)[1])
-    return 2 * found <= rows.shape[1] and found < min(MOST_AUTO // 2, len(rows) // 2)
+    spanned = _dimension(centred, principal_axes(centred, MOST_AUTO // 2)[1])
+    return 2 * spanned <= rows.shape[1] and spanned < min(MOST_AUTO // 2, len(rows) // 2)
 
 
 def _dimension(centred: Tensor, deviations: Tensor) -> int:

@@ -42,7 +42,7 @@ def _approximant(approximant: Approximant, rows: Value) -> Value:
     values = (monomials * charts.look_up(polynomials.coefficients)).sum(1).clamp(-1.0, 1.0)
     paired = _product(values, shares.op("GatherND", pairs).unsqueeze(1), levels.pairing)
     total = shares.op("ScatterND", pairs, paired.op("Squeeze", [1])).sum(1)
-    return total.clamp(-1.0, 1.0) * approximant.reach + approximant.centre
+    return total.clamp(-1.0, 1.0) * approximant.amplitude + approximant.centre
 
 
 @through.register

@@ -75,10 +75,10 @@ def _transport(transport: Transport, points: Value) -> Value:
 
 @through.register
 def _rejection(rejection: RejectionSampler, points: Value) -> Value:
-    """Return each point's chance of being kept."""
+    """Return each point's probability of being kept."""
     distances = squared_distances(points, rejection.centres)
     cells = distances.op("ArgMin", axis=1)
-    beyond = distances.op("ReduceMin", [1]) > cells.look_up(rejection.reaches)
+    beyond = distances.op("ReduceMin", [1]) > cells.look_up(rejection.squared_radii)
     return beyond.choose(
         cells.look_up(rejection.probabilities[:, 1]), cells.look_up(rejection.probabilities[:, 0])
     )
@@ -103,12 +103,12 @@ def _numbers(columns: Sequence[NumberColumn], outputs: Value, uniform: Value) ->
 
 def _alike(columns: Sequence[NumberColumn], outputs: Value) -> Value:
     first, knots = columns[0], [column.knots.numpy() for column in columns]
-    own = outputs.take([column.source for column in columns])
+    sources = outputs.take([column.source for column in columns])
     if first.snaps:
-        cells = step(own, knots)
+        cells = step(sources, knots)
     else:
-        least, most = np.array([heights[[0, -1]] for _, heights in knots]).T
-        cells = interpolate(own, knots)
+        least, most = np.array([values[[0, -1]] for _, values in knots]).T
+        cells = interpolate(sources, knots)
         for phase in first.phases:
             cells = _phased(phase, cells, outputs)
             turns = (cells < least).cast(np.float64) - (cells > most).cast(np.float64)
@@ -135,8 +135,8 @@ def _phased(phase: Phase, days: Value, outputs: Value) -> Value:
 
 
 def _choice(column: CategoryColumn, outputs: Value) -> Value:
-    own = outputs.span(column.source, column.source + len(column.levels))
-    return (own + column.offsets).op("ArgMax", axis=1)
+    scores = outputs.span(column.source, column.source + len(column.levels))
+    return (scores + column.offsets).op("ArgMax", axis=1)
 
 
 def _hashes(hashes: Value, chosen: Sequence[tuple[CategoryColumn, Value]]) -> Value:

@@ -18,8 +18,8 @@ def hash_rows(values: Value, width: int, start: Value | None = None) -> Value:
 
 
 def scramble(bits: Value) -> Value:
-    def folded(own: Value, places: int) -> Value:
-        return own.op("BitwiseXor", own.op("BitShift", np.uint64(places), direction="RIGHT"))
+    def folded(word: Value, places: int) -> Value:
+        return word.op("BitwiseXor", word.op("BitShift", np.uint64(places), direction="RIGHT"))
 
     return folded(folded(bits, 32) * np.uint64(0xBF58476D1CE4E5B9), 29)
 

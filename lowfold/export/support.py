@@ -38,8 +38,8 @@ def _ellipsoids(ellipsoids: LocalEllipsoids, rows: Value) -> Value:
     outside = points.square().sum(1) - inside.square().sum(1)
     offsets = inside - ellipsoids.centres[:, None]
     squares = (offsets @ ellipsoids.planes).square()
-    heights = (offsets.square().sum(2) - squares.sum(2) + outside).op("Relu")
-    scores = (squares * ellipsoids.along[:, None]).sum(2) + heights * ellipsoids.across[
+    off_plane = (offsets.square().sum(2) - squares.sum(2) + outside).op("Relu")
+    scores = (squares * ellipsoids.along[:, None]).sum(2) + off_plane * ellipsoids.across[
         :, None, None
     ]
     nearest = scores.op("ReduceMin", [0], keepdims=0)

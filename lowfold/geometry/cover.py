@@ -46,5 +46,7 @@ def _cover(points: Tensor, cells: list[Tensor], dim: int) -> FlatCover:
     for cell in cells:
         spectrum = [*variances(points[cell] - points[cell].mean(0)).tolist(), *[0.0] * (dim + 1)]
         thicknesses.append((spectrum[dim] / (spectrum[dim - 1] + 1e-12 * spectrum[0] or 1)) ** 0.5)
-    mean = sum(len(cell) * own for cell, own in zip(cells, thicknesses, strict=True)) / len(points)
+    mean = sum(
+        len(cell) * thickness for cell, thickness in zip(cells, thicknesses, strict=True)
+    ) / len(points)
     return FlatCover(cells, thicknesses, mean)

@@ -93,23 +93,25 @@ def measure_dimension(neighbours: Neighbours, ambient: int, confidence: float) -
         )
     # With neither a plateau nor a gap, nothing says that the coarser scales are the wrong ones.
     rivals = [*logs[first : first + 2 if plateau or gap else None], _limit(radii, logs, first)]
-    found = interval(log, log - min(rivals) + margin, max(rivals) - log + margin)
+    dim = interval(log, log - min(rivals) + margin, max(rivals) - log + margin)
     if gap:
-        assert found.lower is not None and found.upper is not None
-        found = Interval(float(gap), min(found.lower, float(gap)), max(found.upper, float(gap)))
-    return Dimension(found, scales, plateau)
+        assert dim.lower is not None and dim.upper is not None
+        dim = Interval(float(gap), min(dim.lower, float(gap)), max(dim.upper, float(gap)))
+    return Dimension(dim, scales, plateau)
 
 
 def _limit(radii: Floats, logs: Floats, first: int) -> float:
     """Return the log dimension that the trend across the scales leads to."""
-    own = logs[first : first + TREND_SCALES]
+    trend = logs[first : first + TREND_SCALES]
     if first and logs[first - 1] > logs[first]:
         # Noise is wearing off, and some of it is still left on the plateau.
-        return float(own.min()) - FLAT
+        return float(trend.min()) - FLAT
     # Otherwise the trend is the manifold's shape, and the dimension is its limit at radius zero.
     design = np.vander(radii[first : first + TREND_SCALES] / radii[first], 2)
     furthest = np.log(FURTHEST_TREND)
-    return float(np.clip(np.linalg.lstsq(design, own)[0][1], own[0] - furthest, own[0] + furthest))
+    return float(
+        np.clip(np.linalg.lstsq(design, trend)[0][1], trend[0] - furthest, trend[0] + furthest)
+    )
 
 
 def _by_scale(neighbours: Neighbours) -> tuple[Floats, Floats, Floats]:
@@ -125,8 +127,8 @@ def _by_scale(neighbours: Neighbours) -> tuple[Floats, Floats, Floats]:
     halves = REFERENCE_DIMS[:, None] / 2
     expected = np.diff(np.log(special.betaincinv(halves, halves, shares)) / 2, axis=1)
     logs = [
-        np.interp(-np.log(own), -np.log(reference), np.log(REFERENCE_DIMS))
-        for own, reference in zip(growth, expected.T, strict=True)
+        np.interp(-np.log(measured), -np.log(reference), np.log(REFERENCE_DIMS))
+        for measured, reference in zip(growth, expected.T, strict=True)
     ]
     middles = bands.mean(0)
     return np.exp((middles[1:] + middles[:-1]) / 2), np.array(logs), errors
@@ -145,8 +147,8 @@ def _plateau_start(logs: Floats, errors: Floats, ambient: int) -> int:
     # Noise fills every column, so a plateau that does too gives way on less evidence.
     needed = 2 if logs[first] >= np.log(ambient) - FLAT else PLATEAU_SCALES
     for later in range(first + 1, len(logs) - needed + 1):
-        own = logs[later : later + needed]
-        if np.ptp(own) <= FLAT and own.mean() <= logs[first] + np.log(NOISE_STEP):
+        run = logs[later : later + needed]
+        if np.ptp(run) <= FLAT and run.mean() <= logs[first] + np.log(NOISE_STEP):
             return later
     return first
 

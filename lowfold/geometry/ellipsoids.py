@@ -1,4 +1,4 @@
-"""Charts as flat ellipsoids: wide along the local plane, and thin across it."""
+"""Charts as local ellipsoids: wide along the local plane, and thin across it."""
 
 import torch
 from torch import Tensor
@@ -50,8 +50,8 @@ class LocalEllipsoids:
         outside = points.square().sum(1) - inside.square().sum(1)
         offsets = inside - self.centres[:, None]
         squares = (offsets @ self.planes).square()
-        heights = (offsets.square().sum(2) - squares.sum(2) + outside).clamp_min(0)
-        scores = (squares * self.along[:, None]).sum(2) + heights * self.across[:, None]
+        off_plane = (offsets.square().sum(2) - squares.sum(2) + outside).clamp_min(0)
+        scores = (squares * self.along[:, None]).sum(2) + off_plane * self.across[:, None]
         return torch.stack([scores.amin(0), outside.clamp_min(0) * self.beyond], dim=1).sqrt()
 
 
@@ -67,15 +67,15 @@ def fit_ellipsoids(rows: Tensor, weights: Tensor) -> LocalEllipsoids:
     rank = min(PLANE_AXES, axes.shape[1])
     centres = torch.stack([inside[cell].mean(0) for cell in cells])
     planes = inside.new_zeros(len(cells), axes.shape[1], rank)
-    along, heights = inside.new_zeros(len(cells), rank), inside.new_zeros(len(cells))
+    along, off_plane = inside.new_zeros(len(cells), rank), inside.new_zeros(len(cells))
     for i, cell in enumerate(cells):
         _, singular, turn = torch.linalg.svd(inside[cell] - centres[i], full_matrices=False)
         spectrum, kept = singular.square() / len(cell), min(rank, len(cell) // ROWS_AN_AXIS)
         planes[i, :, :kept] = turn[:kept].T
         along[i, :kept] = 1 / (spectrum[:kept] + floor) / max(kept, 1)
-        heights[i] = spectrum[kept:].sum() + outside[cell].mean()
+        off_plane[i] = spectrum[kept:].sum() + outside[cell].mean()
     # A chart's own few rows understate its thickness, so it borrows half from the others.
-    across = 1 / ((heights + heights.mean()) / 2 + floor)
+    across = 1 / ((off_plane + off_plane.mean()) / 2 + floor)
     centres, planes, along, across = (part.to(rows) for part in (centres, planes, along, across))
     beyond = 1 / (float(outside.mean()) + floor)
     return LocalEllipsoids(mean, weights, axes, centres, planes, along, across, beyond)

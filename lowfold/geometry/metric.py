@@ -56,7 +56,7 @@ def fit_metric(encoder: Encoder, units: Units | None = None) -> Metric:
     for column, name in enumerate(encoder.numbers):
         if is_varying[column] and name not in encoder.dates:
             series.setdefault(re.sub(r"[\d.]+", "0", name), []).append(column)
-    every = [column for own in series.values() for column in own]
+    every = [column for columns in series.values() for column in columns]
 
     def keep_proportions(columns: list[int]) -> float:
         length = scaler.scale[columns].square().mean().sqrt()
@@ -67,9 +67,9 @@ def fit_metric(encoder: Encoder, units: Units | None = None) -> Metric:
         return Metric("standardised", weights, 1.0, n_varying)
     if units == "shared" or _share_a_unit(scaler.scale[every], is_series=len(series) == 1):
         return Metric("shared", weights, keep_proportions(every), n_varying)
-    for own in series.values():
-        if len(own) >= LONG_SERIES and _share_a_unit(scaler.scale[own], is_series=True):
-            keep_proportions(own)
+    for columns in series.values():
+        if len(columns) >= LONG_SERIES and _share_a_unit(scaler.scale[columns], is_series=True):
+            keep_proportions(columns)
     return Metric("standardised", weights, 1.0, n_varying)
 
 

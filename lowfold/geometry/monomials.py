@@ -53,24 +53,24 @@ def leading_monomials(variances: Sequence[float], count: int) -> list[tuple[int,
     and the local dimension. All terms up to a degree would be far more at any useful dimension.
     """
     costs = [-math.log(min(max(variance, 1e-30), 0.99)) for variance in variances]
-    found: list[tuple[int, ...]] = []
+    terms: list[tuple[int, ...]] = []
     frontier: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
-    while frontier and len(found) < count:
+    while frontier and len(terms) < count:
         cost, term = heapq.heappop(frontier)
-        found.append(term)
+        terms.append(term)
         if len(term) < MOST_DEGREE:
             for j in range(term[-1] if term else 0, len(costs)):
                 longer = cost + costs[j] + math.log(term.count(j) + 1)
                 heapq.heappush(frontier, (longer, (*term, j)))
-    return sorted(found, key=lambda term: (len(term), term))
+    return sorted(terms, key=lambda term: (len(term), term))
 
 
 def compile_monomials(terms: Sequence[tuple[int, ...]], device: torch.device) -> Monomials:
     """Take terms in order of degree, each with its parent among them."""
     levels, below = [], {terms[0]: 0}
     for degree in range(1, len(terms[-1]) + 1):
-        own = [term for term in terms if len(term) == degree]
-        pairs = [[below[term[:-1]] for term in own], [term[-1] for term in own]]
+        of_degree = [term for term in terms if len(term) == degree]
+        pairs = [[below[term[:-1]] for term in of_degree], [term[-1] for term in of_degree]]
         levels.append(torch.tensor(pairs, device=device))
-        below = {term: i for i, term in enumerate(own)}
+        below = {term: i for i, term in enumerate(of_degree)}
     return Monomials(tuple(levels))

@@ -25,11 +25,11 @@ def find_neighbours(points: Tensor, n_anchors: int, most: int) -> Neighbours:
     """Search in double precision: on a curve, single precision cannot tell neighbours apart."""
     points = points.double()
     points = points - points.mean(0)
-    found = [
+    nearest = [
         squared_distances(anchors, points).topk(min(most + 1, len(points)), largest=False)
         for anchors in points[:n_anchors].split(ANCHORS_AT_ONCE)
     ]
-    squares, indices = (torch.cat(parts)[:, 1:] for parts in zip(*found, strict=True))
+    squares, indices = (torch.cat(parts)[:, 1:] for parts in zip(*nearest, strict=True))
     rounding = 1e-14 * float(points.norm()) ** 2 / len(points) + 1e-200
     return Neighbours(points, squares.clamp_min(rounding).sqrt(), indices)
 

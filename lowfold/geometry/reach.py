@@ -63,8 +63,8 @@ def measure_reach(neighbours: Neighbours, dim: int, length: float) -> Reach | st
     points = points @ axes
     for size in sorted(sizes):
         fits = _fit_patches(points, neighbours.indices[:N_ANCHORS, :size], dim)
-        if found := _finest_reach(fits):
-            return Reach(found.estimate * length, found.scale * length)
+        if reach := _finest_reach(fits):
+            return Reach(reach.estimate * length, reach.scale * length)
     return (
         "No bend stands out from the noise at any scale: the manifold is nearly flat, or the rows "
         "are too sparse or too noisy to trace it."

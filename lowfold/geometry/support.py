@@ -22,8 +22,8 @@ FENCE = 0.45
 MOST_ROWS = 4000
 N_FOLDS = 4
 ENOUGH_ROWS = 900
-ENOUGH_UNITS = 100
-"""Further folds are held out until this many rows and units have been scored."""
+ENOUGH_GROUPS = 100
+"""Further folds are held out until this many rows and groups have been scored."""
 
 
 @stored("fences")
@@ -61,21 +61,21 @@ class Support:
 
 
 @torch.no_grad()
-def fit_support(encoder: Encoder, rows: Tensor, units: Integers) -> Support:
-    """Lay charts on the rows, with a threshold from charts that were laid without whole units."""
+def fit_support(encoder: Encoder, rows: Tensor, groups: Integers) -> Support:
+    """Lay charts on the rows, with a threshold from charts that were laid without whole groups."""
     random = np.random.default_rng(0)
     some = random.permutation(spread_rows(len(rows), MOST_ROWS).numpy())
-    rows, own = rows[some], np.unique(units[some], return_inverse=True)[1]
+    rows, group_of = rows[some], np.unique(groups[some], return_inverse=True)[1]
     weights = fit_metric(encoder).weights.to(rows)
-    ellipsoids, n_units = fit_ellipsoids(rows, weights), int(own.max()) + 1
-    folds = random.permutation(n_units)[own] % N_FOLDS
-    scores = [ellipsoids(rows)] if n_units == 1 else []
-    for fold in range(min(N_FOLDS, n_units) if n_units > 1 else 0):
+    ellipsoids, n_groups = fit_ellipsoids(rows, weights), int(group_of.max()) + 1
+    folds = random.permutation(n_groups)[group_of] % N_FOLDS
+    scores = [ellipsoids(rows)] if n_groups == 1 else []
+    for fold in range(min(N_FOLDS, n_groups) if n_groups > 1 else 0):
         scores.append(fit_ellipsoids(rows[folds != fold], weights)(rows[folds == fold]))
-        scored = own[folds <= fold]
-        if len(scored) >= ENOUGH_ROWS and len(np.unique(scored)) >= ENOUGH_UNITS:
+        scored = group_of[folds <= fold]
+        if len(scored) >= ENOUGH_ROWS and len(np.unique(scored)) >= ENOUGH_GROUPS:
             break
-    thresholds = rows.new_tensor([_threshold(own) for own in torch.cat(scores).T])
+    thresholds = rows.new_tensor([_threshold(distances) for distances in torch.cat(scores).T])
     return Support(ellipsoids, thresholds, _fit_fences(encoder, rows))
 
 

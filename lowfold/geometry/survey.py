@@ -20,17 +20,26 @@ from lowfold.geometry.summary import GeometrySummary, is_low, linear_dimension
 from lowfold.preprocessing.encoder import fit_encoder
 
 FEWEST_ROWS = 10
-SAMPLE: dict[Effort, tuple[int, int]] = {
-    "fast": (4_000, 1_000),
-    "standard": (10_000, 2_500),
-    "thorough": (40_000, 8_000),
-}
-"""The rows measured, and how many of them have their neighbours found."""
 MOST_CELLS = 2**26
 """Very wide tables are measured on fewer rows, to bound the memory."""
 SPECTRUM_ROWS = 2000
 CHART_AXES = 64
 PROJECTED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class SurveyPreset:
+    n_rows: int
+    """The most rows measured. More show finer scales."""
+    n_anchors: int
+    """How many of them have their neighbours found. More narrow each scale's interval."""
+
+
+PRESETS: dict[Effort, SurveyPreset] = {
+    "fast": SurveyPreset(n_rows=4_000, n_anchors=1_000),
+    "standard": SurveyPreset(n_rows=10_000, n_anchors=2_500),
+    "thorough": SurveyPreset(n_rows=40_000, n_anchors=8_000),
+}
 
 
 @dataclass(frozen=True)
@@ -110,10 +119,9 @@ def survey(
     # Copies go first, so that they do not even move the columns' scales.
     distinct = np.flatnonzero(~pd.util.hash_pandas_object(frame, index=False).duplicated())
     encoder, warnings = fit_encoder(frame.iloc[distinct], named)
-    metric, (most, n_anchors) = fit_metric(encoder, units), SAMPLE[control.effort]
-    drawn = control.random("rows").permutation(distinct)[
-        : min(most, MOST_CELLS // len(metric.weights))
-    ]
+    metric, preset = fit_metric(encoder, units), PRESETS[control.effort]
+    most = min(preset.n_rows, MOST_CELLS // len(metric.weights))
+    drawn = control.random("rows").permutation(distinct)[:most]
     encoded = encoder.encode(frame.iloc[drawn], torch.float64)
     # Rows that differed only in an id are copies too.
     kept = np.sort(np.unique(encoded.hashes, return_index=True)[1])
@@ -121,16 +129,19 @@ def survey(
     points, positions = (encoded.matrix[kept] * metric.weights).to(control.device), drawn[kept]
 
     if control.part(0.2, 0.6, "measuring the dimension").late():
-        n_anchors = min(n_anchors, SAMPLE["fast"][1])
-    neighbours = find_neighbours(points, n_anchors, neighbours_needed(len(points)))
-    found, points = measure_dimension(neighbours, metric.n_varying, confidence), neighbours.points
+        preset = PRESETS["fast"]
+    neighbours = find_neighbours(points, preset.n_anchors, neighbours_needed(len(points)))
+    dimension, points = (
+        measure_dimension(neighbours, metric.n_varying, confidence),
+        neighbours.points,
+    )
     summary = GeometrySummary(
-        found.interval,
+        dimension.interval,
         len(encoder.columns),
         linear_dimension(points, SPECTRUM_ROWS),
-        is_low(found.interval, metric.n_varying),
+        is_low(dimension.interval, metric.n_varying),
     )
-    dim = max(round(found.interval.estimate), 1)
+    dim = max(round(dimension.interval.estimate), 1)
 
     reach: Reach | str = "The time budget ran out before the reach was measured."
     if not control.part(0.6, 0.8, "measuring the reach").late():
@@ -140,7 +151,7 @@ def survey(
     atlas, projection = _chart(points * metric.length, positions + 1, dim)
     by_scale, plateau = (
         [replace(scale, radius=scale.radius * metric.length) for scale in scales]
-        for scales in (found.scales, found.plateau)
+        for scales in (dimension.scales, dimension.plateau)
     )
     warnings += [*_doubts(summary, by_scale, plateau), *control.notices()]
     return Survey(

@@ -1,4 +1,4 @@
-"""Judges a policy that was made elsewhere, by four estimators."""
+"""Evaluates a policy that was made elsewhere, by four estimators."""
 
 from dataclasses import dataclass
 
@@ -50,13 +50,13 @@ def fresh_rows(
     `rows` holds the model's columns, and `frame` the log's.
     """
     acted, seen = labelled(frame, [roles.action]), np.zeros(len(frame), dtype=np.bool_)
-    if (found := model.has_seen(rows[acted])) is None:
+    if (trained_on := model.has_seen(rows[acted])) is None:
         message = (
             "The model's features have so few values that fresh rows equal training rows by "
             "chance, and this is not its own log, so no row was left out. Send only fresh rows."
         )
         return ~seen, [Notice("training_rows_kept", message)]
-    seen[acted] = found
+    seen[acted] = trained_on
     if roles.group:
         seen |= frame[roles.group].isin(frame[roles.group][seen].dropna()).to_numpy()
     if seen.any() and (~seen).sum() < FEWEST_ROWS:
@@ -91,9 +91,9 @@ def evaluate_policy(
     expected = terms.sign * rewards - terms.costs[chosen]
     rule = study.nuisances.of(chosen, expected)
     warnings = [*log.warnings, *require_support(study, rule)]
-    found = report(study, every, chosen, options.confidence, expected)
-    warnings += [*overlap_notices(found.overlap), *control.notices()]
-    return PolicyEvaluation(found, _estimators(study, rule, options.confidence), warnings)
+    measured = report(study, every, chosen, options.confidence, expected)
+    warnings += [*overlap_notices(measured.overlap), *control.notices()]
+    return PolicyEvaluation(measured, _estimators(study, rule, options.confidence), warnings)
 
 
 def _estimators(study: Study, rule: Scores, confidence: float) -> Estimators:

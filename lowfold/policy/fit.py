@@ -1,4 +1,4 @@
-"""Learns a policy from three quarters of a log, and judges it on the rest.
+"""Learns a policy from three quarters of a log, and evaluates it on the rest.
 
 Unlike a supervised model it is not then refitted to every row: its value and regret are claims
 about the very rule that is served.
@@ -53,9 +53,14 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
     )
     control.part(0.85, 0.9, "measuring its value and regret")
     capped, chosen = applied(rule, study, np.arange(len(parts)))
-    blind = require_support(study, study.nuisances.take(split.test).of(chosen[split.test]))
-    found, curve = report(study, split.test, chosen, options.confidence), None
-    warnings = [*log.warnings, *blind, *overlap_notices(found.overlap), *_unmet_caps(study, found)]
+    unsupported = require_support(study, study.nuisances.take(split.test).of(chosen[split.test]))
+    measured, curve = report(study, split.test, chosen, options.confidence), None
+    warnings = [
+        *log.warnings,
+        *unsupported,
+        *overlap_notices(measured.overlap),
+        *_unmet_caps(study, measured),
+    ]
     if options.risk_curve:
         curving = control.part(0.9, 1.0, "measuring the risk curve")
         curve = measure_value_curve(
@@ -66,12 +71,16 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
     seen = torch.from_numpy(data.feature_hashes), torch.from_numpy(parts > 0)
     model = PolicyModel(data.encoder, capped, support, *seen, data.features_repeat)
     model = with_tensors(model, Tensor.cpu)
-    return PolicyFit(model, study, split.test, chosen, found, curve, warnings + control.notices())
+    return PolicyFit(
+        model, study, split.test, chosen, measured, curve, warnings + control.notices()
+    )
 
 
-def _unmet_caps(study: Study, found: PolicyReport) -> Iterator[Notice]:
-    caps = study.terms.caps + 1 / found.n_rows
-    if over := [own.action for own, cap in zip(found.shares, caps, strict=True) if own.share > cap]:
+def _unmet_caps(study: Study, measured: PolicyReport) -> Iterator[Notice]:
+    caps = study.terms.caps + 1 / measured.n_rows
+    if over := [
+        entry.action for entry, cap in zip(measured.shares, caps, strict=True) if entry.share > cap
+    ]:
         yield Notice(
             "max_share_unmet",
             f"The action {listed(over)} is over its `max_share`: too many rows have no other "

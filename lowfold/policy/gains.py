@@ -67,7 +67,7 @@ def _odds_to_erase(nuisances: Nuisances, weights: Floats, gain: float) -> float:
     A weight 1/e may become 1 + (1/e − 1)Λ or 1 + (1/e − 1)/Λ. At worst it rises on the residuals
     that count against the gain, and falls on the others.
     """
-    movable = weights * nuisances.residuals * np.maximum(1 - 1 / nuisances.inverse, 0)
+    movable = weights * nuisances.residuals * np.maximum(1 - 1 / nuisances.inverse_propensity, 0)
     # Residuals average zero, so the two sides differ only by chance. The larger is the safer.
     side = max(np.maximum(movable, 0).mean(), np.maximum(-movable, 0).mean(), 1e-9 * abs(gain))
     return float(np.exp(np.arcsinh(gain / (2 * side)))) if gain > 0 else 1.0

@@ -103,8 +103,8 @@ def by_action(actions: Actions, name: str, given: Mapping[str, float], default: 
 
 
 def positions(actions: Actions, name: str, labels: list[Label]) -> Integers:
-    found = actions.find(pd.Series(labels))
-    if (found < 0).any():
+    places = actions.find(pd.Series(labels))
+    if (places < 0).any():
         known = listed(actions.labels, 8)
         if not isinstance(actions, Arms):
             known = f"from {actions.edges[0]:g} to {actions.edges[-1]:g}"
@@ -113,7 +113,7 @@ def positions(actions: Actions, name: str, labels: list[Label]) -> Integers:
             f"{name} has {listed([labels[found.argmin()]])}, which was never logged. "
             f"The actions are {known}.",
         )
-    return found
+    return places
 
 
 def require_two_actions(log: Log, actions: Actions) -> None:
@@ -128,13 +128,13 @@ def require_two_actions(log: Log, actions: Actions) -> None:
 
 
 def _check_propensities(log: Log, name: str) -> None:
-    chances = log.frame[name].to_numpy(np.float64, na_value=np.nan)
+    propensities = log.frame[name].to_numpy(np.float64, na_value=np.nan)
     most = np.finfo(float).max if log.roles.continuous else 1.0
-    if len(bad := np.flatnonzero(~((chances > 0) & (chances <= most)))):
-        found = "is empty" if np.isnan(chances[bad[0]]) else f"has {chances[bad[0]]:g}"
+    if len(bad := np.flatnonzero(~((propensities > 0) & (propensities <= most)))):
+        fault = "is empty" if np.isnan(propensities[bad[0]]) else f"has {chances[bad[0]]:g}"
         rule = "density, above 0" if log.roles.continuous else "probability, above 0 and at most 1"
         raise InvalidInput(
             "bad_propensity",
-            f'Propensity column "{name}" {found} in row {log.frame.index[bad[0]] + 1}. '
+            f'Propensity column "{name}" {fault} in row {log.frame.index[bad[0]] + 1}. '
             f"Each cell must be the logged action's {rule}.",
         )

@@ -66,31 +66,31 @@ class Overlap:
 
 
 def measure_overlap(study: Study, rule: Scores) -> Overlap:
-    nuisances, found = study.nuisances, []
-    weights = nuisances.inverse * nuisances.presence
+    nuisances, actions = study.nuisances, []
+    weights = nuisances.inverse_propensity * nuisances.inverse_observed
     for action, label in enumerate(study.actions.labels):
-        own = nuisances.actions == action
+        given = nuisances.actions == action
         quantiles = np.quantile(nuisances.propensities[:, action], [0.05, 0.25, 0.5, 0.75, 0.95])
-        found.append(
+        actions.append(
             ActionOverlap(
                 action=label,
-                n_rows=int(own.sum()),
-                n_missing_rewards=int((~study.log.observed[own]).sum()),
-                effective_n=_effective(weights[own]),
+                n_rows=int(given.sum()),
+                n_missing_rewards=int((~study.log.observed[given]).sum()),
+                effective_n=_effective(weights[given]),
                 supported_share=float(nuisances.supported[:, action].mean()),
-                clipped_share=float(nuisances.clipped[own].mean()),
+                clipped_share=float(nuisances.clipped[given].mean()),
                 propensity_quantiles=quantiles.tolist(),
             )
         )
     return Overlap(
-        found, _effective(rule.weights), float(nuisances.clipped.mean()), _balance(study)
+        actions, _effective(rule.weights), float(nuisances.clipped.mean()), _balance(study)
     )
 
 
 def require_support(study: Study, rule: Scores) -> list[Notice]:
     """Refuse a rule that often goes where the log has no rewards, and warn of one that may."""
-    share = rule.blind.mean()
-    named = listed(study.actions.labels[i] for i in np.unique(rule.chosen[rule.blind]))
+    share = rule.unsupported.mean()
+    named = listed(study.actions.labels[i] for i in np.unique(rule.chosen[rule.unsupported]))
     told = (
         f"On {share:.0%} of the rows the policy gives an action, {named}, that rows like them "
         "almost never got, or almost never have a reward for"
@@ -104,15 +104,15 @@ def require_support(study: Study, rule: Scores) -> list[Notice]:
 
 
 def overlap_notices(overlap: Overlap) -> Iterator[Notice]:
-    counts = {one.action: one.n_rows - one.n_missing_rewards for one in overlap.actions}
+    counts = {entry.action: entry.n_rows - entry.n_missing_rewards for entry in overlap.actions}
     if rare := {action: n for action, n in counts.items() if n < FEWEST_AN_ACTION}:
         told = ", ".join(f"{listed([action])} has {n}" for action, n in list(rare.items())[:10])
         message = f"An action needs {FEWEST_AN_ACTION} rewards to be valued or chosen: {told}."
         yield Notice("rare_actions", message)
     if weak := [
-        one.action
-        for one in overlap.actions
-        if one.supported_share < 1 - WORTH_TELLING and one.action not in rare
+        entry.action
+        for entry in overlap.actions
+        if entry.supported_share < 1 - WORTH_TELLING and entry.action not in rare
     ]:
         yield Notice(
             "weak_overlap",
@@ -120,7 +120,7 @@ def overlap_notices(overlap: Overlap) -> Iterator[Notice]:
             "not give it to them. Its value as a fixed action has a wider interval, or is null "
             f"where they are over {MOST_UNSUPPORTED:.0%} of the rows. See `overlap.actions`.",
         )
-    if missing := sum(one.n_missing_rewards for one in overlap.actions):
+    if missing := sum(entry.n_missing_rewards for entry in overlap.actions):
         yield Notice(
             "missing_rewards",
             f"{missing} rows have no reward. Rows like them are weighted to stand in, which "
@@ -135,8 +135,8 @@ def _effective(weights: Floats) -> float:
 def _balance(study: Study) -> list[Balance]:
     nuisances, data = study.nuisances, study.log.data
     marks = nuisances.actions == np.flatnonzero(study.logging.usable.numpy())[:, None]
-    weighted = marks * nuisances.inverse * nuisances.presence
-    shares = np.vstack([own / own.sum(1, keepdims=True) for own in (marks, weighted)])
+    weighted = marks * nuisances.inverse_propensity * nuisances.inverse_observed
+    shares = np.vstack([counts / counts.sum(1, keepdims=True) for counts in (marks, weighted)])
     shifts = (torch.from_numpy(shares).float() @ data.rows - data.rows.mean(0)).abs()
     gaps = (shifts / (data.rows.std(0) + 1e-6)).view(2, len(marks), -1).amax(1).numpy()
     by_column = np.zeros((len(data.encoder.columns), 2))

@@ -67,12 +67,14 @@ def local_regret(
         advantage = nuisances.of(np.where(supported, action, chosen)) - rule
         values = nuisances.values(advantage) / len(nuisances)
         by_noise = np.square(advantage.weights / len(nuisances)) * nuisances.noise
-        own = np.maximum(
+        by_cell = np.maximum(
             np.bincount(cells, np.square(values - values.mean())), np.bincount(cells, by_noise)
         )
         gains.append(np.bincount(cells, values).astype(np.float64))
         # Rows of one group err together, which only the whole mean's error shows.
-        variances.append(own * max(estimator.error(advantage) ** 2 / (own.sum() + 1e-300), 1.0))
+        variances.append(
+            by_cell * max(estimator.error(advantage) ** 2 / (by_cell.sum() + 1e-300), 1.0)
+        )
         allowance = max(allowance, estimator.allowance(advantage))
     # A root is under each of its tangents, which lets every cell be settled on its own.
     largest = np.sqrt(np.max(variances, axis=0).sum()) + 1e-150
@@ -118,7 +120,7 @@ def _neighbour_products(nuisances: Nuisances, points: Tensor) -> tuple[Floats, f
     contrasts = torch.from_numpy(nuisances.expected - nuisances.expected.mean(1, keepdims=True))
     residuals = torch.from_numpy(nuisances.residuals)
     keys = nuisances.folds * nuisances.expected.shape[1] + nuisances.actions
-    usable = (nuisances.presence > 0) & nuisances.supported.max(0)[nuisances.actions]
+    usable = (nuisances.inverse_observed > 0) & nuisances.supported.max(0)[nuisances.actions]
     products, gaps = [], []
     for key in np.unique(keys[usable]):
         rows = torch.from_numpy(np.flatnonzero(usable & (keys == key)))
@@ -145,7 +147,7 @@ def _most_missed(nuisances: Nuisances, expected: Floats, greedy: Integers, budge
     """
     some = spread_rows(len(greedy), 20_000).numpy()
     rows, greedy = np.arange(len(some)), greedy[some]
-    present = (nuisances.presence > 0).mean()
+    present = (nuisances.inverse_observed > 0).mean()
     inverse = 1 / np.maximum(nuisances.propensities[some] * present, 1e-12)
     costs = inverse + inverse[rows, greedy, None]
     costs[rows, greedy] = 0

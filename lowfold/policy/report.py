@@ -1,4 +1,4 @@
-"""Judges a rule, learnt or given, and puts the figures in the user's sign and labels."""
+"""Evaluates a rule, learnt or given, and puts the figures in the user's sign and labels."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -140,9 +140,9 @@ def report(
     valued = np.flatnonzero(known.mean(0) >= 1 - MOST_UNSUPPORTED).tolist()
 
     def ends(scores: Scores, *actions: int) -> tuple[float | None, float | None, float | None]:
-        found = whole.interval(scores).affine(sign)
+        value = whole.interval(scores).affine(sign)
         return (
-            (found.estimate, found.lower, found.upper) if {*actions} <= {*valued} else (None,) * 3
+            (value.estimate, value.lower, value.upper) if {*actions} <= {*valued} else (None,) * 3
         )
 
     fixed = whole.nuisances.of
@@ -155,14 +155,14 @@ def report(
     best = max(valued, key=lambda i: whole.mean(fixed(i)), default=None)
     randomised = study.log.roles.propensity is not None
     shares = [
-        np.bincount(own, minlength=len(labels)) / len(own)
-        for own in (chosen, whole.nuisances.actions)
+        np.bincount(given, minlength=len(labels)) / len(given)
+        for given in (chosen, whole.nuisances.actions)
     ]
     return PolicyReport(
         value=estimator.interval(rule).affine(sign),
         logging_value=whole.interval(whole.nuisances.of_logging()).affine(sign),
         gain=gain,
-        shares=[Share(*own) for own in zip(labels, *np.array(shares).tolist(), strict=True)],
+        shares=[Share(*fields) for fields in zip(labels, *np.array(shares).tolist(), strict=True)],
         action_values=values,
         effects=effects,
         dose_response=_dose_response(study, values),
@@ -185,12 +185,12 @@ def _regret(
     chosen: Integers,
     valued: list[int],
 ) -> Regret:
-    def against(reference: Label, kind: Literal["action", "logging"], own: Scores) -> Reference:
+    def against(reference: Label, kind: Literal["action", "logging"], rival: Scores) -> Reference:
         return Reference(
             reference,
             kind,
-            estimator.mean(own - rule),
-            estimator.upper(own - rule, len(valued) + 1),
+            estimator.mean(rival - rule),
+            estimator.upper(rival - rule, len(valued) + 1),
         )
 
     references = [
@@ -212,8 +212,8 @@ def _between_doses(study: Study, judged: Integers) -> float:
     fine = np.linspace(doses.edges[:-1], doses.edges[1:], 5).ravel()
     heads = study.rewards.scores[judged]
     best = [
-        (study.terms.sign * study.log.reward.decode(heads @ doses.mask(pd.Series(own)).T)).amax(1)
-        for own in (np.r_[fine, doses.labels], doses.labels)
+        (study.terms.sign * study.log.reward.decode(heads @ doses.mask(pd.Series(grid)).T)).amax(1)
+        for grid in (np.r_[fine, doses.labels], doses.labels)
     ]
     return 2 * float((best[0] - best[1]).mean())
 
@@ -225,10 +225,10 @@ def _dose_response(study: Study, values: list[ActionValue]) -> list[DosePoint] |
     return [
         DosePoint(
             dose,
-            None if own.estimate is None else Interval(own.estimate, own.lower, own.upper),
+            None if value.estimate is None else Interval(value.estimate, value.lower, value.upper),
             edges[i],
             edges[i + 1],
             float(fitted[i]),
         )
-        for i, (dose, own) in enumerate(zip(study.actions.labels, values, strict=True))
+        for i, (dose, value) in enumerate(zip(study.actions.labels, values, strict=True))
     ]

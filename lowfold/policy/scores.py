@@ -10,7 +10,7 @@ from scipy import special
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.intervals import Averager, Interval
 
-LEAST_EXPOSED = 0.005
+LEAST_PROPENSITY = 0.005
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,12 @@ class Scores:
 
     direct: Floats
     weights: Floats
-    drift: Floats
+    binning_bias: Floats
     """By the reward model, what an interval's doses add to the reward of its middle one."""
     chosen: Integers
-    blind: Flags
+    unsupported: Flags
     """Where the log has no rewards for the action chosen."""
-    exposure: Floats
+    squared_weight: Floats
     """The squared weight to be expected on the row, before its action is drawn."""
 
     def __sub__(self, other: "Scores") -> "Scores":
@@ -32,10 +32,10 @@ class Scores:
         return Scores(
             self.direct - other.direct,
             self.weights - other.weights,
-            self.drift - other.drift,
+            self.binning_bias - other.binning_bias,
             self.chosen,
-            (self.blind | other.blind) & differ,
-            (self.exposure + other.exposure) * differ,
+            (self.unsupported | other.unsupported) & differ,
+            (self.squared_weight + other.squared_weight) * differ,
         )
 
 
@@ -51,13 +51,13 @@ class Nuisances:
     """Zero where the reward is missing."""
     noise: Floats
     """The residual's variance under the row's action."""
-    presence: Floats
-    """One over the chance of having a reward, or zero where it is missing."""
+    inverse_observed: Floats
+    """One over the probability of having a reward, or zero where it is missing."""
     recorded: Flags
     """(rows, actions): whether such a row's reward is ever there."""
     propensities: Floats
     """(rows, actions), estimated."""
-    inverse: Floats
+    inverse_propensity: Floats
     """One over the logged action's propensity, clipped."""
     clipped: Flags
     supported: Flags
@@ -75,16 +75,23 @@ class Nuisances:
         """Score a rule. `expected` is for doses that are not their intervals' middles."""
         rows, chosen = np.arange(len(self)), np.broadcast_to(chosen, len(self))
         direct = self.expected[rows, chosen] if expected is None else expected
-        weights = (self.actions == chosen) * self.inverse * self.presence
-        blind = ~(self.supported[rows, chosen] & self.recorded[rows, chosen])
-        drift = weights * (self.expected_as_logged - direct)
-        exposure = ~blind / np.maximum(self.propensities[rows, chosen], LEAST_EXPOSED)
-        return Scores(direct, weights, drift, chosen, blind, exposure)
+        weights = (self.actions == chosen) * self.inverse_propensity * self.inverse_observed
+        unsupported = ~(self.supported[rows, chosen] & self.recorded[rows, chosen])
+        binning_bias = weights * (self.expected_as_logged - direct)
+        squared_weight = ~unsupported / np.maximum(
+            self.propensities[rows, chosen], LEAST_PROPENSITY
+        )
+        return Scores(direct, weights, binning_bias, chosen, unsupported, squared_weight)
 
     def of_logging(self) -> Scores:
-        blind, nothing = ~self.recorded[np.arange(len(self)), self.actions], np.zeros(len(self))
+        unsupported, nothing = (
+            ~self.recorded[np.arange(len(self)), self.actions],
+            np.zeros(len(self)),
+        )
         chosen = np.full(len(self), -1)
-        return Scores(self.expected_as_logged, self.presence, nothing, chosen, blind, nothing)
+        return Scores(
+            self.expected_as_logged, self.inverse_observed, nothing, chosen, unsupported, nothing
+        )
 
     def values(self, scores: Scores) -> Floats:
         return scores.direct + scores.weights * self.residuals
@@ -107,13 +114,18 @@ class ValueEstimator:
         With a rare action, no row may agree at all, and so none can show the model to be wrong.
         """
         noise = self.nuisances.noise
-        by_noise = max(np.square(scores.weights) @ noise, scores.exposure.sum() * noise.mean())
+        by_noise = max(
+            np.square(scores.weights) @ noise, scores.squared_weight.sum() * noise.mean()
+        )
         by_values = self.rows.standard_error(self.nuisances.values(scores))
         return max(by_values, float(by_noise) ** 0.5 / len(noise))
 
     def allowance(self, scores: Scores) -> float:
         """Allow for the width of a dose's interval, and for rows where only the model speaks."""
-        return abs(self.rows.mean(scores.drift)) + float(scores.blind.mean()) * self._spread
+        return (
+            abs(self.rows.mean(scores.binning_bias))
+            + float(scores.unsupported.mean()) * self._spread
+        )
 
     def interval(self, scores: Scores) -> Interval:
         margin = self.rows.critical_value * self.error(scores) + self.allowance(scores)
@@ -138,5 +150,5 @@ def residual_noise(actions: Integers, residuals: Floats, observed: Flags) -> Flo
     squares = np.square(residuals[observed])
     pooled = squares.mean() + 1e-300
     prior_rows = 3 * np.square(squares / pooled).mean() + 1
-    totals, counts = (np.bincount(actions, own) for own in (np.square(residuals), observed))
+    totals, counts = (np.bincount(actions, weights) for weights in (np.square(residuals), observed))
     return np.asarray((totals + prior_rows * pooled) / (counts + prior_rows))[actions]

@@ -51,7 +51,7 @@ class Study:
         return self.rewards.setting.scaling
 
     def points(self, rows: Integers) -> Tensor:
-        """Return these rows in the geometry's units. A learner's view could hide its own errors."""
+        """Return these rows in the geometry's units. A learner's representation could hide its own errors."""
         return self.log.data.rows[rows] * fit_metric(self.log.data.encoder).weights.float()
 
 
@@ -69,16 +69,16 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
         part = control.part(start, start + 0.25, "learning how actions were chosen").as_one_stage()
         return fit_propensities(log, actions, learn, scaling, part)
 
-    chances = logging(0.0) if early else None
+    propensities = logging(0.0) if early else None
     start, final = 0.25 * early, len(learn) < len(log.rewards) and control.effort != "fast"
     part = control.part(start, start + 0.7, "learning the rewards").as_one_stage()
     rewards = fit_rewards(log, actions, learn, scaling, part, final)
     actions = settle_intervals(log, actions, rewards)
-    chances, terms = chances or logging(0.7), _terms(log, actions, goal)
+    propensities, terms = propensities or logging(0.7), _terms(log, actions, goal)
     part = control.part(0.95, 1.0, "weighting for missing rewards").as_one_stage()
     present = presence(log, actions, learn, scaling, part)
-    nuisances = _nuisances(log, actions, terms, rewards, chances, present)
-    return Study(log, actions, terms, geometry, rewards, chances.model, nuisances)
+    nuisances = _nuisances(log, actions, terms, rewards, propensities, present)
+    return Study(log, actions, terms, geometry, rewards, propensities.model, nuisances)
 
 
 def _terms(log: Log, actions: Actions, goal: Goal) -> Terms:
@@ -102,13 +102,13 @@ def _nuisances(
     actions: Actions,
     terms: Terms,
     rewards: CrossFit,
-    chances: Propensities,
+    propensities: Propensities,
     present: tuple[Floats, Flags],
 ) -> Nuisances:
     given, heads = actions.find(log.logged), rewards.scores
     as_logged = rewards_of(log.reward, heads, actions, log.logged)
     residuals = terms.sign * (log.rewards - as_logged) * log.observed
-    floors = chances.model.floors.numpy()[given]
+    floors = propensities.model.floors.numpy()[given]
     return Nuisances(
         actions=given,
         expected=terms.sign * log.reward.decode(heads @ every_mask(actions).T).numpy()
@@ -116,12 +116,12 @@ def _nuisances(
         expected_as_logged=terms.sign * as_logged - terms.costs[given],
         residuals=residuals,
         noise=residual_noise(given, residuals, log.observed),
-        presence=log.observed / present[0],
+        inverse_observed=log.observed / present[0],
         recorded=present[1],
-        propensities=chances.every.numpy(),
-        inverse=1 / np.maximum(chances.logged, floors),
-        clipped=chances.logged < floors,
-        supported=chances.model.supported(chances.every).numpy(),
+        propensities=propensities.every.numpy(),
+        inverse_propensity=1 / np.maximum(propensities.logged, floors),
+        clipped=propensities.logged < floors,
+        supported=propensities.model.supported(propensities.every).numpy(),
         groups=log.data.groups,
         folds=rewards.folds,
     )

@@ -78,10 +78,10 @@ class Generator:
 
     @cached_property
     def _spread(self) -> float:
-        own = self.definition
-        if own.kind != "regression" or own.truth is None:
+        problem = self.definition
+        if problem.kind != "regression" or problem.truth is None:
             return 1.0
-        return float(own.truth(own.latent(200_000, np.random.default_rng(0))).std())
+        return float(problem.truth(problem.latent(200_000, np.random.default_rng(0))).std())
 
     def _draw(self, n_rows: int, random: np.random.Generator) -> Draw:
         latent = self.definition.latent(n_rows, random)
@@ -99,10 +99,14 @@ class Generator:
             case "classification":
                 return {"target": (random.uniform(size=n_rows) < self.truth(latent)).astype(int)}
             case "bandit":
-                chances = 0.8 * special.softmax(latent, axis=1) + 0.05
-                actions = random.multinomial(1, chances).argmax(1)
+                propensities = 0.8 * special.softmax(latent, axis=1) + 0.05
+                actions = random.multinomial(1, propensities).argmax(1)
                 reward = self.rewards(latent, actions) + noise
-                return {"action": actions, "propensity": chances[rows, actions], "reward": reward}
+                return {
+                    "action": actions,
+                    "propensity": propensities[rows, actions],
+                    "reward": reward,
+                }
             case "dose":
                 logging = stats.beta(1.5 + latent[:, 0] / 1.5, 1.5 - latent[:, 0] / 1.5)
                 doses = np.asarray(logging.rvs(n_rows, random_state=random))

@@ -32,7 +32,7 @@ class LatentProblem:
     latent: Callable[[int, np.random.Generator], Floats]
     """Draws (rows, coordinates)."""
     truth: Callable[[Floats], Floats] | None = None
-    """The noiseless target, the chance of class 1, each action's mean reward, or the best dose."""
+    """The noiseless target, the probability of class 1, each action's mean reward, or the best dose."""
     noise: float = 0.1
     """Zero where there is no number to add it to."""
 
@@ -105,7 +105,7 @@ def _kink_and_bump(z: Floats) -> Floats:
     return np.asarray(abs(np.sin(s + t)) + 2 * np.exp(8 * (np.cos(s - 1) + np.cos(t - 1) - 2)))
 
 
-def _class_chance(z: Floats) -> Floats:
+def _class_probability(z: Floats) -> Floats:
     return np.asarray(expit(3 * _torus_target(z)))
 
 
@@ -131,7 +131,7 @@ PROBLEMS: dict[Name, LatentProblem] = {
     "sphere": LatentProblem("regression", 4, _sphere(4), _sphere_target),
     "cube": LatentProblem("regression", 8, _cube, _cube_target),
     "besov": LatentProblem("regression", 2, _angles(2), _kink_and_bump),
-    "two_class": LatentProblem("classification", 2, _angles(2), _class_chance, noise=0),
+    "two_class": LatentProblem("classification", 2, _angles(2), _class_probability, noise=0),
     "bandit": LatentProblem("bandit", 3, _sphere(3), _action_rewards, noise=0.5),
     "dose": LatentProblem("dose", 3, _sphere(3), _best_dose, noise=0.3),
     "ring": LatentProblem("distribution", 2, _ring, noise=0),

@@ -71,8 +71,8 @@ def test_confounding_of_the_stated_strength_erases_the_gain():
     found = nuisances(log)
     estimator, rule = ValueEstimator(found, 0.95), found.of(means(log).argmax(1))
     odds = confounding(estimator, rule, 1).against_logging
-    moved = 1 + (found.inverse - 1) * odds ** -np.sign(found.residuals)
-    worst = replace(found, inverse=moved).of(means(log).argmax(1))
+    moved = 1 + (found.inverse_propensity - 1) * odds ** -np.sign(found.residuals)
+    worst = replace(found, inverse_propensity=moved).of(means(log).argmax(1))
     assert odds > 2
     assert estimator.mean(worst - found.of_logging()) == pytest.approx(0, abs=0.01)
 
