@@ -30,10 +30,11 @@ from app.settings import Settings
 from app.tables.columns import ColumnType
 from app.tables.frames import frame_of, table_of
 from app.tables.writing import write_parquet
-from app.tasks.contract import Outcome, SavedModel, Work
+from app.tasks.contract import Outcome, Work
 from app.tasks.registry import TASKS
 from lowfold.control import Progress
 from lowfold.errors import InvalidInput, LowfoldError
+from lowfold.serving.card import SavedModel
 from workers.outages import outlast
 from workers.protocol import (
     FILES_EXPIRED,
@@ -149,7 +150,7 @@ class Runner:
     def _stage_model(self, workspace_id: str, model: SavedModel) -> StagedModel:
         description = model.description.encode()
         return StagedModel(
-            card=model.card.model_dump(mode="json"),
+            card=model.card.to_json(),
             description_blob_id=self._stage_file(workspace_id, io.BytesIO(description)),
             weights_blob_id=self._stage_file(workspace_id, io.BytesIO(model.weights)),
             size=len(description) + len(model.weights),

@@ -18,9 +18,10 @@ from app.jobs.fleet import waiting_stage
 from app.jobs.records import ACTIVE, ANY_QUEUE, CUDA_QUEUE, JobRecord
 from app.models import service as models
 from app.tables.columns import Column
-from app.tasks.contract import ModelCard, Source, Spec
+from app.tasks.contract import Source, Spec
 from app.tasks.registry import TASKS
 from lowfold.errors import TooMany
+from lowfold.serving.card import ModelCard
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def submit(db: Database, creation: Creation, spec: Spec, max_queued: int) -> Job
         model_id = card = None
         if (name := getattr(spec, "model_id", None)) is not None:
             model = models.resolve(session, workspace_id, name, lock=True)
-            model_id, card = model.id, ModelCard.model_validate(model.card)
+            model_id, card = model.id, ModelCard.from_json(model.card)
             spec = spec.model_copy(update={"model_id": model_id})
         source = Source(dataset.n_rows, datasets.stored(dataset).columns, card)
         spec = TASKS[spec.task].check(spec, source)

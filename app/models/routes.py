@@ -17,11 +17,11 @@ from app.models.schemas import Evaluation, Model, Predictions, PredictOptions, R
 from app.tables.columns import ColumnType
 from app.tables.frames import frame_of, table_of
 from app.tables.table import Table
-from app.tasks.contract import ModelCard
 from app.web.downloads import JSON, TABLE_FORMATS, Format, negotiate, send_json
 from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
 from app.web.paging import After, Limit, Page, page_of
+from lowfold.serving.card import ModelCard
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
@@ -159,7 +159,7 @@ async def evaluate(
 
 def _types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
     if model.card["generates"]:
-        ModelCard.model_validate(model.card).require_predictor()
+        ModelCard.from_json(model.card).require_predictor()
     return {column["name"]: column["type"] for column in model.card[part]}
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, create_model, model_validator
 from app.datasets.schemas import ReadQuery
 from app.db.records import JsonObject
 from app.models.records import ModelRecord
-from app.tasks.contract import ModelCard, Schema
+from app.tasks.contract import CardSchema, Schema
 from app.tasks.registry import TASKS
 from app.web.downloads import RAW_CSV
 from app.web.openapi import DocumentedAs
@@ -18,7 +18,7 @@ from lowfold.errors import Notice
 _SERVINGS = [task.serving for task in TASKS.values() if task.serving]
 
 
-class Model(ModelCard):
+class Model(CardSchema):
     """A fitted model. It outlives its job and its data set."""
 
     id: str

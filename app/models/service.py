@@ -13,9 +13,10 @@ from app.db.errors import NotFound
 from app.db.records import new_id
 from app.jobs.records import refuse_if_in_use
 from app.models.records import MODEL_PREFIX, AliasRecord, ModelRecord
-from app.tasks.contract import ModelCard, Sampler, SavedModel, ServedModel
+from app.tasks.contract import Sampler, ServedModel
 from app.tasks.registry import TASKS
 from lowfold.errors import InvalidInput
+from lowfold.serving.card import ModelCard, SavedModel
 
 _ALIASED = (
     select(AliasRecord.model_id)
@@ -60,7 +61,7 @@ def read(db: Database, model: ModelRecord) -> SavedModel:
         blobs.open_blob(db, model.description_blob_id) as description,
         blobs.open_blob(db, model.weights_blob_id) as weights,
     ):
-        card = ModelCard.model_validate(model.card)
+        card = ModelCard.from_json(model.card)
         return SavedModel(card, description.read().decode(), weights.read())
 
 

@@ -3,9 +3,9 @@
 import math
 import re
 
-from app.tasks.contract import Label
 from app.tasks.supervised.serving import label_text
 from lowfold.intervals import Interval
+from lowfold.serving.card import Label
 
 USUAL_DIGITS = 3
 MOST_DIGITS = 12

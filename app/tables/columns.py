@@ -1,10 +1,8 @@
 """The summary of a column, which is all that a spec is checked against."""
 
-from typing import Literal
-
 from pydantic import BaseModel, ConfigDict
 
-ColumnType = Literal["number", "integer", "boolean", "category", "datetime"]
+from lowfold.serving.card import ColumnType as ColumnType
 
 
 class Column(BaseModel):

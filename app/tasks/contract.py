@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.tables.columns import Column, ColumnType
 from lowfold.control import Reporter
-from lowfold.errors import InvalidInput, Notice
+from lowfold.errors import Notice
+from lowfold.serving.card import Label, ModelCard, ModelColumn, SavedModel
 from lowfold.synthetic.generator import Generator
 
-Label = bool | int | float | str
 Cell = Label | None
 
 
@@ -37,17 +37,8 @@ class Spec(Schema):
     """Where to run. `auto` takes a GPU when the worker has one."""
 
 
-class ModelColumn(Schema):
-    """A column that a model reads."""
-
-    name: str
-    """The column's name. Columns are matched by name, in any order."""
-    type: ColumnType
-    """How its cells are read."""
-
-
-class ModelCard(Schema):
-    """What a caller needs to know to use a model."""
+class CardSchema(Schema):
+    """A `ModelCard` as the API shows it."""
 
     task: str
     """The task that made it."""
@@ -61,22 +52,6 @@ class ModelCard(Schema):
     """Whether each prediction's fields are keyed by target, as when `target` is a list."""
     generates: bool = False
     """Whether it generates rows, through `sample`, in place of predicting."""
-
-    def require_predictor(self) -> None:
-        if self.generates:
-            raise InvalidInput(
-                "cannot_predict",
-                "This model generates rows and predicts nothing. Call its `sample`.",
-            )
-
-
-@dataclass(frozen=True)
-class SavedModel:
-    """A model as it is stored: `description` is JSON text and `weights` a safetensors file."""
-
-    card: ModelCard
-    description: str
-    weights: bytes
 
 
 class Predictions(Protocol):

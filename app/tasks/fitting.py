@@ -9,11 +9,12 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from app.tables.columns import Column, ColumnType
-from app.tasks.contract import ModelColumn, Spec, Work
+from app.tasks.contract import Spec, Work
 from lowfold.control import Control, Effort
 from lowfold.errors import InvalidInput, listed
 from lowfold.learners.options import Options
 from lowfold.selection.splits import FEWEST_GROUPS
+from lowfold.serving.card import ModelColumn
 from lowfold.supervised.dataset import require_rows
 
 NUMBERS: tuple[ColumnType, ...] = ("number", "integer", "boolean")

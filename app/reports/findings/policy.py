@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from app.reports.finished import Finished
 from app.reports.wording import above, below, count, interval, number, percent, quoted
-from app.tasks.contract import Label
 from app.tasks.policy.schemas import JudgedPolicy, LogSpec, PolicyResult
 from lowfold.policy.report import Reference
 from lowfold.policy.tree import Condition
+from lowfold.serving.card import Label
 
 Policy = Finished[LogSpec, JudgedPolicy]
 

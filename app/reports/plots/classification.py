@@ -20,9 +20,9 @@ from app.reports.plots.plot import (
 )
 from app.reports.plots.regression import importance
 from app.reports.wording import quoted, visible
-from app.tasks.contract import Label
 from app.tasks.supervised.serving import label_text
 from lowfold.intervals import Averager
+from lowfold.serving.card import Label
 
 MOST_LABELS = 10
 OTHERS = "..."

@@ -8,9 +8,9 @@ import pandas as pd
 
 from app.tasks.answers import by_name, placed_records, placement, value_columns
 from app.tasks.construction.schemas import ConstructionEvaluation
-from app.tasks.contract import ModelCard, SavedModel
 from lowfold.construction.model import ConstructedModel, Prediction
 from lowfold.errors import Notice
+from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.storage import for_serving, unpack
 
 

@@ -9,10 +9,11 @@ from app.tables.columns import Column, ColumnType
 from app.tasks.construction import schemas
 from app.tasks.construction.schemas import ConstructionSpec
 from app.tasks.construction.serving import ServedConstruction
-from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Source, Task, Work
+from app.tasks.contract import Outcome, Serving, Source, Task, Work
 from app.tasks.fitting import EXAMPLE, NUMBERS, Columns, card_columns, require_learnable
 from lowfold.construction.fit import ConstructionGoal, construct
 from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.storage import pack
 from lowfold.supervised.dataset import Roles
 

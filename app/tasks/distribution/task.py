@@ -1,6 +1,6 @@
 """Runs `distribution` jobs."""
 
-from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Source, Task, Work
+from app.tasks.contract import Outcome, Serving, Source, Task, Work
 from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
 from app.tasks.distribution.serving import ServedDistribution
 from app.tasks.fitting import EXAMPLE, Columns, card_columns
@@ -8,6 +8,7 @@ from lowfold.distribution.fit import Form, read_table, require_rows, train_gener
 from lowfold.distribution.report import copying_notices, measure_distance_curve, report
 from lowfold.errors import InvalidInput
 from lowfold.risk_curve import NO_RISK_CURVE
+from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.storage import pack
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from app.tasks.answers import PlacedPrediction
-from app.tasks.contract import Label, Schema
+from app.tasks.contract import Schema
 from app.tasks.fitting import SizedSpec
 from lowfold.control import CurvePoint
 from lowfold.geometry.summary import GeometrySummary
@@ -18,6 +18,7 @@ from lowfold.policy.report import ActionValue, DosePoint, Effect, Regret, Share
 from lowfold.policy.tree import Tree
 from lowfold.policy.truth import PolicyTruth
 from lowfold.risk_curve import RiskCurve
+from lowfold.serving.card import Label
 
 
 class LogSpec(SizedSpec):

@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from app.tasks.answers import by_name, placed_records, placement, value_columns
-from app.tasks.contract import Label, ModelCard, SavedModel, Schema
+from app.tasks.contract import Schema
 from app.tasks.supervised.serving import label_text
 from lowfold.errors import InvalidInput, Notice
 from lowfold.policy.model import Decisions, PolicyModel
+from lowfold.serving.card import Label, ModelCard, SavedModel
 from lowfold.storage import for_serving, unpack
 
 

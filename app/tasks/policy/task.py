@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Task, Work
+from app.tasks.contract import Outcome, Serving, Task, Work
 from app.tasks.fitting import EXAMPLE, card_columns
 from app.tasks.policy import schemas
 from app.tasks.policy.checks import check_evaluation, check_policy, plan
@@ -14,6 +14,7 @@ from lowfold.policy.evaluation import evaluate_policy, fresh_rows
 from lowfold.policy.fit import PolicyFit, fit_policy
 from lowfold.policy.log import read_log
 from lowfold.policy.truth import policy_truth
+from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.storage import pack
 
 

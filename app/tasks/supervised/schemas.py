@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from app.tasks.answers import PlacedPrediction
-from app.tasks.contract import Label, Schema
+from app.tasks.contract import Schema
 from app.tasks.fitting import SizedSpec
 from lowfold.control import CurvePoint
 from lowfold.errors import Notice
@@ -14,6 +14,7 @@ from lowfold.geometry.summary import GeometrySummary
 from lowfold.intervals import Interval
 from lowfold.learners.options import Network, Options
 from lowfold.risk_curve import RiskCurve
+from lowfold.serving.card import Label
 from lowfold.supervised.architecture import Architecture
 from lowfold.supervised.importance import Importance
 from lowfold.supervised.metrics import ClassificationMetrics, RegressionMetrics

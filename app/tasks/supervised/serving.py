@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from app.tasks.answers import by_name, placed_records, placement, value_columns
-from app.tasks.contract import Label, ModelCard, SavedModel, Schema
+from app.tasks.contract import Schema
 from app.tasks.supervised.schemas import ClassificationEvaluation, RegressionEvaluation
 from lowfold.arrays import Floats
 from lowfold.errors import Notice
+from lowfold.serving.card import Label, ModelCard, SavedModel
 from lowfold.storage import for_serving, unpack
 from lowfold.supervised.model import Prediction, SupervisedModel
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from app.tables.columns import ColumnType
 from app.tasks.answers import value_columns
-from app.tasks.contract import ModelCard, Outcome, SavedModel, Serving, Task, Work
+from app.tasks.contract import Outcome, Serving, Task, Work
 from app.tasks.fitting import EXAMPLE, card_columns
 from app.tasks.supervised import schemas
 from app.tasks.supervised.checks import AnySpec, check, plan
@@ -16,6 +16,7 @@ from app.tasks.supervised.serving import ServedSupervised, label_columns
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.preprocessing.targets import ClassTarget
+from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.storage import pack
 from lowfold.supervised.architecture import describe
 from lowfold.supervised.fit import SupervisedFit, fit_supervised

@@ -1,0 +1,1 @@
+"""Stored models in use: the code that both the service and `lowfold.load` answer with."""

@@ -1,0 +1,64 @@
+"""What a model reads and answers, and the three pieces that it is stored as."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+from lowfold.errors import InvalidInput
+
+ColumnType = Literal["number", "integer", "boolean", "category", "datetime"]
+Label = bool | int | float | str
+
+
+@dataclass(frozen=True)
+class ModelColumn:
+    """A column that a model reads."""
+
+    name: str
+    """The column's name. Columns are matched by name, in any order."""
+    type: ColumnType
+    """How its cells are read."""
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """What a caller needs to know to use a model. Its field names are stored."""
+
+    task: str
+    columns: list[ModelColumn]
+    """The columns that it needs to predict."""
+    targets: list[ModelColumn]
+    """The columns that it generates, or that it predicts and `evaluate` needs as well."""
+    labels: list[Label] | None = None
+    """The classes of a classifier, or the actions of a policy."""
+    keyed: bool = False
+    """Whether each prediction's fields are keyed by target, as when `target` is a list."""
+    generates: bool = False
+    """Whether it generates rows, through `sample`, in place of predicting."""
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        columns = {
+            part: [ModelColumn(**column) for column in fields[part]]
+            for part in ("columns", "targets")
+        }
+        return cls(**{**fields, **columns})
+
+    def require_predictor(self) -> None:
+        if self.generates:
+            raise InvalidInput(
+                "cannot_predict",
+                "This model generates rows and predicts nothing. Call its `sample`.",
+            )
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model as it is stored: `description` and `weights` are what `storage.pack` returns."""
+
+    card: ModelCard
+    description: str = field(repr=False)
+    weights: bytes = field(repr=False)
