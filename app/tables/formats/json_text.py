@@ -29,6 +29,8 @@ def find_in_json(text: Text, source: Source) -> Found:
             "invalid_json",
             f"The JSON is not valid at line {error.lineno}, column {error.colno}: {error.msg}.",
         ) from None
+    except InvalidInput:  # It is a ValueError too.
+        raise
     except ValueError:
         raise InvalidInput("invalid_json", "The JSON has a number too long to read.") from None
     if len(rows) == 1 and source.reading.options.format != "jsonl":
