@@ -1,4 +1,9 @@
-"""The manual's examples run as they are printed. Their jobs are also OpenAPI's examples."""
+"""The manual's examples run as they are printed. Their jobs are also OpenAPI's examples.
+
+A page with Python needs no test of its own. Its `python` blocks are run in order as one program,
+with `LOWFOLD_URL` and `LOWFOLD_API_KEY` set, in a folder that holds `spectra.csv` (channels, and
+the target `fat`) and `new.csv` (channels only).
+"""
 
 import io
 import json
@@ -16,16 +21,30 @@ from app.auth.service import create_key, new_secret
 from app.tasks.registry import TASKS
 from tests.calls import ok, refused
 from tests.export.runtime import Exported
+from tests.library.tables import spectra
 
-DOCS = Path(__file__).parents[2] / "docs"
+ROOT = Path(__file__).parents[2]
+DOCS = ROOT / "docs"
 TASK_PAGES = ("supervised", "geometry", "construction", "distribution", "policy")
 
 pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
 
 
+def blocks(text, language):
+    return "\n".join(re.findall(f"```{language}\n(.*?)```", text, re.DOTALL))
+
+
 def code(page, heading="Example", language="bash"):
     section = (DOCS / f"{page}.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return "\n".join(re.findall(f"```{language}\n(.*?)```", section, re.DOTALL))
+    return blocks(section, language)
+
+
+PYTHON_PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(DOCS.glob("*.md")))
+    # The export page goes on from the command line's example, and is run after it.
+    if blocks(page.read_text(), "python") and page.name != "export.md"
+]
 
 
 class Reader:
@@ -63,6 +82,15 @@ def reader(service, service_db, curl, tmp_path_factory):
     path = f"{Path(sys.executable).parent}{os.pathsep}{service.env['PATH']}"
     env = service.env | {"LOWFOLD_API_KEY": key, "PATH": path}
     return Reader(env, tmp_path_factory.mktemp("manual"))
+
+
+@pytest.mark.parametrize("page", PYTHON_PAGES, ids=lambda page: page.name)
+def test_a_pages_python_runs_from_top_to_bottom(page, reader, tmp_path):
+    table = spectra(65, 0).rename(columns={"y": "fat"})
+    table[:60].to_csv(tmp_path / "spectra.csv", index=False)
+    table[60:].drop(columns="fat").to_csv(tmp_path / "new.csv", index=False)
+    (tmp_path / "example.py").write_text(blocks(page.read_text(), "python"))
+    Reader(reader.env, tmp_path).paste("python3 example.py")
 
 
 def test_the_supervised_example_learns_and_predicts(reader):
@@ -116,10 +144,9 @@ def test_each_openapi_example_is_a_job_that_succeeded_with_only_its_ids_changed(
 
 def test_a_graph_names_its_model_and_stays_in_its_workspace(reader, service, client):
     model_id = reader.job("policy", "policy")["model_id"]
-    with service.client(reader.env["LOWFOLD_API_KEY"]) as own:
-        assert (
-            Exported(own.get(f"/v1/models/{model_id}/onnx").content).about["model_id"] == model_id
-        )
+    with service.client(reader.env["LOWFOLD_API_KEY"]) as owner:
+        graph = Exported(owner.get(f"/v1/models/{model_id}/onnx").content)
+    assert graph.about["model_id"] == model_id
     refused(client.get(f"/v1/models/{model_id}/onnx"), 404, "not_found")
 
 
