@@ -110,7 +110,7 @@ def test_rows_hash_to_the_same_bits():
     ]
     rows = np.column_stack([sizes, -sizes[::-1]])
     exported = computed(lambda cells: hashing.hash_rows(cells, 2), rows, None, np.uint64)
-    assert np.array_equal(exported.transform(np.int64), hash_rows(rows))
+    assert np.array_equal(exported.view(np.int64), hash_rows(rows))
 
 
 def test_searches_agree_with_numpy_at_ties_and_beyond_the_ends():
