@@ -55,8 +55,9 @@ class Pairs:
 class Balls:
     """Chart determination: a partition of unity that needs no division.
 
-    Between each two `edges`, every chart has a bump function that falls from one to zero. The bumps take
-    what is left of one in turn, the narrowest first, so the wider ones act only in the gaps.
+    Between each two `edges`, every chart has a bump function that falls from one to zero. The
+    bumps take what is left of one in turn, the narrowest first, so the wider ones act only in the
+    gaps.
     """
 
     centres: Tensor

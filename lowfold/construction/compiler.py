@@ -49,7 +49,7 @@ def compile_network(approximant: Approximant, scaler: Scaler) -> Circuit:
         affine(blockwise([[1], [1]], eye(len(bounds)))),
         beside(owned(shares, SubNetwork.CHART_DETERMINATION), owned(values, SubNetwork.TAYLOR)),
         owned(pairing(len(balls.centres), levels.pairing), SubNetwork.PAIRING),
-        owned(affine([[approximant.reach]], approximant.centre), SubNetwork.PAIRING),
+        owned(affine([[approximant.amplitude]], approximant.centre), SubNetwork.PAIRING),
     )
     return pruned(network)
 

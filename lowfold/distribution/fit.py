@@ -106,8 +106,8 @@ def read_table(
     by_chance = repeats_by_chance(cells, encoded.hashes, most_distinct=1.0)
     if not by_chance:
         require_rows(len(np.unique(encoded.hashes)), "different rows")
-    groups = frame[form.group] if form.group else None
-    groups = find_groups(None if by_chance else encoded.hashes, groups, len(frame))
+    stated = frame[form.group] if form.group else None
+    groups = find_groups(None if by_chance else encoded.hashes, stated, len(frame))
     geometry = summarise(encoder, encoded.matrix, options.confidence, control.device)
     data = prepare_rows(encoder, cells, encoded.matrix)
     scaling = options.scaling(len(frame), geometry)

@@ -110,7 +110,7 @@ def positions(actions: Actions, name: str, labels: list[Label]) -> Integers:
             known = f"from {actions.edges[0]:g} to {actions.edges[-1]:g}"
         raise InvalidInput(
             "unknown_action",
-            f"{name} has {listed([labels[found.argmin()]])}, which was never logged. "
+            f"{name} has {listed([labels[places.argmin()]])}, which was never logged. "
             f"The actions are {known}.",
         )
     return places
@@ -131,7 +131,7 @@ def _check_propensities(log: Log, name: str) -> None:
     propensities = log.frame[name].to_numpy(np.float64, na_value=np.nan)
     most = np.finfo(float).max if log.roles.continuous else 1.0
     if len(bad := np.flatnonzero(~((propensities > 0) & (propensities <= most)))):
-        fault = "is empty" if np.isnan(propensities[bad[0]]) else f"has {chances[bad[0]]:g}"
+        fault = "is empty" if np.isnan(propensities[bad[0]]) else f"has {propensities[bad[0]]:g}"
         rule = "density, above 0" if log.roles.continuous else "probability, above 0 and at most 1"
         raise InvalidInput(
             "bad_propensity",

@@ -140,7 +140,7 @@ def _require_cover(modelled: Floats, known: Floats) -> None:
             "bad_propensity",
             f"By `propensity`, the rows stand for only {ratios.mean():.0%} of the choices that the "
             "log shows. Either its values are too large (a dose's must be a density in the dose's "
-            "stated units), or something outside `features` fixed the action.",
+            "own units), or something outside `features` fixed the action.",
         )
 
 
@@ -168,7 +168,7 @@ def _least_known(actions: Actions, given: Integers, known: Floats) -> Floats:
 def _require_overlap(
     log: Log, actions: Actions, propensities: Propensities, sample: Sample, control: Control
 ) -> None:
-    # A dose that the features fix still spills into the intervals beside its stated.
+    # A dose that the features fix still spills into the intervals beside its own.
     needed = max(len(actions.labels) // 3, 2) if isinstance(actions, Doses) else 2
     choices = propensities.model.supported(propensities.every).sum(1).numpy() >= needed
     if isinstance(log.roles.propensity, str) and not log.roles.continuous:

@@ -51,7 +51,7 @@ class Study:
         return self.rewards.setting.scaling
 
     def points(self, rows: Integers) -> Tensor:
-        """Return these rows in the geometry's units. A learner's representation could hide its own errors."""
+        """Return these rows in the geometry's metric: a representation could hide its errors."""
         return self.log.data.rows[rows] * fit_metric(self.log.data.encoder).weights.float()
 
 

@@ -32,7 +32,7 @@ class LatentProblem:
     latent: Callable[[int, np.random.Generator], Floats]
     """Draws (rows, coordinates)."""
     truth: Callable[[Floats], Floats] | None = None
-    """The noiseless target, the probability of class 1, each action's mean reward, or the best dose."""
+    """The noiseless target, class 1's probability, each action's mean reward, or the best dose."""
     noise: float = 0.1
     """Zero where there is no number to add it to."""
 
