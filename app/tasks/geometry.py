@@ -3,7 +3,8 @@
 from typing import Literal
 
 from app.tasks.contract import Outcome, Schema, Source, Task, Work
-from app.tasks.fitting import EXAMPLE, Columns, FitSpec
+from app.tasks.fitting import EXAMPLE, FitSpec
+from lowfold.fitting.columns import Columns
 from lowfold.geometry.dimension import Scale
 from lowfold.geometry.metric import Units
 from lowfold.geometry.reach import Reach

@@ -6,9 +6,9 @@ import pandas as pd
 from pydantic import Field
 
 from app.tasks.contract import Outcome, Schema, ServedModel, Source, Spec, Task, Work
-from app.tasks.fitting import unknown_column
 from lowfold.control import Progress
 from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.fitting.columns import unknown_column
 
 SLICE_ROWS = 100_000
 """The rows predicted at once. A million in one call took a gigabyte more than their cells."""

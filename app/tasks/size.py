@@ -6,8 +6,9 @@ says. What a spec can still multiply is the first layer, through the columns tha
 
 from app.settings import Settings
 from app.tasks.contract import Source
-from app.tasks.fitting import Columns, FitSpec
+from app.tasks.fitting import FitSpec
 from lowfold.errors import TooLarge, listed
+from lowfold.fitting.columns import Columns
 from lowfold.preprocessing.categories import MOST_FLAGS
 
 

@@ -8,10 +8,10 @@ from app.tables.frames import frame_of
 from app.tables.limits import Limits
 from app.tables.records import read_records
 from app.tasks.contract import Cell, Condition, Range
-from app.tasks.fitting import unknown_column
 from lowfold.distribution.columns import CategoryColumn, GeneratedColumn
 from lowfold.distribution.model import CellCondition, DistributionModel
 from lowfold.errors import InvalidInput, listed
+from lowfold.fitting.columns import unknown_column
 from lowfold.preprocessing.categories import UNSEEN, Levels
 from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.storage import unpack

@@ -5,10 +5,10 @@ from typing import TypeVar
 
 from app.tables.columns import Column, ColumnType
 from app.tasks.contract import Source
-from app.tasks.fitting import NUMBERS, Columns
 from app.tasks.policy.schemas import LogSpec, PolicyEvaluationSpec, PolicySpec
 from app.tasks.prediction import require_model_columns
 from lowfold.errors import InvalidInput
+from lowfold.fitting.columns import NUMBERS, Columns
 from lowfold.policy.log import LogRoles, require_rewards
 
 MOST_ACTIONS = 100

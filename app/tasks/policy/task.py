@@ -5,11 +5,12 @@ from dataclasses import replace
 import pandas as pd
 
 from app.tasks.contract import Outcome, Serving, Task, Work
-from app.tasks.fitting import EXAMPLE, card_columns
+from app.tasks.fitting import EXAMPLE
 from app.tasks.policy import schemas
 from app.tasks.policy.checks import check_evaluation, check_policy, plan
 from app.tasks.policy.serving import ServedPolicy
 from lowfold.errors import Notice
+from lowfold.fitting.columns import card_columns
 from lowfold.policy.evaluation import evaluate_policy, fresh_rows
 from lowfold.policy.fit import PolicyFit, fit_policy
 from lowfold.policy.log import read_log

@@ -10,6 +10,7 @@ from app.tasks.contract import Schema
 from app.tasks.fitting import SizedSpec
 from lowfold.control import CurvePoint
 from lowfold.errors import Notice
+from lowfold.fitting.bounds import BOUNDS, require_untrained_atlas
 from lowfold.geometry.summary import GeometrySummary
 from lowfold.intervals import Interval
 from lowfold.learners.options import Network, Options
@@ -26,13 +27,13 @@ Value = float | dict[str, float]
 class NetworkConstraints(Schema):
     """Limits on the network. With any of them, the model is one network and not a blend."""
 
-    max_weight: float | None = Field(None, ge=1e-3, le=1e9)
+    max_weight: float | None = Field(None, **BOUNDS["max_weight"])
     """κ: no stored weight or bias of the network is larger in absolute value."""
-    max_nonzero: int | None = Field(None, ge=16, le=10**9)
+    max_nonzero: int | None = Field(None, **BOUNDS["max_nonzero"])
     """K: at most this many of its weights and biases are not zero."""
-    output_bound: float | None = Field(None, ge=1e-100, le=1e100)
+    output_bound: float | None = Field(None, **BOUNDS["output_bound"])
     """R: no prediction is larger in absolute value. For a classifier, no log odds."""
-    lipschitz: float | None = Field(None, ge=1e-100, le=1e100)
+    lipschitz: float | None = Field(None, **BOUNDS["lipschitz"])
     """The most that a prediction, or a classifier's logits, may change for a step of length one
     in the number columns, in their own units."""
 
@@ -53,11 +54,7 @@ class SupervisedSpec(SizedSpec):
 
     @model_validator(mode="after")
     def _atlas_is_not_trained(self) -> Self:
-        if self.network == "atlas" and self.options().single_network:
-            raise ValueError(
-                "An atlas is fitted in closed form, so it takes no `constraints` and no "
-                '`sizing: theory`. Use the network "feedforward" or "convresnet".'
-            )
+        require_untrained_atlas(self.options())
         return self
 
     def options(self) -> Options:

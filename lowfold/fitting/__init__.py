@@ -1,0 +1,1 @@
+"""From a table and a user's settings to a result: what jobs and the local estimators share."""

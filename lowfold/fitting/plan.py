@@ -1,0 +1,129 @@
+"""Settles what a regression or a classifier will learn from, or refuses one that cannot work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from lowfold.errors import InvalidInput
+from lowfold.fitting.columns import NUMBERS, Columns, ColumnSummary, require_learnable
+from lowfold.serving.card import ColumnType
+from lowfold.supervised.dataset import Roles
+
+MOST_TARGETS = 256
+MOST_CLASSES = 1000
+FEW_VALUES = 20
+"""A number column with no more values than this is taken as labels without question."""
+
+SupervisedTask = Literal["regression", "classification"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a user asks of a table's columns, by their names."""
+
+    task: SupervisedTask
+    target: str | Sequence[str]
+    features: Sequence[str] | None
+    exclude: Sequence[str]
+    categorical: Sequence[str]
+    weight: str | None
+    group: str | None
+    time: str | None
+
+
+@dataclass(frozen=True)
+class Remedies:
+    """What to tell a user whose target suits the other task, in the words of their interface."""
+
+    for_labels: str
+    for_amounts: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    task: SupervisedTask
+    roles: Roles
+    types: dict[str, ColumnType]
+    """The columns to read, and the type to read each as."""
+    keyed: bool
+    """Whether answers are keyed by target, as when several were asked for."""
+
+
+def check_targets(
+    request: Request, summaries: Sequence[ColumnSummary], n_rows: int, remedies: Remedies
+) -> None:
+    columns = Columns(summaries, request)
+    targets = _targets(request, columns)
+    for target in targets:
+        require_learnable(target, n_rows)
+    if request.task == "regression":
+        _check_numbers(targets, columns, remedies)
+    else:
+        _check_labels(targets, columns, n_rows, remedies)
+
+
+def make_plan(request: Request, summaries: Sequence[ColumnSummary]) -> Plan:
+    columns = Columns(summaries, request)
+    targets = _targets(request, columns)
+    if request.weight is not None:
+        columns.claim("weight", request.weight, NUMBERS)
+    if request.time is not None:
+        columns.claim("time", request.time, ("datetime", "number", "integer"))
+    columns.require_groups()
+    features = columns.features(may_double=("weight", "time", "group"))
+    roles = Roles(
+        features=tuple(column.name for column in features),
+        targets=tuple(column.name for column in targets),
+        named=columns.named(),
+        weight=request.weight,
+        group=request.group,
+        time=request.time,
+    )
+    return Plan(request.task, roles, columns.to_read(features), roles.targets != (request.target,))
+
+
+def _targets(request: Request, columns: Columns) -> list[ColumnSummary]:
+    names = [request.target] if isinstance(request.target, str) else request.target
+    return [columns.claim("target", column.name) for column in columns.expand("target", names)]
+
+
+def _check_numbers(targets: Sequence[ColumnSummary], columns: Columns, remedies: Remedies) -> None:
+    if len(targets) > MOST_TARGETS:
+        raise InvalidInput(
+            "too_many_targets",
+            f"The target has {len(targets)} columns; the most is {MOST_TARGETS}.",
+        )
+    for target in targets:
+        if (kind := columns.type_of(target)) not in NUMBERS:
+            remedy = remedies.for_labels if kind == "category" else "Give a number."
+            raise InvalidInput(
+                "target_not_numeric", f'Target "{target.name}" is of type {kind}. {remedy}'
+            )
+
+
+def _check_labels(
+    targets: Sequence[ColumnSummary], columns: Columns, n_rows: int, remedies: Remedies
+) -> None:
+    target = targets[0]
+    kind, n_classes = columns.type_of(target), target.n_distinct
+    if len(targets) > 1 or kind == "datetime":
+        raise InvalidInput(
+            "wrong_column_type",
+            "Classification needs one column of labels as its `target`, not a list or dates.",
+        )
+    rows_a_class = (n_rows - target.n_missing) / n_classes
+    many = n_classes > FEW_VALUES
+    if (kind == "number" and (many or rows_a_class < 2)) or (
+        kind == "integer" and (rows_a_class < (4 if many else 1.5) or n_classes > 10 * FEW_VALUES)
+    ):
+        raise InvalidInput(
+            "continuous_target",
+            f'Target "{target.name}" has {n_classes} different numbers, which looks continuous. '
+            + remedies.for_amounts,
+        )
+    if n_classes > MOST_CLASSES or rows_a_class < 1.5:
+        raise InvalidInput(
+            "too_many_classes",
+            f'Target "{target.name}" has {n_classes} classes in {n_rows} rows. Classification '
+            f"needs at most {MOST_CLASSES}, most of them with two rows or more.",
+        )
