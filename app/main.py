@@ -11,7 +11,9 @@ from fastapi_offline import FastAPIOffline
 
 from app.dashboard.routes import router as dashboard
 from app.datasets.routes import router as datasets
+from app.jobs.broker import Broker
 from app.jobs.fleet_routes import router as workers
+from app.jobs.records import refuse_if_in_use
 from app.jobs.routes import router as jobs
 from app.jobs.sweeper import sweeping
 from app.models.aliases import router as aliases
@@ -19,16 +21,16 @@ from app.models.cache import ModelCache
 from app.models.export import router as export
 from app.models.routes import router as models
 from app.models.sampling import router as sampling
+from app.monitoring.health import router as health
+from app.monitoring.metrics import Metrics
+from app.monitoring.metrics import router as metrics
+from app.monitoring.tracing import REQUEST_ID_HEADER, Tracing
 from app.reports.routes import router as reports
 from app.settings import Settings
 from app.web.downloads import WARNINGS_HEADER
-from app.web.health import router as health
-from app.web.metrics import Metrics
-from app.web.metrics import router as metrics
 from app.web.node import Node
 from app.web.openapi import PROBLEMS, add_problem_schema
 from app.web.problems import answer_errors_as_problems
-from app.web.tracing import REQUEST_ID_HEADER, Tracing
 
 DESCRIPTION = """\
 Fit ReLU networks to wide tables. Press **Authorize** and give your key, upload a data set,
@@ -38,16 +40,17 @@ submit a job with its id, and predict with the job's `model_id`.
 
 def create_app(settings: Settings | None = None) -> FastAPI:
     """Build the API on a database that is already migrated."""
-    node = Node(settings or Settings())
+    node = Node(settings or Settings(), check_deletion=refuse_if_in_use)
+    broker = Broker(node.settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # Requests run side by side on the predict pool. Torch's own threads would only
         # contend with them, and with any job that is training on this machine.
         torch.set_num_threads(1)
-        with sweeping(node.db, node.broker):
+        with sweeping(node.db, broker):
             yield
-        node.broker.close()
+        broker.close()
         node.db.engine.dispose()
 
     app = FastAPIOffline(
@@ -62,6 +65,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
     app.state.node = node
+    app.state.broker = broker
     app.state.models = ModelCache(node.db, node.settings.model_cache_bytes)
     resources = (datasets, jobs, workers, reports, models, sampling, export, aliases)
     for router in (*resources, health, dashboard, metrics):

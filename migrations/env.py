@@ -3,8 +3,9 @@
 from alembic import context
 from sqlalchemy import Connection
 
+import app.auth.records
 import app.db.idempotency
-import app.jobs.products  # noqa: F401 (between them, these two import every table)
+import app.jobs.products  # noqa: F401 (between them, these three import every table)
 from app.db.engine import Database
 from app.db.records import Record
 from app.settings import Settings

@@ -1,1 +1,1 @@
-"""Workspaces, and the keys that open them."""
+"""Keys, each of which opens one workspace."""

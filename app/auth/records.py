@@ -1,19 +1,10 @@
-"""The tables of workspaces and keys."""
+"""The table of keys."""
 
 from datetime import datetime
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.db.records import Record, Resource
-
-
-class Workspace(Record):
-    __tablename__ = "workspaces"
-
-    id: Mapped[str] = mapped_column(primary_key=True)
-    name: Mapped[str] = mapped_column(unique=True)
-    served_at: Mapped[datetime | None]
-    """When a worker last took one of its jobs."""
+from app.db.records import Resource
 
 
 class Key(Resource):

@@ -8,10 +8,10 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.auth.records import Key, Workspace
+from app.auth.records import Key
 from app.db.engine import Database, now
 from app.db.errors import NotFound
-from app.db.records import new_id
+from app.db.records import Workspace, new_id
 
 DEFAULT_WORKSPACE = "default"
 

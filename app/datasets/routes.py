@@ -10,12 +10,13 @@ from fastapi import APIRouter, Query, Request, Response
 from app.auth.access import Readable, Writable
 from app.datasets import service
 from app.datasets.records import DatasetRecord
+from app.datasets.rows import Rows, WantedRows
 from app.datasets.schemas import MAX_NAME_LENGTH, Dataset, SyntheticRequest, UploadOptions
 from app.db.idempotency import Creation
 from app.tables.isolation import read_file_to_parquet
 from app.tables.table import Summary
 from app.web.bodies import IdempotencyKey, parse, receive_file, receive_json
-from app.web.downloads import TABLE_FORMATS, Rows, WantedRows
+from app.web.downloads import TABLE_FORMATS
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY, request_body
 from app.web.paging import After, Limit, Page, page_of
@@ -133,4 +134,4 @@ async def get_rows(
 @router.delete("/{dataset_id}", status_code=204)
 def delete_dataset(workspace_id: Writable, node: ThisNode, dataset_id: str) -> None:
     """Delete a data set that no active job uses. Its models stay."""
-    service.delete(node.db, workspace_id, dataset_id)
+    service.delete(node.db, workspace_id, dataset_id, node.check_deletion)

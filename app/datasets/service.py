@@ -9,8 +9,7 @@ from app.datasets.records import DatasetRecord
 from app.db import blobs
 from app.db.engine import Database
 from app.db.idempotency import Creation
-from app.db.records import JsonObject, new_id
-from app.jobs.records import refuse_if_in_use
+from app.db.records import DeletionCheck, JsonObject, new_id
 from app.tables.columns import Column, ColumnType
 from app.tables.stored import read_stored
 from app.tables.table import Summary, Table
@@ -88,10 +87,10 @@ def create(
             return dataset
 
 
-def delete(db: Database, workspace_id: str, dataset_id: str) -> None:
+def delete(db: Database, workspace_id: str, dataset_id: str, check: DeletionCheck) -> None:
     with db.write() as session:
         dataset = DatasetRecord.find(session, workspace_id, dataset_id, lock=True)
-        refuse_if_in_use(session, dataset)
+        check(session, dataset)
         session.delete(dataset)
         blobs.detach(session, dataset.blob_id)
     blobs.discard(db, dataset.blob_id)

@@ -6,9 +6,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import ForeignKey, delete, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from app.auth.records import Workspace
 from app.db.engine import now
-from app.db.records import Record
+from app.db.records import Record, Workspace
 from lowfold.errors import InvalidInput
 
 LIFETIME = timedelta(hours=24)

@@ -3,6 +3,7 @@
 import re
 import secrets
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Self
 
@@ -58,6 +59,17 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
 
 
+class Workspace(Record):
+    """The owner of every resource, blob and receipt."""
+
+    __tablename__ = "workspaces"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    served_at: Mapped[datetime | None]
+    """When a worker last took one of its jobs."""
+
+
 class Resource(Record):
     """A row that belongs to a workspace."""
 
@@ -72,7 +84,12 @@ class Resource(Record):
     def find(cls, session: Session, workspace_id: str, id: str, *, lock: bool = False) -> Self:
         """Return the workspace's row, locked until the transaction ends if asked."""
         query = select(cls).where(cls.id == id, cls.workspace_id == workspace_id)
-        found = session.scalar(query.with_for_update() if lock else query)
-        if found is None:
+        row = session.scalar(query.with_for_update() if lock else query)
+        if row is None:
             raise NotFound("not_found", f'There is no {cls.noun} "{id[:80]}" in this workspace.')
-        return found
+        return row
+
+
+DeletionCheck = Callable[[Session, Resource], None]
+"""Raises `Conflict` to keep a row that is locked for deletion. Through it a data set or a model
+is kept for a job, without knowing that there are jobs."""

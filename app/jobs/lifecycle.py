@@ -12,9 +12,9 @@ from datetime import timedelta
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
-from app.auth.records import Workspace
 from app.db.engine import Database, now
 from app.db.errors import Conflict
+from app.db.records import Workspace
 from app.jobs.fleet import waiting_stage
 from app.jobs.products import Products
 from app.jobs.records import ACTIVE, JobRecord, PointRecord, Status

@@ -9,12 +9,14 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from app.auth.access import Readable, Writable
+from app.datasets.rows import Rows, WantedRows
 from app.db.idempotency import Creation
 from app.jobs import lifecycle, service, watching
+from app.jobs.broker import Broker
 from app.jobs.records import JobRecord, Status
 from app.jobs.schemas import Job, parse_spec, spec_content
 from app.web.bodies import IdempotencyKey, receive_json
-from app.web.downloads import TABLE_FORMATS, Rows, WantedRows
+from app.web.downloads import TABLE_FORMATS
 from app.web.node import ThisNode
 from app.web.openapi import request_body
 from app.web.paging import After, Limit, Page, page_of
@@ -31,13 +33,20 @@ def _job(workspace_id: Readable, node: ThisNode, job_id: str) -> JobRecord:
     return service.get(node.db, workspace_id, job_id)
 
 
+async def _broker(request: Request) -> Broker:
+    broker: Broker = request.app.state.broker
+    return broker
+
+
 ThisJob = Annotated[JobRecord, Depends(_job)]
+ThisBroker = Annotated[Broker, Depends(_broker)]
 
 
 @router.post("", status_code=202, openapi_extra=request_body(spec_content()))
 async def submit_job(
     workspace_id: Writable,
     node: ThisNode,
+    broker: ThisBroker,
     request: Request,
     response: Response,
     prefer: Prefer = None,
@@ -54,7 +63,7 @@ async def submit_job(
 
     job = await to_thread.run_sync(accept)
     if job.status == "queued":
-        node.broker.wake(job.queue)
+        broker.wake(job.queue)
     response.headers["Location"] = f"{router.prefix}/{job.id}"
     return Job.model_validate(await watching.wait_for_end(node, job, prefer))
 

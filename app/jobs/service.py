@@ -5,7 +5,6 @@ import logging
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.auth.records import Workspace
 from app.datasets import service as datasets
 from app.datasets.records import DatasetRecord
 from app.datasets.service import StoredTable
@@ -13,7 +12,7 @@ from app.db import blobs
 from app.db.engine import Database
 from app.db.errors import Conflict, NotFound
 from app.db.idempotency import Creation
-from app.db.records import new_id
+from app.db.records import Workspace, new_id
 from app.jobs.fleet import waiting_stage
 from app.jobs.records import ACTIVE, ANY_QUEUE, CUDA_QUEUE, JobRecord
 from app.models import service as models

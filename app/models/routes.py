@@ -80,7 +80,7 @@ def get_model(model: ThisModel) -> Model:
 @router.delete("/{model_id}", status_code=204)
 def delete_model(workspace_id: Writable, node: ThisNode, model_id: ModelName) -> None:
     """Delete a model that no active job uses, and its aliases."""
-    service.delete(node.db, workspace_id, model_id)
+    service.delete(node.db, workspace_id, model_id, node.check_deletion)
 
 
 async def predict(

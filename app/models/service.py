@@ -5,13 +5,12 @@ import re
 from sqlalchemy import and_, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from app.auth.records import Key, Workspace
+from app.auth.records import Key
 from app.auth.service import CALLER, Caller, digest
 from app.db import blobs
 from app.db.engine import Database, now
 from app.db.errors import NotFound
-from app.db.records import new_id
-from app.jobs.records import refuse_if_in_use
+from app.db.records import DeletionCheck, Workspace, new_id
 from app.models.records import MODEL_PREFIX, AliasRecord, ModelRecord
 from app.tasks.contract import Sampler, ServedModel
 from app.tasks.registry import TASKS
@@ -71,10 +70,10 @@ def load(db: Database, model: ModelRecord) -> ServedModel | Sampler:
     return serving.load(read(db, model))
 
 
-def delete(db: Database, workspace_id: str, name: str) -> None:
+def delete(db: Database, workspace_id: str, name: str, check: DeletionCheck) -> None:
     with db.write() as session:
         model = resolve(session, workspace_id, name, lock=True)
-        refuse_if_in_use(session, model)
+        check(session, model)
         session.delete(model)
         blob_ids = (model.description_blob_id, model.weights_blob_id)
         for blob_id in blob_ids:

@@ -4,18 +4,15 @@ import json
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import IO, Annotated, Any
+from typing import IO, Any
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from app.datasets.service import StoredTable
-from app.db.blobs import open_blob
 from app.tables.table import Table
-from app.tables.writing import csv_pieces, group_rows, parquet_pieces, write_csv, write_parquet
+from app.tables.writing import csv_pieces, parquet_pieces, write_csv, write_parquet
 from app.web.node import Node
-from app.web.paging import Page
 from lowfold.errors import LowfoldError, Notice
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
@@ -24,9 +21,6 @@ _ACCEPTED = {
     **dict.fromkeys((CSV, "text/*"), CSV),
     **dict.fromkeys((PARQUET, "application/x-parquet", "application/parquet"), PARQUET),
 }
-PAGE_ROWS = 100
-PAGE_CELLS = 1_000_000
-"""A page of a wide table is cut short at this size, and `next` goes on from there."""
 RAW_CSV = "In CSV, leave text that starts like a formula as it is."
 WARNINGS_HEADER = "Lowfold-Warnings"
 MAX_HEADER_BYTES = 3000
@@ -40,10 +34,6 @@ TABLE_FORMATS: dict[int | str, dict[str, Any]] = {
         }
     }
 }
-
-
-class Rows(Page[dict[str, Any]]):
-    """A page of a table's rows, in the table's order, each keyed by column."""
 
 
 class NotAcceptable(LowfoldError):
@@ -107,47 +97,6 @@ def negotiate(request: Request) -> str:
     if not offers:
         raise NotAcceptable("not_acceptable", f"Accept one of {JSON}, {CSV} and {PARQUET}.")
     return _ACCEPTED[max(offers, key=lambda kind: (offers[kind], "*" not in kind))]
-
-
-@dataclass(frozen=True)
-class RowsRequest:
-    """A request for some rows of a stored table."""
-
-    request: Request
-    limit: Annotated[
-        int | None,
-        Query(ge=1, le=10_000, description="By default 100 rows of JSON, or all rows of a file."),
-    ] = None
-    after: Annotated[
-        int, Query(ge=0, le=2**53, description="The rows to skip: `next` of the page before.")
-    ] = 0
-    raw: Annotated[bool, Query(description=RAW_CSV)] = False
-
-    async def answer(self, node: Node, stored: StoredTable) -> Response:
-        return await node.on_file_pool(lambda: self._answer(node, stored))
-
-    def _answer(self, node: Node, stored: StoredTable) -> Response:
-        wanted = Format(negotiate(self.request), self.raw)
-        offset = min(self.after, stored.n_rows)
-        if wanted.media_type == JSON:
-            page = min(self.limit or PAGE_ROWS, max(PAGE_CELLS // len(stored.columns), 1))
-            table = stored.read(node.db, offset=offset, limit=page)
-            end = offset + table.n_rows
-            return send_json(items=table.rows(), next=str(end) if end < stored.n_rows else None)
-        if wanted.media_type == PARQUET and not offset and self.limit is None:
-            return send_file(open_blob(node.db, stored.blob_id), PARQUET)
-        stop = min(offset + (self.limit or stored.n_rows), stored.n_rows)
-        step = group_rows(len(stored.columns))
-        tables = (
-            stored.read(node.db, offset=start, limit=min(step, stop - start))
-            for start in range(offset, max(stop, offset + 1), step)
-        )
-        file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
-        file.writelines(wanted.pieces(tables))
-        return send_file(file, wanted.media_type)
-
-
-WantedRows = Annotated[RowsRequest, Depends()]
 
 
 def send_json(**fields: Any) -> Response:

@@ -6,11 +6,11 @@ from typing import Annotated, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
-from app.auth.rates import RateLimiter
 from app.db.engine import Database
-from app.jobs.broker import Broker
+from app.db.records import DeletionCheck
 from app.settings import Settings
 from app.tables.limits import Limits
+from app.web.rates import RateLimiter
 
 T = TypeVar("T")
 
@@ -18,8 +18,9 @@ T = TypeVar("T")
 class Node:
     """Heavy work gets pools of its own, so that it cannot take the threads of light requests."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, check_deletion: DeletionCheck) -> None:
         self.settings = settings
+        self.check_deletion = check_deletion
         self.limits = Limits(
             max_cells=settings.max_cells,
             max_columns=settings.max_columns,
@@ -29,7 +30,6 @@ class Node:
             max_seconds=settings.reader_time_limit_seconds,
         )
         self.db = Database(settings)
-        self.broker = Broker(settings)
         self.rates = RateLimiter(settings.max_requests_per_minute)
         self.closing = False
         """Set at shutdown, when held requests should answer with what they have."""

@@ -9,12 +9,12 @@ from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import ValidationError
 
-from app.auth import rates
 from app.auth import service as auth
 from app.db.migrate import migrate
 from app.logs import Lines
 from app.main import create_app
 from app.settings import Settings
+from app.web import rates
 from tests.calls import ok, refused, submit
 from tests.stack import free_port
 

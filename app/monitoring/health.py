@@ -5,7 +5,8 @@ from typing import Literal
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from app.auth.records import Workspace
+from app.db.records import Workspace
+from app.jobs.routes import ThisBroker
 from app.tasks.contract import Schema
 from app.web.node import ThisNode
 from app.web.problems import Unavailable
@@ -27,11 +28,11 @@ async def check_liveness() -> Health:
 
 
 @router.get("/readyz")
-def check_readiness(node: ThisNode) -> Health:
+def check_readiness(node: ThisNode, broker: ThisBroker) -> Health:
     """Say whether the database and the broker can be reached."""
     with node.db.read() as session:
         session.execute(select(Workspace.id).limit(1))
-    if not node.broker.is_reachable():
+    if not broker.is_reachable():
         raise Unavailable(
             "broker_unavailable", "The broker cannot be reached. Jobs are accepted, and wait."
         )

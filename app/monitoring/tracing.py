@@ -9,7 +9,7 @@ from http import HTTPMethod
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.logs import request_id
-from app.web.metrics import Metrics
+from app.monitoring.metrics import Metrics
 from app.web.problems import internal_error
 
 REQUEST_ID_HEADER = "X-Request-ID"
