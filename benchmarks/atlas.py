@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.protocol import geometric_mean
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.arrays import in_batches
 from lowfold.control import Control
 from lowfold.learners.atlas.learner import AtlasLearner
@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("--ambient-dim", type=int, default=256)
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
-    table, figures = Table("Rows", "Squared error", "CPU seconds"), []
+    table, figures = MarkdownTable("Rows", "Squared error", "CPU seconds"), []
     for n_rows in options.rows:
         runs = [
             measure(Generator(options.problem, options.ambient_dim, seed), n_rows, seed)

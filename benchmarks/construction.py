@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.protocol import geometric_mean
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.construction.fit import ConstructionGoal, construct
 from lowfold.control import Control
 from lowfold.storage import for_serving
@@ -21,7 +21,7 @@ FRESH_SEED = 10**6
 
 
 @dataclass(frozen=True)
-class Run:
+class ConstructionRun:
     fresh_error: float
     weights_gap: float
     n_nonzero: int
@@ -29,7 +29,7 @@ class Run:
     seconds: float
 
 
-def run(generator: Generator, epsilon: float, options: argparse.Namespace) -> Run:
+def run(generator: Generator, epsilon: float, options: argparse.Namespace) -> ConstructionRun:
     frame = generator.draw(options.rows, generator.embedding_seed).frame
     began = time.process_time()
     built = construct(
@@ -44,36 +44,38 @@ def run(generator: Generator, epsilon: float, options: argparse.Namespace) -> Ru
         worst = np.argsort(-misses)[: math.ceil(options.literal * len(fresh))]
         error = max(error, misses.max())
         gap = max(gap, abs(model.multiplied_out(fresh.iloc[worst]) - values[worst]).max())
-    return Run(error, gap, built.architecture.n_nonzero, built.architecture.depth, seconds)
+    return ConstructionRun(
+        error, gap, built.architecture.n_nonzero, built.architecture.depth, seconds
+    )
 
 
-def summary(problem: str, dim: int, epsilon: float, options: argparse.Namespace) -> Run:
+def summary(problem: str, dim: int, epsilon: float, options: argparse.Namespace) -> ConstructionRun:
     """Return the worst errors and depth over the embeddings, and the mean size and time."""
     generators = [Generator(problem, dim, seed, noise=0.0) for seed in range(options.seeds)]
     runs = [run(generator, epsilon, options) for generator in generators]
-    return Run(
-        max(one.fresh_error for one in runs),
-        max(one.weights_gap for one in runs),
-        round(geometric_mean(one.n_nonzero for one in runs)),
-        max(one.depth for one in runs),
-        geometric_mean(one.seconds for one in runs),
+    return ConstructionRun(
+        max(result.fresh_error for result in runs),
+        max(result.weights_gap for result in runs),
+        round(geometric_mean(result.n_nonzero for result in runs)),
+        max(result.depth for result in runs),
+        geometric_mean(result.seconds for result in runs),
     )
 
 
 def against_epsilon(options: argparse.Namespace) -> None:
     headings = "Fresh error", "Weights' gap", "Nonzero", "Depth", "CPU seconds"
-    table, slopes = Table("Problem", "ε", *headings), {}
+    table, slopes = MarkdownTable("Problem", "ε", *headings), {}
     for problem in options.problems:
         sizes = []
         for epsilon in options.epsilons:
-            own = summary(problem, options.ambient_dim, epsilon, options)
-            table.row(problem, epsilon, *vars(own).values())
-            sizes.append(own.n_nonzero)
+            measured = summary(problem, options.ambient_dim, epsilon, options)
+            table.row(problem, epsilon, *vars(measured).values())
+            sizes.append(measured.n_nonzero)
         if len(sizes) > 1:
             slopes[problem] = float(np.polyfit(-np.log(options.epsilons), np.log(sizes), 1)[0])
     if not slopes:
         return
-    table = Table("Problem", "Slope of log size against log 1/ε", "d/α")
+    table = MarkdownTable("Problem", "Slope of log size against log 1/ε", "d/α")
     for problem, slope in slopes.items():
         table.row(
             problem,
@@ -84,12 +86,14 @@ def against_epsilon(options: argparse.Namespace) -> None:
 
 def against_columns(options: argparse.Namespace) -> None:
     epsilon = options.epsilons[len(options.epsilons) // 2]
-    table = Table("Problem", "D", f"Fresh error at ε = {epsilon:g}", "Nonzero", "Over D log D")
+    table = MarkdownTable(
+        "Problem", "D", f"Fresh error at ε = {epsilon:g}", "Nonzero", "Over D log D"
+    )
     for problem in options.problems:
         for dim in options.dims:
-            own = summary(problem, dim, epsilon, options)
-            ratio = own.n_nonzero / (dim * math.log(dim))
-            table.row(problem, dim, own.fresh_error, own.n_nonzero, ratio)
+            measured = summary(problem, dim, epsilon, options)
+            ratio = measured.n_nonzero / (dim * math.log(dim))
+            table.row(problem, dim, measured.fresh_error, measured.n_nonzero, ratio)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""ConvResNets: error in value and slope as blocks are added, and excess risk against the rows."""
+"""ConvResNets: error in value and gradient as blocks are added, and excess risk by the rows."""
 
 import argparse
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from benchmarks.direct import fit_directly, log_slope
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.arrays import Floats
 from lowfold.control import Control
 from lowfold.learners.convresnet import MOST_POSITIONS, new_convresnet
@@ -30,7 +30,7 @@ def on_torus(angles: Floats) -> Floats:
 def errors(
     generator: Generator, n_rows: int, n_blocks: int, control: Control
 ) -> tuple[float, float]:
-    """Return the squared errors of the value, and of its slope along the torus's two angles."""
+    """Return the squared errors of the value, and of its gradient along the torus's two angles."""
     data = prepare(
         generator.draw(n_rows).frame, Roles(generator.features, ("target",)), SquaredError()
     )
@@ -62,7 +62,7 @@ def main() -> None:
     options = parser.parse_args()
     controls = [Control(seed=seed, effort=options.effort) for seed in range(options.seeds)]
 
-    table = Table("Blocks", "`besov` value", "`torus` value", "`torus` slope")
+    table = MarkdownTable("Blocks", "`besov` value", "`torus` value", "`torus` slope")
     for n_blocks in options.blocks:
         besov, torus = (
             np.mean(
@@ -72,12 +72,16 @@ def main() -> None:
         )
         table.row(n_blocks, besov[0], *torus)
 
-    table, generator, risks = Table("Rows", "Excess logistic risk"), Generator("two_class"), []
+    table, generator, risks = (
+        MarkdownTable("Rows", "Excess logistic risk"),
+        Generator("two_class"),
+        [],
+    )
     for n_rows in options.sizes:
         tables = [generator.draw(n_rows, control.seed).frame for control in controls]
         fits = [
-            fit_directly(own, "classification", control, network="convresnet")
-            for own, control in zip(tables, controls, strict=True)
+            fit_directly(frame, "classification", control, network="convresnet")
+            for frame, control in zip(tables, controls, strict=True)
         ]
         risks.append(float(np.mean([fit.true_error(generator) for fit in fits])))
         table.row(n_rows, risks[-1])

@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks import peers
 from benchmarks.protocol import set_names
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.control import Control
 from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.geometry.survey import survey
@@ -39,7 +39,9 @@ def table_of(rows: np.ndarray, noise: float, seed: int) -> pd.DataFrame:
 
 def suite(n_rows: int, seed: int) -> list[Manifold]:
     given = peers.ask("dimensions", "manifolds", NOTHING, NOTHING, n_rows=n_rows, seed=seed)
-    return [Manifold(own["name"], own["dim"], np.array(own["rows"])) for own in given.values]
+    return [
+        Manifold(entry["name"], entry["dim"], np.array(entry["rows"])) for entry in given.values
+    ]
 
 
 def generated(n_rows: int, seed: int) -> Iterator[Manifold]:
@@ -84,14 +86,14 @@ def report_dimensions(draws: dict[int, list[Manifold]], peer_names: list[str], e
     names = ["Lowfold", "Lowfold, quick", *peer_names]
     records = []
     for noise in (0.0, NOISE):
-        table = Table(f"Noise {noise:.0%}", "d", *names) if each else None
+        table = MarkdownTable(f"Noise {noise:.0%}", "d", *names) if each else None
         for i, (seed, manifolds) in enumerate(draws.items()):
             frames = [table_of(manifold.rows, noise, seed) for manifold in manifolds]
             stack = pd.concat(dict(enumerate(frames)), names=["table"]).reset_index("table")
             answers = [peers.ask("dimensions", name, stack, NOTHING).values for name in peer_names]
             for manifold, frame, *theirs in zip(manifolds, frames, *answers, strict=True):
                 ours = [survey(frame, Control()).summary, quick(frame)[0]]
-                dims = [own.intrinsic_dim for own in ours]
+                dims = [summary.intrinsic_dim for summary in ours]
                 if table and i == 0:
                     table.row(manifold.name, manifold.dim, *map(shown, dims), *theirs)
                 estimates = [*(dim.estimate for dim in dims), *theirs]
@@ -100,45 +102,45 @@ def report_dimensions(draws: dict[int, list[Manifold]], peer_names: list[str], e
                     (name, noise, abs(estimate / manifold.dim - 1), float(inside))
                     for name, estimate, inside in zip(names, estimates, covered, strict=True)
                 ]
-    found = pd.DataFrame(records, columns=["name", "noise", "error", "covered"])
-    table = Table("Estimator", "Mean error", "With noise", "Coverage", "With noise")
+    results = pd.DataFrame(records, columns=["name", "noise", "error", "covered"])
+    table = MarkdownTable("Estimator", "Mean error", "With noise", "Coverage", "With noise")
     for name in names:
-        means = found[found["name"] == name].groupby("noise")[["error", "covered"]].mean()
+        means = results[results["name"] == name].groupby("noise")[["error", "covered"]].mean()
         table.row(name, *("" if np.isnan(x) else f"{x:.1%}" for x in means.to_numpy().T.flat))
 
 
 def report_reaches(n_rows: int, seeds: list[int]) -> None:
-    table = Table("Shape", "Noise", "Reach", "Estimate (scale) by seed")
+    table = MarkdownTable("Shape", "Noise", "Reach", "Estimate (scale) by seed")
     for noise in (0.0, NOISE):
         for draws in zip(*(known_reaches(n_rows, seed) for seed in seeds), strict=True):
-            found = [
+            reaches = [
                 survey(table_of(rows, noise, seed), Control()).reach
                 for seed, (_, _, rows) in zip(seeds, draws, strict=True)
             ]
             cells = [
-                "none" if isinstance(own, str) else f"{own.estimate:.3f} ({own.scale:.2f})"
-                for own in found
+                "none" if isinstance(reach, str) else f"{reach.estimate:.3f} ({reach.scale:.2f})"
+                for reach in reaches
             ]
             table.row(draws[0][0], f"{noise:.0%}", draws[0][1], ", ".join(cells))
 
 
 def report_real(data: Path, names: list[str]) -> None:
-    table = Table(
+    table = MarkdownTable(
         "Set", "D", "Linear", "d (CPU s)", "Plateau", "Same with copies", "Quick d (CPU s)"
     )
     for name in names:
         frame = pd.read_csv(data / "supervised" / f"{name}.csv.gz").drop(columns="target")
         began = time.process_time()
-        found, seconds = survey(frame, Control()), time.process_time() - began
+        surveyed, seconds = survey(frame, Control()), time.process_time() - began
         copied = pd.concat([frame, frame.sample(frac=1, replace=True, random_state=0)])
-        own, (brief, brief_seconds) = found.summary, quick(frame)
+        full, (brief, brief_seconds) = surveyed.summary, quick(frame)
         table.row(
             name,
-            own.ambient_dim,
-            own.linear_dim,
-            f"{shown(own.intrinsic_dim)} ({seconds:.1f})",
-            "yes" if found.plateau else "no",
-            "yes" if survey(copied, Control()).summary == own else "no",
+            full.ambient_dim,
+            full.linear_dim,
+            f"{shown(full.intrinsic_dim)} ({seconds:.1f})",
+            "yes" if surveyed.plateau else "no",
+            "yes" if survey(copied, Control()).summary == full else "no",
             f"{shown(brief.intrinsic_dim)} ({brief_seconds:.2f})",
         )
 

@@ -28,9 +28,9 @@ class Timed:
         return for_serving(self.fit.model).predict(frame).values
 
     def true_error(self, generator: Generator) -> float:
-        found = true_error(self.fit.model, generator)
-        assert found is not None
-        return found.estimate
+        error = true_error(self.fit.model, generator)
+        assert error is not None
+        return error.estimate
 
 
 def fit_directly(

@@ -12,7 +12,7 @@ from scipy.linalg import subspace_angles
 
 from benchmarks.sampled import SAMPLED_ROWS, peer_sample, real_tables
 from benchmarks.studies import run_studies
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.arrays import squared_distances
 from lowfold.control import Control
 from lowfold.distribution import fidelity
@@ -42,13 +42,13 @@ def fit(frame: pd.DataFrame, control: Control) -> Fitted:
     began = time.process_time()
     table = read_table(frame, list(frame), Form(), Options(), control)
     trained = train_generator(table, Form(), control)
-    found, seconds = report(table, trained, 0.95), time.process_time() - began
+    measured, seconds = report(table, trained, 0.95), time.process_time() - began
     monge = (
         as_model(table, trained.start, table.used, control)
         if trained.critic_steps
         else trained.model
     )
-    return Fitted(trained.model, monge, found, trained.critic_steps, seconds)
+    return Fitted(trained.model, monge, measured, trained.critic_steps, seconds)
 
 
 def known_figures(generator: Generator, seed: int, options: argparse.Namespace) -> list[float]:
@@ -59,8 +59,8 @@ def known_figures(generator: Generator, seed: int, options: argparse.Namespace) 
         fresh = torch.tensor(generator.draw(size, 1000 * (seed + 1) + draw).frame.to_numpy())
         samples = [train.sample(size, random_state=draw), fitted.model.frame(size, draw)]
         samples += [fitted.monge.frame(size, draw)] * bool(fitted.critic_steps)
-        found = [wasserstein(torch.tensor(own.to_numpy()), fresh) for own in samples]
-        distances.append([found[0], found[1], found[-1]])
+        by_sample = [wasserstein(torch.tensor(rows.to_numpy()), fresh) for rows in samples]
+        distances.append([by_sample[0], by_sample[1], by_sample[-1]])
     plane, basis = (
         generator.embedding(generator.n_coordinates)[0],
         np.array(fitted.report.subspace.basis),
@@ -75,7 +75,7 @@ def known_figures(generator: Generator, seed: int, options: argparse.Namespace) 
 
 
 def known(options: argparse.Namespace) -> None:
-    table = Table(
+    table = MarkdownTable(
         "Problem",
         "D",
         "Training rows",
@@ -96,7 +96,7 @@ def known(options: argparse.Namespace) -> None:
                 ]
             )
             (real, ours, monge), (mode, _, angle) = runs[:, :3].mean(0), runs[:, 3:6].max(0)
-            dims = ", ".join(f"{own:.0f}" for own in runs[:, 4])
+            dims = ", ".join(f"{n_axes:.0f}" for n_axes in runs[:, 4])
             modes = "" if np.isnan(mode) else f"{mode:.0%}"
             table.row(
                 name,
@@ -117,9 +117,9 @@ def real_figures(rows: pd.DataFrame, train: pd.DataFrame, test: pd.DataFrame) ->
     encoder, size = fit_encoder(train, list(train))[0], min(len(train), len(test))
     rows = rows.astype(dict.fromkeys(train.select_dtypes("number"), float))
     points, learnt, fresh = (
-        fidelity.as_points(encoder, own) for own in (rows, train[:size], test[:size])
+        fidelity.as_points(encoder, frame) for frame in (rows, train[:size], test[:size])
     )
-    nearest = [squared_distances(points, own).amin(1) for own in (learnt, fresh)]
+    nearest = [squared_distances(points, real).amin(1) for real in (learnt, fresh)]
     some = fresh[:COMPARED_ROWS]
     return [
         wasserstein(points[: len(some)], some),
@@ -130,7 +130,7 @@ def real_figures(rows: pd.DataFrame, train: pd.DataFrame, test: pd.DataFrame) ->
 
 
 def real(options: argparse.Namespace) -> None:
-    table = Table(
+    table = MarkdownTable(
         "Set", "Model", "Wasserstein-1", "Detection AUC", "Column error", "Copied", "CPU s"
     )
     for name in options.sets:
@@ -143,7 +143,7 @@ def real(options: argparse.Namespace) -> None:
                 "Lowfold": (fitted.model.frame(SAMPLED_ROWS, seed), fitted.cpu_seconds),
                 "Monge start alone": (fitted.monge.frame(SAMPLED_ROWS, seed), np.nan),
             }
-            for peer, _, n_seeds in (own.partition(":") for own in options.peers):
+            for peer, _, n_seeds in (asked.partition(":") for asked in options.peers):
                 if seed < int(n_seeds or options.seeds):
                     samples[peer] = peer_sample(peer, train, seed)
             for label, (rows, seconds) in samples.items():

@@ -5,13 +5,19 @@ import time
 import numpy as np
 
 from benchmarks.direct import fit_directly
-from benchmarks.protocol import Problem, geometric_mean, real_data_options, real_problems, set_names
-from benchmarks.tables import Table
+from benchmarks.protocol import (
+    RealProblem,
+    geometric_mean,
+    real_data_options,
+    real_problems,
+    set_names,
+)
+from benchmarks.tables import MarkdownTable
 from lowfold.control import Control, Effort
 from workers.warmup import warm_up
 
 
-def measure(problem: Problem, effort: Effort, budget: float = np.inf) -> tuple[float, float]:
+def measure(problem: RealProblem, effort: Effort, budget: float = np.inf) -> tuple[float, float]:
     control = Control(effort=effort, deadline=time.monotonic() + budget)
     fitted = fit_directly(problem.train, problem.task, control)
     values, target = fitted.predict(problem.test), fitted.fit.model.target
@@ -20,12 +26,12 @@ def measure(problem: Problem, effort: Effort, budget: float = np.inf) -> tuple[f
     return problem.error(predicted), fitted.seconds
 
 
-def compare(problem: Problem, shares: list[float]) -> list[tuple[float, float]]:
+def compare(problem: RealProblem, shares: list[float]) -> list[tuple[float, float]]:
     """Return the error and the time of each other setting, as ratios to the standard job's."""
     error, seconds = measure(problem, "standard")
     others = [measure(problem, "thorough")]
     others += [measure(problem, "standard", share * seconds) for share in shares]
-    return [(problem.ratio(own, error), taken / seconds) for own, taken in others]
+    return [(problem.ratio(other, error), taken / seconds) for other, taken in others]
 
 
 def main() -> None:
@@ -33,7 +39,9 @@ def main() -> None:
     parser.add_argument("--budgets", nargs="*", type=float, default=[0.5, 0.25])
     options = parser.parse_args()
     warm_up("cpu")
-    table = Table("Set", "`thorough`", *(f"Budget of {share:.0%}" for share in options.budgets))
+    table = MarkdownTable(
+        "Set", "`thorough`", *(f"Budget of {share:.0%}" for share in options.budgets)
+    )
     every = []
 
     def row(name: str, runs: list[list[tuple[float, float]]]) -> None:

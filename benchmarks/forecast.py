@@ -11,20 +11,20 @@ import numpy as np
 from sklearn.metrics import log_loss
 
 from benchmarks.direct import Timed, fit_directly
-from benchmarks.protocol import Problem, real_data_options, real_problems, set_names
-from benchmarks.tables import Table
+from benchmarks.protocol import RealProblem, real_data_options, real_problems, set_names
+from benchmarks.tables import MarkdownTable
 from lowfold.control import Control, Progress
 from workers.warmup import warm_up
 
 
-def risk(fitted: Timed, problem: Problem) -> float:
+def risk(fitted: Timed, problem: RealProblem) -> float:
     values, truth = fitted.predict(problem.test), problem.test["target"]
     if problem.task == "classification":
         return float(log_loss(truth, values, labels=fitted.fit.model.target.labels))
     return float(np.mean((values[:, 0] - truth) ** 2))
 
 
-def fit_with_curve(problem: Problem) -> tuple[Timed, float]:
+def fit_with_curve(problem: RealProblem) -> tuple[Timed, float]:
     """Return the fit, and the time of its curve as a share of the rest's."""
     began: dict[str, float] = {}
 
@@ -41,7 +41,7 @@ def main() -> None:
     parser.add_argument("--fewest-rows", type=int, default=1000)
     options = parser.parse_args()
     warm_up("cpu")
-    table = Table(
+    table = MarkdownTable(
         "Set",
         "Forecast",
         "Measured",
@@ -71,11 +71,11 @@ def main() -> None:
                 name,
                 forecast,
                 measured,
-                *(f"{own:.0%}" for own in misses[-1]),
+                *(f"{miss:.0%}" for miss in misses[-1]),
                 covered,
                 f"{added:.0%}",
             )
-    table.row("Median", "", "", *(f"{own:.0%}" for own in np.median(misses, axis=0)), "", "")
+    table.row("Median", "", "", *(f"{miss:.0%}" for miss in np.median(misses, axis=0)), "", "")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import pandas as pd
 
 from benchmarks import peers
 from benchmarks.service import Service, running_service
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.synthetic.generator import Generator
 from tests import stack
 
@@ -25,7 +25,7 @@ TURN = 20
 """Requests to one side before the other's turn, so that both meet the same load."""
 
 
-class Caller:
+class KeptConnection:
     """One kept connection. The standard library's client adds least to either side's time."""
 
     def __init__(self, port: int, path: str, authorization: str = "") -> None:
@@ -46,7 +46,7 @@ class Caller:
 
 
 @contextmanager
-def bare_endpoint(peer: str, train: pd.DataFrame) -> Iterator[Caller]:
+def bare_endpoint(peer: str, train: pd.DataFrame) -> Iterator[KeptConnection]:
     port = stack.free_port()
 
     def ready() -> bool:
@@ -57,20 +57,20 @@ def bare_endpoint(peer: str, train: pd.DataFrame) -> Iterator[Caller]:
         train.to_parquet(table := Path(folder, "train.parquet"))
         command = [peers.PYTHON, "-P", str(peers.HERE / "endpoint.py"), peer, str(table), str(port)]
         with stack.running(command, Path(folder, "log"), ready=ready):
-            yield Caller(port, "/predict")
+            yield KeptConnection(port, "/predict")
 
 
-def one_at_a_time(sides: list[Caller], bodies: list[bytes]) -> list[float]:
+def one_at_a_time(sides: list[KeptConnection], bodies: list[bytes]) -> list[float]:
     """Return each side's median, leaving out a first turn that warms it."""
     times: list[list[float]] = [[] for _ in sides]
     for start in range(0, len(bodies), TURN):
-        for side, own in zip(sides, times, strict=True):
+        for side, of_side in zip(sides, times, strict=True):
             for body in bodies[start : start + TURN]:
                 status, taken = side.call(body)
                 if status != 200:
                     raise RuntimeError(f"A prediction was answered with {status}.")
-                own.append(taken)
-    return [float(np.median(own[TURN:])) for own in times]
+                of_side.append(taken)
+    return [float(np.median(of_side[TURN:])) for of_side in times]
 
 
 def crowd(service: Service, path: str, bodies: list[bytes], options: argparse.Namespace) -> None:
@@ -81,19 +81,21 @@ def crowd(service: Service, path: str, bodies: list[bytes], options: argparse.Na
     deadline = time.monotonic() + options.seconds
 
     def client(_: int) -> list[tuple[int, float]]:
-        caller, answers = Caller(service.port, path, service.authorization), []
+        caller, answers = KeptConnection(service.port, path, service.authorization), []
         while time.monotonic() < deadline:
             answers.append(caller.call(bodies[len(answers) % len(bodies)]))
         return answers
 
     with ThreadPoolExecutor(options.clients) as pool:
-        answers = [answer for own in pool.map(client, range(options.clients)) for answer in own]
+        answers = [
+            answer for of_client in pool.map(client, range(options.clients)) for answer in of_client
+        ]
     if "running" not in map(service.status, jobs):
         raise RuntimeError("The jobs ended before the clients did.")
     statuses = Counter(status for status, _ in answers)
     median, slow = np.percentile([taken for _, taken in answers], [50, 99])
     n_faults = sum(count for status, count in statuses.items() if status >= 500)
-    table = Table("Clients", "Requests", "5xx", "Others not 200", "Median (ms)", "99% (ms)")
+    table = MarkdownTable("Clients", "Requests", "5xx", "Others not 200", "Median (ms)", "99% (ms)")
     others = len(answers) - statuses[200] - n_faults
     table.row(options.clients, len(answers), n_faults, others, float(median), float(slow))
 
@@ -109,7 +111,7 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--seconds", type=float, default=60, help="0 leaves the crowd out.")
     options = parser.parse_args()
-    table = Table("Columns", "Lowfold (ms)", f"Bare {options.peer} (ms)", "Ratio")
+    table = MarkdownTable("Columns", "Lowfold (ms)", f"Bare {options.peer} (ms)", "Ratio")
     with running_service() as service:
         for n_columns in options.columns:
             generator = Generator(options.problem, n_columns)
@@ -125,8 +127,8 @@ def main() -> None:
             )
             path = f"/v1/models/{job['model_id']}/predict"
             with bare_endpoint(options.peer, train) as bare:
-                own = Caller(service.port, path, service.authorization)
-                ours, theirs = one_at_a_time([own, bare], bodies)
+                served = KeptConnection(service.port, path, service.authorization)
+                ours, theirs = one_at_a_time([served, bare], bodies)
             table.row(n_columns, ours, theirs, ours / theirs)
         if options.seconds:
             crowd(service, path, bodies, options)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from benchmarks.protocol import Problem, real_data_options, real_problems, set_names
-from benchmarks.tables import Table
+from benchmarks.protocol import RealProblem, real_data_options, real_problems, set_names
+from benchmarks.tables import MarkdownTable
 from lowfold.geometry.support import fit_support
 from lowfold.preprocessing.encoder import fit_encoder
 from lowfold.storage import for_serving
@@ -16,7 +16,7 @@ WIDE = 100
 KINDS = ("Training", "Fresh", "Permuted", "One wild cell")
 
 
-def marks(problem: Problem) -> tuple[pd.DataFrame, float]:
+def marks(problem: RealProblem) -> tuple[pd.DataFrame, float]:
     """Return whether each row of each kind is marked, and the seconds that the fit took."""
     train, fresh = (part[list(problem.features)] for part in (problem.train, problem.test))
     encoder = fit_encoder(train)[0]
@@ -28,27 +28,27 @@ def marks(problem: Problem) -> tuple[pd.DataFrame, float]:
     numbers = [name for name in encoder.numbers if train[name].nunique() > 1]
     chosen = random.integers(len(numbers), size=(len(fresh), 1)) == np.arange(len(numbers))
     wild = pd.concat([fresh.drop(columns=numbers), fresh[numbers] + 1e12 * chosen], axis=1)
-    found = [
+    marked = [
         pd.DataFrame({"kind": kind, "off": support(encoder.encode(rows, torch.float64).matrix)[1]})
         for kind, rows in zip(KINDS, (train, fresh, permuted, wild), strict=True)
     ]
-    return pd.concat(found), seconds
+    return pd.concat(marked), seconds
 
 
-def shares(found: list[pd.DataFrame]) -> list[str]:
-    means = pd.concat(found).groupby("kind")["off"].mean()
+def shares(marked: list[pd.DataFrame]) -> list[str]:
+    means = pd.concat(marked).groupby("kind")["off"].mean()
     return [f"{means[kind]:.1%}" for kind in KINDS]
 
 
 def main() -> None:
     options = real_data_options(__doc__).parse_args()
-    table, pooled = Table("Set", "Columns", *KINDS, "Fit (CPU s)"), []
+    table, pooled = MarkdownTable("Set", "Columns", *KINDS, "Fit (CPU s)"), []
     for name in set_names(options.sets):
         problems = real_problems(options.data, name, options.seeds)
-        found, seconds = zip(*map(marks, problems), strict=True)
+        marked, seconds = zip(*map(marks, problems), strict=True)
         n_columns = len(problems[0].features)
-        table.row(name, n_columns, *shares(list(found)), f"{np.mean(seconds):.2f}")
-        pooled += found if n_columns >= WIDE else ()
+        table.row(name, n_columns, *shares(list(marked)), f"{np.mean(seconds):.2f}")
+        pooled += marked if n_columns >= WIDE else ()
     if pooled:
         table.row(f"Pooled, {WIDE} columns or more", "", *shares(pooled), "")
 

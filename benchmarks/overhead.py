@@ -6,14 +6,14 @@ import time
 from benchmarks.direct import fit_directly
 from benchmarks.protocol import real_data_options, real_problems, set_names
 from benchmarks.service import running_service
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from workers.warmup import warm_up
 
 
 def main() -> None:
     options = real_data_options(__doc__).parse_args()
     warm_up("cpu")
-    table = Table("Set", "Direct (s)", "Through the service (s)", "Median difference (s)")
+    table = MarkdownTable("Set", "Direct (s)", "Through the service (s)", "Median difference (s)")
     with running_service() as service:
         for name in set_names(options.sets):
             times = []

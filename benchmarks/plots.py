@@ -11,8 +11,8 @@ def plot_ratios(ratios: dict[str, dict[str, float]], path: Path) -> None:
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "lowfold"}):
         figure = Figure(figsize=(7, 4), layout="constrained")
         axes = figure.add_subplot(xscale="log", xlabel="Lowfold's error over the peer's")
-        for (peer, own), marker in zip(ratios.items(), "osD^v", strict=False):
-            axes.scatter(list(own.values()), list(own), label=peer, marker=marker, alpha=0.8)
+        for (peer, by_set), marker in zip(ratios.items(), "osD^v", strict=False):
+            axes.scatter(list(by_set.values()), list(by_set), label=peer, marker=marker, alpha=0.8)
         axes.axvline(1, color="black", linewidth=1)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.set_title("Lowfold wins to the left of the line, and loses to the right", size=11)

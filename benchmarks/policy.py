@@ -11,7 +11,7 @@ from benchmarks.direct import log_slope
 from benchmarks.logs import SUITE, generated, known_log
 from benchmarks.protocol import geometric_mean
 from benchmarks.studies import run_studies
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.control import Control
 from lowfold.learners.options import Options
 from lowfold.learners.sizing import Scaling
@@ -26,7 +26,7 @@ HILLSTROM = "recency history_segment history mens womens zip_code newbie channel
 def suite(options: argparse.Namespace) -> None:
     headings = (f"{name} (CPU s)" for name in ("Lowfold", *options.peers))
     table, ratios = (
-        Table("Problem", *headings, "Best fixed action", "Local bound", "Optimal bound"),
+        MarkdownTable("Problem", *headings, "Best fixed action", "Local bound", "Optimal bound"),
         [],
     )
     for name in options.problems:
@@ -47,13 +47,13 @@ def suite(options: argparse.Namespace) -> None:
             bounds.append((fixed, regret.local.upper, regret.optimal.upper or np.inf))
         means = np.mean(runs, axis=0)
         ratios.append(means[0, 0] / means[1:, 0])
-        medians = ["null" if np.isinf(own) else own for own in np.median(bounds, axis=0)]
+        medians = ["null" if np.isinf(median) else median for median in np.median(bounds, axis=0)]
         table.row(name, *(f"{regret:.3g} ({seconds:.0f})" for regret, seconds in means), *medians)
     table.row("Lowfold's ratio", "", *map(geometric_mean, np.array(ratios).T), "", "", "")
 
 
 def rate(options: argparse.Namespace) -> None:
-    table, regrets = Table("Rows", "Regret on `bandit`"), []
+    table, regrets = MarkdownTable("Rows", "Regret on `bandit`"), []
     for n_rows in options.sizes:
         logs = [generated("bandit", n_rows, seed) for seed in range(options.seeds)]
         regrets.append(
@@ -65,7 +65,7 @@ def rate(options: argparse.Namespace) -> None:
 
 
 def published(options: argparse.Namespace) -> None:
-    table = Table("Figure", "Published", "Lowfold, by seed")
+    table = MarkdownTable("Figure", "Published", "Lowfold, by seed")
     for name, roles in (
         ("nhefs", LogRoles(tuple(NHEFS.split()), "qsmk", "wt82_71")),
         ("hillstrom", LogRoles(tuple(HILLSTROM.split()), "segment", "visit")),
@@ -73,11 +73,13 @@ def published(options: argparse.Namespace) -> None:
         log = read_log(pd.read_csv(options.data / "policy" / f"{name}.csv.gz"), roles)
         controls = [Control(seed=seed, effort=options.effort) for seed in range(options.seeds)]
         reports = [fit_policy(log, Goal(), control, Options()).report for control in controls]
-        figures = [own.effects if name == "nhefs" else own.action_values for own in reports]
+        figures = [
+            report.effects if name == "nhefs" else report.action_values for report in reports
+        ]
         stated = [3.44] if name == "nhefs" else [0.1828, 0.1062, 0.1514]
-        for value, found in zip(stated, zip(*figures, strict=True), strict=True):
-            told = ", ".join(f"{f.estimate:.4g} [{f.lower:.4g}, {f.upper:.4g}]" for f in found)
-            table.row(f"{name}, {found[0].action}", str(value), told)
+        for value, by_seed in zip(stated, zip(*figures, strict=True), strict=True):
+            told = ", ".join(f"{f.estimate:.4g} [{f.lower:.4g}, {f.upper:.4g}]" for f in by_seed)
+            table.row(f"{name}, {by_seed[0].action}", str(value), told)
 
 
 def main() -> None:

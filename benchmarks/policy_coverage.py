@@ -1,6 +1,6 @@
 """How often a policy's value interval and regret bounds hold, over repeats with known truth.
 
-Besides the learnt policy, two poor ones are judged on the same rows: the reward model's worst
+Besides the learnt policy, two poor ones are evaluated on the same rows: the reward model's worst
 action, and one that gives that to a random half of the rows, which no cell can pick out.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.logs import KnownLog, generated, tabled
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.arrays import Floats, Integers, squared_distances
 from lowfold.control import Control
 from lowfold.geometry.metric import fit_metric
@@ -41,21 +41,21 @@ def draw(name: str, n_rows: int, seed: int) -> KnownLog:
 
 
 def fresh_cells(log: KnownLog, fit: PolicyFit) -> Integers:
-    """Give each fresh row the cell of the nearest judged row."""
-    points, encoder = fit.study.points(fit.judged), fit.model.encoder
+    """Give each fresh row the cell of the nearest test row."""
+    points, encoder = fit.study.points(fit.test), fit.model.encoder
     fresh = encoder.encode(log.test).matrix * fit_metric(encoder).weights.float()
     return find_cells(points, fit.study.scaling)[squared_distances(fresh, points).argmin(1).numpy()]
 
 
-def holds(log: KnownLog, fit: PolicyFit, found: PolicyReport, got: Floats) -> list[float]:
+def holds(log: KnownLog, fit: PolicyFit, measured: PolicyReport, got: Floats) -> list[float]:
     """`got` is each fresh row's true reward under the policy."""
     fixed = {a: log.rewards(np.full(len(got), a)) for a in fit.study.actions.labels}
     others = fixed | {"logging": log.rewards(log.logged)}
     by_cell = (pd.DataFrame(fixed).sub(got, axis=0)).groupby(fresh_cells(log, fit)).sum()
-    regret, optimal = found.regret, found.regret.optimal.upper
+    regret, optimal = measured.regret, measured.regret.optimal.upper
     return [
-        found.value.lower <= got.mean() <= found.value.upper,
-        all((others[own.reference] - got).mean() <= own.upper for own in regret.references),
+        measured.value.lower <= got.mean() <= measured.value.upper,
+        all((others[bound.reference] - got).mean() <= bound.upper for bound in regret.references),
         by_cell.max(axis=1).clip(lower=0).sum() / len(got) <= regret.local.upper,
         optimal is None or (log.best - got).mean() <= optimal,
         optimal is None,
@@ -76,7 +76,7 @@ def repeat(name: str, n_rows: int, seed: int) -> dict[str, list[float]]:
         ("worst", worst, log.rewards(labels[fresh_worst])),
         ("half", half, (log.rewards(labels[fresh_worst]) + log.rewards(actions)) / 2),
     ):
-        results[label] = holds(log, fit, report(fit.study, fit.judged, chosen, 0.95), got)
+        results[label] = holds(log, fit, report(fit.study, fit.test, chosen, 0.95), got)
     return results
 
 
@@ -87,7 +87,9 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=100)
     options = parser.parse_args()
     warm_up("cpu")
-    table = Table("Problem", "Policy", "Value", "References", "Local", "Optimal", "Optimal is null")
+    table = MarkdownTable(
+        "Problem", "Policy", "Value", "References", "Local", "Optimal", "Optimal is null"
+    )
     for name in options.problems:
         runs = [repeat(name, options.rows, seed) for seed in range(options.repeats)]
         for policy in runs[0]:

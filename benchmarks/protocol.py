@@ -18,7 +18,7 @@ MOST_TRAINING_ROWS = 6000
 
 
 @dataclass(frozen=True)
-class Problem:
+class RealProblem:
     name: str
     seed: int
     train: pd.DataFrame
@@ -41,17 +41,17 @@ class Problem:
 
     def ratio(self, ours: float, theirs: float) -> float:
         """Compare errors, with one mistake added to each side so that none divides by zero."""
-        one = 1 / len(self.test) if self.task == "classification" else 0.0
-        return (ours + one) / (theirs + one)
+        mistake = 1 / len(self.test) if self.task == "classification" else 0.0
+        return (ours + mistake) / (theirs + mistake)
 
 
-def real_problems(data: Path, name: str, n_seeds: int) -> list[Problem]:
+def real_problems(data: Path, name: str, n_seeds: int) -> list[RealProblem]:
     table = pd.read_csv(data / "supervised" / f"{name}.csv.gz").drop_duplicates()
     cut = min(len(table) * 3 // 4, MOST_TRAINING_ROWS)
     shuffles = [
         table.sample(frac=1, random_state=seed, ignore_index=True) for seed in range(n_seeds)
     ]
-    return [Problem(name, seed, rows[:cut], rows[cut:]) for seed, rows in enumerate(shuffles)]
+    return [RealProblem(name, seed, rows[:cut], rows[cut:]) for seed, rows in enumerate(shuffles)]
 
 
 def real_data_options(description: str | None) -> argparse.ArgumentParser:

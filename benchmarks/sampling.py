@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.service import running_service
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.synthetic.generator import Generator
 
 FORMATS = ("application/vnd.apache.parquet", "text/csv", "application/json")
@@ -15,7 +15,10 @@ FORMATS = ("application/vnd.apache.parquet", "text/csv", "application/json")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", nargs="+", type=int, default=[10_000, 1_000_000])
-    options, table = parser.parse_args(), Table("Rows", "Format", "Seconds", "Peak memory (MiB)")
+    options, table = (
+        parser.parse_args(),
+        MarkdownTable("Rows", "Format", "Seconds", "Peak memory (MiB)"),
+    )
     with running_service() as service:
         dataset_id = service.upload(Generator("banana", 10).draw(1000).frame)
         job = service.run(

@@ -16,7 +16,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from benchmarks.service import Service, running_service
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.synthetic.generator import Generator
 
 WRITERS = {"parquet": pyarrow.parquet.write_table, "csv": pyarrow.csv.write_csv}
@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--train-rows", type=int, help="Train on this many rows of another table.")
     options = parser.parse_args()
     roles, totals = ("API", "reader", "job"), []
-    table = Table("Rows", "Step", "Seconds", *(f"{r} (MiB)" for r in roles), "Limit (MiB)")
+    table = MarkdownTable("Rows", "Step", "Seconds", *(f"{r} (MiB)" for r in roles), "Limit (MiB)")
     with running_service() as service:
         for n_rows in (options.rows // 10, options.rows):
             limit = 1024 + 4 * 4 * n_rows * options.columns // 2**20

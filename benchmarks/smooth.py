@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.direct import fit_directly, log_slope
 from benchmarks.studies import run_studies
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.control import Control
 from lowfold.supervised.true_error import FRESH_ROWS
 from lowfold.synthetic.generator import Generator
@@ -26,18 +26,20 @@ def peer_error(peer: str, generator: Generator, n_rows: int, seed: int) -> float
 
 
 def suite(options: argparse.Namespace) -> None:
-    table = Table("Problem", "Lowfold", "Seconds", *(f"{p} (ratio)" for p in options.peers))
+    table = MarkdownTable("Problem", "Lowfold", "Seconds", *(f"{p} (ratio)" for p in options.peers))
     for problem in options.problems:
         runs = [
             (Generator(problem, options.dims[0], s), options.rows, s) for s in range(options.seeds)
         ]
         error, seconds = np.mean([measure(*run, options.effort) for run in runs], axis=0)
         theirs = [np.mean([peer_error(peer, *run) for run in runs]) for peer in options.peers]
-        table.row(problem, error, seconds, *(f"{own:.3g} ({error / own:.2f})" for own in theirs))
+        table.row(
+            problem, error, seconds, *(f"{other:.3g} ({error / other:.2f})" for other in theirs)
+        )
 
 
 def rate(options: argparse.Namespace) -> None:
-    table, errors = Table("Rows", "Squared error", "Seconds"), []
+    table, errors = MarkdownTable("Rows", "Squared error", "Seconds"), []
     for n_rows in options.sizes:
         error, seconds = measure(Generator("torus", options.dims[0]), n_rows, 0, options.effort)
         errors.append(error)
@@ -46,10 +48,13 @@ def rate(options: argparse.Namespace) -> None:
 
 
 def width(options: argparse.Namespace) -> None:
-    table, errors = Table("Columns", "Squared error", "Seconds"), []
+    table, errors = MarkdownTable("Columns", "Squared error", "Seconds"), []
     for dim in options.dims:
         embeddings = [Generator("torus", dim, seed) for seed in range(options.embeddings)]
-        runs = [measure(one, options.rows, i, options.effort) for i, one in enumerate(embeddings)]
+        runs = [
+            measure(generator, options.rows, i, options.effort)
+            for i, generator in enumerate(embeddings)
+        ]
         errors.append(np.mean(runs, axis=0)[0])
         table.row(dim, *np.mean(runs, axis=0))
     table.row("Ratio", errors[-1] / errors[0], "")

@@ -20,7 +20,7 @@ from sqlalchemy import func, select, text, update
 from app.datasets.records import DatasetRecord
 from app.db.blobs import Blob
 from app.jobs.records import ACTIVE, JobRecord
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from tests.calls import ok, spec, submit, succeed, upload
 from tests.stack import Daemon, wait_until
 from tests.workers.audit import models_by_job, unowned_blobs
@@ -185,7 +185,7 @@ def main() -> None:
         seconds, jobs = time.perf_counter() - began, soak.jobs()
         n_staged, defects = len(unowned_blobs(cluster.db)), soak.count_defects()
 
-    Table(*faults).row(*faults.values())
+    MarkdownTable(*faults).row(*faults.values())
     statuses = Counter(job.status for job in jobs)
     figures = {
         "Accepted": len(soak.accepted),
@@ -194,8 +194,8 @@ def main() -> None:
         "Blobs left to the sweeper": n_staged,
         "Time (s)": seconds,
     }
-    Table(*figures).row(*figures.values())
-    Table(*defects).row(*defects.values())
+    MarkdownTable(*figures).row(*figures.values())
+    MarkdownTable(*defects).row(*defects.values())
     errors = [job.error for job in jobs if job.error and job.error["code"] != "crashed"]
     if any(defects.values()) or errors:
         sys.exit(f"The soak failed. {errors or ''}")

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from benchmarks import peers
 from benchmarks.direct import fit_directly
 from benchmarks.studies import run_studies
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.control import Control
 from lowfold.supervised.true_error import FRESH_ROWS
 from lowfold.synthetic.generator import Generator
@@ -26,7 +26,9 @@ def columns(options: argparse.Namespace) -> None:
         PCA(64, svd_solver="randomized", random_state=seed).fit(cells)
         runs.append([*times, time.perf_counter() - began])
     narrow, wide, pca = np.mean(runs, axis=0)
-    table = Table(*(f"{dim:,} columns (s)" for dim in options.dims), "One PCA (s)", "PCAs added")
+    table = MarkdownTable(
+        *(f"{dim:,} columns (s)" for dim in options.dims), "One PCA (s)", "PCAs added"
+    )
     table.row(narrow, wide, pca, (wide - narrow) / pca)
 
 
@@ -41,7 +43,7 @@ def atlas(options: argparse.Namespace) -> None:
         error = np.mean(np.square(predicted - generator.truth(fresh.latent)))
         runs.append([[ours.true_error(generator), ours.seconds], [error, seconds]])
     ours, theirs = np.mean(runs, axis=0)
-    table = Table("Model", "Squared error", "Seconds")
+    table = MarkdownTable("Model", "Squared error", "Seconds")
     table.row("`network: atlas`, the whole job", *ours)
     table.row("Kernel ridge, the last fit alone", *theirs)
     table.row("Ratio", *(ours / theirs))

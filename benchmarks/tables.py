@@ -1,7 +1,7 @@
 """Prints results as Markdown, a row at a time."""
 
 
-class Table:
+class MarkdownTable:
     def __init__(self, *headings: str) -> None:
         print()
         self.row(*headings)

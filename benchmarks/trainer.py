@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from lowfold.control import Control
 from lowfold.learners.feedforward import new_feedforward
 from lowfold.learners.sizing import Size
@@ -48,7 +48,7 @@ def pass_rates(device: str, repeats: int) -> tuple[float, float]:
     large = torch.randn(side, side, device=device, dtype=dtype)
     # Each weight takes part in three products, except that the inputs need no gradient.
     n_weights = 3 * sum(w.numel() for w in networks.weights) - networks.weights[0].numel()
-    works = [lambda: passes(inputs, lambda own: own.square().mean()), lambda: large @ large]
+    works = [lambda: passes(inputs, lambda outputs: outputs.square().mean()), lambda: large @ large]
     ours, product = seconds(works, device, repeats)
     return 2e-9 * BATCH * n_weights / ours, 2e-9 * side**3 / product
 
@@ -92,7 +92,7 @@ def step_times(device: str, steps: int, repeats: int) -> list[float]:
         )
 
     taken = seconds([ours, lambda: plain_loop(inputs, targets, steps)], device, repeats)
-    return [1e6 * own / steps for own in taken]
+    return [1e6 * total / steps for total in taken]
 
 
 def main() -> None:
@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--repeats", type=int, default=7)
     options = parser.parse_args()
-    table = Table(f"On {options.device}", "Lowfold", "Reference", "Speed ratio")
+    table = MarkdownTable(f"On {options.device}", "Lowfold", "Reference", "Speed ratio")
     ours, product = pass_rates(options.device, 3 * options.repeats)
     table.row("16 of 3×256 against `torch.mm` (GFLOP/s)", ours, product, ours / product)
     ours, plain = step_times(options.device, options.steps, options.repeats)

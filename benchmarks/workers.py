@@ -5,7 +5,7 @@ import time
 
 import httpx
 
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 from tests.calls import sample, submit, succeed, upload
 from tests.workers.cluster import running_cluster
 
@@ -28,13 +28,13 @@ def main() -> None:
         client = cluster.clients[0]
         dataset_id = upload(client, sample(options.rows))
         # Two go first, so that whatever a first job costs counts against them.
-        two = time_batch(client, dataset_id, options.jobs)
+        with_two = time_batch(client, dataset_id, options.jobs)
         cluster.workers[1].stop()
         if len(cluster.online()) != 1:
             raise RuntimeError("The stopped worker is still listed.")
-        one = time_batch(client, dataset_id, options.jobs)
-    table = Table("Jobs", "Rows", "One worker (s)", "Two workers (s)", "Speed-up")
-    table.row(options.jobs, options.rows, one, two, one / two)
+        with_one = time_batch(client, dataset_id, options.jobs)
+    table = MarkdownTable("Jobs", "Rows", "One worker (s)", "Two workers (s)", "Speed-up")
+    table.row(options.jobs, options.rows, with_one, with_two, with_one / with_two)
 
 
 if __name__ == "__main__":

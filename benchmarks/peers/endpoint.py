@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 
-class Rows(BaseModel):
+class PredictBody(BaseModel):
     rows: list[dict[str, float]]
 
 
@@ -32,7 +32,7 @@ def main(peer: str, table: str, port: str) -> None:
     app = FastAPI()
 
     @app.post("/predict")
-    def predict(body: Rows) -> dict[str, list[float]]:
+    def predict(body: PredictBody) -> dict[str, list[float]]:
         cells = np.array([[row[name] for name in names] for row in body.rows])
         return {"predictions": model(cells).tolist()}
 

@@ -73,7 +73,7 @@ def _searched_kernel(
         search = GridSearchCV(model, grid, scoring=scoring, cv=KFold(3), refit=False)
         search.fit(known[:SEARCH_ROWS], target[:SEARCH_ROWS])
         searches.append((search.best_score_, search.best_params_, known, fresh))
-    _, settings, known, fresh = max(searches, key=lambda found: found[0])
+    _, settings, known, fresh = max(searches, key=lambda search: search[0])
     began = time.perf_counter()
     model.set_params(**settings).fit(known, target)
     seconds, predicted = time.perf_counter() - began, model.predict(fresh)

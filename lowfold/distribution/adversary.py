@@ -58,6 +58,7 @@ def train_adversarially(
     start: GeneratorNetwork, rows: Tensor, is_subspace: bool, control: Control
 ) -> Iterator[tuple[int, GeneratorNetwork]]:
     """Yield the step and the generator's moving average a few times, for the caller to validate."""
+    # The stream's name is part of its seed, so another would change every seeded fit.
     random, space, dim = control.random("contest"), start.space, len(start.space.spreads)
     radius: Tensor = (space.spreads * space.scales).norm()
     pool = in_batches(start.transport, space.draw(min(POOL_ROWS, 8 * len(rows)), random))

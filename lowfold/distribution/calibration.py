@@ -42,7 +42,7 @@ KINDS: dict[str, NumberKind] = {
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedRows:
     encoder: Encoder
     frame: pd.DataFrame
     rows: Tensor
@@ -60,7 +60,7 @@ class Prepared:
         )
 
 
-def prepare_rows(encoder: Encoder, frame: pd.DataFrame, encoded: Tensor) -> Prepared:
+def prepare_rows(encoder: Encoder, frame: pd.DataFrame, encoded: Tensor) -> PreparedRows:
     rows, n_numbers = encoded.clone(), len(encoder.numbers)
     # Bending a column would also bend a flat subspace, and so add dimensions to it.
     flat = is_flat(rows[:, :n_numbers])
@@ -73,10 +73,10 @@ def prepare_rows(encoder: Encoder, frame: pd.DataFrame, encoded: Tensor) -> Prep
     # Distances ignore a date's cycles, but generated dates need them.
     weights[n_numbers : n_numbers + 2 * len(encoder.cycles)] = 0.5
     weights[n_numbers + 2 * len(encoder.cycles) :] = 1.5
-    return Prepared(encoder, frame, rows.mul_(weights), weights, flat)
+    return PreparedRows(encoder, frame, rows.mul_(weights), weights, flat)
 
 
-def calibrate(data: Prepared, learnt: Integers, outputs: Tensor) -> tuple[GeneratedColumn, ...]:
+def calibrate(data: PreparedRows, learnt: Integers, outputs: Tensor) -> tuple[GeneratedColumn, ...]:
     """Match a large sample of the generator's `outputs` to the rows `learnt`, column by column."""
     encoder, generated = data.encoder, np.asfortranarray(outputs.cpu().numpy())
     frame, gaps = data.frame.iloc[learnt], {}
@@ -97,7 +97,7 @@ def calibrate(data: Prepared, learnt: Integers, outputs: Tensor) -> tuple[Genera
 
 
 def _number(
-    data: Prepared, i: int, kind: NumberKind, cells: Floats, generated: Floats, gap: int | None
+    data: PreparedRows, i: int, kind: NumberKind, cells: Floats, generated: Floats, gap: int | None
 ) -> NumberColumn:
     encoder, known, outputs = data.encoder, np.isfinite(cells), generated[:, i].astype(np.float64)
     gap_level = float(known.mean())

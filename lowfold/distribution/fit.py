@@ -14,7 +14,7 @@ from torch import Tensor
 from lowfold.arrays import Integers
 from lowfold.control import Control, CurvePoint
 from lowfold.distribution.adversary import train_adversarially
-from lowfold.distribution.calibration import Prepared, calibrate, prepare_rows
+from lowfold.distribution.calibration import PreparedRows, calibrate, prepare_rows
 from lowfold.distribution.distances import wasserstein
 from lowfold.distribution.generator import GeneratorNetwork, Transport
 from lowfold.distribution.model import DistributionModel, row_hashes
@@ -46,6 +46,8 @@ that one's, since a smaller gain is usually luck. Over the second, adversarial t
 
 @dataclass(frozen=True)
 class Form:
+    """Which form of generator to fit, and which columns are named or hold the groups."""
+
     structure: Structure = "auto"
     latent_dim: int | None = None
     named: Collection[str] = ()
@@ -54,7 +56,7 @@ class Form:
 
 @dataclass(frozen=True)
 class TrainingTable:
-    data: Prepared
+    data: PreparedRows
     groups: Integers
     learn: Integers
     validation: Integers
@@ -71,7 +73,7 @@ class TrainingTable:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedGenerator:
     model: DistributionModel
     start: GeneratorNetwork
     """The generator before it met the critic."""
@@ -116,7 +118,7 @@ def read_table(
 
 
 @torch.no_grad()
-def train_generator(table: TrainingTable, form: Form, control: Control) -> Trained:
+def train_generator(table: TrainingTable, form: Form, control: Control) -> TrainedGenerator:
     rows = table.data.rows[table.learn].to(control.device)
     held_out = table.data.rows[table.validation].to(control.device)
     space, is_subspace = find_space(rows, form.structure, form.latent_dim)
@@ -151,7 +153,7 @@ def train_generator(table: TrainingTable, form: Form, control: Control) -> Train
         elif reached > HARMFUL * least:
             break
     control.part(0.9, 1.0, "matching each column")
-    return Trained(
+    return TrainedGenerator(
         as_model(table, best, table.used, control), start, is_subspace, curve, critic_steps
     )
 

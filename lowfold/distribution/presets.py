@@ -8,7 +8,7 @@ from lowfold.control import Effort
 @dataclass(frozen=True)
 class GeneratorPreset:
     steps_per_root_row: int
-    """Optimiser steps on the Monge map, for each unit of the square root of the rows."""
+    """Optimiser steps on the Monge map, over the square root of the rows."""
     n_blocks: int
     """Residual blocks. More follow the velocity more closely, and slow every draw."""
     adversarial_steps: int

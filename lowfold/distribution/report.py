@@ -12,7 +12,7 @@ from lowfold.control import Control
 from lowfold.distribution import fidelity
 from lowfold.distribution.distances import mean_discrepancy, wasserstein
 from lowfold.distribution.fidelity import BesideFloor, ColumnDistance, Overlay, as_points
-from lowfold.distribution.fit import Trained, TrainingTable, as_model
+from lowfold.distribution.fit import TrainedGenerator, TrainingTable, as_model
 from lowfold.distribution.generator import GeneratorNetwork
 from lowfold.distribution.model import DistributionModel
 from lowfold.distribution.monge import fit_transport
@@ -24,7 +24,7 @@ from lowfold.supervised.learning_curve import nested_subsets
 
 MATCHED_ROWS = 1000
 N_DRAWS = 4
-RIVAL_ROWS = 20_000
+MOST_REAL_ROWS = 20_000
 MOST_BASIS_CELLS = 50_000
 COPYING = 0.6
 CURVE_LENGTH = 0.35
@@ -57,9 +57,11 @@ class DistributionReport:
 
 
 @torch.no_grad()
-def report(table: TrainingTable, trained: Trained, confidence: float) -> DistributionReport:
+def report(
+    table: TrainingTable, trained: TrainedGenerator, confidence: float
+) -> DistributionReport:
     data, encoder = table.data, table.data.encoder
-    test, learnt = data.frame.iloc[table.test], data.frame.iloc[table.learn[:RIVAL_ROWS]]
+    test, learnt = data.frame.iloc[table.test], data.frame.iloc[table.learn[:MOST_REAL_ROWS]]
     rows = trained.model.frame(max(N_DRAWS * min(len(test), MATCHED_ROWS), 2000), 0)
     generated, real, held_out = (as_points(encoder, frame) for frame in (rows, learnt, test))
 
@@ -122,7 +124,7 @@ def _subspace(table: TrainingTable, model: DistributionModel) -> Subspace:
 
 @torch.no_grad()
 def measure_distance_curve(
-    table: TrainingTable, trained: Trained, confidence: float, control: Control
+    table: TrainingTable, trained: TrainedGenerator, confidence: float, control: Control
 ) -> RiskCurve | None:
     """Fit the Monge map to nested subsets. Returns None with too few points."""
     data, dim = table.data, len(trained.model.generator.space.spreads)

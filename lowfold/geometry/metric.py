@@ -16,7 +16,7 @@ Units = Literal["shared", "standardised"]
 ALIKE = 5.0
 """Columns whose spreads all lie within this factor are taken to share a unit."""
 ALIKE_IN_SERIES = 10.0
-"""The same for a numbered series, whose widest column is judged against its median one."""
+"""The same for a numbered series, whose widest column is compared with its median one."""
 FLOOR_COLUMNS = 5
 FLOOR_WIDTH = 1.25
 """A series of more than five columns whose quieter half agree this closely has one floor of

@@ -86,9 +86,9 @@ def evaluate_policy(
     positions(first_actions(log), f'The policy\'s "{policy.name}"', policy.unique().tolist())
     study = study_log(log, goal, every, options, control.part(0.0, 0.95))
     control.part(0.95, 1.0, "measuring its value and regret")
-    chosen, terms = study.actions.find(policy), study.terms
+    chosen, objective = study.actions.find(policy), study.objective
     rewards = rewards_of(log.reward, study.rewards.scores, study.actions, policy)
-    expected = terms.sign * rewards - terms.costs[chosen]
+    expected = objective.sign * rewards - objective.costs[chosen]
     rule = study.nuisances.of(chosen, expected)
     warnings = [*log.warnings, *require_support(study, rule)]
     measured = report(study, every, chosen, options.confidence, expected)
@@ -97,7 +97,7 @@ def evaluate_policy(
 
 
 def _estimators(study: Study, rule: Scores, confidence: float) -> Estimators:
-    nuisances, sign = study.nuisances, study.terms.sign
+    nuisances, sign = study.nuisances, study.objective.sign
     estimator, utilities = (
         ValueEstimator(nuisances, confidence),
         nuisances.expected_as_logged + nuisances.residuals,

@@ -34,7 +34,7 @@ HELD_OUT_PARTS = 4
 class PolicyFit:
     model: PolicyModel
     study: Study
-    judged: Integers
+    test: Integers
     chosen: Integers
     """The action for every row of the log."""
     report: PolicyReport
@@ -77,7 +77,7 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
 
 
 def _unmet_caps(study: Study, measured: PolicyReport) -> Iterator[Notice]:
-    caps = study.terms.caps + 1 / measured.n_rows
+    caps = study.objective.caps + 1 / measured.n_rows
     if over := [
         entry.action for entry, cap in zip(measured.shares, caps, strict=True) if entry.share > cap
     ]:

@@ -1,4 +1,4 @@
-"""Stage 2: start from the softmax of the rewards, climb the doubly robust value, meet the caps."""
+"""Stage 2: start from the softmax of the rewards, raise the doubly robust value, meet the caps."""
 
 from dataclasses import replace
 
@@ -9,25 +9,26 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers, in_batches
 from lowfold.control import Control
 from lowfold.learners.feedforward import Feedforward, new_feedforward
-from lowfold.learners.neural import PRESETS, RATE, fold_scores
+from lowfold.learners.neural import RATE, fold_scores
 from lowfold.learners.sizing import Size
+from lowfold.policy.presets import PRESETS
 from lowfold.policy.rule import Correction, Rule
 from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import Study
 from lowfold.storage import for_serving, with_tensors
 from lowfold.training.trainer import N_CHECKS, Regulariser, Schedule, train
 
-CONVINCING = 2.0
+LEAST_STANDARD_ERRORS = 2.0
 """The correction is kept only if, out of fold, it gains this many standard errors. The scores are
 far noisier than the rewards, so a smaller gain is usually luck."""
-N_LOOKS = 4
+N_VALIDATIONS = 4
 MOST_ROWS = 50_000
 DITHER = 1e-3
 MOST_ROUNDS = 300
 
 
 def learn_rule(study: Study, learn: Integers, temperature: float | None, control: Control) -> Rule:
-    terms, scaling = study.terms, study.scaling
+    objective, scaling = study.objective, study.scaling
     # Theorem 6.2 cools the softmax as fast as the rewards' error falls.
     temperature = temperature or float(
         study.log.reward.scale * scaling.n_rows ** (-scaling.regression_rate / 2)
@@ -37,12 +38,12 @@ def learn_rule(study: Study, learn: Integers, temperature: float | None, control
         reward=study.log.reward,
         rewards=study.rewards.blend,
         logging=study.logging,
-        sign=terms.sign,
-        costs=torch.from_numpy(terms.costs),
+        sign=objective.sign,
+        costs=torch.from_numpy(objective.costs),
         temperature=temperature,
-        correction=None if control.late() else climb(study, learn, temperature, control),
-        offsets=torch.zeros(len(terms.costs), dtype=torch.float64),
-        dither=DITHER * bool((terms.caps < 1).any()),
+        correction=None if control.late() else train_correction(study, learn, temperature, control),
+        offsets=torch.zeros(len(objective.costs), dtype=torch.float64),
+        dither=DITHER * bool((objective.caps < 1).any()),
     )
     return with_tensors(rule, Tensor.cpu)
 
@@ -51,7 +52,7 @@ def applied(rule: Rule, study: Study, rows: Integers) -> tuple[Rule, Integers]:
     """Return the rule with offsets that meet the caps on these rows, and what it gives them."""
     data = study.log.data
     logits = for_serving(rule).all_logits(data.rows[rows], data.feature_hashes[rows])
-    offsets = torch.from_numpy(meet_caps(logits.numpy(), study.terms.caps))
+    offsets = torch.from_numpy(meet_caps(logits.numpy(), study.objective.caps))
     return replace(rule, offsets=offsets), (logits + offsets).argmax(1).numpy()
 
 
@@ -81,7 +82,9 @@ def meet_caps(logits: Floats, caps: Floats) -> Floats:
     return offsets
 
 
-def climb(study: Study, learn: Integers, temperature: float, control: Control) -> Correction | None:
+def train_correction(
+    study: Study, learn: Integers, temperature: float, control: Control
+) -> Correction | None:
     """Train a network on Eq. 6.8's value, and keep it at the point where it validates best."""
     rows = np.sort(control.random("climb").permutation(learn)[:MOST_ROWS])
     nuisances, transform = study.nuisances.take(rows), study.rewards.trial.leading_transform
@@ -102,19 +105,18 @@ def climb(study: Study, learn: Integers, temperature: float, control: Control) -
     def watch(networks: Feedforward, step: int, done: float) -> None:
         nonlocal best, n_checks
         n_checks += 1
-        if n_checks % (N_CHECKS // N_LOOKS) == 0:
+        if n_checks % (N_CHECKS // N_VALIDATIONS) == 0:
             chosen = (fold_scores(networks, transform, sample) + offsets).argmax(1).cpu().numpy()
             gain = nuisances.of(chosen) - nuisances.of(start.argmax(1))
-            if estimator.mean(gain) > max(CONVINCING * estimator.error(gain), best[0]):
+            if estimator.mean(gain) > max(LEAST_STANDARD_ERRORS * estimator.error(gain), best[0]):
                 best = (estimator.mean(gain), with_tensors(networks, Tensor.clone))
 
     inputs, folds = in_batches(transform, sample.rows), sample.folds.cpu().numpy()
     learnt = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
     random = control.random("correction")
     networks = new_feedforward(len(learnt), inputs.shape[1], Size(2, 32), n_actions, random)
-    schedule = Schedule(
-        max(round(PRESETS[control.effort].steps_per_root_row * len(rows) ** 0.5 / 2), 40), RATE
-    )
+    steps = PRESETS[control.effort].correction_steps_per_root_row * len(rows) ** 0.5
+    schedule = Schedule(max(round(steps), 40), RATE)
     regularisers = [Regulariser(0.1, 0.2)] * len(learnt)
     train(networks, inputs, learnt, regularisers, loss, schedule, control, watch=watch)
     return None if best[1] is None else Correction(transform, best[1])

@@ -15,7 +15,7 @@ from lowfold.preprocessing.targets import Label
 
 MOST_UNSUPPORTED = 0.2
 """A rule that gives an unsupported action to more of the rows than this gets no value."""
-WORTH_TELLING = 0.01
+LEAST_TO_WARN = 0.01
 MOST_COLUMNS = 20
 
 
@@ -58,7 +58,7 @@ class Overlap:
     actions: list[ActionOverlap]
     """Each action's support."""
     effective_n: float
-    """What the judged rows that agree with the policy are worth once weighted."""
+    """What the evaluated rows that agree with the policy are worth once weighted."""
     clipped_share: float
     """The share of all rows whose weight was clipped."""
     balance: list[Balance]
@@ -100,7 +100,7 @@ def require_support(study: Study, rule: Scores) -> list[Notice]:
             "no_overlap", f"{told}, so the log cannot say what it is worth. Leave such rows out."
         )
     wider = Notice("unsupported_actions", f"{told}. The intervals are wider to allow for that.")
-    return [wider] if share > WORTH_TELLING else []
+    return [wider] if share > LEAST_TO_WARN else []
 
 
 def overlap_notices(overlap: Overlap) -> Iterator[Notice]:
@@ -112,7 +112,7 @@ def overlap_notices(overlap: Overlap) -> Iterator[Notice]:
     if weak := [
         entry.action
         for entry in overlap.actions
-        if entry.supported_share < 1 - WORTH_TELLING and entry.action not in rare
+        if entry.supported_share < 1 - LEAST_TO_WARN and entry.action not in rare
     ]:
         yield Notice(
             "weak_overlap",

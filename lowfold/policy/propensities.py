@@ -18,6 +18,7 @@ from lowfold.learners.sizing import Scaling
 from lowfold.losses.log_loss import LogLoss
 from lowfold.policy.actions import Actions, Doses
 from lowfold.policy.log import FEWEST_AN_ACTION, Log, by_action
+from lowfold.policy.presets import PRESETS
 from lowfold.policy.rewards import cross_fit
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.selection.blend import Blend
@@ -93,9 +94,7 @@ def fit_propensities(
         least = _least_known(actions, given, known)
 
     target = ClassTarget((log.roles.action,), actions.labels)
-    control = replace(
-        control.without_curve(), effort="standard" if control.effort == "thorough" else "fast"
-    )
+    control = replace(control.without_curve(), effort=PRESETS[control.effort].propensity_effort)
     marks = target.outputs(given[learn, None].astype(np.float64)).to(control.device)
     sample = replace(log.data.sample(learn, control), targets=marks, loss=LogLoss())
     setting = Setting(log.data.encoder, target, LogLoss(), Options(), scaling)

@@ -123,18 +123,18 @@ class PolicyReport:
 
 def report(
     study: Study,
-    judged: Integers,
+    test: Integers,
     chosen: Integers,
     confidence: float,
     expected: Floats | None = None,
 ) -> PolicyReport:
-    """`chosen` is the rule's action for every row of the log, of which it never saw `judged`."""
-    labels, sign, baseline = study.actions.labels, study.terms.sign, study.terms.baseline
+    """`chosen` is the rule's action for every row of the log, and it never saw the rows `test`."""
+    labels, sign, baseline = study.actions.labels, study.objective.sign, study.objective.baseline
     whole, estimator = (
         ValueEstimator(study.nuisances, confidence),
-        ValueEstimator(study.nuisances.take(judged), confidence),
+        ValueEstimator(study.nuisances.take(test), confidence),
     )
-    rule = estimator.nuisances.of(chosen[judged], expected)
+    rule = estimator.nuisances.of(chosen[test], expected)
     gain = estimator.interval(rule - estimator.nuisances.of_logging())
     known = study.nuisances.supported & study.nuisances.recorded
     valued = np.flatnonzero(known.mean(0) >= 1 - MOST_UNSUPPORTED).tolist()
@@ -166,21 +166,21 @@ def report(
         action_values=values,
         effects=effects,
         dose_response=_dose_response(study, values),
-        regret=_regret(study, estimator, judged, rule, chosen[judged], valued),
+        regret=_regret(study, estimator, test, rule, chosen[test], valued),
         overlap=measure_overlap(study, rule),
         confounding=None if randomised else gains.confounding(estimator, rule, best),
         qini=gains.qini(estimator, baseline) if baseline in valued else None,
         tree=describe_policy(study, chosen),
         geometry=study.geometry,
         n_rows=len(chosen),
-        n_test=len(judged),
+        n_test=len(test),
     )
 
 
 def _regret(
     study: Study,
     estimator: ValueEstimator,
-    judged: Integers,
+    test: Integers,
     rule: Scores,
     chosen: Integers,
     valued: list[int],
@@ -197,22 +197,24 @@ def _regret(
         against(study.actions.labels[i], "action", estimator.nuisances.of(i)) for i in valued
     ]
     references.append(against("logging", "logging", estimator.nuisances.of_logging()))
-    points = study.points(judged)
+    points = study.points(test)
     local = regret.local_regret(estimator, rule, chosen, regret.find_cells(points, study.scaling))
-    optimal = regret.optimal_regret(estimator, rule, points, _between_doses(study, judged))
+    optimal = regret.optimal_regret(estimator, rule, points, _between_doses(study, test))
     if optimal.upper is not None and optimal.upper < local.upper:
         optimal = regret.OptimalRegret(local.upper, optimal.assumes)
     return Regret(references, local, optimal)
 
 
-def _between_doses(study: Study, judged: Integers) -> float:
+def _between_doses(study: Study, test: Integers) -> float:
     """Return twice what the reward model expects from doses between the intervals' middles."""
     if not isinstance(doses := study.actions, Doses):
         return 0.0
     fine = np.linspace(doses.edges[:-1], doses.edges[1:], 5).ravel()
-    heads = study.rewards.scores[judged]
+    heads = study.rewards.scores[test]
     best = [
-        (study.terms.sign * study.log.reward.decode(heads @ doses.mask(pd.Series(grid)).T)).amax(1)
+        (
+            study.objective.sign * study.log.reward.decode(heads @ doses.mask(pd.Series(grid)).T)
+        ).amax(1)
         for grid in (np.r_[fine, doses.labels], doses.labels)
     ]
     return 2 * float((best[0] - best[1]).mean())
@@ -221,7 +223,7 @@ def _between_doses(study: Study, judged: Integers) -> float:
 def _dose_response(study: Study, values: list[ActionValue]) -> list[DosePoint] | None:
     if not isinstance(study.actions, Doses):
         return None
-    edges, fitted = study.actions.edges, study.terms.sign * study.nuisances.expected.mean(0)
+    edges, fitted = study.actions.edges, study.objective.sign * study.nuisances.expected.mean(0)
     return [
         DosePoint(
             dose,

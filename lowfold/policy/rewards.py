@@ -21,7 +21,7 @@ from lowfold.selection.refit import refit
 from lowfold.selection.search import Trial, run_trial
 from lowfold.selection.space import BUILT_IN, SearchSpace
 
-LEAST_PRESENCE = 0.05
+LEAST_OBSERVED = 0.05
 BINNING_LOSS = 0.05
 """Intervals are fine enough once rounding doses to them adds only this share of squared error."""
 ROWS_AN_INTERVAL = 150
@@ -104,14 +104,14 @@ def settle_intervals(log: Log, actions: Actions, rewards: CrossFit) -> Actions:
     return actions
 
 
-def presence(
+def observation_probabilities(
     log: Log, actions: Actions, learn: Integers, scaling: Scaling, control: Control
 ) -> tuple[Floats, Flags]:
     """Return each row's probability of having a reward, and the actions under which it has any."""
     rate, shape = log.observed.mean(), (len(log.observed), len(actions.labels))
     if log.observed[learn].all():
         return np.full(shape[0], rate), np.ones(shape, dtype=np.bool_)
-    marks, least = torch.from_numpy(log.observed[:, None]).double(), min(LEAST_PRESENCE, rate / 5)
+    marks, least = torch.from_numpy(log.observed[:, None]).double(), min(LEAST_OBSERVED, rate / 5)
     share = NumberTargets(("",), marks.mean(0), marks.std(0), *marks.new_tensor([[least], [1]]))
     control = replace(control.without_curve(), effort="fast")
     sample = _sample(log, actions, share.outputs(marks.numpy()), learn, control)

@@ -14,12 +14,13 @@ from lowfold.learners.options import Options
 from lowfold.learners.sizing import Scaling
 from lowfold.policy.actions import Actions, Arms, every_mask, n_intervals
 from lowfold.policy.log import Goal, Log, by_action, positions, require_two_actions
+from lowfold.policy.presets import PRESETS
 from lowfold.policy.propensities import Logging, Propensities, fit_propensities
 from lowfold.policy.rewards import (
     CrossFit,
     first_actions,
     fit_rewards,
-    presence,
+    observation_probabilities,
     rewards_of,
     settle_intervals,
 )
@@ -27,7 +28,7 @@ from lowfold.policy.scores import Nuisances, residual_noise
 
 
 @dataclass(frozen=True)
-class Terms:
+class Objective:
     """The goal, as one number for each action."""
 
     sign: int
@@ -40,7 +41,7 @@ class Terms:
 class Study:
     log: Log
     actions: Actions
-    terms: Terms
+    objective: Objective
     geometry: GeometrySummary
     rewards: CrossFit
     logging: Logging
@@ -61,7 +62,7 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
     scaling = options.scaling(len(log.rewards), geometry)
     actions = first_actions(log, n_intervals(scaling))
     require_two_actions(log, actions)
-    _terms(log, actions, goal)
+    _objective(log, actions, goal)
     # Named actions do not wait for the rewards, so a log with no overlap is refused sooner.
     early = isinstance(actions, Arms)
 
@@ -70,18 +71,19 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
         return fit_propensities(log, actions, learn, scaling, part)
 
     propensities = logging(0.0) if early else None
-    start, final = 0.25 * early, len(learn) < len(log.rewards) and control.effort != "fast"
+    start = 0.25 * early
+    final = len(learn) < len(log.rewards) and PRESETS[control.effort].refits_rewards
     part = control.part(start, start + 0.7, "learning the rewards").as_one_stage()
     rewards = fit_rewards(log, actions, learn, scaling, part, final)
     actions = settle_intervals(log, actions, rewards)
-    propensities, terms = propensities or logging(0.7), _terms(log, actions, goal)
+    propensities, objective = propensities or logging(0.7), _objective(log, actions, goal)
     part = control.part(0.95, 1.0, "weighting for missing rewards").as_one_stage()
-    present = presence(log, actions, learn, scaling, part)
-    nuisances = _nuisances(log, actions, terms, rewards, propensities, present)
-    return Study(log, actions, terms, geometry, rewards, propensities.model, nuisances)
+    observation = observation_probabilities(log, actions, learn, scaling, part)
+    nuisances = _nuisances(log, actions, objective, rewards, propensities, observation)
+    return Study(log, actions, objective, geometry, rewards, propensities.model, nuisances)
 
 
-def _terms(log: Log, actions: Actions, goal: Goal) -> Terms:
+def _objective(log: Log, actions: Actions, goal: Goal) -> Objective:
     caps = by_action(actions, "max_share", goal.max_share, 1.0)
     if caps.sum() < 1 - 1e-9:
         raise InvalidInput(
@@ -94,30 +96,30 @@ def _terms(log: Log, actions: Actions, goal: Goal) -> Terms:
         baseline = int(positions(actions, "`baseline`", [goal.baseline])[0])
     elif isinstance(actions, Arms):
         baseline = int(np.bincount(actions.find(log.logged)).argmax())
-    return Terms(goal.sign, by_action(actions, "costs", goal.costs, 0.0), caps, baseline)
+    return Objective(goal.sign, by_action(actions, "costs", goal.costs, 0.0), caps, baseline)
 
 
 def _nuisances(
     log: Log,
     actions: Actions,
-    terms: Terms,
+    objective: Objective,
     rewards: CrossFit,
     propensities: Propensities,
-    present: tuple[Floats, Flags],
+    observation: tuple[Floats, Flags],
 ) -> Nuisances:
     given, heads = actions.find(log.logged), rewards.scores
     as_logged = rewards_of(log.reward, heads, actions, log.logged)
-    residuals = terms.sign * (log.rewards - as_logged) * log.observed
+    residuals = objective.sign * (log.rewards - as_logged) * log.observed
     floors = propensities.model.floors.numpy()[given]
     return Nuisances(
         actions=given,
-        expected=terms.sign * log.reward.decode(heads @ every_mask(actions).T).numpy()
-        - terms.costs,
-        expected_as_logged=terms.sign * as_logged - terms.costs[given],
+        expected=objective.sign * log.reward.decode(heads @ every_mask(actions).T).numpy()
+        - objective.costs,
+        expected_as_logged=objective.sign * as_logged - objective.costs[given],
         residuals=residuals,
         noise=residual_noise(given, residuals, log.observed),
-        inverse_observed=log.observed / present[0],
-        recorded=present[1],
+        inverse_observed=log.observed / observation[0],
+        recorded=observation[1],
         propensities=propensities.every.numpy(),
         inverse_propensity=1 / np.maximum(propensities.logged, floors),
         clipped=propensities.logged < floors,

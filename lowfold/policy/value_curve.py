@@ -44,20 +44,20 @@ def _fitted(
     study: Study, estimator: ValueEstimator, sizes: list[int], scores: list[Scores]
 ) -> RiskCurve:
     """Fit the shortfall from a ceiling as a risk. The floor absorbs the ceiling's height."""
-    values = np.array([estimator.mean(own) for own in scores])
+    values = np.array([estimator.mean(of_size) for of_size in scores])
     ceiling = values.max() + max(np.ptp(values), 4 * estimator.error(scores[-1]), 1e-100)
     points = [
-        RiskPoint.at(n, estimator.interval(own).affine(-1, ceiling))
-        for n, own in zip(sizes, scores, strict=True)
+        RiskPoint.at(n, estimator.interval(of_size).affine(-1, ceiling))
+        for n, of_size in zip(sizes, scores, strict=True)
     ]
     deviations = np.array(
-        [estimator.rows.group_deviations(estimator.nuisances.values(s)) for s in scores]
+        [estimator.rows.group_deviations(estimator.nuisances.values(of_size)) for of_size in scores]
     )
     relative = deviations / (ceiling - values)[:, None]
     covariance = relative @ relative.T
     rate = study.scaling.regression_rate / (7 if study.log.roles.continuous else 2)
     curve = fit_risk_curve(points, covariance, rate, sizes[-1], estimator.confidence)
-    back = -study.terms.sign, study.terms.sign * ceiling
+    back = -study.objective.sign, study.objective.sign * ceiling
     return replace(
         curve,
         points=[point.affine(*back) for point in curve.points],

@@ -64,11 +64,11 @@ def awkward(frame):
 
 def assert_agrees(outcome, frame):
     exported, answers = exported_from(outcome.model), records(served(outcome), frame)
-    found = exported.predict(frame)
+    outputs = exported.predict(frame)
     if exported.about["categories"]:
-        assert np.flatnonzero(found.pop("unseen_category")).tolist() == [5, 6]
-    assert found.keys() == answers[0].keys()
-    for name, values in found.items():
+        assert np.flatnonzero(outputs.pop("unseen_category")).tolist() == [5, 6]
+    assert outputs.keys() == answers[0].keys()
+    for name, values in outputs.items():
         expected = [answer[name] for answer in answers]
         if isinstance(expected[0], dict):
             expected = [list(keyed.values()) for keyed in expected]
@@ -78,7 +78,7 @@ def assert_agrees(outcome, frame):
             assert values.tolist() == expected
     for n_rows in (0, 1):
         few = exported.predict(frame[7 : 7 + n_rows])
-        assert all(few[name].shape == (n_rows, *found[name].shape[1:]) for name in found)
+        assert all(few[name].shape == (n_rows, *outputs[name].shape[1:]) for name in outputs)
 
 
 def changed(outcome, kind, change):
@@ -150,16 +150,16 @@ def test_a_generators_graph_gives_the_services_rows_and_withholds_real_ones():
     assert any(getattr(column, "phases", ()) for column in model.columns)
     exported = exported_from(outcome.model)
     rows, draws = replayed(exported, model, seed=3)
-    found, expected = exported.run(**draws), exported.cells(rows)
-    kept = found["kept"]
+    outputs, expected = exported.run(**draws), exported.cells(rows)
+    kept = outputs["kept"]
     assert kept.sum() == len(rows) < len(kept)
     # The service works in single precision, so a rare cell falls on the other side of a rounding.
-    close = np.isclose(found["numbers"][kept], expected["numbers"], 0, 1e-3, equal_nan=True)
+    close = np.isclose(outputs["numbers"][kept], expected["numbers"], 0, 1e-3, equal_nan=True)
     assert close.mean(0).min() > 0.98
-    assert (found["categories"][kept] == expected["categories"]).mean() > 0.999
+    assert (outputs["categories"][kept] == expected["categories"]).mean() > 0.999
 
-    real = pd.DataFrame(found["numbers"][kept][:50], columns=exported.about["numbers"])
-    real[exported.about["categories"]] = found["categories"][kept][:50]
+    real = pd.DataFrame(outputs["numbers"][kept][:50], columns=exported.about["numbers"])
+    real[exported.about["categories"]] = outputs["categories"][kept][:50]
     withheld = torch.from_numpy(row_hashes(real.replace("", None)))
     guarded = changed(outcome, DistributionModel, lambda m: replace(m, withheld=withheld))
     still_kept = exported_from(guarded.model).run(**draws)["kept"]

@@ -16,25 +16,27 @@ def law(n):
 
 
 def test_exact_points_leave_their_law_inside_the_intervals():
-    found = curve(law(SIZES), 0.002)
-    assert found.exponent.lower <= 0.8 <= found.exponent.upper < 1.5
-    assert found.floor.lower <= 0.01 <= found.floor.upper < law(2000)
-    assert [point.n for point in found.forecast] == [4000, 8000, 20000]
-    assert found.forecast[1].risk == pytest.approx(law(8000), rel=0.15)
+    fitted = curve(law(SIZES), 0.002)
+    assert fitted.exponent.lower <= 0.8 <= fitted.exponent.upper < 1.5
+    assert fitted.floor.lower <= 0.01 <= fitted.floor.upper < law(2000)
+    assert [point.n for point in fitted.forecast] == [4000, 8000, 20000]
+    assert fitted.forecast[1].risk == pytest.approx(law(8000), rel=0.15)
 
 
 def test_intervals_cover_the_exponent_and_the_forecast():
     random = np.random.default_rng(0)
     curves = [curve(law(SIZES) * np.exp(random.normal(0, 0.06, 5)), 0.06) for _ in range(60)]
-    assert np.mean([one.exponent.lower <= 0.8 <= one.exponent.upper for one in curves]) >= 0.9
-    ahead = [one.forecast[1] for one in curves]
-    assert np.mean([one.lower <= law(8000) <= one.upper for one in ahead]) >= 0.9
+    assert (
+        np.mean([fitted.exponent.lower <= 0.8 <= fitted.exponent.upper for fitted in curves]) >= 0.9
+    )
+    ahead = [fitted.forecast[1] for fitted in curves]
+    assert np.mean([point.lower <= law(8000) <= point.upper for point in ahead]) >= 0.9
 
 
 def test_flat_points_do_not_determine_an_exponent():
-    found = curve(np.ones(5), 0.05)
-    assert found.exponent.lower < 0.1 and found.exponent.upper > 0.8
-    assert found.forecast[-1].risk == pytest.approx(1, abs=0.1)
+    fitted = curve(np.ones(5), 0.05)
+    assert fitted.exponent.lower < 0.1 and fitted.exponent.upper > 0.8
+    assert fitted.forecast[-1].risk == pytest.approx(1, abs=0.1)
 
 
 def test_a_curve_that_keeps_steepening_stays_inside_the_forecast():

@@ -42,14 +42,14 @@ def _learn(spec: schemas.PolicySpec, work: Work) -> Outcome:
 
 
 def _audit(fit: PolicyFit) -> pd.DataFrame:
-    study, rows = fit.study, fit.judged
+    study, rows = fit.study, fit.test
     nuisances = study.nuisances.take(rows)
     return pd.DataFrame(
         {
             "row": study.log.frame.index[rows] + 1,
             "logged_action": study.log.logged.array[rows],
             "action": pd.array(list(study.actions.labels))[fit.chosen[rows]],
-            "score": study.terms.sign * nuisances.values(nuisances.of(fit.chosen[rows])),
+            "score": study.objective.sign * nuisances.values(nuisances.of(fit.chosen[rows])),
         }
     )
 

@@ -19,7 +19,7 @@ def test_each_level_of_the_squaring_network_quarters_its_error(levels):
     assert abs(squares - x**2).max() == pytest.approx(4.0 ** -(levels + 1))
     assert squares == pytest.approx(square(torch.from_numpy(x), levels).numpy(), abs=1e-15)
     assert len(circuit) == levels + 2
-    assert all(len(own.biases) <= 3 and abs(own.weights).max() <= 1 for own in circuit)
+    assert all(len(layer.biases) <= 3 and abs(layer.weights).max() <= 1 for layer in circuit)
 
 
 @pytest.mark.parametrize("levels", [1, 4, 10])
@@ -34,7 +34,7 @@ def test_the_product_network_keeps_its_bound_and_is_zero_where_a_factor_is(level
 
 def test_the_shares_are_a_partition_of_unity_however_rough_the_squares():
     rows = torch.from_numpy(RANDOM.uniform(-0.5, 0.5, (300, 2)))
-    balls = next(own for own in finer_covers(rows) if len(own.centres) > 20)
+    balls = next(cover for cover in finer_covers(rows) if len(cover.centres) > 20)
     fresh = RANDOM.uniform(-1, 1, (4000, 2))
     shares = run(chart_determination(balls, np.ones(2), levels=3), fresh)
     distances = np.square(fresh[:, None] - balls.centres.numpy()).sum(2)

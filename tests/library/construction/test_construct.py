@@ -52,9 +52,12 @@ def test_the_quick_route_equals_the_weights_multiplied_out_on_and_off_the_manifo
 
 
 def test_the_budget_bounds_the_error_and_every_sub_network_has_a_part_in_it(torus):
-    own = torus.budget
-    assert torus.accuracy.max_error <= own.total <= 0.01
-    assert min(own.chart_determination, own.pairing, abs(own.taylor - own.polynomials)) > 1e-9
+    budget = torus.budget
+    assert torus.accuracy.max_error <= budget.total <= 0.01
+    assert (
+        min(budget.chart_determination, budget.pairing, abs(budget.taylor - budget.polynomials))
+        > 1e-9
+    )
 
 
 def test_size_grows_no_faster_than_the_theorem_says(torus):

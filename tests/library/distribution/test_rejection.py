@@ -17,7 +17,7 @@ def clusters(n_points, left_share, stray_share, seed):
     return torch.from_numpy(points).float()
 
 
-def test_the_sieve_restores_each_clusters_share_and_thins_the_strays():
+def test_rejection_restores_each_clusters_share_and_thins_the_strays():
     rejection = fit_rejection_sampler(clusters(30_000, 0.6, 0.03, 0), clusters(3000, 0.5, 0, 1))
     fresh = clusters(30_000, 0.6, 0.03, 2)
     kept = fresh[rejection.keeps(fresh, np.random.default_rng(0))]
@@ -26,11 +26,11 @@ def test_the_sieve_restores_each_clusters_share_and_thins_the_strays():
     assert len(kept) > 0.65 * len(fresh)
 
 
-def test_a_small_table_gets_no_sieve():
+def test_a_small_table_gets_no_rejection_sampler():
     assert fit_rejection_sampler(clusters(2000, 0.5, 0, 0), clusters(150, 0.5, 0, 1)) is None
 
 
-def test_real_points_on_spikes_get_no_sieve():
+def test_real_points_on_spikes_get_no_rejection_sampler():
     assert (
         fit_rejection_sampler(clusters(30_000, 0.5, 0, 0), clusters(3000, 0.5, 0, 1).round())
         is None
@@ -44,5 +44,5 @@ def test_columns_with_few_values_keep_their_joint_frequencies():
     frame, control = pd.DataFrame({"a": first, "b": near[0], "c": near[1]}), Control(effort="fast")
     table = read_table(frame, list(frame), Form(), Options(), control)
     rows = train_generator(table, Form(), control).model.frame(5000, 0).astype(int)
-    real, generated = (own.value_counts(normalize=True) for own in (frame, rows))
+    real, generated = (cells.value_counts(normalize=True) for cells in (frame, rows))
     assert real.sub(generated, fill_value=0).abs().sum() / 2 < 0.12

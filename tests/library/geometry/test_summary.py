@@ -16,32 +16,34 @@ def summary(frame):
     ("problem", "dim"), [("circle", 1), ("torus", 2), ("sphere", 4), ("cube", 8)]
 )
 def test_a_curved_manifold_gives_its_dimension_and_not_its_span(problem, dim):
-    found = summary(curved(problem, 2000, 100))
-    assert found.intrinsic_dim.estimate == pytest.approx(dim, rel=0.08)
-    assert found.intrinsic_dim.lower <= dim <= found.intrinsic_dim.upper
-    assert found.low_dimensional and found.ambient_dim == 100 and found.linear_dim > 2 * dim
+    measured = summary(curved(problem, 2000, 100))
+    assert measured.intrinsic_dim.estimate == pytest.approx(dim, rel=0.08)
+    assert measured.intrinsic_dim.lower <= dim <= measured.intrinsic_dim.upper
+    assert (
+        measured.low_dimensional and measured.ambient_dim == 100 and measured.linear_dim > 2 * dim
+    )
 
 
 def test_the_estimate_does_not_run_low_in_many_dimensions():
-    found = summary(turned(sphere(1000, 60), 200))
-    assert found.intrinsic_dim.estimate == pytest.approx(60, rel=0.08)
+    measured = summary(turned(sphere(1000, 60), 200))
+    assert measured.intrinsic_dim.estimate == pytest.approx(60, rel=0.08)
 
 
 @pytest.mark.parametrize(("problem", "dim"), [("circle", 1), ("torus", 2), ("sphere", 4)])
 def test_noise_is_not_counted_as_dimensions(problem, dim):
-    found = summary(noisy(curved(problem, 2500, 100), 0.1))
-    assert found.intrinsic_dim.estimate == pytest.approx(dim, rel=0.15)
+    measured = summary(noisy(curved(problem, 2500, 100), 0.1))
+    assert measured.intrinsic_dim.estimate == pytest.approx(dim, rel=0.15)
 
 
 def test_noise_that_fills_a_narrow_table_gives_way_to_the_curve_inside_it():
-    found = summary(noisy(table(sphere(2500, 1).T), 0.02))
-    assert found.intrinsic_dim.estimate == pytest.approx(1, rel=0.15)
+    measured = summary(noisy(table(sphere(2500, 1).T), 0.02))
+    assert measured.intrinsic_dim.estimate == pytest.approx(1, rel=0.15)
 
 
 def test_the_interval_covers_the_truth_on_small_tables():
-    found = [summary(curved("sphere", 200, seed=seed)).intrinsic_dim for seed in range(30)]
-    assert np.mean([own.lower <= 4 <= own.upper for own in found]) >= 0.9
-    assert np.median([own.upper / own.lower for own in found]) < 2.5
+    dims = [summary(curved("sphere", 200, seed=seed)).intrinsic_dim for seed in range(30)]
+    assert np.mean([dim.lower <= 4 <= dim.upper for dim in dims]) >= 0.9
+    assert np.median([dim.upper / dim.lower for dim in dims]) < 2.5
 
 
 def test_copies_and_near_copies_do_not_lower_the_dimension():
@@ -82,6 +84,6 @@ def test_a_date_is_one_dimension():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", awkward())
 def test_an_awkward_table_gets_a_dimension_within_its_columns(name):
-    found = summary(awkward()[name])
-    assert 0 <= found.intrinsic_dim.estimate <= found.ambient_dim
-    assert not found.low_dimensional
+    measured = summary(awkward()[name])
+    assert 0 <= measured.intrinsic_dim.estimate <= measured.ambient_dim
+    assert not measured.low_dimensional

@@ -9,12 +9,12 @@ from lowfold.storage import for_serving, pack, unpack
 from tests.library.geometry.shapes import awkward, curved, noisy, sphere, table
 
 
-def fitted(frame, units=None):
+def fitted(frame, groups=None):
     """Return a function from rows to their distances, through a stored model."""
     encoder = fit_encoder(frame)[0]
     encoded = encoder.encode(frame)
-    units = pd.factorize(encoded.hashes)[0] if units is None else units
-    support = for_serving(unpack(Support, *pack(fit_support(encoder, encoded.matrix, units))))
+    groups = pd.factorize(encoded.hashes)[0] if groups is None else groups
+    support = for_serving(unpack(Support, *pack(fit_support(encoder, encoded.matrix, groups))))
 
     def distances(rows):
         distance, off = support(encoder.encode(rows, torch.float64).matrix)

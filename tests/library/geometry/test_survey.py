@@ -29,9 +29,9 @@ def test_the_reach_of_two_close_circles_is_half_their_gap():
 
 @pytest.mark.parametrize(("noise", "words"), [(0.0, "infinite"), (0.02, "nearly flat")])
 def test_a_plane_has_no_reach_and_one_chart(noise, words):
-    found = measured(noisy(turned(np.random.default_rng(0).uniform(size=(2, 1000))), noise))
-    assert words in found.reach
-    assert len(found.atlas.charts) == 1
+    surveyed = measured(noisy(turned(np.random.default_rng(0).uniform(size=(2, 1000))), noise))
+    assert words in surveyed.reach
+    assert len(surveyed.atlas.charts) == 1
 
 
 def test_charts_cover_a_circle_with_short_flat_arcs():
@@ -47,21 +47,21 @@ def test_copies_change_nothing():
 
 
 def test_the_scales_show_noise_wearing_off():
-    found = measured(noisy(curved("circle", 2000), 0.008))
-    assert found.by_scale[0].dim.lower > 2
-    assert all(scale.dim.estimate == pytest.approx(1, rel=0.2) for scale in found.plateau)
-    assert found.plateau[0].radius > found.by_scale[0].radius and not found.warnings
+    surveyed = measured(noisy(curved("circle", 2000), 0.008))
+    assert surveyed.by_scale[0].dim.lower > 2
+    assert all(scale.dim.estimate == pytest.approx(1, rel=0.2) for scale in surveyed.plateau)
+    assert surveyed.plateau[0].radius > surveyed.by_scale[0].radius and not surveyed.warnings
 
 
 def test_a_dimension_that_never_settles_is_flagged_and_gets_a_wide_interval():
     cells = np.random.default_rng(0).normal(size=(2000, 60)) / np.arange(1, 61) ** 1.2
-    found = measured(table(cells), units="shared")
-    dim = found.summary.intrinsic_dim
-    assert "no_plateau" in codes(found.warnings) and not found.plateau
-    assert dim.lower <= found.by_scale[-1].dim.estimate < dim.estimate
+    surveyed = measured(table(cells), units="shared")
+    dim = surveyed.summary.intrinsic_dim
+    assert "no_plateau" in codes(surveyed.warnings) and not surveyed.plateau
+    assert dim.lower <= surveyed.by_scale[-1].dim.estimate < dim.estimate
 
 
 def test_a_spent_time_budget_skips_the_reach_and_says_so():
-    found = survey(curved("torus", 500), Control(DEVICE, deadline=0.0))
-    assert "time budget" in found.reach and "time_budget" in codes(found.warnings)
-    assert found.summary.intrinsic_dim.estimate == pytest.approx(2, rel=0.15)
+    surveyed = survey(curved("torus", 500), Control(DEVICE, deadline=0.0))
+    assert "time budget" in surveyed.reach and "time_budget" in codes(surveyed.warnings)
+    assert surveyed.summary.intrinsic_dim.estimate == pytest.approx(2, rel=0.15)

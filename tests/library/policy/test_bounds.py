@@ -28,8 +28,8 @@ def points(frame):
 def test_the_value_is_right_unless_both_models_are_spoilt(bad_rewards, bad_propensities):
     log = offers(40_000)
     expected = np.zeros((len(log), 2)) if bad_rewards else None
-    found = nuisances(log, expected, np.full(len(log), 0.5) if bad_propensities else None)
-    value = ValueEstimator(found, 0.99).interval(found.of(means(log).argmax(1)))
+    modelled = nuisances(log, expected, np.full(len(log), 0.5) if bad_propensities else None)
+    value = ValueEstimator(modelled, 0.99).interval(modelled.of(means(log).argmax(1)))
     assert value.upper - value.lower < 0.15
     assert (value.lower <= BEST_VALUE <= value.upper) != (bad_rewards and bad_propensities)
 
@@ -39,19 +39,19 @@ def test_regret_bounds_cover_the_true_regret_under_a_wrong_reward_model():
     for seed in range(40):
         log = offers(1500, seed)
         # The model misses that the ad's worth depends on u, and so never shows it.
-        found = nuisances(log, means(log)[:, 1:] + [-0.2, 0])
-        estimator, chosen = ValueEstimator(found, 0.95), np.ones(len(log), int)
+        modelled = nuisances(log, means(log)[:, 1:] + [-0.2, 0])
+        estimator, chosen = ValueEstimator(modelled, 0.95), np.ones(len(log), int)
         halves = (log.u > 0).to_numpy().astype(int)
-        local = local_regret(estimator, found.of(chosen), chosen, halves).upper
-        optimal = optimal_regret(estimator, found.of(chosen), points(log)).upper
+        local = local_regret(estimator, modelled.of(chosen), chosen, halves).upper
+        optimal = optimal_regret(estimator, modelled.of(chosen), points(log)).upper
         covered.append([0.4 <= local < 0.6, BEST_VALUE <= optimal < 2])
     assert (np.mean(covered, axis=0) >= 0.9).all()
 
 
 def test_the_bound_against_the_optimum_is_small_for_a_good_policy_and_null_in_many_dimensions():
     log = offers(4000)
-    found = nuisances(log)
-    estimator, rule = ValueEstimator(found, 0.95), found.of(means(log).argmax(1))
+    modelled = nuisances(log)
+    estimator, rule = ValueEstimator(modelled, 0.95), modelled.of(means(log).argmax(1))
     assert 0 < optimal_regret(estimator, rule, points(log)).upper < BEST_VALUE / 4
     wide = torch.cat(
         [points(log), torch.tensor(np.random.default_rng(0).normal(size=(4000, 28)))], 1
@@ -62,19 +62,19 @@ def test_the_bound_against_the_optimum_is_small_for_a_good_policy_and_null_in_ma
 def test_an_interval_stays_open_when_no_agreeing_row_has_a_rare_reward():
     log = offers(2000)
     log["spend"] = ((log.offer == "none") & (np.arange(2000) % 100 == 0)).astype(float)
-    found = nuisances(log, np.zeros((2000, 2)))
-    assert ValueEstimator(found, 0.95).interval(found.of(0)).upper > 0.002
+    modelled = nuisances(log, np.zeros((2000, 2)))
+    assert ValueEstimator(modelled, 0.95).interval(modelled.of(0)).upper > 0.002
 
 
 def test_confounding_of_the_stated_strength_erases_the_gain():
     log = offers(20_000)
-    found = nuisances(log)
-    estimator, rule = ValueEstimator(found, 0.95), found.of(means(log).argmax(1))
+    modelled = nuisances(log)
+    estimator, rule = ValueEstimator(modelled, 0.95), modelled.of(means(log).argmax(1))
     odds = confounding(estimator, rule, 1).against_logging
-    moved = 1 + (found.inverse_propensity - 1) * odds ** -np.sign(found.residuals)
-    worst = replace(found, inverse_propensity=moved).of(means(log).argmax(1))
+    moved = 1 + (modelled.inverse_propensity - 1) * odds ** -np.sign(modelled.residuals)
+    worst = replace(modelled, inverse_propensity=moved).of(means(log).argmax(1))
     assert odds > 2
-    assert estimator.mean(worst - found.of_logging()) == pytest.approx(0, abs=0.01)
+    assert estimator.mean(worst - modelled.of_logging()) == pytest.approx(0, abs=0.01)
 
 
 def test_the_qini_curve_peaks_at_the_best_policy_and_ends_at_the_average_effect():

@@ -18,8 +18,8 @@ def test_a_target_has_unit_variance_and_noise_of_a_tenth(name):
 def test_labels_follow_their_known_probabilities():
     generator = Generator("two_class", 4)
     drawn = generator.draw(20_000)
-    chances = generator.truth(drawn.latent)
-    assert stats.linregress(chances, drawn.frame.target).slope == pytest.approx(1, abs=0.03)
+    probabilities = generator.truth(drawn.latent)
+    assert stats.linregress(probabilities, drawn.frame.target).slope == pytest.approx(1, abs=0.03)
 
 
 def test_logged_propensities_are_those_of_the_logged_actions():
