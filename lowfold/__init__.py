@@ -27,6 +27,8 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from lowfold.serving.loading import load
+
     __version__: str
 else:
 
@@ -52,4 +54,5 @@ __all__ = [
     "NewerFile",
     "TooLarge",
     "TooMany",
+    "load",
 ]

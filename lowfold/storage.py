@@ -7,7 +7,10 @@ from typing import Any, TypeVar, cast, dataclass_transform
 
 import safetensors.torch
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
+
+from lowfold.errors import DamagedFile, ModelFileError, NewerFile, quoted
 
 FORMAT_VERSION = 2
 
@@ -61,30 +64,52 @@ def pack(model: object) -> tuple[str, bytes]:
 
 
 def unpack(expected: type[T], description: str, weights: bytes) -> T:
-    """Rebuild what `pack` wrote."""
-    tensors = safetensors.torch.load(weights)
+    """Rebuild what `pack` wrote, or raise the `ModelFileError` that says why it cannot be."""
+    try:
+        document = json.loads(description)
+        require_known_format(document["format"])
+        if document["format"] == 1:
+            _name_the_loss(document["model"])
+        model = _build(document["model"], safetensors.torch.load(weights))
+    except ModelFileError:
+        raise
+    except KeyError as error:
+        raise malformed(f"it lacks {quoted(error.args[0])}") from None
+    except (TypeError, ValueError, RecursionError, SafetensorError) as error:
+        raise malformed("its description or its list of tensors is not valid") from error
+    if not isinstance(model, expected):
+        raise TypeError(f"Expected a {expected.__name__}, and got a {type(model).__name__}.")
+    return model
 
-    def build(value: Any) -> Any:
-        if isinstance(value, list):
-            return tuple(build(item) for item in value)
-        if not isinstance(value, dict):
-            return value
-        if "tensor" in value:
-            return tensors[value["tensor"]]
-        cls = _CLASSES[value["kind"]]
-        return cls(
-            **{name: build(value["fields"][key]) for name, key in _STORED_NAMES[cls].items()}
+
+def require_known_format(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise NewerFile(
+            "newer_file",
+            f"The model is in format {version}, from a newer Lowfold. This one reads formats up "
+            f"to {FORMAT_VERSION}. Upgrade Lowfold.",
         )
 
-    document = json.loads(description)
-    if document["format"] > FORMAT_VERSION:
-        raise ValueError(f"Model format {document['format']} needs a newer Lowfold.")
-    if document["format"] == 1:
-        _name_the_loss(document["model"])
-    model = build(document["model"])
-    if not isinstance(model, expected):
-        raise TypeError(f"Expected a {expected.__name__}, found a {type(model).__name__}.")
-    return model
+
+def malformed(why: str) -> DamagedFile:
+    return DamagedFile("damaged_file", f"The model is damaged: {why}. Download or save it again.")
+
+
+def _build(value: Any, tensors: dict[str, Tensor]) -> Any:
+    if isinstance(value, list):
+        return tuple(_build(item, tensors) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if "tensor" in value:
+        return tensors[value["tensor"]]
+    if (cls := _CLASSES.get(value["kind"])) is None:
+        raise NewerFile(
+            "unknown_part",
+            f"The model has a part of the kind {quoted(value['kind'])}, which this Lowfold does "
+            "not know. Upgrade Lowfold or, if the part is your own, import its module first.",
+        )
+    names = _STORED_NAMES[cls]
+    return cls(**{name: _build(value["fields"][key], tensors) for name, key in names.items()})
 
 
 def _name_the_loss(model: dict[str, Any]) -> None:

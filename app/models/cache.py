@@ -2,12 +2,11 @@
 
 import threading
 from collections import OrderedDict
-from typing import cast
 
 from app.db.engine import Database
 from app.models import service
 from app.models.records import ModelRecord
-from app.tasks.contract import Sampler, ServedModel
+from lowfold.serving.served import Served
 
 
 class ModelCache:
@@ -19,7 +18,7 @@ class ModelCache:
 
     def __init__(self, db: Database, capacity: int) -> None:
         self._db, self._capacity = db, capacity
-        self._entries: OrderedDict[str, tuple[ServedModel | Sampler, ModelRecord]] = OrderedDict()
+        self._entries: OrderedDict[str, tuple[Served, ModelRecord]] = OrderedDict()
         self._lock = threading.Lock()
 
     def record(self, model_id: str | None) -> ModelRecord | None:
@@ -27,10 +26,7 @@ class ModelCache:
         entry = self._entries.get(model_id or "")
         return entry[1] if entry else None
 
-    def predictor(self, model: ModelRecord) -> ServedModel:
-        return cast(ServedModel, self.get(model))
-
-    def get(self, model: ModelRecord) -> ServedModel | Sampler:
+    def get(self, model: ModelRecord) -> Served:
         with self._lock:
             if model.id in self._entries:
                 self._entries.move_to_end(model.id)

@@ -1,6 +1,8 @@
 """`/v1/models/{id}/weights` and `/v1/models/{id}/onnx`."""
 
 import io
+import tempfile
+from contextlib import ExitStack
 from typing import IO
 
 from fastapi import APIRouter, Response
@@ -11,6 +13,8 @@ from app.models.routes import ThisModel
 from app.web.downloads import send_file
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY
+from lowfold.serving.card import ModelCard
+from lowfold.serving.file import write_model
 
 BINARY = "application/octet-stream"
 
@@ -23,9 +27,27 @@ router = APIRouter(
 
 
 @router.get("/{model_id}/weights")
-def get_weights(model: ThisModel, node: ThisNode) -> Response:
-    """Download the weights as a safetensors file."""
-    return _attachment(open_blob(node.db, model.weights_blob_id), f"{model.id}.safetensors")
+async def get_weights(model: ThisModel, node: ThisNode) -> Response:
+    """Download the whole model as a safetensors file, which `lowfold.load` opens in Python.
+
+    Its metadata holds the model's card and description. The `ETag` is its checksum.
+    """
+
+    def assemble() -> Response:
+        with (
+            open_blob(node.db, model.description_blob_id) as description,
+            open_blob(node.db, model.weights_blob_id) as weights,
+            ExitStack() as on_failure,
+        ):
+            file = on_failure.enter_context(tempfile.TemporaryFile())
+            card = ModelCard.from_json(model.card)
+            checksum = write_model(file, card, description.read().decode(), weights)
+            on_failure.pop_all()  # The response closes it.
+        response = _attachment(file, f"{model.id}.safetensors")
+        response.headers["ETag"] = f'"{checksum}"'
+        return response
+
+    return await node.on_file_pool(assemble)
 
 
 @router.get("/{model_id}/onnx")

@@ -17,6 +17,7 @@ from app.models.schemas import Evaluation, Model, Predictions, PredictOptions, R
 from app.tables.columns import ColumnType
 from app.tables.frames import frame_of, table_of
 from app.tables.table import Table
+from app.tasks.registry import evaluation_fields
 from app.web.downloads import JSON, TABLE_FORMATS, Format, negotiate, send_json
 from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
@@ -94,7 +95,7 @@ async def predict(
     asked = Asked(model.workspace_id, options, expect, options.keep, n_slopes)
 
     def answer(table: Table) -> Response:
-        predictions = cache.predictor(model).predict(frame_of(table), gradients=options.gradients)
+        predictions = cache.get(model).predict(frame_of(table), gradients=options.gradients)
         warnings = [*table.warnings, *predictions.warnings]
         if wanted.media_type != JSON:
             flat = table_of(predictions.frame())
@@ -150,8 +151,8 @@ async def evaluate(
     expect = _types(model, "columns") | _types(model, "targets")
 
     def answer(table: Table) -> Response:
-        measured = cache.predictor(model).evaluate(frame_of(table))
-        fields = measured.model_dump()
+        measured = cache.get(model).evaluate(frame_of(table))
+        fields = evaluation_fields(model.task, measured)
         return send_json(**fields | {"warnings": [*table.warnings, *fields.get("warnings", ())]})
 
     return await answer_rows(request, Asked(model.workspace_id, options, expect), answer)

@@ -8,12 +8,13 @@ from pydantic import Field
 
 from app.models.routes import Cache, ThisModel
 from app.tables.frames import table_of
-from app.tasks.contract import Condition, Sampler, Schema
+from app.tasks.contract import Schema
+from app.tasks.distribution.conditions import Condition, parse_conditions
 from app.web.bodies import parse, receive_json
 from app.web.downloads import JSON, RAW_CSV, TABLE_FORMATS, Format, negotiate
 from app.web.node import ThisNode
 from app.web.openapi import request_body, whole_schema
-from lowfold.errors import InvalidInput, TooLarge
+from lowfold.errors import TooLarge
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
@@ -63,10 +64,7 @@ async def sample(
     node.limits.check_shape(asked.n_rows, len(model.card["targets"]))
     seed = secrets.randbits(53) if asked.seed is None else asked.seed
     served = await node.on_predict_pool(lambda: cache.get(model))
-    if not isinstance(served, Sampler):
-        raise InvalidInput(
-            "cannot_sample",
-            f'This is a {model.task} model. Only one from a "distribution" job generates rows.',
-        )
-    blocks = await node.on_predict_pool(lambda: served.sample(asked.n_rows, seed, asked.where))
+    blocks = await node.on_predict_pool(
+        lambda: served.sample(asked.n_rows, seed, parse_conditions(served.card, asked.where))
+    )
     return wanted.stream(node, map(table_of, blocks))

@@ -91,7 +91,7 @@ def _with_kept_columns(schema: type[Schema]) -> type[BaseModel]:
     )
 
 
-_PREDICTIONS = dict.fromkeys(serving.prediction for serving in _SERVINGS if serving.prediction)
+_PREDICTIONS = dict.fromkeys(serving.prediction for serving in _SERVINGS)
 
 
 class Predictions(View):

@@ -12,10 +12,9 @@ from app.db.engine import Database, now
 from app.db.errors import NotFound
 from app.db.records import DeletionCheck, Workspace, new_id
 from app.models.records import MODEL_PREFIX, AliasRecord, ModelRecord
-from app.tasks.contract import Sampler, ServedModel
-from app.tasks.registry import TASKS
 from lowfold.errors import InvalidInput
 from lowfold.serving.card import ModelCard, SavedModel
+from lowfold.serving.served import Served, serve
 
 _ALIASED = (
     select(AliasRecord.model_id)
@@ -64,10 +63,8 @@ def read(db: Database, model: ModelRecord) -> SavedModel:
         return SavedModel(card, description.read().decode(), weights.read())
 
 
-def load(db: Database, model: ModelRecord) -> ServedModel | Sampler:
-    serving = TASKS[model.task].serving
-    assert serving, "A task that makes models must say how they are served."
-    return serving.load(read(db, model))
+def load(db: Database, model: ModelRecord) -> Served:
+    return serve(read(db, model))
 
 
 def delete(db: Database, workspace_id: str, name: str, check: DeletionCheck) -> None:

@@ -3,8 +3,8 @@
 import math
 import re
 
-from app.tasks.supervised.serving import label_text
 from lowfold.intervals import Interval
+from lowfold.serving.answers import label_text
 from lowfold.serving.card import Label
 
 USUAL_DIGITS = 3

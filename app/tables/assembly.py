@@ -1,7 +1,6 @@
 """From the columns that a format's parser found to the table that was asked for."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +18,7 @@ from app.tables.native import is_list, normalise, spread_lists
 from app.tables.numbers import plain_numbers
 from app.tables.table import Table
 from lowfold.errors import InvalidInput, listed, quoted
+from lowfold.spelling import tidy_name
 
 LONGEST_NAME = 1000
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")
@@ -65,7 +65,7 @@ class Found:
 
 def name_columns(header: Sequence[str], reading: Reading) -> list[str]:
     """Return a tidy and different name for each column."""
-    tidy = [unicodedata.normalize("NFC", " ".join(name.split())) for name in header]
+    tidy = [tidy_name(name) for name in header]
     names: dict[str, None] = {}
     given, copies = set(tidy), dict.fromkeys(tidy, 1)
     for position, name in enumerate(tidy, 1):

@@ -8,12 +8,7 @@ import pyarrow.compute as pc
 
 from app.tables.options import DecimalMark, ReadOptions
 from lowfold.errors import InvalidInput, Notice, listed, quoted
-
-MISSING_WORDS = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"}
-    | {"?", "-", "--", "–", "—", ".", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
-"""These mean a missing cell among numbers, dates and booleans. Among text they are text."""
+from lowfold.spelling import MISSING_WORDS
 
 _DEFAULTS = ReadOptions()
 

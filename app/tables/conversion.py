@@ -13,9 +13,8 @@ from app.tables.dates import parse_dates
 from app.tables.numbers import as_integers, check_one_unit, parse_numbers, plain_numbers
 from app.tables.table import ARROW_TYPES
 from lowfold.errors import InvalidInput
+from lowfold.spelling import BOOLEANS, STRICT_BOOLEANS, number_text
 
-_STRICT_BOOLEANS = ("false", "true")
-_BOOLEANS = (*_STRICT_BOOLEANS, "no", "yes", "0", "1", "0.0", "1.0", "f", "t", "n", "y")
 _NOUNS = {"boolean": "true or false", "datetime": "a date"}
 
 
@@ -72,13 +71,8 @@ def not_of_type(
 
 def parse_booleans(cells: pa.Array, *, strict: bool = False) -> pa.Array:
     """Return trimmed text as booleans, or null. Only true and false count if `strict`."""
-    words = pa.array(_STRICT_BOOLEANS if strict else _BOOLEANS)
+    words = pa.array(STRICT_BOOLEANS if strict else BOOLEANS)
     return pc.bit_wise_and(pc.index_in(pc.ascii_lower(cells), words), 1).cast(pa.bool_())
-
-
-def number_text(value: float) -> str:
-    """Return the shortest text that gives the number back, with no point if it is whole."""
-    return repr(value + 0.0).removesuffix(".0")
 
 
 def as_text(cells: pa.Array) -> pa.Array:

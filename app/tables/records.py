@@ -12,13 +12,13 @@ import pyarrow as pa
 from app.tables.assembly import Found, Wanted, assemble, index_columns, name_columns, no_rows
 from app.tables.cells import Reading
 from app.tables.columns import ColumnType
-from app.tables.conversion import number_text
 from app.tables.limits import Limits
 from app.tables.native import unsupported
 from app.tables.numbers import EXACT_INTEGERS
 from app.tables.options import ReadOptions
 from app.tables.table import Table
 from lowfold.errors import InvalidInput
+from lowfold.spelling import number_text
 
 Row = Mapping[str, Any]
 

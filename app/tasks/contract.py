@@ -1,8 +1,8 @@
 """What the service knows about a task. Adding one means filling in a `Task`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Any, Generic, Literal, TypeVar
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,9 +11,8 @@ from app.tables.columns import Column, ColumnType
 from lowfold.control import Reporter
 from lowfold.errors import Notice
 from lowfold.serving.card import Label, ModelCard, ModelColumn, SavedModel
+from lowfold.serving.served import Served
 from lowfold.synthetic.generator import Generator
-
-Cell = Label | None
 
 
 class Schema(BaseModel):
@@ -54,53 +53,12 @@ class CardSchema(Schema):
     """Whether it generates rows, through `sample`, in place of predicting."""
 
 
-class Predictions(Protocol):
-    """One prediction for each row, in the rows' order."""
-
-    @property
-    def warnings(self) -> Sequence[Notice]: ...
-
-    def records(self) -> list[dict[str, Any]]:
-        """Return them as JSON objects, each valid under the task's `prediction` schema."""
-
-    def frame(self) -> pd.DataFrame:
-        """Return them as flat columns, for CSV, Parquet and data sets."""
-
-
-@runtime_checkable
-class ServedModel(Protocol):
-    """A model in memory. Threads may share it, and it works through large frames in batches."""
-
-    @property
-    def card(self) -> ModelCard: ...
-
-    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Predictions:
-        """Predict each row. Raises `InvalidInput` naming any column that is absent."""
-
-    def evaluate(self, frame: pd.DataFrame) -> Schema:
-        """Measure the error on labelled rows, under the task's `evaluation` schema."""
-
-
-class Range(Schema):
-    """Limits on a number or a date. Both are included."""
-
-    min: Cell = None
-    """The least value, if there is one."""
-    max: Cell = None
-    """The greatest."""
-
-
-Condition = Cell | list[Cell] | Range
-
-
-@runtime_checkable
-class Sampler(Protocol):
-    """A model in memory that generates rows."""
-
-    def sample(
-        self, n_rows: int, seed: int, where: Mapping[str, Condition]
-    ) -> Iterator[pd.DataFrame]:
-        """Return the rows in blocks. Any `InvalidInput` is raised by this call, not by a block."""
+class PlacedPrediction(Schema):
+    manifold_distance: float
+    """How far the row is from the charts of the training rows. Above 1 it is off the manifold."""
+    off_manifold: bool
+    """True where the row lies on no chart, so that none of the reported figures covers it.
+    False is no promise of accuracy."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +81,7 @@ class Work:
     device: str
     """`cpu` or `cuda:N`, already settled between the spec and the worker."""
     report: Reporter
-    model: ServedModel | Sampler | None = None
+    model: Served | None = None
     """The model in the spec's `model_id`, if it has one."""
     truth: Generator | None = None
     """What the data set was drawn from, if it is a generated one."""
@@ -144,10 +102,9 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Serving:
-    """How the models that a task makes are used."""
+    """How the API shows the answers of a task's models, which `lowfold.serving` computes."""
 
-    load: Callable[[SavedModel], ServedModel | Sampler]
-    prediction: type[Schema] | None = None
+    prediction: type[Schema]
     evaluation: type[Schema] | None = None
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
-from app.tasks.contract import Outcome, Schema, ServedModel, Source, Spec, Task, Work
+from app.tasks.contract import Outcome, Schema, Source, Spec, Task, Work
 from lowfold.control import Progress
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.fitting.columns import unknown_column
@@ -57,7 +57,7 @@ def _check(spec: PredictionSpec, source: Source) -> PredictionSpec:
 
 
 def _run(spec: PredictionSpec, work: Work) -> Outcome:
-    assert isinstance(work.model, ServedModel)
+    assert work.model is not None
     work.report(Progress(0.0, "reading"))
     rows = work.read({column.name: column.type for column in work.model.card.columns})
     frames = []

@@ -38,3 +38,10 @@ def _bounded(task: Task[Any]) -> Task[Any]:
 
 
 TASKS: dict[str, Task[Any]] = {task.name: _bounded(task) for task in _ALL}
+
+
+def evaluation_fields(task: str, evaluation: object) -> dict[str, Any]:
+    """Return what a task's model measured, as that task's schema shows it."""
+    serving = TASKS[task].serving
+    assert serving and serving.evaluation, "A task whose models evaluate must have a schema for it."
+    return serving.evaluation.model_validate(evaluation, from_attributes=True).model_dump()

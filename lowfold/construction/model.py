@@ -7,27 +7,24 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Flags, Floats, Integers
+from lowfold.arrays import Floats, Integers
+from lowfold.batches import Placement, answer_in_batches, gradients_by_column
 from lowfold.construction.approximant import Approximant
 from lowfold.construction.network import SparseNetwork
 from lowfold.errors import Notice
 from lowfold.geometry.support import Support
 from lowfold.intervals import Averager, Interval
-from lowfold.preprocessing.encoder import Encoder, hash_rows, require_columns
-from lowfold.preprocessing.targets import labelled
+from lowfold.preprocessing.encoder import Encoder
 from lowfold.storage import stored
-from lowfold.supervised.fresh_rows import fresh_rows
+from lowfold.supervised.fresh_rows import find_fresh_rows, labelled_rows
 from lowfold.supervised.metrics import RegressionMetrics, regression_metrics
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Approximation(Placement):
     values: Floats
     gradients: Floats | None
     """(rows, columns): the change in the value for one unit of each."""
-    manifold_distance: Floats
-    off_manifold: Flags
-    hashes: Integers
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,7 @@ class Accuracy:
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    accuracy: Accuracy
+class AccuracyEvaluation(Accuracy):
     n_rows: int
     n_seen_in_training: int
     warnings: list[Notice]
@@ -60,16 +56,11 @@ class ConstructedModel:
     seen: Tensor
     """Hashes of the rows that it was built from, with their targets."""
 
-    @torch.no_grad()
-    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Prediction:
-        parts, slopes = [], []
-        for encoded in self.encoder.batches(frame):
-            rows, hashes = encoded.matrix, torch.from_numpy(encoded.hashes)
-            parts.append((self.approximant(rows), *self.support(rows), hashes))
-            if gradients:
-                slopes.append(self._slopes(rows))
-        values, *others = (torch.cat(own).numpy() for own in zip(*parts, strict=True))
-        return Prediction(values, torch.cat(slopes).numpy() if gradients else None, *others)
+    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Approximation:
+        rows, (values, by_column) = answer_in_batches(
+            self.encoder, self.support, frame, lambda batch: self._batch(batch.matrix, gradients)
+        )
+        return Approximation(**vars(rows), values=values, gradients=by_column)
 
     def multiplied_out(self, frame: pd.DataFrame) -> Floats:
         """Return the values from the network's weights alone, once empty cells are filled in."""
@@ -80,17 +71,19 @@ class ConstructedModel:
             np.where(np.isfinite(cells), cells, encoded * scaler.scale + scaler.centre)
         )
 
-    def evaluate(self, frame: pd.DataFrame) -> Evaluation:
-        require_columns(frame, [*self.encoder.columns, self.target])
-        n_given, frame = len(frame), frame[labelled(frame, [self.target])]
-        predicted, truth = self.predict(frame), frame[self.target].to_numpy(np.float64)
-        hashes = hash_rows(truth[:, None], predicted.hashes)
-        fresh, units, warnings = fresh_rows(n_given, hashes, np.isin(hashes, self.seen.numpy()))
-        accuracy = self.accuracy(truth[fresh], predicted.values[fresh], units)
-        return Evaluation(accuracy, int(fresh.sum()), int((~fresh).sum()), warnings)
+    def evaluate(self, frame: pd.DataFrame) -> AccuracyEvaluation:
+        labelled = labelled_rows(frame, self.encoder, [self.target])
+        predicted, truth = self.predict(labelled), labelled[self.target].to_numpy(np.float64)
+        fresh = find_fresh_rows(len(frame), predicted, truth[:, None], self.seen)
+        return AccuracyEvaluation(
+            **vars(self.accuracy(truth[fresh.marks], predicted.values[fresh.marks], fresh.groups)),
+            n_rows=len(fresh.groups),
+            n_seen_in_training=fresh.n_seen_in_training,
+            warnings=fresh.warnings,
+        )
 
-    def accuracy(self, truth: Floats, values: Floats, units: Integers) -> Accuracy:
-        rows, misses = Averager(np.ones(len(truth)), units, self.confidence), abs(values - truth)
+    def accuracy(self, truth: Floats, values: Floats, groups: Integers) -> Accuracy:
+        rows, misses = Averager(np.ones(len(truth)), groups, self.confidence), abs(values - truth)
         return Accuracy(
             max_error=float(misses.max()),
             epsilon_met=bool(misses.max() <= self.epsilon),
@@ -98,8 +91,9 @@ class ConstructedModel:
             metrics=regression_metrics(truth[:, None], values[:, None], rows),
         )
 
-    @torch.enable_grad()
-    def _slopes(self, rows: Tensor) -> Tensor:
-        given = rows.clone().requires_grad_()
-        (slopes,) = torch.autograd.grad(self.approximant(given).sum(), given)
-        return self.encoder.column_gradients(rows, slopes)
+    def _batch(self, rows: Tensor, gradients: bool) -> tuple[Tensor, Tensor | None]:
+        def values(inputs: Tensor) -> Tensor:
+            return self.approximant(inputs)[:, None]
+
+        by_column = gradients_by_column(self.encoder, rows, values)[:, 0] if gradients else None
+        return self.approximant(rows), by_column

@@ -4,19 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
-from lowfold.errors import Notice
+from lowfold.batches import Placement, answer_in_batches, gradients_by_column
 from lowfold.geometry.support import Support
 from lowfold.policy.rule import Rule
-from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.encoder import Encoded, Encoder
 from lowfold.storage import stored
 
 
 @dataclass(frozen=True)
-class Decisions:
+class Decisions(Placement):
     chosen: Integers
     probabilities: Floats
     """(rows, actions)."""
@@ -24,9 +23,6 @@ class Decisions:
     """(rows, actions), before costs."""
     gradients: Floats | None
     """(rows, number columns): the change in the chosen action's expected reward."""
-    manifold_distance: Floats
-    off_manifold: Flags
-    warnings: list[Notice]
 
 
 @stored("policy")
@@ -43,36 +39,37 @@ class PolicyModel:
     repeats_by_chance: bool
     """Whether fresh rows often have the same features as those."""
 
-    @torch.no_grad()
     def decide(self, frame: pd.DataFrame, *, gradients: bool = False) -> Decisions:
-        parts = [
-            self._batch(own.matrix, own.hashes, gradients) for own in self.encoder.batches(frame)
-        ]
-        chosen, chances, rewards, distance, off, *slopes = (
-            torch.cat(own).numpy() for own in zip(*parts, strict=True)
+        rows, (chosen, probabilities, rewards, by_column) = answer_in_batches(
+            self.encoder, self.support, frame, lambda batch: self._batch(batch, gradients)
         )
-        own_slopes, warnings = slopes[0] if gradients else None, self.encoder.unseen(frame)
-        return Decisions(chosen, chances, rewards, own_slopes, distance, off, warnings)
+        return Decisions(
+            **vars(rows),
+            chosen=chosen,
+            probabilities=probabilities,
+            expected_rewards=rewards,
+            gradients=by_column,
+        )
 
     def has_seen(self, frame: pd.DataFrame) -> Flags | None:
         """Mark the training rows, or return None if they cannot be told from fresh ones."""
-        hashes = np.concatenate([own.hashes for own in self.encoder.batches(frame)])
+        hashes = np.concatenate([batch.hashes for batch in self.encoder.batches(frame)])
         if not self.repeats_by_chance:
             return np.isin(hashes, self.hashes[self.learnt].numpy())
         if np.array_equal(hashes[: len(self.hashes)], self.hashes.numpy()):
             return np.pad(self.learnt.numpy(), (0, len(hashes) - len(self.hashes)))
         return None
 
-    def _batch(self, rows: Tensor, hashes: Integers, gradients: bool) -> list[Tensor]:
-        with torch.set_grad_enabled(gradients):
-            scores = self.rule.scores(given := rows.clone().requires_grad_(gradients))
-            rewards = self.rule.reward.decode(scores)
-        logits = self.rule.logits(rows, scores.detach(), hashes)
+    def _batch(self, batch: Encoded, gradients: bool) -> tuple[Tensor | None, ...]:
+        rows, rule = batch.matrix, self.rule
+        scores = rule.scores(rows)
+        logits = rule.logits(rows, scores, batch.hashes)
         chosen = logits.argmax(1)
-        found = [chosen, logits.softmax(1), rewards.detach(), *self.support(rows)]
+
+        def chosen_reward(inputs: Tensor) -> Tensor:
+            return rule.reward.decode(rule.scores(inputs)).gather(1, chosen[:, None])
+
+        by_column = None
         if gradients:
-            marks = torch.zeros_like(rewards).scatter_(1, chosen[:, None], 1)
-            found.append(
-                self.encoder.column_gradients(rows, torch.autograd.grad(rewards, given, marks)[0])
-            )
-        return found
+            by_column = gradients_by_column(self.encoder, rows, chosen_reward)[:, 0]
+        return chosen, logits.softmax(1), rule.reward.decode(scores), by_column

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from lowfold.errors import InvalidInput
 
 ColumnType = Literal["number", "integer", "boolean", "category", "datetime"]
+_COLUMN_TYPES = get_args(ColumnType)
 Label = bool | int | float | str
 
 
@@ -18,6 +19,10 @@ class ModelColumn:
     """The column's name. Columns are matched by name, in any order."""
     type: ColumnType
     """How its cells are read."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or self.type not in _COLUMN_TYPES:
+            raise ValueError(f"A column needs a name, and a type among {_COLUMN_TYPES}: {self}.")
 
 
 @dataclass(frozen=True)
@@ -49,10 +54,7 @@ class ModelCard:
 
     def require_predictor(self) -> None:
         if self.generates:
-            raise InvalidInput(
-                "cannot_predict",
-                "This model generates rows and predicts nothing. Call its `sample`.",
-            )
+            raise cannot_predict()
 
 
 @dataclass(frozen=True)
@@ -62,3 +64,9 @@ class SavedModel:
     card: ModelCard
     description: str = field(repr=False)
     weights: bytes = field(repr=False)
+
+
+def cannot_predict() -> InvalidInput:
+    return InvalidInput(
+        "cannot_predict", "This model generates rows and predicts nothing. Call its `sample`."
+    )

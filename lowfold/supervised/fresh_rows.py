@@ -1,21 +1,46 @@
 """Which of the rows sent to `evaluate` may judge a model."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
+import pandas as pd
+from torch import Tensor
 
-from lowfold.arrays import Flags, Integers
+from lowfold.arrays import Flags, Floats, Integers
+from lowfold.batches import Placement
 from lowfold.errors import InvalidInput, Notice
+from lowfold.preprocessing.encoder import Encoder, hash_rows, require_columns
+from lowfold.preprocessing.targets import labelled
 
 
-def fresh_rows(
-    n_given: int, hashes: Integers, seen: Flags, repeats_by_chance: bool = False
-) -> tuple[Flags, Integers, list[Notice]]:
-    """Mark them among the rows that have a target, and return their groups and any warnings."""
-    fresh, groups, warnings = ~seen, hashes, []
+@dataclass(frozen=True)
+class FreshRows:
+    marks: Flags
+    """Among the rows that have a target."""
+    groups: Integers
+    """Of the marked rows: copies of one row count once towards an interval."""
+    n_seen_in_training: int
+    warnings: list[Notice]
+
+
+def labelled_rows(frame: pd.DataFrame, encoder: Encoder, targets: Sequence[str]) -> pd.DataFrame:
+    require_columns(frame, [*encoder.columns, *targets])
+    return frame[labelled(frame, targets)]
+
+
+def find_fresh_rows(
+    n_given: int, rows: Placement, truth: Floats, seen: Tensor, repeats_by_chance: bool = False
+) -> FreshRows:
+    """`seen` holds the hashes of the training rows with their targets."""
+    hashes = hash_rows(truth, rows.hashes)
+    trained_on = np.isin(hashes, seen.numpy())
+    fresh, groups, warnings = ~trained_on, hashes, [*rows.warnings]
     if len(hashes) < n_given:
         message = f"Left out {n_given - len(hashes)} of {n_given} rows, which have no target."
         warnings.append(Notice("missing_targets", message))
     if repeats_by_chance:
-        fresh, groups = np.ones_like(seen), np.arange(len(seen))
+        fresh, groups = np.ones_like(fresh), np.arange(len(fresh))
         message = (
             "These columns have so few values that fresh rows equal training rows by chance, "
             "so no row was left out. Send only rows that the model was not trained on."
@@ -24,7 +49,7 @@ def fresh_rows(
     if not fresh.any():
         raise InvalidInput(
             "no_fresh_rows",
-            f"Of {n_given} rows, the model was trained on {seen.sum()} and the rest have no "
+            f"Of {n_given} rows, the model was trained on {trained_on.sum()} and the rest have no "
             "target, so none is left to judge it by. Send labelled rows that it has not seen.",
         )
-    return fresh, groups[fresh], warnings
+    return FreshRows(fresh, groups[fresh], int(trained_on.sum()), warnings)

@@ -3,6 +3,7 @@
 from app.tables.frames import frame_of, table_of
 from app.tasks.contract import Source, Work
 from app.tasks.registry import TASKS
+from lowfold.serving.served import serve
 
 
 def check(frame, model=None, **fields):
@@ -24,7 +25,7 @@ def run(frame, model=None, **fields):
 
 
 def served(outcome):
-    return TASKS[outcome.model.card.task].serving.load(outcome.model)
+    return serve(outcome.model)
 
 
 def records(model, frame, **options):

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from scipy.linalg import subspace_angles
 
-from app.tasks.contract import Range
 from lowfold.errors import InvalidInput
 from lowfold.synthetic.generator import Generator
 from tests.library.tables import codes
@@ -97,8 +96,8 @@ def test_a_seed_gives_the_same_rows_however_many_are_asked_for(fitted, rows):
 def test_conditions_are_met_exactly(fitted):
     where = {
         "plan": ["gold", None],
-        "age": Range(min=30, max=59.5),
-        "joined": Range(min="2021-01-01"),
+        "age": {"min": 30, "max": 59.5},
+        "joined": {"min": "2021-01-01"},
     }
     found = sample(fitted, 100, pack=6, active=False, pension=None, **where)
     assert len(found) == 100 and set(found.plan.fillna("")) == {"gold", ""}
@@ -110,7 +109,7 @@ def test_conditions_are_met_exactly(fitted):
     ("where", "named"),
     [
         ({"plan": "platinum"}, '"platinum"'),
-        ({"plan": Range(min="a")}, "no order"),
+        ({"plan": {"min": "a"}}, "no order"),
         ({"share": 0.123456}, "range"),
         ({"age": "old"}, '"old"'),
         ({"Age": 30}, 'mean "age"'),

@@ -20,8 +20,8 @@ from app.reports.plots.plot import (
 )
 from app.reports.plots.regression import importance
 from app.reports.wording import quoted, visible
-from app.tasks.supervised.serving import label_text
 from lowfold.intervals import Averager
+from lowfold.serving.answers import label_text
 from lowfold.serving.card import Label
 
 MOST_LABELS = 10

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from app.tables.assembly import no_rows
-from app.tables.cells import MISSING_WORDS
 from app.tables.dates import looks_like_date
 from app.tables.formats.source import Source
 from app.tables.numbers import looks_like_number, usual_decimal
 from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.spelling import MISSING_WORDS
 
 Grid = Sequence[Sequence[str]]
 

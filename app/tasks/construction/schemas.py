@@ -4,8 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from app.tasks.answers import PlacedPrediction
-from app.tasks.contract import Schema
+from app.tasks.contract import PlacedPrediction, Schema
 from app.tasks.fitting import SizedSpec
 from lowfold.construction.budget import ErrorBudget
 from lowfold.construction.network import ConstructedArchitecture

@@ -8,7 +8,6 @@ import pandas as pd
 from app.tables.columns import Column, ColumnType
 from app.tasks.construction import schemas
 from app.tasks.construction.schemas import ConstructionSpec
-from app.tasks.construction.serving import ServedConstruction
 from app.tasks.contract import Outcome, Serving, Source, Task, Work
 from app.tasks.fitting import EXAMPLE
 from lowfold.construction.fit import ConstructionGoal, construct
@@ -111,7 +110,5 @@ CONSTRUCTION = Task(
     example={"task": "construction", **EXAMPLE, "target": "target", "epsilon": 0.01},
     check=_check,
     run=_run,
-    serving=Serving(
-        ServedConstruction, schemas.ConstructionPrediction, schemas.ConstructionEvaluation
-    ),
+    serving=Serving(schemas.ConstructionPrediction, schemas.ConstructionEvaluation),
 )

@@ -1,8 +1,7 @@
 """Runs `distribution` jobs."""
 
-from app.tasks.contract import Outcome, Serving, Source, Task, Work
+from app.tasks.contract import Outcome, Source, Task, Work
 from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
-from app.tasks.distribution.serving import ServedDistribution
 from app.tasks.fitting import EXAMPLE
 from lowfold.distribution.fit import Form, read_table, require_rows, train_generator
 from lowfold.distribution.report import copying_notices, measure_distance_curve, report
@@ -66,5 +65,4 @@ DISTRIBUTION = Task(
     example={"task": "distribution", **EXAMPLE},
     check=_check,
     run=_run,
-    serving=Serving(ServedDistribution),
 )

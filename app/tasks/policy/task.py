@@ -8,7 +8,6 @@ from app.tasks.contract import Outcome, Serving, Task, Work
 from app.tasks.fitting import EXAMPLE
 from app.tasks.policy import schemas
 from app.tasks.policy.checks import check_evaluation, check_policy, plan
-from app.tasks.policy.serving import ServedPolicy
 from lowfold.errors import Notice
 from lowfold.fitting.columns import card_columns
 from lowfold.policy.evaluation import evaluate_policy, fresh_rows
@@ -16,6 +15,7 @@ from lowfold.policy.fit import PolicyFit, fit_policy
 from lowfold.policy.log import read_log
 from lowfold.policy.truth import policy_truth
 from lowfold.serving.card import ModelCard, SavedModel
+from lowfold.serving.served import ServedPolicy
 from lowfold.storage import pack
 
 
@@ -83,7 +83,7 @@ POLICY = Task(
     example={"task": "policy", **_EXAMPLE, "action_type": "discrete"},
     check=check_policy,
     run=_learn,
-    serving=Serving(ServedPolicy, schemas.PolicyPrediction),
+    serving=Serving(schemas.PolicyPrediction),
 )
 
 POLICY_EVALUATION = Task(

@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.tasks.answers import PlacedPrediction
-from app.tasks.contract import Schema
+from app.tasks.contract import PlacedPrediction, Schema
 from app.tasks.fitting import SizedSpec
 from lowfold.control import CurvePoint
 from lowfold.errors import Notice

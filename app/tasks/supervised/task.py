@@ -5,14 +5,13 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from app.tasks.answers import value_columns
 from app.tasks.contract import Outcome, Serving, Source, Task, Work
 from app.tasks.fitting import EXAMPLE
 from app.tasks.supervised import schemas
-from app.tasks.supervised.serving import ServedSupervised, label_columns
 from lowfold.fitting.plan import Plan, Remedies, Request, check_targets, make_plan
 from lowfold.fitting.supervised import fit_plan, result_fields, saved_model
 from lowfold.preprocessing.targets import ClassTarget
+from lowfold.serving.answers import label_columns, value_columns
 from lowfold.supervised.fit import SupervisedFit
 
 REMEDIES = Remedies(
@@ -76,7 +75,7 @@ REGRESSION = Task(
     example={"task": "regression", **EXAMPLE, "target": "target"},
     check=_check,
     run=_run,
-    serving=Serving(ServedSupervised, schemas.RegressionPrediction, schemas.RegressionEvaluation),
+    serving=Serving(schemas.RegressionPrediction, schemas.RegressionEvaluation),
 )
 
 CLASSIFICATION = Task(
@@ -86,7 +85,5 @@ CLASSIFICATION = Task(
     example={"task": "classification", **EXAMPLE, "target": "target"},
     check=_check,
     run=_run,
-    serving=Serving(
-        ServedSupervised, schemas.ClassificationPrediction, schemas.ClassificationEvaluation
-    ),
+    serving=Serving(schemas.ClassificationPrediction, schemas.ClassificationEvaluation),
 )

@@ -1,0 +1,132 @@
+"""A model's answers in the user's names and labels, as JSON objects or as flat columns."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lowfold.arrays import Floats, Integers
+from lowfold.batches import Placement
+from lowfold.errors import Notice
+from lowfold.serving.card import Label
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A value for each row, or for each row and key: `gradients` by target, then by column."""
+
+    name: str
+    values: NDArray[Any]
+    """(rows, keys, ...). An axis of length one needs no keys."""
+    keys: tuple[Sequence[str], ...] = ()
+    prefix: str | None = None
+    """What its flat columns start with, if not its name."""
+
+    def cells(self) -> list[Any]:
+        shaped = self.values.reshape(len(self.values), *map(len, self.keys)).tolist()
+        return [_keyed(row, self.keys) for row in shaped] if self.keys else list(shaped)
+
+    def columns(self) -> dict[str, Any]:
+        names = [".".join(path) for path in product([self.prefix or self.name], *self.keys)]
+        return dict(zip(names, self.values.reshape(len(self.values), len(names)).T, strict=True))
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """A quantity that this model cannot give: null in JSON, and empty in its columns."""
+
+    name: str
+    n_rows: int
+    keys: tuple[Sequence[str], ...]
+
+    def cells(self) -> list[Any]:
+        return [None] * self.n_rows
+
+    def columns(self) -> dict[str, Any]:
+        empty = np.full((self.n_rows, *map(len, self.keys)), np.nan)
+        return Quantity(self.name, empty, self.keys).columns()
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of the labels for each row."""
+
+    name: str
+    labels: Sequence[Label]
+    chosen: Integers
+
+    def cells(self) -> list[Any]:
+        return [self.labels[position] for position in self.chosen]
+
+    def columns(self) -> dict[str, Any]:
+        return {self.name: pd.array(list(self.labels))[self.chosen]}
+
+
+AnswerField = Quantity | Unavailable | Choice
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One prediction for each row, in the rows' order."""
+
+    fields: Sequence[AnswerField]
+    warnings: Sequence[Notice]
+
+    def records(self) -> list[dict[str, Any]]:
+        names = [field.name for field in self.fields]
+        rows = zip(*(field.cells() for field in self.fields), strict=True)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(_columns(self.fields))
+
+
+def label_text(label: Label) -> str:
+    """Write a label as a JSON key or a column's name."""
+    return label if isinstance(label, str) else json.dumps(label)
+
+
+def by_label(name: str, prefix: str, labels: Sequence[Label], values: Floats) -> Quantity:
+    return Quantity(name, values, ([label_text(label) for label in labels],), prefix)
+
+
+def class_fields(labels: Sequence[Label], probabilities: Floats) -> list[AnswerField]:
+    return [
+        Choice("label", labels, probabilities.argmax(1)),
+        by_label("probabilities", "probability", labels, probabilities),
+    ]
+
+
+def gradient_fields(gradients: Floats | None, *keys: Sequence[str]) -> list[AnswerField]:
+    return [] if gradients is None else [Quantity("gradients", gradients, keys, "gradient")]
+
+
+def placement_fields(rows: Placement) -> list[AnswerField]:
+    return [
+        Quantity("manifold_distance", rows.manifold_distance),
+        Quantity("off_manifold", rows.off_manifold),
+    ]
+
+
+def label_columns(labels: Sequence[Label], probabilities: Floats) -> dict[str, Any]:
+    return _columns(class_fields(labels, probabilities))
+
+
+def value_columns(prefix: str, names: Sequence[str] | None, values: Floats) -> dict[str, Any]:
+    """Name the columns `prefix.name`, or the only one `prefix` where there are no names."""
+    return Quantity(prefix, values, () if names is None else (names,)).columns()
+
+
+def _columns(fields: Sequence[AnswerField]) -> dict[str, Any]:
+    return {name: cells for field in fields for name, cells in field.columns().items()}
+
+
+def _keyed(values: list[Any], keys: Sequence[Sequence[str]]) -> dict[str, Any]:
+    if len(keys) > 1:
+        values = [_keyed(inner, keys[1:]) for inner in values]
+    return dict(zip(keys[0], values, strict=True))

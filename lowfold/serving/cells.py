@@ -1,0 +1,117 @@
+"""One column as a user holds it in pandas, read as the type that a model expects.
+
+It gives what the service's reader would, or an error. What takes a file's context to read, such
+as 1.234,5 or 01/02/2024, is refused and never guessed.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lowfold.errors import InvalidInput, quoted
+from lowfold.serving.card import ColumnType
+from lowfold.spelling import BOOLEANS, MISSING_WORDS, STRICT_BOOLEANS, number_text
+
+_PLAIN_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII)
+_ISO_DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d.*)?", re.ASCII)
+
+
+def is_ready(dtype: Any, kind: ColumnType) -> bool:
+    """Whether a model can take a column of this dtype as it is."""
+    return bool(dtype.kind in {"number": "fiu", "integer": "fiu", "boolean": "b"}.get(kind, ""))
+
+
+def read_cells(name: str, cells: pd.Series, kind: ColumnType) -> pd.Series:
+    """Return numbers, booleans, text, or times in UTC without a zone. The index is kept."""
+    if is_ready(cells.dtype, kind):
+        return cells
+    if kind == "datetime" and cells.dtype.kind == "M":
+        return pd.to_datetime(cells, utc=True).dt.tz_localize(None).dt.as_unit("us")
+    parse, dtype, remedy = _READERS[kind]
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
+        # First, because `factorize` takes True for 1, and cannot hash a list.
+        cells = cells.map(lambda cell: _text(name, cell), na_action="ignore")
+    codes, distinct = pd.factorize(cells)
+    values = []
+    for code, cell in enumerate(distinct):
+        text = _text(name, cell)
+        is_empty = not text if kind == "category" else text.lower() in MISSING_WORDS
+        try:
+            values.append(None if is_empty else parse(text))
+        except (ValueError, OverflowError):
+            raise InvalidInput(
+                "invalid_cell",
+                f"Column {quoted(name)} has {quoted(text)} in row "
+                f"{int((codes == code).argmax()) + 1}, which is not {remedy}",
+            ) from None
+    return pd.Series(pd.array([*values, None], dtype=dtype)[codes], index=cells.index)
+
+
+def _text(name: str, cell: object) -> str:
+    """Write a cell as the service writes it before reading it as another type."""
+    match cell:
+        case str():
+            return cell.strip()
+        case bool() | np.bool_():
+            return STRICT_BOOLEANS[bool(cell)]
+        case float() | np.floating() | Decimal():
+            return number_text(float(cell))
+        case timedelta() | np.timedelta64():
+            return number_text(pd.Timedelta(cell).total_seconds())
+        case int() | np.integer() | time():
+            return str(cell)
+        case date() | np.datetime64():
+            moment = pd.Timestamp(cell)
+            return str(moment.tz_convert(None) if moment.tz else moment).removesuffix(" 00:00:00")
+    raise InvalidInput(
+        "unsupported_column",
+        f"Column {quoted(name)} holds values of the type {quoted(type(cell).__name__)}. A cell "
+        "can be a number, text, a boolean or a date. Convert the column with `astype`.",
+    )
+
+
+def _number(text: str) -> float:
+    if (text := text.lower()) in STRICT_BOOLEANS:
+        return STRICT_BOOLEANS.index(text)
+    if not _PLAIN_NUMBER.fullmatch(text):
+        raise ValueError(text)
+    return float(text)
+
+
+def _boolean(text: str) -> bool:
+    return bool(BOOLEANS.index(text.lower()) % 2)
+
+
+def _moment(text: str) -> datetime:
+    if not _ISO_DATE.fullmatch(text.lower()):
+        raise ValueError(text)
+    moment = datetime.fromisoformat(text.upper())
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def _level(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\r\n", "\n")
+
+
+_NUMBERS = (
+    _number,
+    "float64",
+    "a plain number. Fix the cell, leave it empty, or convert the column to numbers first.",
+)
+_READERS: dict[ColumnType, tuple[Callable[[str], object], Any, str]] = {
+    "number": _NUMBERS,
+    "integer": _NUMBERS,
+    "boolean": (_boolean, "boolean", "true or false. Fix the cell or leave it empty."),
+    "datetime": (
+        _moment,
+        "datetime64[us]",
+        "a date like 2024-01-31. Convert the column with `pd.to_datetime`, giving its `format`.",
+    ),
+    "category": (_level, "string", "text."),
+}

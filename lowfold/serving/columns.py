@@ -1,0 +1,78 @@
+"""Finds a model's columns in a user's DataFrame, and gives each the type on the model's card."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from lowfold.errors import InvalidInput, listed, quoted
+from lowfold.serving.card import ModelColumn
+from lowfold.serving.cells import is_ready, read_cells
+from lowfold.spelling import tidy_name
+
+_POSITION = re.compile(r"(.+)\[[0-9]+\]")
+
+
+def read_columns(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
+    """Return these columns alone, with the rows numbered from zero. `frame` is not changed."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InvalidInput(
+            "not_a_frame",
+            f"The rows are of the type {quoted(type(frame).__name__)}, and columns are matched by "
+            f"name. Pass a pandas DataFrame with {listed(column.name for column in columns)}.",
+        )
+    kinds = {column.name: column.type for column in columns}
+    names = [name if name in kinds else tidy_name(name) for name in map(str, frame.columns)]
+    frame = frame.set_axis(names, axis="columns").reset_index(drop=True)
+    absent = kinds.keys() - names
+    lists = {match[1] for match in map(_POSITION.fullmatch, absent) if match}.intersection(names)
+    if repeated := [n for n in frame.columns[frame.columns.duplicated()] if n in {*kinds, *lists}]:
+        raise InvalidInput(
+            "repeated_name", f"More than one column is named {listed(repeated)}. Keep one of each."
+        )
+    if lists:
+        frame = pd.concat([frame, *(_spread(name, frame[name], absent) for name in lists)], axis=1)
+    _require(frame, kinds)
+    frame = frame[list(kinds)]
+    converted = {
+        name: read_cells(name, frame[name], kind)
+        for (name, kind), dtype in zip(kinds.items(), frame.dtypes, strict=True)
+        if not is_ready(dtype, kind)
+    }
+    if not converted:
+        return frame
+    return pd.concat([frame.drop(columns=list(converted)), pd.DataFrame(converted)], axis=1)
+
+
+def _spread(name: str, cells: pd.Series, wanted: Collection[str]) -> pd.DataFrame:
+    """Return a column of number lists as the columns `name[0]`, `name[1]` and so on."""
+    present = cells.dropna()
+    positions = [label for label in wanted if label.rpartition("[")[0] == name]
+    if present.empty:
+        return pd.DataFrame(np.nan, cells.index, positions)
+    width = 1 + max(int(label[len(name) + 1 : -1]) for label in positions)
+    try:
+        block = np.array(present.tolist(), dtype=np.float64)
+    except (TypeError, ValueError):
+        block = np.empty(0)
+    if block.ndim != 2:
+        raise InvalidInput(
+            "uneven_lists",
+            f"Column {quoted(name)} must hold a list of {width} numbers in each row that is not "
+            "empty. Make them lists, all of that length.",
+        )
+    spread = pd.DataFrame(block, present.index, [f"{name}[{i}]" for i in range(block.shape[1])])
+    return spread.filter(positions).reindex(cells.index)
+
+
+def _require(frame: pd.DataFrame, names: Collection[str]) -> None:
+    present = {name.casefold(): name for name in frame.columns}
+    if absent := [name for name in names if name not in frame.columns]:
+        near = [present[name.casefold()] for name in absent if name.casefold() in present]
+        hint = f" Names must match exactly, and it has {listed(near)}." if near else ""
+        raise InvalidInput(
+            "missing_columns",
+            f"The model needs {listed(absent)}, which the DataFrame lacks.{hint} Add a column for "
+            "each, with empty cells where a value is unknown.",
+        )

@@ -1,0 +1,130 @@
+"""`lowfold.load`, and the model that it returns."""
+
+import io
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from lowfold.construction.model import AccuracyEvaluation
+from lowfold.errors import InvalidInput, ModelFileError, listed, quoted, warn
+from lowfold.serving.card import ModelColumn, SavedModel
+from lowfold.serving.columns import read_columns
+from lowfold.serving.file import read_model, write_model
+from lowfold.serving.served import serve
+from lowfold.supervised.model import SupervisedEvaluation
+
+
+class LoadedModel:
+    """A model of any task, which answers from a DataFrame's raw columns as the service does.
+
+    `card` names its task, columns, targets and labels. `served` is the same model for columns that
+    `read_columns` has typed, and returns its notices where this class raises them as warnings.
+    """
+
+    def __init__(self, saved: SavedModel) -> None:
+        self.card = saved.card
+        self._saved = saved
+        with torch.inference_mode(False):  # Tensors made in that mode give no gradients later.
+            self.served = serve(saved)
+
+    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> pd.DataFrame:
+        """Return a row of answers for each row, with `frame`'s index.
+
+        Columns are matched by name, and others are ignored. `gradients` adds the change in the
+        answer for one unit of each number column.
+        """
+        rows = self._read(frame, self.card.columns)
+        with torch.inference_mode(False):
+            answers = self.served.predict(rows, gradients=gradients)
+        warn(answers.warnings)
+        return answers.frame().set_axis(frame.index)
+
+    def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation | AccuracyEvaluation:
+        """Measure the error on labelled rows, leaving out those that the model learnt from."""
+        rows = self._read(frame, [*self.card.columns, *self.card.targets])
+        evaluation = self.served.evaluate(rows)
+        warn(evaluation.warnings)
+        return evaluation
+
+    def sample(
+        self, n_rows: int, *, seed: int | None = None, where: Mapping[str, object] | None = None
+    ) -> pd.DataFrame:
+        """Generate rows from a `distribution` model. A seed gives the rows that the service does.
+
+        `where` gives, for each column: a value, a list of values, None for an empty cell, or
+        `{"min": ..., "max": ...}`.
+        """
+        n_rows = _whole_number("n_rows", n_rows, 1)
+        seed = secrets.randbits(53) if seed is None else _whole_number("seed", seed, 0)
+        if not isinstance(where, Mapping | None):
+            raise InvalidInput(
+                "bad_condition", '`where` must be a dict, such as {"age": {"min": 18}}.'
+            )
+        return pd.concat(self.served.sample(n_rows, seed, where or {}), ignore_index=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole model to one safetensors file, which `lowfold.load` opens.
+
+        A file already there is replaced only once the new one is complete.
+        """
+        path = Path(path).expanduser().resolve()
+        draft = path.with_name(f".lowfold-{secrets.token_hex(8)}")
+        try:
+            with draft.open("xb") as file:
+                weights = io.BytesIO(self._saved.weights)
+                write_model(file, self.card, self._saved.description, weights)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, str(path)) from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def __repr__(self) -> str:
+        card = self.card
+        columns, targets = ([c.name for c in part] for part in (card.columns, card.targets))
+        if card.generates:
+            return f"<Lowfold {card.task} model: generates {listed(targets)}>"
+        does = f"predicts {listed(targets)}" if targets else "chooses"
+        among = f" among {listed(card.labels)}" if card.labels else ""
+        return f"<Lowfold {card.task} model: {does}{among}, from {listed(columns)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return open_model, (self._saved,)
+
+    def _read(self, frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
+        self.card.require_predictor()
+        return read_columns(frame, columns)
+
+
+def open_model(saved: SavedModel) -> LoadedModel:
+    """Return the model that these pieces describe."""
+    return LoadedModel(saved)
+
+
+def load(path: str | os.PathLike[str]) -> LoadedModel:
+    """Open a file from a model's `save`, or downloaded from the service. Nothing is unpickled.
+
+    Raises a `ModelFileError`: `DamagedFile`, `ForeignFile`, `NewerFile` or `IncompleteFile`.
+    """
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return open_model(read_model(file))
+    except ModelFileError as error:
+        raise type(error)(error.code, f"Cannot open {path}. {error.detail}") from error.__cause__
+
+
+def _whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InvalidInput(
+            "invalid_argument",
+            f"`{name}` is {quoted(value)}, and must be a whole number of at least {least}.",
+        )
+    return int(value)

@@ -1,0 +1,129 @@
+"""Each kind of stored model, answering for columns that already have the card's types."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+
+from lowfold.construction.model import AccuracyEvaluation, ConstructedModel
+from lowfold.distribution.model import DistributionModel
+from lowfold.errors import InvalidInput
+from lowfold.policy.model import PolicyModel
+from lowfold.preprocessing.targets import ClassTarget
+from lowfold.serving.answers import (
+    AnswerField,
+    Answers,
+    Choice,
+    Quantity,
+    Unavailable,
+    by_label,
+    class_fields,
+    gradient_fields,
+    placement_fields,
+)
+from lowfold.serving.card import ModelCard, SavedModel, cannot_predict
+from lowfold.serving.conditions import read_conditions
+from lowfold.storage import for_serving, malformed, unpack
+from lowfold.supervised.model import SupervisedEvaluation, SupervisedModel
+
+ModelT = TypeVar("ModelT")
+
+
+@dataclass(frozen=True, eq=False)
+class ServedModel(Generic[ModelT]):
+    """A model in memory, which threads may share. It refuses what its kind does not override."""
+
+    card: ModelCard
+    model: ModelT
+
+    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Answers:
+        """Predict each row. Raises `InvalidInput` naming any column that is absent."""
+        raise cannot_predict()
+
+    def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation | AccuracyEvaluation:
+        """Measure the error on those labelled rows that the model did not learn from."""
+        raise cannot_predict()
+
+    def sample(self, n_rows: int, seed: int, where: Mapping[str, object]) -> Iterator[pd.DataFrame]:
+        """Return the rows in blocks. Any `InvalidInput` is raised by this call, not by a block."""
+        raise InvalidInput(
+            "cannot_sample",
+            f'This is a {self.card.task} model. Only one from a "distribution" job generates rows.',
+        )
+
+
+class ServedSupervised(ServedModel[SupervisedModel]):
+    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Answers:
+        rows, target = self.model.predict(frame, gradients=gradients), self.model.target
+        keys = (target.names,) if self.card.keyed and not isinstance(target, ClassTarget) else ()
+        fields: list[AnswerField]
+        if isinstance(target, ClassTarget):
+            fields = class_fields(target.labels, rows.values)
+        else:
+            fields = [Quantity("value", rows.values, keys)]
+            fields += [
+                Unavailable(name, len(frame), keys) if ends is None else Quantity(name, ends, keys)
+                for name, ends in (("lower", rows.lower), ("upper", rows.upper))
+            ]
+        fields += gradient_fields(rows.gradients, *keys, self.model.encoder.numbers)
+        return Answers([*fields, *placement_fields(rows)], rows.warnings)
+
+    def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation:
+        return self.model.evaluate(frame)
+
+
+class ServedConstruction(ServedModel[ConstructedModel]):
+    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Answers:
+        rows = self.model.predict(frame, gradients=gradients)
+        fields = [
+            Quantity("value", rows.values),
+            *placement_fields(rows),
+            *gradient_fields(rows.gradients, self.model.encoder.numbers),
+        ]
+        return Answers(fields, rows.warnings)
+
+    def evaluate(self, frame: pd.DataFrame) -> AccuracyEvaluation:
+        return self.model.evaluate(frame)
+
+
+class ServedPolicy(ServedModel[PolicyModel]):
+    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Answers:
+        rows, labels = self.model.decide(frame, gradients=gradients), self.model.rule.actions.labels
+        fields = [
+            Choice("action", labels, rows.chosen),
+            by_label("probabilities", "probability", labels, rows.probabilities),
+            by_label("expected_rewards", "expected_reward", labels, rows.expected_rewards),
+            *gradient_fields(rows.gradients, self.model.encoder.numbers),
+            *placement_fields(rows),
+        ]
+        return Answers(fields, rows.warnings)
+
+    def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation:
+        raise InvalidInput(
+            "use_policy_evaluation",
+            "Judging a policy takes models of the new log's rewards and actions. Upload the log, "
+            'and run a job with "task": "policy_evaluation" and this `model_id`.',
+        )
+
+
+class ServedDistribution(ServedModel[DistributionModel]):
+    def sample(self, n_rows: int, seed: int, where: Mapping[str, object]) -> Iterator[pd.DataFrame]:
+        return self.model.sample(n_rows, seed, read_conditions(self.model.columns, where))
+
+
+Served = ServedModel[Any]
+
+
+def serve(saved: SavedModel) -> Served:
+    """Rebuild a stored model, in the precision that it answers in."""
+    match model := unpack(object, saved.description, saved.weights):
+        case SupervisedModel():
+            return ServedSupervised(saved.card, for_serving(model))
+        case ConstructedModel():
+            return ServedConstruction(saved.card, for_serving(model))
+        case PolicyModel():
+            return ServedPolicy(saved.card, for_serving(model))
+        case DistributionModel():
+            return ServedDistribution(saved.card, model)
+    raise malformed("its description is not that of a whole model")
