@@ -99,11 +99,7 @@ class LinearLearner(Learner):
             design = start.design(fitted(representation, problem.features), few)
             return Ridge(design.double(), few).best_of_all().error
 
-        linear = [
-            option
-            for option in problem.suited
-            if option.linear and type(option).__name__ != "Spectrum"
-        ]
+        linear = [option for option in problem.suited if option.linear]
         best = min(linear, key=error, default=ScaledColumns())
         transform = fitted(best, problem.features)
         return [
