@@ -13,7 +13,7 @@ rows is not flattered by the choice."""
 def screen_columns(columns: Tensor, targets: Tensor) -> Tensor:
     """Return the columns with a significant linear or quadratic effect, strongest first.
 
-    Shapes: (rows, columns), (rows, outputs) -> (found,).
+    Shapes: (rows, columns), (rows, outputs) -> (screened,).
     """
     unit = torch.nn.functional.normalize
     targets = unit(targets - targets.mean(0), dim=0)

@@ -116,7 +116,7 @@ def main(version):
             database.execute("DELETE FROM workers")  # It names the machine.
             database.execute("VACUUM INTO ?", [str(copy := Path(scratch, "copy.db"))])
         (folder / "lowfold.db.xz").write_bytes(lzma.compress(copy.read_bytes()))
-    lines = ",\n".join(json.dumps(own, ensure_ascii=False) for own in answers)
+    lines = ",\n".join(json.dumps(answer, ensure_ascii=False) for answer in answers)
     (folder / "answers.json").write_text(f"[\n{lines}\n]\n", encoding="utf-8")
 
 

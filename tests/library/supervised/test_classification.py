@@ -15,15 +15,17 @@ from tests.library.tables import LOG_LOSS, codes, fit, predict, wavy
 
 def coin_flips(n_rows, seed):
     frame = wavy(n_rows, seed, noise=0)
-    chance = expit(2 * frame.y - 1)
-    return frame.assign(y=np.random.default_rng(seed + 9).uniform(size=n_rows) < chance), chance
+    probability = expit(2 * frame.y - 1)
+    return frame.assign(
+        y=np.random.default_rng(seed + 9).uniform(size=n_rows) < probability
+    ), probability
 
 
 def test_probabilities_are_calibrated():
-    fresh, chance = coin_flips(2000, 1)
+    fresh, probability = coin_flips(2000, 1)
     given = predict(fit(coin_flips(3000, 0)[0], loss=LOG_LOSS), fresh).values[:, 1]
     for fifth in np.array_split(given.argsort(), 5):
-        assert given[fifth].mean() == pytest.approx(chance[fifth].mean(), abs=0.04)
+        assert given[fifth].mean() == pytest.approx(probability[fifth].mean(), abs=0.04)
 
 
 def test_digits_sorted_by_label_beat_a_baseline_that_is_a_real_logistic_fit():
@@ -54,12 +56,16 @@ def test_twenty_rows_with_rare_classes_give_a_model_that_knows_them_all():
 
 
 def test_random_labels_on_a_wide_table_show_no_skill():
-    random, found = np.random.default_rng(0), []
-    for _ in range(4):  # One table's 64 test rows can look skilful by chance.
+    random, measured = np.random.default_rng(0), []
+    for _ in range(4):  # One table's 64 test rows can look skilful by probability.
         frame = pd.DataFrame(random.normal(size=(320, 500))).add_prefix("x")
-        found.append(fit(frame.assign(y=random.integers(2, size=320)), loss=LOG_LOSS).metrics)
-    assert np.mean([own.accuracy.estimate for own in found]) == pytest.approx(0.5, abs=0.08)
-    assert np.mean([own.log_loss.estimate for own in found]) == pytest.approx(np.log(2), abs=0.05)
+        measured.append(fit(frame.assign(y=random.integers(2, size=320)), loss=LOG_LOSS).metrics)
+    assert np.mean([metrics.accuracy.estimate for metrics in measured]) == pytest.approx(
+        0.5, abs=0.08
+    )
+    assert np.mean([metrics.log_loss.estimate for metrics in measured]) == pytest.approx(
+        np.log(2), abs=0.05
+    )
 
 
 def test_a_label_that_the_model_lacks_counts_as_wrong():

@@ -14,25 +14,25 @@ def test_regression_metrics_agree_with_scikit_learn():
     truth = RANDOM.normal(size=(300, 1))
     predicted = truth + RANDOM.normal(0.2, 0.5, (300, 1))
     ours = regression_metrics(truth, predicted, ROWS)
-    for own, theirs in [
+    for interval, theirs in [
         (ours.rmse, reference.root_mean_squared_error),
         (ours.mae, reference.mean_absolute_error),
         (ours.r2, reference.r2_score),
     ]:
-        assert own.estimate == pytest.approx(theirs(truth, predicted, sample_weight=WEIGHTS))
-        assert own.lower < own.estimate < own.upper
+        assert interval.estimate == pytest.approx(theirs(truth, predicted, sample_weight=WEIGHTS))
+        assert interval.lower < interval.estimate < interval.upper
     assert ours.bias.lower < 0.2 < ours.bias.upper
 
 
 def test_classification_metrics_agree_with_scikit_learn():
-    chance = RANDOM.beta(1, 3, 300).round(1).clip(0.05, 0.95)
-    truth = (RANDOM.uniform(size=300) < chance).astype(int)
-    ours = classification_metrics(truth, np.c_[1 - chance, chance], ROWS)
-    for own, theirs, given in [
-        (ours.accuracy, reference.accuracy_score, chance > 0.5),
-        (ours.balanced_accuracy, reference.balanced_accuracy_score, chance > 0.5),
-        (ours.log_loss, reference.log_loss, chance),
-        (ours.auc, reference.roc_auc_score, chance),
+    probability = RANDOM.beta(1, 3, 300).round(1).clip(0.05, 0.95)
+    truth = (RANDOM.uniform(size=300) < probability).astype(int)
+    ours = classification_metrics(truth, np.c_[1 - probability, probability], ROWS)
+    for interval, theirs, given in [
+        (ours.accuracy, reference.accuracy_score, probability > 0.5),
+        (ours.balanced_accuracy, reference.balanced_accuracy_score, probability > 0.5),
+        (ours.log_loss, reference.log_loss, probability),
+        (ours.auc, reference.roc_auc_score, probability),
     ]:
-        assert own.estimate == pytest.approx(theirs(truth, given, sample_weight=WEIGHTS))
-        assert own.lower < own.estimate < own.upper
+        assert interval.estimate == pytest.approx(theirs(truth, given, sample_weight=WEIGHTS))
+        assert interval.lower < interval.estimate < interval.upper

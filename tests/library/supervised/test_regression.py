@@ -30,7 +30,7 @@ def test_the_training_curve_ends_near_the_noise():
 
 
 def test_importance_finds_the_columns_that_matter(fitted):
-    assert [one.column for one in fitted.importance[:2]] == ["a", "b"]
+    assert [entry.column for entry in fitted.importance[:2]] == ["a", "b"]
     assert fitted.importance[2].importance < 0.01
 
 
@@ -60,8 +60,8 @@ def test_a_gap_that_training_never_had_gets_a_prediction(fitted):
 def test_gradients_are_the_slopes_of_the_predictions(fitted):
     rows = FRESH[:50]
     step = predict(fitted, rows.assign(a=rows.a + 1e-5)).values - predict(fitted, rows).values
-    slopes = predict(fitted, rows, gradients=True).gradients[:, :, 0]
-    np.testing.assert_allclose(slopes, step / 1e-5, atol=1e-2)
+    gradients = predict(fitted, rows, gradients=True).gradients[:, :, 0]
+    np.testing.assert_allclose(gradients, step / 1e-5, atol=1e-2)
 
 
 def test_evaluation_leaves_out_training_rows(fitted):
@@ -159,7 +159,7 @@ def test_a_faint_peak_in_scattered_spectra_is_found():
     assert rmse(fit(spectra(320)), spectra(200, seed=1)) < 0.005
 
 
-def test_a_few_telling_columns_among_many_are_found():
+def test_a_few_relevant_columns_among_many_are_found():
     def padded(n_rows, seed):
         noise = np.random.default_rng(seed + 9).normal(size=(n_rows, 400))
         return wavy(n_rows, seed).join(pd.DataFrame(noise).add_prefix("n"))
