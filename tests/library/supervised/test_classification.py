@@ -57,7 +57,7 @@ def test_twenty_rows_with_rare_classes_give_a_model_that_knows_them_all():
 
 def test_random_labels_on_a_wide_table_show_no_skill():
     random, measured = np.random.default_rng(0), []
-    for _ in range(4):  # One table's 64 test rows can look skilful by probability.
+    for _ in range(4):  # One table's 64 test rows can look skilful by chance.
         frame = pd.DataFrame(random.normal(size=(320, 500))).add_prefix("x")
         measured.append(fit(frame.assign(y=random.integers(2, size=320)), loss=LOG_LOSS).metrics)
     assert np.mean([metrics.accuracy.estimate for metrics in measured]) == pytest.approx(
