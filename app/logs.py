@@ -32,8 +32,8 @@ class Lines(logging.Formatter):
         super().__init__()
         self._as_json = as_json
         key = os.environ.get("LOWFOLD_API_KEY", "")
-        own = [re.escape(key)] if len(key) >= SHORTEST_SECRET else []
-        self._secrets = re.compile("|".join([*own, *_SECRETS]))
+        first_key = [re.escape(key)] if len(key) >= SHORTEST_SECRET else []
+        self._secrets = re.compile("|".join([*first_key, *_SECRETS]))
 
     def format(self, record: logging.LogRecord) -> str:
         fields = {

@@ -22,7 +22,7 @@ from app.models.export import router as export
 from app.models.routes import router as models
 from app.models.sampling import router as sampling
 from app.monitoring.health import router as health
-from app.monitoring.metrics import Metrics
+from app.monitoring.metrics import NodeMetrics
 from app.monitoring.metrics import router as metrics
 from app.monitoring.tracing import REQUEST_ID_HEADER, Tracing
 from app.reports.routes import router as reports
@@ -70,7 +70,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     resources = (datasets, jobs, workers, reports, models, sampling, export, aliases)
     for router in (*resources, health, dashboard, metrics):
         app.include_router(router)
-    app.state.metrics = Metrics(node.db)
+    app.state.metrics = NodeMetrics(node.db)
     app.add_middleware(Tracing, metrics=app.state.metrics)
     if node.settings.cors_origins:
         app.add_middleware(

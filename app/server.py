@@ -48,7 +48,7 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
 
         app = create_app(settings)
 
-        class Server(uvicorn.Server):
+        class _AnnouncingServer(uvicorn.Server):
             async def startup(self, sockets: list[socket.socket] | None = None) -> None:
                 await super().startup(sockets)
                 # The link waits until it works. The key cannot, since a start may fail.
@@ -65,7 +65,7 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
             app, host, port, log_config=None, timeout_graceful_shutdown=GRACE_SECONDS
         )
         with suppress(KeyboardInterrupt):
-            Server(config).run()
+            _AnnouncingServer(config).run()
 
 
 def dashboard_url(host: str, port: int) -> str:
@@ -80,17 +80,17 @@ def _local_workers(count: int) -> Iterator[None]:
     if count > 1:  # Workers that each took every core would spend their time waiting for one.
         environment.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // count)))
     stop = threading.Event()
-    keepers = [
+    threads = [
         threading.Thread(target=_keep_worker, args=(environment, stop)) for _ in range(count)
     ]
-    for keeper in keepers:
-        keeper.start()
+    for thread in threads:
+        thread.start()
     try:
         yield
     finally:
         stop.set()
-        for keeper in keepers:
-            keeper.join()
+        for thread in threads:
+            thread.join()
 
 
 def _keep_worker(environment: dict[str, str], stop: threading.Event) -> None:

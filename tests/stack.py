@@ -115,10 +115,10 @@ class Daemon:
 
 def program(name):
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
-    found = shutil.which(name) or shutil.which(name, path=os.pathsep.join(debian))
-    if found is None:
+    path = shutil.which(name) or shutil.which(name, path=os.pathsep.join(debian))
+    if path is None:
         raise MissingProgram(f"{name} is not installed.")
-    return found
+    return path
 
 
 @contextmanager

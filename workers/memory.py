@@ -23,8 +23,8 @@ def count_oom_kills() -> int:
     """Count the kernel's kills for want of memory, which otherwise look like any `kill -9`."""
     # The nearest counter is the least likely to count a stranger's process.
     for text in (*_read("memory.events", "memory.oom_control"), _text(ROOT / "proc/vmstat")):
-        if found := re.search(r"^oom_kill (\d+)", text, re.MULTILINE):
-            return int(found[1])
+        if match := re.search(r"^oom_kill (\d+)", text, re.MULTILINE):
+            return int(match[1])
     return 0
 
 
@@ -35,8 +35,8 @@ def _read(v2_name: str, v1_name: str) -> Iterator[str]:
         if controllers and "memory" not in controllers.split(","):
             continue
         # A container may be told its path on the host while its own cgroup is mounted as the top.
-        own = Path(path.lstrip("/"))
-        for group in (own, *own.parents):
+        innermost = Path(path.lstrip("/"))
+        for group in (innermost, *innermost.parents):
             folder = ROOT / "sys/fs/cgroup" / controllers / group
             yield _text(folder / (v1_name if controllers else v2_name))
 

@@ -76,8 +76,8 @@ def revoke_key(db: Database, key_id: str) -> None:
 
 
 def identify(db: Database, secret: str) -> Caller | None:
-    found = db.look_up(CALLER, digest=digest(secret))
-    return Caller(*found) if found else None
+    row = db.look_up(CALLER, digest=digest(secret))
+    return Caller(*row) if row else None
 
 
 def _add_workspace(session: Session, name: str) -> str:

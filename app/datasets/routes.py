@@ -19,7 +19,7 @@ from app.web.bodies import IdempotencyKey, parse, receive_file, receive_json
 from app.web.downloads import TABLE_FORMATS
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY, request_body
-from app.web.paging import After, Limit, Page, page_of
+from app.web.paging import After, Page, PageSize, page_of
 
 router = APIRouter(prefix="/v1/datasets", tags=["Data sets"])
 
@@ -106,14 +106,14 @@ async def generate_dataset(
 def list_datasets(
     workspace_id: Readable,
     node: ThisNode,
-    limit: Limit = 50,
+    limit: PageSize = 50,
     after: After = None,
     name: Annotated[str | None, Query(description="Only those with this name.")] = None,
 ) -> Page[Dataset]:
     """List the workspace's data sets, newest first."""
-    view, filters = Dataset.model_validate, {"name": name}
+    to_item, filters = Dataset.model_validate, {"name": name}
     with node.db.read() as session:
-        return page_of(session, DatasetRecord, workspace_id, limit, after, view, filters)
+        return page_of(session, DatasetRecord, workspace_id, limit, after, to_item, filters)
 
 
 @router.get("/{dataset_id}")

@@ -9,7 +9,7 @@ from fastapi import Depends, Query, Request, Response
 from app.datasets.service import StoredTable
 from app.db.blobs import open_blob
 from app.tables.writing import group_rows
-from app.web.downloads import JSON, PARQUET, RAW_CSV, Format, negotiate, send_file, send_json
+from app.web.downloads import JSON, PARQUET, RAW_CSV, AnswerFormat, negotiate, send_file, send_json
 from app.web.node import Node
 from app.web.paging import Page
 
@@ -40,7 +40,7 @@ class RowsRequest:
         return await node.on_file_pool(lambda: self._answer(node, stored))
 
     def _answer(self, node: Node, stored: StoredTable) -> Response:
-        wanted = Format(negotiate(self.request), self.raw)
+        wanted = AnswerFormat(negotiate(self.request), self.raw)
         offset = min(self.after, stored.n_rows)
         if wanted.media_type == JSON:
             page = min(self.limit or PAGE_ROWS, max(PAGE_CELLS // len(stored.columns), 1))

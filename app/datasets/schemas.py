@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from app.datasets.synthetic import Synthetic
 from app.tables.columns import Column
 from app.tables.options import ReadOptions
-from app.web.paging import View
+from app.web.paging import RecordSchema
 from lowfold.errors import Notice
 
 MAX_NAME_LENGTH = 200
@@ -37,7 +37,7 @@ class SyntheticRequest(Synthetic):
     """A name of your own, or else the problem's."""
 
 
-class Dataset(View):
+class Dataset(RecordSchema):
     """A table that jobs can read. It never changes."""
 
     id: str

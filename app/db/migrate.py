@@ -10,11 +10,11 @@ MIGRATION_LOCK = 0x4C4F57464F4C44
 """The advisory lock on which nodes that start together take turns."""
 
 
-def migrate(db: Database) -> None:
-    """Apply every outstanding migration in one transaction."""
+def migrate(db: Database, revision: str = "head") -> None:
+    """Apply every outstanding migration, up to this revision, in one transaction."""
     with db.engine.begin() as connection:
         if connection.dialect.name == "postgresql":
             connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", "migrations:.")
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)

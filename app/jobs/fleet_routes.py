@@ -9,12 +9,12 @@ from app.auth.access import Readable
 from app.jobs import fleet
 from app.jobs.records import JobRecord, WorkerRecord
 from app.web.node import ThisNode
-from app.web.paging import After, Limit, Page, View, page_by_id
+from app.web.paging import After, Page, PageSize, RecordSchema, page_by_id
 
 router = APIRouter(prefix="/v1/workers", tags=["Workers"])
 
 
-class Worker(View):
+class Worker(RecordSchema):
     """A process that runs jobs, one at a time, for every workspace."""
 
     id: str
@@ -31,11 +31,11 @@ class Worker(View):
 
 @router.get("")
 def list_workers(
-    workspace_id: Readable, node: ThisNode, limit: Limit = 50, after: After = None
+    workspace_id: Readable, node: ThisNode, limit: PageSize = 50, after: After = None
 ) -> Page[Worker]:
     """List the workers, newest first. One that is silent for the length of a lease drops out."""
     busy = exists().where(JobRecord.status == "running", JobRecord.worker_id == WorkerRecord.id)
-    view = Worker.model_validate
+    to_item = Worker.model_validate
     with node.db.read() as session:
         query = select(WorkerRecord.__table__, busy.label("busy")).where(fleet.is_online(session))
-        return page_by_id(session, query, WorkerRecord.id, workspace_id, limit, after, view)
+        return page_by_id(session, query, WorkerRecord.id, workspace_id, limit, after, to_item)

@@ -51,10 +51,10 @@ def claim_next(
         .with_for_update(of=JobRecord, skip_locked=True)
     )
     with db.write() as session:
-        found = session.execute(query).first()
-        if found is None:
+        row = session.execute(query).first()
+        if row is None:
             return None
-        job, workspace = found
+        job, workspace = row
         workspace.served_at = moment = now(session)
         job.status, job.stage, job.attempt = "running", "starting", job.attempt + 1
         job.worker_id, job.started_at, job.lease_expires_at = worker_id, moment, moment + lease

@@ -19,7 +19,7 @@ from app.web.bodies import IdempotencyKey, receive_json
 from app.web.downloads import TABLE_FORMATS
 from app.web.node import ThisNode
 from app.web.openapi import request_body
-from app.web.paging import After, Limit, Page, page_of
+from app.web.paging import After, Page, PageSize, page_of
 
 router = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
 
@@ -72,7 +72,7 @@ async def submit_job(
 def list_jobs(
     workspace_id: Readable,
     node: ThisNode,
-    limit: Limit = 50,
+    limit: PageSize = 50,
     after: After = None,
     status: Annotated[Status | None, Query(description="Only those in this state.")] = None,
     task: Annotated[str | None, Query(description="Only those of this task.")] = None,

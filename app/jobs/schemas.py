@@ -11,11 +11,11 @@ from app.tasks.contract import Spec
 from app.tasks.registry import TASKS
 from app.web.bodies import parse
 from app.web.openapi import DocumentedAs
-from app.web.paging import View
+from app.web.paging import RecordSchema
 from lowfold.errors import InvalidInput, Notice
 
 
-class JobError(View):
+class JobError(RecordSchema):
     """Why a job failed."""
 
     code: str
@@ -24,7 +24,7 @@ class JobError(View):
     """The cause and its remedy, in plain words."""
 
 
-class Job(View):
+class Job(RecordSchema):
     """One run of a task. Once it has ended, it never changes."""
 
     id: str

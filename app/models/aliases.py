@@ -12,7 +12,7 @@ from app.models.schemas import Alias, AliasTarget
 from app.web.bodies import parse, receive_json
 from app.web.node import ThisNode
 from app.web.openapi import request_body
-from app.web.paging import After, Limit, Page, page_of
+from app.web.paging import After, Page, PageSize, page_of
 
 router = APIRouter(prefix="/v1/aliases", tags=["Models"])
 
@@ -43,14 +43,14 @@ async def set_alias(
 def list_aliases(
     workspace_id: Readable,
     node: ThisNode,
-    limit: Limit = 50,
+    limit: PageSize = 50,
     after: After = None,
     model_id: Annotated[str | None, Query(description="Only those of this model.")] = None,
 ) -> Page[Alias]:
     """List the workspace's aliases, newest first."""
-    view, filters = Alias.model_validate, {"model_id": model_id}
+    to_item, filters = Alias.model_validate, {"model_id": model_id}
     with node.db.read() as session:
-        return page_of(session, AliasRecord, workspace_id, limit, after, view, filters)
+        return page_of(session, AliasRecord, workspace_id, limit, after, to_item, filters)
 
 
 @router.get("/{name}")

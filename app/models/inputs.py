@@ -30,7 +30,7 @@ class Asked:
     options: ReadQuery
     expect: Mapping[str, ColumnType]
     keep: Sequence[str] = ()
-    n_slopes: int = 0
+    n_gradients: int = 0
     """The gradients to be returned for each row, which count as cells."""
 
 
@@ -40,7 +40,7 @@ async def answer_rows(
     """Read the request's rows with the model's own column types, and answer on the predict pool."""
     node: Node = request.app.state.node
     settings, options, expect, keep = node.settings, asked.options, asked.expect, asked.keep
-    width = max(len(expect) + len(keep) + asked.n_slopes, 1)
+    width = max(len(expect) + len(keep) + asked.n_gradients, 1)
     most_rows = min(settings.max_request_rows, max(settings.max_request_cells // width, 1))
     limits = replace(node.limits, max_rows=most_rows)
 

@@ -13,15 +13,15 @@ from app.models import service
 from app.models.cache import ModelCache
 from app.models.inputs import Asked, answer_rows
 from app.models.records import ModelRecord
-from app.models.schemas import Evaluation, Model, Predictions, PredictOptions, RowSource
+from app.models.schemas import AnyEvaluation, Model, Predictions, PredictOptions, RowSource
 from app.tables.columns import ColumnType
 from app.tables.frames import frame_of, table_of
 from app.tables.table import Table
 from app.tasks.registry import evaluation_fields
-from app.web.downloads import JSON, TABLE_FORMATS, Format, negotiate, send_json
+from app.web.downloads import JSON, TABLE_FORMATS, AnswerFormat, negotiate, send_json
 from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
-from app.web.paging import After, Limit, Page, page_of
+from app.web.paging import After, Page, PageSize, page_of
 from lowfold.serving.card import ModelCard
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
@@ -47,9 +47,9 @@ def _model(request: Request, given: Credentials, model_id: ModelName) -> ModelRe
     its revocation or deletion."""
     node: Node = request.app.state.node
     cache: ModelCache = request.app.state.models
-    caller, found = service.identify_with_model(node.db, secret_of(given), model_id)
+    caller, resolved_id = service.identify_with_model(node.db, secret_of(given), model_id)
     workspace_id = admit(node, caller).workspace_id
-    return cache.record(found) or service.get(node.db, workspace_id, model_id)
+    return cache.record(resolved_id) or service.get(node.db, workspace_id, model_id)
 
 
 ThisModel = Annotated[ModelRecord, Depends(_model)]
@@ -60,7 +60,7 @@ Cache = Annotated[ModelCache, Depends(_cache)]
 def list_models(
     workspace_id: Readable,
     node: ThisNode,
-    limit: Limit = 50,
+    limit: PageSize = 50,
     after: After = None,
     task: Annotated[str | None, Query(description="Only those made by this task.")] = None,
     name: Annotated[str | None, Query(description="Only those with this name.")] = None,
@@ -90,9 +90,9 @@ async def predict(
     """Predict each row of JSON, of a data set or of a file. `Accept` picks the answer's format."""
     cache: ModelCache = request.app.state.models
     expect = _types(model, "columns")
-    wanted = Format(negotiate(request), options.raw)
-    n_slopes = len(expect) * len(model.card["targets"]) if options.gradients else 0
-    asked = Asked(model.workspace_id, options, expect, options.keep, n_slopes)
+    wanted = AnswerFormat(negotiate(request), options.raw)
+    n_gradients = len(expect) * len(model.card["targets"]) if options.gradients else 0
+    asked = Asked(model.workspace_id, options, expect, options.keep, n_gradients)
 
     def answer(table: Table) -> Response:
         predictions = cache.get(model).predict(frame_of(table), gradients=options.gradients)
@@ -140,7 +140,7 @@ router.add_api_route(
 )
 
 
-@router.post("/{model_id}/evaluate", response_model=Evaluation, openapi_extra=_ROWS_BODY)
+@router.post("/{model_id}/evaluate", response_model=AnyEvaluation, openapi_extra=_ROWS_BODY)
 async def evaluate(
     model: ThisModel,
     cache: Cache,

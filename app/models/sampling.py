@@ -11,7 +11,7 @@ from app.tables.frames import table_of
 from app.tasks.contract import Schema
 from app.tasks.distribution.conditions import Condition, parse_conditions
 from app.web.bodies import parse, receive_json
-from app.web.downloads import JSON, RAW_CSV, TABLE_FORMATS, Format, negotiate
+from app.web.downloads import JSON, RAW_CSV, TABLE_FORMATS, AnswerFormat, negotiate
 from app.web.node import ThisNode
 from app.web.openapi import request_body, whole_schema
 from lowfold.errors import TooLarge
@@ -53,7 +53,7 @@ async def sample(
     raw: Annotated[bool, Query(description=RAW_CSV)] = False,
 ) -> Response:
     """Stream new rows from a `distribution` model. `Accept` picks the format."""
-    wanted = Format(negotiate(request), raw)
+    wanted = AnswerFormat(negotiate(request), raw)
     asked = parse(SampleRequest, await receive_json(request, node.settings))
     if asked.n_rows > (most := node.settings.max_sample_rows):
         raise TooLarge(

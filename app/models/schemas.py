@@ -12,7 +12,7 @@ from app.tasks.contract import CardSchema, Schema
 from app.tasks.registry import TASKS
 from app.web.downloads import RAW_CSV
 from app.web.openapi import DocumentedAs
-from app.web.paging import View
+from app.web.paging import RecordSchema
 from lowfold.errors import Notice
 
 _SERVINGS = [task.serving for task in TASKS.values() if task.serving]
@@ -51,7 +51,7 @@ class AliasTarget(Schema):
     """A model's id, or another alias, whose present model is taken."""
 
 
-class Alias(View):
+class Alias(RecordSchema):
     """A movable name that works wherever a model's id does."""
 
     name: str
@@ -94,7 +94,7 @@ def _with_kept_columns(schema: type[Schema]) -> type[BaseModel]:
 _PREDICTIONS = dict.fromkeys(serving.prediction for serving in _SERVINGS)
 
 
-class Predictions(View):
+class Predictions(RecordSchema):
     """The answer of `predict`."""
 
     predictions: list[Annotated[JsonObject, DocumentedAs(map(_with_kept_columns, _PREDICTIONS))]]
@@ -104,4 +104,4 @@ class Predictions(View):
 
 
 _EVALUATIONS = [serving.evaluation for serving in _SERVINGS if serving.evaluation]
-Evaluation = Annotated[JsonObject, DocumentedAs(_EVALUATIONS)]
+AnyEvaluation = Annotated[JsonObject, DocumentedAs(_EVALUATIONS)]

@@ -34,10 +34,10 @@ _CALLER_AND_MODEL = CALLER.add_columns(ModelRecord.id).outerjoin_from(
 
 def identify_with_model(db: Database, secret: str, name: str) -> tuple[Caller | None, str | None]:
     """Return the key's holder, and the id of its model with this id or alias, in one query."""
-    found = db.look_up(_CALLER_AND_MODEL, digest=digest(secret), name=name)
-    if found is None:
+    row = db.look_up(_CALLER_AND_MODEL, digest=digest(secret), name=name)
+    if row is None:
         return None, None
-    *caller, model_id = found
+    *caller, model_id = row
     return Caller(*caller), model_id
 
 

@@ -9,7 +9,7 @@ from app.db.records import Workspace
 from app.jobs.routes import ThisBroker
 from app.tasks.contract import Schema
 from app.web.node import ThisNode
-from app.web.problems import Unavailable
+from app.web.problems import DependencyDown
 
 router = APIRouter(tags=["Health"])
 
@@ -33,7 +33,7 @@ def check_readiness(node: ThisNode, broker: ThisBroker) -> Health:
     with node.db.read() as session:
         session.execute(select(Workspace.id).limit(1))
     if not broker.is_reachable():
-        raise Unavailable(
+        raise DependencyDown(
             "broker_unavailable", "The broker cannot be reached. Jobs are accepted, and wait."
         )
     return Health()

@@ -26,7 +26,7 @@ router = APIRouter(tags=["Health"])
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 300)
 
 
-class Metrics:
+class NodeMetrics:
     """This node's requests, and the whole service's jobs."""
 
     def __init__(self, db: Database) -> None:

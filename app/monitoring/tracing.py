@@ -9,7 +9,7 @@ from http import HTTPMethod
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.logs import request_id
-from app.monitoring.metrics import Metrics
+from app.monitoring.metrics import NodeMetrics
 from app.web.problems import internal_error
 
 REQUEST_ID_HEADER = "X-Request-ID"
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 class Tracing:
     """ASGI middleware. It answers an unexpected error itself, so that a 500 has an id too."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, metrics: NodeMetrics) -> None:
         self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -34,15 +34,15 @@ class Tracing:
             return
         began, status = time.perf_counter(), 0
         given = dict(scope["headers"]).get(_HEADER, b"")
-        own_id = given if _PLAIN_ID.fullmatch(given) else secrets.token_hex(8).encode()
-        request_id.set(own_id.decode())
+        chosen_id = given if _PLAIN_ID.fullmatch(given) else secrets.token_hex(8).encode()
+        request_id.set(chosen_id.decode())
         about = {}
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message.get("headers", ()), (_HEADER, own_id)]
+                message["headers"] = [*message.get("headers", ()), (_HEADER, chosen_id)]
                 if (
                     created := dict(message["headers"])
                     .get(b"location", b"")

@@ -101,7 +101,7 @@ def findings(job: AnyFinished) -> Findings:
     return Findings(
         summary=list(contents.summary(job)),
         figures=[Figure(label=label, text=text) for label, text in contents.figures(job)],
-        plots=[PlotEntry.model_validate(own) for own in plots(job)],
+        plots=list(map(PlotEntry.model_validate, plots(job))),
     )
 
 
@@ -110,7 +110,7 @@ def plots(job: AnyFinished) -> list[Plot]:
 
 
 def plot(job: AnyFinished, name: str) -> Plot:
-    known = {own.name: own for own in plots(job)}
+    known = {offered.name: offered for offered in plots(job)}
     if name not in known:
         has = listed(known, len(known)) or "none"
         raise NotFound("no_such_plot", f"This job has no plot {listed([name])}. It has {has}.")

@@ -48,7 +48,7 @@ def result_listings(result: JsonObject) -> Iterator[Listing]:
     for path, value in _leaves(result):
         if _is_table(value):
             lines = [dict(_leaves(item)) for item in value[:MOST_LINES]]
-            texts = [[_text(own[key], exact=key in LABELS) for key in own] for own in lines]
+            texts = [[_text(line[key], exact=key in LABELS) for key in line] for line in lines]
             yield Listing(path, list(lines[0]), texts, len(value) - len(lines))
 
 

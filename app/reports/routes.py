@@ -24,7 +24,7 @@ def _finished(job: ThisJob, node: ThisNode) -> AnyFinished:
     return contents.finished(node.db, job)
 
 
-Succeeded = Annotated[AnyFinished, Depends(_finished)]
+SucceededJob = Annotated[AnyFinished, Depends(_finished)]
 
 
 def _file_of(media_type: str) -> dict[int | str, dict[str, Any]]:
@@ -36,14 +36,14 @@ def _guards(policy: str) -> dict[str, str]:
 
 
 @router.get("/findings")
-def get_findings(job: Succeeded) -> Findings:
+def get_findings(job: SucceededJob) -> Findings:
     """Say in plain words what a job found. It is a 409 unless the job has succeeded."""
     return contents.findings(job)
 
 
 @router.get("/plots/{name}.svg", response_class=Response, responses=_file_of(SVG))
 async def get_plot(
-    job: Succeeded, name: Annotated[str, Path(description="A `name` in the findings' `plots`.")]
+    job: SucceededJob, name: Annotated[str, Path(description="A `name` in the findings' `plots`.")]
 ) -> Response:
     """Draw one of a job's plots. One that does not apply to the job is a 404."""
     svg = await to_thread.run_sync(contents.draw, contents.plot(job, name), limiter=_drawing)
@@ -51,7 +51,7 @@ async def get_plot(
 
 
 @router.get("/report", response_class=Response, responses=_file_of(HTML))
-async def get_report(record: ThisJob, job: Succeeded) -> Response:
+async def get_report(record: ThisJob, job: SucceededJob) -> Response:
     """Download a job's findings, plots and details as one HTML file, which needs no network."""
     html = await to_thread.run_sync(page.render, record, job, limiter=_drawing)
     saved = {"Content-Disposition": f'attachment; filename="{record.task}-{record.id}.html"'}

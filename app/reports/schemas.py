@@ -1,9 +1,9 @@
 """Findings as the API shows them."""
 
-from app.web.paging import View
+from app.web.paging import RecordSchema
 
 
-class Figure(View):
+class Figure(RecordSchema):
     """One headline number."""
 
     label: str
@@ -12,7 +12,7 @@ class Figure(View):
     """Its rounded value, followed in brackets by its interval if it has one."""
 
 
-class PlotEntry(View):
+class PlotEntry(RecordSchema):
     """A plot that applies to the job."""
 
     name: str
@@ -23,7 +23,7 @@ class PlotEntry(View):
     """How to read it."""
 
 
-class Findings(View):
+class Findings(RecordSchema):
     """What a job found. Every text is plain, with no markup, and may quote the table's names."""
 
     summary: list[str]

@@ -21,8 +21,8 @@ _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 def visible(label: Label) -> str:
     """Return a name as typed, with JSON's escape for each character that has no shape."""
 
-    def escape(found: re.Match[str]) -> str:
-        return {"\n": r"\n", "\r": r"\r", "\t": r"\t"}.get(found[0], f"\\u{ord(found[0]):04x}")
+    def escape(match: re.Match[str]) -> str:
+        return {"\n": r"\n", "\r": r"\r", "\t": r"\t"}.get(match[0], f"\\u{ord(match[0]):04x}")
 
     return _UNSHOWABLE.sub(escape, label_text(label))
 
@@ -71,12 +71,12 @@ def level(confidence: float) -> str:
     return f"{100 * confidence:g}%"
 
 
-def interval(found: Interval, confidence: float | None = None, *, share: bool = False) -> str:
+def interval(measured: Interval, confidence: float | None = None, *, share: bool = False) -> str:
     """Write `1.23 (1.10 to 1.41)`, to the second digit of the interval's width.
 
     With `confidence`, the brackets say what they hold.
     """
-    scaled, unit = (found.affine(100), "%") if share else (found, "")
+    scaled, unit = (measured.affine(100), "%") if share else (measured, "")
     if scaled.lower is None or scaled.upper is None:
         return f"{number(scaled.estimate)}{unit} (no interval)"
     width = scaled.upper - scaled.lower
@@ -94,18 +94,18 @@ def interval(found: Interval, confidence: float | None = None, *, share: bool = 
     return f"{written(scaled.estimate)} ({named}{written(scaled.lower)} to {written(scaled.upper)})"
 
 
-def estimate(found: Interval, *, share: bool = False) -> str:
+def estimate(measured: Interval, *, share: bool = False) -> str:
     """Write the estimate alone, rounded as it is beside its interval."""
-    return interval(found, share=share).partition(" ")[0]
+    return interval(measured, share=share).partition(" ")[0]
 
 
-def above(found: Interval, bar: float) -> bool:
+def above(measured: Interval, bar: float) -> bool:
     """Tell whether the whole interval lies above the bar. An estimate without one does not."""
-    return found.lower is not None and found.lower > bar
+    return measured.lower is not None and measured.lower > bar
 
 
-def below(found: Interval, bar: float) -> bool:
-    return found.upper is not None and found.upper < bar
+def below(measured: Interval, bar: float) -> bool:
+    return measured.upper is not None and measured.upper < bar
 
 
 def _power(value: float) -> int:

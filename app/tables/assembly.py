@@ -41,8 +41,8 @@ class Wanted:
         """The expected positions of each column of lists."""
         blocks: dict[str, list[str]] = {}
         for name in self.expect or ():
-            if name.endswith("]") and (found := _POSITION.fullmatch(name)):
-                blocks.setdefault(found[1], []).append(name)
+            if name.endswith("]") and (match := _POSITION.fullmatch(name)):
+                blocks.setdefault(match[1], []).append(name)
         return blocks
 
     def includes(self, name: str) -> bool:
@@ -50,7 +50,7 @@ class Wanted:
 
 
 @dataclass
-class Found:
+class ParsedColumns:
     """What a parser found. It may leave out the columns that are not wanted."""
 
     names: list[str]
@@ -91,30 +91,30 @@ def index_columns(header: Sequence[str], names: Sequence[str]) -> set[str]:
     return first | ({_INDEX_NAMES[-1]} & set(names))
 
 
-def assemble(found: Found, wanted: Wanted, reading: Reading, limits: Limits) -> Table:
-    """Give each wanted column its type. Empties `found.arrays` on the way, to save memory."""
-    if not found.n_rows:
+def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Limits) -> Table:
+    """Give each wanted column its type. Empties `parsed.arrays` on the way, to save memory."""
+    if not parsed.n_rows:
         raise no_rows()
-    limits.check_rows(found.n_rows)
-    limits.check_shape(found.n_rows, len(found.names))
+    limits.check_rows(parsed.n_rows)
+    limits.check_shape(parsed.n_rows, len(parsed.names))
     blocks: dict[str, str] = {}
-    columns = dict(_spread(found, wanted, blocks, reading, limits))
-    limits.check_shape(found.n_rows, len(columns))
+    columns = dict(_spread(parsed, wanted, blocks, reading, limits))
+    limits.check_shape(parsed.n_rows, len(columns))
     if wanted.expect is None and not columns:
         raise InvalidInput("empty_table", "The table has no columns. Send at least one.")
 
     types = reading.options.column_types
-    present = {*columns, *found.names}
+    present = {*columns, *parsed.names}
     if unknown := [name for name in types if name not in present]:
         raise InvalidInput(
             "unknown_column",
             f"The `types` option names {listed(unknown)}, which the file does not have. "
-            f"Its columns are {listed(found.names)}.",
+            f"Its columns are {listed(parsed.names)}.",
         )
     kept = {name for name in columns if name in wanted.keep or blocks.get(name) in wanted.keep}
     kept_blocks = set(wanted.keep) & set(blocks.values())
     names = [name for name in wanted.names if name not in kept_blocks]
-    require(names, columns, found.names)
+    require(names, columns, parsed.names)
     order = columns if wanted.expect is None else [*names, *(n for n in columns if n in kept)]
 
     arrays = {}
@@ -126,29 +126,29 @@ def assemble(found: Found, wanted: Wanted, reading: Reading, limits: Limits) -> 
         elif name in types:
             cells = _as_told(name, cells, types[name], reading)
         elif name in kept:
-            cells = _unchanged(cells) if found.typed == "nothing" else cells
+            cells = _unchanged(cells) if parsed.typed == "nothing" else cells
         elif declared_category:
             cells = convert(name, cells, "category", reading)
         elif pa.types.is_string(cells.type):
             cells = _without_sentinels(infer(name, cells, reading), reading)
         else:
             cells = _without_sentinels(cells, reading)
-            if cells.type == pa.float64() and found.typed != "columns" and name not in blocks:
+            if cells.type == pa.float64() and parsed.typed != "columns" and name not in blocks:
                 cells = narrow(cells)
         if cells.type == pa.float64() and pc.is_inf(cells).true_count:
             reading.remark("infinite_values", "some numbers are infinite.", name)
         arrays[name] = cells
-    row_numbers = {name for name in found.unnamed if name in arrays and _counts_rows(arrays[name])}
-    return Table(arrays, found.n_rows, reading.warnings(), blocks=blocks, row_numbers=row_numbers)
+    row_numbers = {name for name in parsed.unnamed if name in arrays and _counts_rows(arrays[name])}
+    return Table(arrays, parsed.n_rows, reading.warnings(), blocks=blocks, row_numbers=row_numbers)
 
 
 def _spread(
-    found: Found, wanted: Wanted, blocks: dict[str, str], reading: Reading, limits: Limits
+    parsed: ParsedColumns, wanted: Wanted, blocks: dict[str, str], reading: Reading, limits: Limits
 ) -> Iterator[tuple[str, pa.Array]]:
     """Yield the columns, with one for each position of a list, which is entered in `blocks`."""
-    taken = set(found.names)
-    for name in list(found.arrays):
-        cells = found.arrays.pop(name)
+    taken = set(parsed.names)
+    for name in list(parsed.arrays):
+        cells = parsed.arrays.pop(name)
         expected = wanted.blocks.get(name, [])
         if is_list(cells.type):
             positions = spread_lists(name, cells, reading, limits)
@@ -160,7 +160,7 @@ def _spread(
             yield name, cells
             continue
         if not positions:
-            yield name, pa.nulls(found.n_rows)
+            yield name, pa.nulls(parsed.n_rows)
         for index, position in enumerate(positions):
             if (label := f"{name}[{index}]") in taken:
                 raise InvalidInput(

@@ -104,8 +104,8 @@ def remark_on_rounding(name: str, reading: Reading) -> None:
 
 def _split(text: str) -> dict[str, str]:
     for spelling in (*_SPELLINGS, _COMPACT):
-        if found := spelling.fullmatch(text):
-            return {key: part.lower() for key, part in found.groupdict().items() if part}
+        if match := spelling.fullmatch(text):
+            return {key: part.lower() for key, part in match.groupdict().items() if part}
     return {}
 
 

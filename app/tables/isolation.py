@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from app.tables.columns import ColumnType
 from app.tables.limits import GIB, Limits
-from app.tables.messages import Reply, Request
+from app.tables.messages import ReadReply, ReadRequest
 from app.tables.options import ReadOptions
 from app.tables.table import Summary, Table
 from lowfold.errors import InvalidInput, TooLarge
@@ -47,7 +47,7 @@ def read_file(
     With `expect`, return just those columns, read as those types, and the ones in `keep`,
     unchanged. A column that is in both is read as expected.
     """
-    request = Request(
+    request = ReadRequest(
         path=Path(path),
         options=options,
         limits=limits,
@@ -71,7 +71,7 @@ def read_file_to_parquet(
     filename: str | None = None,
 ) -> Summary:
     """Read a file and write it to `destination`, without its cells entering this process."""
-    request = Request(
+    request = ReadRequest(
         path=Path(path),
         options=options,
         limits=limits,
@@ -94,7 +94,7 @@ def _in_proportion(limits: Limits, path: Path) -> Limits:
     return replace(limits, max_memory_bytes=min(allowed, limits.max_memory_bytes))
 
 
-def _ask(request: Request) -> tuple[Reply, pa.Table]:
+def _ask(request: ReadRequest) -> tuple[ReadReply, pa.Table]:
     request.limits = _in_proportion(request.limits, request.path)
     settings_aside = {k: v for k, v in os.environ.items() if not k.startswith("LOWFOLD_")}
     reply = arrow = None
@@ -113,7 +113,7 @@ def _ask(request: Request) -> tuple[Reply, pa.Table]:
         process.stdin.write(request.to_line())
         process.stdin.flush()
         try:
-            reply = Reply.model_validate_json(process.stdout.readline())
+            reply = ReadReply.model_validate_json(process.stdout.readline())
             arrow = pa.ipc.open_stream(process.stdout).read_all()
         except (ValueError, OSError):
             process.stdout.close()

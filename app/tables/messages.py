@@ -11,7 +11,7 @@ from app.tables.options import ReadOptions
 from lowfold.errors import Notice
 
 
-class Request(BaseModel):
+class ReadRequest(BaseModel):
     path: Path
     options: ReadOptions
     limits: Limits
@@ -32,7 +32,7 @@ class Refusal(BaseModel):
     detail: str
 
 
-class Reply(BaseModel):
+class ReadReply(BaseModel):
     refusal: Refusal | None = None
     n_rows: int = 0
     warnings: list[Notice] = []

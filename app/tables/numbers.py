@@ -164,14 +164,14 @@ def _settle_decimal(
 def check_one_unit(name: str, cells: pa.Array, reading: Reading) -> None:
     """Refuse a column of numbers in several currencies, and remark on percentages."""
     signs = pc.struct_field(pc.extract_regex(cells, f"(?P<sign>{_CURRENCY})"), "sign")
-    found = signs.drop_null().unique()
-    if len(found) > 1:
+    currencies = signs.drop_null().unique()
+    if len(currencies) > 1:
         raise reading.fault(
             "mixed_currencies",
             name,
             cells,
-            pc.not_equal(signs, found[0]),
-            f"after amounts in {found[0].as_py()}. Convert the column to one currency.",
+            pc.not_equal(signs, currencies[0]),
+            f"after amounts in {currencies[0].as_py()}. Convert the column to one currency.",
         )
     if pc.match_substring(cells, "%").true_count:
         reading.remark("percentages", "percentages were read as fractions, so 5% is 0.05.", name)

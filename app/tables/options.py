@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.tables.columns import ColumnType
 
-Format = Literal["csv", "tsv", "parquet", "xlsx", "json", "jsonl", "npy"]
+FileFormat = Literal["csv", "tsv", "parquet", "xlsx", "json", "jsonl", "npy"]
 DecimalMark = Literal[".", ","]
 
 _TYPE_NAMES = "|".join(get_args(ColumnType))
@@ -21,7 +21,7 @@ class ReadOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
-    format: Format | None = None
+    format: FileFormat | None = None
     """The file's format, inside any gzip compression."""
     header: bool | None = None
     """Whether the first row holds the column names. Without one they are `column_1` and so on."""

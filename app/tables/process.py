@@ -15,7 +15,7 @@ import pyarrow as pa
 from app.tables.assembly import Wanted
 from app.tables.formats import parse_file
 from app.tables.limits import Limits
-from app.tables.messages import Refusal, Reply, Request
+from app.tables.messages import ReadReply, ReadRequest, Refusal
 from app.tables.writing import write_parquet
 from lowfold.errors import LowfoldError
 
@@ -45,7 +45,7 @@ def _confine(limits: Limits, scratch: Path) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (allowed, hard))
 
 
-def _answer(request: Request, scratch: Path) -> tuple[Reply, pa.Table]:
+def _answer(request: ReadRequest, scratch: Path) -> tuple[ReadReply, pa.Table]:
     wanted = Wanted(request.expect, request.keep)
     try:
         table = parse_file(
@@ -53,8 +53,8 @@ def _answer(request: Request, scratch: Path) -> tuple[Reply, pa.Table]:
         )
     except LowfoldError as error:
         refusal = Refusal(status=error.status, code=error.code, detail=error.detail)
-        return Reply(refusal=refusal), pa.table({})
-    reply = Reply(n_rows=table.n_rows, warnings=table.warnings)
+        return ReadReply(refusal=refusal), pa.table({})
+    reply = ReadReply(n_rows=table.n_rows, warnings=table.warnings)
     if request.destination is None:
         reply.blocks, reply.row_numbers = dict(table.blocks), set(table.row_numbers)
         return reply, table.arrow
@@ -66,7 +66,7 @@ def _answer(request: Request, scratch: Path) -> tuple[Reply, pa.Table]:
 def main() -> int:
     sys.meta_path.insert(0, _WithoutPandas())
     scratch = Path(sys.argv[1])
-    request = Request.model_validate(json.loads(sys.stdin.buffer.readline()))
+    request = ReadRequest.model_validate(json.loads(sys.stdin.buffer.readline()))
     _confine(request.limits, scratch)
     try:
         reply, arrow = _answer(request, scratch)

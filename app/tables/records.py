@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from app.tables.assembly import Found, Wanted, assemble, index_columns, name_columns, no_rows
+from app.tables.assembly import (
+    ParsedColumns,
+    Wanted,
+    assemble,
+    index_columns,
+    name_columns,
+    no_rows,
+)
 from app.tables.cells import Reading
 from app.tables.columns import ColumnType
 from app.tables.limits import Limits
@@ -51,7 +58,7 @@ def read_records(
     # The model's types outrank `types`, which may name a column that is already read.
     reading = Reading(options.model_copy(update={"types": []})) if options else Reading()
     others = [key for key in keys if key not in ready]
-    table = assemble(find_in_rows(rows, others, wanted, reading), wanted, reading, limits)
+    table = assemble(parse_rows(rows, others, wanted, reading), wanted, reading, limits)
     if not ready:
         return table
     arrays = {**ready, **table.arrays}
@@ -115,16 +122,16 @@ def _expected_words(rows: Sequence[Row], expect: Mapping[str, ColumnType]) -> di
     return words
 
 
-def find_in_rows(
+def parse_rows(
     rows: Sequence[Row], keys: Sequence[str], wanted: Wanted, reading: Reading
-) -> Found:
+) -> ParsedColumns:
     names = name_columns(keys, reading)
     arrays = {}
     for key, name in zip(keys, names, strict=True):
         if wanted.includes(name):
             values = [row.get(key) for row in rows]
             arrays[name] = array_of(name, values)
-    return Found(names, arrays, len(rows), "cells", index_columns(keys, names))
+    return ParsedColumns(names, arrays, len(rows), "cells", index_columns(keys, names))
 
 
 def array_of(name: str, values: list[Any]) -> pa.Array:

@@ -43,7 +43,7 @@ class NotAcceptable(LowfoldError):
 
 
 @dataclass(frozen=True)
-class Format:
+class AnswerFormat:
     """How the caller wants a table."""
 
     media_type: str

@@ -14,11 +14,11 @@ from app.db.records import Resource
 Item = TypeVar("Item")
 Stored = TypeVar("Stored", bound=Resource)
 
-Limit = Annotated[int, Query(ge=1, le=200, description="The most items to return.")]
+PageSize = Annotated[int, Query(ge=1, le=200, description="The most items to return.")]
 After = Annotated[str | None, Query(description="The `next` of the page before.")]
 
 
-class View(BaseModel):
+class RecordSchema(BaseModel):
     """An answer whose fields are read from a record."""
 
     model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
@@ -38,14 +38,16 @@ def page_of(
     workspace_id: str,
     limit: int,
     after: str | None,
-    view: Callable[[Stored], Item],
+    to_item: Callable[[Stored], Item],
     filters: Mapping[str, Any],
 ) -> Page[Item]:
     """Return a page of the workspace's rows that equal each filter that is not None."""
     query = select(kind).filter_by(
         workspace_id=workspace_id, **{k: v for k, v in filters.items() if v is not None}
     )
-    return page_by_id(session, query, kind.id, workspace_id, limit, after, lambda row: view(row[0]))
+    return page_by_id(
+        session, query, kind.id, workspace_id, limit, after, lambda row: to_item(row[0])
+    )
 
 
 def page_by_id(
@@ -55,7 +57,7 @@ def page_by_id(
     workspace_id: str,
     limit: int,
     after: str | None,
-    view: Callable[[Row[*tuple[Any, ...]]], Item],
+    to_item: Callable[[Row[*tuple[Any, ...]]], Item],
 ) -> Page[Item]:
     """Return a page of any query's rows, with a cursor that only this workspace can use."""
     if after is not None:
@@ -67,4 +69,4 @@ def page_by_id(
     query = query.add_columns(ids.label("place")).order_by(ids.desc())
     rows = session.execute(query.limit(limit + 1)).all()
     cursor = f"{workspace_id}.{rows[limit - 1].place}" if len(rows) > limit else None
-    return Page(items=[view(row) for row in rows[:limit]], next=cursor)
+    return Page(items=[to_item(row) for row in rows[:limit]], next=cursor)

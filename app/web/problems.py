@@ -37,7 +37,7 @@ class Problem(Schema):
     """The cause and its remedy, in plain words."""
 
 
-class Unavailable(LowfoldError):
+class DependencyDown(LowfoldError):
     """Something that the service depends on is down."""
 
     status = 503

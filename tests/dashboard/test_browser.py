@@ -197,15 +197,15 @@ def test_the_form_asks_for_every_field_of_every_task(tab):
 
 
 @pytest.mark.parametrize(
-    "own",
+    "fields",
     [
         {"task": "policy", "features": ["x"], "max_share": {"2": 0.1}, "risk_curve": False},
         {"task": "policy_evaluation", "features": ["x0", "x1"], "policy_column": "x0"},
     ],
-    ids=lambda own: own["task"],
+    ids=lambda fields: fields["task"],
 )
-def test_running_a_job_again_keeps_its_settings(tab, client, own):
-    spec = own | {
+def test_running_a_job_again_keeps_its_settings(tab, client, fields):
+    spec = fields | {
         "dataset_id": generated(client, "bandit", 120, 4),
         "action": "action",
         "action_type": "discrete",
@@ -278,7 +278,7 @@ def test_the_live_curve_is_drawn_afresh_when_a_broken_stream_comes_back(tab, cli
 
     def stream(route):
         points = [{"step": i, "train": 1 / i, "validation": 2 / i} for i in range(1, 6)]
-        events = [("snapshot", job), *(("point", own) for own in points[: next(lengths, 3)])]
+        events = [("snapshot", job), *(("point", point) for point in points[: next(lengths, 3)])]
         route.fulfill(body="".join(f"event: {n}\ndata: {json.dumps(d)}\n\n" for n, d in events))
 
     tab.page.route("**/events", stream)

@@ -7,15 +7,23 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
+from sqlalchemy import MetaData
 
 import app.tasks.registry  # noqa: F401  (It imports every stored part.)
+from app.db.engine import Database
+from app.db.migrate import migrate
+from app.settings import Settings
 from lowfold import storage
 from tests import stack
 from tests.calls import ok
+from tests.conftest import BACKENDS
 from tests.formats.record import KEY, ask
 
-VERSIONS = sorted(Path(__file__).parent.glob("version_*"))
+VERSIONS = sorted(
+    Path(__file__).parent.glob("version_*"), key=lambda folder: int(folder.name.partition("_")[2])
+)
 
 
 def unpacked(folder, into):
@@ -25,29 +33,54 @@ def unpacked(folder, into):
     return path
 
 
+def copy_to_postgres(path, url):
+    """Give an empty database the file's rows, in the schema of the release that wrote them."""
+    db = Database(Settings(database_url=url))
+    with closing(sqlite3.connect(path)) as source, psycopg.connect(url) as target:
+        [(revision,)] = source.execute("SELECT version_num FROM alembic_version")
+        migrate(db, revision)
+        (schema := MetaData()).reflect(db.engine)
+        db.engine.dispose()
+        target.execute("SET TIME ZONE 'UTC'")  # SQLite's times name no zone.
+        target.execute("DELETE FROM alembic_version")
+        for table in schema.sorted_tables:
+            names = ", ".join(f'"{column.name}"' for column in table.columns)
+            with target.cursor().copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
+                for row in source.execute(f"SELECT {names} FROM {table.name}"):
+                    copy.write_row(row)
+
+
 @pytest.fixture(scope="module", params=VERSIONS, ids=lambda folder: folder.name)
-def stored(request, tmp_path_factory):
-    data_dir = unpacked(request.param, tmp_path_factory.mktemp("stored")).parent
-    with (
-        stack.serve(data_dir, {"LOWFOLD_DATA_DIR": str(data_dir)}, workers=0) as server,
-        server.client(KEY) as client,
-    ):
-        yield client, json.loads((request.param / "answers.json").read_text(encoding="utf-8"))
+def version(request):
+    return request.param
 
 
-def assert_holds(found, expected, where):
+@pytest.fixture(scope="module", params=BACKENDS)
+def stored(request, version, tmp_path_factory):
+    """A client of a service that has migrated the version's database, and the recorded answers."""
+    path = unpacked(version, tmp_path_factory.mktemp("stored"))
+    env = {}
+    if request.param == "postgres":
+        env["LOWFOLD_DATABASE_URL"] = request.getfixturevalue("new_postgres_database")()
+        copy_to_postgres(path, env["LOWFOLD_DATABASE_URL"])
+        path.unlink()
+    with stack.serve(path.parent, env, workers=0) as server, server.client(KEY) as client:
+        yield client, json.loads((version / "answers.json").read_text(encoding="utf-8"))
+
+
+def assert_holds(answer, expected, where):
     """An object may have gained fields. Numbers may differ by another machine's rounding."""
     if isinstance(expected, dict):
         for name, value in expected.items():
-            assert_holds(found[name], value, f"{where} {name}")
+            assert_holds(answer[name], value, f"{where} {name}")
     elif isinstance(expected, list):
-        for own, value in zip(found, expected, strict=True):
-            assert_holds(own, value, where)
+        for item, value in zip(answer, expected, strict=True):
+            assert_holds(item, value, where)
     elif isinstance(expected, float):
         tolerance = 2e-4 if "/sample" in where else 1e-7
-        assert found == pytest.approx(expected, rel=tolerance, abs=tolerance), where
+        assert answer == pytest.approx(expected, rel=tolerance, abs=tolerance), where
     else:
-        assert found == expected, where
+        assert answer == expected, where
 
 
 def test_the_same_calls_get_the_same_answers(stored):
@@ -70,7 +103,7 @@ def test_every_job_still_has_its_findings_and_every_model_exports(stored):
 def test_the_newest_database_holds_every_kind_of_stored_part(tmp_path):
     assert VERSIONS[-1].name == f"version_{storage.FORMAT_VERSION}"
     with closing(sqlite3.connect(unpacked(VERSIONS[-1], tmp_path))) as database:
-        chunks = b"".join(own for (own,) in database.execute("SELECT data FROM chunks"))
-    kinds = {own.decode() for own in re.findall(rb'"kind": "(\w+)"', chunks)}
-    # No small log makes a policy need a correction, which is a view and a network.
+        chunks = b"".join(chunk for (chunk,) in database.execute("SELECT data FROM chunks"))
+    kinds = {kind.decode() for kind in re.findall(rb'"kind": "(\w+)"', chunks)}
+    # No small log makes a policy need a correction, which is a transform and a network.
     assert set(storage._CLASSES) - kinds <= {"correction"}

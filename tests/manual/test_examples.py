@@ -47,7 +47,7 @@ PYTHON_PAGES = [
 ]
 
 
-class Reader:
+class Newcomer:
     """Someone who pastes examples into a shell, in a workspace and a folder of their own."""
 
     def __init__(self, env, folder):
@@ -81,7 +81,7 @@ def reader(service, service_db, curl, tmp_path_factory):
     create_key(service_db, secrets.token_hex(), key := new_secret())
     path = f"{Path(sys.executable).parent}{os.pathsep}{service.env['PATH']}"
     env = service.env | {"LOWFOLD_API_KEY": key, "PATH": path}
-    return Reader(env, tmp_path_factory.mktemp("manual"))
+    return Newcomer(env, tmp_path_factory.mktemp("manual"))
 
 
 @pytest.mark.parametrize("page", PYTHON_PAGES, ids=lambda page: page.name)
@@ -90,7 +90,7 @@ def test_a_pages_python_runs_from_top_to_bottom(page, reader, tmp_path):
     table[:60].to_csv(tmp_path / "spectra.csv", index=False)
     table[60:].drop(columns="fat").to_csv(tmp_path / "new.csv", index=False)
     (tmp_path / "example.py").write_text(blocks(page.read_text(), "python"))
-    Reader(reader.env, tmp_path).paste("python3 example.py")
+    Newcomer(reader.env, tmp_path).paste("python3 example.py")
 
 
 def test_the_supervised_example_learns_and_predicts(reader):

@@ -55,8 +55,8 @@ def jobs(reader):
     run("prediction", model_id=done["regression"]["model_id"])
     for model_id in filter(None, (job["model_id"] for job in done.values())):
         ok(reader.delete(f"/v1/models/{model_id}"), 204)
-    for own in (dataset_id, done["prediction"]["result"]["dataset_id"]):
-        ok(reader.delete(f"/v1/datasets/{own}"), 204)
+    for stored_id in (dataset_id, done["prediction"]["result"]["dataset_id"]):
+        ok(reader.delete(f"/v1/datasets/{stored_id}"), 204)
     return done
 
 

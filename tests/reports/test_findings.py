@@ -23,18 +23,18 @@ def forecast(risk, upper):
     }
 
 
-def errors(own, linear):
+def errors(score, linear):
     return {
         "result.by_target": None,
         "spec.target": "y",
         "result.metrics.r2": between(0.9, 0.8, 0.95),
-        "result.metrics.mae": between(own, own - 1, own + 1),
+        "result.metrics.mae": between(score, score - 1, score + 1),
         "result.baseline.metrics.mae": between(linear, linear - 1, linear + 1),
     }
 
 
-def accuracies(own, linear):
-    return {"result.metrics.accuracy": own, "result.baseline.metrics.accuracy": linear}
+def accuracies(score, linear):
+    return {"result.metrics.accuracy": score, "result.baseline.metrics.accuracy": linear}
 
 
 # These overlap, but the interval for their difference leaves out 0.
@@ -100,8 +100,8 @@ def test_the_summary_says_what_the_result_supports(edited, key, changes, words):
 def test_a_rule_leaves_out_the_tests_that_later_ones_imply(edited):
     path = [("age", ">", 20), ("town", "!=", "a"), ("age", "<=", 60), ("age", ">", 40)]
     tests = [
-        dict(zip(("column", "operator", "value"), own, strict=True))
-        for own in [*path, ("town", "==", "b")]
+        dict(zip(("column", "operator", "value"), condition, strict=True))
+        for condition in [*path, ("town", "==", "b")]
     ]
     leaves = [{"conditions": tests, "action": "call", "share": 0.5}] * 2
     assert rules(edited("policy", {"result.tree.leaves": leaves})).lines[0] == (

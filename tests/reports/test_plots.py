@@ -51,11 +51,11 @@ def test_the_theorems_line_has_the_theorems_slope(edited):
 @pytest.mark.parametrize("labels", [[False, True], [3, 1, 2], [0.5, 1.5], ["1", "01", "true"]])
 def test_true_probabilities_lie_on_the_diagonal(edited, labels):
     random = np.random.default_rng(0)
-    chances = random.dirichlet(np.ones(len(labels)), 20_000)
-    actual = np.array(labels)[random.multinomial(1, chances).argmax(1)]
+    probabilities = random.dirichlet(np.ones(len(labels)), 20_000)
+    actual = np.array(labels)[random.multinomial(1, probabilities).argmax(1)]
     job = replace(
         edited("classification", {"result.confusion.labels": labels}),
-        test_rows=lambda columns: actual[:, None] if columns == ["actual"] else chances,
+        test_rows=lambda columns: actual[:, None] if columns == ["actual"] else probabilities,
     )
     said, seen = lines(job, "calibration")[-1].get_xydata().T
     assert len(said) == 10 and seen == pytest.approx(said, abs=0.04)
@@ -74,7 +74,7 @@ def test_weighted_plots_agree_with_the_weighted_accuracy(client, service_db):
 
     with service_db.read() as session:
         job = contents.finished(service_db, session.get(JobRecord, job_id))
-    cells = [int(own.get_text() or 0) for own in plotted(job, "confusion").texts]
+    cells = [int(cell.get_text() or 0) for cell in plotted(job, "confusion").texts]
     right = job.result.metrics.accuracy.estimate * job.result.n_test
     assert cells[0] + cells[3] == pytest.approx(right, abs=1)
     assert np.trace(job.result.confusion.counts) > right + 1

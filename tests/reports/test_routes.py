@@ -37,7 +37,7 @@ def get(client, job, path):
 
 
 def texts(svg):
-    return [own.text for own in ElementTree.fromstring(svg).findall(".//{*}text")]
+    return [element.text for element in ElementTree.fromstring(svg).findall(".//{*}text")]
 
 
 def test_every_task_has_a_report_and_is_tested_here():
@@ -47,19 +47,22 @@ def test_every_task_has_a_report_and_is_tested_here():
 @embedded
 @pytest.mark.parametrize("key", PLOTS)
 def test_a_report_is_whole_after_its_data_set_and_model_are_deleted(reader, jobs, key):
-    found, page = get(reader, jobs[key], "findings").json(), get(reader, jobs[key], "report").text
-    assert len(found["summary"]) in (2, 3) and len(found["figures"]) >= 2
-    assert [plot["name"] for plot in found["plots"]] == PLOTS[key]
+    findings = get(reader, jobs[key], "findings").json()
+    page = get(reader, jobs[key], "report").text
+    assert len(findings["summary"]) in (2, 3) and len(findings["figures"]) >= 2
+    assert [plot["name"] for plot in findings["plots"]] == PLOTS[key]
 
     shown = html.unescape(page.partition("<body>")[2])
-    parts = [*found["summary"], *(figure["label"] for figure in found["figures"])]
+    parts = [*findings["summary"], *(figure["label"] for figure in findings["figures"])]
     parts += [warning["message"][-20:] for warning in jobs[key]["warnings"]]
-    for part in [*parts, *(plot["caption"] for plot in found["plots"]), "dataset_id"]:
+    for part in [*parts, *(plot["caption"] for plot in findings["plots"]), "dataset_id"]:
         assert part in shown
         shown = shown.partition(part)[2]
 
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
-    images = [base64.b64decode(own.removeprefix("data:image/svg+xml;base64,")) for own in sources]
+    images = [
+        base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")) for source in sources
+    ]
     assert len(images) == len(PLOTS[key])
     for image in images:
         assert b"<script" not in image and b"mathdefault" not in image and len(texts(image)) > 3
@@ -137,4 +140,4 @@ def test_only_a_job_that_succeeded_has_a_report(client):
 def test_matplotlib_is_not_imported_until_a_plot_is_drawn():
     at_top = re.compile(r"^(from|import) .*\b(matplotlib|svg)\b", re.MULTILINE)
     modules = Path(reports.__file__).parent.rglob("*.py")
-    assert [own.name for own in modules if at_top.search(own.read_text())] == ["svg.py"]
+    assert [module.name for module in modules if at_top.search(module.read_text())] == ["svg.py"]

@@ -160,18 +160,18 @@ def test_row_numbers_with_no_cell_in_the_header_do_not_shift_the_names(read):
 
 
 @pytest.fixture
-def small_slabs(monkeypatch):
+def small_chunks(monkeypatch):
     monkeypatch.setattr(delimited, "LEAST_BLOCK_BYTES", 1 << 14)
-    monkeypatch.setattr(delimited, "SLAB_BYTES", 1 << 15)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 1 << 15)
 
 
-def test_a_late_fraction_is_not_rounded(read, small_slabs):
+def test_a_late_fraction_is_not_rounded(read, small_chunks):
     table = read("x\n" + "7\n" * 30_000 + "1.6\n")
     assert table.columns[0].type == "number"
     assert table.arrow["x"].to_pylist() == [7.0] * 30_000 + [1.6]
 
 
-def test_late_text_keeps_the_spelling_of_earlier_cells(read, small_slabs):
+def test_late_text_keeps_the_spelling_of_earlier_cells(read, small_chunks):
     table = read("x,y\n" + "1.50,1\n" * 10_000 + "".join(f"w{n},2\n" for n in range(5000)))
     assert table.arrow["x"].to_pylist() == ["1.50"] * 10_000 + [f"w{n}" for n in range(5000)]
 

@@ -65,8 +65,8 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(service, owner, r
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    for found in schema.get_all_operations():
-        cases = found.ok().as_strategy() | found.ok().as_strategy(GenerationMode.NEGATIVE)
+    for operation in schema.get_all_operations():
+        cases = operation.ok().as_strategy() | operation.ok().as_strategy(GenerationMode.NEGATIVE)
         seed(0)(quick(given(cases)(send)))()
     print(statuses)
     assert statuses[200] > 15 and statuses[422]

@@ -19,19 +19,19 @@ export function columnTable(columns) {
     ]);
   if (columns.length <= PAGE) return table("Columns", heads, columns.map(line));
 
-  let [found, start] = [columns, 0];
+  let [matches, start] = [columns, 0];
   const [shown, place] = [h("div"), h("span.hint")];
   function draw() {
-    const page = found.slice(start, start + PAGE);
+    const page = matches.slice(start, start + PAGE);
     fill(shown, table("Columns", heads, page.map(line)));
     place.textContent = page.length
-      ? `${count(start + 1)} to ${count(start + page.length)} of ${count(found.length)}`
+      ? `${count(start + 1)} to ${count(start + page.length)} of ${count(matches.length)}`
       : "No column matches.";
     earlier.setAttribute("aria-disabled", start === 0);
-    later.setAttribute("aria-disabled", start + PAGE >= found.length);
+    later.setAttribute("aria-disabled", start + PAGE >= matches.length);
   }
   function turn(to) {
-    if (to >= 0 && (to === 0 || to < found.length)) start = to;
+    if (to >= 0 && (to === 0 || to < matches.length)) start = to;
     draw();
     announce(place.textContent);
   }
@@ -40,7 +40,7 @@ export function columnTable(columns) {
   const input = h("input", {
     type: "search",
     oninput() {
-      found = search(columns, input.value);
+      matches = search(columns, input.value);
       turn(0);
     },
   });

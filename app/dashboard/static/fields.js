@@ -50,15 +50,15 @@ export function pairsField(about, initial) {
   const rows = h("div");
   function add(action, amount) {
     const key = textField({ label: "Action", list: about.list, required: true }, action);
-    const own = numberField({ ...about.amount, required: true }, amount);
-    const pair = () => [key.value() ?? "", own.value()];
+    const size = numberField({ ...about.amount, required: true }, amount);
+    const pair = () => [key.value() ?? "", size.value()];
     const remove = () => {
       pairs.delete(pair);
       line.remove();
       more.focus();
       more.dispatchEvent(new Event("change", { bubbles: true }));
     };
-    const line = h("div.pair", {}, key.element, own.element, button("Remove", remove, ".link"));
+    const line = h("div.pair", {}, key.element, size.element, button("Remove", remove, ".link"));
     pairs.add(pair);
     rows.append(line);
     return line.querySelector("input");

@@ -44,8 +44,8 @@ export function setting(value) {
   if (Array.isArray(value)) return listed(value);
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (value === null || typeof value !== "object") return String(value ?? "");
-  const given = Object.entries(value).filter(([, own]) => own !== null);
-  return listed(given.map(([name, own]) => `${name}: ${own}`));
+  const given = Object.entries(value).filter(([, part]) => part !== null);
+  return listed(given.map(([name, part]) => `${name}: ${part}`));
 }
 
 /** Return a name short enough for the API, cut between characters. */

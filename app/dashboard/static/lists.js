@@ -18,7 +18,7 @@ export function statusBadge(job) {
 const KINDS = {
   datasets: {
     name: datasetName,
-    about: (own) => [counted(own.n_rows, "row"), counted(own.n_columns, "column")],
+    about: (dataset) => [counted(dataset.n_rows, "row"), counted(dataset.n_columns, "column")],
     effect: "Its jobs and models stay.",
   },
   jobs: {
@@ -42,7 +42,7 @@ export function deleterOf(kind, item, done, look) {
 
 /** Return {element, items} once the first page of `kind` is there. */
 export async function listOf(kind, { query, signal, empty }) {
-  const own = KINDS[kind];
+  const listing = KINDS[kind];
   const shown = new Map();
   const [list, foot, state] = [h("ul.list"), h("div.actions"), outcome()];
   const element = h("div", {}, list, state.element, foot);
@@ -54,7 +54,7 @@ export async function listOf(kind, { query, signal, empty }) {
     const line = h(
       "li",
       {},
-      h("div", {}, link(at`${kind}/${first.id}`, typed(own.name(first))), about),
+      h("div", {}, link(at`${kind}/${first.id}`, typed(listing.name(first))), about),
       side,
     );
     function gone() {
@@ -65,8 +65,9 @@ export async function listOf(kind, { query, signal, empty }) {
     }
     function update(item) {
       shown.set(item.id, { item, update });
-      fill(about, dotted(...own.about(item), moment(item.created_at)));
-      fill(side, own.status?.(item), !own.isActive?.(item) && deleterOf(kind, item, gone, ".link"));
+      fill(about, dotted(...listing.about(item), moment(item.created_at)));
+      const isDeletable = !listing.isActive?.(item);
+      fill(side, listing.status?.(item), isDeletable && deleterOf(kind, item, gone, ".link"));
     }
     update(first);
     list.append(line);
@@ -90,7 +91,7 @@ export async function listOf(kind, { query, signal, empty }) {
 
   /** Read pages again as far as the oldest row that can still change. */
   async function refresh() {
-    const waiting = new Map([...shown].filter(([, { item }]) => own.isActive(item)));
+    const waiting = new Map([...shown].filter(([, { item }]) => listing.isActive(item)));
     for (let after; waiting.size && after !== null;) {
       const page = await fetchPage(after);
       for (const item of page.items) {
@@ -111,6 +112,6 @@ export async function listOf(kind, { query, signal, empty }) {
 
   const first = await fetchPage();
   append(first);
-  if (own.isActive) keepFresh().catch((error) => fill(state.element, explain(error)));
+  if (listing.isActive) keepFresh().catch((error) => fill(state.element, explain(error)));
   return { element, items: first.items };
 }

@@ -30,7 +30,7 @@ let visit = new AbortController();
 
 function routed(signal) {
   const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
-  const [pattern, section, page] = ROUTES.find(([own]) => own.test(path)) ?? [];
+  const [pattern, section, page] = ROUTES.find(([route]) => route.test(path)) ?? [];
   for (const item of nav.children)
     item.ariaCurrent = item.dataset.section === section ? "true" : null;
   if (!page) throw new Problem("There is no page at this address.", "not_found", 404);

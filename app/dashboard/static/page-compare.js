@@ -38,10 +38,10 @@ function comparison(jobs, figures) {
             jobs.map((job) => setting(job.spec[name])),
           ),
         ),
-        [...labels].map((own) =>
+        [...labels].map((figure) =>
           line(
-            own,
-            jobs.map((job) => figures.get(job).get(own)),
+            figure,
+            jobs.map((job) => figures.get(job).get(figure)),
           ),
         ),
         line(
@@ -61,15 +61,16 @@ export async function comparePage({ id, query, signal }) {
     json("jobs", { query: { dataset_id: id, status: "succeeded", limit: 200 }, signal }),
   ]);
   const jobs = page.items.filter((job) => job.task !== "prediction");
-  const own = jobs.find((job) => job.id === query.get("with"));
-  const peers = own ? [own, ...jobs.filter((job) => job !== own && job.task === own.task)] : jobs;
+  const anchor = jobs.find((job) => job.id === query.get("with"));
+  const isAlike = (job) => job !== anchor && job.task === anchor.task;
+  const peers = anchor ? [anchor, ...jobs.filter(isAlike)] : jobs;
   const newest = peers.slice(0, CHOSEN_AT_FIRST).map((job) => job.id);
   const chosen = new Set(query.get("jobs")?.split(",") ?? newest);
   const [figures, tables] = [new Map(), h("div")];
 
   async function load(job) {
-    const found = await findingsOf(job, signal);
-    figures.set(job, new Map(found.figures.map(({ label, text }) => [label, text])));
+    const findings = await findingsOf(job, signal);
+    figures.set(job, new Map(findings.figures.map(({ label, text }) => [label, text])));
   }
 
   async function draw() {

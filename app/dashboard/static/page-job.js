@@ -60,7 +60,7 @@ async function ending(job, dataset, signal) {
   if (job.task === "prediction") return [[], await predictions(job, signal)];
 
   const alike = { dataset_id: job.spec.dataset_id, task: job.task, status: job.status, limit: 1 };
-  const [found, model, hasPeers] = await Promise.all([
+  const [findingsShown, model, hasPeers] = await Promise.all([
     findingsOf(job, signal).then((findings) => report(job, findings, signal), explain),
     job.model_id && jsonIfThere(at`models/${job.model_id}`, { signal }),
     dataset && json("jobs", { query: alike, signal }).then((page) => page.next !== null),
@@ -89,7 +89,7 @@ async function ending(job, dataset, signal) {
     ],
     [
       above.element,
-      found,
+      findingsShown,
       files.length > 0 && card("Downloads", h("div.actions", {}, files), below.element),
     ],
   ];

@@ -63,12 +63,12 @@ export function pickerField(about, initial) {
   function open() {
     const taken = new Set(many ? chosen : []);
     const query = !many && input.value === chosen[0] ? "" : input.value;
-    const found = search(
+    const matches = search(
       about.choices().filter(({ name }) => !taken.has(name)),
       query,
     );
-    options = found.slice(0, MOST_OPTIONS).map((choice) => ({ ...choice, names: [choice.name] }));
-    const singles = found.filter((choice) => !choice.isBlock).map((choice) => choice.name);
+    options = matches.slice(0, MOST_OPTIONS).map((choice) => ({ ...choice, names: [choice.name] }));
+    const singles = matches.filter((choice) => !choice.isBlock).map((choice) => choice.name);
     if (many === "bulk" && singles.length > 1) {
       const name = `Add all ${count(singles.length)}${query ? " that match" : ""}`;
       options.unshift({ name, names: singles, isAll: true });
@@ -84,14 +84,14 @@ export function pickerField(about, initial) {
         ),
       ),
     );
-    note.textContent = !found.length
+    note.textContent = !matches.length
       ? `No ${noun} ${query ? "matches" : "is left to choose"}.`
-      : found.length > MOST_OPTIONS
-        ? `${MOST_OPTIONS} of ${count(found.length)}. Type to narrow them.`
+      : matches.length > MOST_OPTIONS
+        ? `${MOST_OPTIONS} of ${count(matches.length)}. Type to narrow them.`
         : "";
     show(true);
     point(query ? options.findIndex((option) => !option.isAll) : -1);
-    announce(counted(found.length, noun));
+    announce(counted(matches.length, noun));
   }
 
   function show(isOpen) {
@@ -130,7 +130,9 @@ export function pickerField(about, initial) {
   /** A name typed in full counts as chosen. Any other text is dropped. */
   function leave() {
     if (!document.hasFocus() || popup.hidden) return;
-    const exact = options.findIndex((own) => !own.isAll && fold(own.name) === fold(input.value));
+    const exact = options.findIndex(
+      (option) => !option.isAll && fold(option.name) === fold(input.value),
+    );
     if (exact >= 0) take(exact);
     else if (!many && !input.value) choose([]);
     else draw();

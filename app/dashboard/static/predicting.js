@@ -28,7 +28,7 @@ export const OFF_MANIFOLD =
 const flattened = (prediction) =>
   Object.entries(prediction).flatMap(([name, value]) =>
     value !== null && typeof value === "object"
-      ? Object.entries(value).map(([key, own]) => [`${SINGULAR.get(name) ?? name}.${key}`, own])
+      ? Object.entries(value).map(([key, part]) => [`${SINGULAR.get(name) ?? name}.${key}`, part])
       : [[name, value]],
   );
 
@@ -62,7 +62,7 @@ function shown(model, answer, name, path, request) {
     rows.length > 0 &&
       preview(
         "First predictions",
-        rows[0].map(([own]) => own),
+        rows[0].map(([name]) => name),
         rows.map((row) => row.map(([, value]) => value)),
       ),
     h("p.hint", {}, `${MEANINGS[model.task]} ${OFF_MANIFOLD}`),

@@ -50,7 +50,8 @@ export function questionnaire(task, { dataset, models, signal }, initial) {
 
   function modelChoice(about, start) {
     const suited = models.filter(about.suits);
-    const options = suited.map((own) => [own.id, `${modelName(own)} (${moment(own.created_at)})`]);
+    const title = (model) => `${modelName(model)} (${moment(model.created_at)})`;
+    const options = suited.map((model) => [model.id, title(model)]);
     const hint =
       about.required && !suited.length ? "You have no model yet. Fit one first." : about.hint;
     const name = about.always ? null : about.name;
@@ -84,7 +85,8 @@ export function questionnaire(task, { dataset, models, signal }, initial) {
   );
   const fields = [...main, ...more];
   const asked = () => fields.filter((field) => !field.box.hidden);
-  const answers = () => Object.fromEntries(asked().map((own) => [own.question.name, own.value()]));
+  const answers = () =>
+    Object.fromEntries(asked().map((field) => [field.question.name, field.value()]));
 
   function roles(except) {
     const holders = asked().filter(({ question }) => question.isRole && question.name !== except);

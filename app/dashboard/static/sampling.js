@@ -43,7 +43,7 @@ function conditions(columns) {
   });
   picker.element.addEventListener("change", () => {
     const fieldOf = (name) =>
-      fields.get(name) ?? condition(columns.find((own) => own.name === name));
+      fields.get(name) ?? condition(columns.find((column) => column.name === name));
     fields = new Map((picker.value() ?? []).map((name) => [name, fieldOf(name)]));
     fill(
       shown,

@@ -8,7 +8,7 @@ from app.reports.wording import apart, count, interval, quoted
 from app.tasks.construction.schemas import ConstructionResult, ConstructionSpec
 from lowfold.construction.search import Limit
 
-Construction = Finished[ConstructionSpec, ConstructionResult]
+ConstructionJob = Finished[ConstructionSpec, ConstructionResult]
 
 REMEDIES: dict[Limit, str] = {
     "rows": "The rows are too sparse for that error, so add rows or raise epsilon.",
@@ -20,7 +20,7 @@ REMEDIES: dict[Limit, str] = {
 }
 
 
-def summary(job: Construction) -> Iterator[str]:
+def summary(job: ConstructionJob) -> Iterator[str]:
     spec, result = job.spec, job.result
     yield (
         f"The network {'met' if result.epsilon_met else 'missed'} the allowed error (epsilon) of "
@@ -38,7 +38,7 @@ def summary(job: Construction) -> Iterator[str]:
         yield f"It has {count(size.n_nonzero, 'weight')} in {count(size.depth, 'layer')}."
 
 
-def figures(job: Construction) -> Iterator[tuple[str, str]]:
+def figures(job: ConstructionJob) -> Iterator[tuple[str, str]]:
     result = job.result
     yield "Largest error", apart(result.max_error, job.spec.epsilon)
     yield "Allowed error (epsilon)", f"{job.spec.epsilon:.12g}"

@@ -7,13 +7,13 @@ from app.reports.wording import above, below, count, interval, number, percent
 from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
 from lowfold.distribution.fidelity import BesideFloor
 
-Distribution = Finished[DistributionSpec, DistributionResult]
+DistributionJob = Finished[DistributionSpec, DistributionResult]
 
 HARD_TO_TELL, EASY_TO_TELL = 0.65, 0.8
 """Areas under the detector's ROC curve."""
 
 
-def summary(job: Distribution) -> Iterator[str]:
+def summary(job: DistributionJob) -> Iterator[str]:
     result, auc = job.result, job.result.detection_auc
     if above(auc, 0.5):
         verdict = (
@@ -43,9 +43,9 @@ def summary(job: Distribution) -> Iterator[str]:
         yield "No copying of the table's rows was detected, which is no guarantee of privacy."
 
 
-def figures(job: Distribution) -> Iterator[tuple[str, str]]:
-    def beside(found: BesideFloor) -> str:
-        return f"{number(found.model)} (real rows: {number(found.floor)})"
+def figures(job: DistributionJob) -> Iterator[tuple[str, str]]:
+    def beside(distance: BesideFloor) -> str:
+        return f"{number(distance.model)} (real rows: {number(distance.floor)})"
 
     result = job.result
     yield "Detector's AUC (0.5 is best)", interval(result.detection_auc)

@@ -7,12 +7,12 @@ from app.reports.wording import count, interval, number
 from app.tasks.geometry import GeometryResult, GeometrySpec
 from lowfold.intervals import Interval
 
-Geometry = Finished[GeometrySpec, GeometryResult]
+GeometryJob = Finished[GeometrySpec, GeometryResult]
 
 UNITS = {"shared": "the columns' unit", "standardised": "standard deviations"}
 
 
-def summary(job: Geometry) -> Iterator[str]:
+def summary(job: GeometryJob) -> Iterator[str]:
     result = job.result
     yield (
         f"The rows have {count(result.ambient_dim, 'column')}, and the number of independent ways "
@@ -38,7 +38,7 @@ def summary(job: Geometry) -> Iterator[str]:
         )
 
 
-def figures(job: Geometry) -> Iterator[tuple[str, str]]:
+def figures(job: GeometryJob) -> Iterator[tuple[str, str]]:
     result = job.result
     yield dimension_figure(result.intrinsic_dim, result.ambient_dim)
     yield "Straight axes for 99% of the variance", f"{result.linear_dim:,}"

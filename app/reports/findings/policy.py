@@ -10,7 +10,7 @@ from lowfold.policy.report import Reference
 from lowfold.policy.tree import Condition
 from lowfold.serving.card import Label
 
-Policy = Finished[LogSpec, JudgedPolicy]
+PolicyJob = Finished[LogSpec, JudgedPolicy]
 
 THIN_SUPPORT = frozenset({"weak_overlap", "unsupported_actions", "rare_actions"})
 FEW_EFFECTIVE_ROWS = 30
@@ -24,7 +24,7 @@ class Rules:
     note: str
 
 
-def summary(job: Policy) -> Iterator[str]:
+def summary(job: PolicyJob) -> Iterator[str]:
     spec, result = job.spec, job.result
     learnt = isinstance(result, PolicyResult)
     judges = count(result.n_test, "row") + " kept aside for testing" * learnt
@@ -37,7 +37,7 @@ def summary(job: Policy) -> Iterator[str]:
     yield _caveat(job)
 
 
-def figures(job: Policy) -> Iterator[tuple[str, str]]:
+def figures(job: PolicyJob) -> Iterator[tuple[str, str]]:
     spec, result = job.spec, job.result
     yield f"Policy's {reward(spec)}", interval(result.value)
     yield "Gain over the logged actions (above 0 is better)", interval(result.gain)
@@ -48,15 +48,15 @@ def figures(job: Policy) -> Iterator[tuple[str, str]]:
     optimal = result.regret.optimal.upper
     bound = "No bound from these rows" if optimal is None else number(optimal)
     yield "Most it may lose to the best possible policy", bound
-    for own in sorted(result.shares, key=lambda own: -own.share)[:MOST_SHARES]:
-        if own.share:
-            text = f"{percent(own.share)} (logged: {percent(own.logged)})"
-            yield f"Rows given {action(job, own.action)}", text
+    for given in sorted(result.shares, key=lambda given: -given.share)[:MOST_SHARES]:
+        if given.share:
+            text = f"{percent(given.share)} (logged: {percent(given.logged)})"
+            yield f"Rows given {action(job, given.action)}", text
     if isinstance(result, PolicyResult) and result.truth:
         yield "True loss to the best possible policy", number(result.truth.regret)
 
 
-def rules(job: Policy) -> Rules | None:
+def rules(job: PolicyJob) -> Rules | None:
     tree, lines = job.result.tree, []
     if len(tree.leaves) < 2:
         return None
@@ -74,30 +74,32 @@ def rules(job: Policy) -> Rules | None:
 
 def _without_implied(path: Sequence[Condition]) -> Iterator[Condition]:
     """Drop each test that a later and so tighter test of the same column makes needless."""
-    for i, own in enumerate(path):
-        later = {other.operator for other in path[i + 1 :] if other.column == own.column}
-        if "==" not in later and (own.operator == "!=" or own.operator not in later):
-            yield own
+    for i, condition in enumerate(path):
+        later = {other.operator for other in path[i + 1 :] if other.column == condition.column}
+        if "==" not in later and (condition.operator == "!=" or condition.operator not in later):
+            yield condition
 
 
-def _condition(own: Condition) -> str:
-    if own.value is None:
+def _condition(condition: Condition) -> str:
+    if condition.value is None:
         value = "empty"
+    elif isinstance(condition.value, str):
+        value = quoted(condition.value)
     else:
-        value = quoted(own.value) if isinstance(own.value, str) else f"{own.value:,.10g}"
-    return f"{quoted(own.column)} {OPERATORS[own.operator]} {value}"
+        value = f"{condition.value:,.10g}"
+    return f"{quoted(condition.column)} {OPERATORS[condition.operator]} {value}"
 
 
 def reward(spec: LogSpec) -> str:
     return f"average {quoted(spec.reward)}{' after costs' * any(spec.costs.values())}"
 
 
-def action(job: Policy, label: Label) -> str:
+def action(job: PolicyJob, label: Label) -> str:
     """Name an action. A dose is computed and not typed, so it is rounded."""
     return f"a dose of {number(float(label))}" if job.result.dose_response else quoted(label)
 
 
-def _against_logging(job: Policy) -> str:
+def _against_logging(job: PolicyJob) -> str:
     gain = job.result.gain
     better, worse = ("higher", "lower") if job.spec.direction == "maximize" else ("lower", "higher")
     logged = "the actions that were logged"
@@ -108,13 +110,13 @@ def _against_logging(job: Policy) -> str:
     return f"That is not clearly better than {logged}, with a gain of {interval(gain)}"
 
 
-def _against_fixed(job: Policy) -> str:
+def _against_fixed(job: PolicyJob) -> str:
     result = job.result
-    if len(given := [own.action for own in result.shares if own.share]) == 1:
+    if len(given := [part.action for part in result.shares if part.share]) == 1:
         return f"; the policy simply gives every row {action(job, given[0])}"
     if (best := _best_fixed(result)) is None:
         return ""
-    if all(own.upper < 0 for own in result.regret.references if own.kind == "action"):
+    if all(rival.upper < 0 for rival in result.regret.references if rival.kind == "action"):
         return "; it beats every fixed action that the log can judge"
     if best.estimate > 0:
         return f"; simply giving every row {action(job, best.reference)} looks at least as good"
@@ -122,11 +124,11 @@ def _against_fixed(job: Policy) -> str:
 
 
 def _best_fixed(result: JudgedPolicy) -> Reference | None:
-    fixed = [own for own in result.regret.references if own.kind == "action"]
-    return max(fixed, key=lambda own: own.estimate, default=None)
+    fixed = [rival for rival in result.regret.references if rival.kind == "action"]
+    return max(fixed, key=lambda rival: rival.estimate, default=None)
 
 
-def _caveat(job: Policy) -> str:
+def _caveat(job: PolicyJob) -> str:
     assumed = (
         "the features hold everything that affected both the action and the reward"
         if job.spec.propensity is None

@@ -6,10 +6,10 @@ from app.reports.finished import Finished
 from app.reports.wording import count
 from app.tasks.prediction import PredictionResult, PredictionSpec
 
-Prediction = Finished[PredictionSpec, PredictionResult]
+PredictionJob = Finished[PredictionSpec, PredictionResult]
 
 
-def summary(job: Prediction) -> Iterator[str]:
+def summary(job: PredictionJob) -> Iterator[str]:
     result = job.result
     yield f"Predictions for {count(result.n_rows, 'row')} were saved as a new data set."
     yield "Their accuracy was not measured here: see the report of the job that made the model."
@@ -20,7 +20,7 @@ def summary(job: Prediction) -> Iterator[str]:
         )
 
 
-def figures(job: Prediction) -> Iterator[tuple[str, str]]:
+def figures(job: PredictionJob) -> Iterator[tuple[str, str]]:
     yield "Rows predicted", f"{job.result.n_rows:,}"
     if job.result.n_off_manifold is not None:
         yield "Rows unlike the training rows", f"{job.result.n_off_manifold:,}"

@@ -5,7 +5,7 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from app.reports.findings.supervised import Classification
+from app.reports.findings.supervised import ClassificationJob
 from app.reports.plots import learning
 from app.reports.plots.plot import (
     GREY,
@@ -32,7 +32,7 @@ HEADING_CELLS = 34
 MOST_BINS, ROWS_PER_BIN = 10, 20
 
 
-def plots(job: Classification) -> Iterator[Plot]:
+def plots(job: ClassificationJob) -> Iterator[Plot]:
     yield _confusion(job)
     yield _calibration(job)
     yield from importance(job.result.importance, "Added log loss")
@@ -40,7 +40,7 @@ def plots(job: Classification) -> Iterator[Plot]:
     yield from learning.training_curve(job.result.training_curve, "Log loss")
 
 
-def _confusion(job: Classification) -> Plot:
+def _confusion(job: ClassificationJob) -> Plot:
     labels = job.result.confusion.labels
 
     def draw(axes: Axes) -> None:
@@ -83,12 +83,14 @@ def _confusion(job: Classification) -> Plot:
     return Plot("confusion", "Which labels are mistaken for which", caption, draw)
 
 
-def _counts(job: Classification) -> np.ndarray:
+def _counts(job: ClassificationJob) -> np.ndarray:
     confusion = job.result.confusion
     if job.spec.weight is None:
         return np.array(confusion.counts)
     places = {label: i for i, label in enumerate(confusion.labels)}
-    actual, given = ([places[own] for own in side] for side in job.test_rows(["actual", "label"]).T)
+    actual, given = (
+        [places[label] for label in side] for side in job.test_rows(["actual", "label"]).T
+    )
     counts = np.zeros((len(places), len(places)))
     np.add.at(counts, (actual, given), _weights(job))
     return counts
@@ -107,21 +109,21 @@ def _most_confused(labels: Sequence[Label], counts: np.ndarray) -> tuple[list[st
     return [*(names[i] for i in kept), OTHERS], pooled
 
 
-def _calibration(job: Classification) -> Plot:
+def _calibration(job: ClassificationJob) -> Plot:
     labels = job.result.confusion.labels
     two = len(labels) == 2
 
     def draw(axes: Axes) -> None:
-        chances, happened = _forecasts(job)
-        weights = np.ones(len(chances)) if job.spec.weight is None else _weights(job)
-        n_bins = int(np.clip(len(chances) // ROWS_PER_BIN, 2, MOST_BINS))
-        # Equal chances share a bin, or a table sorted by its label would seem miscalibrated.
-        edges = np.quantile(chances, np.arange(1, n_bins) / n_bins)
-        bins = np.searchsorted(edges, chances)
+        probabilities, happened = _forecasts(job)
+        weights = np.ones(len(probabilities)) if job.spec.weight is None else _weights(job)
+        n_bins = int(np.clip(len(probabilities) // ROWS_PER_BIN, 2, MOST_BINS))
+        # Equal probabilities share a bin, or a table sorted by label would seem miscalibrated.
+        edges = np.quantile(probabilities, np.arange(1, n_bins) / n_bins)
+        bins = np.searchsorted(edges, probabilities)
         said, seen = [], []
         for rows in (bins == i for i in np.unique(bins)):
             average = Averager(weights[rows], np.flatnonzero(rows), job.spec.confidence)
-            said.append(average.mean(chances[rows]))
+            said.append(average.mean(probabilities[rows]))
             seen.append(average.proportion(happened[rows].astype(np.float64)))
         axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
         whiskers(axes, said, seen)
@@ -140,22 +142,22 @@ def _calibration(job: Classification) -> Plot:
     return Plot("calibration", "Can the probabilities be trusted?", caption, draw)
 
 
-def _forecasts(job: Classification) -> tuple[np.ndarray, np.ndarray]:
-    """Return each test row's chance of the second of two labels, or else of its likeliest, and
-    whether it had that label."""
+def _forecasts(job: ClassificationJob) -> tuple[np.ndarray, np.ndarray]:
+    """Return each test row's probability of the second of two labels, or else of its likeliest,
+    and whether it had that label."""
     labels = job.result.confusion.labels
-    chances = job.test_rows([f"probability.{label_text(label)}" for label in labels])
+    probabilities = job.test_rows([f"probability.{label_text(label)}" for label in labels])
     actual = job.test_rows(["actual"])[:, 0]
-    picked = np.ones(len(chances), np.int64) if len(labels) == 2 else chances.argmax(1)
-    return chances[np.arange(len(picked)), picked], actual == np.array(labels, object)[picked]
+    picked = np.ones(len(probabilities), np.int64) if len(labels) == 2 else probabilities.argmax(1)
+    return probabilities[np.arange(len(picked)), picked], actual == np.array(labels, object)[picked]
 
 
-def _weights(job: Classification) -> np.ndarray:
+def _weights(job: ClassificationJob) -> np.ndarray:
     weights = job.test_rows(["weight"])[:, 0]
     return np.asarray(weights / weights.mean())
 
 
-def _weighting(job: Classification) -> str:
+def _weighting(job: ClassificationJob) -> str:
     if job.spec.weight is None:
         return ""
     return f" Rows are weighted by {quoted(job.spec.weight)}, so that the average one counts 1."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from app.reports.findings.construction import Construction
+from app.reports.findings.construction import ConstructionJob
 from app.reports.plots.plot import BLUE, GREY, MOST_POINTS, ORANGE, Axes, Plot, thinned, wrapped
 from app.reports.plots.regression import predicted
 from app.reports.wording import number, quoted
@@ -14,14 +14,14 @@ WORST_ROWS = 50
 """Rows that are shown however many others are not, since the task is about the largest error."""
 
 
-def plots(job: Construction) -> Iterator[Plot]:
+def plots(job: ConstructionJob) -> Iterator[Plot]:
     yield _errors(job)
     if len(job.result.size_curve.points) > 1:
         yield _size(job.result.size_curve)
     yield predicted("predicted", job.spec.target, "", job.test_rows, job.result.n_test)
 
 
-def _errors(job: Construction) -> Plot:
+def _errors(job: ConstructionJob) -> Plot:
     def draw(axes: Axes) -> None:
         actual, value = job.test_rows(["actual", "value"]).T
         errors, epsilon = value - actual, job.spec.epsilon

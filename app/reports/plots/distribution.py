@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from app.reports.findings.distribution import Distribution
+from app.reports.findings.distribution import DistributionJob
 from app.reports.plots import learning
 from app.reports.plots.geometry import principal_plane
 from app.reports.plots.plot import BLUE, MOST_ROWS, ORANGE, Axes, Plot, first_of, paired
@@ -12,7 +12,7 @@ from app.reports.wording import percent, visible
 from lowfold.distribution.fidelity import ColumnDistance, Overlay
 
 
-def plots(job: Distribution) -> Iterator[Plot]:
+def plots(job: DistributionJob) -> Iterator[Plot]:
     result = job.result
     if result.projection:
         yield _overlay(result.projection)
@@ -40,8 +40,8 @@ def _columns(columns: Sequence[ColumnDistance]) -> Plot:
     shown = columns[:MOST_ROWS]
 
     def draw(axes: Axes) -> None:
-        floors, distances = [own.floor for own in shown], [own.distance for own in shown]
-        names = [visible(own.column) for own in shown]
+        floors, distances = [match.floor for match in shown], [match.distance for match in shown]
+        names = [visible(match.column) for match in shown]
         paired(axes, names, ("Generated rows", distances), ("Real rows", floors))
         axes.set_xlabel("Distance from the test rows, from 0 to 1")
 

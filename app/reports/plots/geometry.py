@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from app.reports.findings.geometry import UNITS, Geometry
+from app.reports.findings.geometry import UNITS, GeometryJob
 from app.reports.plots.plot import BLUE, GREY, ORANGE, Axes, Plot, whiskers
 from app.reports.wording import percent
 from app.tasks.geometry import GeometryResult
 
 
-def plots(job: Geometry) -> Iterator[Plot]:
+def plots(job: GeometryJob) -> Iterator[Plot]:
     yield _projection(job.result)
     if len(job.result.by_scale) > 1:
         yield _by_scale(job.result)

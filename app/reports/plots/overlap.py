@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from app.reports.findings.policy import Policy, action
+from app.reports.findings.policy import PolicyJob, action
 from app.reports.plots.plot import (
     BLUE,
     GREY,
@@ -22,15 +22,15 @@ from lowfold.policy.overlap import Balance
 BALANCED = 0.1
 
 
-def plots(job: Policy) -> Iterator[Plot]:
-    yield _chances(job)
+def plots(job: PolicyJob) -> Iterator[Plot]:
+    yield _propensities(job)
     if job.result.overlap.balance:
         yield _balance(job.result.overlap.balance[:MOST_ROWS])
 
 
-def _chances(job: Policy) -> Plot:
+def _propensities(job: PolicyJob) -> Plot:
     actions = job.result.overlap.actions
-    weakest = np.argsort([own.propensity_quantiles[0] for own in actions], kind="stable")
+    weakest = np.argsort([support.propensity_quantiles[0] for support in actions], kind="stable")
     shown = [actions[i] for i in sorted(weakest[:MOST_ROWS])]
 
     def draw(axes: Axes) -> None:
@@ -54,8 +54,8 @@ def _chances(job: Policy) -> Plot:
 
 def _balance(columns: Sequence[Balance]) -> Plot:
     def draw(axes: Axes) -> None:
-        before, after = [own.before for own in columns], [own.after for own in columns]
-        names = [visible(own.column) for own in columns]
+        before, after = [gap.before for gap in columns], [gap.after for gap in columns]
+        names = [visible(gap.column) for gap in columns]
         paired(axes, names, ("As logged", before), ("After weighting", after))
         axes.axvline(BALANCED, linestyle="--", color=GREY, linewidth=1, zorder=1)
         axes.set_xlabel("Largest gap, in standard deviations")

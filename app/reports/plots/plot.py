@@ -89,23 +89,31 @@ def set_height(axes: Axes, inches: float) -> None:
 def whiskers(
     axes: Axes,
     places: Sequence[float],
-    found: Sequence[Interval],
+    intervals: Sequence[Interval],
     *,
     across: bool = False,
     color: str = BLUE,
     **style: Any,
 ) -> None:
     """Mark each estimate, with a bar for its interval if it has one."""
-    estimates = [own.estimate for own in found]
-    lower, upper = np.array([(own.lower, own.upper) for own in found], float).reshape(-1, 2).T
+    estimates = [interval.estimate for interval in intervals]
+    lower, upper = _ends(intervals)
     (axes.hlines if across else axes.vlines)(places, lower, upper, color=color, linewidth=1.5)
     ends = (estimates, places) if across else (places, estimates)
     axes.plot(*ends, color=color, **{"marker": "o", "linestyle": "none", **style})
 
 
-def band(axes: Axes, places: Sequence[float], found: Sequence[Interval], color: str = BLUE) -> None:
-    lower, upper = np.array([(own.lower, own.upper) for own in found], float).T
+def band(
+    axes: Axes, places: Sequence[float], intervals: Sequence[Interval], color: str = BLUE
+) -> None:
+    lower, upper = _ends(intervals)
     axes.fill_between(places, lower, upper, color=color, alpha=0.15, linewidth=0)
+
+
+def _ends(intervals: Sequence[Interval]) -> np.ndarray:
+    """Return the lower ends and the upper, with NaN where there is no interval."""
+    ends = [(interval.lower, interval.upper) for interval in intervals]
+    return np.array(ends, float).reshape(-1, 2).T
 
 
 def percent_ticks(axis: "matplotlib.axis.Axis", top: float = 1) -> None:

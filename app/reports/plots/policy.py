@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.reports.findings.policy import Policy, action, reward
+from app.reports.findings.policy import PolicyJob, action, reward
 from app.reports.plots import learning, overlap
 from app.reports.plots.plot import (
     BLUE,
@@ -27,7 +27,7 @@ from lowfold.policy.report import DosePoint
 MOST_REFERENCES = 5
 
 
-def plots(job: Policy) -> Iterator[Plot]:
+def plots(job: PolicyJob) -> Iterator[Plot]:
     result = job.result
     yield _dose_response(job, result.dose_response) if result.dose_response else _values(job)
     yield _regret(job)
@@ -39,18 +39,18 @@ def plots(job: Policy) -> Iterator[Plot]:
         yield from learning.training_curve(result.training_curve, "Squared error of the reward")
 
 
-def _better(job: Policy) -> str:
+def _better(job: PolicyJob) -> str:
     return f"{'Higher' if job.spec.direction == 'maximize' else 'Lower'} is better."
 
 
-def _values(job: Policy) -> Plot:
+def _values(job: PolicyJob) -> Plot:
     result, sign = job.result, 1 if job.spec.direction == "maximize" else -1
     valued = [
-        (f"Always {quoted(own.action)}", Interval(own.estimate, own.lower, own.upper))
-        for own in result.action_values
-        if own.estimate is not None
+        (f"Always {quoted(fixed.action)}", Interval(fixed.estimate, fixed.lower, fixed.upper))
+        for fixed in result.action_values
+        if fixed.estimate is not None
     ]
-    shown = sorted(valued, key=lambda own: -sign * own[1].estimate)[:MOST_ROWS]
+    shown = sorted(valued, key=lambda named: -sign * named[1].estimate)[:MOST_ROWS]
 
     def draw(axes: Axes) -> None:
         places = named_rows(axes, ["The policy", "The logged actions", *(n for n, _ in shown)])
@@ -67,11 +67,11 @@ def _values(job: Policy) -> Plot:
     return Plot("action_values", "What each action is worth", caption, draw)
 
 
-def _dose_response(job: Policy, doses: Sequence[DosePoint]) -> Plot:
+def _dose_response(job: PolicyJob, doses: Sequence[DosePoint]) -> Plot:
     def draw(axes: Axes) -> None:
-        known = {own.dose: own.value for own in doses if own.value}
+        known = {point.dose: point.value for point in doses if point.value}
         whiskers(axes, list(known), list(known.values()), label="One dose for all", zorder=3)
-        fitted = [own.dose for own in doses], [own.fitted for own in doses]
+        fitted = [point.dose for point in doses], [point.fitted for point in doses]
         axes.plot(*fitted, color=GREY, linewidth=1.2, label="Smoothed")
         axes.axhline(job.result.value.estimate, linestyle="--", color=ORANGE, label="The policy")
         band(axes, [doses[0].start, doses[-1].stop], [job.result.value] * 2, ORANGE)
@@ -85,7 +85,7 @@ def _dose_response(job: Policy, doses: Sequence[DosePoint]) -> Plot:
     return Plot("dose_response", "What each dose is worth", caption, draw)
 
 
-def _regret(job: Policy) -> Plot:
+def _regret(job: PolicyJob) -> Plot:
     regret = job.result.regret
     fixed = sorted((r for r in regret.references if r.kind == "action"), key=lambda r: -r.upper)
     shown = [*(r for r in regret.references if r.kind == "logging"), *fixed[:MOST_REFERENCES]]
@@ -96,14 +96,14 @@ def _regret(job: Policy) -> Plot:
     def draw(axes: Axes) -> None:
         names = [
             "The logged actions"
-            if own.kind == "logging"
-            else f"Always {action(job, own.reference)}"
-            for own in shown
+            if rival.kind == "logging"
+            else f"Always {action(job, rival.reference)}"
+            for rival in shown
         ]
         places = named_rows(axes, [*names, *bounds])
-        ranges = [Interval(own.estimate, own.estimate, own.upper) for own in shown]
+        ranges = [Interval(rival.estimate, rival.estimate, rival.upper) for rival in shown]
         whiskers(axes, places[: len(shown)], ranges, across=True, label="Estimate")
-        uppers = [*(own.upper for own in shown), *bounds.values()]
+        uppers = [*(rival.upper for rival in shown), *bounds.values()]
         axes.plot(uppers, places, "<", color=ORANGE, markersize=7, label="At most")
         axes.axvline(0, color=GREY, linewidth=1, zorder=1)
         axes.set_xlabel(wrapped(f"Its lead over the policy, in {quoted(job.spec.reward)}"))
@@ -116,11 +116,11 @@ def _regret(job: Policy) -> Plot:
     return Plot("regret", "What the policy may be missing (regret)", caption, draw)
 
 
-def _qini(job: Policy, points: Sequence[QiniPoint]) -> Plot:
+def _qini(job: PolicyJob, points: Sequence[QiniPoint]) -> Plot:
     def draw(axes: Axes) -> None:
-        shares = [own.share for own in points]
-        band(axes, shares, [Interval(own.gain, own.lower, own.upper) for own in points])
-        axes.plot(shares, [own.gain for own in points], color=BLUE, label="Best rows first")
+        shares = [point.share for point in points]
+        band(axes, shares, [Interval(point.gain, point.lower, point.upper) for point in points])
+        axes.plot(shares, [point.gain for point in points], color=BLUE, label="Best rows first")
         axes.plot([0, 1], [0, points[-1].gain], "--", color=GREY, label="Rows at random")
         percent_ticks(axes.xaxis)
         axes.set_xlabel("Rows given another action")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.reports.findings.supervised import MOST_TARGETS, Regression
+from app.reports.findings.supervised import MOST_TARGETS, RegressionJob
 from app.reports.finished import TestRows
 from app.reports.plots import learning
 from app.reports.plots.plot import (
@@ -21,7 +21,7 @@ from app.reports.wording import quoted, visible
 from lowfold.supervised.importance import Importance
 
 
-def plots(job: Regression) -> Iterator[Plot]:
+def plots(job: RegressionJob) -> Iterator[Plot]:
     result = job.result
     for i, target in enumerate(list(result.by_target or [str(job.spec.target)])[:MOST_TARGETS]):
         name = f"predicted_{i + 1}" if i else "predicted"
@@ -55,8 +55,8 @@ def importance(columns: Sequence[Importance], loss: str) -> Iterator[Plot]:
     shown = columns[:MOST_ROWS]
 
     def draw(axes: Axes) -> None:
-        places = named_rows(axes, [visible(own.column) for own in shown])
-        axes.barh(places, [own.importance for own in shown], height=0.7, color=BLUE)
+        places = named_rows(axes, [visible(feature.column) for feature in shown])
+        axes.barh(places, [feature.importance for feature in shown], height=0.7, color=BLUE)
         axes.set_xlabel(loss)
 
     if shown:

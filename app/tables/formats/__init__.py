@@ -5,25 +5,25 @@ from pathlib import Path
 
 from app.tables.assembly import Wanted, assemble
 from app.tables.cells import Reading
-from app.tables.formats.binary import find_in_npy, find_in_parquet
-from app.tables.formats.delimited import find_in_delimited
-from app.tables.formats.json_text import find_in_json
-from app.tables.formats.source import PIECE_BYTES, Source
-from app.tables.formats.text import Text
-from app.tables.formats.workbook import find_in_workbook
+from app.tables.formats.binary import parse_npy, parse_parquet
+from app.tables.formats.delimited import parse_delimited
+from app.tables.formats.json_text import parse_json
+from app.tables.formats.source import PIECE_BYTES, SourceFile
+from app.tables.formats.text import TextFile
+from app.tables.formats.workbook import parse_workbook
 from app.tables.limits import Limits
-from app.tables.options import Format, ReadOptions
+from app.tables.options import FileFormat, ReadOptions
 from app.tables.table import Table
 from lowfold.errors import InvalidInput
 
 HEAD_BYTES = 4096
 
-_SIGNATURES: dict[Format, bytes] = {
+_SIGNATURES: dict[FileFormat, bytes] = {
     "parquet": rb"PAR1(?:\x15|\Z)",
     "xlsx": rb"PK\x03\x04",
     "npy": rb"\x93NUMPY",
 }
-_BINARY_PARSERS = {"parquet": find_in_parquet, "xlsx": find_in_workbook, "npy": find_in_npy}
+_BINARY_PARSERS = {"parquet": parse_parquet, "xlsx": parse_workbook, "npy": parse_npy}
 _NOT_TABLES = {
     "a PDF": rb"%PDF-",
     "a Python pickle, which is never loaded": rb"\x80[\x02-\x05]|\([dl]p0\n",
@@ -50,7 +50,7 @@ def parse_file(
     """Read a file in this process. `scratch` is a folder for its unpacked copies."""
     limits.check_bytes(path.stat().st_size)
     reading = Reading(options, offers_missing=True, offers_types=wanted.expect is None)
-    source = Source(path, scratch, reading, limits, wanted)
+    source = SourceFile(path, scratch, reading, limits, wanted)
 
     with source.open() as file:
         head = file.read(HEAD_BYTES)
@@ -69,15 +69,15 @@ def parse_file(
         source.path = _unpacked(source) if source.is_packed else path
         return assemble(_BINARY_PARSERS[binary](source), wanted, reading, limits)
 
-    text = Text(source)
+    text = TextFile(source)
     if options.format:
         is_json = options.format in ("json", "jsonl")
     else:
         name = (filename or "").lower().removesuffix(".gz")
         named_json = name.endswith((".json", ".jsonl", ".ndjson"))
         is_json = named_json or bool(_JSON_START.match(next(text.pieces(), b"")))
-    found = find_in_json(text, source) if is_json else find_in_delimited(text, source)
-    return assemble(found, wanted, reading, limits)
+    parsed = parse_json(text, source) if is_json else parse_delimited(text, source)
+    return assemble(parsed, wanted, reading, limits)
 
 
 def _refuse_other_files(head: bytes) -> None:
@@ -89,7 +89,7 @@ def _refuse_other_files(head: bytes) -> None:
             )
 
 
-def _unpacked(source: Source) -> Path:
+def _unpacked(source: SourceFile) -> Path:
     copy = source.scratch / "unpacked"
     with source.open() as file, copy.open("wb") as output:
         while piece := file.read(PIECE_BYTES):

@@ -5,12 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from app.tables.assembly import Found, index_columns, name_columns
-from app.tables.formats.source import Source, damaged
+from app.tables.assembly import ParsedColumns, index_columns, name_columns
+from app.tables.formats.source import SourceFile, damaged
 from lowfold.errors import InvalidInput
 
 
-def find_in_parquet(source: Source) -> Found:
+def parse_parquet(source: SourceFile) -> ParsedColumns:
     try:
         with pa.OSFile(str(source.path)) as handle:
             file = pq.ParquetFile(handle, pre_buffer=False)
@@ -26,10 +26,12 @@ def find_in_parquet(source: Source) -> Found:
         raise damaged("Parquet") from None
     if any(len(cells) != file.metadata.num_rows for cells in arrays.values()):
         raise damaged("Parquet")
-    return Found(names, arrays, file.metadata.num_rows, "columns", index_columns(header, names))
+    return ParsedColumns(
+        names, arrays, file.metadata.num_rows, "columns", index_columns(header, names)
+    )
 
 
-def _check_parquet_size(metadata: pq.FileMetaData, source: Source) -> None:
+def _check_parquet_size(metadata: pq.FileMetaData, source: SourceFile) -> None:
     source.limits.check_rows(metadata.num_rows)
     source.limits.check_shape(metadata.num_rows, metadata.num_columns)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
@@ -39,7 +41,9 @@ def _check_parquet_size(metadata: pq.FileMetaData, source: Source) -> None:
     source.limits.check_shape(metadata.num_rows * (metadata.num_columns - len(lists)) + in_lists, 1)
 
 
-def _check_repeated_text(handle: pa.NativeFile, metadata: pq.FileMetaData, source: Source) -> None:
+def _check_repeated_text(
+    handle: pa.NativeFile, metadata: pq.FileMetaData, source: SourceFile
+) -> None:
     """Count text as it will be held: a file stores a value once, however many rows repeat it."""
     leaves = [metadata.schema[index] for index in range(metadata.num_columns)]
     n_bytes = metadata.num_rows * sum(max(leaf.length or 0, 0) for leaf in leaves)
@@ -57,7 +61,7 @@ def _check_repeated_text(handle: pa.NativeFile, metadata: pq.FileMetaData, sourc
             source.limits.check_bytes(n_bytes)
 
 
-def find_in_npy(source: Source) -> Found:
+def parse_npy(source: SourceFile) -> ParsedColumns:
     try:
         array = np.load(source.path, mmap_mode="r", allow_pickle=False)
     except MemoryError:
@@ -82,7 +86,7 @@ def find_in_npy(source: Source) -> Found:
                 arrays[name] = pa.array(np.array(column, dtype=column.dtype.newbyteorder("=")))
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError, UnicodeError):
                 raise _not_a_table(f"holds values of the type {column.dtype.name}") from None
-    return Found(names, arrays, len(array), "columns")
+    return ParsedColumns(names, arrays, len(array), "columns")
 
 
 def _not_a_table(what: str) -> InvalidInput:

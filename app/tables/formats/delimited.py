@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from app.tables.assembly import Found, no_rows
+from app.tables.assembly import ParsedColumns, no_rows
 from app.tables.formats.dialect import Head, read_head, with_short_lines
 from app.tables.formats.grid import (
     found_in_grid,
@@ -21,13 +21,13 @@ from app.tables.formats.grid import (
     without_blank_rows,
 )
 from app.tables.formats.layout import Layout, extent, find_layout
-from app.tables.formats.source import Source
-from app.tables.formats.text import Text
+from app.tables.formats.source import SourceFile
+from app.tables.formats.text import TextFile
 from app.tables.native import in_one_piece
 from app.tables.numbers import plain_numbers
 from lowfold.errors import InvalidInput, Notice, quoted
 
-SLAB_BYTES = 128 << 20
+CHUNK_BYTES = 128 << 20
 """How much text is held before its numbers are converted. More is faster on wide tables."""
 LEAST_BLOCK_BYTES = 1 << 20
 MOST_BLOCK_BYTES = 16 << 20
@@ -48,7 +48,7 @@ class _Body:
     block_bytes: int
 
 
-def find_in_delimited(text: Text, source: Source) -> Found:
+def parse_delimited(text: TextFile, source: SourceFile) -> ParsedColumns:
     head = read_head(text, source)
     source.limits.check_shape(1, max(map(extent, head.rows), default=0))
     source.reading.doubt_points = head.delimiter == ";"
@@ -74,7 +74,7 @@ def find_in_delimited(text: Text, source: Source) -> Found:
     return found_in_grid(layout, header, names, arrays, n_rows, source)
 
 
-def _count_cells(pieces: Iterable[bytes], body: _Body, spaced: bool, source: Source) -> None:
+def _count_cells(pieces: Iterable[bytes], body: _Body, spaced: bool, source: SourceFile) -> None:
     """Refuse far too many cells from a count of their ends, at a small part of parsing's cost."""
     ends, n_cells, in_quotes = b"\n" if spaced else b"\n" + body.delimiter.encode(), 0, False
     others, to_skip = bytes(set(range(256)) - set(b'"' + ends)), body.bytes_before
@@ -92,7 +92,7 @@ def _count_cells(pieces: Iterable[bytes], body: _Body, spaced: bool, source: Sou
             source.limits.check_shape(n_cells, 1)
 
 
-def _settle_width(head: Head, layout: Layout, source: Source) -> tuple[Layout, int]:
+def _settle_width(head: Head, layout: Layout, source: SourceFile) -> tuple[Layout, int]:
     """Return how many cells a row should have."""
     rows = [row for row in head.rows[layout.first_data_row :] if any(row)]
     usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
@@ -114,7 +114,7 @@ def _settle_width(head: Head, layout: Layout, source: Source) -> tuple[Layout, i
 
 
 def _read_columns(
-    body: _Body, names: list[str], source: Source
+    body: _Body, names: list[str], source: SourceFile
 ) -> tuple[dict[str, pa.ChunkedArray], int]:
     """Return the wanted columns, as float64 where all cells are plain numbers and else as text."""
     wanted, types = source.wanted, source.reading.options.column_types
@@ -123,11 +123,11 @@ def _read_columns(
     plain = {name for name in positions if kinds.get(name, "number") in ("number", "integer")}
     pieces: dict[str, list[pa.Array]] = {name: [] for name in positions}
     misjudged, n_rows = set(), 0
-    for slab in _slabs(body, source):
+    for chunk in _chunks(body, source):
         for name, index in positions.items():
             if name in misjudged:
                 continue
-            cells = in_one_piece(slab.column(index))
+            cells = in_one_piece(chunk.column(index))
             values = plain_numbers(cells, source.reading) if name in plain else None
             if name in plain and values is None:
                 plain.remove(name)
@@ -136,18 +136,18 @@ def _read_columns(
                     pieces[name].clear()
                     continue
             pieces[name].append(cells if values is None else values)
-        n_rows += slab.num_rows
+        n_rows += chunk.num_rows
         source.limits.check_rows(n_rows)
     if not n_rows:
         raise no_rows()
     if misjudged:  # Their earlier text is gone, so it is read again.
-        for slab in _slabs(body, source):
+        for chunk in _chunks(body, source):
             for name in misjudged:
-                pieces[name].append(in_one_piece(slab.column(positions[name])))
+                pieces[name].append(in_one_piece(chunk.column(positions[name])))
     return {name: pa.chunked_array(parts) for name, parts in pieces.items()}, n_rows
 
 
-def _slabs(body: _Body, source: Source) -> Iterator[pa.Table]:
+def _chunks(body: _Body, source: SourceFile) -> Iterator[pa.Table]:
     """Yield the rows as tables of text, without the blank ones."""
     labels = [str(index) for index in range(body.width)]
     file = pa.OSFile(str(body.path))
@@ -169,14 +169,14 @@ def _slabs(body: _Body, source: Source) -> Iterator[pa.Table]:
         n_rows += batch.num_rows
         source.limits.check_shape(n_rows, body.width)
         batches.append(batch)
-        if len(batches) * body.block_bytes >= SLAB_BYTES:
+        if len(batches) * body.block_bytes >= CHUNK_BYTES:
             yield without_blank_rows(pa.Table.from_batches(batches))
             batches = []
     if batches:
         yield without_blank_rows(pa.Table.from_batches(batches))
 
 
-def _evened(body: _Body, least: int, source: Source) -> _Body:
+def _evened(body: _Body, least: int, source: SourceFile) -> _Body:
     """Copy the rows without blank lines or spare separators. Refuse a row that is ragged."""
     copy, n_rows, longest = source.scratch / "evened", 0, 0
     with (

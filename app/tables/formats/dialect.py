@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from app.tables.formats.layout import SAMPLE_ROWS
-from app.tables.formats.source import Source
-from app.tables.formats.text import Text
+from app.tables.formats.source import SourceFile
+from app.tables.formats.text import TextFile
 from app.tables.numbers import looks_like_number
 from lowfold.errors import TooLarge
 
@@ -52,7 +52,7 @@ def with_short_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield piece
 
 
-def read_head(text: Text, source: Source) -> Head:
+def read_head(text: TextFile, source: SourceFile) -> Head:
     options = source.reading.options
     unread = with_short_lines(text.lines(LONGEST_LINE + 1))
     n_lines = options.skip_rows or 0

@@ -6,9 +6,9 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.tables.assembly import Found, index_columns, name_columns
+from app.tables.assembly import ParsedColumns, index_columns, name_columns
 from app.tables.formats.layout import Layout
-from app.tables.formats.source import Source
+from app.tables.formats.source import SourceFile
 from app.tables.native import in_one_piece
 from app.tables.numbers import plain_numbers
 from lowfold.errors import Notice, quoted
@@ -25,13 +25,13 @@ def without_blank_rows(text: pa.Table) -> pa.Table:
     return text.filter(pc.invert(blank))
 
 
-def header_names(layout: Layout, width: int, source: Source) -> tuple[list[str], list[str]]:
+def header_names(layout: Layout, width: int, source: SourceFile) -> tuple[list[str], list[str]]:
     """Return the header as written and the columns' names, both `width` long."""
     header = ((layout.header or []) + [""] * width)[:width]
     return header, name_columns(header, source.reading)
 
 
-def positions_to_read(names: list[str], source: Source) -> dict[str, int]:
+def positions_to_read(names: list[str], source: SourceFile) -> dict[str, int]:
     """Return the wanted columns, and the first, which holds the label of any row of totals."""
     return {name: i for i, name in enumerate(names) if i == 0 or source.wanted.includes(name)}
 
@@ -42,8 +42,8 @@ def found_in_grid(
     names: list[str],
     arrays: dict[str, pa.ChunkedArray],
     n_rows: int,
-    source: Source,
-) -> Found:
+    source: SourceFile,
+) -> ParsedColumns:
     """Return the columns, less the margins: those with neither a name nor a cell."""
     for written, name in reversed(list(zip(header, names, strict=True))):
         if not written and name not in source.wanted.names and _is_empty(arrays.get(name)):
@@ -53,10 +53,10 @@ def found_in_grid(
     if _ends_with_totals(arrays, n_rows, source):
         arrays, n_rows = {name: cells[:-1] for name, cells in arrays.items()}, n_rows - 1
     unnamed = set() if layout.header is None else index_columns(header, names)
-    return Found(names, arrays, n_rows, "nothing", unnamed)
+    return ParsedColumns(names, arrays, n_rows, "nothing", unnamed)
 
 
-def _ends_with_totals(arrays: dict[str, pa.ChunkedArray], n_rows: int, source: Source) -> bool:
+def _ends_with_totals(arrays: dict[str, pa.ChunkedArray], n_rows: int, source: SourceFile) -> bool:
     """Whether the last row is labelled as a total, and is the sum of the others."""
     label = next((cells[-1].as_py() for cells in arrays.values()), None) if n_rows > 2 else None
     if not isinstance(label, str) or not re.fullmatch(r"(?i)\s*(grand )?(totals?|sum):?\s*", label):

@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from app.tables.assembly import Found
-from app.tables.formats.source import Source
-from app.tables.formats.text import Text
+from app.tables.assembly import ParsedColumns
+from app.tables.formats.source import SourceFile
+from app.tables.formats.text import TextFile
 from app.tables.json_shape import check_json
-from app.tables.records import find_in_rows, keys_of
+from app.tables.records import keys_of, parse_rows
 from lowfold.errors import InvalidInput, quoted
 
 _SPACE = re.compile(r"\s*")
 
 
-def find_in_json(text: Text, source: Source) -> Found:
+def parse_json(text: TextFile, source: SourceFile) -> ParsedColumns:
     """Read a list of objects, an object that holds one such list, or objects one after another."""
     check_json(_held_pieces(text, source), source.limits)
     rows: list[Any] = []
@@ -36,10 +36,10 @@ def find_in_json(text: Text, source: Source) -> Found:
     if len(rows) == 1 and source.reading.options.format != "jsonl":
         rows = _rows_of(rows[0], source)
     keys = keys_of(rows, source.limits)
-    return find_in_rows(rows, list(keys), source.wanted, source.reading)
+    return parse_rows(rows, list(keys), source.wanted, source.reading)
 
 
-def _held_pieces(text: Text, source: Source) -> Iterator[bytes]:
+def _held_pieces(text: TextFile, source: SourceFile) -> Iterator[bytes]:
     n_bytes = 0
     for piece in text.saved_pieces():
         n_bytes += len(piece)
@@ -66,7 +66,7 @@ def _values(text: str) -> Iterator[Any]:
         yield value
 
 
-def _rows_of(document: Any, source: Source) -> list[Any]:
+def _rows_of(document: Any, source: SourceFile) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     lists = [value for value in document.values() if isinstance(value, list)]

@@ -8,12 +8,12 @@ from itertools import islice, pairwise
 
 from app.tables.assembly import no_rows
 from app.tables.dates import looks_like_date
-from app.tables.formats.source import Source
+from app.tables.formats.source import SourceFile
 from app.tables.numbers import looks_like_number, usual_decimal
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.spelling import MISSING_WORDS
 
-Grid = Sequence[Sequence[str]]
+CellRows = Sequence[Sequence[str]]
 
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 10_000
@@ -34,7 +34,7 @@ def extent(row: Sequence[str]) -> int:
     return next((index + 1 for index in reversed(range(len(row))) if row[index].strip()), 0)
 
 
-def find_layout(grid: Grid, source: Source) -> Layout:
+def find_layout(grid: CellRows, source: SourceFile) -> Layout:
     """Find the header among a file's first rows, whose cells are trimmed."""
     reading, options = source.reading, source.reading.options
     filled = [index for index, row in enumerate(grid) if any(row)]
@@ -69,7 +69,7 @@ def _is_rule(row: Sequence[str], header: Sequence[str]) -> bool:
     return len(cells) >= min(sum(map(bool, header)), 2) or "-+-" in cells[0]
 
 
-def _count_titles(grid: Grid, filled: list[int], source: Source) -> int:
+def _count_titles(grid: CellRows, filled: list[int], source: SourceFile) -> int:
     """Count the rows of text that come before the first row as wide as the table."""
     extents = [extent(grid[index]) for index in filled]
     counts = Counter(extents[len(extents) // 2 :])
@@ -107,7 +107,7 @@ def _all_words(row: Sequence[str]) -> bool:
     return not any(map(_is_value, row))
 
 
-def _has_header(first: Sequence[str], body: Grid, source: Source) -> bool:
+def _has_header(first: Sequence[str], body: CellRows, source: SourceFile) -> bool:
     if any(cell in source.wanted.names for cell in first):
         return True
     if not body:

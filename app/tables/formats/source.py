@@ -17,7 +17,7 @@ PIECE_BYTES = 1 << 20
 
 
 @dataclass
-class Source:
+class SourceFile:
     path: Path
     scratch: Path
     """A folder that is removed once the file is read."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from app.tables.formats.source import PIECE_BYTES, Source
+from app.tables.formats.source import PIECE_BYTES, SourceFile
 from lowfold.errors import InvalidInput
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -16,14 +16,14 @@ SAMPLE_BYTES = 8 << 20
 """How much of a file its encoding is judged by."""
 
 
-class Text:
+class TextFile:
     """A file as valid UTF-8 with no byte-order mark, unpacked and decoded as it is read.
 
     A parser measures the pieces as they are saved, and so stops a gzip bomb at the first limit
     that it passes.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         with source.open() as file:
             sample = file.read(SAMPLE_BYTES)
         source.limits.check_bytes(len(sample))

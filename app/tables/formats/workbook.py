@@ -6,7 +6,7 @@ import fastexcel
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.tables.assembly import Found, no_rows
+from app.tables.assembly import ParsedColumns, no_rows
 from app.tables.cells import blank_out, matches
 from app.tables.conversion import as_text
 from app.tables.formats.grid import (
@@ -16,12 +16,12 @@ from app.tables.formats.grid import (
     without_blank_rows,
 )
 from app.tables.formats.layout import SAMPLE_ROWS, find_layout
-from app.tables.formats.source import Source, damaged
+from app.tables.formats.source import SourceFile, damaged
 from app.tables.numbers import usual_decimal
 from lowfold.errors import InvalidInput, Notice, listed, quoted
 
 
-def find_in_workbook(source: Source) -> Found:
+def parse_workbook(source: SourceFile) -> ParsedColumns:
     try:
         _check_archive(source)
         book = fastexcel.read_excel(source.path.read_bytes())
@@ -38,7 +38,7 @@ def find_in_workbook(source: Source) -> Found:
     return found_in_grid(layout, header, names, arrays, body.num_rows, source)
 
 
-def _check_archive(source: Source) -> None:
+def _check_archive(source: SourceFile) -> None:
     with zipfile.ZipFile(source.path) as archive:
         n_bytes = sum(member.file_size for member in archive.infolist())
         source.limits.check_bytes(n_bytes)
@@ -51,7 +51,7 @@ def _check_archive(source: Source) -> None:
             )
 
 
-def _choose_sheet(book: fastexcel.ExcelReader, source: Source) -> str:
+def _choose_sheet(book: fastexcel.ExcelReader, source: SourceFile) -> str:
     names, asked = book.sheet_names, source.reading.options.sheet
     if asked is not None:
         choices = {str(n): name for n, name in enumerate(names, 1)} | {name: name for name in names}
@@ -87,7 +87,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: Source) -> str:
     return tables[0]
 
 
-def _text_of(book: fastexcel.ExcelReader, name: str, source: Source) -> pa.Table:
+def _text_of(book: fastexcel.ExcelReader, name: str, source: SourceFile) -> pa.Table:
     """Return a sheet as text, so that it is typed by the same rules as CSV."""
     reading = source.reading
     start = None if reading.options.skip_rows is None else 0
@@ -101,15 +101,16 @@ def _text_of(book: fastexcel.ExcelReader, name: str, source: Source) -> pa.Table
     if reading.decimal == "," or any(matches(c, r".*[0-9],[0-9].*").true_count for c in columns):
         # Only numbers that were typed as text follow a convention. The sheet's own are the cells
         # that it can give as booleans, and they are rewritten to match.
-        own = [cells.is_valid() for cells in load("boolean")]
+        native = [cells.is_valid() for cells in load("boolean")]
         typed = (
-            blank_out(cells, mask)[:SAMPLE_ROWS] for cells, mask in zip(columns, own, strict=True)
+            blank_out(cells, mask)[:SAMPLE_ROWS]
+            for cells, mask in zip(columns, native, strict=True)
         )
         reading.usual_decimal = usual_decimal(t for c in typed for t in c.drop_null().to_pylist())
         if reading.decimal == ",":
             columns = [
                 pc.if_else(mask, pc.replace_substring(cells, ".", ","), cells)
-                for cells, mask in zip(columns, own, strict=True)
+                for cells, mask in zip(columns, native, strict=True)
             ]
     return pa.table(columns, names=[str(index) for index in range(len(columns))])
 
