@@ -7,7 +7,7 @@ as 1.234,5 or 01/02/2024, is refused and never guessed.
 import re
 import unicodedata
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -19,6 +19,7 @@ from lowfold.serving.card import ColumnType
 from lowfold.spelling import BOOLEANS, MISSING_WORDS, STRICT_BOOLEANS, number_text
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII)
+_DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+", re.ASCII)
 _ISO_DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d.*)?", re.ASCII)
 
 
@@ -64,15 +65,17 @@ def _text(name: str, cell: object) -> str:
             return number_text(float(cell))
         case timedelta() | np.timedelta64():
             return number_text(pd.Timedelta(cell).total_seconds())
-        case int() | np.integer() | time():
-            return str(cell)
+        case bytes():
+            return cell.decode(errors="backslashreplace").strip()
         case date() | np.datetime64():
             moment = pd.Timestamp(cell)
             return str(moment.tz_convert(None) if moment.tz else moment).removesuffix(" 00:00:00")
+        case _ if not pd.api.types.is_list_like(cell):
+            return str(cell)
     raise InvalidInput(
         "unsupported_column",
         f"Column {quoted(name)} holds values of the type {quoted(type(cell).__name__)}. A cell "
-        "can be a number, text, a boolean or a date. Convert the column with `astype`.",
+        "can be a number, text, a boolean or a date. Flatten the column.",
     )
 
 
@@ -96,6 +99,11 @@ def _moment(text: str) -> datetime:
 
 
 def _level(text: str) -> str:
+    """Spell each level one way: 1.0 is 1 and TRUE is true, but 007 is not 7."""
+    if text.lower() in STRICT_BOOLEANS:
+        return text.lower()
+    if _DECIMAL.fullmatch(text):
+        return text.rstrip("0").rstrip(".")
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\r\n", "\n")
 
 

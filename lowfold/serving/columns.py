@@ -15,30 +15,40 @@ _POSITION = re.compile(r"(.+)\[[0-9]+\]")
 
 
 def read_columns(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
-    """Return these columns alone, with the rows numbered from zero. `frame` is not changed."""
+    """Return these columns alone, typed, with the rows numbered from zero."""
+    return type_columns(find_columns(frame, [column.name for column in columns]), columns)
+
+
+def find_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Return the named columns with their cells as they are, and the rows numbered from zero."""
     if not isinstance(frame, pd.DataFrame):
         raise InvalidInput(
             "not_a_frame",
             f"The rows are of the type {quoted(type(frame).__name__)}, and columns are matched by "
-            f"name. Pass a pandas DataFrame with {listed(column.name for column in columns)}.",
+            f"name. Pass a pandas DataFrame with {listed(names)}.",
         )
-    kinds = {column.name: column.type for column in columns}
-    names = [name if name in kinds else tidy_name(name) for name in map(str, frame.columns)]
-    frame = frame.set_axis(names, axis="columns").reset_index(drop=True)
-    absent = kinds.keys() - names
-    lists = {match[1] for match in map(_POSITION.fullmatch, absent) if match}.intersection(names)
-    if repeated := [n for n in frame.columns[frame.columns.duplicated()] if n in {*kinds, *lists}]:
+    wanted = set(names)
+    given = [name if name in wanted else tidy_name(name) for name in map(str, frame.columns)]
+    frame = frame.set_axis(given, axis="columns").reset_index(drop=True)
+    absent = wanted.difference(given)
+    lists = {match[1] for match in map(_POSITION.fullmatch, absent) if match}.intersection(given)
+    if repeated := (wanted | lists).intersection(frame.columns[frame.columns.duplicated()]):
         raise InvalidInput(
-            "repeated_name", f"More than one column is named {listed(repeated)}. Keep one of each."
+            "repeated_name",
+            f"More than one column is named {listed(sorted(repeated))}. Keep one of each.",
         )
     if lists:
         frame = pd.concat([frame, *(_spread(name, frame[name], absent) for name in lists)], axis=1)
-    _require(frame, kinds)
-    frame = frame[list(kinds)]
+    _require(frame, names)
+    return frame[list(names)]
+
+
+def type_columns(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
+    """Give what `find_columns` returned the columns' types."""
     converted = {
-        name: read_cells(name, frame[name], kind)
-        for (name, kind), dtype in zip(kinds.items(), frame.dtypes, strict=True)
-        if not is_ready(dtype, kind)
+        column.name: read_cells(column.name, frame[column.name], column.type)
+        for column, dtype in zip(columns, frame.dtypes, strict=True)
+        if not is_ready(dtype, column.type)
     }
     if not converted:
         return frame
@@ -67,8 +77,8 @@ def _spread(name: str, cells: pd.Series, wanted: Collection[str]) -> pd.DataFram
 
 
 def _require(frame: pd.DataFrame, names: Collection[str]) -> None:
-    present = {name.casefold(): name for name in frame.columns}
     if absent := [name for name in names if name not in frame.columns]:
+        present = {name.casefold(): name for name in frame.columns}
         near = [present[name.casefold()] for name in absent if name.casefold() in present]
         hint = f" Names must match exactly, and it has {listed(near)}." if near else ""
         raise InvalidInput(

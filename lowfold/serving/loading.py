@@ -13,9 +13,11 @@ import torch
 
 from lowfold.construction.model import AccuracyEvaluation
 from lowfold.errors import InvalidInput, ModelFileError, listed, quoted, warn
+from lowfold.preprocessing.categories import Category
 from lowfold.serving.card import ModelColumn, SavedModel
-from lowfold.serving.columns import read_columns
+from lowfold.serving.columns import find_columns, type_columns
 from lowfold.serving.file import read_model, write_model
+from lowfold.serving.lost_levels import check_levels
 from lowfold.serving.served import serve
 from lowfold.supervised.model import SupervisedEvaluation
 
@@ -101,7 +103,16 @@ class LoadedModel:
 
     def _read(self, frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
         self.card.require_predictor()
-        return read_columns(frame, columns)
+        given = find_columns(frame, [column.name for column in columns])
+        rows = type_columns(given, columns)
+        labels = tuple(label for label in self.card.labels or () if isinstance(label, str))
+        classes = [
+            Category(target.name, labels, len(labels), has_empty=False)
+            for target in self.card.targets
+            if labels and target.name in given
+        ]
+        warn(check_levels(given, [*self.served.model.encoder.categories, *classes]), stacklevel=3)
+        return rows
 
 
 def open_model(saved: SavedModel) -> LoadedModel:
