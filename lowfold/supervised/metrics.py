@@ -28,7 +28,7 @@ class ClassificationMetrics:
     """How often the label is right, and how good the probabilities are."""
 
     accuracy: Interval
-    """The share of rows given their classes label."""
+    """The share of rows given their own label."""
     balanced_accuracy: Interval
     """Accuracy with every class counting equally."""
     log_loss: Interval
