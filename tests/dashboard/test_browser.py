@@ -61,7 +61,7 @@ def test_a_file_with_hostile_names_becomes_a_report_and_predictions(tab, client)
     assert tab.fits_the_screen()
     assert MATH in tab.download("Download the report").read_text()
     weights = client.get(f"/v1/models/{job['model_id']}/weights").content
-    assert tab.download("Weights as safetensors").read_bytes() == weights
+    assert tab.download("Model as safetensors").read_bytes() == weights
     assert b"lowfold" in tab.download("Model as ONNX").read_bytes().lower()
 
     tab.click("Predict new rows")

@@ -5,6 +5,7 @@ with `LOWFOLD_URL` and `LOWFOLD_API_KEY` set, in a folder that holds `spectra.cs
 the target `fat`) and `new.csv` (channels only).
 """
 
+import html
 import io
 import json
 import os
@@ -98,6 +99,13 @@ def test_the_supervised_example_learns_and_predicts(reader):
     assert reader.job("supervised", "prediction")["result"]["n_rows"] == 1000
     assert "target,value,lower,upper" in reader.follow("supervised").replace('"', "")
     assert "probability.1" in reader.follow("supervised")
+
+
+def test_the_reports_example_prints_a_summary_and_saves_the_page(reader):
+    job = reader.job("supervised", "regression")
+    summary = json.loads(reader.follow("reports"))
+    page = (reader.folder / f"regression-{job['id']}.html").read_text()
+    assert " ".join(summary) in html.unescape(page)
 
 
 def test_the_geometry_example_finds_a_curved_surface(reader):

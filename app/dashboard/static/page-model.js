@@ -15,7 +15,7 @@ export function modelDownloaders(model, state) {
   const name = stem(modelName(model));
   return [
     downloader("Model as ONNX", `${name}.onnx`, at`models/${model.id}/onnx`, { state }),
-    downloader("Weights as safetensors", `${name}.safetensors`, at`models/${model.id}/weights`, {
+    downloader("Model as safetensors", `${name}.safetensors`, at`models/${model.id}/weights`, {
       state,
     }),
   ];

@@ -15,7 +15,7 @@ import pyarrow.csv
 from app.tables.assembly import ParsedColumns, no_rows
 from app.tables.formats.dialect import Head, read_head, with_short_lines
 from app.tables.formats.grid import (
-    found_in_grid,
+    columns_of_grid,
     header_names,
     positions_to_read,
     without_blank_rows,
@@ -71,7 +71,7 @@ def parse_delimited(text: TextFile, source: SourceFile) -> ParsedColumns:
     arrays, n_rows = columns or _read_columns(_evened(body, least, source), names, source)
     if any(_spans_lines(cells) for cells in arrays.values()):
         _check_quotes(body)
-    return found_in_grid(layout, header, names, arrays, n_rows, source)
+    return columns_of_grid(layout, header, names, arrays, n_rows, source)
 
 
 def _count_cells(pieces: Iterable[bytes], body: _Body, spaced: bool, source: SourceFile) -> None:

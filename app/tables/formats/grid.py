@@ -36,7 +36,7 @@ def positions_to_read(names: list[str], source: SourceFile) -> dict[str, int]:
     return {name: i for i, name in enumerate(names) if i == 0 or source.wanted.includes(name)}
 
 
-def found_in_grid(
+def columns_of_grid(
     layout: Layout,
     header: list[str],
     names: list[str],

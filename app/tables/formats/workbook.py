@@ -10,7 +10,7 @@ from app.tables.assembly import ParsedColumns, no_rows
 from app.tables.cells import blank_out, matches
 from app.tables.conversion import as_text
 from app.tables.formats.grid import (
-    found_in_grid,
+    columns_of_grid,
     header_names,
     positions_to_read,
     without_blank_rows,
@@ -35,7 +35,7 @@ def parse_workbook(source: SourceFile) -> ParsedColumns:
     body = without_blank_rows(text.slice(layout.first_data_row))
     header, names = header_names(layout, body.num_columns, source)
     arrays = {name: body.column(i) for name, i in positions_to_read(names, source).items()}
-    return found_in_grid(layout, header, names, arrays, body.num_rows, source)
+    return columns_of_grid(layout, header, names, arrays, body.num_rows, source)
 
 
 def _check_archive(source: SourceFile) -> None:
