@@ -27,6 +27,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from lowfold.client import Client
     from lowfold.serving.loading import load
 
     __version__: str
@@ -44,6 +45,7 @@ else:
 
 
 __all__ = [
+    "Client",
     "DamagedFile",
     "ForeignFile",
     "IncompleteFile",

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import typer
 
 from app.cli import admin, fit, use
-from app.client.errors import ClientError
-from app.client.terminal import printable
+from app.cli.errors import CommandFailed
+from app.cli.terminal import printable
 from lowfold.errors import LowfoldError
 
 cli = typer.Typer(
@@ -31,4 +31,4 @@ def main() -> None:
         cli(prog_name="lowfold")
     except (LowfoldError, OSError) as error:
         print("Error:", printable(str(error), keep="\n"), file=sys.stderr)
-        sys.exit(error.exit_code if isinstance(error, ClientError) else 1)
+        sys.exit(error.exit_code if isinstance(error, CommandFailed) else 1)

@@ -111,7 +111,7 @@ def revoke_key(
 
 def demo() -> None:
     """Fit handwritten digits on a throwaway service."""
-    from app.client.demo import run_demo
+    from app.cli.demo import run_demo
 
     run_demo()
 

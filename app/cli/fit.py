@@ -13,16 +13,12 @@ from app.cli.options import (
     File,
     Read,
     Url,
-    connect,
     fields,
     in_a_folder,
     json_or_text,
     query,
 )
-from app.client import fitting
-from app.client.errors import JobFailed
-from app.client.saving import saving
-from app.client.terminal import say
+from app.cli.terminal import say
 
 Task = Literal[
     "regression",
@@ -138,15 +134,20 @@ def fit(
             "Say what to do: --target COLUMN to predict it, --action and --reward to learn a "
             "policy, --task geometry, or --task distribution."
         )
-    client = connect(url)
-    try:
-        job = fitting.fit(client, file, spec, query(read))
-    except JobFailed as failure:
-        if as_json:
-            typer.echo(json.dumps(failure.job, indent=2))
-        raise
-    typer.echo(json.dumps(job, indent=2) if as_json else job["model_id"] or job["id"])
-    if report:
-        with saving(report) as sink:
-            client.download(sink, "GET", f"/v1/jobs/{job['id']}/report")
-        say(f"Wrote {report}")
+
+    from app.cli import fitting
+    from app.cli.session import connected
+    from lowfold.client import JobFailed
+
+    with connected(url) as client:
+        job = fitting.submit(client, file, spec, query(read))
+        try:
+            fitting.finish(job)
+        except JobFailed:
+            if as_json:
+                typer.echo(json.dumps(job.fields, indent=2))
+            raise
+        typer.echo(json.dumps(job.fields, indent=2) if as_json else job.model_id or job.id)
+        if report:
+            job.download_report(report)
+            say(f"Wrote {report}")

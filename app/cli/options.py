@@ -5,11 +5,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-import httpx
 from typer import Argument, BadParameter, Option
-
-from app.client.api import Client
-from app.client.errors import Unauthorised
 
 LOCAL_URL = "http://127.0.0.1:8000"
 
@@ -20,22 +16,10 @@ Read = Annotated[
 ]
 
 
-def connect(url: str) -> Client:
-    """The key has no option, because other users can read a command's arguments."""
-    key = os.environ.get("LOWFOLD_API_KEY", "").strip()
-    if not (key and key.isascii() and key.isprintable()):
-        raise Unauthorised(
-            "missing_key", "Set LOWFOLD_API_KEY to your key. `lowfold keys create` makes one."
-        )
-    try:
-        return Client(url if "://" in url else f"http://{url}", key)
-    except httpx.InvalidURL as error:
-        raise BadParameter(f"{url!r} is not a URL: {error}", param_hint="--url") from None
-
-
 def in_a_folder(path: Path | None) -> Path | None:
     """Refuse a file that cannot be made before the work is done, and not after."""
-    if path and not (path.exists() or os.access(path.parent, os.W_OK)):
+    is_device = path and path.exists() and not path.is_file()
+    if path and not is_device and not os.access(path.resolve().parent, os.W_OK):
         raise BadParameter(f"{str(path.parent)!r} is not a folder that you can write to.")
     return path
 
@@ -47,8 +31,11 @@ def pairs(entries: list[str] | None) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in parts]
 
 
-def query(entries: list[str] | None) -> httpx.QueryParams:
-    return httpx.QueryParams(tuple(pairs(entries)))
+def query(entries: list[str] | None) -> dict[str, list[str]]:
+    options: dict[str, list[str]] = {}
+    for name, value in pairs(entries):
+        options.setdefault(name, []).append(value)
+    return options
 
 
 def fields(entries: list[str] | None) -> dict[str, Any]:

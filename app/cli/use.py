@@ -1,7 +1,9 @@
 """The commands that use a stored model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
@@ -10,16 +12,17 @@ from app.cli.options import (
     File,
     Read,
     Url,
-    connect,
     in_a_folder,
     json_or_text,
     pairs,
     query,
 )
-from app.client import predicting
-from app.client.api import model_route
-from app.client.saving import FORMATS, saving, saving_table
-from app.client.terminal import say
+from app.cli.terminal import say
+
+if TYPE_CHECKING:
+    from lowfold.client import RemoteModel
+
+SUFFIXES = (".csv", ".parquet", ".json")
 
 Model = Annotated[str, Argument(help="A model's id, or an alias.")]
 Output = Annotated[
@@ -47,8 +50,8 @@ def predict(
     url: Url = LOCAL_URL,
 ) -> None:
     """Predict each row of a table of any length, and print the answers as CSV."""
-    with saving_table(output, _format(output, as_json), raw) as table:
-        predicting.predict(connect(url), model, file, table, keep or [], query(read))
+    with _saving(url, model, output, as_json) as (remote, path):
+        remote.download_predictions(file, path, keep=keep or [], raw=raw, read=query(read))
 
 
 def sample(
@@ -67,9 +70,9 @@ def sample(
     url: Url = LOCAL_URL,
 ) -> None:
     """Generate rows from a distribution model, and print them as CSV."""
-    asked = {"n_rows": rows, "seed": seed, "where": conditions(where)}
-    with saving_table(output, _format(output, as_json), raw) as table:
-        table.fill(connect(url), "POST", model_route(model, "sample"), json=asked)
+    wanted = conditions(where)
+    with _saving(url, model, output, as_json) as (remote, path):
+        remote.download_sample(rows, path, seed=seed, where=wanted, raw=raw)
 
 
 def export(
@@ -80,14 +83,16 @@ def export(
     url: Url = LOCAL_URL,
 ) -> None:
     """Save a model as an ONNX graph."""
-    with saving(output) as sink:
-        connect(url).download(sink, "GET", model_route(model, "onnx"))
+    from app.cli.session import connected
+
+    with connected(url) as client:
+        client.model(model).download_onnx(output)
     say(f"Wrote {output}")
 
 
 def conditions(entries: list[str] | None) -> dict[str, Any]:
     """Read `--where`. Values given for one column are alternatives."""
-    found: dict[str, Any] = {}
+    by_column: dict[str, Any] = {}
     for column, text in pairs(entries):
         condition = json_or_text(text)
         if condition == text and ".." in text:
@@ -95,17 +100,31 @@ def conditions(entries: list[str] | None) -> dict[str, Any]:
             condition = {end: json_or_text(value) for end, value in ends if value}
         elif not isinstance(condition, list | dict):
             condition = [condition]
-        if column in found:
-            if dict in (type(found[column]), type(condition)):
+        if column in by_column:
+            if dict in (type(by_column[column]), type(condition)):
                 raise BadParameter(f"Give {column!r} one range, or values.", param_hint="--where")
-            condition = found[column] + condition
-        found[column] = condition
-    return found
+            condition = by_column[column] + condition
+        by_column[column] = condition
+    return by_column
+
+
+@contextmanager
+def _saving(
+    url: str, model: str, output: Path | None, as_json: bool
+) -> Iterator[tuple["RemoteModel", Path]]:
+    """Yield the model, and the path to which it should save a table."""
+    from app.cli.output import table_path
+    from app.cli.session import connected
+
+    with table_path(output, _format(output, as_json)) as path, connected(url) as client:
+        yield client.model(model), path
+    if output:
+        say(f"Wrote {output}")
 
 
 def _format(output: Path | None, as_json: bool) -> str:
     suffix = output.suffix.lower() if output else ""
-    allowed = [".json"] if as_json else list(FORMATS)
+    allowed = (".json",) if as_json else SUFFIXES
     if suffix and suffix not in allowed:
         raise BadParameter(f"End its name with {' or '.join(allowed)}.", param_hint="--output")
     return suffix or allowed[0]

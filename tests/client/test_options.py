@@ -4,18 +4,21 @@ import pytest
 from typer import BadParameter
 
 from app.cli.fit import Task
+from app.cli.fitting import split_at_commas
 from app.cli.use import conditions
-from app.client.fitting import spec_for
 from app.tasks.registry import TASKS
+from lowfold.client.fields import guess_task
 
-DATASET = {
-    "id": "ds",
-    "columns": [
-        {"name": "price, net", "type": "number"},
-        {"name": "grade", "type": "integer", "n_distinct": 12},
-        {"name": "2024", "type": "integer", "n_distinct": 13},
-    ],
-}
+COLUMNS = [
+    {"name": "price, net", "type": "number"},
+    {"name": "grade", "type": "integer", "n_distinct": 12},
+    {"name": "2024", "type": "integer", "n_distinct": 13},
+]
+
+
+def spec_for(fields):
+    spec = split_at_commas(fields, [column["name"] for column in COLUMNS])
+    return spec | {"task": guess_task(spec, COLUMNS)}
 
 
 def test_fit_offers_every_task_that_predict_does_not():
@@ -32,12 +35,12 @@ def test_fit_offers_every_task_that_predict_does_not():
     ],
 )
 def test_the_task_follows_from_the_target(given, task, target):
-    spec = spec_for(DATASET, {"target": given})
+    spec = spec_for({"target": given})
     assert (spec["task"], spec["target"]) == (task, target)
 
 
 def test_a_target_that_is_declared_categorical_is_classified():
-    spec = spec_for(DATASET, {"target": ["2024"], "categorical": ["grade,2024"]})
+    spec = spec_for({"target": ["2024"], "categorical": ["grade,2024"]})
     assert spec["task"] == "classification"
 
 

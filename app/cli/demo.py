@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 from sklearn.datasets import load_digits
 
-from app.client.api import Client
-from app.client.fitting import fit
-from app.client.terminal import say
+from app.cli import fitting
+from app.cli.session import connected
+from app.cli.terminal import say
+from lowfold.client import Client, Unavailable
 from lowfold.errors import LowfoldError
 
 N_SHOWN = 5
@@ -26,24 +26,24 @@ def run_demo() -> None:
     say("Starting Lowfold with one worker")
     with (
         tempfile.TemporaryDirectory(prefix="lowfold-demo-") as name,
-        _service(Path(name)) as client,
+        _service(Path(name)) as address,
+        connected(*address) as client,
     ):
         digits = load_digits(as_frame=True).frame.rename(columns={"target": "digit"})
         fresh, known = digits[-N_SHOWN:], digits[:-N_SHOWN]
         known.to_csv(table := Path(name, "digits.csv"), index=False)
-        job = fit(client, table, {"target": "digit"}, httpx.QueryParams())
+        fitting.finish(job := fitting.submit(client, table, {"target": "digit"}, {}))
 
-        route = f"/v1/models/{job['model_id']}/predict?keep=digit"
-        answer = client.call("POST", route, json={"rows": fresh.to_dict("records")})
         say(f"{N_SHOWN} images that the model has not seen:")
-        for row in answer["predictions"]:
-            chance = max(row["probabilities"].values())
-            say(f"  true {row['digit']}, predicted {row['label']} ({chance:.1%})")
+        for row in job.model.predict(fresh, keep=["digit"]).to_dict("records"):
+            probability = row[f"probability.{row['label']}"]
+            say(f"  true {row['digit']}, predicted {row['label']} ({probability:.1%})")
     say("Stopped. `lowfold serve` starts a service that keeps its data.")
 
 
 @contextmanager
-def _service(folder: Path) -> Iterator[Client]:
+def _service(folder: Path) -> Iterator[tuple[str, str]]:
+    """Yield the URL and the key of a service that answers."""
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         port = listener.getsockname()[1]
@@ -56,16 +56,16 @@ def _service(folder: Path) -> Iterator[Client]:
     with log.open("wb") as output:
         server = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
     try:
-        client = Client(f"http://127.0.0.1:{port}", key)
-        while True:
-            try:
-                client.call("GET", "/healthz")
-                break
-            except LowfoldError:
-                if server.poll() is not None:
-                    raise LowfoldError("demo_failed", log.read_text()) from None
-                time.sleep(0.2)
-        yield client
+        with Client(url := f"http://127.0.0.1:{port}", key) as client:
+            while True:
+                try:
+                    client.health()
+                    break
+                except Unavailable:
+                    if server.poll() is not None:
+                        raise LowfoldError("demo_failed", log.read_text()) from None
+                    time.sleep(0.2)
+        yield url, key
     finally:
         server.terminate()
         server.wait()

@@ -1,0 +1,49 @@
+"""Where a table goes: a file, or standard output."""
+
+import json
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from app.cli.terminal import printable
+from lowfold.client.files import replacing
+
+
+@contextmanager
+def table_path(output: Path | None, suffix: str) -> Iterator[Path]:
+    """Yield where the client should save a table, and hand it on once it is whole."""
+    if output and suffix != ".json":
+        yield output
+        return
+    with tempfile.TemporaryDirectory(prefix="lowfold-") as folder:
+        # JSON is made from Parquet, so that it has one shape at any length.
+        yield (table := Path(folder, "table.parquet" if suffix == ".json" else "table.csv"))
+        if suffix == ".json":
+            parquet, table = table, output or Path(folder, "table.json")
+            with replacing(table) as file:
+                file.writelines(piece.encode() for piece in _json_array(parquet))
+        if output is None:
+            _print(table)
+
+
+def _print(path: Path) -> None:
+    if sys.stdout.isatty():
+        with path.open(encoding="utf-8-sig") as lines:
+            sys.stdout.writelines(printable(line, keep="\n") for line in lines)
+    else:
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, sys.stdout.buffer)
+
+
+def _json_array(parquet: Path) -> Iterator[str]:
+    import pyarrow.parquet
+
+    yield "["
+    batches = pyarrow.parquet.ParquetFile(parquet).iter_batches(1024)
+    for i, row in enumerate(row for batch in batches for row in batch.to_pylist()):
+        yield (",\n" if i else "\n") + json.dumps(row, default=datetime.isoformat)
+    yield "\n]\n"

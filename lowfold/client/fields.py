@@ -1,0 +1,88 @@
+"""From a Python user's arguments to the fields and options of a request."""
+
+import json
+import unicodedata
+from collections.abc import Iterable, Mapping
+from datetime import date
+from typing import Any
+
+from lowfold.client.connection import Json
+from lowfold.errors import InvalidInput, quoted
+
+COLUMN_LISTS = ("features", "exclude", "categorical", "keep")
+_COLUMNS = ("target", "group", "weight", "time", "action", "reward", "propensity", "policy_column")
+
+MAX_GUESSED_CLASSES = 12
+"""An integer target with more values than this is taken for a quantity, unless told."""
+
+
+def column_name(label: object) -> str:
+    """Return the name that the service gives to a column with this label."""
+    return unicodedata.normalize("NFC", " ".join(str(label).split()))
+
+
+def column_names(labels: object) -> list[str]:
+    """Return the names of one label, or of several."""
+    several = isinstance(labels, Iterable) and not isinstance(labels, str)
+    return [column_name(label) for label in (plain(labels) if several else [labels])]
+
+
+def plain(value: Any) -> Any:
+    """Return NumPy's and pandas' values, collections and dates as JSON's."""
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return [plain(item) for item in value]
+    return value.item() if hasattr(value, "item") else value
+
+
+def json_body(fields: Mapping[str, Any]) -> bytes:
+    """Encode the fields that are not None."""
+    entries = []
+    for name, value in fields.items():
+        try:
+            if value is not None:
+                entries.append(f"{json.dumps(name)}:{json.dumps(plain(value), allow_nan=False)}")
+        except (TypeError, ValueError):
+            raise InvalidInput(
+                "invalid_request",
+                f"Field {quoted(name)} is {quoted(value)}. Give text, finite numbers or dates, "
+                "or a list or a dict of them.",
+            ) from None
+    return f"{{{','.join(entries)}}}".encode()
+
+
+def read_query(read: Mapping[str, Any] | None) -> Json:
+    """Return options for reading a file as a query. `types` may map columns to their types."""
+    query: Json = plain(read or {})
+    if isinstance(types := query.get("types"), dict):
+        query["types"] = [f"{column_name(label)}:{kind}" for label, kind in types.items()]
+    return query
+
+
+def with_column_names(fields: Mapping[str, Any]) -> Json:
+    """Return the fields that are not None, with column labels of any type as their names."""
+    spec = {field: value for field, value in fields.items() if value is not None}
+    for field, value in spec.items():
+        if field in COLUMN_LISTS or (field == "target" and isinstance(plain(value), list)):
+            spec[field] = column_names(value)
+        elif field in _COLUMNS and not isinstance(plain(value), dict | list):
+            spec[field] = column_name(value)
+    return spec
+
+
+def guess_task(spec: Json, columns: Iterable[Json]) -> str:
+    """Choose the task that a spec's other fields ask for."""
+    if "action" in spec:
+        return "policy_evaluation" if spec.keys() & {"policy_column", "model_id"} else "policy"
+    if "epsilon" in spec:
+        return "construction"
+    target = next((column for column in columns if column["name"] == spec.get("target")), None)
+    if target is None:
+        return "regression"
+    few_codes = target["type"] == "integer" and target["n_distinct"] <= MAX_GUESSED_CLASSES
+    declared = target["name"] in spec.get("categorical", ())
+    labels = few_codes or declared or target["type"] in ("category", "boolean")
+    return "classification" if labels else "regression"

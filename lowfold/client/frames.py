@@ -1,0 +1,196 @@
+"""DataFrames as they travel. No other module of the client imports pandas or Arrow."""
+
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from datetime import date, datetime
+from numbers import Number
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lowfold.client.connection import Json, RequestBody
+from lowfold.client.fields import column_name
+from lowfold.client.files import sending
+from lowfold.errors import InvalidInput, listed, quoted
+
+JSON_CELLS = 50_000
+"""Up to this many cells go as JSON, which spares the service the process that reads a file."""
+
+_SCALARS = (str, Number, np.bool_, date)
+_LABEL_ROLES = {"target": {"task": "classification"}, "action": {"action_type": "discrete"}}
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+
+
+def names_of(frame: object) -> list[str]:
+    """Return the name that each column will have, having checked that this is a table."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InvalidInput(
+            "not_a_table",
+            "Give a pandas DataFrame, a file's path or a data set, not a value of the type "
+            f"{quoted(type(frame).__name__)}. `pandas.DataFrame(...)` converts most tables.",
+        )
+    if frame.columns.nlevels > 1:
+        raise InvalidInput(
+            "invalid_column_name",
+            "The columns have several levels of names. Give each one name, as with "
+            '`frame.columns = frame.columns.map("_".join)`.',
+        )
+    names = [column_name(label) for label in frame.columns.tolist()]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InvalidInput(
+            "repeated_name", f"More than one column is named {listed(repeated)}. Rename them."
+        )
+    return names
+
+
+def to_arrow(frame: pd.DataFrame, needed: Sequence[str] = ()) -> pa.Table:
+    """Return the frame without its index. If it has the `needed` columns, return only those."""
+    names = names_of(frame)
+    place = {name: position for position, name in enumerate(names)}
+    # A column `e` of lists is read as `e[0]`, `e[1]` and so on.
+    sources = dict.fromkeys(name if name in place else name.rpartition("[")[0] for name in needed)
+    if sources and sources.keys() <= place.keys():
+        names = list(sources)
+    dtypes = frame.dtypes.tolist()
+    floats = [name for name in names if dtypes[place[name]] == np.float64]
+    # One block, because taking a column from a frame costs more than converting a short one.
+    block = frame.take([place[name] for name in floats], axis=1).to_numpy(np.float64)
+    arrays = {
+        name: pa.array(cells, from_pandas=True) for name, cells in zip(floats, block.T, strict=True)
+    }
+    for name in names:
+        if name not in arrays:
+            arrays[name] = _array(name, frame.iloc[:, place[name]])
+    return pa.table({name: arrays[name] for name in names})
+
+
+def _array(name: str, cells: "pd.Series[Any]") -> Any:
+    try:
+        array = _convert(cells)
+    except (pa.ArrowException, TypeError, UnicodeError):
+        array = None
+    if array is None or pa.types.is_struct(array.type):
+        raise InvalidInput(
+            "unsupported_column",
+            f"Column {quoted(name)} cannot be sent. A cell can be a number, text, a boolean, a "
+            "date or a list of numbers. Convert the column or leave it out.",
+        )
+    return array
+
+
+def _convert(cells: "pd.Series[Any]") -> Any:
+    """Text goes as a dictionary, which the service keeps as a category, whatever it spells."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        levels = pa.array([_text(level) for level in cells.cat.categories], pa.string())
+        codes = cells.cat.codes.to_numpy()
+        return levels.take(pa.array(codes, mask=codes < 0)).dictionary_encode()
+    if isinstance(cells.dtype, pd.SparseDtype):
+        return _convert(pd.Series(np.asarray(cells)))
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return _convert(cells.dt.to_timestamp())
+    if cells.dtype == object:
+        kind = pd.api.types.infer_dtype(cells, skipna=True)
+        # Arrow would bring these to the first cell's type, and lose the times of later dates.
+        mixed = kind in ("mixed", "mixed-integer", "date", "datetime")
+        if mixed and all(isinstance(cell, _SCALARS) for cell in cells.dropna()):
+            return _plain_text(cells)
+    try:
+        array = pa.array(cells, from_pandas=True)
+    except OverflowError:
+        return _plain_text(cells)
+    if array.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return array.cast(pa.string()).dictionary_encode()
+    if pa.types.is_timestamp(array.type):
+        return array.cast(pa.timestamp(array.type.unit))  # In UTC, as the service stores it.
+    return array
+
+
+def _plain_text(cells: "pd.Series[Any]") -> pa.Array:
+    """The service gives these a type as it would a column of a CSV file."""
+    texts = [_text(cell) for cell in cells]
+    return pa.array(texts, pa.string(), mask=cells.isna().to_numpy())
+
+
+def _text(cell: object) -> str:
+    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
+
+
+@contextmanager
+def parquet_body(table: pa.Table) -> Iterator[RequestBody]:
+    with tempfile.TemporaryFile() as file:
+        # Looking for repeats among measurements costs more than it saves.
+        others = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+        pq.write_table(table, file, use_dictionary=others, write_statistics=False)
+        with sending(file) as body:
+            yield body
+
+
+def request_body(rows: pa.Table) -> AbstractContextManager[bytes | RequestBody]:
+    """Return rows for a model: as JSON if they are few and it can hold them, or else as Parquet."""
+    if rows.num_rows * rows.num_columns <= JSON_CELLS:
+        with suppress(TypeError, ValueError, OverflowError):
+            text = json.dumps({"rows": rows.to_pylist()}, allow_nan=False, default=_date_text)
+            return nullcontext(text.encode())
+    return parquet_body(rows)
+
+
+def _date_text(cell: object) -> str:
+    if not isinstance(cell, date):
+        raise TypeError
+    return _text(cell)
+
+
+def read_parquet(file: IO[bytes]) -> pa.Table:
+    return pq.ParquetFile(file).read(use_threads=False)
+
+
+def to_frame(tables: Sequence[pa.Table]) -> pd.DataFrame:
+    """Return the tables' rows. Integers and booleans with empty cells stay what they are."""
+    table = pa.concat_tables(tables)
+    frame: pd.DataFrame = table.to_pandas(use_threads=False)
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        if cells.null_count and cells.type in _NULLABLE:
+            frame[name] = cells.to_pandas(types_mapper=_NULLABLE.get)
+    return frame
+
+
+def beside(frame: pd.DataFrame, keep: Sequence[str], answers: pd.DataFrame) -> pd.DataFrame:
+    """Return the answers under the frame's index, after the columns to keep."""
+    if keep:
+        names = names_of(frame)
+        if absent := [name for name in keep if name not in names]:
+            raise InvalidInput("missing_columns", f"The table lacks {listed(absent)} to `keep`.")
+        kept = frame.iloc[:, [names.index(name) for name in dict.fromkeys(keep)]]
+        kept = kept.rename(columns=lambda label: f"keep.{label}" if label in answers else label)
+        answers = pd.concat([kept.reset_index(drop=True), answers], axis=1)
+    answers.index = frame.index
+    return answers
+
+
+def with_roles(frame: pd.DataFrame, spec: Json) -> tuple[pd.DataFrame, Json]:
+    """Return the frame and the spec to send, where the spec says more than a column's name can."""
+    names, spec = names_of(frame), dict(spec)
+    frame = frame.copy(deep=False)
+    frame.columns = pd.Index(names)
+    for argument, role in (("sample_weight", "weight"), ("groups", "group")):
+        if (values := spec.pop(argument, None)) is None:
+            continue
+        if role in spec or argument in names or np.shape(values) != (len(frame),):
+            raise InvalidInput(
+                "invalid_request",
+                f"Give `{argument}` one value for each row, or else name a column as `{role}`.",
+            )
+        column = pd.Series(values, name=argument).set_axis(frame.index)
+        frame, spec[role] = pd.concat([frame, column], axis=1), argument
+    # A category is text to the service, so labels that are numbers would come back as text.
+    for role, default in _LABEL_ROLES.items():
+        dtype = frame[spec[role]].dtype if spec.get(role) in names else None
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "biuf":
+            frame[spec[role]], spec = frame[spec[role]].astype(object), default | spec
+    return frame, spec

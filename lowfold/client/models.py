@@ -1,0 +1,120 @@
+"""A stored model."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from lowfold.client.connection import Call, Json, notices
+from lowfold.client.datasets import RemoteDataset
+from lowfold.client.errors import warn_caller
+from lowfold.client.fields import column_name, column_names, json_body, read_query
+from lowfold.client.files import FilePath, table_format
+from lowfold.client.predicting import PredictionRequest
+from lowfold.client.remote import RemoteResource
+from lowfold.client.sources import TableSource, rows_body
+from lowfold.errors import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class RemoteModel(RemoteResource):
+    """A fitted model. If it was found by an alias, it stays the same when the alias moves."""
+
+    _KIND = "models"
+
+    task: str
+    columns: list[Json]
+    targets: list[Json]
+    labels: list[Any] | None
+    job_id: str
+    dataset_id: str
+
+    def __repr__(self) -> str:
+        targets = listed(column["name"] for column in self.targets)
+        columns = listed(column["name"] for column in self.columns)
+        about = self.task + (f" of {targets}" if targets else "")
+        return self._describe(about + (f" from {columns}" if columns else ""))
+
+    def predict(
+        self,
+        source: TableSource,
+        *,
+        keep: Sequence[Any] = (),
+        gradients: bool = False,
+        read: Mapping[str, Any] | None = None,
+    ) -> "pd.DataFrame":
+        """Return a prediction for each row of a table of any length, under a DataFrame's index.
+
+        `keep` names columns to copy into the answer, and `read` says how to read a file.
+        """
+        asked = self._asked(keep, gradients, read)
+        if isinstance(source, str | os.PathLike | RemoteDataset):
+            return asked.for_whole(source, self._frame)
+        return asked.for_frame(source)
+
+    def download_predictions(
+        self,
+        source: FilePath | RemoteDataset,
+        path: FilePath,
+        *,
+        keep: Sequence[Any] = (),
+        raw: bool = False,
+        read: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Save what `predict` would return as `.csv` or `.parquet`, without holding it."""
+        media_type = table_format(path)
+
+        def save(call: Call) -> None:
+            self._save(replace(call, query={**call.query, "raw": raw}).accepting(media_type), path)
+
+        self._asked(keep, False, read).for_whole(source, save)
+
+    def evaluate(self, source: TableSource, *, read: Mapping[str, Any] | None = None) -> Json:
+        """Measure the error on labelled rows, leaving out those that the model learnt from."""
+        needed = [column["name"] for column in (*self.columns, *self.targets)]
+        with rows_body(source, needed) as body:
+            call = Call("POST", self._route("evaluate"), read_query(read), body)
+            evaluation = self._connection.json(call)
+        warn_caller(notices(evaluation["warnings"]))
+        return evaluation
+
+    def sample(
+        self, n_rows: int, *, seed: int | None = None, where: Mapping[Any, Any] | None = None
+    ) -> "pd.DataFrame":
+        """Generate rows. `where` gives a column a value, a list, None or `{"min", "max"}`."""
+        return self._frame(self._sampling(n_rows, seed, where))
+
+    def download_sample(
+        self,
+        n_rows: int,
+        path: FilePath,
+        *,
+        seed: int | None = None,
+        where: Mapping[Any, Any] | None = None,
+        raw: bool = False,
+    ) -> None:
+        """Save what `sample` would return as `.csv` or `.parquet`, without holding it."""
+        call = replace(self._sampling(n_rows, seed, where), query={"raw": raw})
+        self._save(call.accepting(table_format(path)), path)
+
+    def download(self, path: FilePath) -> None:
+        """Save it as a safetensors file, which `lowfold.load` opens."""
+        self._save(Call("GET", self._route("weights")), path)
+
+    def download_onnx(self, path: FilePath) -> None:
+        """Save it as an ONNX graph."""
+        self._save(Call("GET", self._route("onnx")), path)
+
+    def _asked(
+        self, keep: Sequence[Any], gradients: bool, read: Mapping[str, Any] | None
+    ) -> PredictionRequest:
+        return PredictionRequest(
+            self._connection, self.id, self.columns, column_names(keep), gradients, read_query(read)
+        )
+
+    def _sampling(self, n_rows: int, seed: int | None, where: Mapping[Any, Any] | None) -> Call:
+        conditions = {column_name(label): wanted for label, wanted in (where or {}).items()}
+        body = json_body({"n_rows": n_rows, "seed": seed, "where": conditions})
+        return Call("POST", self._route("sample"), body=body)

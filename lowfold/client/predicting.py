@@ -1,0 +1,113 @@
+"""Predictions for a table of any length."""
+
+import io
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+from lowfold.client.connection import Call, Connection, Json, RequestBody, route
+from lowfold.client.datasets import RemoteDataset
+from lowfold.client.errors import warn_caller
+from lowfold.client.fields import column_names, json_body
+from lowfold.client.files import PARQUET, FilePath, rereadable
+from lowfold.client.sources import rows_body, upload
+from lowfold.client.waiting import wait_for_success
+from lowfold.errors import InvalidInput, Notice, TooLarge
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+Taken = TypeVar("Taken")
+
+REQUEST_ROWS, REQUEST_CELLS = 100_000, 25_000_000
+"""A service's default limits for one request. Where they are lower, the slices are halved."""
+MOST_TYPED_COLUMNS = 200
+"""How many columns' types a URL has room for."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PredictionRequest:
+    """What is asked of a model, whichever way the rows have to go."""
+
+    connection: Connection
+    model_id: str
+    columns: list[Json]
+    keep: list[str]
+    gradients: bool
+    read: Json
+
+    def for_frame(self, frame: "pd.DataFrame") -> "pd.DataFrame":
+        """Send it in slices, which needs no worker and works with a read-only key."""
+        from lowfold.client import frames
+
+        table = frames.to_arrow(frame, [column["name"] for column in self.columns])
+        n_rows = min(REQUEST_ROWS, max(REQUEST_CELLS // max(table.num_columns, 1), 1))
+        answers: list[pa.Table] = []
+        warnings: dict[Notice, Notice] = {}
+        start = 0
+        while start < table.num_rows or not answers:
+            rows = table.slice(start, n_rows)
+            # The service counts and numbers the rows of one request.
+            sliced = rows.num_rows < table.num_rows
+            span = f"Among rows {start + 1:,} to {start + rows.num_rows:,}: " if sliced else ""
+            try:
+                answer, notices = self._for_slice(rows)
+            except TooLarge as error:
+                if rows.num_rows <= 1 or error.code == "too_many_columns":
+                    raise
+                n_rows = (rows.num_rows + 1) // 2
+                continue
+            except InvalidInput as error:
+                raise InvalidInput(error.code, span + error.detail) from None
+            answers.append(answer)
+            for notice in notices:
+                warnings.setdefault(notice, Notice(notice.code, span + notice.message))
+            start += rows.num_rows
+        warn_caller(warnings.values())
+        return frames.beside(frame, self.keep, frames.to_frame(answers))
+
+    def for_whole(self, source: FilePath | RemoteDataset, take: Callable[[Call], Taken]) -> Taken:
+        """Give `take` the call that answers with the predictions, after a job if need be."""
+        with ExitStack() as cleanup:
+            if not isinstance(source, RemoteDataset):
+                source = cleanup.enter_context(rereadable(source))
+            try:
+                with rows_body(source) as body:
+                    return take(self._call(body, self.keep))
+            except TooLarge as error:
+                if error.code != "too_many_rows" or self.gradients:
+                    raise
+            log.info("The file has too many rows for one request, so a job will predict them.")
+            if not isinstance(source, RemoteDataset):
+                source = upload(self.connection, source, None, self._read_as_model())
+                cleanup.callback(source.discard)
+            spec = {"dataset_id": source.id, "model_id": self.model_id, "keep": self.keep}
+            body = json_body({"task": "prediction", **spec})
+            job = self.connection.create(Call("POST", "/v1/jobs", body=body))
+            wait_for_success(self.connection, job, None, cancel_on_interrupt=True)
+            predictions = RemoteDataset.fetch(self.connection, job["result"]["dataset_id"])
+            cleanup.callback(predictions.discard)
+            return take(Call("GET", route("datasets", predictions.id, "rows")))
+
+    def _for_slice(self, rows: "pa.Table") -> tuple["pa.Table", list[Notice]]:
+        from lowfold.client import frames
+
+        with frames.request_body(rows) as body:
+            call = self._call(body).accepting(PARQUET)
+            notices = self.connection.download(call, answer := io.BytesIO())
+        return frames.read_parquet(answer), notices
+
+    def _call(self, body: bytes | RequestBody, keep: list[str] | None = None) -> Call:
+        query = {"keep": keep or None, "gradients": self.gradients or None, **self.read}
+        return Call("POST", route("models", self.model_id, "predict"), query, body)
+
+    def _read_as_model(self) -> Json:
+        """Keep the model's categories as text, as one request would: `1e3` is not `1000`."""
+        names = [column["name"] for column in self.columns if column["type"] == "category"]
+        types = [f"{name}:category" for name in names[:MOST_TYPED_COLUMNS]]
+        return self.read | {"types": [*column_names(self.read.get("types", ())), *types]}

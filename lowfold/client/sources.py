@@ -1,0 +1,48 @@
+"""Sending a table, which is given as a DataFrame, a file or a data set."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from lowfold.client.connection import Call, Connection, Json, RequestBody
+from lowfold.client.datasets import RemoteDataset
+from lowfold.client.errors import warn_caller
+from lowfold.client.fields import json_body
+from lowfold.client.files import FilePath, rereadable, sending
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TableSource: TypeAlias = "pd.DataFrame | FilePath | RemoteDataset"
+
+LONGEST_NAME = 200
+"""The service's limit, to which a file's name is cut."""
+
+
+def upload(
+    connection: Connection, source: "pd.DataFrame | FilePath", name: str | None, read: Json
+) -> RemoteDataset:
+    if name is None and isinstance(source, str | os.PathLike):
+        name = os.fsencode(Path(source).name).decode(errors="replace")[:LONGEST_NAME]
+    with rows_body(source) as body:
+        call = Call("POST", "/v1/datasets", {"name": name, **read}, body)
+        dataset = RemoteDataset(connection, connection.create(call))
+    warn_caller(dataset.warnings)
+    return dataset
+
+
+@contextmanager
+def rows_body(source: TableSource, needed: Sequence[str] = ()) -> Iterator[bytes | RequestBody]:
+    """Yield the table as a body. Of a DataFrame, only the `needed` columns go, if any are named."""
+    if isinstance(source, RemoteDataset):
+        yield json_body({"dataset_id": source.id})
+    elif isinstance(source, str | os.PathLike):
+        with rereadable(source) as path, path.open("rb") as file, sending(file) as body:
+            yield body
+    else:
+        from lowfold.client import frames
+
+        with frames.parquet_body(frames.to_arrow(source, needed)) as rows:
+            yield rows
