@@ -1,5 +1,6 @@
-"""The README, the manual and the wheel keep their promises."""
+"""The README, the manual, the layout and the wheel keep their promises."""
 
+import graphlib
 import json
 import re
 import shutil
@@ -8,6 +9,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import grimp
 import pytest
 
 from app.settings import Settings
@@ -36,6 +38,14 @@ def test_the_readmes_walk_through_runs(service, curl, tmp_path):
 def test_every_setting_is_documented():
     documented = set(re.findall(r"\| `LOWFOLD_(\w+)`", (ROOT / "docs/settings.md").read_text()))
     assert documented == {name.upper() for name in Settings.model_fields}
+
+
+def test_no_module_of_the_service_imports_itself_by_any_route():
+    """The import contracts compare siblings, and so miss a circle through an `__init__.py`."""
+    graph = grimp.build_graph("app", "workers", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    order = list(graphlib.TopologicalSorter(imports).static_order())  # It raises at a circle.
+    assert order.index("app.tables.table") < order.index("app.main")
 
 
 def test_the_wheel_holds_the_four_packages_and_the_command(tmp_path):
