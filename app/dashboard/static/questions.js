@@ -176,14 +176,14 @@ const LOG = [
 const LOG_MORE = [
   role(
     "propensity",
-    "Chance of the action given",
+    "Probability of the action given",
     "A column, if it was recorded. Otherwise it is estimated.",
     { ...NUMBERS, when: (answers) => !answers.trial },
   ),
   text("baseline", "Action to compare with", "By default the commonest, or the middle dose.", {
     listsActions: true,
   }),
-  pairs("trial", "Chances in a randomised trial", "Each action's probability. They add up to 1.", {
+  pairs("trial", "Probabilities in a randomised trial", "One for each action. They add up to 1.", {
     amount: { label: "Probability", min: 0, max: 1 },
     shownAs: "propensity",
     when: (answers) => isDiscrete(answers) && !answers.propensity,

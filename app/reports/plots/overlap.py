@@ -42,7 +42,7 @@ def _propensities(job: PolicyJob) -> Plot:
         axes.plot(middle, places, "o", color=BLUE, markerfacecolor="white", markersize=7, mew=1.5)
         top = next((top for top in (0.04, 0.2, 0.4) if most.max() < top), 1)
         percent_ticks(axes.xaxis, top)
-        axes.set(xlabel="A row's chance of getting it in the log", xlim=(-0.02 * top, 1.02 * top))
+        axes.set(xlabel="Probability of getting it in the log", xlim=(-0.02 * top, 1.02 * top))
 
     caption = (
         "How likely rows were to get each action. The ring is the median row, the thick bar holds "
