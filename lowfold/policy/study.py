@@ -28,7 +28,7 @@ from lowfold.policy.scores import Nuisances, residual_noise
 
 
 @dataclass(frozen=True)
-class Objective:
+class PolicyObjective:
     """The goal, as one number for each action."""
 
     sign: int
@@ -41,7 +41,7 @@ class Objective:
 class Study:
     log: Log
     actions: Actions
-    objective: Objective
+    objective: PolicyObjective
     geometry: GeometrySummary
     rewards: CrossFit
     logging: Logging
@@ -83,7 +83,7 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
     return Study(log, actions, objective, geometry, rewards, propensities.model, nuisances)
 
 
-def _objective(log: Log, actions: Actions, goal: Goal) -> Objective:
+def _objective(log: Log, actions: Actions, goal: Goal) -> PolicyObjective:
     caps = by_action(actions, "max_share", goal.max_share, 1.0)
     if caps.sum() < 1 - 1e-9:
         raise InvalidInput(
@@ -96,13 +96,13 @@ def _objective(log: Log, actions: Actions, goal: Goal) -> Objective:
         baseline = int(positions(actions, "`baseline`", [goal.baseline])[0])
     elif isinstance(actions, Arms):
         baseline = int(np.bincount(actions.find(log.logged)).argmax())
-    return Objective(goal.sign, by_action(actions, "costs", goal.costs, 0.0), caps, baseline)
+    return PolicyObjective(goal.sign, by_action(actions, "costs", goal.costs, 0.0), caps, baseline)
 
 
 def _nuisances(
     log: Log,
     actions: Actions,
-    objective: Objective,
+    objective: PolicyObjective,
     rewards: CrossFit,
     propensities: Propensities,
     observation: tuple[Floats, Flags],
