@@ -1,5 +1,6 @@
 """Each kind of fitted model, in onnxruntime, against what the service answers."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import torch
 
 from app.tables.frames import frame_of, table_of
+from lowfold.distribution.columns import decode
 from lowfold.distribution.model import DistributionModel, row_hashes
 from lowfold.distribution.rejection import RejectionSampler
 from lowfold.export.models import to_onnx
@@ -133,8 +135,28 @@ def replayed(exported, model, seed):
     return rows, {"normal": normal, "uniform": uniform}
 
 
-def sieved(model):
-    """A table with categories gets no sieve of its own, so give it one of two cells."""
+def nudged(model, n_draws, seed, count=48):
+    """Yield the service's first block, decoded each time with other rounding errors.
+
+    The network's outputs move by more than single precision's error. A date's phases move by a few
+    milliseconds, which settles an exact tie between two dates one way or the other.
+    """
+    random, signs = np.random.default_rng([seed, 0]), np.random.default_rng(0)
+    outputs = model.generator(n_draws, random).double()
+
+    def moved(column):
+        if not getattr(column, "phases", ()):
+            return column
+        phases = [replace(p, start=p.start + signs.choice([-1e-8, 1e-8])) for p in column.phases]
+        return replace(column, phases=tuple(phases))
+
+    for _ in range(count):
+        errors = torch.from_numpy(signs.choice([-1e-4, 1e-4], outputs.shape))
+        yield decode(tuple(map(moved, model.columns)), outputs + errors, deepcopy(random))
+
+
+def with_rejection(model):
+    """A table with categories gets no rejection sampler, so give it one of two cells."""
     centres = torch.tensor([[1.0, 0, 0, 0], [-1.0, 0, 0, 0]])
     rejection = RejectionSampler(
         centres, torch.tensor([2.0, 4.0]), torch.tensor([[1.0, 0.5], [0.8, 0.3]])
@@ -143,23 +165,47 @@ def sieved(model):
     return replace(model, generator=generator, withheld=model.withheld[:0])
 
 
-def test_a_generators_graph_gives_the_services_rows_and_withholds_real_ones():
-    fitted = run(customers(400), task="distribution", latent_dim=4, **QUICK)
-    outcome = changed(fitted, DistributionModel, sieved)
+@pytest.fixture(scope="module")
+def generator():
+    days = pd.to_timedelta(np.random.default_rng(1).integers(150, size=400), unit="D")
+    frame = customers(400).assign(due=pd.Timestamp("2024-03-01") + days)
+    fitted = run(frame, task="distribution", latent_dim=4, **QUICK)
+    outcome = changed(fitted, DistributionModel, with_rejection)
     model = unpack(DistributionModel, outcome.model.description, outcome.model.weights)
-    assert any(getattr(column, "phases", ()) for column in model.columns)
-    exported = exported_from(outcome.model)
+    assert [len(c.phases) for c in model.columns if c.name in ("when", "due")] == [2, 1]
+    return outcome, model, exported_from(outcome.model)
+
+
+def test_every_cell_of_a_generators_graph_is_the_services_but_for_rounding(generator):
+    _, model, exported = generator
     rows, draws = replayed(exported, model, seed=3)
-    outputs, expected = exported.run(**draws), exported.cells(rows)
+    outputs = exported.run(**draws)
     kept = outputs["kept"]
     assert kept.sum() == len(rows) < len(kept)
-    # The service works in single precision, so a rare cell falls on the other side of a rounding.
-    close = np.isclose(outputs["numbers"][kept], expected["numbers"], 0, 1e-3, equal_nan=True)
-    assert close.mean(0).min() > 0.98
-    assert (outputs["categories"][kept] == expected["categories"]).mean() > 0.999
+    numbers, categories = outputs["numbers"][kept], outputs["categories"][kept]
+    versions = [exported.cells(frame) for frame in (rows, *nudged(model, len(kept), seed=3))]
+    near = {kind: np.stack([cells[kind] for cells in versions]) for kind in versions[0]}
 
+    assert (near["categories"] == categories).any(0).all()
+    equal = np.isclose(near["numbers"], numbers, 0, 1e-9, equal_nan=True).any(0)
+    between = (near["numbers"] <= numbers).any(0) & (numbers <= near["numbers"]).any(0)
+    is_date = np.isin(exported.about["numbers"], exported.about["dates"])
+    assert (equal | (between & ~is_date)).all()
+
+    gaps = np.nanmax(abs(numbers - near["numbers"][0]), axis=0)
+    steps = {"v": 0.01, "member": 1, "ticket": 18, "when": 7, "due": 7}
+    assert (gaps <= [steps.get(name, 0) + 1e-3 for name in exported.about["numbers"]]).all()
+
+
+def test_a_generators_graph_withholds_real_rows(generator):
+    outcome, model, exported = generator
+    draws = replayed(exported, model, seed=3)[1]
+    outputs = exported.run(**draws)
+    kept = outputs["kept"]
     real = pd.DataFrame(outputs["numbers"][kept][:50], columns=exported.about["numbers"])
     real[exported.about["categories"]] = outputs["categories"][kept][:50]
+    for name in exported.about["dates"]:
+        real[name] = pd.to_datetime((real[name] * 86_400).round(), unit="s")
     withheld = torch.from_numpy(row_hashes(real.replace("", None)))
     guarded = changed(outcome, DistributionModel, lambda m: replace(m, withheld=withheld))
     still_kept = exported_from(guarded.model).run(**draws)["kept"]
