@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lowfold.control import Effort
 from lowfold.graph.value import Value
 from lowfold.learners.neural import Entrant, NetworkLearner, entrant
 from lowfold.learners.protocol import Predictor, Problem
@@ -18,6 +19,8 @@ from lowfold.training.trainer import Regulariser
 
 FIRST_SCALE = 0.3
 """The first layer starts small, so that few rows give a nearly linear fit."""
+TINY_TABLE = 40
+"""Up to this many rows, networks would take four fifths of a fit's time and not lower its error."""
 GATED = (Regulariser(0.1, 0.0, 0.15), Regulariser(0.1, 0.35, 0.35))
 """For inputs that are single columns, many of which may not matter. Their sparsity is for one row,
 and falls as the root of the rows."""
@@ -95,6 +98,9 @@ def new_feedforward(
 
 class FeedforwardLearner(NetworkLearner):
     name = "feedforward"
+
+    def promising(self, problem: Problem, effort: Effort) -> bool:
+        return problem.setting.scaling.n_rows > TINY_TABLE or problem.sample.loss.masked
 
     def entrants(self, problem: Problem) -> list[Entrant]:
         options, scaling = problem.setting.options, problem.setting.scaling
