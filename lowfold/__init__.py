@@ -28,6 +28,8 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from lowfold.client import Client
+    from lowfold.estimators.classifier import Classifier
+    from lowfold.estimators.regressor import Regressor
     from lowfold.serving.loading import load
 
     __version__: str
@@ -45,6 +47,7 @@ else:
 
 
 __all__ = [
+    "Classifier",
     "Client",
     "DamagedFile",
     "ForeignFile",
@@ -54,6 +57,7 @@ __all__ = [
     "LowfoldWarning",
     "ModelFileError",
     "NewerFile",
+    "Regressor",
     "TooLarge",
     "TooMany",
     "load",

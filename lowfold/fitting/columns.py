@@ -150,12 +150,12 @@ def card_columns(names: Iterable[str], types: Mapping[str, ColumnType]) -> list[
     return [ModelColumn(name=name, type=types[name]) for name in names]
 
 
-def require_learnable(target: ColumnSummary, n_rows: int) -> None:
+def require_learnable(target: ColumnSummary, n_rows: int, noun: str = "value") -> None:
     require_rows(n_rows - target.n_missing, f'rows with a value of "{target.name}"')
     if target.n_distinct < 2:
         raise InvalidInput(
             "constant_target",
-            f'Target "{target.name}" has the same value in every row, so there is nothing to '
+            f'Target "{target.name}" has the same {noun} in every row, so there is nothing to '
             "learn. Choose another target.",
         )
 

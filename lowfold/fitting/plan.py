@@ -55,7 +55,7 @@ def check_targets(
     columns = Columns(summaries, request)
     targets = _targets(request, columns)
     for target in targets:
-        require_learnable(target, n_rows)
+        require_learnable(target, n_rows, "class" if request.task == "classification" else "value")
     if request.task == "regression":
         _check_numbers(targets, columns, remedies)
     else:

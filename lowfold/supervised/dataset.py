@@ -90,9 +90,19 @@ class Dataset:
         return self.target.decode(self.loss.inverse_link(scores.double())).numpy()
 
 
-def prepare(frame: pd.DataFrame, roles: Roles, loss: Loss) -> Dataset:
+def prepare(
+    frame: pd.DataFrame, roles: Roles, loss: Loss, fewest_distinct: int = FEWEST_ROWS
+) -> Dataset:
     usable, warnings = _usable_rows(frame, roles)
-    require_rows(int(usable.sum()), "rows with a target")
+    if usable.sum() < FEWEST_ROWS:
+        if usable.any() and not usable.all():
+            loss.fit_target(frame[usable], roles.targets)  # More rows of one class would not help.
+        reasons = "".join(f" {notice.message}" for notice in warnings)
+        raise InvalidInput(
+            "too_few_rows",
+            f"The table has {usable.sum()} usable rows. A fit needs at least {FEWEST_ROWS}."
+            + reasons,
+        )
     if not usable.all():
         frame = frame[usable]
     target = loss.fit_target(frame, roles.targets)
@@ -102,8 +112,13 @@ def prepare(frame: pd.DataFrame, roles: Roles, loss: Loss) -> Dataset:
     encoded, truth = encoder.encode(frame), target.read(frame)
     hashes = hash_rows(truth, encoded.hashes)
     by_chance = repeats_by_chance(frame[[*encoder.columns, *roles.targets]], hashes)
-    if not by_chance:
-        require_rows(len(np.unique(hashes)), "different rows")
+    if not by_chance and (n_distinct := len(np.unique(hashes))) < FEWEST_ROWS:
+        require_rows(n_distinct, "different rows", fewest_distinct)
+        message = (
+            f"The {len(frame)} rows are copies of only {n_distinct} different ones. Copies are "
+            "held out together, so the metrics say little."
+        )
+        warnings.append(Notice("few_distinct_rows", message))
     n_points = len(np.unique(encoded.hashes))
     few_points = n_points < min(ENOUGH_POINTS, len(frame))
     features_repeat = few_points or repeats_by_chance(frame[encoder.columns], encoded.hashes)
@@ -133,10 +148,20 @@ def prepare(frame: pd.DataFrame, roles: Roles, loss: Loss) -> Dataset:
     )
 
 
-def require_rows(count: int, what: str) -> None:
-    if count < FEWEST_ROWS:
+def require_rows(count: int, what: str, fewest: int = FEWEST_ROWS) -> None:
+    if count < fewest:
         raise InvalidInput(
-            "too_few_rows", f"The table has {count} {what}. A fit needs at least {FEWEST_ROWS}."
+            "too_few_rows", f"The table has {count} {what}. A fit needs at least {fewest}."
+        )
+
+
+def require_weights(name: str, weights: Floats, usable: Flags) -> None:
+    if len(bad := np.flatnonzero(usable & ~(np.isfinite(weights) & (weights >= 0)))):
+        cell = "is empty" if np.isnan(weights[bad[0]]) else f"has {weights[bad[0]]:g}"
+        raise InvalidInput(
+            "bad_weight",
+            f'Weight column "{name}" {cell} in row {bad[0] + 1}. '
+            "Every weight must be a number that is zero or more.",
         )
 
 
@@ -172,13 +197,7 @@ def _usable_rows(frame: pd.DataFrame, roles: Roles) -> tuple[Flags, list[Notice]
         keep(labelled(frame, [roles.time]), "missing_times", f'"{roles.time}" is empty')
     if roles.weight:
         weights = frame[roles.weight].to_numpy(np.float64, na_value=np.nan)
-        if len(bad := np.flatnonzero(usable & ~(np.isfinite(weights) & (weights >= 0)))):
-            cell = "is empty" if np.isnan(weights[bad[0]]) else f"has {weights[bad[0]]:g}"
-            raise InvalidInput(
-                "bad_weight",
-                f'Weight column "{roles.weight}" {cell} in row {bad[0] + 1}. '
-                "Every weight must be a number that is zero or more.",
-            )
+        require_weights(roles.weight, weights, usable)
         keep(weights > 0, "zero_weights", f'"{roles.weight}" is zero')
     return usable, warnings
 

@@ -26,7 +26,7 @@ from lowfold.risk_curve import NO_RISK_CURVE, RiskCurve
 from lowfold.selection.refit import finish
 from lowfold.selection.search import Trial, run_trial
 from lowfold.selection.space import BUILT_IN, SearchSpace
-from lowfold.selection.splits import Split
+from lowfold.selection.splits import FEWEST_GROUPS, Split
 from lowfold.storage import with_tensors
 from lowfold.supervised.conformal import Bands, fit_bands, rows_needed
 from lowfold.supervised.dataset import Dataset, Roles, prepare
@@ -79,7 +79,7 @@ def fit_supervised(
     space: SearchSpace = BUILT_IN,
 ) -> SupervisedFit:
     control.part(0.0, 0.03, "measuring the geometry")
-    data = prepare(frame, roles, loss)
+    data = prepare(frame, roles, loss, FEWEST_GROUPS)
     del frame  # Twice the size of the encoded rows. A job holds no other reference to it.
     return _fit(data, control, options or Options(), space)
 

@@ -1,0 +1,199 @@
+"""What `Regressor` and `Classifier` share: their parameters, and the steps of a job."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from lowfold.control import Effort
+from lowfold.errors import InvalidInput, Notice
+from lowfold.estimators.arguments import factorized, features_frame, one_per_row, read_weights
+from lowfold.estimators.column_types import (
+    FrameColumn,
+    frame_columns,
+    mostly_numbers,
+    read_typed,
+)
+from lowfold.estimators.names import ColumnNames, distinct_names
+from lowfold.estimators.settings import read_control, read_options
+from lowfold.estimators.torch_state import torch_defaults
+from lowfold.fitting.bounds import require_features_or_exclude
+from lowfold.fitting.plan import Remedies, Request, SupervisedTask, check_targets, make_plan
+from lowfold.fitting.supervised import fit_plan, result_fields, saved_model
+from lowfold.learners.options import Network
+from lowfold.serving.card import ColumnType
+from lowfold.serving.columns import read_columns
+from lowfold.serving.loading import open_model
+from lowfold.supervised.dataset import FEWEST_ROWS
+from lowfold.supervised.model import Prediction
+
+REMEDIES = Remedies(
+    for_labels="Use `lowfold.Classifier`.",
+    for_amounts='Use `lowfold.Regressor`, or give y the dtype "category" if they are labels.',
+)
+
+ColumnList = Sequence[str | int]
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """`X`, under the names that the model will know its columns by."""
+
+    frame: pd.DataFrame
+    columns: ColumnNames
+
+    def free_names(self, names: Sequence[str]) -> list[str]:
+        """Return names for further columns, numbered where `X` has them already."""
+        return distinct_names(names, taken=self.columns.names.tolist())
+
+
+class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
+    """The parameters are a job's, with the same defaults. `random_state` is its `seed`."""
+
+    _task: ClassVar[SupervisedTask]
+
+    def __init__(
+        self,
+        *,
+        effort: Effort = "standard",
+        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+        confidence: float = 0.95,
+        time_budget_s: float | None = None,
+        features: ColumnList | None = None,
+        exclude: ColumnList = (),
+        categorical: ColumnList = (),
+        time: str | int | None = None,
+        risk_curve: bool = True,
+        network: Network = "auto",
+        sizing: str = "auto",
+        constraints: Mapping[str, float] | None = None,
+        intrinsic_dim: float | None = None,
+        smoothness: float = 2.0,
+        device: str = "auto",
+    ) -> None:
+        self.effort = effort
+        self.random_state = random_state
+        self.confidence = confidence
+        self.time_budget_s = time_budget_s
+        self.features = features
+        self.exclude = exclude
+        self.categorical = categorical
+        self.time = time
+        self.risk_curve = risk_curve
+        self.network = network
+        self.sizing = sizing
+        self.constraints = constraints
+        self.intrinsic_dim = intrinsic_dim
+        self.smoothness = smoothness
+        self.device = device
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole model to one safetensors file, which `lowfold.load` opens."""
+        check_is_fitted(self)
+        self.model_.save(path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        # A fit that meets its deadline stops wherever the clock finds it.
+        tags.non_deterministic = self.time_budget_s is not None
+        return tags
+
+    def _training_rows(self, X: Any, y: Any) -> TrainingRows:
+        frame, name = features_frame(X), type(self).__name__
+        if y is None:
+            raise InvalidInput(
+                "no_target", f"{name} requires y to be passed, but the target y is None."
+            )
+        if len(frame) < FEWEST_ROWS:
+            raise InvalidInput(
+                "too_few_rows", f"X has {len(frame)} sample(s). A fit needs at least {FEWEST_ROWS}."
+            )
+        columns = ColumnNames.of(X.columns if isinstance(X, pd.DataFrame) else None, frame.shape[1])
+        frame = frame.set_axis(columns.names, axis="columns").reset_index(drop=True)
+        return TrainingRows(frame, columns)
+
+    def _fit(
+        self,
+        rows: TrainingRows,
+        targets: Sequence[FrameColumn],
+        keyed: bool,
+        sample_weight: Any,
+        groups: Any,
+    ) -> list[Notice]:
+        """Set the fitted attributes, and return what to warn of."""
+        parameters, frame = self.get_params(deep=False), rows.frame
+        options, control = read_options(parameters), read_control(parameters)
+        in_x, names = list(frame_columns(frame)), [target.name for target in targets]
+        weight_name, group_name = distinct_names(
+            ["sample_weight", "groups"], taken=[*frame.columns.tolist(), *names]
+        )
+        beside = {target.name: target for target in targets}
+        if sample_weight is not None:
+            weights = read_weights(sample_weight, len(frame))
+            beside[weight_name] = FrameColumn(weight_name, "number", lambda: pd.Series(weights))
+        if groups is not None:
+            codes = pd.Series(factorized("groups", one_per_row("groups", groups, len(frame)))[0])
+            beside[group_name] = FrameColumn(group_name, "number", lambda: codes.mask(codes < 0))
+
+        resolve = rows.columns.resolve
+        request = Request(
+            task=self._task,
+            target=names if keyed else names[0],
+            features=None if self.features is None else resolve("features", self.features),
+            exclude=resolve("exclude", self.exclude),
+            categorical=resolve("categorical", self.categorical),
+            weight=None if sample_weight is None else weight_name,
+            group=None if groups is None else group_name,
+            time=None if self.time is None else rows.columns.resolve_one("time", self.time),
+        )
+        require_features_or_exclude(request.features, request.exclude)
+        summaries = [*in_x, *beside.values()]
+        check_targets(request, summaries, len(frame), REMEDIES)
+        plan = make_plan(request, summaries)
+
+        def read(types: Mapping[str, ColumnType]) -> pd.DataFrame:
+            typed = read_typed(frame, {n: kind for n, kind in types.items() if n not in beside})
+            return pd.concat([typed, *(c.cells.rename(c.name) for c in beside.values())], axis=1)
+
+        with torch_defaults(control.device):
+            fit = fit_plan(plan, read, control, options)
+            result, model = result_fields(plan, fit), open_model(saved_model(plan, fit))
+        self.result_, self.model_, self._columns = _as_json(result), model, rows.columns
+        self.n_features_in_ = frame.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        labels = rows.columns.labels
+        if labels is not None and all(isinstance(label, str) for label in labels):
+            self.feature_names_in_ = np.array(labels, dtype=object)
+
+        guessed = set(plan.roles.features).difference(request.categorical)
+        texts = [c.name for c in in_x if c.type == "category" and c.name in guessed]
+        return [
+            *(notice for name in texts for notice in mostly_numbers(frame, name)),
+            *fit.warnings,
+        ]
+
+    def _predict(self, X: Any, *, intervals: bool = False) -> Prediction:
+        check_is_fitted(self)
+        frame = self._columns.match(
+            features_frame(X), isinstance(X, pd.DataFrame), type(self).__name__
+        )
+        typed = read_columns(frame, self.model_.card.columns)
+        with torch_defaults():
+            prediction: Prediction = self.model_.served.model.predict(typed)
+        notices = [n for n in prediction.warnings if intervals or n.code != "no_intervals"]
+        return replace(prediction, warnings=notices)
+
+
+def _as_json(result: Mapping[str, Any]) -> dict[str, Any]:
+    """As in the service's answers, a number that is not finite becomes None."""
+    text = json.dumps(result, default=asdict)
+    document: dict[str, Any] = json.loads(text, parse_constant=lambda constant: None)
+    return document

@@ -1,0 +1,65 @@
+"""`lowfold.Classifier`."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
+
+from lowfold.arrays import Floats
+from lowfold.errors import warn
+from lowfold.estimators.arguments import one_per_row, only_column, per_row, scoring_weights
+from lowfold.estimators.base import SupervisedEstimator
+from lowfold.estimators.labels import Labels
+from lowfold.estimators.names import target_names
+
+
+class Classifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
+    """Predicts a label, with calibrated probabilities, as a `classification` job's model does."""
+
+    _task = "classification"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the labels `y`, of any type. Rows where it is empty are left out.
+
+        Rows of one of the `groups` stay on one side of every split, so that `result_` holds for
+        new groups.
+        """
+        rows = self._training_rows(X, y)
+        given = per_row("y", y, len(rows.frame))
+        cells = only_column("y", given)
+        if isinstance(given, pd.DataFrame):
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        labels = Labels.of(rows.free_names(target_names([cells.name]))[0], cells)
+        notices = self._fit(rows, [labels.column], False, sample_weight, groups)
+        self.classes_, self._outputs = labels.classes(self.model_.card.labels or ())
+        warn(notices)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's most probable label."""
+        prediction = self._predict(X)
+        warn(prediction.warnings)
+        return self._likeliest(prediction.values)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Shapes: (rows, classes), in the order of `classes_`."""
+        prediction = self._predict(X)
+        warn(prediction.warnings)
+        return prediction.values[:, self._outputs]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows where `y` is not empty."""
+        prediction = self._predict(X)
+        warn(prediction.warnings)
+        truth = one_per_row("y", y, len(prediction.values))
+        known = truth.notna().to_numpy()
+        predicted = pd.Series(self._likeliest(prediction.values))
+        right = predicted[known].to_numpy(object) == truth[known].to_numpy(object)
+        return float(np.average(right, weights=scoring_weights(sample_weight, known)))
+
+    def _likeliest(self, probabilities: Floats) -> np.ndarray:
+        return np.take(self.classes_, probabilities[:, self._outputs].argmax(1))

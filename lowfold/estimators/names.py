@@ -1,0 +1,78 @@
+"""The names by which a model knows the columns of `X`."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import pandas as pd
+
+from lowfold.errors import InvalidInput
+from lowfold.estimators.settings import invalid
+from lowfold.fitting.columns import unknown_column
+from lowfold.spelling import tidy_name
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    """What the service would call each column, had `X` been uploaded."""
+
+    names: pd.Index
+    labels: pd.Index | None
+    """A DataFrame's own labels. An array has none."""
+
+    @classmethod
+    def of(cls, labels: pd.Index | None, n_columns: int) -> Self:
+        texts = [""] * n_columns if labels is None else map(str, labels)
+        return cls(pd.Index(distinct_names([tidy_name(text) for text in texts])), labels)
+
+    def match(self, frame: pd.DataFrame, is_labelled: bool, estimator: str) -> pd.DataFrame:
+        """Name new rows' columns: by label if both have labels, and otherwise by position."""
+        names = self.names
+        if is_labelled and self.labels is not None:
+            if not frame.columns.equals(self.labels):
+                names = self.of(frame.columns, frame.shape[1]).names
+        elif frame.shape[1] != len(names):
+            raise InvalidInput(
+                "missing_columns",
+                f"X has {frame.shape[1]} features, but {estimator} is expecting {len(names)} "
+                "features as input. Give the columns that `fit` had, in the same order.",
+            )
+        return frame.set_axis(names, axis="columns")
+
+    def resolve(self, setting: str, columns: Any) -> list[str]:
+        """Return the names of one column or a list of them, given by label or by position."""
+        several = pd.api.types.is_list_like(columns)
+        return [self.resolve_one(setting, column) for column in (columns if several else [columns])]
+
+    def resolve_one(self, setting: str, column: Any) -> str:
+        if pd.api.types.is_bool(column) or not pd.api.types.is_hashable(column):
+            raise invalid(setting, column, "made of the names or positions of columns")
+        if (name := tidy_name(str(column))) in self.names:
+            return name
+        # Among whole-number labels, a number that is none of them is a slip and not a position.
+        by_position = self.labels is None or self.labels.dtype.kind not in "iu"
+        if by_position and isinstance(column, Integral) and 0 <= int(column) < len(self.names):
+            return str(self.names[int(column)])
+        raise unknown_column(setting, name, self.names.tolist())
+
+
+def distinct_names(names: Sequence[str], taken: Collection[str] = ()) -> list[str]:
+    """Call an unnamed column by its position, and number a name that is repeated or `taken`."""
+    given, used = set(names), dict.fromkeys(taken)
+    copies = dict.fromkeys(names, 1)
+    for position, name in enumerate(names, 1):
+        stem = unique = name or f"column_{position}"
+        while unique in used or (unique != name and unique in given):
+            copies[name] += 1
+            unique = f"{stem}_{copies[name]}"
+        used[unique] = None
+    return list(used)[len(taken) :]
+
+
+def target_names(labels: Iterable[object]) -> list[str]:
+    """Keep the labels that are text, and call the others `y`, or `y_1`, `y_2` and so on."""
+    texts = [tidy_name(label) if isinstance(label, str) else "" for label in labels]
+    if texts == [""]:
+        return ["y"]
+    return [text or f"y_{position}" for position, text in enumerate(texts, 1)]
