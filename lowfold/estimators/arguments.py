@@ -111,7 +111,9 @@ def _from_array(name: str, values: Any) -> pd.Series | pd.DataFrame:
     # NumPy would turn a list's numbers into text if any cell were text.
     array = np.asanyarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.ndim not in (1, 2):
-        what = f"has the shape {array.shape}" if array.ndim else f"is a {type(values).__name__}"
+        what = (
+            f"has the shape {array.shape}" if array.ndim else f"is of type {type(values).__name__}"
+        )
         raise InvalidInput(
             "bad_shape",
             f"{name} {what}. Pass a DataFrame, or an array or list with one or two dimensions.",

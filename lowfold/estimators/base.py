@@ -18,8 +18,9 @@ from lowfold.estimators.arguments import factorized, features_frame, one_per_row
 from lowfold.estimators.column_types import (
     FrameColumn,
     frame_columns,
-    mostly_numbers,
+    periods_as_dates,
     read_typed,
+    unconverted_text,
 )
 from lowfold.estimators.names import ColumnNames, distinct_names
 from lowfold.estimators.settings import read_control, read_options
@@ -118,7 +119,7 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
             )
         columns = ColumnNames.of(X.columns if isinstance(X, pd.DataFrame) else None, frame.shape[1])
         frame = frame.set_axis(columns.names, axis="columns").reset_index(drop=True)
-        return TrainingRows(frame, columns)
+        return TrainingRows(periods_as_dates(frame), columns)
 
     def _fit(
         self,
@@ -168,24 +169,21 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
             result, model = result_fields(plan, fit), open_model(saved_model(plan, fit))
         self.result_, self.model_, self._columns = _as_json(result), model, rows.columns
         self.n_features_in_ = frame.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         labels = rows.columns.labels
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(labels, dtype=object)
 
         guessed = set(plan.roles.features).difference(request.categorical)
         texts = [c.name for c in in_x if c.type == "category" and c.name in guessed]
-        return [
-            *(notice for name in texts for notice in mostly_numbers(frame, name)),
-            *fit.warnings,
-        ]
+        return [*unconverted_text(frame, texts), *fit.warnings]
 
     def _predict(self, X: Any, *, intervals: bool = False) -> Prediction:
         check_is_fitted(self)
         frame = self._columns.match(
             features_frame(X), isinstance(X, pd.DataFrame), type(self).__name__
         )
-        typed = read_columns(frame, self.model_.card.columns)
+        typed = read_columns(periods_as_dates(frame), self.model_.card.columns)
         with torch_defaults():
             prediction: Prediction = self.model_.served.model.predict(typed)
         notices = [n for n in prediction.warnings if intervals or n.code != "no_intervals"]

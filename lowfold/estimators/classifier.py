@@ -62,4 +62,4 @@ class Classifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
         return float(np.average(right, weights=scoring_weights(sample_weight, known)))
 
     def _likeliest(self, probabilities: Floats) -> np.ndarray:
-        return np.take(self.classes_, probabilities[:, self._outputs].argmax(1))
+        return np.asarray(self.classes_[probabilities[:, self._outputs].argmax(1)])

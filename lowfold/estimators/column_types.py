@@ -1,13 +1,13 @@
-"""Gives each column of a DataFrame the type that the service would, had it been uploaded."""
+"""Gives each column of a DataFrame the type that it would have if the client uploaded it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from lowfold.errors import InvalidInput, Notice, quoted
+from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.serving.card import ColumnType, ModelColumn
 from lowfold.serving.cells import read_cells
 from lowfold.serving.columns import read_columns
@@ -21,6 +21,9 @@ _BY_KIND: dict[str, ColumnType] = {
     "b": "boolean",
     "M": "datetime",
 }
+MOST_CODES = 20
+"""Text with no more different numbers than this is taken for codes without a warning."""
+_DATE = r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"
 _CODE = r"0[0-9]+|[+-]?[0-9]{19,}"
 """Digits that a number would not keep: a leading zero, or more than 64 bits hold."""
 
@@ -69,18 +72,32 @@ def read_typed(frame: pd.DataFrame, types: Mapping[str, ColumnType]) -> pd.DataF
     return typed
 
 
-def mostly_numbers(frame: pd.DataFrame, name: str) -> Iterator[Notice]:
-    """Warn if a few words have made a category of a column of numbers."""
-    if isinstance(frame[name].dtype, pd.CategoricalDtype):
-        return
-    counts = _present(read_cells(name, frame[name], "category")).value_counts()
-    words = counts[pd.isna(pd.to_numeric(counts.index.astype(object), errors="coerce"))]
-    if 0 < words.sum() <= counts.sum() / 2:
+def periods_as_dates(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the frame with each period as the moment that it starts."""
+    dtypes = enumerate(frame.dtypes.tolist())
+    periods = frame.columns[[i for i, dtype in dtypes if isinstance(dtype, pd.PeriodDtype)]]
+    starts = {name: frame[name].dt.to_timestamp() for name in periods}
+    return frame.assign(**starts) if starts else frame
+
+
+def unconverted_text(frame: pd.DataFrame, categories: Iterable[str]) -> Iterator[Notice]:
+    """Warn of categories that are mostly numbers or dates, as `read_csv` may leave them."""
+    spelt: dict[tuple[str, str], list[str]] = {}
+    for name in categories:
+        if isinstance(frame[name].dtype, pd.CategoricalDtype):
+            continue
+        counts = _present(read_cells(name, frame[name], "category")).value_counts()
+        levels = counts.index.to_series()
+        numbers = pd.to_numeric(levels.astype(object), errors="coerce").notna()
+        if numbers.sum() > MOST_CODES and 2 * counts[numbers].sum() > counts.sum():
+            spelt.setdefault(("numbers", "pd.to_numeric"), []).append(name)
+        elif 2 * counts[levels.str.match(_DATE)].sum() > counts.sum():
+            spelt.setdefault(("dates", "pd.to_datetime"), []).append(name)
+    for (what, function), names in spelt.items():
         yield Notice(
             "read_as_category",
-            f"Column {quoted(name)} has text such as {quoted(words.index[0])} among its numbers, "
-            "so it was read as a category. Convert it with `pd.to_numeric`, or name it in "
-            "`categorical` if it is one.",
+            f"The text in {listed(names)} is mostly {what}, but text is read as a category. "
+            f"Convert such a column with `{function}`, or name it in `categorical` if it is one.",
         )
 
 
@@ -98,10 +115,10 @@ def _present(text: pd.Series) -> pd.Series:
 
 
 def _type_of_cells(name: str, cells: pd.Series) -> ColumnType:
-    """Return the type that a column of text or of Python objects spells."""
-    if isinstance(cells.dtype, pd.CategoricalDtype):
+    """Text is a category, whatever it spells. Other objects are typed as a CSV's cells are."""
+    if (held := pd.api.types.infer_dtype(cells)) in ("categorical", "string"):
         return "category"
-    if pd.api.types.infer_dtype(cells) in ("floating", "mixed-integer-float", "timedelta"):
+    if held in ("floating", "mixed-integer-float", "timedelta"):
         return "number"
     if (text := _as_type(name, cells, "category")) is None:
         return "category"  # Reading it will say what is wrong, unless it is left out.

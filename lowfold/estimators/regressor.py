@@ -62,6 +62,10 @@ class Regressor(RegressorMixin, SupervisedEstimator):  # type: ignore[misc]
         prediction = self._predict(X)
         warn(prediction.warnings)
         table = pd.DataFrame(per_row("y", y, len(prediction.values)))
+        if table.shape[1] != (n_targets := prediction.values.shape[1]):
+            raise InvalidInput(
+                "bad_shape", f"y has {table.shape[1]} columns, and the model predicts {n_targets}."
+            )
         columns = [read_cells("y", cells, "number") for _, cells in table.items()]
         truth = pd.concat(columns, axis=1).to_numpy(np.float64, na_value=np.nan)
         known = np.isfinite(truth).all(1)
