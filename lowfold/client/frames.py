@@ -19,8 +19,9 @@ from lowfold.client.fields import column_name
 from lowfold.client.files import sending
 from lowfold.errors import InvalidInput, listed, quoted
 
-JSON_CELLS = 50_000
-"""Up to this many cells go as JSON, which spares the service the process that reads a file."""
+JSON_CELLS = 200_000
+"""Up to this many cells go as JSON, which spares the service the process that reads a file.
+Past about this many, writing and parsing the text takes longer than starting that process."""
 
 _SCALARS = (str, Number, np.bool_, date)
 _LABEL_ROLES = {"target": {"task": "classification"}, "action": {"action_type": "discrete"}}

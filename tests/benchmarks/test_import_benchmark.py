@@ -1,0 +1,2 @@
+def test_imports(benchmark):
+    assert "| `from lowfold import Client` | " in benchmark("imports", "--repeats", "1")
