@@ -75,23 +75,25 @@ def _run(spec: GeometrySpec, work: Work) -> Outcome:
     control, columns = spec.control(work), Columns(work.columns, spec)
     frame = work.read({column.name: columns.type_of(column) for column in columns.features()})
     units = None if spec.units == "auto" else spec.units
-    found = survey(frame, control, spec.confidence, columns.named(), units)
+    surveyed = survey(frame, control, spec.confidence, columns.named(), units)
     plateau = None
-    if found.plateau:
-        plateau = Plateau(from_radius=found.plateau[0].radius, to_radius=found.plateau[-1].radius)
+    if surveyed.plateau:
+        plateau = Plateau(
+            from_radius=surveyed.plateau[0].radius, to_radius=surveyed.plateau[-1].radius
+        )
     result = GeometryResult(
-        n_rows=found.n_rows,
-        units=found.units,
-        **vars(found.summary),
-        by_scale=found.by_scale,
+        n_rows=surveyed.n_rows,
+        units=surveyed.units,
+        **vars(surveyed.summary),
+        by_scale=surveyed.by_scale,
         plateau=plateau,
-        reach=found.reach if isinstance(found.reach, Reach) else None,
-        no_reach_reason=found.reach if isinstance(found.reach, str) else None,
-        n_charts=len(found.atlas.charts),
-        atlas=found.atlas,
-        projection=found.projection,
+        reach=surveyed.reach if isinstance(surveyed.reach, Reach) else None,
+        no_reach_reason=surveyed.reach if isinstance(surveyed.reach, str) else None,
+        n_charts=len(surveyed.atlas.charts),
+        atlas=surveyed.atlas,
+        projection=surveyed.projection,
     )
-    return Outcome(result, found.warnings)
+    return Outcome(result, surveyed.warnings)
 
 
 GEOMETRY = Task(

@@ -37,7 +37,7 @@ class Quantity:
 
 
 @dataclass(frozen=True)
-class Unavailable:
+class Absent:
     """A quantity that this model cannot give: null in JSON, and empty in its columns."""
 
     name: str
@@ -67,7 +67,7 @@ class Choice:
         return {self.name: pd.array(list(self.labels))[self.chosen]}
 
 
-AnswerField = Quantity | Unavailable | Choice
+AnswerField = Quantity | Absent | Choice
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from lowfold.errors import InvalidInput
 from lowfold.policy.model import PolicyModel
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.serving.answers import (
+    Absent,
     AnswerField,
     Answers,
     Choice,
     Quantity,
-    Unavailable,
     by_label,
     class_fields,
     gradient_fields,
@@ -63,7 +63,7 @@ class ServedSupervised(ServedModel[SupervisedModel]):
         else:
             fields = [Quantity("value", rows.values, keys)]
             fields += [
-                Unavailable(name, len(frame), keys) if ends is None else Quantity(name, ends, keys)
+                Absent(name, len(frame), keys) if ends is None else Quantity(name, ends, keys)
                 for name, ends in (("lower", rows.lower), ("upper", rows.upper))
             ]
         fields += gradient_fields(rows.gradients, *keys, self.model.encoder.numbers)

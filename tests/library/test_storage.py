@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from lowfold import NewerFile
 from lowfold.storage import for_serving, pack, unpack
 from lowfold.supervised.model import SupervisedModel
 from tests.library.tables import fit, predict, wavy
@@ -23,5 +24,5 @@ def test_a_saved_model_predicts_the_same(fitted):
 def test_a_later_format_is_refused(fitted):
     description, weights = pack(fitted.model)
     later = json.dumps(json.loads(description) | {"format": 99})
-    with pytest.raises(ValueError, match="newer Lowfold"):
+    with pytest.raises(NewerFile, match="newer Lowfold"):
         unpack(SupervisedModel, later, weights)

@@ -69,16 +69,22 @@ def test_the_manuals_scipy_loop_gives_the_predictions_from_the_weights_file(outc
 
 
 def test_the_architecture_is_that_of_the_weights_file(outcome):
-    tensors, own = load(outcome.model.weights), outcome.result.architecture
+    tensors, architecture = load(outcome.model.weights), outcome.result.architecture
     weights, biases = (
         [tensors[name] for name in tensors if re.fullmatch(rf"model\.network\..*\.{kind}", name)]
         for kind in ("weights", "biases")
     )
     every = np.concatenate(weights + biases)
-    assert (own.depth, own.width) == (len(biases), max(map(len, biases)))
-    assert (own.n_nonzero, own.max_weight) == (np.count_nonzero(every), abs(every).max())
-    assert sum(part.n_nonzero for part in vars(own.sub_networks).values()) == own.n_nonzero
-    assert 1 <= own.output_bound / FRAME.target.abs().max() < 1.5
+    assert (architecture.depth, architecture.width) == (len(biases), max(map(len, biases)))
+    assert (architecture.n_nonzero, architecture.max_weight) == (
+        np.count_nonzero(every),
+        abs(every).max(),
+    )
+    assert (
+        sum(part.n_nonzero for part in vars(architecture.sub_networks).values())
+        == architecture.n_nonzero
+    )
+    assert 1 <= architecture.output_bound / FRAME.target.abs().max() < 1.5
 
 
 def test_the_largest_error_can_be_recomputed(outcome):
@@ -111,7 +117,7 @@ def test_rows_off_the_manifold_are_marked(outcome):
     random = np.random.default_rng(0)
     shuffled = FRESH.apply(lambda cells: random.permutation(cells.to_numpy()))
     fresh, strange = (
-        served(outcome).predict(own).frame().off_manifold for own in (FRESH, shuffled)
+        served(outcome).predict(rows).frame().off_manifold for rows in (FRESH, shuffled)
     )
     assert fresh.mean() < 0.05 and strange.mean() > 0.8
 
@@ -120,6 +126,6 @@ def test_gradients_are_the_slopes_in_the_columns_own_units(outcome):
     model, frame = served(outcome), FRESH[:20]
     answers = records(model, frame, gradients=True)
     nudged = model.predict(frame.assign(x4=frame.x4 + 1e-8), gradients=True).frame()
-    slopes = (nudged.value - [answer["value"] for answer in answers]) / 1e-8
-    assert [answer["gradients"]["x4"] for answer in answers] == pytest.approx(slopes, abs=0.01)
+    gradients = (nudged.value - [answer["value"] for answer in answers]) / 1e-8
+    assert [answer["gradients"]["x4"] for answer in answers] == pytest.approx(gradients, abs=0.01)
     assert nudged["gradient.x4"].abs().max() > 1

@@ -99,10 +99,10 @@ def test_conditions_are_met_exactly(fitted):
         "age": {"min": 30, "max": 59.5},
         "joined": {"min": "2021-01-01"},
     }
-    found = sample(fitted, 100, pack=6, active=False, pension=None, **where)
-    assert len(found) == 100 and set(found.plan.fillna("")) == {"gold", ""}
-    assert found.age.between(30, 59).all() and (found.joined >= "2021").all()
-    assert set(found.pack) == {6} and not found.active.any() and found.pension.isna().all()
+    matching = sample(fitted, 100, pack=6, active=False, pension=None, **where)
+    assert len(matching) == 100 and set(matching.plan.fillna("")) == {"gold", ""}
+    assert matching.age.between(30, 59).all() and (matching.joined >= "2021").all()
+    assert set(matching.pack) == {6} and not matching.active.any() and matching.pension.isna().all()
 
 
 @pytest.mark.parametrize(

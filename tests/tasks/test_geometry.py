@@ -31,11 +31,11 @@ def test_a_circle_is_described_in_its_own_unit():
 
 
 def test_standardised_lengths_do_not_depend_on_the_columns_units():
-    own, stretched = (
+    plain, stretched = (
         result_of(frame, units="standardised")[0] for frame in (CIRCLE, CIRCLE * np.arange(1, 21))
     )
-    assert own.units == "standardised"
-    assert stretched.reach.estimate == pytest.approx(own.reach.estimate)
+    assert plain.units == "standardised"
+    assert stretched.reach.estimate == pytest.approx(plain.reach.estimate)
 
 
 def test_the_projection_names_its_rows_and_keeps_a_flat_shapes_distances():

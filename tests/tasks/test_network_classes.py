@@ -52,8 +52,10 @@ def test_a_lipschitz_limit_holds_in_the_users_units(network):
     assert 4 < bounds.lower <= bounds.upper <= 12
     rows = frame[list("abcd")]
     steps = np.random.default_rng(0).normal(size=rows.shape) * [1, 0.05, 0.05, 0.05]
-    slopes = (values(outcome, rows + steps) - values(outcome, rows)) / np.linalg.norm(steps, axis=1)
-    assert 4 < np.abs(slopes).max() <= 12
+    gradients = (values(outcome, rows + steps) - values(outcome, rows)) / np.linalg.norm(
+        steps, axis=1
+    )
+    assert 4 < np.abs(gradients).max() <= 12
 
 
 def test_a_lipschitz_limit_holds_on_rotated_columns():
@@ -65,8 +67,8 @@ def test_a_convresnet_classifier_has_cut_logits():
     frame = wavy(400, noise=0).assign(y=lambda t: t.a > 0)
     limits = {"output_bound": 2}
     outcome = run(frame, task="classification", network="convresnet", constraints=limits, **QUICK)
-    chances = served(outcome).predict(frame).frame()["probability.true"]
-    assert np.abs(np.log(chances / (1 - chances))).max() == pytest.approx(2)
+    probabilities = served(outcome).predict(frame).frame()["probability.true"]
+    assert np.abs(np.log(probabilities / (1 - probabilities))).max() == pytest.approx(2)
     assert outcome.result.metrics.accuracy.estimate > 0.9
 
 

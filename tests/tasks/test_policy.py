@@ -51,8 +51,8 @@ def test_a_confounded_log_gives_the_right_rule_value_and_effect(learnt):
     assert covers(result.value, BEST_VALUE) and result.gain.lower > 0
     (effect,) = result.effects
     assert covers(effect, -0.2 if effect.action == "ad" else 0.2)
-    assert [own.reference for own in result.regret.references] == ["ad", "none", "logging"]
-    assert all(own.estimate < own.upper < 0 for own in result.regret.references)
+    assert [regret.reference for regret in result.regret.references] == ["ad", "none", "logging"]
+    assert all(regret.estimate < regret.upper < 0 for regret in result.regret.references)
     assert 0 < result.regret.local.upper <= result.regret.optimal.upper < BEST_VALUE
     balance = result.overlap.balance[0]
     assert balance.column == "u" and balance.after < 0.1 < 0.3 < balance.before
@@ -68,7 +68,9 @@ def test_the_value_is_that_of_the_served_rule_on_held_out_rows(learnt):
 
 def test_the_tree_speaks_in_the_users_columns(learnt):
     tree = learnt.result.tree
-    largest = max((leaf for leaf in tree.leaves if leaf.action == "ad"), key=lambda one: one.share)
+    largest = max(
+        (leaf for leaf in tree.leaves if leaf.action == "ad"), key=lambda leaf: leaf.share
+    )
     first = largest.conditions[0]
     assert (first.column, first.operator, first.value) == ("u", ">", pytest.approx(0.1, abs=0.08))
     assert tree.agreement > 0.95
@@ -99,12 +101,12 @@ def test_number_actions_come_back_as_given_and_a_cap_holds_where_all_gain_alike(
     log["spend"] = log.offer / 1000 + random.normal(size=1500)
     trial = dict.fromkeys(["0", "1000", "2000"], 0.333)
     outcome = learn(log, action_type="discrete", propensity=trial, max_share={"2000": 0.3})
-    assert [(own.action, round(own.share, 2)) for own in outcome.result.shares] == [
+    assert [(part.action, round(part.share, 2)) for part in outcome.result.shares] == [
         (0, 0),
         (1000, 0.7),
         (2000, 0.3),
     ]
-    assert all(covers(own, own.action / 1000) for own in outcome.result.action_values)
+    assert all(covers(value, value.action / 1000) for value in outcome.result.action_values)
     fresh = [answer["action"] for answer in records(served(outcome), offers(2000, seed=1))]
     assert {type(action) for action in fresh} == {int}
     assert np.mean(np.array(fresh) == 2000) == pytest.approx(0.3, abs=0.04)
@@ -119,7 +121,7 @@ def test_missing_rewards_are_counted_and_weighted_for():
     log = offers(3000)
     lost = (log.v > 0) & (np.random.default_rng(1).uniform(size=3000) < 0.8)
     outcome = learn(log.assign(spend=log.spend.mask(lost)))
-    assert sum(own.n_missing_rewards for own in outcome.result.overlap.actions) == lost.sum()
+    assert sum(action.n_missing_rewards for action in outcome.result.overlap.actions) == lost.sum()
     assert covers(outcome.result.action_values[1], 0) and log.spend[~lost].mean() < 0
     assert covers(outcome.result.logging_value, log.spend.mean())
     assert "missing_rewards" in codes(outcome.warnings)
@@ -133,7 +135,7 @@ def test_a_policy_keeps_to_actions_that_the_log_supports():
     outcome = learn(log)
     fresh = offers(1000, seed=1).query("v > 0.5")
     assert set(decisions(outcome, fresh)) == {"none"}
-    assert [own.estimate is None for own in outcome.result.action_values] == [True, True, False]
+    assert [value.estimate is None for value in outcome.result.action_values] == [True, True, False]
     told = {notice.code: notice.message for notice in outcome.warnings}
     assert '"gift" has 3' in told["rare_actions"] and '"ad"' in told["weak_overlap"]
     assert refusal(judge, log.assign(rule="ad"), policy_column="rule").code == "no_overlap"
@@ -165,8 +167,8 @@ def test_doses_are_chosen_and_valued_in_the_users_units(known):
     assert (generator.best_rewards(fresh.latent) - got).mean() < 0.03
     assert covers(outcome.result.value, got.mean())
     curve = outcome.result.dose_response
-    assert len(curve) >= 8 and all(own.start <= own.dose <= own.stop for own in curve)
-    assert max(curve, key=lambda own: own.fitted).dose == pytest.approx(150, abs=30)
+    assert len(curve) >= 8 and all(point.start <= point.dose <= point.stop for point in curve)
+    assert max(curve, key=lambda point: point.fitted).dose == pytest.approx(150, abs=30)
 
 
 def test_a_policy_in_a_column_is_valued_four_ways():
@@ -175,8 +177,8 @@ def test_a_policy_in_a_column_is_valued_four_ways():
     ways = result.estimators
     assert ways.doubly_robust == result.value and result.n_test == 2000
     assert all(
-        covers(own, BEST_VALUE)
-        for own in (result.value, ways.inverse_propensity, ways.self_normalised)
+        covers(estimate, BEST_VALUE)
+        for estimate in (result.value, ways.inverse_propensity, ways.self_normalised)
     )
     assert ways.direct.estimate == pytest.approx(BEST_VALUE, abs=0.1)
     assert "never logged" in refusal(judge, log.assign(rule="gift"), policy_column="rule").detail

@@ -36,14 +36,14 @@ def _run(spec: DistributionSpec, work: Work) -> Outcome:
     end = 0.7 if spec.risk_curve else 0.9
     trained = train_generator(table, form, control.part(0.02, end))
     control.part(end, end + 0.1, "comparing with held-out rows")
-    found, curve = report(table, trained, spec.confidence), None
-    warnings = [*table.warnings, *copying_notices(found)]
+    fidelity, curve = report(table, trained, spec.confidence), None
+    warnings = [*table.warnings, *copying_notices(fidelity)]
     if spec.risk_curve:
         curving = control.part(0.8, 1.0, "measuring the risk curve")
         curve = measure_distance_curve(table, trained, spec.confidence, curving)
         warnings += [] if curve else [NO_RISK_CURVE]
     result = DistributionResult(
-        **vars(found),
+        **vars(fidelity),
         n_rows=len(table.learn),
         n_test=len(table.test),
         structure="subspace" if trained.is_subspace else "full",

@@ -69,9 +69,11 @@ def _evaluate(spec: schemas.PolicyEvaluationSpec, work: Work) -> Outcome:
         name, kind = next((c.name, c.type) for c in work.columns if c.name == spec.policy_column)
         policy = work.read({name: kind})[name]
     log = read_log(frame, roles)
-    found = evaluate_policy(log, policy, spec.goal(), control, spec.options())
-    result = schemas.PolicyEvaluationResult(**vars(found.report), estimators=found.estimators)
-    return Outcome(result, [*warnings, *found.warnings])
+    evaluation = evaluate_policy(log, policy, spec.goal(), control, spec.options())
+    result = schemas.PolicyEvaluationResult(
+        **vars(evaluation.report), estimators=evaluation.estimators
+    )
+    return Outcome(result, [*warnings, *evaluation.warnings])
 
 
 _EXAMPLE = {**EXAMPLE, "features": ["x"], "action": "action", "reward": "reward"}
