@@ -73,11 +73,16 @@ class Feedforward(Predictor):
         first, *rest = [*self.weights[:-1], self.weights[-1] * after]
         stretch = first.mT @ (before.T @ before) @ first
         for weight in rest:
-            top = torch.linalg.eigvalsh(stretch)[:, -1, None, None] + 1e-12
+            top = _top_eigenvalue(stretch)[:, None, None] + 1e-12
             slack = 2 * torch.eye(stretch.shape[1]).to(stretch) - stretch / top
             stretch = top * (weight.mT @ torch.linalg.solve(slack, weight))
-        bound: Tensor = torch.linalg.eigvalsh(stretch)[:, -1].clamp_min(1e-30).sqrt()
-        return bound
+        return _top_eigenvalue(stretch).clamp_min(1e-30).sqrt()
+
+
+def _top_eigenvalue(matrices: Tensor) -> Tensor:
+    """In single precision, LAPACK fails to converge on a pruned network's many zero rows."""
+    top: Tensor = torch.linalg.eigvalsh(matrices.double())[:, -1]
+    return top.to(matrices)
 
 
 def new_feedforward(
