@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from lowfold.errors import InvalidInput, listed, quoted
 from lowfold.serving.card import ModelColumn
@@ -12,6 +13,8 @@ from lowfold.serving.cells import is_ready, read_cells
 from lowfold.spelling import tidy_name
 
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")
+_NUMBER_TYPES = ("number", "integer")
+_PLAIN_KINDS = ("floating", "integer", "integer-na", "mixed-integer-float")
 
 
 def read_columns(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
@@ -45,14 +48,31 @@ def find_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 def type_columns(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
     """Give what `find_columns` returned the columns' types."""
-    converted = {
-        column.name: read_cells(column.name, frame[column.name], column.type)
+    unready = {
+        column.name: column.type
         for column, dtype in zip(columns, frame.dtypes, strict=True)
         if not is_ready(dtype, column.type)
     }
-    if not converted:
+    if not unready:
         return frame
-    return pd.concat([frame.drop(columns=list(converted)), pd.DataFrame(converted)], axis=1)
+    numbers = _boxed_numbers(frame[[n for n, kind in unready.items() if kind in _NUMBER_TYPES]])
+    others = {
+        name: read_cells(name, frame[name], kind)
+        for name, kind in unready.items()
+        if name not in numbers
+    }
+    return pd.concat([frame.drop(columns=list(unready)), numbers, pd.DataFrame(others)], axis=1)
+
+
+def _boxed_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Convert at once the columns that hold numbers as objects, as `row.to_frame().T` does.
+
+    One at a time, a wide table's columns would take seconds.
+    """
+    frame = frame.loc[:, [dtype == np.object_ for dtype in frame.dtypes]]
+    cells = frame.to_numpy(object, na_value=np.nan, copy=True)
+    plain = np.array([infer_dtype(column) in _PLAIN_KINDS for column in cells.T], dtype=np.bool_)
+    return pd.DataFrame(cells[:, plain].astype(np.float64), frame.index, frame.columns[plain])
 
 
 def _spread(name: str, cells: pd.Series, wanted: Collection[str]) -> pd.DataFrame:

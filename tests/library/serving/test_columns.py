@@ -21,6 +21,7 @@ def numbers(*names):
     "change",
     [
         lambda rows: rows.astype(object),
+        lambda rows: rows.convert_dtypes().astype(object),
         lambda rows: rows.astype("category"),
         lambda rows: rows.astype("string"),
         lambda rows: rows.convert_dtypes(),
