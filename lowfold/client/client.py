@@ -2,12 +2,13 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from lowfold.client.connection import Call, Connection, Json, route
 from lowfold.client.datasets import RemoteDataset
-from lowfold.client.fields import guess_task, json_body, read_query, with_column_names
+from lowfold.client.errors import warn_caller
+from lowfold.client.fields import column_names, guess_task, json_body, read_query, with_column_names
 from lowfold.client.files import FilePath
 from lowfold.client.jobs import RemoteJob
 from lowfold.client.models import RemoteModel
@@ -65,6 +66,8 @@ class Client:
     ) -> RemoteJob:
         """Queue a job as `fit` does, and return at once."""
         spec = with_column_names(spec)
+        if isinstance(model := spec.get("model_id"), RemoteModel):
+            spec["model_id"] = model.id
         if isinstance(source, RemoteDataset):
             if read:
                 raise InvalidInput(
@@ -75,7 +78,9 @@ class Client:
             from lowfold.client import frames
 
             source, spec = frames.with_roles(source, spec)
-        dataset = self.upload(source, read=read)
+        dataset = self._upload(
+            source, None, read, [*spec.get("categorical", ()), *spec.get("exclude", ())]
+        )
         try:
             return self._queue(dataset, spec)
         except LowfoldError:
@@ -90,10 +95,7 @@ class Client:
         read: Mapping[str, Any] | None = None,
     ) -> RemoteDataset:
         """Store a DataFrame, without its index, or a file."""
-        dataset = upload(self._connection, source, name, read_query(read))
-        shape = f"{dataset.n_rows:,} rows, {dataset.n_columns:,} columns"
-        log.info("Data set %s: %s", dataset.id, shape)
-        return dataset
+        return self._upload(source, name, read)
 
     def synthetic(self, problem: str, n_rows: int, **fields: Any) -> RemoteDataset:
         """Draw a table from a problem whose truth is known, such as `torus`."""
@@ -167,6 +169,25 @@ class Client:
     def metrics(self) -> str:
         """Return its metrics, in Prometheus's format."""
         return self._connection.text("/metrics")
+
+    def _upload(
+        self,
+        source: "pd.DataFrame | FilePath",
+        name: str | None,
+        read: Mapping[str, Any] | None,
+        settled: Sequence[str] = (),
+    ) -> RemoteDataset:
+        """No warning is needed of what the text in the `settled` columns spells."""
+        query = read_query(read)
+        if not isinstance(source, str | os.PathLike):
+            from lowfold.client import frames
+
+            typed = [entry.rpartition(":")[0] for entry in column_names(query.get("types", ()))]
+            warn_caller(frames.text_warnings(source, {*settled, *typed}))
+        dataset = upload(self._connection, source, name, query)
+        shape = f"{dataset.n_rows:,} rows, {dataset.n_columns:,} columns"
+        log.info("Data set %s: %s", dataset.id, shape)
+        return dataset
 
     def _queue(self, dataset: RemoteDataset, spec: Json) -> RemoteJob:
         spec = {"task": guess_task(spec, dataset.columns), "dataset_id": dataset.id, **spec}

@@ -1,13 +1,13 @@
 """From a Python user's arguments to the fields and options of a request."""
 
 import json
-import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
 from lowfold.client.connection import Json
 from lowfold.errors import InvalidInput, quoted
+from lowfold.spelling import tidy_name
 
 COLUMN_LISTS = ("features", "exclude", "categorical", "keep")
 _COLUMNS = ("target", "group", "weight", "time", "action", "reward", "propensity", "policy_column")
@@ -18,7 +18,7 @@ MAX_GUESSED_CLASSES = 12
 
 def column_name(label: object) -> str:
     """Return the name that the service gives to a column with this label."""
-    return unicodedata.normalize("NFC", " ".join(str(label).split()))
+    return tidy_name(str(label))
 
 
 def column_names(labels: object) -> list[str]:
@@ -35,7 +35,7 @@ def plain(value: Any) -> Any:
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return [plain(item) for item in value]
-    return value.item() if hasattr(value, "item") else value
+    return plain(value.item()) if hasattr(value, "item") else value
 
 
 def json_body(fields: Mapping[str, Any]) -> bytes:

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import date, datetime
 from numbers import Number
@@ -17,11 +17,14 @@ import pyarrow.parquet as pq
 from lowfold.client.connection import Json, RequestBody
 from lowfold.client.fields import column_name
 from lowfold.client.files import sending
-from lowfold.errors import InvalidInput, listed, quoted
+from lowfold.errors import InvalidInput, Notice, listed, quoted
+from lowfold.estimators.column_types import unconverted_text
 
 JSON_CELLS = 200_000
 """Up to this many cells go as JSON, which spares the service the process that reads a file.
 Past about this many, writing and parsing the text takes longer than starting that process."""
+GLANCED_ROWS = 2000
+"""Enough to see that a column of text is mostly numbers or dates, without reading every id."""
 
 _SCALARS = (str, Number, np.bool_, date)
 _LABEL_ROLES = {"target": {"task": "classification"}, "action": {"action_type": "discrete"}}
@@ -69,6 +72,19 @@ def to_arrow(frame: pd.DataFrame, needed: Sequence[str] = ()) -> pa.Table:
         if name not in arrays:
             arrays[name] = _array(name, frame.iloc[:, place[name]])
     return pa.table({name: arrays[name] for name in names})
+
+
+def text_warnings(frame: pd.DataFrame, typed: Collection[str]) -> list[Notice]:
+    """Warn of text that `read_csv` left unconverted, except in columns that are `typed`."""
+    names = names_of(frame)
+    rows = frame.iloc[:: 1 + len(frame) // GLANCED_ROWS].set_axis(names, axis="columns")
+    texts = [
+        name
+        for name, dtype in zip(rows.columns, rows.dtypes, strict=True)
+        if dtype.kind in "OU" and name not in typed
+        if pd.api.types.infer_dtype(rows[name]) == "string"
+    ]
+    return list(unconverted_text(rows, texts))
 
 
 def _array(name: str, cells: "pd.Series[Any]") -> Any:

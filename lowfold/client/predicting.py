@@ -27,6 +27,8 @@ REQUEST_ROWS, REQUEST_CELLS = 100_000, 25_000_000
 MOST_TYPED_COLUMNS = 200
 """How many columns' types a URL has room for."""
 
+_TOO_LONG = ("too_many_rows", "too_many_cells", "body_too_large", "too_large_decompressed")
+
 log = logging.getLogger(__name__)
 
 
@@ -58,7 +60,7 @@ class PredictionRequest:
             try:
                 answer, notices = self._for_slice(rows)
             except TooLarge as error:
-                if rows.num_rows <= 1 or error.code == "too_many_columns":
+                if rows.num_rows <= 1 or error.code not in _TOO_LONG:
                     raise
                 n_rows = (rows.num_rows + 1) // 2
                 continue

@@ -66,6 +66,14 @@ def test_what_cannot_travel_is_refused_before_anything_is_sent(remote, proxy, ta
     assert not proxy.requests
 
 
+def test_text_that_spells_numbers_or_dates_is_warned_of_unless_its_type_is_given(remote):
+    frame = pd.DataFrame({"fat": [f"{i}.5" for i in range(29)] + ["tbd"], "day": "2024-01-31"})
+    with pytest.warns(LowfoldWarning, match='"fat" is mostly numbers') as raised:
+        dataset = remote.upload(frame, read={"types": {"day": "datetime"}})
+    assert len(raised) == 1
+    assert [column["type"] for column in dataset.columns] == ["category", "datetime"]
+
+
 def test_a_spec_takes_labels_of_any_type_and_a_value_for_each_row(remote):
     frame = visits(40)
     before = frame.copy()
