@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.tables import Table
+from benchmarks.tables import MarkdownTable
 
 ROOT = Path(__file__).parents[1]
 STATEMENTS = (
@@ -36,7 +36,7 @@ def main() -> None:
         [statistics.median(clock) for clock in zip(*times, strict=True)]
         for times in zip(*turns, strict=True)
     ]
-    table = Table("Statement", "Wall (s)", "CPU (s)", "Wall ratio", "CPU ratio")
+    table = MarkdownTable("Statement", "Wall (s)", "CPU (s)", "Wall ratio", "CPU ratio")
     for statement, (wall, cpu) in zip(STATEMENTS, medians, strict=True):
         table.row(f"`{statement}`", wall, cpu, wall / medians[0][0], cpu / medians[0][1])
 

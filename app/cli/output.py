@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import IO
 
 from app.cli.terminal import printable
 from lowfold.client.files import replacing
@@ -24,8 +25,8 @@ def table_path(output: Path | None, suffix: str) -> Iterator[Path]:
         yield (table := Path(folder, "table.parquet" if suffix == ".json" else "table.csv"))
         if suffix == ".json":
             parquet, table = table, output or Path(folder, "table.json")
-            with replacing(table) as file:
-                file.writelines(piece.encode() for piece in _json_array(parquet))
+            with parquet.open("rb") as rows, replacing(table) as file:
+                file.writelines(piece.encode() for piece in _json_array(rows))
         if output is None:
             _print(table)
 
@@ -39,7 +40,7 @@ def _print(path: Path) -> None:
             shutil.copyfileobj(file, sys.stdout.buffer)
 
 
-def _json_array(parquet: Path) -> Iterator[str]:
+def _json_array(parquet: IO[bytes]) -> Iterator[str]:
     import pyarrow.parquet
 
     yield "["
