@@ -43,7 +43,7 @@ def _condition(column: GeneratedColumn, wanted: Any) -> CellCondition:
     return CellCondition(least=least, most=most)
 
 
-def _cells(column: GeneratedColumn, values: Sequence[object]) -> pd.Series:
+def _cells(column: GeneratedColumn, values: list[Any]) -> pd.Series:
     """Read a condition's values as the column's cells would be read."""
     given = pd.Series(values, dtype=object)
     if not isinstance(column, CategoryColumn):

@@ -42,5 +42,5 @@ def check_levels(frame: pd.DataFrame, categories: Iterable[Category]) -> list[No
 
 def _same_number(levels: Sequence[str], cells: pd.Series) -> list[str]:
     """Return the levels, such as 007 and 7, that one of the cells could equally be."""
-    numbers = pd.to_numeric(pd.Series(levels, index=levels, dtype=object), errors="coerce").dropna()
+    numbers = pd.to_numeric(pd.Series(list(levels), index=list(levels)), errors="coerce").dropna()
     return list(numbers.index[numbers.duplicated(keep=False) & numbers.isin(cells.dropna())])
