@@ -21,8 +21,9 @@ from lowfold.estimators.column_types import (
     periods_as_dates,
     read_typed,
     unconverted_text,
+    with_types,
 )
-from lowfold.estimators.names import ColumnNames, distinct_names
+from lowfold.estimators.names import ColumnNames, distinct_names, renamed
 from lowfold.estimators.settings import read_control, read_options
 from lowfold.estimators.torch_state import torch_defaults
 from lowfold.fitting.bounds import require_features_or_exclude
@@ -30,7 +31,6 @@ from lowfold.fitting.plan import Remedies, Request, SupervisedTask, check_target
 from lowfold.fitting.supervised import fit_plan, result_fields, saved_model
 from lowfold.learners.options import Network
 from lowfold.serving.card import ColumnType
-from lowfold.serving.columns import read_columns
 from lowfold.serving.loading import open_model
 from lowfold.supervised.dataset import FEWEST_ROWS
 from lowfold.supervised.model import Prediction
@@ -118,7 +118,7 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
                 "too_few_rows", f"X has {len(frame)} sample(s). A fit needs at least {FEWEST_ROWS}."
             )
         columns = ColumnNames.of(X.columns if isinstance(X, pd.DataFrame) else None, frame.shape[1])
-        frame = frame.set_axis(columns.names, axis="columns").reset_index(drop=True)
+        frame = renamed(frame, columns.names).reset_index(drop=True)
         return TrainingRows(periods_as_dates(frame), columns)
 
     def _fit(
@@ -183,7 +183,7 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
         frame = self._columns.match(
             features_frame(X), isinstance(X, pd.DataFrame), type(self).__name__
         )
-        typed = read_columns(periods_as_dates(frame), self.model_.card.columns)
+        typed = with_types(frame, self.model_.card.columns)
         with torch_defaults():
             prediction: Prediction = self.model_.served.model.predict(typed)
         notices = [n for n in prediction.warnings if intervals or n.code != "no_intervals"]

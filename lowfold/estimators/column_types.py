@@ -1,15 +1,16 @@
 """Gives each column of a DataFrame the type that it would have if the client uploaded it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.serving.card import ColumnType, ModelColumn
-from lowfold.serving.cells import read_cells
+from lowfold.serving.cells import is_ready, read_cells
 from lowfold.serving.columns import read_columns
 from lowfold.spelling import MISSING_WORDS, STRICT_BOOLEANS
 
@@ -53,7 +54,7 @@ class FrameColumn:
 
 def frame_columns(frame: pd.DataFrame) -> Iterator[FrameColumn]:
     """Yield a column for each of the frame's, and for each position of a column of lists."""
-    for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
+    for name, dtype in _dtypes(frame):
         if width := _list_length(frame[name]) if dtype.kind == "O" else 0:
             for position in (f"{name}[{i}]" for i in range(width)):
                 read = partial(_read_one, frame, name, ModelColumn(position, "number"))
@@ -64,18 +65,26 @@ def frame_columns(frame: pd.DataFrame) -> Iterator[FrameColumn]:
 
 
 def read_typed(frame: pd.DataFrame, types: Mapping[str, ColumnType]) -> pd.DataFrame:
-    """Return these columns, with whole numbers as integers: only those can be row ids."""
-    typed = read_columns(frame, [ModelColumn(name, kind) for name, kind in types.items()])
-    for name, dtype in zip(typed.columns.tolist(), typed.dtypes.tolist(), strict=True):
-        if types[name] == "integer" and dtype.kind == "f":
-            typed[name] = typed[name].astype("Int64")
-    return typed
+    """Give these columns their types, with whole numbers as integers: only those can be ids."""
+    typed = with_types(frame, [ModelColumn(name, kind) for name, kind in types.items()])
+    whole = [n for n, dtype in _dtypes(typed) if dtype.kind == "f" and types.get(n) == "integer"]
+    return typed.astype(dict.fromkeys(whole, "Int64")) if whole else typed
+
+
+def with_types(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
+    """Return a frame that a model can read, converting only the columns that it could not."""
+    dtypes = dict(_dtypes(frame))
+    unready = [c for c in columns if c.name not in dtypes or not is_ready(dtypes[c.name], c.type)]
+    if not unready:
+        return frame
+    converted = read_columns(periods_as_dates(frame), unready).set_axis(frame.index)
+    kept = frame.loc[:, ~frame.columns.isin(converted.columns)]
+    return pd.concat([kept, converted], axis=1)
 
 
 def periods_as_dates(frame: pd.DataFrame) -> pd.DataFrame:
     """Return the frame with each period as the moment that it starts."""
-    dtypes = enumerate(frame.dtypes.tolist())
-    periods = frame.columns[[i for i, dtype in dtypes if isinstance(dtype, pd.PeriodDtype)]]
+    periods = [name for name, dtype in _dtypes(frame) if isinstance(dtype, pd.PeriodDtype)]
     starts = {name: frame[name].dt.to_timestamp() for name in periods}
     return frame.assign(**starts) if starts else frame
 
@@ -99,6 +108,10 @@ def unconverted_text(frame: pd.DataFrame, categories: Iterable[str]) -> Iterator
             f"The text in {listed(names)} is mostly {what}, but text is read as a category. "
             f"Convert such a column with `{function}`, or name it in `categorical` if it is one.",
         )
+
+
+def _dtypes(frame: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    return zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True)
 
 
 def _read_one(frame: pd.DataFrame, source: str, column: ModelColumn) -> pd.Series:

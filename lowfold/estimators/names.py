@@ -23,7 +23,7 @@ class ColumnNames:
 
     @classmethod
     def of(cls, labels: pd.Index | None, n_columns: int) -> Self:
-        texts = [""] * n_columns if labels is None else map(str, labels)
+        texts = [""] * n_columns if labels is None else map(str, labels.tolist())
         return cls(pd.Index(distinct_names([tidy_name(text) for text in texts])), labels)
 
     def match(self, frame: pd.DataFrame, is_labelled: bool, estimator: str) -> pd.DataFrame:
@@ -38,7 +38,7 @@ class ColumnNames:
                 f"X has {frame.shape[1]} features, but {estimator} is expecting {len(names)} "
                 "features as input. Give the columns that `fit` had, in the same order.",
             )
-        return frame.set_axis(names, axis="columns")
+        return renamed(frame, names)
 
     def resolve(self, setting: str, columns: Any) -> list[str]:
         """Return the names of one column or a list of them, given by label or by position."""
@@ -55,6 +55,11 @@ class ColumnNames:
         if by_position and isinstance(column, Integral) and 0 <= int(column) < len(self.names):
             return str(self.names[int(column)])
         raise unknown_column(setting, name, self.names.tolist())
+
+
+def renamed(frame: pd.DataFrame, names: pd.Index) -> pd.DataFrame:
+    """Even a shallow copy is slow for a wide frame whose columns lie apart, as a CSV's do."""
+    return frame if frame.columns.equals(names) else frame.set_axis(names, axis="columns")
 
 
 def distinct_names(names: Sequence[str], taken: Collection[str] = ()) -> list[str]:

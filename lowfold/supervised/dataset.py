@@ -127,8 +127,9 @@ def prepare(
     if groups.max() + 1 < splits.FEWEST_GROUPS:
         raise InvalidInput(
             "too_few_groups",
-            f'Column "{roles.group}" has {groups.max() + 1} separate groups. Holding whole groups '
-            f"out needs at least {splits.FEWEST_GROUPS}.",
+            f'Column "{roles.group}" has {groups.max() + 1} separate groups, as those that share a '
+            "copy of a row count as one. Holding whole groups out needs at least "
+            f"{splits.FEWEST_GROUPS}.",
         )
     return Dataset(
         encoder=encoder,
