@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+from lowfold.selection import splits
 from tests.library.tables import wavy
 
 EXCEPTIONS = {
@@ -27,7 +28,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::lowfold.LowfoldWarning")
 
 
 @pytest.mark.parametrize("kind", ["regressor", "classifier"])
-def test_check_estimator_passes_but_for_the_exceptions(kind, request):
+def test_check_estimator_passes_but_for_the_exceptions(kind, request, monkeypatch):
+    # The checks fit dozens of tiny tables, and each fit would be repeated on five splits.
+    monkeypatch.setattr(splits, "ENOUGH_HELD_OUT", 1)
+    monkeypatch.setattr(splits, "ENOUGH_GROUPS", 1)
     estimator = request.getfixturevalue(kind)()
     results = check_estimator(estimator, expected_failed_checks=EXCEPTIONS, on_skip=None)
     statuses = {result["check_name"]: result["status"] for result in results}
