@@ -7,7 +7,7 @@ import torch
 
 from lowfold.control import Control
 from lowfold.policy.gains import confounding, qini
-from lowfold.policy.learning import climb, meet_caps
+from lowfold.policy.learning import meet_caps, train_correction
 from lowfold.policy.log import LogRoles, read_log
 from lowfold.policy.regret import local_regret, optimal_regret
 from lowfold.policy.scores import ValueEstimator
@@ -101,7 +101,7 @@ def test_climbing_the_doubly_robust_value_mends_a_wrong_reward_model_and_leaves_
     @torch.no_grad()
     def climbed(expected):
         study = SimpleNamespace(log=log, rewards=rewards, nuisances=nuisances(frame, expected))
-        return climb(study, rows, 0.2, Control(DEVICE, effort="fast"))
+        return train_correction(study, rows, 0.2, Control(DEVICE, effort="fast"))
 
     assert climbed(means(frame)) is None
     mended = climbed(means(frame)[:, 1:] + [0, 0])
