@@ -27,7 +27,13 @@ from lowfold.estimators.names import ColumnNames, distinct_names, renamed
 from lowfold.estimators.settings import read_control, read_options
 from lowfold.estimators.torch_state import torch_defaults
 from lowfold.fitting.bounds import require_features_or_exclude
-from lowfold.fitting.plan import Remedies, Request, SupervisedTask, check_targets, make_plan
+from lowfold.fitting.plan import (
+    Remedies,
+    SupervisedChoice,
+    SupervisedTask,
+    check_targets,
+    make_plan,
+)
 from lowfold.fitting.supervised import fit_plan, result_fields, saved_model
 from lowfold.learners.options import Network
 from lowfold.serving.card import ColumnType
@@ -145,7 +151,7 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
             beside[group_name] = FrameColumn(group_name, "number", lambda: codes.mask(codes < 0))
 
         resolve = rows.columns.resolve
-        request = Request(
+        choice = SupervisedChoice(
             task=self._task,
             target=names if keyed else names[0],
             features=None if self.features is None else resolve("features", self.features),
@@ -155,10 +161,10 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
             group=None if groups is None else group_name,
             time=None if self.time is None else rows.columns.resolve_one("time", self.time),
         )
-        require_features_or_exclude(request.features, request.exclude)
+        require_features_or_exclude(choice.features, choice.exclude)
         summaries = [*in_x, *beside.values()]
-        check_targets(request, summaries, len(frame), REMEDIES)
-        plan = make_plan(request, summaries)
+        check_targets(choice, summaries, len(frame), REMEDIES)
+        plan = make_plan(choice, summaries)
 
         def read(types: Mapping[str, ColumnType]) -> pd.DataFrame:
             typed = read_typed(frame, {n: kind for n, kind in types.items() if n not in beside})
@@ -174,7 +180,7 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(labels, dtype=object)
 
-        guessed = set(plan.roles.features).difference(request.categorical)
+        guessed = set(plan.roles.features).difference(choice.categorical)
         texts = [c.name for c in in_x if c.type == "category" and c.name in guessed]
         return [*unconverted_text(frame, texts), *fit.warnings]
 

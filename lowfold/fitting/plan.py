@@ -18,7 +18,7 @@ SupervisedTask = Literal["regression", "classification"]
 
 
 @dataclass(frozen=True)
-class Request:
+class SupervisedChoice:
     """What a user asks of a table's columns, by their names."""
 
     task: SupervisedTask
@@ -50,40 +50,40 @@ class Plan:
 
 
 def check_targets(
-    request: Request, summaries: Sequence[ColumnSummary], n_rows: int, remedies: Remedies
+    choice: SupervisedChoice, summaries: Sequence[ColumnSummary], n_rows: int, remedies: Remedies
 ) -> None:
-    columns = Columns(summaries, request)
-    targets = _targets(request, columns)
+    columns = Columns(summaries, choice)
+    targets = _targets(choice, columns)
     for target in targets:
-        require_learnable(target, n_rows, "class" if request.task == "classification" else "value")
-    if request.task == "regression":
+        require_learnable(target, n_rows, "class" if choice.task == "classification" else "value")
+    if choice.task == "regression":
         _check_numbers(targets, columns, remedies)
     else:
         _check_labels(targets, columns, n_rows, remedies)
 
 
-def make_plan(request: Request, summaries: Sequence[ColumnSummary]) -> Plan:
-    columns = Columns(summaries, request)
-    targets = _targets(request, columns)
-    if request.weight is not None:
-        columns.claim("weight", request.weight, NUMBERS)
-    if request.time is not None:
-        columns.claim("time", request.time, ("datetime", "number", "integer"))
+def make_plan(choice: SupervisedChoice, summaries: Sequence[ColumnSummary]) -> Plan:
+    columns = Columns(summaries, choice)
+    targets = _targets(choice, columns)
+    if choice.weight is not None:
+        columns.claim("weight", choice.weight, NUMBERS)
+    if choice.time is not None:
+        columns.claim("time", choice.time, ("datetime", "number", "integer"))
     columns.require_groups()
     features = columns.features(may_double=("weight", "time", "group"))
     roles = Roles(
         features=tuple(column.name for column in features),
         targets=tuple(column.name for column in targets),
         named=columns.named(),
-        weight=request.weight,
-        group=request.group,
-        time=request.time,
+        weight=choice.weight,
+        group=choice.group,
+        time=choice.time,
     )
-    return Plan(request.task, roles, columns.to_read(features), roles.targets != (request.target,))
+    return Plan(choice.task, roles, columns.to_read(features), roles.targets != (choice.target,))
 
 
-def _targets(request: Request, columns: Columns) -> list[ColumnSummary]:
-    names = [request.target] if isinstance(request.target, str) else request.target
+def _targets(choice: SupervisedChoice, columns: Columns) -> list[ColumnSummary]:
+    names = [choice.target] if isinstance(choice.target, str) else choice.target
     return [columns.claim("target", column.name) for column in columns.expand("target", names)]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from app.tasks.contract import Outcome, Serving, Source, Task, Work
 from app.tasks.fitting import EXAMPLE
 from app.tasks.supervised import schemas
-from lowfold.fitting.plan import Plan, Remedies, Request, check_targets, make_plan
+from lowfold.fitting.plan import Plan, Remedies, SupervisedChoice, check_targets, make_plan
 from lowfold.fitting.supervised import fit_plan, result_fields, saved_model
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.serving.answers import label_columns, value_columns
@@ -23,8 +23,8 @@ AnySpec = schemas.RegressionSpec | schemas.ClassificationSpec
 SpecT = TypeVar("SpecT", schemas.RegressionSpec, schemas.ClassificationSpec)
 
 
-def _request(spec: AnySpec) -> Request:
-    return Request(
+def _choice(spec: AnySpec) -> SupervisedChoice:
+    return SupervisedChoice(
         task=spec.task,
         target=spec.target,
         features=spec.features,
@@ -37,13 +37,13 @@ def _request(spec: AnySpec) -> Request:
 
 
 def _check(spec: SpecT, source: Source) -> SpecT:
-    check_targets(_request(spec), source.columns, source.n_rows, REMEDIES)
-    make_plan(_request(spec), source.columns)
+    check_targets(_choice(spec), source.columns, source.n_rows, REMEDIES)
+    make_plan(_choice(spec), source.columns)
     return spec
 
 
 def _run(spec: AnySpec, work: Work) -> Outcome:
-    control, plan = spec.control(work), make_plan(_request(spec), work.columns)
+    control, plan = spec.control(work), make_plan(_choice(spec), work.columns)
     fit = fit_plan(plan, work.read, control, spec.options())
     schema = schemas.RegressionResult if spec.task == "regression" else schemas.ClassificationResult
     result = schema(**result_fields(plan, fit, work.truth))
