@@ -12,7 +12,7 @@ from lowfold.control import Control
 from lowfold.learners.convresnet import MOST_POSITIONS, new_convresnet
 from lowfold.learners.neural import NetworkConfiguration
 from lowfold.learners.options import Options, Setting
-from lowfold.learners.sizing import Scaling, Size
+from lowfold.learners.sizing import NetworkSize, Scaling
 from lowfold.losses.squared import SquaredError
 from lowfold.representations.features import Features
 from lowfold.representations.pca import PrincipalAxes
@@ -37,7 +37,7 @@ def errors(
     sample, scaling = data.sample(np.arange(n_rows), control), Scaling(n_rows, 2, 2)
     setting = Setting(data.encoder, data.target, data.loss, Options("convresnet"), scaling)
     transform = PrincipalAxes(rank=MOST_POSITIONS).fit(Features(data.encoder, sample.rows))
-    size = Size(n_blocks, scaling.residual().width)
+    size = NetworkSize(n_blocks, scaling.residual().width)
     network = NetworkConfiguration(setting, new_convresnet, size).fit(transform, sample, control, 0)
 
     def miss(angles: Floats) -> Floats:

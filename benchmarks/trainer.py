@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from benchmarks.tables import MarkdownTable
 from lowfold.control import Control
 from lowfold.learners.feedforward import new_feedforward
-from lowfold.learners.sizing import Size
+from lowfold.learners.sizing import NetworkSize
 from lowfold.storage import with_tensors
 from lowfold.training import muon
 from lowfold.training.passes import DensePass
@@ -39,7 +39,7 @@ def seconds(works: list[Callable[[], object]], device: str, repeats: int) -> lis
 def pass_rates(device: str, repeats: int) -> tuple[float, float]:
     """Return the GFLOP/s of forward and backward on 16 networks of 3×256, and of `torch.mm`."""
     dtype = muon.fast_dtype(torch.device(device))
-    start = new_feedforward(16, N_INPUTS, Size(3, 256), 1, np.random.default_rng(0))
+    start = new_feedforward(16, N_INPUTS, NetworkSize(3, 256), 1, np.random.default_rng(0))
     start.weights[-1].normal_(std=0.05)
     networks = with_tensors(start, lambda tensor: tensor.to(device, dtype))
     passes = DensePass(networks, with_tensors(networks, torch.zeros_like), BATCH)
@@ -82,7 +82,7 @@ def step_times(device: str, steps: int, repeats: int) -> list[float]:
 
     def ours() -> None:
         train(
-            new_feedforward(4, N_INPUTS, Size(3, 64), 1, np.random.default_rng(0)),
+            new_feedforward(4, N_INPUTS, NetworkSize(3, 64), 1, np.random.default_rng(0)),
             inputs,
             [np.arange(N_ROWS)] * 4,
             [Regulariser(DECAY)] * 4,

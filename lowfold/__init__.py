@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from lowfold.errors import (
+    Conflict,
     DamagedFile,
     ForeignFile,
     IncompleteFile,
@@ -15,6 +16,7 @@ from lowfold.errors import (
     LowfoldWarning,
     ModelFileError,
     NewerFile,
+    NotFound,
     TooLarge,
     TooMany,
 )
@@ -49,6 +51,7 @@ else:
 __all__ = [
     "Classifier",
     "Client",
+    "Conflict",
     "DamagedFile",
     "ForeignFile",
     "IncompleteFile",
@@ -57,6 +60,7 @@ __all__ = [
     "LowfoldWarning",
     "ModelFileError",
     "NewerFile",
+    "NotFound",
     "Regressor",
     "TooLarge",
     "TooMany",

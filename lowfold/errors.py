@@ -80,6 +80,18 @@ class IncompleteFile(ModelFileError):
     """It came from Lowfold 0.1.0, whose downloads hold the tensors and no description."""
 
 
+class NotFound(LowfoldError):
+    """It does not exist, or belongs to another workspace."""
+
+    status = 404
+
+
+class Conflict(LowfoldError):
+    """It cannot be done in the present state."""
+
+    status = 409
+
+
 class TooLarge(LowfoldError):
     """The input is past a stated limit."""
 

@@ -2,6 +2,9 @@
 
 import unicodedata
 
+Label = bool | int | float | str
+"""A class or an action, as JSON can write it."""
+
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"}
     | {"?", "-", "--", "–", "—", ".", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}

@@ -21,7 +21,7 @@ from app.datasets.records import DatasetRecord
 from app.datasets.synthetic import Synthetic
 from app.db import blobs
 from app.db.engine import Database
-from app.db.errors import OUTAGES, Conflict, NotFound
+from app.db.errors import OUTAGES
 from app.jobs.products import Products, StagedModel, StagedTable
 from app.jobs.records import JobRecord
 from app.models import service as models
@@ -33,7 +33,7 @@ from app.tables.writing import write_parquet
 from app.tasks.contract import Outcome, Work
 from app.tasks.registry import TASKS
 from lowfold.control import Progress
-from lowfold.errors import InvalidInput, LowfoldError
+from lowfold.errors import Conflict, InvalidInput, LowfoldError, NotFound
 from lowfold.serving.card import SavedModel
 from workers.outages import outlast
 from workers.protocol import (

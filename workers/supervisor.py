@@ -9,13 +9,13 @@ from datetime import timedelta
 
 from app.db import blobs
 from app.db.engine import Database
-from app.db.errors import OUTAGES, Conflict
+from app.db.errors import OUTAGES
 from app.db.records import new_id
 from app.jobs import fleet, lifecycle
 from app.jobs.lifecycle import Claim
 from app.settings import MIB, Settings
 from lowfold.control import Progress
-from lowfold.errors import LowfoldError
+from lowfold.errors import Conflict, LowfoldError
 from workers import memory
 from workers.child import Child
 from workers.heartbeat import beating

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 
 from app.auth.records import Key
 from app.db.engine import Database, now
-from app.db.errors import NotFound
 from app.db.records import Workspace, new_id
+from lowfold.errors import NotFound
 
 DEFAULT_WORKSPACE = "default"
 

@@ -20,7 +20,7 @@ from app.cli.options import (
 )
 from app.cli.terminal import say
 
-Task = Literal[
+TaskName = Literal[
     "regression",
     "classification",
     "geometry",
@@ -48,7 +48,7 @@ def _policy(about: str, metavar: str | None = None) -> Any:
 def fit(
     file: File,
     task: Annotated[
-        Task | None,
+        TaskName | None,
         Option(
             metavar="NAME",
             help="geometry or distribution; or regression, classification, construction, policy "

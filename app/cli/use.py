@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 SUFFIXES = (".csv", ".parquet", ".json")
 
-Model = Annotated[str, Argument(help="A model's id, or an alias.")]
+ModelArgument = Annotated[str, Argument(help="A model's id, or an alias.")]
 Output = Annotated[
     Path | None,
     Option(
@@ -38,7 +38,7 @@ Raw = Annotated[
 
 
 def predict(
-    model: Model,
+    model: ModelArgument,
     file: File,
     output: Output = None,
     keep: Annotated[
@@ -55,7 +55,7 @@ def predict(
 
 
 def sample(
-    model: Model,
+    model: ModelArgument,
     rows: Annotated[int, Option("--rows", "-n", min=1, help="How many.")] = 10,
     seed: Annotated[int | None, Option(help="The same seed gives the same rows.")] = None,
     where: Annotated[
@@ -76,7 +76,7 @@ def sample(
 
 
 def export(
-    model: Model,
+    model: ModelArgument,
     output: Annotated[
         Path, Option("--output", "-o", dir_okay=False, callback=in_a_folder, help="The file.")
     ] = Path("model.onnx"),

@@ -14,8 +14,9 @@ from sqlalchemy import ForeignKey, delete, insert, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.db.engine import Database, now
-from app.db.errors import OUTAGES, Conflict, NotFound
+from app.db.errors import OUTAGES
 from app.db.records import Record, new_id
+from lowfold.errors import Conflict, NotFound
 
 CHUNK_BYTES = 4 * 2**20
 """Larger chunks need fewer round trips, and hold SQLite's one write lock for longer."""

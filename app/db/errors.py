@@ -1,4 +1,4 @@
-"""Refusals that come from what is, or is not, stored."""
+"""What goes wrong between the service and its database."""
 
 from sqlalchemy.exc import (
     DontWrapMixin,
@@ -8,23 +8,11 @@ from sqlalchemy.exc import (
     TimeoutError,
 )
 
-from lowfold.errors import InvalidInput, LowfoldError
+from lowfold.errors import InvalidInput
 
 OUTAGES = (OperationalError, InterfaceError, InternalError, TimeoutError)
 """What SQLAlchemy raises when the same call may work later. An `InternalError` is how Postgres
 ends a transaction that was left idle, as by a frozen process."""
-
-
-class NotFound(LowfoldError):
-    """It does not exist, or belongs to another workspace."""
-
-    status = 404
-
-
-class Conflict(LowfoldError):
-    """It cannot be done in the present state."""
-
-    status = 409
 
 
 class UnstorableText(InvalidInput, DontWrapMixin):

@@ -11,7 +11,8 @@ from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Double, ForeignKey, 
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 from sqlalchemy.types import TypeDecorator
 
-from app.db.errors import NotFound, UnstorableText
+from app.db.errors import UnstorableText
+from lowfold.errors import NotFound
 
 JsonObject = dict[str, Any]
 

@@ -13,12 +13,12 @@ from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
 from app.db.engine import Database, now
-from app.db.errors import Conflict
 from app.db.records import Workspace
 from app.jobs.fleet import waiting_stage
 from app.jobs.products import Products
 from app.jobs.records import ACTIVE, JobRecord, PointRecord, Status
 from lowfold.control import Progress
+from lowfold.errors import Conflict
 
 MAX_RETRIES = 3
 """How often a job runs again after a crash. More lets one poisonous job hold a worker longer."""

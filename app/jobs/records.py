@@ -6,8 +6,8 @@ from typing import Literal
 from sqlalchemy import ForeignKey, Index, Text, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from app.db.errors import Conflict
 from app.db.records import JsonObject, Record, Resource
+from lowfold.errors import Conflict
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")

@@ -10,7 +10,6 @@ from app.datasets.records import DatasetRecord
 from app.datasets.service import StoredTable
 from app.db import blobs
 from app.db.engine import Database
-from app.db.errors import Conflict, NotFound
 from app.db.idempotency import Creation
 from app.db.records import Workspace, new_id
 from app.jobs.fleet import waiting_stage
@@ -19,7 +18,7 @@ from app.models import service as models
 from app.tables.columns import Column
 from app.tasks.contract import Source, Spec
 from app.tasks.registry import TASKS
-from lowfold.errors import TooMany
+from lowfold.errors import Conflict, NotFound, TooMany
 from lowfold.serving.card import ModelCard
 
 log = logging.getLogger(__name__)

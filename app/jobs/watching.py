@@ -10,12 +10,13 @@ from anyio import to_thread
 from fastapi.sse import ServerSentEvent
 from sqlalchemy import select
 
-from app.db.errors import OUTAGES, NotFound
+from app.db.errors import OUTAGES
 from app.jobs import service
 from app.jobs.records import ACTIVE, JobRecord, PointRecord
 from app.jobs.schemas import Job
 from app.web.node import Node
 from lowfold.control import CurvePoint
+from lowfold.errors import NotFound
 
 MAX_WAIT_SECONDS = 60
 WAIT_POLL_SECONDS = 0.1

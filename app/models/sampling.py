@@ -9,7 +9,7 @@ from pydantic import Field
 from app.models.routes import Cache, ThisModel
 from app.tables.frames import table_of
 from app.tasks.contract import Schema
-from app.tasks.distribution.conditions import Condition, parse_conditions
+from app.tasks.distribution.conditions import ColumnCondition, parse_conditions
 from app.web.bodies import parse, receive_json
 from app.web.downloads import JSON, RAW_CSV, TABLE_FORMATS, AnswerFormat, negotiate
 from app.web.node import ThisNode
@@ -26,7 +26,7 @@ class SampleRequest(Schema):
     """How many. By default a server allows ten million."""
     seed: int | None = Field(None, ge=0, lt=2**53)
     """The same seed gives the same rows. Without one, each call gives others."""
-    where: dict[str, Condition] = Field({})
+    where: dict[str, ColumnCondition] = Field({})
     """For each column: a value, a list of values, null for an empty cell, or `{min, max}`."""
 
 

@@ -9,10 +9,9 @@ from app.auth.records import Key
 from app.auth.service import CALLER, Caller, digest
 from app.db import blobs
 from app.db.engine import Database, now
-from app.db.errors import NotFound
 from app.db.records import DeletionCheck, Workspace, new_id
 from app.models.records import MODEL_PREFIX, AliasRecord, ModelRecord
-from lowfold.errors import InvalidInput
+from lowfold.errors import InvalidInput, NotFound
 from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.serving.served import Served, serve
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from app.db.engine import Database
-from app.db.errors import Conflict, NotFound
 from app.jobs import service as jobs
 from app.jobs.records import ACTIVE, JobRecord
 from app.reports.findings import (
@@ -30,7 +29,7 @@ from app.reports.schemas import Figure, Findings, PlotEntry
 from app.tables.frames import frame_of
 from app.tables.writing import group_rows
 from app.tasks.registry import TASKS
-from lowfold.errors import listed
+from lowfold.errors import Conflict, NotFound, listed
 
 AnyFinished = Finished[Any, Any]
 

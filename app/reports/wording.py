@@ -5,7 +5,7 @@ import re
 
 from lowfold.intervals import Interval
 from lowfold.serving.answers import label_text
-from lowfold.serving.card import Label
+from lowfold.spelling import Label
 
 USUAL_DIGITS = 3
 MOST_DIGITS = 12

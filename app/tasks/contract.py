@@ -10,8 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.tables.columns import Column, ColumnType
 from lowfold.control import Reporter
 from lowfold.errors import Notice
-from lowfold.serving.card import Label, ModelCard, ModelColumn, SavedModel
+from lowfold.serving.card import ModelCard, ModelColumn, SavedModel
 from lowfold.serving.served import Served
+from lowfold.spelling import Label
 from lowfold.synthetic.generator import Generator
 
 

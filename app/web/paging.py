@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Row, Select, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from app.db.errors import NotFound
 from app.db.records import Resource
+from lowfold.errors import NotFound
 
 Item = TypeVar("Item")
 Stored = TypeVar("Stored", bound=Resource)

@@ -5,17 +5,15 @@ It never imports torch, and imports pandas and Arrow only when a DataFrame is se
 
 from lowfold.client.client import Client
 from lowfold.client.datasets import RemoteDataset
-from lowfold.client.errors import Conflict, JobFailed, KeyRefused, NotFound, Unavailable
+from lowfold.client.errors import JobFailed, KeyRefused, Unavailable
 from lowfold.client.jobs import JobEvent, RemoteJob
 from lowfold.client.models import RemoteModel
 
 __all__ = [
     "Client",
-    "Conflict",
     "JobEvent",
     "JobFailed",
     "KeyRefused",
-    "NotFound",
     "RemoteDataset",
     "RemoteJob",
     "RemoteModel",

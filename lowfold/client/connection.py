@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 import httpx
 
-from lowfold.client.errors import KeyRefused, NotFound, error_of, retry_after, unreachable
+from lowfold.client.errors import KeyRefused, error_of, retry_after, unreachable
 from lowfold.client.retries import Retries
-from lowfold.errors import InvalidInput, LowfoldError, Notice, quoted
+from lowfold.errors import InvalidInput, LowfoldError, NotFound, Notice, quoted
 
 Json = dict[str, Any]
 Answer = TypeVar("Answer")

@@ -8,25 +8,22 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
-from lowfold.errors import InvalidInput, LowfoldError, Notice, TooLarge, TooMany, warn
+from lowfold.errors import (
+    Conflict,
+    InvalidInput,
+    LowfoldError,
+    NotFound,
+    Notice,
+    TooLarge,
+    TooMany,
+    warn,
+)
 
 
 class KeyRefused(LowfoldError):
     """The key is absent, wrong or read-only."""
 
     status = 401
-
-
-class NotFound(LowfoldError):
-    """It does not exist, or belongs to another workspace."""
-
-    status = 404
-
-
-class Conflict(LowfoldError):
-    """It cannot be done in the present state."""
-
-    status = 409
 
 
 class Unavailable(LowfoldError):

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Self
 from lowfold.client import notebook
 from lowfold.client.connection import Call, Json, notices
 from lowfold.client.datasets import RemoteDataset
-from lowfold.client.errors import Conflict, NotFound
 from lowfold.client.files import FilePath
 from lowfold.client.models import RemoteModel
 from lowfold.client.remote import RemoteResource
 from lowfold.client.waiting import require_success, wait_for_success
-from lowfold.errors import LowfoldError, Notice
+from lowfold.errors import Conflict, LowfoldError, NotFound, Notice
 
 if TYPE_CHECKING:
     import pandas as pd

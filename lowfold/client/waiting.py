@@ -6,9 +6,10 @@ import time
 from contextlib import suppress
 
 from lowfold.client.connection import Call, Connection, Json, notices, route
-from lowfold.client.errors import Conflict, JobFailed, Unavailable, warn_caller
+from lowfold.client.errors import JobFailed, Unavailable, warn_caller
 from lowfold.client.progress import progress_bar
 from lowfold.client.retries import Retries
+from lowfold.errors import Conflict
 
 WATCHED_HOLD_SECONDS = 0.5
 """How long the service holds each look at a job whose progress is being shown."""

@@ -39,7 +39,7 @@ from lowfold.geometry.support import fit_support
 from lowfold.losses.squared import SquaredError
 from lowfold.selection import splits
 from lowfold.storage import for_serving
-from lowfold.supervised.dataset import Dataset, Roles, prepare
+from lowfold.supervised.dataset import EncodedTable, Roles, prepare
 
 MOST_LEARNT = 100_000
 MOST_CHECKED = 6000
@@ -87,7 +87,7 @@ class Construction:
 class _Builder:
     """Searches once, and then builds the network for any of the chart fits that it found."""
 
-    def __init__(self, data: Dataset, which: Integers, control: Control) -> None:
+    def __init__(self, data: EncodedTable, which: Integers, control: Control) -> None:
         truth = data.truth[:, 0]
         parts = splits.deal(data.groups[which], truth[which], 5, control.random("folds"))
         learn, check = _some(which[parts > 0], MOST_LEARNT), _some(which[parts == 0], MOST_CHECKED)

@@ -12,7 +12,7 @@ from lowfold.control import Control
 from lowfold.distribution.generator import GeneratorNetwork
 from lowfold.distribution.presets import PRESETS
 from lowfold.learners.feedforward import Feedforward, new_feedforward
-from lowfold.learners.sizing import Size
+from lowfold.learners.sizing import NetworkSize
 from lowfold.storage import with_tensors
 
 N_CHECKPOINTS = 4
@@ -30,7 +30,7 @@ class Critic:
     """f(Vᵀx): the gradient of f is penalised above one, and V's norm is at most one."""
 
     def __init__(self, lift: Tensor, projects: bool, random: np.random.Generator) -> None:
-        network = new_feedforward(1, lift.shape[1], Size(2, 128), 1, random)
+        network = new_feedforward(1, lift.shape[1], NetworkSize(2, 128), 1, random)
         network.weights[0].mul_(3)
         network.biases[0].mul_(6)
         self.network = _trainable(network, lift)
@@ -63,7 +63,7 @@ def train_adversarially(
     radius: Tensor = (space.spreads * space.scales).norm()
     pool = in_batches(start.transport, space.draw(min(POOL_ROWS, 8 * len(rows)), random))
     critic = Critic(space.lift, is_subspace, random)
-    last_block = _trainable(new_feedforward(1, dim, Size(2, 64), dim, random), rows)
+    last_block = _trainable(new_feedforward(1, dim, NetworkSize(2, 64), dim, random), rows)
     lift = space.lift.clone().requires_grad_(is_subspace)
     learning = GeneratorNetwork(replace(space, lift=lift), start.transport, last_block)
     average, optimiser = (

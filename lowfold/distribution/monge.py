@@ -16,7 +16,7 @@ from lowfold.distribution.distances import matching
 from lowfold.distribution.generator import N_WAVES, Space, Transport
 from lowfold.distribution.presets import PRESETS
 from lowfold.learners.feedforward import new_feedforward
-from lowfold.learners.sizing import Scaling, Size
+from lowfold.learners.sizing import NetworkSize, Scaling
 from lowfold.storage import with_tensors
 from lowfold.training.trainer import Regulariser, Schedule, train
 
@@ -68,7 +68,7 @@ def fit_transport(
     preset = PRESETS[control.effort]
     paths, dim = _Paths(space, control.random("paths")), len(space.spreads)
     # Beyond what the manifold needs, the layers must carry the latent point itself.
-    size = Size(3, scaling.dense().width + (32 if dim <= 4 else 64 if dim <= 24 else 128))
+    size = NetworkSize(3, scaling.dense().width + (32 if dim <= 4 else 64 if dim <= 24 else 128))
     network = new_feedforward(1, dim + N_WAVES - 1, size, dim, control.random("transport"))
     start = Transport(network, torch.zeros(1, N_WAVES, dim), preset.n_blocks)
     repeated = np.concatenate([np.arange(len(held_out))] * (2048 // len(held_out) + 1))

@@ -11,7 +11,8 @@ from lowfold.arrays import Integers
 from lowfold.errors import InvalidInput, quoted
 from lowfold.estimators.arguments import factorized
 from lowfold.estimators.column_types import FrameColumn
-from lowfold.serving.card import ColumnType, Label
+from lowfold.serving.card import ColumnType
+from lowfold.spelling import Label
 
 _Storage = tuple[ColumnType, Callable[[Any], Label], Any]
 _BY_KIND: dict[str, _Storage] = {

@@ -10,7 +10,8 @@ from lowfold.export.support import add_placement
 from lowfold.graph.builder import Graph
 from lowfold.graph.numerics import interpolate
 from lowfold.graph.value import Value
-from lowfold.preprocessing.targets import ClassTarget, Label, NumberTargets
+from lowfold.preprocessing.targets import ClassTarget, NumberTargets
+from lowfold.spelling import Label
 from lowfold.supervised.conformal import FACTORS, Bands
 from lowfold.supervised.model import SupervisedModel
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lowfold.control import Control, Effort
 from lowfold.learners.linear import LinearConfiguration
-from lowfold.learners.protocol import Candidate, Cost, Learner, Problem
+from lowfold.learners.protocol import Candidate, Cost, Learner, LearningProblem
 from lowfold.representations.feature_map import FeatureMap
 from lowfold.representations.piecewise import PiecewiseLinear
 from lowfold.representations.protocol import Transform, fitted
@@ -27,13 +27,13 @@ class AdditiveLearner(Learner):
     name = "additive"
     stage = "fitting a curve to each column"
 
-    def promising(self, problem: Problem, effort: Effort) -> bool:
+    def promising(self, problem: LearningProblem, effort: Effort) -> bool:
         return bool(PiecewiseLinear.suited(problem.features))
 
-    def cost(self, problem: Problem) -> Cost:
+    def cost(self, problem: LearningProblem) -> Cost:
         return Cost(3, priority=0.15)
 
-    def tune(self, problem: Problem, control: Control) -> list[Candidate]:
+    def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
         transform = fitted(representation := PiecewiseLinear(), problem.features)
         tuned = AdditiveConfiguration().tuned(transform, problem.sample, control)
         return [Candidate(self.name, representation, transform, *tuned)]

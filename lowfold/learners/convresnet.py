@@ -11,8 +11,8 @@ from torch import Tensor
 from lowfold.control import Effort
 from lowfold.graph.value import Value
 from lowfold.learners.neural import Entrant, NetworkLearner, entrant
-from lowfold.learners.protocol import Predictor, Problem
-from lowfold.learners.sizing import Size
+from lowfold.learners.protocol import LearningProblem, Predictor
+from lowfold.learners.sizing import NetworkSize
 from lowfold.representations.pca import PrincipalAxes
 from lowfold.storage import stored
 
@@ -96,7 +96,7 @@ class ConvResNet(Predictor):
 
 
 def new_convresnet(
-    n_members: int, n_inputs: int, size: Size, n_outputs: int, random: np.random.Generator
+    n_members: int, n_inputs: int, size: NetworkSize, n_outputs: int, random: np.random.Generator
 ) -> ConvResNet:
     channels = max(size.width // n_inputs, 4)
     reach, units = min(n_inputs, LONGEST_FILTER), n_inputs * channels
@@ -121,11 +121,11 @@ def new_convresnet(
 class ConvResNetLearner(NetworkLearner):
     name = "convresnet"
 
-    def promising(self, problem: Problem, effort: Effort) -> bool:
+    def promising(self, problem: LearningProblem, effort: Effort) -> bool:
         """Principal axes have no order for a convolution to gain from."""
         return False
 
-    def entrants(self, problem: Problem) -> list[Entrant]:
+    def entrants(self, problem: LearningProblem) -> list[Entrant]:
         setting, inputs = problem.setting, problem.ranked[0].representation
         too_wide = inputs.by_column and not problem.features.is_narrow
         if too_wide and setting.options.allows(axes := PrincipalAxes()):

@@ -15,8 +15,8 @@ from lowfold.arrays import descend, in_batches, squared_distances
 from lowfold.control import Control, Effort
 from lowfold.learners import kernel
 from lowfold.learners.kernel import LOG_WIDTHS, Kernel, Shape, basis_functions, contenders
-from lowfold.learners.protocol import Candidate, Configuration, Problem
-from lowfold.learners.sample import Sample
+from lowfold.learners.protocol import Candidate, Configuration, LearningProblem
+from lowfold.learners.sample import LabelledSample
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.protocol import Loss
 from lowfold.representations.protocol import Transform, fitted
@@ -33,13 +33,15 @@ class ExactKernelConfiguration(Configuration):
     log_width: float = 0.0
     log_penalty: float = -1.0
 
-    def fit(self, transform: Transform, sample: Sample, control: Control, share: float) -> Kernel:
+    def fit(
+        self, transform: Transform, sample: LabelledSample, control: Control, share: float
+    ) -> Kernel:
         # The rows that were held out may be most of the table, as when they are the latest.
         sample = sample.at_most(MOST_ROWS[control.effort] * 5 // 4)
         inputs, mean = in_batches(transform, sample.rows), sample.responses.mean(0)
         return self._kernel(inputs, self._solve(self._gram(inputs), sample, mean), mean)
 
-    def validated(self, inputs: Tensor, sample: Sample) -> tuple[Kernel, Tensor]:
+    def validated(self, inputs: Tensor, sample: LabelledSample) -> tuple[Kernel, Tensor]:
         """Solve without each fold in turn. Returns the mean of those fits, and their scores."""
         gram, mean = self._gram(inputs), sample.responses.mean(0)
         averaged, scores = torch.zeros_like(sample.responses), torch.empty_like(sample.responses)
@@ -57,7 +59,7 @@ class ExactKernelConfiguration(Configuration):
 
         return in_batches(some, inputs, 128)
 
-    def _solve(self, gram: Tensor, sample: Sample, mean: Tensor) -> Tensor:
+    def _solve(self, gram: Tensor, sample: LabelledSample, mean: Tensor) -> Tensor:
         # A heavy row counts as ten at most, which keeps the matrix clear of rounding.
         gram.diagonal().add_(10.0**self.log_penalty / sample.weights.clamp(1e-6, 10))
         factor, failed = torch.linalg.cholesky_ex(gram.mT)
@@ -75,12 +77,12 @@ class ExactKernelLearner(kernel.KernelLearner):
     def supports(self, loss: Loss) -> bool:
         return isinstance(loss, LogLoss)
 
-    def promising(self, problem: Problem, effort: Effort) -> bool:
+    def promising(self, problem: LearningProblem, effort: Effort) -> bool:
         # On a long, narrow table the networks win, and a centre a row would only slow predictions.
         most = kernel.PRESETS[effort].n_centres if problem.features.is_narrow else MOST_ROWS[effort]
         return len(problem.sample) <= most
 
-    def tune(self, problem: Problem, control: Control) -> list[Candidate]:
+    def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
         first, *others = (ranked.representation for ranked in contenders(problem, control.effort))
         sample = problem.sample
         candidates: list[Candidate] = []
@@ -96,7 +98,9 @@ class ExactKernelLearner(kernel.KernelLearner):
         return candidates
 
 
-def _tuned(inputs: Tensor, sample: Sample, control: Control) -> ExactKernelConfiguration | None:
+def _tuned(
+    inputs: Tensor, sample: LabelledSample, control: Control
+) -> ExactKernelConfiguration | None:
     """Walk the width, the shape and the penalty downhill on some rows.
 
     Returns None if there would be no time to fit all the rows.

@@ -10,8 +10,8 @@ from torch import Tensor
 from lowfold.control import Effort
 from lowfold.graph.value import Value
 from lowfold.learners.neural import Entrant, NetworkLearner, entrant
-from lowfold.learners.protocol import Predictor, Problem
-from lowfold.learners.sizing import Size
+from lowfold.learners.protocol import LearningProblem, Predictor
+from lowfold.learners.sizing import NetworkSize
 from lowfold.representations.piecewise import PiecewiseLinear
 from lowfold.storage import stored
 from lowfold.training.passes import DensePass, GradientPass
@@ -86,7 +86,7 @@ def _top_eigenvalue(matrices: Tensor) -> Tensor:
 
 
 def new_feedforward(
-    n_members: int, n_inputs: int, size: Size, n_outputs: int, random: np.random.Generator
+    n_members: int, n_inputs: int, size: NetworkSize, n_outputs: int, random: np.random.Generator
 ) -> Feedforward:
     """Start networks for inputs of total variance one. They all predict zero at first."""
 
@@ -104,10 +104,10 @@ def new_feedforward(
 class FeedforwardLearner(NetworkLearner):
     name = "feedforward"
 
-    def promising(self, problem: Problem, effort: Effort) -> bool:
+    def promising(self, problem: LearningProblem, effort: Effort) -> bool:
         return problem.setting.scaling.n_rows > TINY_TABLE or problem.sample.loss.masked
 
-    def entrants(self, problem: Problem) -> list[Entrant]:
+    def entrants(self, problem: LearningProblem) -> list[Entrant]:
         options, scaling = problem.setting.options, problem.setting.scaling
         size = scaling.sparse() if options.sizing == "theory" else scaling.dense()
         if options.constraints.lipschitz is not None:

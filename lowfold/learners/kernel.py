@@ -21,12 +21,12 @@ from lowfold.learners.protocol import (
     Configuration,
     Cost,
     Learner,
+    LearningProblem,
     Predictor,
-    Problem,
     Ranked,
 )
 from lowfold.learners.ridge import LOG_PENALTIES, Ridge, RidgeFit, out_of_fold
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.representations.protocol import Transform, fitted
 from lowfold.storage import stored
 
@@ -103,14 +103,16 @@ class KernelConfiguration(Configuration):
     log_width: float = 1.0
     log_penalty: float = -2.0
 
-    def fit(self, transform: Transform, sample: Sample, control: Control, share: float) -> Kernel:
+    def fit(
+        self, transform: Transform, sample: LabelledSample, control: Control, share: float
+    ) -> Kernel:
         sample = sample.at_most(MOST_ROWS)
         system = _Nystrom(in_batches(transform, sample.rows), sample, self.n_centres)
         ridge, factor = system.ridge(self)
         return system.kernel(self, factor, ridge.coefficients(self.log_penalty))
 
     def validated(
-        self, transform: Transform, sample: Sample
+        self, transform: Transform, sample: LabelledSample
     ) -> tuple["KernelConfiguration", Kernel, Tensor]:
         """Fit at full size, where only the penalty is tuned again, and score out of fold."""
         some = sample.at_most(MOST_ROWS)
@@ -133,10 +135,10 @@ class KernelLearner(Learner):
     name = "kernel"
     stage = "fitting kernels"
 
-    def cost(self, problem: Problem) -> Cost:
+    def cost(self, problem: LearningProblem) -> Cost:
         return Cost(8, priority=0.75 if len(problem.sample) <= FEW_ROWS else 0.4)
 
-    def tune(self, problem: Problem, control: Control) -> list[Candidate]:
+    def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
         if any(isinstance(rival.predictor, Kernel) for rival in problem.rivals):
             return []
         starts, sample = contenders(problem, control.effort), problem.sample
@@ -154,7 +156,7 @@ class KernelLearner(Learner):
         return candidates
 
 
-def contenders(problem: Problem, effort: Effort) -> list[Ranked]:
+def contenders(problem: LearningProblem, effort: Effort) -> list[Ranked]:
     """Return the representations that are each worth a kernel."""
     # A kernel for classes takes about three times as long to tune.
     rows = len(problem.sample) * (3 if problem.setting.classifies else 1)
@@ -174,7 +176,7 @@ class TunedKernel:
 def tune_kernel(
     start: KernelConfiguration,
     inputs: Tensor,
-    sample: Sample,
+    sample: LabelledSample,
     step: float = 1.0,
     late: Callable[[], bool] = lambda: False,
 ) -> TunedKernel:
@@ -201,7 +203,7 @@ def tune_kernel(
 
 
 def _settled(
-    start: KernelConfiguration, transform: Transform, sample: Sample, control: Control
+    start: KernelConfiguration, transform: Transform, sample: LabelledSample, control: Control
 ) -> KernelConfiguration:
     """Tune each shape with a third of the centres, and then keep as many as there is time for."""
     few, small = sample.at_most(TUNING_ROWS), replace(start, n_centres=start.n_centres // 3)
@@ -226,7 +228,7 @@ class _Nystrom:
     Under a mask, the kernel is multiplied by the inner product of the rows' masks.
     """
 
-    def __init__(self, inputs: Tensor, sample: Sample, n_centres: int) -> None:
+    def __init__(self, inputs: Tensor, sample: LabelledSample, n_centres: int) -> None:
         self._inputs, self._sample = inputs, sample
         self._chosen = spread_rows(len(inputs), n_centres)
         self._centres = inputs[self._chosen]

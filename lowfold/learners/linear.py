@@ -10,9 +10,9 @@ from torch import Tensor
 from lowfold.arrays import in_batches
 from lowfold.control import Control
 from lowfold.graph.value import Value
-from lowfold.learners.protocol import Candidate, Configuration, Learner, Predictor, Problem
+from lowfold.learners.protocol import Candidate, Configuration, Learner, LearningProblem, Predictor
 from lowfold.learners.ridge import Ridge, out_of_fold, penalised_factor, with_intercept
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.storage import stored
@@ -51,12 +51,14 @@ class LinearConfiguration(Configuration):
     def inputs(self, transform: Transform, rows: Tensor) -> Tensor:
         return in_batches(transform, rows)
 
-    def design(self, transform: Transform, sample: Sample) -> Tensor:
+    def design(self, transform: Transform, sample: LabelledSample) -> Tensor:
         """Under a mask, outputs after the first get only a constant: every row has one effect."""
         inputs = self.inputs(transform, sample.rows)
         return inputs if sample.mask is None else torch.cat([inputs, sample.mask[:, 1:]], dim=1)
 
-    def fit(self, transform: Transform, sample: Sample, control: Control, share: float) -> Linear:
+    def fit(
+        self, transform: Transform, sample: LabelledSample, control: Control, share: float
+    ) -> Linear:
         sample = sample.at_most(MOST_ROWS)
         design = self.design(transform, sample)
         if sample.loss.curvature is None:
@@ -65,7 +67,7 @@ class LinearConfiguration(Configuration):
         return _linear(next(fits[0] for power, fits in path if power <= self.log_penalty), sample)
 
     def tuned(
-        self, transform: Transform, sample: Sample, control: Control
+        self, transform: Transform, sample: LabelledSample, control: Control
     ) -> tuple[Self, Linear, Tensor]:
         """Choose the penalty, and return the fit with its scores out of fold."""
         some = sample.at_most(MOST_ROWS)
@@ -91,7 +93,7 @@ class LinearLearner(Learner):
     name = "linear"
     stage = "fitting the linear baseline"
 
-    def tune(self, problem: Problem, control: Control) -> list[Candidate]:
+    def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
         """Choose the penalty, and among the representations that keep the model linear."""
         start, few = LinearConfiguration(), problem.sample.at_most(CHOOSING_ROWS)
 
@@ -107,7 +109,7 @@ class LinearLearner(Learner):
         ]
 
 
-def _linear(coefficients: Tensor, sample: Sample) -> Linear:
+def _linear(coefficients: Tensor, sample: LabelledSample) -> Linear:
     weight, bias = coefficients[:-1].float(), coefficients[-1].float()
     if sample.mask is None:
         return Linear(weight, bias)
@@ -116,7 +118,7 @@ def _linear(coefficients: Tensor, sample: Sample) -> Linear:
     return Linear(padded, torch.cat([bias, weight[-others:, 0]]))
 
 
-def _best_on_path(inputs: Tensor, sample: Sample, control: Control) -> tuple[float, Tensor]:
+def _best_on_path(inputs: Tensor, sample: LabelledSample, control: Control) -> tuple[float, Tensor]:
     learns = sample.folds != torch.arange(sample.n_folds, device=inputs.device)[:, None]
     tried: list[tuple[float, float, Tensor]] = []
     for log_penalty, by_fold in _penalty_path(inputs, sample, learns * sample.weights):
@@ -129,7 +131,7 @@ def _best_on_path(inputs: Tensor, sample: Sample, control: Control) -> tuple[flo
 
 
 def _penalty_path(
-    inputs: Tensor, sample: Sample, weights: Tensor
+    inputs: Tensor, sample: LabelledSample, weights: Tensor
 ) -> Iterator[tuple[float, Tensor]]:
     """Minimise the loss at ever smaller penalties, once for each row of `weights`.
 

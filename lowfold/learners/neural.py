@@ -12,9 +12,16 @@ from torch import Tensor
 from lowfold.arrays import Integers, in_batches, spread_rows
 from lowfold.control import Control, CurvePoint, Effort
 from lowfold.learners.options import Setting
-from lowfold.learners.protocol import Candidate, Configuration, Cost, Learner, Predictor, Problem
-from lowfold.learners.sample import Sample
-from lowfold.learners.sizing import Size
+from lowfold.learners.protocol import (
+    Candidate,
+    Configuration,
+    Cost,
+    Learner,
+    LearningProblem,
+    Predictor,
+)
+from lowfold.learners.sample import LabelledSample
+from lowfold.learners.sizing import NetworkSize
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.storage import with_tensors
 from lowfold.training.constraints import Bounded, ConstraintProjection
@@ -69,7 +76,7 @@ class Networks(Bounded, Predictor, Protocol):
     """An ensemble, each of whose tensors has the members first."""
 
 
-Initialiser = Callable[[int, int, Size, int, np.random.Generator], Networks]
+Initialiser = Callable[[int, int, NetworkSize, int, np.random.Generator], Networks]
 """Members, inputs, size, outputs and a source of randomness -> untrained networks."""
 
 
@@ -77,7 +84,7 @@ Initialiser = Callable[[int, int, Size, int, np.random.Generator], Networks]
 class NetworkConfiguration(Configuration):
     setting: Setting = field(compare=False)
     initialise: Initialiser
-    size: Size
+    size: NetworkSize
     regulariser: Regulariser = FOR_NUMBERS[0]
     precise: bool = False
     length: float = 1.0
@@ -85,13 +92,20 @@ class NetworkConfiguration(Configuration):
 
     cost: ClassVar[float] = 10.0
 
-    def fit(self, transform: Transform, sample: Sample, control: Control, share: float) -> Networks:
+    def fit(
+        self, transform: Transform, sample: LabelledSample, control: Control, share: float
+    ) -> Networks:
         n_members = self._n_members(control, share)
         rows = [np.arange(len(sample))] * n_members
         return self.train(transform, sample, rows, [self.regulariser] * n_members, control)
 
     def resume(
-        self, tried: Predictor, transform: Transform, sample: Sample, control: Control, share: float
+        self,
+        tried: Predictor,
+        transform: Transform,
+        sample: LabelledSample,
+        control: Control,
+        share: float,
     ) -> Networks | None:
         """Carry the folds' networks on over every row, which is quicker than starting again."""
         if self.setting.options.single_network:
@@ -110,7 +124,7 @@ class NetworkConfiguration(Configuration):
     def train(
         self,
         transform: Transform,
-        sample: Sample,
+        sample: LabelledSample,
         rows: Sequence[Integers],
         regularisers: Sequence[Regulariser],
         control: Control,
@@ -155,7 +169,10 @@ class Entrant:
 
 
 def entrant(
-    problem: Problem, representation: Representation, initialise: Initialiser, size: Size
+    problem: LearningProblem,
+    representation: Representation,
+    initialise: Initialiser,
+    size: NetworkSize,
 ) -> Entrant:
     precise = problem.ranked[0].error < NOISELESS
     start = NetworkConfiguration(problem.setting, initialise, size, precise=precise)
@@ -168,12 +185,12 @@ class NetworkLearner(Learner):
     stage = "choosing settings"
 
     @abstractmethod
-    def entrants(self, problem: Problem) -> list[Entrant]: ...
+    def entrants(self, problem: LearningProblem) -> list[Entrant]: ...
 
-    def cost(self, problem: Problem) -> Cost:
+    def cost(self, problem: LearningProblem) -> Cost:
         return Cost(65)
 
-    def tune(self, problem: Problem, control: Control) -> list[Candidate]:
+    def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
         representation, winner = _race(self.entrants(problem), problem, control.part(0, RACE_TIME))
         transform = fitted(representation, problem.features)
         training = control.part(RACE_TIME, 1.0, "training")
@@ -182,7 +199,7 @@ class NetworkLearner(Learner):
 
 
 def _race(
-    entrants: Sequence[Entrant], problem: Problem, control: Control
+    entrants: Sequence[Entrant], problem: LearningProblem, control: Control
 ) -> tuple[Representation, NetworkConfiguration]:
     """Return the entrant and regulariser that do best in a short run."""
     sample, preset = problem.sample, PRESETS[control.effort]
@@ -213,7 +230,10 @@ def _race(
 
 
 def _train_folds(
-    configuration: NetworkConfiguration, transform: Transform, sample: Sample, control: Control
+    configuration: NetworkConfiguration,
+    transform: Transform,
+    sample: LabelledSample,
+    control: Control,
 ) -> tuple[Networks, Tensor, list[CurvePoint]]:
     """Train one member for each fold. Returns them, their scores and their training curve."""
     folds, random = sample.folds.cpu().numpy(), control.random("curve")
@@ -243,7 +263,7 @@ def _train_folds(
     return networks, scores, curve
 
 
-def fold_scores(networks: Networks, transform: Transform, sample: Sample) -> Tensor:
+def fold_scores(networks: Networks, transform: Transform, sample: LabelledSample) -> Tensor:
     """Score each row by the member that left out its fold."""
     scores = sample.targets.new_empty(len(sample), sample.n_outputs)
     for fold in range(sample.n_folds):

@@ -10,7 +10,7 @@ from torch import Tensor
 from lowfold.control import Control, CurvePoint, Effort
 from lowfold.graph.value import Value
 from lowfold.learners.options import Setting
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.losses.protocol import Loss
 from lowfold.representations.features import Features
 from lowfold.representations.protocol import Representation, Transform
@@ -46,12 +46,17 @@ class Configuration(Protocol):
     """The time of a fit, where a closed form takes one."""
 
     def fit(
-        self, transform: Transform, sample: Sample, control: Control, share: float
+        self, transform: Transform, sample: LabelledSample, control: Control, share: float
     ) -> Predictor:
         """Learn from every row. `share` is its part in the blend, and so in the effort."""
 
     def resume(
-        self, tried: Predictor, transform: Transform, sample: Sample, control: Control, share: float
+        self,
+        tried: Predictor,
+        transform: Transform,
+        sample: LabelledSample,
+        control: Control,
+        share: float,
     ) -> Predictor | None:
         """Carry a fit on to more rows, or return None to have it start again."""
         return None
@@ -84,11 +89,11 @@ class Ranked:
 
 
 @dataclass(frozen=True)
-class Problem:
+class LearningProblem:
     """What every learner is given."""
 
     setting: Setting
-    sample: Sample
+    sample: LabelledSample
     features: Features
     suited: Sequence[Representation]
     """Every representation that suits the table, untuned."""
@@ -125,12 +130,12 @@ class Learner(Protocol):
     def supports(self, loss: Loss) -> bool:
         return True
 
-    def promising(self, problem: Problem, effort: Effort) -> bool:
+    def promising(self, problem: LearningProblem, effort: Effort) -> bool:
         """Say whether it is worth its time when the user has not asked for it."""
         return True
 
-    def cost(self, problem: Problem) -> Cost:
+    def cost(self, problem: LearningProblem) -> Cost:
         return Cost(5)
 
-    def tune(self, problem: Problem, control: Control) -> list[Candidate]:
+    def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
         """Return any number of candidates. Optional work stops once `control.late()`."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import descend
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 
 LOG_PENALTIES = (-10.0, 5.0)
 
@@ -27,7 +27,7 @@ class Ridge:
     Under a mask, the features must already hold it.
     """
 
-    def __init__(self, features: Tensor, sample: Sample) -> None:
+    def __init__(self, features: Tensor, sample: LabelledSample) -> None:
         order = sample.folds.argsort(stable=True)
         folds, sample = order.split(sample.folds.bincount().tolist()), sample.unmasked()
         roots, responses = sample.weights[:, None].sqrt().to(features.dtype), sample.responses

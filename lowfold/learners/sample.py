@@ -12,7 +12,7 @@ from lowfold.losses.squared import SquaredError
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledSample:
     rows: Tensor
     """(rows, encoded inputs)."""
     targets: Tensor

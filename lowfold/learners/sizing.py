@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Size:
+class NetworkSize:
     depth: int
     """Hidden layers, or residual blocks."""
     width: int
@@ -43,14 +43,16 @@ class Scaling:
     def _layers(self) -> float:
         return self.regression_rate / 2 * math.log(self.n_rows)
 
-    def dense(self) -> Size:
+    def dense(self) -> NetworkSize:
         """A dense layer holds as many weights as the theorem's at the root of its width."""
-        return Size(
+        return NetworkSize(
             2 + int(0.7 * self._layers), min(max(16 * round(self._cells**0.5 / 4), 64), 256)
         )
 
-    def sparse(self) -> Size:
-        return Size(1 + math.ceil(self._layers), min(max(math.ceil(2 * self._cells), 16), 256))
+    def sparse(self) -> NetworkSize:
+        return NetworkSize(
+            1 + math.ceil(self._layers), min(max(math.ceil(2 * self._cells), 16), 256)
+        )
 
     def most_nonzero(self, n_inputs: int, n_outputs: int) -> int:
         """K: a fixed number of weights a unit, and the term in D that reading the inputs takes."""
@@ -61,6 +63,6 @@ class Scaling:
         """κ, for inputs and targets of unit scale."""
         return max(2.0, math.sqrt(self.intrinsic_dim))
 
-    def residual(self) -> Size:
+    def residual(self) -> NetworkSize:
         """Theorem 3.4 keeps the channels fixed and adds blocks."""
-        return Size(min(max(round(self._cells**0.5 / 1.5), 2), 5), 128)
+        return NetworkSize(min(max(round(self._cells**0.5 / 1.5), 2), 5), 128)

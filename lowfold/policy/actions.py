@@ -10,7 +10,7 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers
 from lowfold.learners.sizing import Scaling
 from lowfold.preprocessing.categories import EMPTY, UNSEEN, Levels
-from lowfold.preprocessing.targets import Label
+from lowfold.spelling import Label
 from lowfold.storage import stored
 
 FEWEST_INTERVALS = 8

@@ -10,7 +10,7 @@ from lowfold.arrays import Floats, Integers, in_batches
 from lowfold.control import Control
 from lowfold.learners.feedforward import Feedforward, new_feedforward
 from lowfold.learners.neural import RATE, fold_scores
-from lowfold.learners.sizing import Size
+from lowfold.learners.sizing import NetworkSize
 from lowfold.policy.presets import PRESETS
 from lowfold.policy.rule import Correction, Rule
 from lowfold.policy.scores import ValueEstimator
@@ -114,7 +114,7 @@ def train_correction(
     inputs, folds = in_batches(transform, sample.rows), sample.folds.cpu().numpy()
     learnt = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
     random = control.random("correction")
-    networks = new_feedforward(len(learnt), inputs.shape[1], Size(2, 32), n_actions, random)
+    networks = new_feedforward(len(learnt), inputs.shape[1], NetworkSize(2, 32), n_actions, random)
     steps = PRESETS[control.effort].correction_steps_per_root_row * len(rows) ** 0.5
     schedule = Schedule(max(round(steps), 40), RATE)
     regularisers = [Regulariser(0.1, 0.2)] * len(learnt)

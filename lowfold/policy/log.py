@@ -11,13 +11,9 @@ from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.policy.actions import Actions, Arms
-from lowfold.preprocessing.targets import (
-    Label,
-    NumberTargets,
-    fit_number_targets,
-    labelled,
-)
-from lowfold.supervised.dataset import Dataset, Roles, prepare
+from lowfold.preprocessing.targets import NumberTargets, fit_number_targets, labelled
+from lowfold.spelling import Label
+from lowfold.supervised.dataset import EncodedTable, Roles, prepare
 
 FEWEST_ROWS = 100
 FEWEST_AN_ACTION = 10
@@ -48,7 +44,7 @@ class Goal:
 @dataclass(frozen=True)
 class Log:
     roles: LogRoles
-    data: Dataset
+    data: EncodedTable
     """The encoded features, with the action as their target."""
     frame: pd.DataFrame
     """The rows that have an action, indexed by their place in the data set."""

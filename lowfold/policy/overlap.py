@@ -11,7 +11,7 @@ from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.policy.log import FEWEST_AN_ACTION
 from lowfold.policy.scores import Scores
 from lowfold.policy.study import Study
-from lowfold.preprocessing.targets import Label
+from lowfold.spelling import Label
 
 MOST_UNSUPPORTED = 0.2
 """A rule that gives an unsupported action to more of the rows than this gets no value."""

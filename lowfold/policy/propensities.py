@@ -13,7 +13,7 @@ from lowfold.errors import InvalidInput, listed
 from lowfold.learners.additive import AdditiveLearner
 from lowfold.learners.options import Options, Setting
 from lowfold.learners.registry import LEARNERS
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.learners.sizing import Scaling
 from lowfold.losses.log_loss import LogLoss
 from lowfold.policy.actions import Actions, Doses
@@ -165,7 +165,7 @@ def _least_known(actions: Actions, given: Integers, known: Floats) -> Floats:
 
 
 def _require_overlap(
-    log: Log, actions: Actions, propensities: Propensities, sample: Sample, control: Control
+    log: Log, actions: Actions, propensities: Propensities, sample: LabelledSample, control: Control
 ) -> None:
     # A dose that the features fix still spills into the intervals beside its own.
     needed = max(len(actions.labels) // 3, 2) if isinstance(actions, Doses) else 2

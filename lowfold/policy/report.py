@@ -15,7 +15,7 @@ from lowfold.policy.overlap import MOST_UNSUPPORTED, Overlap, measure_overlap
 from lowfold.policy.scores import Scores, ValueEstimator
 from lowfold.policy.study import Study
 from lowfold.policy.tree import Tree, describe_policy
-from lowfold.preprocessing.targets import Label
+from lowfold.spelling import Label
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch import Tensor
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.control import Control
 from lowfold.learners.options import Options, Setting
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.learners.sizing import Scaling
 from lowfold.losses.masked import MaskedSquaredError, masked_targets
 from lowfold.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_doses, every_mask
@@ -42,7 +42,7 @@ class CrossFit:
 def cross_fit(
     log: Log,
     setting: Setting,
-    sample: Sample,
+    sample: LabelledSample,
     learnt: Integers,
     control: Control,
     final: bool,
@@ -66,7 +66,7 @@ def first_actions(log: Log, n_intervals: int = FEWEST_INTERVALS) -> Actions:
     return cut_doses(log.logged, n_intervals)
 
 
-def reward_sample(log: Log, actions: Actions, rows: Integers, control: Control) -> Sample:
+def reward_sample(log: Log, actions: Actions, rows: Integers, control: Control) -> LabelledSample:
     return _sample(log, actions, log.reward.outputs(log.rewards[:, None]), rows, control)
 
 
@@ -121,7 +121,9 @@ def observation_probabilities(
     return rewards_of(share, heads, actions, log.logged), every >= 2 * least
 
 
-def _sample(log: Log, actions: Actions, values: Tensor, rows: Integers, control: Control) -> Sample:
+def _sample(
+    log: Log, actions: Actions, values: Tensor, rows: Integers, control: Control
+) -> LabelledSample:
     return replace(
         log.data.sample(rows, control),
         targets=masked_targets(values[rows], actions.mask(log.logged.iloc[rows])).to(

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from lowfold.arrays import Integers, spread_rows
 from lowfold.policy.study import Study
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.preprocessing.targets import Label
+from lowfold.spelling import Label
 
 DEPTH = 3
 MOST_CELLS = 2_000_000

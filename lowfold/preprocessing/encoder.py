@@ -88,7 +88,7 @@ class Encoder:
                 yield Encoded(rows, encoded.hashes[i * BATCH_ROWS : (i + 1) * BATCH_ROWS])
 
     def unseen(self, frame: pd.DataFrame) -> list[Notice]:
-        """Warn of categories, and of empty number cells, that training never saw."""
+        """Warn of categories, and of empty cells, that training never saw."""
         marks = (
             (c.name, c.known.find(frame[c.name]) == UNSEEN) for c in self.categories if c.levels
         )
@@ -101,6 +101,12 @@ class Encoder:
                 f"{listed(names)} is empty or infinite in some rows, as it never "
                 "was in training. Such cells are inferred from the rest of the row, and no "
                 "interval allows for that."
+            )
+            notices.append(Notice("unseen_empty", message))
+        if names := [c.name for c in self.categories if not c.has_empty and frame[c.name].hasnans]:
+            message = (
+                f"{listed(names)} is empty in some rows, as it never was in training. Their "
+                "predictions rest on the other columns."
             )
             notices.append(Notice("unseen_empty", message))
         return notices

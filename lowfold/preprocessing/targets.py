@@ -11,9 +11,8 @@ from torch import Tensor
 from lowfold.arrays import Flags, Floats
 from lowfold.errors import InvalidInput
 from lowfold.preprocessing.categories import Levels
+from lowfold.spelling import Label
 from lowfold.storage import stored
-
-Label = bool | int | float | str
 
 LARGEST = 1e70
 """The spread of a squared error takes a fourth power, which must not overflow."""

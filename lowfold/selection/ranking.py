@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lowfold.control import Control, Effort
 from lowfold.learners.kernel import KernelConfiguration, tune_kernel
 from lowfold.learners.protocol import Ranked
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.representations.features import Features
 from lowfold.representations.protocol import Representation, fitted
 
@@ -28,7 +28,7 @@ PRESETS: dict[Effort, RankingPreset] = {
 
 
 def rank_representations(
-    variants: Sequence[Representation], features: Features, sample: Sample, control: Control
+    variants: Sequence[Representation], features: Features, sample: LabelledSample, control: Control
 ) -> list[Ranked]:
     """Return the best settings found for each variant, best first."""
     preset = PRESETS[control.effort]

@@ -8,11 +8,11 @@ import torch
 from lowfold.control import Control, spans_of
 from lowfold.learners.options import Setting
 from lowfold.learners.protocol import Configuration
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.representations.features import Features
 from lowfold.representations.protocol import Representation, fitted
 from lowfold.selection.blend import Blend, Component
-from lowfold.selection.search import Choice, Trial
+from lowfold.selection.search import Chosen, Trial
 
 SETTLED_ROWS = 800
 """Once this many rows are learnt, a few more barely change a transform, or the rest if time is
@@ -22,7 +22,7 @@ _Fit = Callable[[Representation, Configuration, Component, Control], Component]
 
 
 def refit(
-    trial: Trial, setting: Setting, sample: Sample, control: Control, effort: float = 1.0
+    trial: Trial, setting: Setting, sample: LabelledSample, control: Control, effort: float = 1.0
 ) -> Blend:
     """Start each choice afresh on `sample`."""
     features = Features(setting.encoder, sample.rows, sample.responses)
@@ -38,7 +38,7 @@ def refit(
 
 
 def finish(
-    trials: Sequence[Trial], setting: Setting, sample: Sample, control: Control
+    trials: Sequence[Trial], setting: Setting, sample: LabelledSample, control: Control
 ) -> tuple[Blend, int]:
     """Carry the trials on to `sample`, which holds their rows and more.
 
@@ -69,7 +69,7 @@ def finish(
 
 def _rebuilt(trials: Sequence[Trial], setting: Setting, control: Control, fit: _Fit) -> Blend:
     """Average the trials, which steadies the choice, and fit each different choice once."""
-    plan: dict[Choice, Component] = {}
+    plan: dict[Chosen, Component] = {}
     for trial in trials:
         for choice, part in zip(trial.choices, trial.blend.components, strict=True):
             weight, share = part.weight / len(trials), part.share / len(trials)

@@ -9,8 +9,8 @@ from torch import Tensor
 from lowfold.control import Control, CurvePoint, Effort, spans_of
 from lowfold.errors import InvalidInput, quoted
 from lowfold.learners.options import Setting
-from lowfold.learners.protocol import Candidate, Configuration, Learner, Problem
-from lowfold.learners.sample import Sample
+from lowfold.learners.protocol import Candidate, Configuration, Learner, LearningProblem
+from lowfold.learners.sample import LabelledSample
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.features import Features
 from lowfold.representations.protocol import Representation, Transform
@@ -23,7 +23,7 @@ RANKING_TIME = 0.1
 RANKING_PRIORITY = 0.55
 """The share of a short budget that ranking may take, since every learner gains from it."""
 
-Choice = tuple[Representation, Configuration]
+Chosen = tuple[Representation, Configuration]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Trial:
     """What was learnt from one set of rows."""
 
     blend: Blend
-    choices: tuple[Choice, ...]
+    choices: tuple[Chosen, ...]
     """One for each of the blend's components."""
     out_of_fold: Tensor
     baseline: Blend
@@ -43,7 +43,7 @@ class Trial:
 
 
 def run_trial(
-    setting: Setting, sample: Sample, control: Control, space: SearchSpace = BUILT_IN
+    setting: Setting, sample: LabelledSample, control: Control, space: SearchSpace = BUILT_IN
 ) -> Trial:
     comparing = control.priority_part(
         0, RANKING_TIME, "comparing representations", RANKING_PRIORITY
@@ -77,17 +77,17 @@ def run_trial(
 
 
 def pose(
-    setting: Setting, sample: Sample, control: Control, space: SearchSpace = BUILT_IN
-) -> Problem:
+    setting: Setting, sample: LabelledSample, control: Control, space: SearchSpace = BUILT_IN
+) -> LearningProblem:
     """Find and rank the representations, which is all that the learners share."""
     features = Features(setting.encoder, sample.rows, sample.responses)
     suited = [variant for kind in space.representations for variant in kind.suited(features)]
     allowed = list(filter(setting.options.allows, suited)) or [ScaledColumns()]
     ranked = rank_representations(allowed, features, sample, control)
-    return Problem(setting, sample, features, suited, ranked)
+    return LearningProblem(setting, sample, features, suited, ranked)
 
 
-def _chosen(learners: Sequence[Learner], problem: Problem, effort: Effort) -> list[Learner]:
+def _chosen(learners: Sequence[Learner], problem: LearningProblem, effort: Effort) -> list[Learner]:
     able = [learner for learner in learners if learner.supports(problem.sample.loss)]
     if (name := problem.setting.options.only_learner) is None:
         return [learner for learner in able if learner.promising(problem, effort)]
@@ -99,7 +99,9 @@ def _chosen(learners: Sequence[Learner], problem: Problem, effort: Effort) -> li
     return named
 
 
-def _stacked(candidates: Sequence[Candidate], sample: Sample, setting: Setting | None) -> Stack:
+def _stacked(
+    candidates: Sequence[Candidate], sample: LabelledSample, setting: Setting | None
+) -> Stack:
     unweighted = [
         Component(c.family, str(c.representation), c.transform, c.predictor, torch.ones(()), 1.0)
         for c in candidates

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lowfold.arrays import spread_rows
 from lowfold.learners.options import Setting
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.selection.blend import Blend, Component
 
 SMALLEST_SHARE = 0.04
@@ -26,7 +26,10 @@ class Stack:
 
 
 def stack(
-    offered: Sequence[Component], scores: Sequence[Tensor], sample: Sample, setting: Setting | None
+    offered: Sequence[Component],
+    scores: Sequence[Tensor],
+    sample: LabelledSample,
+    setting: Setting | None,
 ) -> Stack:
     """Weigh the components afresh. Without a `setting`, the user's constraints do not apply."""
     some = spread_rows(len(sample), max(MOST_CELLS // sample.n_outputs, 2000))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lowfold.arrays import Floats, Integers
 from lowfold.batches import Placement
 from lowfold.errors import Notice
-from lowfold.serving.card import Label
+from lowfold.spelling import Label
 
 
 @dataclass(frozen=True)

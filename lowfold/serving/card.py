@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self, get_args
 
 from lowfold.errors import InvalidInput
+from lowfold.spelling import Label
 
 ColumnType = Literal["number", "integer", "boolean", "category", "datetime"]
 _COLUMN_TYPES = get_args(ColumnType)
-Label = bool | int | float | str
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor
 from lowfold.arrays import Flags, Floats, in_batches
 from lowfold.learners.kernel import KernelConfiguration, tune_kernel
 from lowfold.learners.protocol import Predictor
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.losses.squared import SquaredError
 from lowfold.representations.protocol import Transform
 from lowfold.storage import stored
@@ -45,7 +45,7 @@ def rows_needed(confidence: float) -> int:
 
 
 def fit_bands(
-    sample: Sample,
+    sample: LabelledSample,
     means: Tensor,
     transform: Transform,
     calibrates: Flags,
@@ -72,13 +72,15 @@ def fit_bands(
 
 
 def _error_by_row(
-    sample: Sample, errors: Tensor, transform: Transform, shapes: Flags
+    sample: LabelledSample, errors: Tensor, transform: Transform, shapes: Flags
 ) -> tuple[Predictor, Tensor]:
     """Fit the relative size of the error, and give each row a value that did not see its own."""
     which = torch.from_numpy(np.flatnonzero(shapes)).to(errors.device)
     sizes = (errors[which] / errors[which].mean(0).clamp_min(1e-12)).clamp_max(FACTORS[1])
     folds = sample.folds[which].unique(return_inverse=True)[1]
-    shaping = Sample(sample.rows[which], sizes, torch.ones_like(sizes[:, 0]), folds, SquaredError())
+    shaping = LabelledSample(
+        sample.rows[which], sizes, torch.ones_like(sizes[:, 0]), folds, SquaredError()
+    )
     few = shaping.at_most(3000)
     start = KernelConfiguration(96, "matern", log_width=0.0, log_penalty=1.0)
     tuned = tune_kernel(start, transform(few.rows), few).configuration

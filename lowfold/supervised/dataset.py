@@ -10,7 +10,7 @@ from torch import Tensor
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.control import Control
 from lowfold.errors import InvalidInput, Notice, listed
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.encoder import Encoder, fit_encoder, hash_rows
 from lowfold.preprocessing.targets import (
@@ -41,7 +41,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class EncodedTable:
     encoder: Encoder
     target: Target
     loss: Loss
@@ -67,7 +67,7 @@ class Dataset:
             return splits.hold_out_latest(self.groups, self.times, random)
         return splits.hold_out(self.groups, self.truth[:, 0], random)
 
-    def sample(self, which: Integers, control: Control) -> Sample:
+    def sample(self, which: Integers, control: Control) -> LabelledSample:
         """Return these rows on the device, dealt into folds."""
         n_folds = splits.N_FOLDS[control.effort]
         if self.times is None:
@@ -80,7 +80,7 @@ class Dataset:
         rows = self.rows if len(which) == len(self.rows) else self.rows[which]
         parts = (rows, self.target.outputs(self.truth[which]), weights, torch.from_numpy(folds))
         rows, targets, weights, dealt = (part.to(control.device) for part in parts)
-        return Sample(rows, targets, weights, dealt, self.loss)
+        return LabelledSample(rows, targets, weights, dealt, self.loss)
 
     def means(self, scores: Tensor) -> Tensor:
         return self.target.clipped(self.loss.inverse_link(scores))
@@ -92,7 +92,7 @@ class Dataset:
 
 def prepare(
     frame: pd.DataFrame, roles: Roles, loss: Loss, fewest_distinct: int = FEWEST_ROWS
-) -> Dataset:
+) -> EncodedTable:
     usable, warnings = _usable_rows(frame, roles)
     if usable.sum() < FEWEST_ROWS:
         if usable.any() and not usable.all():
@@ -131,7 +131,7 @@ def prepare(
             "copy of a row count as one. Holding whole groups out needs at least "
             f"{splits.FEWEST_GROUPS}.",
         )
-    return Dataset(
+    return EncodedTable(
         encoder=encoder,
         target=target,
         loss=loss,

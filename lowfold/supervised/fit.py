@@ -29,7 +29,7 @@ from lowfold.selection.space import BUILT_IN, SearchSpace
 from lowfold.selection.splits import FEWEST_GROUPS, Split
 from lowfold.storage import with_tensors
 from lowfold.supervised.conformal import Bands, fit_bands, rows_needed
-from lowfold.supervised.dataset import Dataset, Roles, prepare
+from lowfold.supervised.dataset import EncodedTable, Roles, prepare
 from lowfold.supervised.importance import Importance, column_importance
 from lowfold.supervised.learning_curve import measure_risk_curve
 from lowfold.supervised.lipschitz import Lipschitz, lipschitz_bounds
@@ -85,7 +85,9 @@ def fit_supervised(
 
 
 @torch.no_grad()
-def _fit(data: Dataset, control: Control, options: Options, space: SearchSpace) -> SupervisedFit:
+def _fit(
+    data: EncodedTable, control: Control, options: Options, space: SearchSpace
+) -> SupervisedFit:
     geometry = summarise(data.encoder, data.rows, options.confidence, control.device)
     support = fit_support(data.encoder, data.rows, data.groups)
     scaling = options.scaling(len(data.rows), geometry)
@@ -156,7 +158,7 @@ def _shortfalls(
 
 
 def _run_trials(
-    data: Dataset, setting: Setting, space: SearchSpace, control: Control
+    data: EncodedTable, setting: Setting, space: SearchSpace, control: Control
 ) -> tuple[list[Split], list[Trial]]:
     splits = data.hold_out(control)
     trials: list[Trial] = []
@@ -173,7 +175,7 @@ def _run_trials(
 
 
 def _held_out_scores(
-    data: Dataset, splits: list[Split], trials: list[Trial]
+    data: EncodedTable, splits: list[Split], trials: list[Trial]
 ) -> tuple[Tensor, Flags, Flags]:
     """Return scores for all rows, and marks on the rows that have one and on the tested rows."""
     scores = torch.zeros(len(data.rows), trials[0].out_of_fold.shape[1])
@@ -185,7 +187,7 @@ def _held_out_scores(
 
 
 def _bands(
-    data: Dataset,
+    data: EncodedTable,
     scores: Tensor,
     known: Flags,
     tested: Flags,

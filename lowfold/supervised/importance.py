@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lowfold.arrays import Integers, in_batches
 from lowfold.control import Control
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.selection.blend import Blend
 
@@ -32,7 +32,7 @@ class Importance:
 
 
 def column_importance(
-    blend: Blend, encoder: Encoder, held_out: Sample, control: Control
+    blend: Blend, encoder: Encoder, held_out: LabelledSample, control: Control
 ) -> list[Importance]:
     sample = held_out.at_most(min(max(MOST_CELLS // held_out.rows.shape[1], 100), MOST_ROWS))
     rows, names = sample.rows, encoder.columns

@@ -7,14 +7,14 @@ from lowfold.arrays import Flags, Floats, Integers, in_batches
 from lowfold.control import Control
 from lowfold.intervals import Averager
 from lowfold.learners.options import Setting
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from lowfold.risk_curve import RiskCurve, RiskPoint, fit_risk_curve
 from lowfold.selection.blend import Blend
 from lowfold.selection.refit import refit
 from lowfold.selection.search import Trial
 from lowfold.selection.splits import N_FOLDS, Split
 from lowfold.selection.stacking import stack
-from lowfold.supervised.dataset import Dataset
+from lowfold.supervised.dataset import EncodedTable
 
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 FEWEST_ROWS = 8
@@ -24,7 +24,12 @@ ENSEMBLE_EFFORT = 0.15
 
 
 def measure_risk_curve(
-    data: Dataset, setting: Setting, split: Split, trial: Trial, scores: Tensor, control: Control
+    data: EncodedTable,
+    setting: Setting,
+    split: Split,
+    trial: Trial,
+    scores: Tensor,
+    control: Control,
 ) -> RiskCurve | None:
     """`scores` holds each row's held-out scores at full size. Returns None with too few points."""
     random, learn = control.random("risk curve"), split.learn
@@ -63,7 +68,7 @@ def nested_subsets(
     return list({len(rows): rows for rows in subsets}.values())
 
 
-def _usable(data: Dataset, rows: Integers) -> bool:
+def _usable(data: EncodedTable, rows: Integers) -> bool:
     return (
         len(np.unique(data.groups[rows])) >= 2
         and len(rows) >= FEWEST_ROWS
@@ -71,13 +76,13 @@ def _usable(data: Dataset, rows: Integers) -> bool:
     )
 
 
-def _reweighted(blend: Blend, tuning: Sample, setting: Setting) -> Blend:
+def _reweighted(blend: Blend, tuning: LabelledSample, setting: Setting) -> Blend:
     """Blend afresh: the mix and the calibration that suit all rows would wrong a few."""
     scores = [in_batches(part, tuning.rows) for part in blend.components]
     return stack(blend.components, scores, tuning, setting).blend
 
 
-def _losses(data: Dataset, rows: Integers, scores: Tensor) -> Floats:
+def _losses(data: EncodedTable, rows: Integers, scores: Tensor) -> Floats:
     means, targets = data.means(scores.cpu().double()), data.target.outputs(data.truth[rows])
     return data.loss.in_units(means, targets, data.target.units).numpy()
 

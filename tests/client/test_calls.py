@@ -14,8 +14,8 @@ import pytest
 
 import lowfold
 from app.tables.options import ReadOptions
-from lowfold import Client, InvalidInput, TooLarge
-from lowfold.client import Conflict, JobFailed, KeyRefused, NotFound, connection, retries
+from lowfold import Client, Conflict, InvalidInput, NotFound, TooLarge
+from lowfold.client import JobFailed, KeyRefused, connection, retries
 from tests.calls import sample
 from tests.client.proxy import answer_with, proxy_to
 

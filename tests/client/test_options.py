@@ -3,7 +3,7 @@ from typing import get_args
 import pytest
 from typer import BadParameter
 
-from app.cli.fit import Task
+from app.cli.fit import TaskName
 from app.cli.fitting import split_at_commas
 from app.cli.use import conditions
 from app.tasks.registry import TASKS
@@ -22,7 +22,7 @@ def spec_for(fields):
 
 
 def test_fit_offers_every_task_that_predict_does_not():
-    assert {*get_args(Task), "prediction"} == set(TASKS)
+    assert {*get_args(TaskName), "prediction"} == set(TASKS)
 
 
 @pytest.mark.parametrize(

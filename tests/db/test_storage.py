@@ -10,9 +10,9 @@ from sqlalchemy import select
 
 from app.auth.service import create_key
 from app.db import blobs, idempotency
-from app.db.errors import NotFound
 from app.db.migrate import migrate
 from app.db.records import Record
+from lowfold.errors import NotFound
 
 
 @pytest.fixture

@@ -106,4 +106,5 @@ def test_the_newest_database_holds_every_kind_of_stored_part(tmp_path):
         chunks = b"".join(chunk for (chunk,) in database.execute("SELECT data FROM chunks"))
     kinds = {kind.decode() for kind in re.findall(rb'"kind": "(\w+)"', chunks)}
     # No small log makes a policy need a correction, which is a transform and a network.
-    assert set(storage._CLASSES) - kinds <= {"correction"}
+    ours = {kind for kind, cls in storage._CLASSES.items() if cls.__module__.startswith("lowfold.")}
+    assert ours - kinds <= {"correction"}

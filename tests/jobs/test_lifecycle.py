@@ -7,13 +7,13 @@ from sqlalchemy import select
 
 from app.auth.service import create_key, new_secret
 from app.db import blobs
-from app.db.errors import Conflict
 from app.db.records import new_id
 from app.jobs import lifecycle
 from app.jobs.products import Products, StagedModel
 from app.jobs.records import JobRecord, PointRecord
 from app.models.records import ModelRecord
 from lowfold.control import CurvePoint, Progress
+from lowfold.errors import Conflict
 
 LEASE, LAPSED = timedelta(minutes=1), timedelta(seconds=-1)
 

@@ -8,7 +8,7 @@ from app.reports.wording import above, below, count, interval, number, percent, 
 from app.tasks.policy.schemas import JudgedPolicy, LogSpec, PolicyResult
 from lowfold.policy.report import Reference
 from lowfold.policy.tree import Condition
-from lowfold.serving.card import Label
+from lowfold.spelling import Label
 
 PolicyJob = Finished[LogSpec, JudgedPolicy]
 

@@ -22,7 +22,7 @@ from app.reports.plots.regression import importance
 from app.reports.wording import quoted, visible
 from lowfold.intervals import Averager
 from lowfold.serving.answers import label_text
-from lowfold.serving.card import Label
+from lowfold.spelling import Label
 
 MOST_LABELS = 10
 OTHERS = "..."

@@ -7,7 +7,8 @@ from app.tables.frames import frame_of
 from app.tables.limits import Limits
 from app.tables.records import read_records
 from app.tasks.contract import Schema
-from lowfold.serving.card import ColumnType, Label, ModelCard
+from lowfold.serving.card import ColumnType, ModelCard
+from lowfold.spelling import Label
 
 Cell = Label | None
 
@@ -21,10 +22,10 @@ class Range(Schema):
     """The greatest."""
 
 
-Condition = Cell | list[Cell] | Range
+ColumnCondition = Cell | list[Cell] | Range
 
 
-def parse_conditions(card: ModelCard, where: Mapping[str, Condition]) -> dict[str, object]:
+def parse_conditions(card: ModelCard, where: Mapping[str, ColumnCondition]) -> dict[str, object]:
     """Read numbers and dates however a file may spell them. The model judges the rest."""
     types = {column.name: column.type for column in card.targets if card.generates}
     parsed: dict[str, object] = {}

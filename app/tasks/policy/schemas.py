@@ -17,7 +17,7 @@ from lowfold.policy.report import ActionValue, DosePoint, Effect, Regret, Share
 from lowfold.policy.tree import Tree
 from lowfold.policy.truth import PolicyTruth
 from lowfold.risk_curve import RiskCurve
-from lowfold.serving.card import Label
+from lowfold.spelling import Label
 
 
 class LogSpec(SizedSpec):

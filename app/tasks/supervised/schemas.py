@@ -14,13 +14,13 @@ from lowfold.geometry.summary import GeometrySummary
 from lowfold.intervals import Interval
 from lowfold.learners.options import Network, Options
 from lowfold.risk_curve import RiskCurve
-from lowfold.serving.card import Label
+from lowfold.spelling import Label
 from lowfold.supervised.architecture import Architecture
 from lowfold.supervised.importance import Importance
 from lowfold.supervised.metrics import ClassificationMetrics, RegressionMetrics
 from lowfold.training.constraints import Constraints
 
-Value = float | dict[str, float]
+ByTarget = float | dict[str, float]
 
 
 class NetworkConstraints(Schema):
@@ -153,11 +153,11 @@ class ClassificationResult(SupervisedResult):
 class RegressionPrediction(PlacedPrediction):
     """One row's prediction. When `target` is a list, each field is keyed by the target's name."""
 
-    value: Value
+    value: ByTarget
     """The predicted value."""
-    lower: Value | None
+    lower: ByTarget | None
     """The prediction interval's lower end, or null if there were too few rows for one."""
-    upper: Value | None
+    upper: ByTarget | None
     """Its upper end."""
     gradients: dict[str, float] | dict[str, dict[str, float]] | None = None
     """With `?gradients=true`: the change in `value` for one unit of each number column, or one

@@ -12,8 +12,8 @@ from lowfold.control import Control, Effort
 from lowfold.learners.atlas.charts import Cover, cover, group
 from lowfold.learners.atlas.predictor import PolynomialAtlas
 from lowfold.learners.atlas.system import LocalSystems, Penalty
-from lowfold.learners.protocol import Candidate, Configuration, Cost, Learner, Problem
-from lowfold.learners.sample import Sample
+from lowfold.learners.protocol import Candidate, Configuration, Cost, Learner, LearningProblem
+from lowfold.learners.sample import LabelledSample
 from lowfold.losses.protocol import Loss
 from lowfold.representations.protocol import Transform, fitted
 
@@ -26,7 +26,7 @@ MOST_CELLS = 2**22
 ROWS_A_CHART = 8
 CHART_STEP = 3
 OUTCLASSED = 2.0
-"""A first layout with this many times a rival's error is not worth a search."""
+"""A first cover with this many times a rival's error is not worth a search."""
 PENALTY_STEPS = {"level": (1.0, (-10.0, 5.0)), "growth": (0.5, (-2, 4)), "tilt": (0.4, (-1.3, 1.0))}
 
 
@@ -35,7 +35,7 @@ class AtlasPreset:
     highest_dim: float
     """In more dimensions than this, charts rarely earn their time."""
     search_rows: int
-    """Rows that the layouts are compared on. The winner is then scaled up to the others."""
+    """Rows that the covers are compared on. The winner is then scaled up to the others."""
     first_terms: int
     most_terms: int
     worthwhile: float
@@ -59,7 +59,7 @@ class AtlasConfiguration(Configuration):
     penalty: Penalty
 
     def fit(
-        self, transform: Transform, sample: Sample, control: Control, share: float
+        self, transform: Transform, sample: LabelledSample, control: Control, share: float
     ) -> PolynomialAtlas:
         sample = sample.at_most(MOST_ROWS)
         inputs = in_batches(transform, sample.rows)
@@ -68,14 +68,14 @@ class AtlasConfiguration(Configuration):
         return LocalSystems(charts, self.n_terms, inputs, unfolded, 1).atlas(self.penalty)
 
 
-class _LayoutSearch:
-    """Tries one layout of charts and terms at a time, and keeps the best."""
+class _CoverSearch:
+    """Tries one number of charts and of terms at a time, and keeps the best."""
 
     def __init__(
         self,
         start: AtlasConfiguration,
         transform: Transform,
-        sample: Sample,
+        sample: LabelledSample,
         n_folds: int,
         control: Control,
     ) -> None:
@@ -165,13 +165,13 @@ class AtlasLearner(Learner):
     def supports(self, loss: Loss) -> bool:
         return not loss.masked
 
-    def promising(self, problem: Problem, effort: Effort) -> bool:
+    def promising(self, problem: LearningProblem, effort: Effort) -> bool:
         return problem.setting.scaling.intrinsic_dim <= PRESETS[effort].highest_dim
 
-    def cost(self, problem: Problem) -> Cost:
+    def cost(self, problem: LearningProblem) -> Cost:
         return Cost(10)
 
-    def tune(self, problem: Problem, control: Control) -> list[Candidate]:
+    def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
         representation, dim = (
             problem.ranked[0].representation,
             problem.setting.scaling.intrinsic_dim,
@@ -183,7 +183,7 @@ class AtlasLearner(Learner):
 
 def tune_atlas(
     transform: Transform,
-    sample: Sample,
+    sample: LabelledSample,
     intrinsic_dim: float,
     control: Control,
     rival_error: float = math.inf,
@@ -194,7 +194,7 @@ def tune_atlas(
     n_terms = min(preset.first_terms, len(few))
     n_charts = min(max(round(len(few) ** 0.5 / 4), 1), _most_charts(n_terms, few))
     start = AtlasConfiguration(n_charts, min(round(intrinsic_dim) + 3, 6), n_terms, Penalty())
-    search = _LayoutSearch(start, transform, few, sample.n_folds, control)
+    search = _CoverSearch(start, transform, few, sample.n_folds, control)
     search.tune("growth", "tilt")
     if search.error < OUTCLASSED * rival_error:
         if not search.walk(1 / CHART_STEP, 2):
@@ -210,7 +210,7 @@ def tune_atlas(
             n_charts = min(n_charts, _most_charts(search.settings.n_terms, many))
             grown = replace(search.settings, n_charts=n_charts)
             del search  # Its systems are as large as the next ones.
-            search = _LayoutSearch(grown, transform, many, sample.n_folds, control)
+            search = _CoverSearch(grown, transform, many, sample.n_folds, control)
             search.move(1, 2)
             search.tune("growth")
         search.tune("level", stride=0.5)
@@ -219,12 +219,14 @@ def tune_atlas(
     return settings, systems.atlas(settings.penalty), out_of_fold
 
 
-def _most_charts(n_terms: int, sample: Sample) -> int:
+def _most_charts(n_terms: int, sample: LabelledSample) -> int:
     affordable = MOST_CELLS // (n_terms * (n_terms + sample.responses.shape[1]))
     return max(min(MOST_CHARTS, len(sample) // ROWS_A_CHART, affordable), 1)
 
 
-def _out_of_fold(atlases: list[PolynomialAtlas], transform: Transform, sample: Sample) -> Tensor:
+def _out_of_fold(
+    atlases: list[PolynomialAtlas], transform: Transform, sample: LabelledSample
+) -> Tensor:
     scores = torch.empty_like(sample.responses)
     for atlas, fold in zip(atlases, group(sample.folds, len(atlases)), strict=True):
         for rows in fold.split(BATCH_ROWS):

@@ -10,14 +10,14 @@ from lowfold.arrays import spread_rows
 from lowfold.geometry.monomials import compile_monomials, leading_monomials
 from lowfold.learners.atlas.charts import Cover, group, partition_of_unity
 from lowfold.learners.atlas.predictor import PolynomialAtlas
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 
 BLOCK_ROWS = 1024
 """Rows whose terms are made at once: few enough to stay in cache."""
 BLOCK_CELLS = 2**17
 """Likewise for the Gram matrices that are factorised at once."""
 JUDGED_CELLS = 2**24
-"""Terms kept for validation. With more, settings are judged on some of the rows."""
+"""Terms kept for validation. With more, settings are compared on some of the rows."""
 HEADROOM = 0.25
 """How far a chart's value may pass the targets' range, as a share of that range."""
 
@@ -42,7 +42,7 @@ class LocalSystems:
         cover: Cover,
         n_terms: int,
         inputs: Tensor,
-        sample: Sample,
+        sample: LabelledSample,
         n_folds: int,
     ) -> None:
         targets, weights, folds = sample.responses, sample.weights, sample.folds
@@ -57,13 +57,16 @@ class LocalSystems:
         others = (self._targets[folds != fold] for fold in range(n_folds))
         by_fold = [_limits(learnt) if len(learnt) else self._limits for learnt in others]
         self._fold_limits = torch.stack(by_fold, dim=1)
-        judged = torch.zeros_like(folds, dtype=torch.bool)
+        validated = torch.zeros_like(folds, dtype=torch.bool)
         if n_folds > 1:
             most = JUDGED_CELLS // (self._charts.overlap * max(len(terms), targets.shape[1]))
-            judged[spread_rows(len(inputs), most)] = True
-        self._judged, self._loss = judged, sample.loss
-        self._truth, self._weights = sample.targets[judged], weights[judged] / weights[judged].sum()
-        self._shares = partition_of_unity(cover.bumps[judged])[..., None]
+            validated[spread_rows(len(inputs), most)] = True
+        self._validated, self._loss = validated, sample.loss
+        self._truth, self._weights = (
+            sample.targets[validated],
+            weights[validated] / weights[validated].sum(),
+        )
+        self._shares = partition_of_unity(cover.bumps[validated])[..., None]
         self._accumulate(cover, weights)
 
     def error(self, penalty: Penalty) -> float:
@@ -71,7 +74,7 @@ class LocalSystems:
         coefficients = self._solve(self._grams, self._moments, penalty).flatten(0, 1)
         pairs = zip(self._kept, coefficients, strict=True)
         values = torch.cat([terms.T @ fit for terms, fit in pairs])[self._by_row]
-        limits = self._fold_limits[:, self._folds[self._judged], None]
+        limits = self._fold_limits[:, self._folds[self._validated], None]
         values = values.unflatten(0, self._shares.shape[:2]).clamp(*limits)
         errors = self._loss.least_squares_error((values * self._shares).sum(1), self._truth)
         error = float((errors * self._weights).sum())
@@ -95,19 +98,21 @@ class LocalSystems:
         moments = self._targets.new_zeros(n_groups, n_terms, self._targets.shape[1])
         roots = (cover.bumps * weights[:, None]).sqrt().flatten()
         keys = cover.nearest * self._n_folds + self._folds[:, None]
-        # One block holds the judged rows' terms. Kept one by one, they would fragment the heap.
+        # One block holds the validated rows' terms. Kept one by one, they would fragment the heap.
         patches = group(keys, n_groups)
-        judged = [patch[self._judged[patch // charts.overlap]] for patch in patches]
-        self._by_row = torch.cat(judged).argsort()
+        validated = [patch[self._validated[patch // charts.overlap]] for patch in patches]
+        self._by_row = torch.cat(validated).argsort()
         kept = self._targets.new_empty(len(self._by_row) * n_terms)
-        kept_by_group = kept.split([len(pairs) * n_terms for pairs in judged])
+        kept_by_group = kept.split([len(pairs) * n_terms for pairs in validated])
         self._kept = [flat.view(n_terms, len(flat) // n_terms) for flat in kept_by_group]
         for i, patch in enumerate(patches):
             filled = 0
             for pairs in patch.split(BLOCK_ROWS):
                 rows = pairs // charts.overlap
                 terms = self._monomials(charts.coordinates(i // self._n_folds, self._inputs[rows]))
-                scored = terms if len(judged[i]) == len(patch) else terms[:, self._judged[rows]]
+                scored = (
+                    terms if len(validated[i]) == len(patch) else terms[:, self._validated[rows]]
+                )
                 self._kept[i][:, filled : filled + scored.shape[1]] = scored
                 filled += scored.shape[1]
                 weighted = terms * roots[pairs]

@@ -4,7 +4,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 from lowfold.control import Control
 from lowfold.learners.exact_kernel import ExactKernelConfiguration
-from lowfold.learners.sample import Sample
+from lowfold.learners.sample import LabelledSample
 from tests.library.tables import DEVICE, LOG_LOSS, fit, predict, wavy
 
 
@@ -12,7 +12,9 @@ def test_each_fold_is_scored_by_weighted_kernel_ridge_on_the_others():
     generator = torch.Generator().manual_seed(0)
     rows, weights = torch.randn(200, 3, generator=generator), 1 + torch.arange(200.0) % 3
     targets, folds = torch.eye(2)[(rows[:, 0] > 0).long()], torch.arange(200) % 4
-    sample = Sample(*(part.to(DEVICE) for part in (rows, targets, weights, folds)), LOG_LOSS)
+    sample = LabelledSample(
+        *(part.to(DEVICE) for part in (rows, targets, weights, folds)), LOG_LOSS
+    )
     scores = ExactKernelConfiguration().validated(sample.rows, sample)[1].cpu()
     learn, mean = folds != 0, targets.mean(0)
     peer = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5)
@@ -23,7 +25,9 @@ def test_each_fold_is_scored_by_weighted_kernel_ridge_on_the_others():
 
 def test_a_refit_to_far_more_rows_than_were_tried_keeps_its_limit():
     rows = torch.randn(5000, 2, generator=torch.Generator().manual_seed(0))
-    sample = Sample(rows, torch.eye(2)[(rows[:, 0] > 0).long()], *torch.ones(2, 5000), LOG_LOSS)
+    sample = LabelledSample(
+        rows, torch.eye(2)[(rows[:, 0] > 0).long()], *torch.ones(2, 5000), LOG_LOSS
+    )
     kernel = ExactKernelConfiguration().fit(
         lambda inputs: inputs, sample, Control(effort="fast"), 1.0
     )

@@ -5,12 +5,12 @@ from torch.nn.functional import conv1d, pad
 
 from lowfold.learners.convresnet import new_convresnet
 from lowfold.learners.feedforward import new_feedforward
-from lowfold.learners.sizing import Scaling, Size
+from lowfold.learners.sizing import NetworkSize, Scaling
 from lowfold.storage import for_serving
 
 
 def random_network(new, n_inputs):
-    network = for_serving(new(1, n_inputs, Size(2, 48), 2, np.random.default_rng(0)))
+    network = for_serving(new(1, n_inputs, NetworkSize(2, 48), 2, np.random.default_rng(0)))
     network.others[0].normal_(generator=torch.Generator().manual_seed(0))
     return network
 

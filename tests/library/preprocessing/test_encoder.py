@@ -87,3 +87,11 @@ def test_row_hashes_never_change():
         -2550106477325556287,
         1730819140844728939,
     ]
+
+
+def test_an_empty_category_is_warned_of_only_where_training_had_none():
+    frame = pd.DataFrame({"shop": ["a", "b"] * 10, "note": ["x", None] * 10})
+    encoder, _ = fit_encoder(frame)
+    assert not encoder.unseen(frame)
+    (notice,) = encoder.unseen(frame.assign(shop=None, note=None))
+    assert notice.code == "unseen_empty" and notice.message.startswith('"shop" is empty')

@@ -9,8 +9,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from lowfold.control import Control
 from lowfold.learners.convresnet import new_convresnet
 from lowfold.learners.feedforward import new_feedforward
-from lowfold.learners.sample import Sample
-from lowfold.learners.sizing import Size
+from lowfold.learners.sample import LabelledSample
+from lowfold.learners.sizing import NetworkSize
 from lowfold.losses.masked import MaskedSquaredError
 from lowfold.storage import with_tensors
 from lowfold.training import muon, trainer
@@ -33,7 +33,7 @@ def opposed_members(control, steps=150):
     targets = inputs.abs() * torch.tensor([1, -1], device=DEVICE).repeat_interleave(100)[:, None]
     seen = []
     trained = train(
-        new_feedforward(2, 1, Size(2, 16), 1, np.random.default_rng(0)),
+        new_feedforward(2, 1, NetworkSize(2, 16), 1, np.random.default_rng(0)),
         inputs,
         [np.arange(100), np.arange(100, 200)],
         [Regulariser(0.01)] * 2,
@@ -62,7 +62,7 @@ def test_past_the_deadline_the_schedule_is_compressed_and_still_completed():
 
 @pytest.mark.parametrize("n_outputs", [1, 3])
 def test_the_written_out_pass_gives_autograds_gradient(n_outputs):
-    networks = new_feedforward(2, 5, Size(3, 8), n_outputs, np.random.default_rng(0))
+    networks = new_feedforward(2, 5, NetworkSize(3, 8), n_outputs, np.random.default_rng(0))
     networks.weights[-1].normal_(generator=torch.Generator().manual_seed(0))
     inputs = torch.randn(2, 7, 5, generator=torch.Generator().manual_seed(1))
     by_hand, traced = (with_tensors(networks, torch.ones_like) for _ in range(2))
@@ -82,7 +82,7 @@ def test_members_learn_in_half_precision(monkeypatch):
 def test_gates_close_on_the_inputs_that_do_not_matter():
     inputs = torch.randn(500, 6, generator=torch.Generator().manual_seed(0)).to(DEVICE) / 2.5
     trained = train(
-        new_feedforward(2, 6, Size(2, 16), 1, np.random.default_rng(0)),
+        new_feedforward(2, 6, NetworkSize(2, 16), 1, np.random.default_rng(0)),
         inputs,
         [np.arange(500)] * 2,
         [Regulariser(0.01, sparsity=0.01), Regulariser(0.01)],
@@ -120,11 +120,11 @@ def test_every_step_runs_the_same_operations_and_none_reads_the_device(monkeypat
 
     monkeypatch.setattr(trainer._Run, "step", recorded)
     inputs, rows = torch.randn(40, 4), np.arange(40)
-    sample = Sample(
+    sample = LabelledSample(
         inputs, inputs[:, : 2 + loss.masked].softmax(1), torch.ones(40), torch.zeros(40), loss
     )
     held_back = Regulariser(0.1, 0.1, 0.1 * (new is new_feedforward))
-    start = new(1, 4, Size(2, 16), 2, np.random.default_rng(0))
+    start = new(1, 4, NetworkSize(2, 16), 2, np.random.default_rng(0))
     train(start, inputs, [rows], [held_back], sample.losses, Schedule(7, 0.06), Control())
     assert len(steps) == 7
     assert all(calls == steps[0] for calls in steps)
