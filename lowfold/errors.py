@@ -3,9 +3,10 @@
 Every layer raises these, so this module imports only the standard library.
 """
 
+import difflib
 import json
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -123,3 +124,12 @@ def listed(values: Iterable[object], most: int = 5) -> str:
     if len(given) > most:
         shown.append(f"{len(given) - most:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def unknown_column(field: str, name: str, known: Collection[str]) -> InvalidInput:
+    folded = {column.casefold(): column for column in known}
+    near = difflib.get_close_matches(name.casefold()[:100], folded, n=1, cutoff=0.75)
+    hint = f'Did you mean "{folded[near[0]]}"?' if near else f"It has {listed(known)}."
+    return InvalidInput(
+        "unknown_column", f"`{field}` names {listed([name])}, which the table lacks. {hint}"
+    )

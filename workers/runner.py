@@ -32,9 +32,9 @@ from app.tables.frames import frame_of, table_of
 from app.tables.writing import write_parquet
 from app.tasks.contract import Outcome, Work
 from app.tasks.registry import TASKS
+from lowfold.card import SavedModel
 from lowfold.control import Progress
 from lowfold.errors import Conflict, InvalidInput, LowfoldError, NotFound
-from lowfold.serving.card import SavedModel
 from workers.outages import outlast
 from workers.protocol import (
     FILES_EXPIRED,

@@ -18,8 +18,8 @@ from app.models import service as models
 from app.tables.columns import Column
 from app.tasks.contract import Source, Spec
 from app.tasks.registry import TASKS
+from lowfold.card import ModelCard
 from lowfold.errors import Conflict, NotFound, TooMany
-from lowfold.serving.card import ModelCard
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from app.models.routes import ThisModel
 from app.web.downloads import send_file
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY
-from lowfold.serving.card import ModelCard
+from lowfold.card import ModelCard
 from lowfold.serving.file import write_model
 
 BINARY = "application/octet-stream"

@@ -22,7 +22,7 @@ from app.web.downloads import JSON, TABLE_FORMATS, AnswerFormat, negotiate, send
 from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
 from app.web.paging import After, Page, PageSize, page_of
-from lowfold.serving.card import ModelCard
+from lowfold.card import ModelCard
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 

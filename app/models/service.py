@@ -11,8 +11,8 @@ from app.db import blobs
 from app.db.engine import Database, now
 from app.db.records import DeletionCheck, Workspace, new_id
 from app.models.records import MODEL_PREFIX, AliasRecord, ModelRecord
+from lowfold.card import ModelCard, SavedModel
 from lowfold.errors import InvalidInput, NotFound
-from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.serving.served import Served, serve
 
 _ALIASED = (

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from lowfold.serving.card import ColumnType as ColumnType
+from lowfold.card import ColumnType as ColumnType
 
 
 class Column(BaseModel):

@@ -8,9 +8,9 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.tables.columns import Column, ColumnType
+from lowfold.card import ModelCard, ModelColumn, SavedModel
 from lowfold.control import Reporter
 from lowfold.errors import Notice
-from lowfold.serving.card import ModelCard, ModelColumn, SavedModel
 from lowfold.serving.served import Served
 from lowfold.spelling import Label
 from lowfold.synthetic.generator import Generator

@@ -7,8 +7,7 @@ from pydantic import Field
 
 from app.tasks.contract import Outcome, Schema, Source, Spec, Task, Work
 from lowfold.control import Progress
-from lowfold.errors import InvalidInput, Notice, listed
-from lowfold.fitting.columns import unknown_column
+from lowfold.errors import InvalidInput, Notice, listed, unknown_column
 
 SLICE_ROWS = 100_000
 """The rows predicted at once. A million in one call took a gigabyte more than their cells."""

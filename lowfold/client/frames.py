@@ -18,7 +18,7 @@ from lowfold.client.connection import Json, RequestBody
 from lowfold.client.fields import column_name
 from lowfold.client.files import sending
 from lowfold.errors import InvalidInput, Notice, listed, quoted
-from lowfold.estimators.column_types import unconverted_text
+from lowfold.frames.column_types import unconverted_text
 
 JSON_CELLS = 200_000
 """Up to this many cells go as JSON, which spares the service the process that reads a file.

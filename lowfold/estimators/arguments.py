@@ -11,7 +11,7 @@ from scipy import sparse
 
 from lowfold.arrays import Flags, Floats
 from lowfold.errors import InvalidInput
-from lowfold.serving.cells import read_cells
+from lowfold.frames.cells import read_cells
 from lowfold.supervised.dataset import require_weights
 
 

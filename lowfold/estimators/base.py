@@ -12,17 +12,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from lowfold.card import ColumnType
 from lowfold.control import Effort
 from lowfold.errors import InvalidInput, Notice
 from lowfold.estimators.arguments import factorized, features_frame, one_per_row, read_weights
-from lowfold.estimators.column_types import (
-    FrameColumn,
-    frame_columns,
-    periods_as_dates,
-    read_typed,
-    unconverted_text,
-    with_types,
-)
 from lowfold.estimators.names import ColumnNames, distinct_names, renamed
 from lowfold.estimators.settings import read_control, read_options
 from lowfold.estimators.torch_state import torch_defaults
@@ -35,8 +28,15 @@ from lowfold.fitting.plan import (
     make_plan,
 )
 from lowfold.fitting.supervised import fit_plan, result_fields, saved_model
+from lowfold.frames.column_types import (
+    FrameColumn,
+    frame_columns,
+    periods_as_dates,
+    read_typed,
+    unconverted_text,
+    with_types,
+)
 from lowfold.learners.options import Network
-from lowfold.serving.card import ColumnType
 from lowfold.serving.loading import open_model
 from lowfold.supervised.dataset import FEWEST_ROWS
 from lowfold.supervised.model import Prediction

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Integers
+from lowfold.card import ColumnType
 from lowfold.errors import InvalidInput, quoted
 from lowfold.estimators.arguments import factorized
-from lowfold.estimators.column_types import FrameColumn
-from lowfold.serving.card import ColumnType
+from lowfold.frames.column_types import FrameColumn
 from lowfold.spelling import Label
 
 _Storage = tuple[ColumnType, Callable[[Any], Label], Any]

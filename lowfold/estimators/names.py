@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from lowfold.errors import InvalidInput
+from lowfold.errors import InvalidInput, unknown_column
 from lowfold.estimators.settings import invalid
-from lowfold.fitting.columns import unknown_column
 from lowfold.spelling import tidy_name
 
 

@@ -12,9 +12,9 @@ from lowfold.arrays import Floats
 from lowfold.errors import InvalidInput, warn
 from lowfold.estimators.arguments import per_row, scoring_weights
 from lowfold.estimators.base import SupervisedEstimator
-from lowfold.estimators.column_types import frame_columns
 from lowfold.estimators.names import target_names
-from lowfold.serving.cells import read_cells
+from lowfold.frames.cells import read_cells
+from lowfold.frames.column_types import frame_columns
 
 
 class Regressor(RegressorMixin, SupervisedEstimator):  # type: ignore[misc]

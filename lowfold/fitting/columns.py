@@ -1,12 +1,11 @@
 """Which of a table's columns a fit reads, in what role and as what type."""
 
-import difflib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
-from lowfold.errors import InvalidInput, listed
+from lowfold.card import ColumnType, ModelColumn
+from lowfold.errors import InvalidInput, unknown_column
 from lowfold.selection.splits import FEWEST_GROUPS
-from lowfold.serving.card import ColumnType, ModelColumn
 from lowfold.supervised.dataset import require_rows
 
 NUMBERS: tuple[ColumnType, ...] = ("number", "integer", "boolean")
@@ -158,12 +157,3 @@ def require_learnable(target: ColumnSummary, n_rows: int, noun: str = "value") -
             f'Target "{target.name}" has the same {noun} in every row, so there is nothing to '
             "learn. Choose another target.",
         )
-
-
-def unknown_column(field: str, name: str, known: Collection[str]) -> InvalidInput:
-    folded = {column.casefold(): column for column in known}
-    near = difflib.get_close_matches(name.casefold()[:100], folded, n=1, cutoff=0.75)
-    hint = f'Did you mean "{folded[near[0]]}"?' if near else f"It has {listed(known)}."
-    return InvalidInput(
-        "unknown_column", f"`{field}` names {listed([name])}, which the table lacks. {hint}"
-    )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from lowfold.card import ColumnType
 from lowfold.errors import InvalidInput
 from lowfold.fitting.columns import NUMBERS, Columns, ColumnSummary, require_learnable
-from lowfold.serving.card import ColumnType
 from lowfold.supervised.dataset import Roles
 
 MOST_TARGETS = 256

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lowfold.card import ColumnType, ModelCard, SavedModel
 from lowfold.control import Control
 from lowfold.fitting.columns import card_columns
 from lowfold.fitting.plan import Plan
@@ -13,7 +14,6 @@ from lowfold.learners.options import Options
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.preprocessing.targets import ClassTarget
-from lowfold.serving.card import ColumnType, ModelCard, SavedModel
 from lowfold.storage import pack
 from lowfold.supervised.architecture import describe
 from lowfold.supervised.fit import HeldOut, SupervisedFit, fit_supervised

@@ -7,10 +7,9 @@ import pandas as pd
 
 from lowfold.distribution.columns import CategoryColumn, GeneratedColumn
 from lowfold.distribution.model import CellCondition
-from lowfold.errors import InvalidInput, listed, quoted
-from lowfold.fitting.columns import unknown_column
+from lowfold.errors import InvalidInput, listed, quoted, unknown_column
+from lowfold.frames.cells import read_cells
 from lowfold.preprocessing.categories import UNSEEN, Levels
-from lowfold.serving.cells import read_cells
 
 
 def read_conditions(

@@ -8,8 +8,8 @@ import hashlib
 import json
 from typing import IO, Any
 
+from lowfold.card import ModelCard, SavedModel
 from lowfold.errors import DamagedFile, ForeignFile, IncompleteFile, ModelFileError
-from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.storage import FORMAT_VERSION, malformed, require_known_format
 
 MOST_HEADER_BYTES = 100_000_000

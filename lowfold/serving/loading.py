@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 import torch
 
+from lowfold.card import ModelColumn, SavedModel
 from lowfold.construction.model import AccuracyEvaluation
 from lowfold.errors import InvalidInput, ModelFileError, listed, quoted, warn
+from lowfold.frames.columns import find_columns, type_columns
 from lowfold.preprocessing.categories import Category
-from lowfold.serving.card import ModelColumn, SavedModel
-from lowfold.serving.columns import find_columns, type_columns
 from lowfold.serving.file import read_model, write_model
 from lowfold.serving.lost_levels import check_levels
 from lowfold.serving.served import serve

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
+from lowfold.card import ModelCard, SavedModel, cannot_predict
 from lowfold.construction.model import AccuracyEvaluation, ConstructedModel
 from lowfold.distribution.model import DistributionModel
 from lowfold.errors import InvalidInput
@@ -22,7 +23,6 @@ from lowfold.serving.answers import (
     gradient_fields,
     placement_fields,
 )
-from lowfold.serving.card import ModelCard, SavedModel, cannot_predict
 from lowfold.serving.conditions import read_conditions
 from lowfold.storage import for_serving, malformed, unpack
 from lowfold.supervised.model import SupervisedEvaluation, SupervisedModel

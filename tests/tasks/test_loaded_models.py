@@ -14,7 +14,7 @@ from app.tables.assembly import as_expected
 from app.tables.cells import Reading
 from app.tables.frames import frame_of, table_of
 from app.tables.table import Table
-from lowfold.serving.cells import read_cells
+from lowfold.frames.cells import read_cells
 from tests import stack
 from tests.calls import PARQUET, ok
 from tests.formats.record import KEY, curve, mixed

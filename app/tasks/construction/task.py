@@ -10,10 +10,10 @@ from app.tasks.construction import schemas
 from app.tasks.construction.schemas import ConstructionSpec
 from app.tasks.contract import Outcome, Serving, Source, Task, Work
 from app.tasks.fitting import EXAMPLE
+from lowfold.card import ModelCard, SavedModel
 from lowfold.construction.fit import ConstructionGoal, construct
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.fitting.columns import NUMBERS, Columns, ColumnSummary, card_columns, require_learnable
-from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.storage import pack
 from lowfold.supervised.dataset import Roles
 

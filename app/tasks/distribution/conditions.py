@@ -7,7 +7,7 @@ from app.tables.frames import frame_of
 from app.tables.limits import Limits
 from app.tables.records import read_records
 from app.tasks.contract import Schema
-from lowfold.serving.card import ColumnType, ModelCard
+from lowfold.card import ColumnType, ModelCard
 from lowfold.spelling import Label
 
 Cell = Label | None

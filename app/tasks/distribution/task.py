@@ -3,12 +3,12 @@
 from app.tasks.contract import Outcome, Source, Task, Work
 from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
 from app.tasks.fitting import EXAMPLE
+from lowfold.card import ModelCard, SavedModel
 from lowfold.distribution.fit import Form, read_table, require_rows, train_generator
 from lowfold.distribution.report import copying_notices, measure_distance_curve, report
 from lowfold.errors import InvalidInput
 from lowfold.fitting.columns import Columns, card_columns
 from lowfold.risk_curve import NO_RISK_CURVE
-from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.storage import pack
 
 

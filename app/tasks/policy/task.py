@@ -8,13 +8,13 @@ from app.tasks.contract import Outcome, Serving, Task, Work
 from app.tasks.fitting import EXAMPLE
 from app.tasks.policy import schemas
 from app.tasks.policy.checks import check_evaluation, check_policy, plan
+from lowfold.card import ModelCard, SavedModel
 from lowfold.errors import Notice
 from lowfold.fitting.columns import card_columns
 from lowfold.policy.evaluation import evaluate_policy, fresh_rows
 from lowfold.policy.fit import PolicyFit, fit_policy
 from lowfold.policy.log import read_log
 from lowfold.policy.truth import policy_truth
-from lowfold.serving.card import ModelCard, SavedModel
 from lowfold.serving.served import ServedPolicy
 from lowfold.storage import pack
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lowfold.serving.card import ModelCard, SavedModel
+from lowfold.card import ModelCard, SavedModel
 
 FOLDER = Path(__file__).parents[2] / "formats" / "version_1"
 NAMES = (

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from lowfold import InvalidInput
+from lowfold.card import ModelColumn
+from lowfold.frames.columns import read_columns
 from lowfold.preprocessing.categories import Category
-from lowfold.serving.card import ModelColumn
-from lowfold.serving.columns import read_columns
 from lowfold.serving.loading import open_model
 from lowfold.serving.lost_levels import check_levels
 from tests.library.serving.models import recorded

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lowfold.card import ColumnType, ModelColumn
 from lowfold.errors import InvalidInput, Notice, listed
-from lowfold.serving.card import ColumnType, ModelColumn
-from lowfold.serving.cells import is_ready, read_cells
-from lowfold.serving.columns import read_columns
+from lowfold.frames.cells import is_ready, read_cells
+from lowfold.frames.columns import read_columns
 from lowfold.spelling import MISSING_WORDS, STRICT_BOOLEANS
 
 _BY_KIND: dict[str, ColumnType] = {

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lowfold.card import ColumnType
 from lowfold.errors import InvalidInput, quoted
-from lowfold.serving.card import ColumnType
 from lowfold.spelling import BOOLEANS, MISSING_WORDS, STRICT_BOOLEANS, number_text
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII)

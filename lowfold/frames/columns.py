@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from lowfold.card import ModelColumn
 from lowfold.errors import InvalidInput, listed, quoted
-from lowfold.serving.card import ModelColumn
-from lowfold.serving.cells import is_ready, read_cells
+from lowfold.frames.cells import is_ready, read_cells
 from lowfold.spelling import tidy_name
 
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")
