@@ -1,6 +1,7 @@
 """How names and cells are spelt. The service's reader and the library's both go by it."""
 
 import unicodedata
+from collections.abc import Collection, Sequence
 
 Label = bool | int | float | str
 """A class or an action, as JSON can write it."""
@@ -24,3 +25,16 @@ def number_text(value: float) -> str:
 def tidy_name(name: str) -> str:
     """Return a column's name with one spelling of each accent and space."""
     return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def distinct_names(names: Sequence[str], taken: Collection[str] = ()) -> list[str]:
+    """Call an unnamed column by its position, and number a name that is repeated or `taken`."""
+    given, used = set(names), dict.fromkeys(taken)
+    copies = dict.fromkeys(names, 1)
+    for position, name in enumerate(names, 1):
+        stem = unique = name or f"column_{position}"
+        while unique in used or (unique != name and unique in given):
+            copies[name] += 1
+            unique = f"{stem}_{copies[name]}"
+        used[unique] = None
+    return list(used)[len(taken) :]

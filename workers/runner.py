@@ -34,7 +34,8 @@ from app.tasks.contract import Outcome, Work
 from app.tasks.registry import TASKS
 from lowfold.card import SavedModel
 from lowfold.control import Progress
-from lowfold.errors import Conflict, InvalidInput, LowfoldError, NotFound
+from lowfold.devices import settle_device
+from lowfold.errors import Conflict, LowfoldError, NotFound
 from workers.outages import outlast
 from workers.protocol import (
     FILES_EXPIRED,
@@ -60,7 +61,7 @@ class Runner:
     """Runs jobs one after another on one device."""
 
     def __init__(self, wanted_device: str, send: Callable[[Message], None]) -> None:
-        self.device = _settle_device(wanted_device)
+        self.device = settle_device(wanted_device)
         self._send, self._stage_name = send, ""
         self._settings = Settings()
         self._db = Database(self._settings)
@@ -160,20 +161,6 @@ class Runner:
         blob_id = self._patiently(lambda: blobs.stage(self._db, workspace_id, file))
         self._send(Staged(blob_id=blob_id))
         return blob_id
-
-
-def _settle_device(wanted: str) -> str:
-    if wanted == "cpu":
-        return wanted
-    n_gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if wanted == "auto":
-        return "cuda:0" if n_gpus else "cpu"
-    index = torch.device(wanted).index or 0
-    if index >= n_gpus:
-        raise InvalidInput(
-            "no_such_device", f"There is no {wanted}: torch sees {n_gpus} GPUs. Try --device auto."
-        )
-    return f"cuda:{index}"
 
 
 def _is_out_of_memory(error: Exception) -> bool:

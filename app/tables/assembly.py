@@ -18,7 +18,7 @@ from app.tables.native import is_list, normalise, spread_lists
 from app.tables.numbers import plain_numbers
 from app.tables.table import Table
 from lowfold.errors import InvalidInput, listed, quoted
-from lowfold.spelling import tidy_name
+from lowfold.spelling import distinct_names, tidy_name
 
 LONGEST_NAME = 1000
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")
@@ -66,23 +66,17 @@ class ParsedColumns:
 def name_columns(header: Sequence[str], reading: Reading) -> list[str]:
     """Return a tidy and different name for each column."""
     tidy = [tidy_name(name) for name in header]
-    names: dict[str, None] = {}
-    given, copies = set(tidy), dict.fromkeys(tidy, 1)
-    for position, name in enumerate(tidy, 1):
+    names = distinct_names(tidy)
+    for position, (name, unique) in enumerate(zip(tidy, names, strict=True), 1):
         if len(name) > LONGEST_NAME or re.search(r"[\x00-\x1f\ud800-\udfff]", name):
             raise InvalidInput(
                 "invalid_column_name",
                 f"The name of column {position}, {quoted(name)}, has a control character or more "
                 f"than {LONGEST_NAME:,} characters. Rename it.",
             )
-        stem = unique = name or f"column_{position}"
-        while unique in names or (unique != name and unique in given):
-            copies[name] += 1
-            unique = f"{stem}_{copies[name]}"
         if name and unique != name:
             reading.remark("repeated_name", "a repeated name was given a number.", unique)
-        names[unique] = None
-    return list(names)
+    return names
 
 
 def index_columns(header: Sequence[str], names: Sequence[str]) -> set[str]:

@@ -16,7 +16,7 @@ from lowfold.card import ColumnType
 from lowfold.control import Effort
 from lowfold.errors import InvalidInput, Notice
 from lowfold.estimators.arguments import factorized, features_frame, one_per_row, read_weights
-from lowfold.estimators.names import ColumnNames, distinct_names, renamed
+from lowfold.estimators.names import ColumnNames, renamed
 from lowfold.estimators.settings import read_control, read_options
 from lowfold.estimators.torch_state import torch_defaults
 from lowfold.fitting.bounds import require_features_or_exclude
@@ -38,6 +38,7 @@ from lowfold.frames.column_types import (
 )
 from lowfold.learners.options import Network
 from lowfold.serving.loading import open_model
+from lowfold.spelling import distinct_names
 from lowfold.supervised.dataset import FEWEST_ROWS
 from lowfold.supervised.model import Prediction
 

@@ -1,6 +1,6 @@
 """The names by which a model knows the columns of `X`."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -9,7 +9,7 @@ import pandas as pd
 
 from lowfold.errors import InvalidInput, unknown_column
 from lowfold.estimators.settings import invalid
-from lowfold.spelling import tidy_name
+from lowfold.spelling import distinct_names, tidy_name
 
 
 @dataclass(frozen=True)
@@ -59,19 +59,6 @@ class ColumnNames:
 def renamed(frame: pd.DataFrame, names: pd.Index) -> pd.DataFrame:
     """Even a shallow copy is slow for a wide frame whose columns lie apart, as a CSV's do."""
     return frame if frame.columns.equals(names) else frame.set_axis(names, axis="columns")
-
-
-def distinct_names(names: Sequence[str], taken: Collection[str] = ()) -> list[str]:
-    """Call an unnamed column by its position, and number a name that is repeated or `taken`."""
-    given, used = set(names), dict.fromkeys(taken)
-    copies = dict.fromkeys(names, 1)
-    for position, name in enumerate(names, 1):
-        stem = unique = name or f"column_{position}"
-        while unique in used or (unique != name and unique in given):
-            copies[name] += 1
-            unique = f"{stem}_{copies[name]}"
-        used[unique] = None
-    return list(used)[len(taken) :]
 
 
 def target_names(labels: Iterable[object]) -> list[str]:

@@ -12,8 +12,8 @@ from typing import Any, get_args
 import numpy as np
 
 from lowfold.control import Control, Effort
+from lowfold.devices import settle_device
 from lowfold.errors import InvalidInput, listed
-from lowfold.estimators.torch_state import settle_device
 from lowfold.fitting.bounds import BOUNDS, SEEDS, require_untrained_atlas
 from lowfold.learners.options import Network, Options
 from lowfold.training.constraints import Constraints

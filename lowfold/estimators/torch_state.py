@@ -6,8 +6,6 @@ from contextlib import contextmanager, nullcontext
 
 import torch
 
-from lowfold.errors import InvalidInput
-
 
 class _SinglePrecision:
     """The default dtype is the process's, so the last of several threads must restore it."""
@@ -47,19 +45,3 @@ def torch_defaults(device: str = "cpu") -> Iterator[None]:
         torch.autocast(torch.device(device).type, enabled=False),
     ):
         yield
-
-
-def settle_device(wanted: str) -> str:
-    """Turn `auto`, `cpu`, `cuda` or `cuda:N` into a device that is there."""
-    if wanted == "cpu":
-        return wanted
-    n_gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if wanted == "auto":
-        return "cuda:0" if n_gpus else "cpu"
-    index = torch.device(wanted).index or 0
-    if index >= n_gpus:
-        raise InvalidInput(
-            "no_such_device",
-            f'There is no {wanted}: torch sees {n_gpus} GPUs. Try the device "auto".',
-        )
-    return f"cuda:{index}"

@@ -67,6 +67,8 @@ def _text(name: str, cell: object) -> str:
             return number_text(pd.Timedelta(cell).total_seconds())
         case bytes():
             return cell.decode(errors="backslashreplace").strip()
+        case pd.Period():
+            return _text(name, cell.to_timestamp())
         case date() | np.datetime64():
             moment = pd.Timestamp(cell)
             return str(moment.tz_convert(None) if moment.tz else moment).removesuffix(" 00:00:00")

@@ -13,6 +13,8 @@ from lowfold.storage import for_serving
 
 PROBE_ROWS = 256
 PROBE_OUTPUTS = 4
+LARGEST_STEP = 1e70
+"""A column on a scale below one over this would overflow a certificate."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ def lipschitz_bounds(blend: Blend, setting: Setting, rows: Tensor) -> Lipschitz:
     probes = rows[spread_rows(len(rows), PROBE_ROWS)].cpu().double()
     steepest = _steepest_gradient if blend.differentiable else _steepest_secant
     lower, upper = steepest(lambda given: blend(given) * units, probes, steps), 0.0
+    if (steps > LARGEST_STEP).any():
+        return Lipschitz(None, lower)
     for part in blend.components:
         before = part.transform.lipschitz_map(steps)
         bounds = None if before is None else part.predictor.lipschitz(before, part.weight * units)

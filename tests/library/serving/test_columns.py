@@ -117,3 +117,9 @@ def test_a_loaded_model_checks_the_levels_of_its_features_and_its_classes(monkey
         model.predict(rows.assign(kind=None))
     with pytest.raises(InvalidInput, match='"side" has NaN'):
         model.evaluate(rows.assign(side=["high", "high", None]))
+
+
+def test_a_period_is_read_as_the_moment_that_it_starts():
+    frame = pd.DataFrame({"month": pd.period_range("2024-01", periods=2, freq="M")})
+    months = read_columns(frame, [ModelColumn("month", "datetime")]).month
+    assert months.tolist() == [pd.Timestamp("2024-01-01"), pd.Timestamp("2024-02-01")]

@@ -182,3 +182,9 @@ def test_an_empty_cell_where_training_had_none_is_predicted_with_a_warning(fitte
     predicted = predict(fitted, wavy(5, seed=1).assign(a=[np.nan, 0, 0, 0, 0]))
     assert np.isfinite(predicted.values).all() and codes(predicted.warnings) == {"unseen_empty"}
     assert not predict(fitted, wavy(5, seed=1)).warnings
+
+
+def test_a_column_on_the_smallest_of_scales_is_learnt_from():
+    frame = wavy(40).assign(y=lambda rows: rows.a + rows.b, a=lambda rows: rows.a * 1e-308)
+    fitted = fit(frame)
+    assert rmse(fitted, frame) < 0.01 and fitted.lipschitz.upper is None
