@@ -9,14 +9,14 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from fastapi.testclient import TestClient
 from sqlalchemy import MetaData
 
-import app.tasks.registry  # noqa: F401  (It imports every stored part.)
 from app.db.engine import Database
 from app.db.migrate import migrate
+from app.main import create_app
 from app.settings import Settings
 from lowfold import storage
-from tests import stack
 from tests.calls import ok
 from tests.conftest import BACKENDS
 from tests.formats.record import KEY, ask
@@ -59,12 +59,13 @@ def version(request):
 def stored(request, version, tmp_path_factory):
     """A client of a service that has migrated the version's database, and the recorded answers."""
     path = unpacked(version, tmp_path_factory.mktemp("stored"))
-    env = {}
+    url = None
     if request.param == "postgres":
-        env["LOWFOLD_DATABASE_URL"] = request.getfixturevalue("new_postgres_database")()
-        copy_to_postgres(path, env["LOWFOLD_DATABASE_URL"])
+        copy_to_postgres(path, url := request.getfixturevalue("new_postgres_database")())
         path.unlink()
-    with stack.serve(path.parent, env, workers=0) as server, server.client(KEY) as client:
+    api = create_app(Settings(data_dir=path.parent, database_url=url))
+    migrate(api.state.node.db)
+    with TestClient(api, headers={"Authorization": f"Bearer {KEY}"}) as client:
         yield client, json.loads((version / "answers.json").read_text(encoding="utf-8"))
 
 
