@@ -12,6 +12,7 @@ from lowfold.graph.value import Value
 from lowfold.learners.neural import Entrant, NetworkLearner, entrant
 from lowfold.learners.protocol import LearningProblem, Predictor
 from lowfold.learners.sizing import NetworkSize
+from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.piecewise import PiecewiseLinear
 from lowfold.storage import stored
 from lowfold.training.passes import DensePass, GradientPass
@@ -116,9 +117,13 @@ class FeedforwardLearner(NetworkLearner):
         first = entrant(problem, problem.ranked[0].representation, new_feedforward, size)
         if options.single_network:
             return [first]
+        raced = [first.representation]
+        if problem.features.is_narrow:
+            # The ranking's kernel cannot see that a few columns matter only together.
+            raced += PiecewiseLinear.suited(problem.features) or [ScaledColumns()]
         usual = first.regularisers
         gated = (usual[problem.setting.classifies], usual[2], *GATED)
         return [
             Entrant(inputs, first.configuration, gated if inputs.by_column else usual)
-            for inputs in (first.representation, *PiecewiseLinear.suited(problem.features))
+            for inputs in dict.fromkeys(raced)
         ]

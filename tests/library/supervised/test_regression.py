@@ -188,3 +188,11 @@ def test_a_column_on_the_smallest_of_scales_is_learnt_from():
     frame = wavy(40).assign(y=lambda rows: rows.a + rows.b, a=lambda rows: rows.a * 1e-308)
     fitted = fit(frame)
     assert rmse(fitted, frame) < 0.01 and fitted.lipschitz.upper is None
+
+
+def test_yes_or_no_columns_that_matter_only_together_are_found():
+    """They have no pieces to encode, and no kernel on their principal axes sees a parity."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(2, size=(1500, 30)).astype(float)).add_prefix("flag")
+    frame["y"] = (frame.flag3 + frame.flag17 + frame.flag29) % 2 + 0.2 * random.normal(size=1500)
+    assert fit(frame).metrics.rmse.estimate < 0.35
