@@ -31,6 +31,12 @@ def stored(kind: str, **stored_names: str) -> Callable[[type[T]], type[T]]:
     """
 
     def register(cls: type[T]) -> type[T]:
+        # A class may be defined again, as in a notebook.
+        if (holder := _CLASSES.get(kind, cls)).__name__ != cls.__name__:
+            raise ValueError(
+                f"{holder.__name__} is already stored as {quoted(kind)}. "
+                f"Give {cls.__name__} a kind of its own."
+            )
         cls = dataclass(frozen=True, eq=False)(cls)
         _CLASSES[kind], _KINDS[cls] = cls, kind
         _STORED_NAMES[cls] = {

@@ -10,6 +10,7 @@ from torch import Tensor
 from lowfold.control import Control, Effort
 from lowfold.learners.linear import LinearConfiguration
 from lowfold.learners.protocol import Candidate, Cost, Learner, LearningProblem
+from lowfold.losses.protocol import Loss
 from lowfold.representations.feature_map import FeatureMap
 from lowfold.representations.piecewise import PiecewiseLinear
 from lowfold.representations.protocol import Transform, fitted
@@ -26,6 +27,9 @@ class AdditiveConfiguration(LinearConfiguration):
 class AdditiveLearner(Learner):
     name = "additive"
     stage = "fitting a curve to each column"
+
+    def supports(self, loss: Loss) -> bool:
+        return True
 
     def promising(self, problem: LearningProblem, effort: Effort) -> bool:
         return bool(PiecewiseLinear.suited(problem.features))

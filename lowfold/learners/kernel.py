@@ -27,6 +27,7 @@ from lowfold.learners.protocol import (
 )
 from lowfold.learners.ridge import LOG_PENALTIES, Ridge, RidgeFit, out_of_fold
 from lowfold.learners.sample import LabelledSample
+from lowfold.losses.protocol import Loss
 from lowfold.representations.protocol import Transform, fitted
 from lowfold.storage import stored
 
@@ -135,11 +136,14 @@ class KernelLearner(Learner):
     name = "kernel"
     stage = "fitting kernels"
 
+    def supports(self, loss: Loss) -> bool:
+        return True
+
     def cost(self, problem: LearningProblem) -> Cost:
         return Cost(8, priority=0.75 if len(problem.sample) <= FEW_ROWS else 0.4)
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
-        if any(isinstance(rival.predictor, Kernel) for rival in problem.rivals):
+        if any(rival.family == self.name for rival in problem.rivals):
             return []
         starts, sample = contenders(problem, control.effort), problem.sample
         candidates: list[Candidate] = []

@@ -13,6 +13,7 @@ from lowfold.graph.value import Value
 from lowfold.learners.protocol import Candidate, Configuration, Learner, LearningProblem, Predictor
 from lowfold.learners.ridge import Ridge, out_of_fold, penalised_factor, with_intercept
 from lowfold.learners.sample import LabelledSample
+from lowfold.losses.protocol import Loss
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.storage import stored
@@ -92,6 +93,9 @@ class LinearConfiguration(Configuration):
 class LinearLearner(Learner):
     name = "linear"
     stage = "fitting the linear baseline"
+
+    def supports(self, loss: Loss) -> bool:
+        return True
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
         """Choose the penalty, and among the representations that keep the model linear."""

@@ -22,6 +22,7 @@ from lowfold.learners.protocol import (
 )
 from lowfold.learners.sample import LabelledSample
 from lowfold.learners.sizing import NetworkSize
+from lowfold.losses.protocol import Loss
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.storage import with_tensors
 from lowfold.training.constraints import Bounded, ConstraintProjection
@@ -183,9 +184,13 @@ def entrant(
 
 class NetworkLearner(Learner):
     stage = "choosing settings"
+    constrainable = True
 
     @abstractmethod
     def entrants(self, problem: LearningProblem) -> list[Entrant]: ...
+
+    def supports(self, loss: Loss) -> bool:
+        return True
 
     def cost(self, problem: LearningProblem) -> Cost:
         return Cost(65)

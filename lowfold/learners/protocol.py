@@ -126,9 +126,12 @@ class Learner(Protocol):
     """Its `network` in a spec and in a result."""
     stage: ClassVar[str]
     """What the progress says while it runs."""
+    constrainable: ClassVar[bool] = False
+    """Whether it keeps to a spec's `constraints` and `sizing`."""
 
     def supports(self, loss: Loss) -> bool:
-        return True
+        """Under a mask there are more outputs than responses, which a learner must provide for."""
+        return not loss.masked
 
     def promising(self, problem: LearningProblem, effort: Effort) -> bool:
         """Say whether it is worth its time when the user has not asked for it."""

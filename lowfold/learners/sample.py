@@ -82,4 +82,9 @@ class LabelledSample:
 
     def _mean(self, errors: Tensor) -> float:
         mean = float((errors * self.weights).mean())
+        if mean < 0:
+            raise ValueError(
+                f"A loss is never below zero, but {type(self.loss).__name__} averages {mean:g}. "
+                "Subtract its value at a perfect score, as a deviance does."
+            )
         return math.inf if math.isnan(mean) else mean

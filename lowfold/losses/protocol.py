@@ -41,7 +41,10 @@ class Loss(Protocol):
     """Whether it gives a `mask`."""
 
     def __call__(self, scores: Tensor, targets: Tensor) -> Tensor:
-        """Shapes: (..., rows, outputs), (..., rows, targets) -> (..., rows)."""
+        """Return zero for a perfect score and more for any other: errors are compared by ratio.
+
+        Shapes: (..., rows, outputs), (..., rows, targets) -> (..., rows).
+        """
 
     def fit_target(self, frame: pd.DataFrame, names: Sequence[str]) -> Target:
         """Learn how these columns become targets, and means become values again."""

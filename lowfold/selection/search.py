@@ -96,6 +96,12 @@ def _chosen(learners: Sequence[Learner], problem: LearningProblem, effort: Effor
             "unsupported_loss",
             f"No `network` called {quoted(name)} can be fitted in this loss. Leave it out.",
         )
+    if problem.setting.options.single_network and not all(kind.constrainable for kind in named):
+        raise InvalidInput(
+            "invalid_setting",
+            f"The `network` {quoted(name)} takes no `constraints` and no `sizing` by theory. "
+            "Leave it out, or leave them out.",
+        )
     return named
 
 

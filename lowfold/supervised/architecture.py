@@ -87,7 +87,8 @@ def _part(component: Component) -> Part:
     tensors: list[Tensor] = []
 
     def collect(tensor: Tensor) -> Tensor:
-        tensors.append(tensor)
+        if tensor.dtype != torch.bool:
+            tensors.append(tensor)
         return tensor
 
     depth, width, n_members = with_tensors(component.predictor, collect).size

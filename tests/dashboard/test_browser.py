@@ -183,8 +183,8 @@ def test_only_a_model_that_made_no_mistake_is_listed_as_always_right(tab):
 def test_the_form_asks_for_every_field_of_every_task(tab):
     tab.open()
     asked = tab.page.evaluate("""import("./static/questions.js").then(({ QUESTIONS }) =>
-        Object.entries(QUESTIONS).map(([task, own]) =>
-            [task, own.flat().map((question) => question.shownAs ?? question.name)]))""")
+        Object.entries(QUESTIONS).map(([task, questions]) =>
+            [task, questions.flat().map((question) => question.shownAs ?? question.name)]))""")
     idle = {"construction": {"risk_curve"}, "policy_evaluation": {"risk_curve"}}
     expected = {}
     for name, task in TASKS.items():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lowfold import NewerFile
-from lowfold.storage import for_serving, pack, unpack
+from lowfold.storage import for_serving, pack, stored, unpack
 from lowfold.supervised.model import SupervisedModel
 from tests.library.tables import fit, predict, wavy
 
@@ -26,3 +26,8 @@ def test_a_later_format_is_refused(fitted):
     later = json.dumps(json.loads(description) | {"format": 99})
     with pytest.raises(NewerFile, match="newer Lowfold"):
         unpack(SupervisedModel, later, weights)
+
+
+def test_a_new_part_cannot_take_the_kind_that_saved_models_use_for_another():
+    with pytest.raises(ValueError, match='Kernel is already stored as "kernel"'):
+        stored("kernel")(type("Laplacian", (), {}))

@@ -107,9 +107,6 @@ class NeighbourLearner(Learner):
     name = "neighbour"
     stage = "remembering the rows"
 
-    def supports(self, loss):
-        return not loss.masked
-
     def tune(self, problem, control):
         representation, sample = problem.ranked[0].representation, problem.sample
         transform, configuration = (

@@ -14,7 +14,6 @@ from lowfold.learners.atlas.predictor import PolynomialAtlas
 from lowfold.learners.atlas.system import LocalSystems, Penalty
 from lowfold.learners.protocol import Candidate, Configuration, Cost, Learner, LearningProblem
 from lowfold.learners.sample import LabelledSample
-from lowfold.losses.protocol import Loss
 from lowfold.representations.protocol import Transform, fitted
 
 MOST_ROWS = 200_000
@@ -161,9 +160,6 @@ class _CoverSearch:
 class AtlasLearner(Learner):
     name = "atlas"
     stage = "fitting the atlas"
-
-    def supports(self, loss: Loss) -> bool:
-        return not loss.masked
 
     def promising(self, problem: LearningProblem, effort: Effort) -> bool:
         return problem.setting.scaling.intrinsic_dim <= PRESETS[effort].highest_dim

@@ -13,6 +13,7 @@ from lowfold.selection.space import BUILT_IN, SearchSpace
 from lowfold.storage import for_serving, pack, unpack
 from lowfold.supervised.architecture import describe
 from lowfold.supervised.model import SupervisedModel
+from lowfold.training.constraints import Constraints
 from tests.export.runtime import Exported
 from tests.library.tables import fit, predict, rmse, wavy
 from tests.library.toys import Length, NeighbourLearner, Pinball, Poisson
@@ -55,6 +56,29 @@ def test_a_new_learner_is_blended_with_the_others_and_wins_where_it_should():
     assert rmse(fitted, lookup(300, seed=2)) < 0.05
     with pytest.raises(InvalidInput, match="no gradient"):
         predict(fitted, lookup(3), gradients=True)
+
+
+def test_constraints_are_refused_for_a_learner_that_would_ignore_them():
+    options = Options(network="neighbour", constraints=Constraints(max_weight=1))
+    with pytest.raises(InvalidInput, match='"neighbour" takes no `constraints`'):
+        fit(wavy(100), space=SearchSpace(learners=(NeighbourLearner(),)), options=options)
+
+
+def test_a_predictors_flags_are_not_counted_as_weights():
+    only = Options(network="neighbour")
+    fitted = fit(wavy(300), space=SearchSpace(learners=(NeighbourLearner(),)), options=only)
+    (part,) = fitted.model.blend.components
+    flagged = replace(part, predictor=replace(part.predictor, rows=part.predictor.rows > 0))
+    model = replace(fitted.model, blend=replace(fitted.model.blend, components=(flagged,)))
+    assert describe(model, fitted.lipschitz).n_nonzero == 300
+
+
+def test_a_loss_that_falls_below_zero_is_refused_with_the_remedy(monkeypatch):
+    monkeypatch.setattr(
+        Poisson, "__call__", lambda _, logs, y: (logs.exp() - y * logs - 2).mean(-1)
+    )
+    with pytest.raises(ValueError, match=r"Poisson averages -.*as a deviance does"):
+        fit(counts(100)[0], loss=Poisson())
 
 
 def test_a_new_loss_is_what_the_built_in_learners_minimise():
