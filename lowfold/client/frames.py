@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from datetime import date, datetime
+from datetime import date, time
 from numbers import Number
 from typing import IO, Any
 
@@ -18,7 +18,8 @@ from lowfold.client.connection import Json, RequestBody
 from lowfold.client.fields import column_name
 from lowfold.client.files import sending
 from lowfold.errors import InvalidInput, Notice, listed, quoted
-from lowfold.frames.column_types import unconverted_text
+from lowfold.frames.cells import cell_text
+from lowfold.frames.column_types import is_iso_dates, unconverted_text
 
 JSON_CELLS = 200_000
 """Up to this many cells go as JSON, which spares the service the process that reads a file.
@@ -26,7 +27,7 @@ Past about this many, writing and parsing the text takes longer than starting th
 GLANCED_ROWS = 2000
 """Enough to see that a column of text is mostly numbers or dates, without reading every id."""
 
-_SCALARS = (str, Number, np.bool_, date)
+_SCALARS = (str, Number, np.bool_, date, time, pd.Period)
 _LABEL_ROLES = {"target": {"task": "classification"}, "action": {"action_type": "discrete"}}
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
@@ -77,19 +78,20 @@ def to_arrow(frame: pd.DataFrame, needed: Sequence[str] = ()) -> pa.Table:
 def text_warnings(frame: pd.DataFrame, typed: Collection[str]) -> list[Notice]:
     """Warn of text that `read_csv` left unconverted, except in columns that are `typed`."""
     names = names_of(frame)
-    rows = frame.iloc[:: 1 + len(frame) // GLANCED_ROWS].set_axis(names, axis="columns")
+    frame = frame.set_axis(names, axis="columns")
+    rows = frame.iloc[:: 1 + len(frame) // GLANCED_ROWS]
     texts = [
         name
         for name, dtype in zip(rows.columns, rows.dtypes, strict=True)
         if dtype.kind in "OU" and name not in typed
-        if pd.api.types.infer_dtype(rows[name]) == "string"
+        if pd.api.types.infer_dtype(rows[name]) == "string" and not is_iso_dates(frame[name])
     ]
     return list(unconverted_text(rows, texts))
 
 
 def _array(name: str, cells: "pd.Series[Any]") -> Any:
     try:
-        array = _convert(cells)
+        array = _convert(name, cells)
     except (pa.ArrowException, TypeError, UnicodeError):
         array = None
     if array is None or pa.types.is_struct(array.type):
@@ -101,41 +103,39 @@ def _array(name: str, cells: "pd.Series[Any]") -> Any:
     return array
 
 
-def _convert(cells: "pd.Series[Any]") -> Any:
-    """Text goes as a dictionary, which the service keeps as a category, whatever it spells."""
+def _convert(name: str, cells: "pd.Series[Any]") -> Any:
+    """Text goes as a dictionary, which the service keeps as a category, unless it is dates."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        levels = pa.array([_text(level) for level in cells.cat.categories], pa.string())
+        levels = pa.array([cell_text(name, level) for level in cells.cat.categories], pa.string())
         codes = cells.cat.codes.to_numpy()
         return levels.take(pa.array(codes, mask=codes < 0)).dictionary_encode()
     if isinstance(cells.dtype, pd.SparseDtype):
-        return _convert(pd.Series(np.asarray(cells)))
+        return _convert(name, pd.Series(np.asarray(cells)))
     if isinstance(cells.dtype, pd.PeriodDtype):
-        return _convert(cells.dt.to_timestamp())
+        return _convert(name, cells.dt.to_timestamp())
     if cells.dtype == object:
         kind = pd.api.types.infer_dtype(cells, skipna=True)
         # Arrow would bring these to the first cell's type, and lose the times of later dates.
-        mixed = kind in ("mixed", "mixed-integer", "date", "datetime")
+        # It also spells a time of day its own way, and has no periods.
+        mixed = kind in ("mixed", "mixed-integer", "date", "datetime", "time", "period")
         if mixed and all(isinstance(cell, _SCALARS) for cell in cells.dropna()):
-            return _plain_text(cells)
+            return _plain_text(name, cells)
     try:
         array = pa.array(cells, from_pandas=True)
     except OverflowError:
-        return _plain_text(cells)
+        return _plain_text(name, cells)
     if array.type in (pa.string(), pa.large_string(), pa.string_view()):
-        return array.cast(pa.string()).dictionary_encode()
+        text = array.cast(pa.string())
+        return text if is_iso_dates(cells) else text.dictionary_encode()
     if pa.types.is_timestamp(array.type):
         return array.cast(pa.timestamp(array.type.unit))  # In UTC, as the service stores it.
     return array
 
 
-def _plain_text(cells: "pd.Series[Any]") -> pa.Array:
+def _plain_text(name: str, cells: "pd.Series[Any]") -> pa.Array:
     """The service gives these a type as it would a column of a CSV file."""
-    texts = [_text(cell) for cell in cells]
-    return pa.array(texts, pa.string(), mask=cells.isna().to_numpy())
-
-
-def _text(cell: object) -> str:
-    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
+    pairs = zip(cells, cells.isna(), strict=True)
+    return pa.array([None if empty else cell_text(name, cell) for cell, empty in pairs], "string")
 
 
 @contextmanager
@@ -160,7 +160,7 @@ def request_body(rows: pa.Table) -> AbstractContextManager[bytes | RequestBody]:
 def _date_text(cell: object) -> str:
     if not isinstance(cell, date):
         raise TypeError
-    return _text(cell)
+    return str(cell).removesuffix(" 00:00:00")
 
 
 def read_parquet(file: IO[bytes]) -> pa.Table:
@@ -205,6 +205,11 @@ def with_roles(frame: pd.DataFrame, spec: Json) -> tuple[pd.DataFrame, Json]:
             )
         column = pd.Series(values, name=argument).set_axis(frame.index)
         frame, spec[role] = pd.concat([frame, column], axis=1), argument
+    # The service would read these as dates, and respell them.
+    for name in (*spec.get("categorical", ()), *map(spec.get, _LABEL_ROLES)):
+        is_text = name in names and pd.api.types.infer_dtype(frame[name]) == "string"
+        if is_text and is_iso_dates(frame[name]):
+            frame[name] = frame[name].astype("category")
     # A category is text to the service, so labels that are numbers would come back as text.
     for role, default in _LABEL_ROLES.items():
         dtype = frame[spec[role]].dtype if spec.get(role) in names else None

@@ -11,6 +11,7 @@ from lowfold.arrays import Integers
 from lowfold.card import ColumnType
 from lowfold.errors import InvalidInput, quoted
 from lowfold.estimators.arguments import factorized
+from lowfold.frames.cells import cell_text
 from lowfold.frames.column_types import FrameColumn
 from lowfold.spelling import Label
 
@@ -21,7 +22,15 @@ _BY_KIND: dict[str, _Storage] = {
     "u": ("integer", int, "UInt64"),
     "f": ("number", float, "float64"),
 }
-_AS_TEXT: _Storage = ("category", str, "string")
+
+
+def _label_text(label: object) -> str:
+    """Spell a date or bytes as a cell would be spelt, so that `evaluate` knows the label."""
+    as_given = isinstance(label, str) or pd.api.types.is_list_like(label)
+    return str(label) if as_given else cell_text("y", label)
+
+
+_AS_TEXT: _Storage = ("category", _label_text, "string")
 
 
 @dataclass(frozen=True)

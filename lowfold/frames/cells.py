@@ -37,11 +37,11 @@ def read_cells(name: str, cells: pd.Series, kind: ColumnType) -> pd.Series:
     parse, dtype, remedy = _READERS[kind]
     if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
         # First, because `factorize` takes True for 1, and cannot hash a list.
-        cells = cells.map(lambda cell: _text(name, cell), na_action="ignore")
+        cells = cells.map(lambda cell: cell_text(name, cell), na_action="ignore")
     codes, distinct = pd.factorize(cells)
     values = []
     for code, cell in enumerate(distinct):
-        text = _text(name, cell)
+        text = cell_text(name, cell)
         is_empty = not text if kind == "category" else text.lower() in MISSING_WORDS
         try:
             values.append(None if is_empty else parse(text))
@@ -54,13 +54,15 @@ def read_cells(name: str, cells: pd.Series, kind: ColumnType) -> pd.Series:
     return pd.Series(pd.array([*values, None], dtype=dtype)[codes], index=cells.index)
 
 
-def _text(name: str, cell: object) -> str:
+def cell_text(name: str, cell: object) -> str:
     """Write a cell as the service writes it before reading it as another type."""
     match cell:
         case str():
             return cell.strip()
         case bool() | np.bool_():
             return STRICT_BOOLEANS[bool(cell)]
+        case Decimal() if cell.as_tuple().exponent == 0:  # A float would round a long code.
+            return str(cell)
         case float() | np.floating() | Decimal():
             return number_text(float(cell))
         case timedelta() | np.timedelta64():
@@ -68,7 +70,7 @@ def _text(name: str, cell: object) -> str:
         case bytes():
             return cell.decode(errors="backslashreplace").strip()
         case pd.Period():
-            return _text(name, cell.to_timestamp())
+            return cell_text(name, cell.to_timestamp())
         case date() | np.datetime64():
             moment = pd.Timestamp(cell)
             return str(moment.tz_convert(None) if moment.tz else moment).removesuffix(" 00:00:00")

@@ -25,6 +25,10 @@ _BY_KIND: dict[str, ColumnType] = {
 MOST_CODES = 20
 """Text with no more different numbers than this is taken for codes without a warning."""
 _DATE = r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"
+_ISO_MOMENT = (
+    r"[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
+    r"(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)?)?"
+)
 _CODE = r"0[0-9]+|[+-]?[0-9]{19,}"
 """Digits that a number would not keep: a leading zero, or more than 64 bits hold."""
 
@@ -89,6 +93,17 @@ def periods_as_dates(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**starts) if starts else frame
 
 
+def is_iso_dates(text: pd.Series) -> bool:
+    """Whether each cell that is not empty is a date like 2024-01-31, which has one reading."""
+    text = text.dropna()
+    # The first rows settle nearly every column that is something else.
+    for cells in (text.iloc[:100], text):
+        present = _present(cells.astype("string").drop_duplicates().str.strip())
+        if not present.str.fullmatch(_ISO_MOMENT).all():
+            return False
+    return not present.empty
+
+
 def unconverted_text(frame: pd.DataFrame, categories: Iterable[str]) -> Iterator[Notice]:
     """Warn of categories that are mostly numbers or dates, as `read_csv` may leave them."""
     spelt: dict[tuple[str, str], list[str]] = {}
@@ -105,7 +120,7 @@ def unconverted_text(frame: pd.DataFrame, categories: Iterable[str]) -> Iterator
     for (what, function), names in spelt.items():
         yield Notice(
             "read_as_category",
-            f"The text in {listed(names)} is mostly {what}, but text is read as a category. "
+            f"The text in {listed(names)} is mostly {what}, but it is read as a category. "
             f"Convert such a column with `{function}`, or name it in `categorical` if it is one.",
         )
 
@@ -128,9 +143,11 @@ def _present(text: pd.Series) -> pd.Series:
 
 
 def _type_of_cells(name: str, cells: pd.Series) -> ColumnType:
-    """Text is a category, whatever it spells. Other objects are typed as a CSV's cells are."""
-    if (held := pd.api.types.infer_dtype(cells)) in ("categorical", "string"):
+    """Text is a category or ISO dates. Other objects are typed as a CSV's cells are."""
+    if (held := pd.api.types.infer_dtype(cells)) == "categorical":
         return "category"
+    if held == "string":
+        return "datetime" if is_iso_dates(cells) else "category"
     if held in ("floating", "mixed-integer-float", "timedelta"):
         return "number"
     if (text := _as_type(name, cells, "category")) is None:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import warnings
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -18,15 +19,18 @@ pytestmark = [
 ]
 
 NEW_YEAR, LATER = dt.datetime(2024, 1, 1), dt.datetime(2024, 1, 2, 5)
+LONG = "12345678901234567891"
 COLUMNS = {
     "digits": (["12345", "90210", None], "category", ["12345", "90210"]),
     "codes": (pd.Categorical([3, 1, None]), "category", ["3", "1"]),
+    "serial": (pd.Categorical([Decimal(LONG), Decimal(1), None]), "category", [LONG, "1"]),
     "bins": (pd.cut([1, 3, 9], [0, 2, 4]), "category", ["(0, 2]", "(2, 4]"]),
     "words": (["NA", "None", None], "category", ["NA", "None"]),
     "long": (pd.array([2**62 + 1, 2, None]), "integer", [2**62 + 1, 2]),
     "whole": ([1.0, 2.0, np.nan], "number", [1, 2]),
     "flag": ([True, False, None], "boolean", [True, False]),
     "days": ([NEW_YEAR.date(), LATER, None], "datetime", [NEW_YEAR, LATER]),
+    "iso": (["2024-01-01", "2024-01-02T06:00+01", None], "datetime", [NEW_YEAR, LATER]),
     "zoned": (
         pd.to_datetime(["2024-01-01 09:00+09:00", "2024-01-02 14:00+09:00", None]),
         "datetime",
@@ -67,11 +71,12 @@ def test_what_cannot_travel_is_refused_before_anything_is_sent(remote, proxy, ta
 
 
 def test_text_that_spells_numbers_or_dates_is_warned_of_unless_its_type_is_given(remote):
-    frame = pd.DataFrame({"fat": [f"{i}.5" for i in range(29)] + ["tbd"], "day": "2024-01-31"})
+    frame = pd.DataFrame({"fat": [f"{i}.5" for i in range(29)] + ["tbd"], "day": "31/1/2024"})
+    frame["iso"] = "2024-01-31"
     with pytest.warns(LowfoldWarning, match='"fat" is mostly numbers') as raised:
         dataset = remote.upload(frame, read={"types": {"day": "datetime"}})
     assert len(raised) == 1
-    assert [column["type"] for column in dataset.columns] == ["category", "datetime"]
+    assert [column["type"] for column in dataset.columns] == ["category", "datetime", "datetime"]
 
 
 def test_a_spec_takes_labels_of_any_type_and_a_value_for_each_row(remote):

@@ -58,6 +58,13 @@ def test_text_that_spells_numbers_or_dates_is_a_category_with_a_warning(regresso
     assert 'in "b" is mostly numbers' in numbers and 'in "c" is mostly dates' in dates
 
 
+def test_text_that_is_all_iso_dates_is_read_as_dates(regressor):
+    days = pd.date_range("2024-01-01", periods=len(X)).strftime("%Y-%m-%d").tolist()
+    text = X.assign(day=["?", *days[1:]])
+    dated = X.assign(day=pd.to_datetime([None, *days[1:]]))
+    assert regressor().fit(text, Y).result_ == regressor().fit(dated, Y).result_
+
+
 def test_several_targets_add_an_axis_before_the_intervals_ends(regressor):
     model = regressor().fit(X, pd.DataFrame({"up": Y, "down": -100 * Y}))
     values, ends = model.predict(X), model.predict_interval(X)
@@ -110,6 +117,13 @@ def test_labels_of_any_type_map_to_stored_ones_and_back(low, high, dtype):
     classes, outputs = labels.classes(learnt)
     assert classes.tolist() == [cells[1], cells[0]]
     assert [learnt[i] for i in outputs] == labels.column.cells[[1, 0]].tolist()
+
+
+@pytest.mark.parametrize("labels", [[b"no", b"yes"], pd.to_datetime(["2020", "2021"])])
+def test_evaluate_knows_labels_that_are_stored_as_text(labels, classifier):
+    y = np.asarray(labels)[(X.a > 0).astype(int)]
+    model = classifier().fit(X, y)
+    assert model.model_.evaluate(X.assign(b=0, y=y)).metrics.accuracy.estimate > 0.8
 
 
 def test_probabilities_follow_the_order_of_the_labels_and_not_of_their_text(classifier):

@@ -1,5 +1,6 @@
 """One table and seed give the same model locally and in the service."""
 
+import datetime as dt
 import io
 import json
 
@@ -18,7 +19,8 @@ from app.tables.stored import read_stored
 from app.tables.writing import write_parquet
 from app.tasks.contract import Source, Work
 from app.tasks.registry import TASKS
-from lowfold.client.frames import to_arrow
+from lowfold.card import ModelColumn
+from lowfold.client.frames import to_arrow, with_roles
 from lowfold.serving.loading import open_model
 from tests.library.tables import wavy
 
@@ -36,6 +38,10 @@ def untidy(n_rows):
             "b": numbers.b.astype("float32"),
             "zip": random.choice([101, 202, 303], n_rows),
             "sold": (pd.Timestamp("2023-01-01", tz="Asia/Tokyo") + hours).where(rows % 11 > 0),
+            "paid": (pd.Timestamp("2023-01-01") + hours).strftime("%Y-%m-%dT%H:%M+02:00"),
+            "batch": random.choice(["2024-01-31T08:00", "2024-02-29T08:00", "n/a"], n_rows),
+            "quarter": pd.Categorical(pd.period_range("2020", periods=3, freq="Q")[rows % 3]),
+            "shift": [dt.time(hour) for hour in random.choice([6, 14], n_rows)],
             "month": pd.period_range("2020-01", periods=n_rows, freq="M"),
             "count": pd.array(random.choice([1, 2, 5, None], n_rows), dtype="Int16"),
             "open": random.choice([True, False, None], n_rows),
@@ -52,6 +58,7 @@ def untidy(n_rows):
 
 def run_job(frame, folder, **fields):
     """Upload the frame as the client does, store it, and run the task as a worker does."""
+    frame, fields = with_roles(frame, fields)
     pq.write_table(to_arrow(frame), folder / "upload")
     table = parse_file(folder / "upload", folder, ReadOptions(), Limits(), Wanted(), None)
     write_parquet(table, stored := io.BytesIO())
@@ -78,7 +85,8 @@ def test_an_untidy_table_gives_a_jobs_weights_result_and_warnings(
     X, y, beside = untidy(n_rows)
     if task == "classification":
         y = y.map(lambda value: "high" if value > 0.3 else "low", na_action="ignore")
-    settings = {"effort": "fast", "categorical": ["zip"], "exclude": ["unwanted"], **settings}
+    columns = {"categorical": ["zip", "batch"], "exclude": ["unwanted"]}
+    settings = {"effort": "fast", **columns, **settings}
     roles = {"target": "y", "weight": "sample_weight", "group": "groups"}
     table = X.assign(y=y, sample_weight=beside["w"], groups=beside["g"])
     job = run_job(table, tmp_path, task=task, seed=7, **roles, **settings)
@@ -90,6 +98,7 @@ def test_an_untidy_table_gives_a_jobs_weights_result_and_warnings(
         (notice.code, notice.message) for notice in job.warnings
     ]
     assert {"id_columns", "empty_columns", "zero_weights"} <= {n.code for n in job.warnings}
+    assert ModelColumn("paid", "datetime") in job.model.card.columns
     model.save(tmp_path / "local")
     open_model(job.model).save(tmp_path / "remote")
     assert (tmp_path / "local").read_bytes() == (tmp_path / "remote").read_bytes()
