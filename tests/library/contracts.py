@@ -42,7 +42,8 @@ def assert_serves(part, rows):
     assert served(rows[:0]).shape == (0, outputs.shape[1])
     torch.testing.assert_close(served(rows[3:4]), outputs[3:4], msg="A row's batch shows.")
     reopened = for_serving(unpack(type(part), *pack(part)))
-    torch.testing.assert_close(reopened(rows), outputs, rtol=1e-10, atol=1e-10)
+    # Reopened tensors are contiguous, so a kernel's heavy cancellations round differently.
+    torch.testing.assert_close(reopened(rows), outputs, rtol=1e-7, atol=1e-7)
     exported = computed(served.onnx, rows, outputs.shape[1])
     np.testing.assert_allclose(exported, outputs, rtol=1e-7, atol=1e-7)
     if part.differentiable:
