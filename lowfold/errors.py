@@ -133,3 +133,11 @@ def unknown_column(field: str, name: str, known: Collection[str]) -> InvalidInpu
     return InvalidInput(
         "unknown_column", f"`{field}` names {listed([name])}, which the table lacks. {hint}"
     )
+
+
+def tuple_condition(name: str) -> InvalidInput:
+    return InvalidInput(
+        "bad_condition",
+        f"Column {quoted(name)} has a tuple, which could be values or limits. "
+        'Give a list of values, or {"min": 1, "max": 2}.',
+    )

@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from lowfold.client.connection import Json
-from lowfold.errors import InvalidInput, quoted
+from lowfold.errors import InvalidInput, quoted, tuple_condition
 from lowfold.spelling import tidy_name
 
 COLUMN_LISTS = ("features", "exclude", "categorical", "keep")
@@ -31,6 +31,8 @@ def plain(value: Any) -> Any:
     """Return NumPy's and pandas' values, collections and dates as JSON's."""
     if isinstance(value, date):
         return value.isoformat()
+    if type(value).__name__ == "datetime64":  # In nanoseconds, its `item` is a number.
+        return str(value)
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
@@ -60,6 +62,24 @@ def read_query(read: Mapping[str, Any] | None) -> Json:
     if isinstance(types := query.get("types"), dict):
         query["types"] = [f"{column_name(label)}:{kind}" for label, kind in types.items()]
     return query
+
+
+def read_where(where: Mapping[Any, Any]) -> Json:
+    """Return a sample's conditions as a loaded model would take them."""
+    conditions = {column_name(label): wanted for label, wanted in where.items()}
+    for name, wanted in conditions.items():
+        if isinstance(wanted, tuple):
+            raise tuple_condition(name)
+    return {name: _with_nulls(plain(wanted)) for name, wanted in conditions.items()}
+
+
+def _with_nulls(wanted: Any) -> Any:
+    if isinstance(wanted, dict):
+        return {end: _with_nulls(limit) for end, limit in wanted.items()}
+    if isinstance(wanted, list):
+        return [_with_nulls(cell) for cell in wanted]
+    # Neither NaN nor pandas' NA equals itself.
+    return wanted if (wanted == wanted) is True else None
 
 
 def with_column_names(fields: Mapping[str, Any]) -> Json:

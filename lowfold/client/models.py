@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lowfold.client.connection import Call, Json, notices
 from lowfold.client.datasets import RemoteDataset
 from lowfold.client.errors import warn_caller
-from lowfold.client.fields import column_name, column_names, json_body, read_query
+from lowfold.client.fields import column_names, json_body, read_query, read_where
 from lowfold.client.files import FilePath, table_format
 from lowfold.client.predicting import PredictionRequest
 from lowfold.client.remote import RemoteResource
@@ -115,6 +115,6 @@ class RemoteModel(RemoteResource):
         )
 
     def _sampling(self, n_rows: int, seed: int | None, where: Mapping[Any, Any] | None) -> Call:
-        conditions = {column_name(label): wanted for label, wanted in (where or {}).items()}
+        conditions = read_where(where or {})
         body = json_body({"n_rows": n_rows, "seed": seed, "where": conditions})
         return Call("POST", self._route("sample"), body=body)

@@ -3,6 +3,7 @@
 Some messages have scikit-learn's wording, which its users search for and its checks match.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,14 @@ from lowfold.arrays import Flags, Floats
 from lowfold.errors import InvalidInput
 from lowfold.frames.cells import read_cells
 from lowfold.supervised.dataset import require_weights
+
+MOST_SPARSE_CELLS = 250_000_000
+"""A sparse matrix is made dense up to this size: 2 GB, and the most that a service takes."""
+
+
+def is_labelled(X: Any) -> bool:
+    """Whether its columns have names, as those of pandas, Polars and Arrow do."""
+    return isinstance(X, pd.DataFrame) or hasattr(X, "to_pandas")
 
 
 def features_frame(X: Any) -> pd.DataFrame:
@@ -88,11 +97,9 @@ def factorized(name: str, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 def _as_pandas(name: str, values: Any) -> pd.Series | pd.DataFrame:
     if sparse.issparse(values):
-        raise InvalidInput(
-            "sparse_input",
-            f"{name} is sparse. Pass `{name}.toarray()`, or leave out the one-hot encoding: text "
-            "and categories are read as they are.",
-        )
+        values = _dense(name, values)
+    elif not isinstance(values, pd.Series | pd.DataFrame) and is_labelled(values):
+        values = values.to_pandas()
     converted = (
         values if isinstance(values, pd.Series | pd.DataFrame) else _from_array(name, values)
     )
@@ -103,6 +110,17 @@ def _as_pandas(name: str, values: Any) -> pd.Series | pd.DataFrame:
             f"Complex data not supported. Give {name}'s real and imaginary parts a column each.",
         )
     return converted
+
+
+def _dense(name: str, values: Any) -> Any:
+    if (n_cells := math.prod(values.shape)) > MOST_SPARSE_CELLS:
+        raise InvalidInput(
+            "sparse_input",
+            f"{name} is sparse, and would have {n_cells:,} cells as the dense table that a model "
+            "reads. Reduce it with `TruncatedSVD`, or leave out the one-hot encoding: categories "
+            "are read as they are.",
+        )
+    return values.toarray()
 
 
 def _from_array(name: str, values: Any) -> pd.Series | pd.DataFrame:

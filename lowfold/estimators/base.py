@@ -15,7 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 from lowfold.card import ColumnType
 from lowfold.control import Effort
 from lowfold.errors import InvalidInput, Notice
-from lowfold.estimators.arguments import factorized, features_frame, one_per_row, read_weights
+from lowfold.estimators.arguments import (
+    factorized,
+    features_frame,
+    is_labelled,
+    one_per_row,
+    read_weights,
+)
 from lowfold.estimators.names import ColumnNames, renamed
 from lowfold.estimators.settings import read_control, read_options
 from lowfold.estimators.torch_state import torch_defaults
@@ -43,7 +49,7 @@ from lowfold.supervised.dataset import FEWEST_ROWS
 from lowfold.supervised.model import Prediction
 
 REMEDIES = Remedies(
-    for_labels="Use `lowfold.Classifier`.",
+    for_labels="Use `lowfold.Classifier`, or `pd.to_numeric` if it holds amounts.",
     for_amounts='Use `lowfold.Regressor`, or give y the dtype "category" if they are labels.',
 )
 
@@ -109,7 +115,7 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         # A fit that meets its deadline stops wherever the clock finds it.
         tags.non_deterministic = self.time_budget_s is not None
         return tags
@@ -124,7 +130,7 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
             raise InvalidInput(
                 "too_few_rows", f"X has {len(frame)} sample(s). A fit needs at least {FEWEST_ROWS}."
             )
-        columns = ColumnNames.of(X.columns if isinstance(X, pd.DataFrame) else None, frame.shape[1])
+        columns = ColumnNames.of(frame.columns if is_labelled(X) else None, frame.shape[1])
         frame = renamed(frame, columns.names).reset_index(drop=True)
         return TrainingRows(periods_as_dates(frame), columns)
 
@@ -187,9 +193,7 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _predict(self, X: Any, *, intervals: bool = False) -> Prediction:
         check_is_fitted(self)
-        frame = self._columns.match(
-            features_frame(X), isinstance(X, pd.DataFrame), type(self).__name__
-        )
+        frame = self._columns.match(features_frame(X), is_labelled(X), type(self).__name__)
         typed = with_types(frame, self.model_.card.columns)
         with torch_defaults():
             prediction: Prediction = self.model_.served.model.predict(typed)

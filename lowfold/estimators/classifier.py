@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
 from lowfold.arrays import Floats
-from lowfold.errors import warn
+from lowfold.errors import InvalidInput, listed, warn
 from lowfold.estimators.arguments import one_per_row, only_column, per_row, scoring_weights
 from lowfold.estimators.base import SupervisedEstimator
 from lowfold.estimators.labels import Labels
@@ -57,6 +57,13 @@ class Classifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
         warn(prediction.warnings)
         truth = one_per_row("y", y, len(prediction.values))
         known = truth.notna().to_numpy()
+        is_text = {isinstance(label, str) for label in truth[known].unique()}
+        if is_text and is_text.isdisjoint(isinstance(label, str) for label in self.classes_):
+            raise InvalidInput(
+                "wrong_label_type",
+                f"Either y or the model's classes, {listed(self.classes_)}, are text, and the "
+                "others are not. Give y the type that it had in `fit`.",
+            )
         predicted = pd.Series(self._likeliest(prediction.values))
         right = predicted[known].to_numpy(object) == truth[known].to_numpy(object)
         return float(np.average(right, weights=scoring_weights(sample_weight, known)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
@@ -30,7 +31,7 @@ class ColumnNames:
         names = self.names
         if is_labelled and self.labels is not None:
             if not frame.columns.equals(self.labels):
-                names = self.of(frame.columns, frame.shape[1]).names
+                names = self._names_for(frame.columns)
         elif frame.shape[1] != len(names):
             raise InvalidInput(
                 "missing_columns",
@@ -47,13 +48,33 @@ class ColumnNames:
     def resolve_one(self, setting: str, column: Any) -> str:
         if pd.api.types.is_bool(column) or not pd.api.types.is_hashable(column):
             raise invalid(setting, column, "made of the names or positions of columns")
+        if column in self._by_label:
+            return self._by_label[column]
         if (name := tidy_name(str(column))) in self.names:
             return name
-        # Among whole-number labels, a number that is none of them is a slip and not a position.
-        by_position = self.labels is None or self.labels.dtype.kind not in "iu"
-        if by_position and isinstance(column, Integral) and 0 <= int(column) < len(self.names):
+        is_position = isinstance(column, Integral) and 0 <= int(column) < len(self.names)
+        # Among wavelengths, a number that is none of them is a slip and not a position.
+        if is_position and not self._has_number_names:
             return str(self.names[int(column)])
         raise unknown_column(setting, name, self.names.tolist())
+
+    @cached_property
+    def _by_label(self) -> dict[Any, str]:
+        if self.labels is None or not self.labels.is_unique:
+            return {}
+        return dict(zip(self.labels, self.names, strict=True))
+
+    @cached_property
+    def _has_number_names(self) -> bool:
+        return bool(pd.to_numeric(self.names.to_series(), errors="coerce").notna().any())
+
+    def _names_for(self, labels: pd.Index) -> pd.Index:
+        """Labels such as "a" and "a " keep the numbers that the fit gave them, in any order."""
+        known = self._by_label if labels.is_unique else {}
+        taken = {known[label] for label in labels if label in known}
+        others = [tidy_name(str(label)) for label in labels if label not in known]
+        fresh = iter(distinct_names(others, taken))
+        return pd.Index([known[label] if label in known else next(fresh) for label in labels])
 
 
 def renamed(frame: pd.DataFrame, names: pd.Index) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lowfold.distribution.columns import CategoryColumn, GeneratedColumn
 from lowfold.distribution.model import CellCondition
-from lowfold.errors import InvalidInput, listed, quoted, unknown_column
+from lowfold.errors import InvalidInput, listed, quoted, tuple_condition, unknown_column
 from lowfold.frames.cells import read_cells
 from lowfold.preprocessing.categories import UNSEEN, Levels
 
@@ -25,11 +25,7 @@ def read_conditions(
 
 def _condition(column: GeneratedColumn, wanted: Any) -> CellCondition:
     if isinstance(wanted, tuple):
-        raise _bad(
-            column,
-            "has a tuple, which could be values or limits. "
-            'Give a list of values, or {"min": 1, "max": 2}.',
-        )
+        raise tuple_condition(column.name)
     if not isinstance(wanted, Mapping):
         values = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
         return CellCondition(_cells(column, values))

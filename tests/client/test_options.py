@@ -1,5 +1,7 @@
 from typing import get_args
 
+import numpy as np
+import pandas as pd
 import pytest
 from typer import BadParameter
 
@@ -7,7 +9,8 @@ from app.cli.fit import TaskName
 from app.cli.fitting import split_at_commas
 from app.cli.use import conditions
 from app.tasks.registry import TASKS
-from lowfold.client.fields import guess_task
+from lowfold import InvalidInput
+from lowfold.client.fields import guess_task, read_where
 
 COLUMNS = [
     {"name": "price, net", "type": "number"},
@@ -55,3 +58,11 @@ def test_conditions_are_values_or_ranges():
     }
     with pytest.raises(BadParameter, match="one range"):
         conditions(["a=1..2", "a=5"])
+
+
+def test_a_condition_takes_pandas_empty_cells_and_dates_but_no_tuple():
+    start = np.datetime64("2024-01-31", "ns")
+    where = {0: pd.NA, "plan": pd.Categorical(["gold", None]), "day": {"min": start}}
+    assert read_where(where) == {"0": None, "plan": ["gold", None], "day": {"min": str(start)}}
+    with pytest.raises(InvalidInput, match="values or limits"):
+        read_where({"age": (18, 65)})

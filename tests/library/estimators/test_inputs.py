@@ -5,11 +5,13 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
 import lowfold
 from lowfold.estimators.labels import Labels
+from lowfold.estimators.names import ColumnNames
 from tests.library.tables import wavy
 
 FRAME = wavy(24)
@@ -41,6 +43,26 @@ def test_names_and_indexes_change_no_prediction(fitted, regressor):
     assert np.array_equal(model.predict(odd), fitted.predict(X))
     assert [c.name for c in model.model_.card.columns] == ["y", "0", "0_2", "sample_weight"]
     assert list(fitted.feature_names_in_) == list(X) and not hasattr(model, "feature_names_in_")
+
+
+def test_an_arrow_table_is_matched_by_name_and_a_sparse_matrix_by_position(fitted):
+    expected = fitted.predict(X)
+    assert np.array_equal(fitted.predict(pa.table(X.iloc[:, ::-1])), expected)
+    assert np.array_equal(fitted.predict(sparse.csr_array(X)), expected)
+
+
+def test_labels_that_tidy_to_one_name_are_told_apart_in_any_order(regressor):
+    alike = X.set_axis(["a", "a ", 1, "1"], axis=1)
+    model = regressor().fit(alike, Y)
+    assert np.array_equal(model.predict(alike.iloc[:, ::-1]), model.predict(alike))
+
+
+@pytest.mark.parametrize("kind", [float, str])
+def test_a_number_among_wavelengths_is_a_name_and_never_a_position(kind):
+    columns = ColumnNames.of(pd.Index(map(kind, range(2, 12, 2))), 5)
+    assert columns.resolve("exclude", [4]) == [str(kind(4))]
+    with pytest.raises(lowfold.InvalidInput, match='names "3"'):
+        columns.resolve("exclude", [3])
 
 
 def test_a_list_keeps_each_columns_type_and_settings_name_its_positions(regressor):
@@ -136,13 +158,19 @@ def test_probabilities_follow_the_order_of_the_labels_and_not_of_their_text(clas
     assert model.score(X, y) == np.mean(model.predict(X[1:]) == y[1:]) > 0.8
 
 
+def test_text_is_not_scored_against_classes_that_are_numbers(classifier):
+    y = (X.a > 0).astype(int)
+    with pytest.raises(lowfold.InvalidInput, match="the type that it had"):
+        classifier().fit(X, y).score(X, y.astype(str))
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         ({"X": X[:9], "y": Y[:9]}, "at least 10"),
         ({"X": X.a}, "Reshape your data"),
         ({"X": X.to_dict()}, "of type dict"),
-        ({"X": sparse.csr_array(X)}, "toarray"),
+        ({"X": sparse.csr_array((24, 10**8))}, "TruncatedSVD"),
         ({"X": X.assign(a=[{}] * 24)}, 'Column "a" holds values of the type "dict"'),
         ({"X": np.arange(24)[:, None]}, "name it in `features`"),
         ({"y": Y[1:]}, "24 rows and y has 23"),

@@ -15,10 +15,11 @@ from lowfold.selection import splits
 from tests.library.tables import wavy
 
 EXCEPTIONS = {
-    "check_sample_weight_equivalence_on_dense_data": (
+    f"check_sample_weight_equivalence_on_{layout}_data": (
         "A weight of 2 is not two copies of a row: folds are dealt by row, and the intervals count "
         "a weighted row once. The check's table also has under 10 rows with a weight above zero."
     )
+    for layout in ("dense", "sparse")
 }
 
 FRAME = wavy(30)
