@@ -20,6 +20,7 @@ from lowfold.client.files import sending
 from lowfold.errors import InvalidInput, Notice, listed, quoted
 from lowfold.frames.cells import cell_text
 from lowfold.frames.column_types import is_iso_dates, unconverted_text
+from lowfold.spelling import distinct_names
 
 JSON_CELLS = 200_000
 """Up to this many cells go as JSON, which spares the service the process that reads a file.
@@ -51,7 +52,7 @@ def names_of(frame: object) -> list[str]:
         raise InvalidInput(
             "repeated_name", f"More than one column is named {listed(repeated)}. Rename them."
         )
-    return names
+    return distinct_names(names) if "" in names else names
 
 
 def to_arrow(frame: pd.DataFrame, needed: Sequence[str] = ()) -> pa.Table:
@@ -205,8 +206,9 @@ def with_roles(frame: pd.DataFrame, spec: Json) -> tuple[pd.DataFrame, Json]:
             )
         column = pd.Series(values, name=argument).set_axis(frame.index)
         frame, spec[role] = pd.concat([frame, column], axis=1), argument
-    # The service would read these as dates, and respell them.
-    for name in (*spec.get("categorical", ()), *map(spec.get, _LABEL_ROLES)):
+    # The service would read these as dates, respelling them or refusing a 30th of February.
+    labels = map(spec.get, _LABEL_ROLES)
+    for name in (*spec.get("categorical", ()), *spec.get("exclude", ()), *labels):
         is_text = name in names and pd.api.types.infer_dtype(frame[name]) == "string"
         if is_text and is_iso_dates(frame[name]):
             frame[name] = frame[name].astype("category")

@@ -52,10 +52,10 @@ class ColumnNames:
             return self._by_label[column]
         if (name := tidy_name(str(column))) in self.names:
             return name
-        is_position = isinstance(column, Integral) and 0 <= int(column) < len(self.names)
+        position = int(column) if isinstance(column, Integral) else -1
         # Among wavelengths, a number that is none of them is a slip and not a position.
-        if is_position and not self._has_number_names:
-            return str(self.names[int(column)])
+        if 0 <= position < len(self.names) and not self._has_number_names:
+            return str(self.names[position])
         raise unknown_column(setting, name, self.names.tolist())
 
     @cached_property

@@ -1,5 +1,6 @@
 """Gives each column of a DataFrame the type that it would have if the client uploaded it."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -25,7 +26,7 @@ _BY_KIND: dict[str, ColumnType] = {
 MOST_CODES = 20
 """Text with no more different numbers than this is taken for codes without a warning."""
 _DATE = r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"
-_ISO_MOMENT = (
+_ISO_MOMENT = re.compile(
     r"[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
     r"(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)?)?"
 )
@@ -95,13 +96,13 @@ def periods_as_dates(frame: pd.DataFrame) -> pd.DataFrame:
 
 def is_iso_dates(text: pd.Series) -> bool:
     """Whether each cell that is not empty is a date like 2024-01-31, which has one reading."""
-    text = text.dropna()
-    # The first rows settle nearly every column that is something else.
-    for cells in (text.iloc[:100], text):
-        present = _present(cells.astype("string").drop_duplicates().str.strip())
-        if not present.str.fullmatch(_ISO_MOMENT).all():
-            return False
-    return not present.empty
+    has_date = False
+    for cell in text.array:
+        if isinstance(cell, str) and cell.strip().lower() not in MISSING_WORDS:
+            if not _ISO_MOMENT.fullmatch(cell.strip()):
+                return False
+            has_date = True
+    return has_date
 
 
 def unconverted_text(frame: pd.DataFrame, categories: Iterable[str]) -> Iterator[Notice]:

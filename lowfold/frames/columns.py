@@ -32,6 +32,7 @@ def find_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         )
     wanted = set(names)
     given = [name if name in wanted else tidy_name(name) for name in map(str, frame.columns)]
+    given = [name or f"column_{position}" for position, name in enumerate(given, 1)]
     frame = frame.set_axis(given, axis="columns").reset_index(drop=True)
     absent = wanted.difference(given)
     lists = {match[1] for match in map(_POSITION.fullmatch, absent) if match}.intersection(given)

@@ -6,6 +6,7 @@ import pytest
 
 from lowfold import InvalidInput
 from lowfold.card import ModelColumn
+from lowfold.client.frames import to_arrow
 from lowfold.frames.columns import read_columns
 from lowfold.preprocessing.categories import Category
 from lowfold.serving.loading import open_model
@@ -41,6 +42,12 @@ def test_names_are_matched_as_the_service_tidies_them():
     frame = pd.DataFrame([[1, 2, 3, 4, 5]], columns=[0, " Net\n weight", "e\u0301", "x", "x"])
     rows = read_columns(frame, numbers("é", "Net weight", "0"))
     assert rows.to_dict("records") == [{"é": 3, "Net weight": 2, "0": 1}]
+
+
+def test_an_unnamed_column_is_known_by_its_position_here_and_in_the_client():
+    frame = pd.DataFrame({"a": [1], " ": [2]})
+    assert read_columns(frame, numbers("column_2")).to_dict("list") == {"column_2": [2]}
+    assert to_arrow(frame, ["column_2"]).to_pydict() == {"column_2": [2]}
 
 
 def test_a_column_of_lists_fills_its_positions():
