@@ -15,12 +15,16 @@ from lowfold.learners.ridge import Ridge, out_of_fold, penalised_factor, with_in
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.protocol import Loss
 from lowfold.representations.columns import ScaledColumns
+from lowfold.representations.pca import PrincipalAxes
 from lowfold.representations.protocol import Representation, Transform, fitted
+from lowfold.representations.screened import ScreenedColumns
 from lowfold.storage import stored
 
 MOST_ROWS = 30_000
 """Beyond this a linear fit to a few hundred inputs has nothing left to learn."""
 CHOOSING_ROWS = 2000
+PLAIN: tuple[type[Representation], ...] = (ScaledColumns, PrincipalAxes, ScreenedColumns)
+"""Fixed, so that the baseline means the same whatever else the search learns to try."""
 PATH_STEPS = 25
 """Steps at each penalty. Each starts from the fit at the last, which is near."""
 
@@ -98,15 +102,15 @@ class LinearLearner(Learner):
         return True
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
-        """Choose the penalty, and among the representations that keep the model linear."""
+        """Choose the penalty, and the best of the plain representations."""
         start, few = LinearConfiguration(), problem.sample.at_most(CHOOSING_ROWS)
 
         def error(representation: Representation) -> float:
             design = start.design(fitted(representation, problem.features), few)
             return Ridge(design.double(), few).best_of_all().error
 
-        linear = [option for option in problem.suited if option.linear]
-        best = min(linear, key=error, default=ScaledColumns())
+        suited = [variant for kind in PLAIN for variant in kind.suited(problem.features)]
+        best = min(suited, key=error, default=ScaledColumns())
         transform = fitted(best, problem.features)
         return [
             Candidate(self.name, best, transform, *start.tuned(transform, problem.sample, control))

@@ -95,10 +95,8 @@ class LearningProblem:
     setting: Setting
     sample: LabelledSample
     features: Features
-    suited: Sequence[Representation]
-    """Every representation that suits the table, untuned."""
     ranked: Sequence[Ranked]
-    """Those that the options allow, tuned, and best first."""
+    """The representations that suit the table and the options, tuned, and best first."""
     rivals: Sequence[Candidate] = ()
     """What is already in the running for the blend."""
 

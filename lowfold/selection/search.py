@@ -84,7 +84,7 @@ def pose(
     suited = [variant for kind in space.representations for variant in kind.suited(features)]
     allowed = list(filter(setting.options.allows, suited)) or [ScaledColumns()]
     ranked = rank_representations(allowed, features, sample, control)
-    return LearningProblem(setting, sample, features, suited, ranked)
+    return LearningProblem(setting, sample, features, ranked)
 
 
 def _chosen(learners: Sequence[Learner], problem: LearningProblem, effort: Effort) -> list[Learner]:
