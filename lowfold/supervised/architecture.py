@@ -87,7 +87,7 @@ def _part(component: Component) -> Part:
     tensors: list[Tensor] = []
 
     def collect(tensor: Tensor) -> Tensor:
-        if tensor.dtype != torch.bool:
+        if tensor.is_floating_point():  # The others are positions and flags.
             tensors.append(tensor)
         return tensor
 

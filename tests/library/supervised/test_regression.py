@@ -3,11 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from lowfold.control import Control
 from lowfold.errors import InvalidInput
 from lowfold.learners.options import Options
-from lowfold.storage import for_serving, pack
+from lowfold.storage import for_serving, pack, with_tensors
+from lowfold.supervised.architecture import describe
 from tests.library.tables import DEVICE, codes, fit, predict, rmse, spectra, wavy
 
 FRESH = wavy(2000, seed=1)
@@ -196,3 +198,15 @@ def test_yes_or_no_columns_that_matter_only_together_are_found():
     frame = pd.DataFrame(random.integers(2, size=(1500, 30)).astype(float)).add_prefix("flag")
     frame["y"] = (frame.flag3 + frame.flag17 + frame.flag29) % 2 + 0.2 * random.normal(size=1500)
     assert fit(frame).metrics.rmse.estimate < 0.35
+
+
+def test_the_positions_of_an_atlass_terms_are_not_counted_as_weights():
+    fitted = fit(wavy(320), options=Options(network="atlas"))
+    atlas = fitted.model.blend.components[0].predictor
+    unindexed = replace(atlas, monomials=with_tensors(atlas.monomials, torch.zeros_like))
+    blend = replace(
+        fitted.model.blend,
+        components=(replace(fitted.model.blend.components[0], predictor=unindexed),),
+    )
+    expected = describe(replace(fitted.model, blend=blend), fitted.lipschitz)
+    assert describe(fitted.model, fitted.lipschitz) == expected
