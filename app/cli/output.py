@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from app.cli.terminal import printable
-from lowfold.client.files import replacing
+from lowfold.atomic import replacing
 
 
 @contextmanager

@@ -3,9 +3,10 @@
 import io
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from lowfold.atomic import replacing
 from lowfold.client.connection import Call, Connection, Json, route
 from lowfold.client.errors import warn_caller
-from lowfold.client.files import PARQUET, FilePath, replacing
+from lowfold.client.files import PARQUET, FilePath
 
 if TYPE_CHECKING:
     import pandas as pd

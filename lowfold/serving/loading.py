@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 import torch
 
+from lowfold.atomic import replacing
 from lowfold.card import ModelColumn, SavedModel
 from lowfold.construction.model import AccuracyEvaluation
 from lowfold.errors import InvalidInput, ModelFileError, listed, quoted, warn
@@ -75,19 +76,12 @@ class LoadedModel:
 
         A file already there is replaced only once the new one is complete.
         """
-        path = Path(path).expanduser().resolve()
-        draft = path.with_name(f".lowfold-{secrets.token_hex(8)}")
+        weights = io.BytesIO(self._saved.weights)
         try:
-            with draft.open("xb") as file:
-                weights = io.BytesIO(self._saved.weights)
+            with replacing(path) as file:
                 write_model(file, self.card, self._saved.description, weights)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        except OSError as error:
-            raise type(error)(error.errno, error.strerror, str(path)) from None
-        finally:
-            draft.unlink(missing_ok=True)
+        except OSError as error:  # A full disk's error names no file.
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
     def __repr__(self) -> str:
         card = self.card
