@@ -82,7 +82,7 @@ def with_types(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFr
     unready = [c for c in columns if c.name not in dtypes or not is_ready(dtypes[c.name], c.type)]
     if not unready:
         return frame
-    converted = read_columns(periods_as_dates(frame), unready).set_axis(frame.index)
+    converted = read_columns(frame, unready).set_axis(frame.index)
     kept = frame.loc[:, ~frame.columns.isin(converted.columns)]
     return pd.concat([kept, converted], axis=1)
 
