@@ -43,7 +43,7 @@ from lowfold.frames.column_types import (
     with_types,
 )
 from lowfold.learners.options import Network
-from lowfold.serving.loading import open_model
+from lowfold.serving.loading import LoadedModel
 from lowfold.spelling import distinct_names
 from lowfold.supervised.dataset import FEWEST_ROWS
 from lowfold.supervised.model import Prediction
@@ -179,7 +179,7 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
 
         with torch_defaults(control.device):
             fit = fit_plan(plan, read, control, options)
-            result, model = result_fields(plan, fit), open_model(saved_model(plan, fit))
+            result, model = result_fields(plan, fit), LoadedModel(saved_model(plan, fit))
         self.result_, self.model_, self._columns = _as_json(result), model, rows.columns
         self.n_features_in_ = frame.shape[1]
         self.__dict__.pop("feature_names_in_", None)

@@ -93,7 +93,7 @@ class LoadedModel:
         return f"<Lowfold {card.task} model: {does}{among}, from {listed(columns)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return open_model, (self._saved,)
+        return LoadedModel, (self._saved,)
 
     def _read(self, frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
         self.card.require_predictor()
@@ -109,11 +109,6 @@ class LoadedModel:
         return rows
 
 
-def open_model(saved: SavedModel) -> LoadedModel:
-    """Return the model that these pieces describe."""
-    return LoadedModel(saved)
-
-
 def load(path: str | os.PathLike[str]) -> LoadedModel:
     """Open a file from a model's `save`, or downloaded from the service. Nothing is unpickled.
 
@@ -121,7 +116,7 @@ def load(path: str | os.PathLike[str]) -> LoadedModel:
     """
     try:
         with Path(path).expanduser().open("rb") as file:
-            return open_model(read_model(file))
+            return LoadedModel(read_model(file))
     except ModelFileError as error:
         raise type(error)(error.code, f"Cannot open {path}. {error.detail}") from error.__cause__
 

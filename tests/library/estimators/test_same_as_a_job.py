@@ -21,7 +21,7 @@ from app.tasks.contract import Source, Work
 from app.tasks.registry import TASKS
 from lowfold.card import ModelColumn
 from lowfold.client.frames import to_arrow, with_roles
-from lowfold.serving.loading import open_model
+from lowfold.serving.loading import LoadedModel
 from tests.library.tables import wavy
 
 
@@ -100,7 +100,7 @@ def test_an_untidy_table_gives_a_jobs_weights_result_and_warnings(
     assert {"id_columns", "empty_columns", "zero_weights"} <= {n.code for n in job.warnings}
     assert ModelColumn("paid", "datetime") in job.model.card.columns
     model.save(tmp_path / "local")
-    open_model(job.model).save(tmp_path / "remote")
+    LoadedModel(job.model).save(tmp_path / "remote")
     assert (tmp_path / "local").read_bytes() == (tmp_path / "remote").read_bytes()
 
     answers = lowfold.load(tmp_path / "local").predict(X.assign(month=X.month.dt.to_timestamp()))

@@ -9,7 +9,7 @@ from lowfold.card import ModelColumn
 from lowfold.client.frames import to_arrow
 from lowfold.frames.columns import read_columns
 from lowfold.preprocessing.categories import Category
-from lowfold.serving.loading import open_model
+from lowfold.serving.loading import LoadedModel
 from lowfold.serving.lost_levels import check_levels
 from tests.library.serving.models import recorded
 
@@ -33,7 +33,7 @@ def numbers(*names):
     ],
 )
 def test_the_answers_do_not_depend_on_how_pandas_holds_the_cells(change):
-    model, rows = open_model(recorded("two_targets").saved), recorded("two_targets").rows
+    model, rows = LoadedModel(recorded("two_targets").saved), recorded("two_targets").rows
     rows.loc[1, "b"] = np.nan
     pd.testing.assert_frame_equal(model.predict(change(rows)), model.predict(rows))
 
@@ -118,7 +118,7 @@ def test_a_number_that_could_be_two_levels_is_refused():
 
 
 def test_a_loaded_model_checks_the_levels_of_its_features_and_its_classes(monkeypatch):
-    model, rows = open_model(recorded("classifier").saved), recorded("classifier").rows
+    model, rows = LoadedModel(recorded("classifier").saved), recorded("classifier").rows
     monkeypatch.setattr("lowfold.serving.lost_levels._EMPTY_TO_PANDAS", frozenset({"red", "low"}))
     with pytest.raises(InvalidInput, match='"kind" has NaN'):
         model.predict(rows.assign(kind=None))

@@ -13,7 +13,7 @@ import lowfold
 from lowfold import DamagedFile, ForeignFile, IncompleteFile, NewerFile
 from lowfold.serving import file as model_file
 from lowfold.serving.file import read_model, write_model
-from lowfold.serving.loading import open_model
+from lowfold.serving.loading import LoadedModel
 from lowfold.storage import FORMAT_VERSION
 from tests.library.serving.models import NAMES, recorded
 
@@ -48,7 +48,7 @@ def load(path):
 
 
 def test_the_file_is_safetensors_with_the_stored_tensors_and_the_documented_metadata(saved, path):
-    open_model(saved).save(path)
+    LoadedModel(saved).save(path)
     np.testing.assert_equal(
         safetensors.numpy.load_file(path), safetensors.numpy.load(saved.weights)
     )
@@ -75,7 +75,7 @@ def test_texts_too_long_for_a_header_become_tensors(saved, load, path, monkeypat
         saved.description
     )
     rows = recorded("classifier").rows
-    assert model.predict(rows).equals(open_model(saved).predict(rows))
+    assert model.predict(rows).equals(LoadedModel(saved).predict(rows))
     monkeypatch.undo()
     model.save(path)
     assert path.read_bytes() == usual
@@ -88,7 +88,7 @@ def test_a_save_that_fails_keeps_the_file_that_was_there(saved, path, monkeypatc
     path.write_bytes(b"earlier")
     monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match=r"No space.*model\.safetensors"):
-        open_model(saved).save(path)
+        LoadedModel(saved).save(path)
     assert path.read_bytes() == b"earlier" and list(path.parent.iterdir()) == [path]
 
 
@@ -98,7 +98,7 @@ def test_a_flipped_bit_anywhere_is_damage(saved):
         changed = bytearray(content)
         changed[bit // 8] ^= 1 << bit % 8
         with pytest.raises(DamagedFile, match="Download or save it again"):
-            open_model(read_model(io.BytesIO(changed)))
+            LoadedModel(read_model(io.BytesIO(changed)))
 
 
 def test_a_file_cut_short_or_added_to_is_damaged(saved, load):

@@ -14,7 +14,7 @@ import torch
 
 import lowfold
 from lowfold import InvalidInput, LowfoldWarning
-from lowfold.serving.loading import open_model
+from lowfold.serving.loading import LoadedModel
 from lowfold.storage import pack, unpack
 from tests.library.serving.models import GENERATORS, PREDICTORS, recorded, recorded_calls
 
@@ -24,7 +24,7 @@ FLAT_NAMES = {"probabilities": "probability", "expected_rewards": "expected_rewa
 
 
 def opened(name):
-    return open_model(recorded(name).saved)
+    return LoadedModel(recorded(name).saved)
 
 
 def flat(records):
@@ -105,7 +105,7 @@ def test_intervals_that_a_model_lacks_are_null_or_empty():
     saved, rows = recorded("two_targets").saved, recorded("two_targets").rows
     bare = replace(unpack(object, saved.description, saved.weights), bands=None)
     description, weights = pack(bare)
-    model = open_model(replace(saved, description=description, weights=weights))
+    model = LoadedModel(replace(saved, description=description, weights=weights))
     with pytest.warns(LowfoldWarning, match="too few rows"):
         assert model.predict(rows)[["lower.y", "upper.gain"]].isna().all(axis=None)
     assert model.served.predict(rows).records()[0]["lower"] is None
