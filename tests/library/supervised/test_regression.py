@@ -197,7 +197,7 @@ def test_yes_or_no_columns_that_matter_only_together_are_found():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.integers(2, size=(1500, 30)).astype(float)).add_prefix("flag")
     frame["y"] = (frame.flag3 + frame.flag17 + frame.flag29) % 2 + 0.2 * random.normal(size=1500)
-    assert fit(frame).metrics.rmse.estimate < 0.35
+    assert fit(frame).metrics.r2.lower > 0.4
 
 
 def test_the_positions_of_an_atlass_terms_are_not_counted_as_weights():
