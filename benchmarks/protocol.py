@@ -10,10 +10,16 @@ import pandas as pd
 
 SUITES = {
     "manifold": "tecator gasoline nirsoil isomap_faces kin8nm naval coil20 isolet usps satimage",
-    "ordinary": "california adult diamonds titanic",
+    "wide": "wheat biscuit peach arcene prostate tox171 orl madelon pcmac dna meltingpoint "
+    "aquatictox caco banking_embedded",
+    "ordinary": "california adult diamonds titanic spam letter vehicle power protein wine energy",
 }
-CLASSIFICATION = {"coil20", "isolet", "usps", "satimage", "adult", "titanic"}
-SPECTRA = {"tecator", "gasoline", "nirsoil"}
+CLASSIFICATION = {
+    *("coil20", "isolet", "usps", "satimage"),
+    *("arcene", "prostate", "tox171", "orl", "madelon", "pcmac", "dna", "caco", "banking_embedded"),
+    *("adult", "titanic", "spam", "letter", "vehicle"),
+}
+SPECTRA = {"tecator", "gasoline", "nirsoil", "wheat", "biscuit", "peach"}
 MOST_TRAINING_ROWS = 6000
 
 
