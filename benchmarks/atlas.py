@@ -15,7 +15,8 @@ from lowfold.learners.options import Options, Setting
 from lowfold.learners.sizing import Scaling
 from lowfold.losses.squared import SquaredError
 from lowfold.selection.search import pose
-from lowfold.supervised.dataset import Roles, prepare
+from lowfold.supervised.dataset import Roles
+from lowfold.supervised.preparation import prepare
 from lowfold.synthetic.generator import Generator
 
 FRESH_ROWS = 5000

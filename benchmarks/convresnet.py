@@ -16,7 +16,8 @@ from lowfold.learners.sizing import NetworkSize, Scaling
 from lowfold.losses.squared import SquaredError
 from lowfold.representations.features import Features
 from lowfold.representations.pca import PrincipalAxes
-from lowfold.supervised.dataset import Roles, prepare
+from lowfold.supervised.dataset import Roles
+from lowfold.supervised.preparation import prepare
 from lowfold.synthetic.generator import Generator
 
 NUDGE = 0.01

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import Any, TypeVar, cast, dataclass_transform
 
 import safetensors.torch
@@ -27,6 +27,7 @@ def stored(kind: str, **stored_names: str) -> Callable[[type[T]], type[T]]:
 
     Its fields hold JSON scalars, tensors, other stored parts, or tuples of these. `kind` and the
     field names are written to users' databases, so changing either needs a new format version.
+    A field that is added later needs a default, which is what older files mean by its absence.
     `stored_names` gives the name in the file of any field that has another in the code.
     """
 
@@ -114,8 +115,13 @@ def _build(value: Any, tensors: dict[str, Tensor]) -> Any:
             f"The model has a part of the kind {quoted(value['kind'])}, which this Lowfold does "
             "not know. Upgrade Lowfold or, if the part is your own, import its module first.",
         )
-    names = _STORED_NAMES[cls]
-    return cls(**{name: _build(value["fields"][key], tensors) for name, key in names.items()})
+    names, given = _STORED_NAMES[cls], value["fields"]
+    lacking = {
+        f.name for f in fields(cls) if f.default is not MISSING and names[f.name] not in given
+    }
+    return cls(
+        **{name: _build(given[key], tensors) for name, key in names.items() if name not in lacking}
+    )
 
 
 def _name_the_loss(model: dict[str, Any]) -> None:

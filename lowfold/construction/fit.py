@@ -39,7 +39,8 @@ from lowfold.geometry.support import fit_support
 from lowfold.losses.squared import SquaredError
 from lowfold.selection import splits
 from lowfold.storage import for_serving
-from lowfold.supervised.dataset import EncodedTable, Roles, prepare
+from lowfold.supervised.dataset import EncodedTable, Roles
+from lowfold.supervised.preparation import prepare
 
 MOST_LEARNT = 100_000
 MOST_CHECKED = 6000

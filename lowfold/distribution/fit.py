@@ -30,7 +30,7 @@ from lowfold.learners.sizing import Scaling
 from lowfold.preprocessing.encoder import fit_encoder
 from lowfold.selection.splits import find_groups
 from lowfold.storage import with_tensors
-from lowfold.supervised.dataset import repeats_by_chance
+from lowfold.supervised.preparation import repeats_by_chance
 
 FEWEST_ROWS = 50
 CALIBRATION_CELLS = 2**25

@@ -45,8 +45,8 @@ from lowfold.frames.column_types import (
 from lowfold.learners.options import Network
 from lowfold.serving.loading import LoadedModel
 from lowfold.spelling import distinct_names
-from lowfold.supervised.dataset import FEWEST_ROWS
 from lowfold.supervised.model import Prediction
+from lowfold.supervised.preparation import FEWEST_ROWS
 
 REMEDIES = Remedies(
     for_labels="Use `lowfold.Classifier`, or `pd.to_numeric` if it holds amounts.",

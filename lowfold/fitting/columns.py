@@ -6,7 +6,7 @@ from typing import Protocol
 from lowfold.card import ColumnType, ModelColumn
 from lowfold.errors import InvalidInput, unknown_column
 from lowfold.selection.splits import FEWEST_GROUPS
-from lowfold.supervised.dataset import require_rows
+from lowfold.supervised.preparation import require_rows
 
 NUMBERS: tuple[ColumnType, ...] = ("number", "integer", "boolean")
 

@@ -13,7 +13,8 @@ from lowfold.losses.squared import SquaredError
 from lowfold.policy.actions import Actions, Arms
 from lowfold.preprocessing.targets import NumberTargets, fit_number_targets, labelled
 from lowfold.spelling import Label
-from lowfold.supervised.dataset import EncodedTable, Roles, prepare
+from lowfold.supervised.dataset import EncodedTable, Roles
+from lowfold.supervised.preparation import prepare
 
 FEWEST_ROWS = 100
 FEWEST_AN_ACTION = 10

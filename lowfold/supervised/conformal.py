@@ -6,14 +6,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Flags, Floats, in_batches
+from lowfold.arrays import Flags, Floats, in_batches, spread_rows
+from lowfold.control import Control
 from lowfold.learners.kernel import KernelConfiguration, tune_kernel
 from lowfold.learners.protocol import Predictor
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.squared import SquaredError
 from lowfold.representations.protocol import Transform
 from lowfold.storage import stored
+from lowfold.supervised.dataset import EncodedTable
+from lowfold.supervised.validation import Validation
 
+CALIBRATION_MARGIN = 10
+"""The held-out rows alone scale the intervals if they are this many times the fewest that can."""
+SHAPING_ROWS = 20_000
+"""Enough other rows to learn where the intervals should be wide."""
 ROWS_A_KNOT = 100
 """Rows behind each knot of the width against the predicted value."""
 MOST_KNOTS = 10
@@ -45,6 +52,29 @@ def rows_needed(confidence: float) -> int:
 
 
 def fit_bands(
+    data: EncodedTable, validation: Validation, confidence: float, control: Control
+) -> Bands | None:
+    scores, known, tested = validation.scores, validation.known, validation.tested
+    # Errors on the latest rows are the only guide to errors on later ones, however few they are.
+    margin = CALIBRATION_MARGIN if data.times is None else 1
+    enough = tested.sum() >= margin * rows_needed(confidence) and (known & ~tested).sum() >= 50
+    if enough:
+        others = np.flatnonzero(known & ~tested)
+        known = tested.copy()
+        known[others[spread_rows(len(others), SHAPING_ROWS)]] = True
+    calibrates = tested if enough else known
+    n_distinct = (
+        calibrates.sum() if data.repeats_by_chance else len(np.unique(data.hashes[calibrates]))
+    )
+    sample = data.sample(np.flatnonzero(known), control)
+    means = data.means(scores[np.flatnonzero(known)]).to(control.device)
+    transform = validation.trials[0].leading_transform
+    return _shaped_and_scaled(
+        sample, means, transform, calibrates[known], int(n_distinct), confidence
+    )
+
+
+def _shaped_and_scaled(
     sample: LabelledSample,
     means: Tensor,
     transform: Transform,

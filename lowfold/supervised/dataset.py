@@ -2,29 +2,20 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Flags, Floats, Integers
+from lowfold.arrays import Floats, Integers
 from lowfold.control import Control
-from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.errors import Notice
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.protocol import Loss
-from lowfold.preprocessing.encoder import Encoder, fit_encoder, hash_rows
+from lowfold.preprocessing.encoder import Encoder
 from lowfold.preprocessing.targets import (
-    ClassTarget,
     Target,
-    labelled,
 )
 from lowfold.selection import splits
-
-FEWEST_ROWS = 10
-RARE_CLASS = 5
-ENOUGH_POINTS = 50
-"""With this many different feature rows, equal features make copies whatever their targets.
-With fewer, the table is a design whose points fresh rows will repeat."""
+from lowfold.selection.time_splits import deal_by_time, hold_out_latest
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ class EncodedTable:
     def hold_out(self, control: Control) -> list[splits.Split]:
         random = control.random("hold out")
         if self.times is not None:
-            return splits.hold_out_latest(self.groups, self.times, random)
+            return hold_out_latest(self.groups, self.times, random)
         return splits.hold_out(self.groups, self.truth[:, 0], random)
 
     def sample(self, which: Integers, control: Control) -> LabelledSample:
@@ -74,7 +65,7 @@ class EncodedTable:
             strata = self.truth[which, 0]
             folds = splits.deal(self.groups[which], strata, n_folds, control.random("folds"))
         else:
-            folds = splits.deal_by_time(self.groups[which], self.times[which], n_folds)
+            folds = deal_by_time(self.groups[which], self.times[which], n_folds)
         relative = self.weights[which] / self.weights[which].mean()
         weights = torch.from_numpy(relative.clip(min=1e-20)).float()
         rows = self.rows if len(which) == len(self.rows) else self.rows[which]
@@ -88,126 +79,3 @@ class EncodedTable:
     def values(self, scores: Tensor) -> Floats:
         """Return predictions in the user's units, or probabilities."""
         return self.target.decode(self.loss.inverse_link(scores.double())).numpy()
-
-
-def prepare(
-    frame: pd.DataFrame, roles: Roles, loss: Loss, fewest_distinct: int = FEWEST_ROWS
-) -> EncodedTable:
-    usable, warnings = _usable_rows(frame, roles)
-    if usable.sum() < FEWEST_ROWS:
-        if usable.any() and not usable.all():
-            loss.fit_target(frame[usable], roles.targets)  # More rows of one class would not help.
-        reasons = "".join(f" {notice.message}" for notice in warnings)
-        raise InvalidInput(
-            "too_few_rows",
-            f"The table has {usable.sum()} usable rows. A fit needs at least {FEWEST_ROWS}."
-            + reasons,
-        )
-    if not usable.all():
-        frame = frame[usable]
-    target = loss.fit_target(frame, roles.targets)
-    if isinstance(target, ClassTarget):
-        warnings += _rare_classes(frame[roles.targets[0]])
-    encoder, notices = fit_encoder(frame[list(roles.features)], roles.named)
-    encoded, truth = encoder.encode(frame), target.read(frame)
-    hashes = hash_rows(truth, encoded.hashes)
-    by_chance = repeats_by_chance(frame[[*encoder.columns, *roles.targets]], hashes)
-    if not by_chance and (n_distinct := len(np.unique(hashes))) < FEWEST_ROWS:
-        require_rows(n_distinct, "different rows", fewest_distinct)
-        message = (
-            f"The {len(frame)} rows are copies of only {n_distinct} different ones. Copies are "
-            "held out together, so the metrics say little."
-        )
-        warnings.append(Notice("few_distinct_rows", message))
-    n_points = len(np.unique(encoded.hashes))
-    few_points = n_points < min(ENOUGH_POINTS, len(frame))
-    features_repeat = few_points or repeats_by_chance(frame[encoder.columns], encoded.hashes)
-    copies = encoded.hashes if not features_repeat else None if by_chance else hashes
-    groups = splits.find_groups(copies, frame[roles.group] if roles.group else None, len(frame))
-    if groups.max() + 1 < splits.FEWEST_GROUPS:
-        raise InvalidInput(
-            "too_few_groups",
-            f'Column "{roles.group}" has {groups.max() + 1} separate groups, as those that share a '
-            "copy of a row count as one. Holding whole groups out needs at least "
-            f"{splits.FEWEST_GROUPS}.",
-        )
-    return EncodedTable(
-        encoder=encoder,
-        target=target,
-        loss=loss,
-        positions=np.flatnonzero(usable),
-        rows=encoded.matrix,
-        truth=truth,
-        weights=frame[roles.weight].to_numpy(np.float64) if roles.weight else np.ones(len(frame)),
-        hashes=hashes,
-        repeats_by_chance=by_chance,
-        feature_hashes=encoded.hashes,
-        features_repeat=features_repeat,
-        groups=groups,
-        times=np.asarray(frame[roles.time].rank(), np.float64) if roles.time else None,
-        warnings=warnings + notices,
-    )
-
-
-def require_rows(count: int, what: str, fewest: int = FEWEST_ROWS) -> None:
-    if count < fewest:
-        raise InvalidInput(
-            "too_few_rows", f"The table has {count} {what}. A fit needs at least {fewest}."
-        )
-
-
-def require_weights(name: str, weights: Floats, usable: Flags) -> None:
-    if len(bad := np.flatnonzero(usable & ~(np.isfinite(weights) & (weights >= 0)))):
-        cell = "is empty" if np.isnan(weights[bad[0]]) else f"has {weights[bad[0]]:g}"
-        raise InvalidInput(
-            "bad_weight",
-            f'Weight column "{name}" {cell} in row {bad[0] + 1}. '
-            "Every weight must be a number that is zero or more.",
-        )
-
-
-def repeats_by_chance(frame: pd.DataFrame, hashes: Integers, most_distinct: float = 0.1) -> bool:
-    """Say whether independent columns with these values would repeat rows about as often.
-
-    Where they would, fresh rows repeat training rows too. Holding equal rows out together would
-    then test only on combinations, or on labels for a combination, that training never saw.
-    A column with over `most_distinct` different values a row says no.
-    """
-    twins = np.square(np.unique(hashes, return_counts=True)[1]).sum() / len(hashes) - 1
-    expected = float(len(frame))
-    for _, cells in frame.items():
-        if twins == 0 or expected < max(twins / 50, 0.05):
-            return False
-        expected *= np.square(cells.value_counts(normalize=True, dropna=False)).sum()
-        if cells.nunique() > most_distinct * len(frame):
-            return False
-    return bool(expected >= max(twins / 50, 0.05))
-
-
-def _usable_rows(frame: pd.DataFrame, roles: Roles) -> tuple[Flags, list[Notice]]:
-    usable, warnings = np.ones(len(frame), dtype=np.bool_), []
-
-    def keep(marks: Flags, code: str, reason: str) -> None:
-        if lost := int((usable & ~marks).sum()):
-            warnings.append(Notice(code, f"Left out {lost} of {len(frame)} rows: {reason}."))
-        usable[~marks] = False
-
-    reason = f"{listed(roles.targets)} is empty or infinite"
-    keep(labelled(frame, roles.targets), "missing_targets", reason)
-    if roles.time:
-        keep(labelled(frame, [roles.time]), "missing_times", f'"{roles.time}" is empty')
-    if roles.weight:
-        weights = frame[roles.weight].to_numpy(np.float64, na_value=np.nan)
-        require_weights(roles.weight, weights, usable)
-        keep(weights > 0, "zero_weights", f'"{roles.weight}" is zero')
-    return usable, warnings
-
-
-def _rare_classes(labels: pd.Series) -> list[Notice]:
-    counts = labels.value_counts()
-    rare = counts.index[counts < RARE_CLASS]
-    message = (
-        f"Fewer than {RARE_CLASS} rows have the class {listed(rare)}. The model knows such a "
-        "class, but the metrics say little about it."
-    )
-    return [Notice("rare_classes", message)] if len(rare) else []

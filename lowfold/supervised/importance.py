@@ -12,6 +12,8 @@ from lowfold.control import Control
 from lowfold.learners.sample import LabelledSample
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.selection.blend import Blend
+from lowfold.supervised.dataset import EncodedTable
+from lowfold.supervised.validation import Validation
 
 MOST_COLUMNS = 30
 """Columns that are shuffled and reported. Of more, a cheaper measure picks so many."""
@@ -29,6 +31,13 @@ class Importance:
     importance: float
     """The rise in held-out loss when the column is shuffled: log loss, or squared error as a
     share of the target's variance. Columns that stand in for each other may all score low."""
+
+
+def held_out_importance(
+    data: EncodedTable, validation: Validation, control: Control
+) -> list[Importance]:
+    held_out = data.sample(validation.splits[0].test, control)
+    return column_importance(validation.trials[0].blend, data.encoder, held_out, control)
 
 
 def column_importance(

@@ -11,10 +11,10 @@ from lowfold.learners.sample import LabelledSample
 from lowfold.risk_curve import RiskCurve, RiskPoint, fit_risk_curve
 from lowfold.selection.blend import Blend
 from lowfold.selection.refit import refit
-from lowfold.selection.search import Trial
-from lowfold.selection.splits import N_FOLDS, Split
+from lowfold.selection.splits import N_FOLDS
 from lowfold.selection.stacking import stack
 from lowfold.supervised.dataset import EncodedTable
+from lowfold.supervised.validation import Validation
 
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 FEWEST_ROWS = 8
@@ -26,12 +26,11 @@ ENSEMBLE_EFFORT = 0.15
 def measure_risk_curve(
     data: EncodedTable,
     setting: Setting,
-    split: Split,
-    trial: Trial,
-    scores: Tensor,
+    validation: Validation,
     control: Control,
 ) -> RiskCurve | None:
-    """`scores` holds each row's held-out scores at full size. Returns None with too few points."""
+    """Returns None with too few points."""
+    split, trial, scores = validation.splits[0], validation.trials[0], validation.scores
     random, learn = control.random("risk curve"), split.learn
     subsets = [rows for rows in nested_subsets(data.groups, learn, random) if _usable(data, rows)]
     if len(subsets) < 2:

@@ -7,6 +7,7 @@ import numpy as np
 from lowfold.arrays import Floats, Integers
 from lowfold.intervals import Averager, Interval
 from lowfold.losses.log_loss import LEAST_PROBABILITY
+from lowfold.preprocessing.targets import ClassTarget, Target
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class ClassificationMetrics:
 
 
 Metrics = RegressionMetrics | ClassificationMetrics
+
+
+def measure(target: Target, truth: Floats, values: Floats, rows: Averager) -> Metrics:
+    if isinstance(target, ClassTarget):
+        return classification_metrics(truth[:, 0].astype(np.int64), values, rows)
+    return regression_metrics(truth, values, rows)
 
 
 def regression_metrics(truth: Floats, predicted: Floats, rows: Averager) -> RegressionMetrics:

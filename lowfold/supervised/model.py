@@ -20,7 +20,7 @@ from lowfold.selection.blend import Blend
 from lowfold.storage import stored
 from lowfold.supervised.conformal import Bands
 from lowfold.supervised.fresh_rows import find_fresh_rows, labelled_rows
-from lowfold.supervised.metrics import Metrics, classification_metrics, regression_metrics
+from lowfold.supervised.metrics import Metrics, measure
 
 
 @dataclass(frozen=True)
@@ -101,12 +101,6 @@ class SupervisedModel:
         """Return what gradients are taken of: each value, or the likeliest class's probability."""
         values = self.target.decode(self.loss.inverse_link(self.blend(rows)))
         return values.amax(1, keepdim=True) if isinstance(self.target, ClassTarget) else values
-
-
-def measure(target: Target, truth: Floats, values: Floats, rows: Averager) -> Metrics:
-    if isinstance(target, ClassTarget):
-        return classification_metrics(truth[:, 0].astype(np.int64), values, rows)
-    return regression_metrics(truth, values, rows)
 
 
 def no_intervals(confidence: float) -> Notice:

@@ -13,7 +13,8 @@ from lowfold.learners.protocol import Candidate
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.features import Features
 from lowfold.storage import for_serving
-from lowfold.supervised.dataset import Roles, prepare
+from lowfold.supervised.dataset import Roles
+from lowfold.supervised.preparation import prepare
 from lowfold.synthetic.generator import Generator
 from tests.library.tables import DEVICE, LOG_LOSS, SQUARED
 

@@ -17,7 +17,8 @@ from lowfold.losses.masked import masked_targets
 from lowfold.losses.protocol import Loss
 from lowfold.selection.search import pose
 from lowfold.storage import for_serving
-from lowfold.supervised.dataset import Roles, prepare
+from lowfold.supervised.dataset import Roles
+from lowfold.supervised.preparation import prepare
 from tests.library.contracts import assert_serves, implementations, name_of
 from tests.library.tables import DEVICE, wavy
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from lowfold.control import Control
-from lowfold.supervised.dataset import Roles, prepare
+from lowfold.supervised.dataset import Roles
+from lowfold.supervised.preparation import prepare
 from tests.library.tables import SQUARED, wavy
 
 
