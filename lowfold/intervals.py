@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from lowfold.arrays import Floats, Integers
+from lowfold.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,23 @@ class Interval:
 
 
 class Averager:
-    """Averages per-row values, counting the rows of one group as a single observation."""
+    """Averages per-row values, counting the rows of one group as a single observation.
+
+    A group is any set of rows whose errors may go together, such as a stretch of time.
+    """
 
     def __init__(self, weights: Floats, groups: Integers, confidence: float) -> None:
         self.shares = weights / weights.sum()
+        self.confidence = confidence
         self.tail = (1 - confidence) / 2
         self._groups = np.unique(groups, return_inverse=True)[1]
         group_shares = np.bincount(self._groups, self.shares)
         self.n_groups = len(group_shares)
         self.n_effective = float(1 / np.square(group_shares).sum())
+
+    def among(self, marks: Flags) -> "Averager":
+        """Return the averager of the marked rows alone."""
+        return Averager(self.shares[marks], self._groups[marks], self.confidence)
 
     def mean(self, values: Floats) -> float:
         return float(self.shares @ values)
@@ -57,12 +65,15 @@ class Averager:
         """Student's t for two sides."""
         return float(special.stdtrit(max(self.n_effective - 1, 1), 1 - self.tail))
 
-    def signed(self, values: Floats) -> Interval:
-        """Return the interval for a mean that may take either sign."""
+    def signed(self, values: Floats, unseen: float = 0.0) -> Interval:
+        """Return the interval for a mean that may take either sign.
+
+        `unseen` is a standard error to add for outcomes too rare to have shown in these rows.
+        """
         mean = self.mean(values)
         if self.n_groups < 2:
             return Interval(mean, None, None)
-        margin = self.critical_value * self.standard_error(values)
+        margin = self.critical_value * float(np.hypot(self.standard_error(values), unseen))
         return Interval(mean, mean - margin, mean + margin)
 
     def positive(self, values: Floats) -> Interval:
@@ -82,10 +93,14 @@ class Averager:
         lower, upper = mean * freedom / special.chdtri(freedom, [self.tail, 1 - self.tail])
         return Interval(mean, min(float(lower), mean), float(upper))
 
-    def proportion(self, values: Floats, most_trials: float = np.inf) -> Interval:
+    def proportion(
+        self, values: Floats, most_trials: float = np.inf, trust_spread: bool = True
+    ) -> Interval:
         """Return the interval for a mean that lies in [0, 1]; it stays open when no row errs.
 
-        This is Clopper and Pearson's, for the number of trials that would give the same spread.
+        This is Clopper and Pearson's, for the number of trials that would give the same spread,
+        and fewer where few groups measure it (Korn and Graubard, 1998). `most_trials` stands in
+        where there is no spread, and also bounds the number unless the spread is trusted.
         """
         mean = min(max(self.mean(values), 0.0), 1.0)
         if self.n_groups < 2:
@@ -94,6 +109,8 @@ class Averager:
         trials = min(most_trials, self.n_effective)
         if error > 1e-12:
             trials = mean * (1 - mean) / error**2
+            trials *= (special.stdtrit(len(values) - 1, self.tail) / self.critical_value) ** 2
+            trials = trials if trust_spread else min(trials, most_trials)
         hits, misses = mean * trials, (1 - mean) * trials
         lower = special.betaincinv(hits, misses + 1, self.tail) if hits > 1e-9 else 0.0
         upper = special.betaincinv(hits + 1, misses, 1 - self.tail) if misses > 1e-9 else 1.0

@@ -1,7 +1,7 @@
 """How much each column matters, by shuffling it among held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -50,12 +50,16 @@ def column_importance(
     # Each row takes the cell of the next in a random ring, so none keeps its own.
     shuffled = torch.empty_like(rows).index_copy_(0, order, rows[order.roll(1)])
 
-    before = float(sample.losses(in_batches(blend, rows)).mean())
+    def loss(given: Tensor) -> float:
+        scores = in_batches(blend, given)
+        targets = without_gaps(sample.targets, sample.loss.inverse_link(scores))
+        return float(replace(sample, targets=targets).losses(scores).mean())
+
+    before = loss(rows)
 
     def rise(columns: Integers) -> float:
         marks = torch.isin(sources, torch.from_numpy(columns).to(rows.device))
-        scores = in_batches(blend, torch.where(marks, shuffled, rows))
-        return float(sample.losses(scores).mean()) - before
+        return loss(torch.where(marks, shuffled, rows)) - before
 
     if blend.differentiable:
         effects = rows.new_zeros(len(names)).index_add_(0, sources, _sensitivity(blend, rows))
@@ -68,6 +72,11 @@ def column_importance(
             break
         measured.append(Importance(names[column], rise(np.array([column]))))
     return sorted(measured, key=lambda entry: -entry.importance)
+
+
+def without_gaps(targets: Tensor, means: Tensor) -> Tensor:
+    """Fill each empty target with its prediction, so that it costs nothing."""
+    return torch.where(targets.isnan(), means.to(targets), targets)
 
 
 def _by_halving(rise: Callable[[Integers], float], n_columns: int) -> Integers:

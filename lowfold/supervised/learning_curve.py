@@ -14,6 +14,7 @@ from lowfold.selection.refit import refit
 from lowfold.selection.splits import N_FOLDS
 from lowfold.selection.stacking import stack
 from lowfold.supervised.dataset import EncodedTable
+from lowfold.supervised.importance import without_gaps
 from lowfold.supervised.validation import Validation
 
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
@@ -68,10 +69,11 @@ def nested_subsets(
 
 
 def _usable(data: EncodedTable, rows: Integers) -> bool:
+    truth = data.truth[rows]
     return (
         len(np.unique(data.groups[rows])) >= 2
-        and len(rows) >= FEWEST_ROWS
-        and bool(np.ptp(data.truth[rows]))
+        and bool((np.fmax.reduce(truth) > np.fmin.reduce(truth)).any())
+        and bool((np.isfinite(truth).sum(0) >= FEWEST_ROWS).all())
     )
 
 
@@ -83,6 +85,7 @@ def _reweighted(blend: Blend, tuning: LabelledSample, setting: Setting) -> Blend
 
 def _losses(data: EncodedTable, rows: Integers, scores: Tensor) -> Floats:
     means, targets = data.means(scores.cpu().double()), data.target.outputs(data.truth[rows])
+    targets = without_gaps(targets, means)
     return data.loss.in_units(means, targets, data.target.units).numpy()
 
 

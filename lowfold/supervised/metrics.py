@@ -6,8 +6,8 @@ import numpy as np
 
 from lowfold.arrays import Floats, Integers
 from lowfold.intervals import Averager, Interval
-from lowfold.losses.log_loss import LEAST_PROBABILITY
 from lowfold.preprocessing.targets import ClassTarget, Target
+from lowfold.supervised.influence import ClassInfluence, class_influence, number_influence
 
 
 @dataclass(frozen=True)
@@ -38,71 +38,53 @@ class ClassificationMetrics:
     """The squared error of the probabilities, summed over the classes."""
     auc: Interval | None
     """The area under the ROC curve. Null unless the rows have exactly two classes."""
+    average_precision: Interval | None = None
+    """The mean, over the rows of the positive class, of the precision among rows ranked as high
+    or higher. Chance gives that class's share. Null unless the rows have exactly two classes."""
 
 
 Metrics = RegressionMetrics | ClassificationMetrics
 
 
-def measure(target: Target, truth: Floats, values: Floats, rows: Averager) -> Metrics:
+def measure(
+    target: Target, truth: Floats, values: Floats, rows: Averager, positive: int | None = None
+) -> Metrics:
+    """`positive` numbers the class whose average precision is wanted, of two."""
     if isinstance(target, ClassTarget):
-        return classification_metrics(truth[:, 0].astype(np.int64), values, rows)
+        return classification_metrics(truth[:, 0].astype(np.int64), values, rows, positive)
     return regression_metrics(truth, values, rows)
 
 
 def regression_metrics(truth: Floats, predicted: Floats, rows: Averager) -> RegressionMetrics:
-    """Shapes: (rows, targets) each."""
-    errors = predicted - truth
-    squares, spread = np.square(errors), np.square(truth - rows.shares @ truth)
-    r2 = None
-    if (np.ptp(truth, axis=0) > 0).all():
-        variance = rows.shares @ spread
-        unexplained = rows.shares @ squares / variance
-        # Each row's first-order effect on the ratio of the two means.
-        effects = unexplained + (squares - unexplained * spread) / variance
-        r2 = rows.positive(effects.mean(1)).affine(-1, 1)
+    """Each target is judged on the rows that have it. Shapes: (rows, targets) each."""
+    by_row = number_influence(truth, predicted, rows)
+    unexplained = None if by_row.unexplained is None else rows.positive(by_row.unexplained)
     return RegressionMetrics(
-        rmse=rows.positive(squares.mean(1)).root(),
-        mae=rows.positive(np.abs(errors).mean(1)),
-        r2=r2,
-        bias=rows.signed(errors.mean(1)),
+        rmse=rows.positive(by_row.squared).root(),
+        mae=rows.positive(by_row.absolute),
+        r2=unexplained.affine(-1, 1) if unexplained else None,
+        bias=rows.signed(by_row.signed),
     )
 
 
 def classification_metrics(
-    truth: Integers, probabilities: Floats, rows: Averager
+    truth: Integers, probabilities: Floats, rows: Averager, positive: int | None = None
 ) -> ClassificationMetrics:
     """A negative class is one that the model does not know. Shapes: (rows,), (rows, classes)."""
-    marks = truth[:, None] == np.arange(probabilities.shape[1])
-    right = (probabilities.argmax(1) == truth).astype(np.float64)
-    classes = np.unique(truth, return_inverse=True)[1]
-    class_shares = np.bincount(classes, rows.shares)
-    recalls = np.bincount(classes, rows.shares * right) / class_shares
-    balanced = recalls.mean() + (right - recalls[classes]) / class_shares[classes] / len(recalls)
-    balanced_trials = rows.n_effective * len(recalls) ** 2 / (1 / class_shares).sum()
-    two = probabilities.shape[1] == 2 and set(truth.tolist()) == {0, 1}
+    by_row = class_influence(truth, probabilities, rows, positive)
+    trials = by_row.balanced_trials
     return ClassificationMetrics(
-        accuracy=rows.proportion(right),
-        balanced_accuracy=rows.proportion(balanced, balanced_trials),
-        log_loss=rows.positive(
-            -np.log(np.maximum((probabilities * marks).sum(1), LEAST_PROBABILITY))
-        ),
-        brier=rows.positive(np.square(probabilities - marks).sum(1) + (truth < 0)),
-        auc=rows.proportion(_auc_effects(classes, probabilities[:, 1], rows), balanced_trials)
-        if two
-        else None,
+        accuracy=rows.proportion(by_row.right),
+        balanced_accuracy=rows.proportion(by_row.balanced, trials),
+        log_loss=rows.positive(by_row.log_loss),
+        brier=rows.positive(by_row.brier),
+        auc=None if by_row.auc is None else rows.proportion(by_row.auc, trials),
+        average_precision=_average_precision(by_row, rows),
     )
 
 
-def _auc_effects(truth: Integers, scores: Floats, rows: Averager) -> Floats:
-    """Return values whose mean is the AUC and whose spread is DeLong's."""
-    rank = np.unique(scores, return_inverse=True)[1]
-    class_shares = np.bincount(truth, rows.shares)
-    negative, positive = (
-        np.bincount(rank, rows.shares * (truth == side)) / class_shares[side] for side in (0, 1)
-    )
-    negatives_below = (negative.cumsum() - negative / 2)[rank]
-    positives_above = (1 - positive.cumsum() + positive / 2)[rank]
-    auc = positive @ (negative.cumsum() - negative / 2)
-    placed = np.where(truth == 1, negatives_below, positives_above)
-    effects: Floats = auc + (placed - auc) / class_shares[truth]
-    return effects
+def _average_precision(by_row: ClassInfluence, rows: Averager) -> Interval | None:
+    """A few positives that all rank high, or all low, show too little spread to be trusted."""
+    if by_row.precision is None:
+        return None
+    return rows.proportion(by_row.precision, by_row.positive_trials, trust_spread=False)
