@@ -19,6 +19,7 @@ LEAST_PROBABILITY = 1e-12
 
 @stored("log_loss")
 class LogLoss(Loss):
+    name: ClassVar[str] = "log"
     curvature: ClassVar[float | None] = 0.5
     """Böhning's (1992) bound."""
 
@@ -45,6 +46,9 @@ class LogLoss(Loss):
         """Half a row of each class keeps it finite."""
         n_rows, n_classes = targets.shape
         return ((weights @ targets * n_rows + 0.5) / (n_rows + 0.5 * n_classes)).log()
+
+    def in_units(self, means: Tensor, targets: Tensor, units: Tensor) -> Tensor:
+        return self(self.link(means), targets)
 
     def responses(self, targets: Tensor) -> Tensor:
         """Fits to the indicators rank the classes well, and `stack` scales them into logits."""

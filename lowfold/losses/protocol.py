@@ -34,6 +34,10 @@ class Loss(Protocol):
     *targets*. A model keeps its loss for the link, so a loss is `@stored`.
     """
 
+    name: ClassVar[str] = "custom"
+    """Its `loss` in a spec and in a result."""
+    least: ClassVar[float | None] = None
+    """The least target that it can learn, in the user's units."""
     curvature: ClassVar[float | None] = None
     """A bound on the second derivative in a score, with which a linear model minimises this very
     loss. Without one it is fitted by least squares."""
@@ -72,8 +76,11 @@ class Loss(Protocol):
         return self.link(weights @ targets)
 
     def in_units(self, means: Tensor, targets: Tensor, units: Tensor) -> Tensor:
-        """Return each row's loss as a user is shown it, where a target of one is `units`."""
-        return self(self.link(means * units), targets * units)
+        """Return each row's error as curves show it, where a target of one is `units`.
+
+        For numbers it is the squared error in every loss, so that curves match the metrics.
+        """
+        return ((means - targets) * units).square().mean(-1)
 
     def responses(self, targets: Tensor) -> Tensor:
         """Return what a closed-form learner fits by least squares in this loss's place."""

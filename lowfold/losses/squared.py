@@ -1,5 +1,7 @@
 """Squared error, for numbers."""
 
+from typing import ClassVar
+
 import numpy as np
 from scipy import optimize
 from torch import Tensor
@@ -10,6 +12,8 @@ from lowfold.storage import stored
 
 @stored("squared_error")
 class SquaredError(Loss):
+    name: ClassVar[str] = "squared"
+
     def __call__(self, scores: Tensor, targets: Tensor) -> Tensor:
         return (scores - targets).square().mean(-1)
 

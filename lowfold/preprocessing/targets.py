@@ -18,6 +18,11 @@ LARGEST = 1e70
 """The spread of a squared error takes a fourth power, which must not overflow."""
 PILE_UP = 0.02
 """With this share of rows exactly at its least or greatest value, a target stops there."""
+FEWEST_AMOUNTS = 20
+"""With this many values and none below zero, a target is an amount, and stops at zero."""
+TAIL, LONGEST_TAIL = 0.97, 20.0
+"""An amount may pass its largest value by that value's ratio to this quantile, up to this ratio.
+More lets an exponential run further where there were no rows."""
 
 
 @stored("number_targets")
@@ -80,22 +85,23 @@ class ClassTarget:
 Target = NumberTargets | ClassTarget
 
 
-def labelled(frame: pd.DataFrame, names: Sequence[str]) -> Flags:
-    """Mark the rows whose targets are all present and finite."""
-    marks = np.ones(len(frame), dtype=np.bool_)
-    for name in names:
+def labelled(frame: pd.DataFrame, names: Sequence[str], *, every: bool = True) -> Flags:
+    """Mark the rows where every target, or else any, is present and finite."""
+    marks = np.empty((len(names), len(frame)), dtype=np.bool_)
+    for present, name in zip(marks, names, strict=True):
         cells = frame[name]
-        marks &= (
+        present[:] = (
             np.isfinite(_values(frame, [name])[:, 0])
             if cells.dtype.kind == "f"
             else cells.notna().to_numpy()
         )
-    return marks
+    return np.asarray(marks.all(0) if every else marks.any(0))
 
 
 def fit_number_targets(frame: pd.DataFrame, names: Sequence[str]) -> NumberTargets:
-    values = _values(frame, names)
-    least, most = values.min(0), values.max(0)
+    """Standardise each target, by the cells that are present and finite."""
+    values = _finite_values(frame, names)
+    least, most = np.nanmin(values, 0), np.nanmax(values, 0)
     for name, constant in zip(names, least == most, strict=True):
         if constant:
             raise InvalidInput(
@@ -108,11 +114,24 @@ def fit_number_targets(frame: pd.DataFrame, names: Sequence[str]) -> NumberTarge
             "measured. Empty any that stand for a missing value, or use a larger unit.",
         )
     extent = most - least
-    enough = max(PILE_UP * len(values), 10)
-    low = np.where((values == least).sum(0) >= enough, least, least - extent)
+    counts = np.isfinite(values).sum(0)
+    enough = np.maximum(PILE_UP * counts, 10)
+    floor = np.where((least >= 0) & (counts >= FEWEST_AMOUNTS), 0.0, -np.inf)
+    low = np.where((values == least).sum(0) >= enough, least, np.maximum(least - extent, floor))
     high = np.where((values == most).sum(0) >= enough, most, most + extent)
-    scale = extent * ((values - least) / extent).std(0)
-    return NumberTargets(tuple(names), *map(torch.from_numpy, (values.mean(0), scale, low, high)))
+    centre, scale = np.nanmean(values, 0), extent * np.nanstd((values - least) / extent, 0)
+    return NumberTargets(tuple(names), *map(torch.from_numpy, (centre, scale, low, high)))
+
+
+def fit_amount_targets(frame: pd.DataFrame, names: Sequence[str]) -> NumberTargets:
+    """Put targets that are never negative in units of their means, for a log link."""
+    plain, values = fit_number_targets(frame, names), _finite_values(frame, names)
+    most, tail = np.nanmax(values, 0), np.nanquantile(values, TAIL, axis=0)
+    # A heavy tail goes on in ratios, and new rows pass the largest by more than the whole range.
+    beyond = torch.from_numpy(most * (most / np.maximum(tail, most / LONGEST_TAIL)))
+    high = torch.where(plain.high > torch.from_numpy(most), plain.high.maximum(beyond), plain.high)
+    zero = torch.zeros_like(plain.centre)
+    return NumberTargets(plain.names, zero, plain.centre, plain.low.maximum(zero), high)
 
 
 def fit_class_target(frame: pd.DataFrame, name: str) -> ClassTarget:
@@ -126,3 +145,14 @@ def fit_class_target(frame: pd.DataFrame, name: str) -> ClassTarget:
 
 def _values(frame: pd.DataFrame, names: Sequence[str]) -> Floats:
     return frame[list(names)].to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+
+
+def _finite_values(frame: pd.DataFrame, names: Sequence[str]) -> Floats:
+    values = _values(frame, names)
+    values[np.isinf(values)] = np.nan
+    for name, empty in zip(names, np.isnan(values).all(0), strict=True):
+        if empty:
+            raise InvalidInput(
+                "constant_target", f'Target "{name}" is empty in every row. Choose another.'
+            )
+    return values
