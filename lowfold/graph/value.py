@@ -91,6 +91,10 @@ class Value:
     def sum(self, axis: int, *, keep: bool = True) -> "Value":
         return self.op("ReduceSum", [axis], keepdims=keep)
 
+    def sorted(self) -> "Value":
+        """Sort the last axis into rising order."""
+        return self.graph.nodes("TopK", 2, self, self.op("Shape", start=-1), largest=0)[0]
+
     def any(self) -> "Value":
         """Shapes: (rows, columns) of flags -> (rows, 1)."""
         return self.cast(np.float64).sum(1) > 0.0

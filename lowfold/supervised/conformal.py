@@ -1,49 +1,111 @@
-"""Conformal prediction intervals whose width follows the local error."""
+"""Conformal prediction intervals, each side of which follows the local errors on that side."""
 
 import math
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import torch
+from scipy import stats
 from torch import Tensor
 
-from lowfold.arrays import Flags, Floats, in_batches, spread_rows
+from lowfold.arrays import Flags, Floats, Integers
 from lowfold.control import Control
-from lowfold.learners.kernel import KernelConfiguration, tune_kernel
+from lowfold.graph.value import Value
+from lowfold.intervals import Averager
 from lowfold.learners.protocol import Predictor
-from lowfold.learners.sample import LabelledSample
-from lowfold.losses.squared import SquaredError
+from lowfold.preprocessing.targets import NumberTargets
 from lowfold.representations.protocol import Transform
 from lowfold.storage import stored
 from lowfold.supervised.dataset import EncodedTable
+from lowfold.supervised.error_curves import (
+    blended,
+    fit_curves,
+    interpolate,
+    interpolate_onnx,
+    knots_of,
+    stacked,
+)
+from lowfold.supervised.error_scale import FACTORS as FACTORS
+from lowfold.supervised.error_scale import ErrorScale, PowerLaw, constant_law
+from lowfold.supervised.residuals import TargetResiduals, held_out_residuals
 from lowfold.supervised.validation import Validation
 
+Cells = TypeVar("Cells", Tensor, Value)
+
 CALIBRATION_MARGIN = 10
-"""The held-out rows alone scale the intervals if they are this many times the fewest that can."""
-SHAPING_ROWS = 20_000
-"""Enough other rows to learn where the intervals should be wide."""
-ROWS_A_KNOT = 100
-"""Rows behind each knot of the width against the predicted value."""
-MOST_KNOTS = 10
-FACTORS = (0.4, 8.0)
-"""How far a row's place in the table may narrow or widen its interval."""
+"""The tested groups alone scale the intervals if they are this many times the fewest that can."""
+TAIL_GROUPS = 5
+"""The sides are shaped at a level with this many groups beyond it. Further out is mostly noise."""
+NARROWEST = 0.02
+"""The least reach of a side, in usual errors, so that the value lies inside."""
+GROUPED = 1.5
+"""Rows a group from which `RISK` applies."""
+RISK = 0.001
+"""The chance that intervals scaled on a few groups miss twice as often as they state. Less makes
+them wider."""
 
 
 @stored("bands", transform="view")
 class Bands:
-    """The half-width is a function of the row times a function of the predicted value."""
+    """Each side is the error's usual size, times a curve in the predicted value."""
 
     transform: Transform
     by_row: Predictor
     knots: Tensor
-    """(knots, outputs): predicted values."""
+    """(knots, targets): predicted values, standardised."""
     widths: Tensor
-    """(knots, outputs)."""
+    """(knots, targets): the reach above the value."""
+    widths_below: Tensor | None = None
+    """None if the same."""
+    law: PowerLaw | None = None
+    """None if the widths are in units of the target's scale."""
 
     def half_widths(self, rows: Tensor, means: Tensor) -> Tensor:
-        """Shapes: (rows, encoded inputs), (rows, outputs) -> (rows, outputs), standardised."""
         factors = self.by_row(self.transform(rows)).clamp(*FACTORS)
-        widths = _interpolate(means.numpy(), self.knots.numpy(), self.widths.numpy())
-        return factors * torch.from_numpy(widths)
+        return factors * interpolate(means, self.knots, self.widths)
+
+    def ends(
+        self, rows: Tensor, values: Tensor, exposure: Tensor | None, target: NumberTargets
+    ) -> tuple[Tensor, Tensor]:
+        """Return the lower and upper ends around the served `values`, in the user's units.
+
+        Shapes: (rows, encoded inputs), (rows, targets), (rows, 1) -> two of (rows, targets).
+        """
+        scales = self._scale(target)(rows, values, exposure)
+        places = (values - target.centre) / target.scale
+        lower, upper = (
+            within_limits(values + scales * interpolate(places, self.knots, side), exposure, target)
+            for side in self._sides
+        )
+        return lower, upper
+
+    def onnx(
+        self, rows: Value, values: Value, exposure: Value | None, target: NumberTargets
+    ) -> tuple[Value, Value]:
+        scales = self._scale(target).onnx(rows, values, exposure)
+        places = (values - target.centre) / target.scale
+        lower, upper = (
+            within_limits(
+                values + scales * interpolate_onnx(places, self.knots, side), exposure, target
+            )
+            for side in self._sides
+        )
+        return lower, upper
+
+    @property
+    def _sides(self) -> tuple[Tensor, Tensor]:
+        return -(self.widths if self.widths_below is None else self.widths_below), self.widths
+
+    def _scale(self, target: NumberTargets) -> ErrorScale:
+        return ErrorScale(self.transform, self.by_row, self.law or constant_law(target.scale))
+
+
+def within_limits(values: Cells, exposure: Cells | None, target: NumberTargets) -> Cells:
+    """Clip to the target's limits, which with an exposure are those of its rate."""
+    if exposure is None:
+        return values.clamp(target.low, target.high)
+    return values.clamp(exposure * target.low, exposure * target.high)
 
 
 def rows_needed(confidence: float) -> int:
@@ -54,84 +116,70 @@ def rows_needed(confidence: float) -> int:
 def fit_bands(
     data: EncodedTable, validation: Validation, confidence: float, control: Control
 ) -> Bands | None:
-    scores, known, tested = validation.scores, validation.known, validation.tested
-    # Errors on the latest rows are the only guide to errors on later ones, however few they are.
-    margin = CALIBRATION_MARGIN if data.times is None else 1
-    enough = tested.sum() >= margin * rows_needed(confidence) and (known & ~tested).sum() >= 50
-    if enough:
-        others = np.flatnonzero(known & ~tested)
-        known = tested.copy()
-        known[others[spread_rows(len(others), SHAPING_ROWS)]] = True
-    calibrates = tested if enough else known
-    n_distinct = (
-        calibrates.sum() if data.repeats_by_chance else len(np.unique(data.hashes[calibrates]))
-    )
-    sample = data.sample(np.flatnonzero(known), control)
-    means = data.means(scores[np.flatnonzero(known)]).to(control.device)
-    transform = validation.trials[0].leading_transform
-    return _shaped_and_scaled(
-        sample, means, transform, calibrates[known], int(n_distinct), confidence
-    )
-
-
-def _shaped_and_scaled(
-    sample: LabelledSample,
-    means: Tensor,
-    transform: Transform,
-    calibrates: Flags,
-    n_distinct: int,
-    confidence: float,
-) -> Bands | None:
-    """Shape the width on some rows and scale it on those marked, or do both on all if all are.
-
-    `means` are held-out predictions of `sample`, `transform` places its rows, and `n_distinct`
-    counts the marked rows without their copies.
-    """
-    if n_distinct < rows_needed(confidence):
+    hashes, target = data.hashes[validation.known], data.target
+    assert isinstance(target, NumberTargets)
+    if len(hashes if data.repeats_by_chance else np.unique(hashes)) < rows_needed(confidence):
         return None
-    shapes = calibrates if calibrates.all() else ~calibrates
-    errors = (means - sample.targets).abs()
-    by_row, factors = _error_by_row(sample, errors, transform, shapes)
-    predicted = means.double().cpu().numpy()
-    relative = (errors / factors.clamp(*FACTORS)).double().cpu().numpy()
-    knots, widths = _error_by_value(predicted[shapes], relative[shapes])
-    ratios = (relative / _interpolate(predicted, knots, widths))[calibrates]
-    level = min(math.ceil((n_distinct + 1) * confidence - 1e-9) / n_distinct, 1.0)
-    widths *= np.quantile(ratios, level, axis=0, method="inverted_cdf")
-    return Bands(transform, by_row, torch.from_numpy(knots), torch.from_numpy(widths))
-
-
-def _error_by_row(
-    sample: LabelledSample, errors: Tensor, transform: Transform, shapes: Flags
-) -> tuple[Predictor, Tensor]:
-    """Fit the relative size of the error, and give each row a value that did not see its own."""
-    which = torch.from_numpy(np.flatnonzero(shapes)).to(errors.device)
-    sizes = (errors[which] / errors[which].mean(0).clamp_min(1e-12)).clamp_max(FACTORS[1])
-    folds = sample.folds[which].unique(return_inverse=True)[1]
-    shaping = LabelledSample(
-        sample.rows[which], sizes, torch.ones_like(sizes[:, 0]), folds, SquaredError()
+    residuals = held_out_residuals(data, validation, control)
+    # Errors on the latest rows are the only guide to errors on later ones, however few they are.
+    enough = rows_needed(confidence) * (CALIBRATION_MARGIN if data.times is None else 1)
+    knots = np.stack([knots_of(errors) for errors in residuals.by_target], 1)
+    sides = np.stack([_sides(errors, confidence, enough) for errors in residuals.by_target], 2)
+    below, above = torch.from_numpy(sides).unbind(1)
+    scale, places = residuals.scale, (torch.from_numpy(knots) - target.centre) / target.scale
+    usual = (
+        torch.tensor([np.median(errors.scales) for errors in residuals.by_target]) / target.scale
     )
-    few = shaping.at_most(3000)
-    start = KernelConfiguration(96, "matern", log_width=0.0, log_penalty=1.0)
-    tuned = tune_kernel(start, transform(few.rows), few).configuration
-    _, by_row, out_of_fold = tuned.validated(transform, shaping)
-    factors = in_batches(lambda rows: by_row(transform(rows)), sample.rows)
-    factors[which] = out_of_fold
-    return by_row, factors
+    law = replace(scale.law, log_gain=scale.law.log_gain - usual.log())
+    return Bands(scale.transform, scale.by_row, places, above * usual, below * usual, law)
 
 
-def _error_by_value(predicted: Floats, errors: Floats) -> tuple[Floats, Floats]:
-    """Return knots, and near each a high quantile of the errors, whose tail must be covered."""
-    n_knots = min(max(len(predicted) // ROWS_A_KNOT, 2 if len(predicted) >= 60 else 1), MOST_KNOTS)
-    order = predicted.argsort(0, kind="stable")
-    values = np.array_split(np.take_along_axis(predicted, order, 0), n_knots)
-    pieces = np.array_split(np.take_along_axis(errors, order, 0), n_knots)
-    widths = np.array([np.quantile(piece, [0.8, 0.88, 0.94], axis=0).mean(0) for piece in pieces])
-    floor = np.maximum(0.02 * widths.mean(0), 1e-9)
-    return np.array([np.median(piece, axis=0) for piece in values]), np.maximum(widths, floor)
+def conformal_bound(scores: Floats, weights: Floats, groups: Integers, confidence: float) -> float:
+    """Return what a new group's score stays under at this confidence. Scores are positive."""
+    rows = Averager(weights, groups, confidence)
+    n_independent = _n_independent(scores, rows)
+    rank = math.ceil((n_independent + 1) * confidence - 1e-9)
+    if rank > n_independent:
+        # No score is known to be large enough, so the errors are taken to be normal.
+        spread = math.sqrt(rows.mean(scores**2) * (1 + 1 / n_independent))
+        student = stats.t.ppf((1 + confidence) / 2, max(n_independent - 1, 1))
+        return max(float(scores.max()), float(student * spread))
+    if len(scores) >= GROUPED * rows.n_groups:
+        misses = int(stats.binom.ppf(RISK, n_independent, min(2 * (1 - confidence), 1))) - 1
+        rank = max(rank, n_independent - max(misses, 0))
+    level = rank / n_independent - 1e-9
+    return float(np.quantile(scores, level, method="inverted_cdf", weights=weights))
 
 
-def _interpolate(predicted: Floats, knots: Floats, widths: Floats) -> Floats:
-    return np.stack(
-        [np.interp(*output) for output in zip(predicted.T, knots.T, widths.T, strict=True)], 1
+def _n_independent(scores: Floats, rows: Averager) -> int:
+    """Count a group once if its scores are alike, and by its rows if they are not."""
+    ranks = stats.rankdata(scores) / len(scores)
+    variance, error = rows.mean((ranks - rows.mean(ranks)) ** 2), rows.standard_error(ranks)
+    by_rows = 1 / np.square(rows.shares).sum()
+    return round(float(np.clip(variance / max(error**2, 1e-30), rows.n_effective, by_rows)))
+
+
+def _sides(errors: TargetResiduals, confidence: float, enough: int) -> Floats:
+    """Return the reach below and above the value at each knot. Shapes: (knots, 2)."""
+    tail = max((1 - confidence) / 2, min(TAIL_GROUPS / errors.n_groups, 0.15))
+    levels = np.array([tail, 1 - tail])
+    curves = fit_curves(errors, levels)
+    curves = [part.mirrored() for part in curves] + curves
+    shape = blended(curves, stacked(errors, levels, [part.out_of_fold for part in curves]).weights)
+    widths, reaches = (
+        np.maximum(part * [-1, 1], NARROWEST) for part in (shape.heights, shape.out_of_fold)
     )
+    misses = (errors.truth - errors.values) / errors.scales
+    scores = np.maximum(-misses / reaches[:, 0], misses / reaches[:, 1])
+    rows = _calibrating(errors, enough)
+    # Weights may say how much a row matters or how exact it is, so cover by weight and by row.
+    bound = max(
+        conformal_bound(scores[rows], weights[rows], errors.groups[rows], confidence)
+        for weights in (errors.weights, np.ones(len(scores)))
+    )
+    return np.asarray(widths * bound)
+
+
+def _calibrating(errors: TargetResiduals, enough: int) -> Flags:
+    tested = errors.tested
+    return tested if len(np.unique(errors.groups[tested])) >= enough else np.ones_like(tested)

@@ -1,0 +1,61 @@
+"""Networks that learn, in pinball loss, what the curves in the predicted value miss."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from lowfold.arrays import Floats
+from lowfold.control import Control
+from lowfold.learners.feedforward import new_feedforward
+from lowfold.learners.neural import NetworkConfiguration, fold_scores
+from lowfold.learners.options import Options, Setting
+from lowfold.learners.sizing import NetworkSize
+from lowfold.losses.pinball import Pinball
+from lowfold.representations.columns import ScaledColumns
+from lowfold.representations.features import Features
+from lowfold.selection.blend import Component
+from lowfold.supervised.error_curves import Curves
+from lowfold.supervised.residuals import Residuals
+from lowfold.training.trainer import Regulariser
+
+FEWEST_GROUPS = 300
+"""With fewer, a change of shape cannot be told from noise."""
+SIZE = NetworkSize(depth=2, width=64)
+REGULARISER = Regulariser(0.3, 0.12)
+LENGTH = 0.5
+
+
+def fit_corrections(
+    setting: Setting,
+    residuals: Residuals,
+    curves: Sequence[Curves],
+    levels: Floats,
+    control: Control,
+) -> tuple[Component | None, list[Floats]]:
+    """Return the networks, if any, and what they add to each target's curves out of fold."""
+    sample, by_target = residuals.sample, residuals.by_target
+    if by_target[0].n_groups < FEWEST_GROUPS or control.late():
+        return None, [np.zeros_like(curve.out_of_fold) for curve in curves]
+    pairs = zip(by_target, curves, strict=True)
+    misses = np.hstack([errors.untied[:, None] - curve.out_of_fold for errors, curve in pairs])
+    parts = (
+        misses,
+        by_target[0].weights / by_target[0].weights.mean(),
+        np.tile(levels, len(curves)),
+    )
+    targets, weights, output_levels = (torch.from_numpy(part).to(sample.weights) for part in parts)
+    sample = replace(sample, targets=targets, weights=weights, loss=Pinball(output_levels))
+    features = Features(setting.encoder, sample.rows)
+    # The value's own representation may leave out a column that moves only the errors.
+    transform = ScaledColumns().fit(features) if features.is_narrow else residuals.scale.transform
+    # The user's constraints are on the value alone.
+    free = replace(setting, options=Options())
+    folds = sample.folds.cpu().numpy()
+    rows = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
+    configuration = NetworkConfiguration(free, new_feedforward, SIZE, length=LENGTH)
+    networks = configuration.train(transform, sample, rows, [REGULARISER] * len(rows), control)
+    scores = fold_scores(networks, transform, sample).double().cpu().numpy()
+    component = Component("feedforward", "", transform, networks, torch.ones(()), 1.0)
+    return component, np.hsplit(scores, len(curves))

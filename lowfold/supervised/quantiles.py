@@ -1,0 +1,242 @@
+"""Calibrated quantiles: the value, plus the error's usual size times a quantile of scaled errors.
+
+That quantile is a curve in the predicted value, blended under pinball loss with networks that
+learn how the errors' shape changes with the row, and then shifted onto its level.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lowfold.arrays import Floats
+from lowfold.control import Control
+from lowfold.errors import Notice
+from lowfold.graph.value import Value
+from lowfold.intervals import Averager, Interval
+from lowfold.learners.options import Setting
+from lowfold.losses.pinball import Pinball
+from lowfold.preprocessing.targets import NumberTargets
+from lowfold.selection.blend import Component
+from lowfold.storage import stored
+from lowfold.supervised.conformal import rows_needed, within_limits
+from lowfold.supervised.dataset import EncodedTable
+from lowfold.supervised.error_curves import (
+    Curves,
+    blended,
+    fit_curves,
+    interpolate,
+    interpolate_onnx,
+    knots_of,
+    stacked,
+)
+from lowfold.supervised.error_scale import ErrorScale
+from lowfold.supervised.quantile_networks import fit_corrections
+from lowfold.supervised.residuals import TargetResiduals, held_out_residuals
+from lowfold.supervised.validation import Validation
+
+FEWEST_TESTED = 20
+"""Fewer tested rows than this say too little to move the quantiles by themselves."""
+
+
+@stored("quantiles")
+class Quantiles:
+    """Its outputs are each target's levels in turn."""
+
+    levels: tuple[float, ...]
+    """In rising order."""
+    scale: ErrorScale
+    knots: Tensor
+    """(knots, targets): predicted values."""
+    heights: Tensor
+    """(knots, outputs)."""
+    correction: Component | None
+    whole: Tensor
+    """(targets,): one for a target of whole numbers, whose quantiles are whole too."""
+
+    def __call__(
+        self, rows: Tensor, values: Tensor, exposure: Tensor | None, target: NumberTargets
+    ) -> Tensor:
+        """Return the quantiles around the served `values`, in the user's units.
+
+        Shapes: (rows, encoded inputs), (rows, targets), (rows, 1) -> (rows, targets, levels).
+        """
+        owners, scales = self._owners, self.scale(rows, values, exposure)
+        errors = interpolate(values[:, owners], self.knots[:, owners], self.heights)
+        if self.correction:
+            errors = errors + self.correction(rows) * self.correction.weight
+        by_level = errors.unflatten(1, (len(self.whole), -1)).sort().values.permute(2, 0, 1)
+        clipped = within_limits(values + scales * by_level, exposure, target)
+        return torch.where(self.whole > 0, clipped.round(), clipped).permute(1, 2, 0)
+
+    def onnx(
+        self, rows: Value, values: Value, exposure: Value | None, target: NumberTargets
+    ) -> Value:
+        """Write the same, flattened to (rows, outputs)."""
+        owners, scales = self._owners, self.scale.onnx(rows, values, exposure)
+        errors = interpolate_onnx(values.take(owners), self.knots[:, owners], self.heights)
+        if part := self.correction:
+            errors = errors + part.predictor.onnx(part.transform.onnx(rows)) * part.weight
+        by_level = self._unflattened(errors).sorted().op("Transpose", perm=[2, 0, 1])
+        clipped = within_limits(values + scales * by_level, exposure, target)
+        rounded = (rows.graph.value(self.whole) > 0.0).choose(clipped.op("Round"), clipped)
+        return rounded.op("Transpose", perm=[1, 2, 0]).op("Flatten")
+
+    def enclosed(
+        self, lower: Tensor, upper: Tensor, quantiles: Tensor, confidence: float
+    ) -> tuple[Tensor, Tensor]:
+        """Widen intervals to hold the quantiles that they cannot leave out at their confidence."""
+        for level in self._inner(confidence):
+            lower, upper = (
+                lower.minimum(quantiles[..., level]),
+                upper.maximum(quantiles[..., level]),
+            )
+        return lower, upper
+
+    def enclosed_onnx(
+        self, lower: Value, upper: Value, quantiles: Value, confidence: float
+    ) -> tuple[Value, Value]:
+        for level in self._inner(confidence):
+            inside = quantiles.take(np.arange(level, len(self._owners), len(self.levels)))
+            lower, upper = lower.op("Min", inside), upper.op("Max", inside)
+        return lower, upper
+
+    @property
+    def _owners(self) -> Tensor:
+        """Each output's target."""
+        return torch.arange(len(self.whole)).repeat_interleave(len(self.levels))
+
+    def _unflattened(self, outputs: Value) -> Value:
+        return outputs.op("Reshape", [0, len(self.whole), len(self.levels)])
+
+    def _inner(self, confidence: float) -> list[int]:
+        """Return where the least and greatest levels that an interval must hold are."""
+        inner = [i for i, at in enumerate(self.levels) if max(at, 1 - at) <= confidence + 1e-9]
+        return inner[:1] + inner[1:][-1:]
+
+
+@dataclass(frozen=True)
+class QuantileMetrics:
+    """How one quantile of one target did on held-out rows."""
+
+    target: str
+    """The target's name."""
+    level: float
+    """The quantile's level."""
+    share_at_or_below: Interval
+    """The share of true values at or below the quantile. It should be about the level, or more
+    where true values tie with the quantile, as counts and zeros do."""
+    share_below: Interval
+    """The share strictly below. It should be about the level, or less where values tie."""
+    pinball_loss: Interval
+    """The mean pinball loss, in the target's units. Less is better."""
+
+
+@dataclass(frozen=True)
+class FittedQuantiles:
+    quantiles: Quantiles
+    metrics: list[QuantileMetrics]
+    """Each target's levels in turn."""
+    warnings: list[Notice]
+
+
+def fit_quantiles(
+    data: EncodedTable,
+    setting: Setting,
+    validation: Validation,
+    levels: Sequence[float],
+    control: Control,
+) -> FittedQuantiles:
+    """`levels` lie strictly between zero and one."""
+    rising, residuals = np.unique(levels), held_out_residuals(data, validation, control)
+    by_target = [_as_if_tested(errors) for errors in residuals.by_target]
+    curves = [_best_curves(errors, rising) for errors in by_target]
+    networks, corrections = fit_corrections(
+        setting, replace(residuals, by_target=by_target), curves, rising, control
+    )
+    heights, shares, metrics = [], [], list[QuantileMetrics]()
+    for name, errors, curve, correction in zip(
+        data.target.names, by_target, curves, corrections, strict=True
+    ):
+        best = stacked(errors, rising, [curve.out_of_fold, curve.out_of_fold + correction])
+        out_of_fold = curve.out_of_fold + best.weights[1] * correction
+        # Errors on the latest rows are the only guide to errors on later ones.
+        shift = best.offset if data.times is None else _latest_shift(errors, rising, out_of_fold)
+        heights.append(curve.heights + shift)
+        shares.append(best.weights[1])
+        metrics += _measured(name, errors, rising, out_of_fold, setting.options.confidence)
+    weight = torch.from_numpy(np.concatenate(shares))
+    quantiles = Quantiles(
+        levels=tuple(rising.tolist()),
+        scale=residuals.scale,
+        knots=torch.from_numpy(np.stack([knots_of(errors) for errors in by_target], 1)),
+        heights=torch.from_numpy(np.hstack(heights)),
+        correction=replace(networks, weight=weight) if networks and weight.any() else None,
+        whole=torch.tensor([float(errors.whole) for errors in by_target]),
+    )
+    return FittedQuantiles(quantiles, metrics, [*_unsupported(by_target[0].n_groups, rising)])
+
+
+def _as_if_tested(errors: TargetResiduals) -> TargetResiduals:
+    """Bring the other rows' errors, from fits to fewer rows, to the size of the tested ones."""
+    middle = np.median(errors.untied)
+    sizes, sides = np.abs(errors.untied - middle), (errors.tested, ~errors.tested)
+    if min(len(np.unique(errors.groups[side])) for side in sides) < FEWEST_TESTED:
+        return errors
+    log_means, variance = [], 0.0
+    for side in sides:
+        rows = Averager(errors.weights[side], errors.groups[side], 0.95)
+        mean = max(rows.mean(sizes[side]), 1e-12)
+        log_means.append(np.log(mean))
+        variance += (rows.standard_error(sizes[side]) / mean) ** 2
+    gap = log_means[0] - log_means[1]
+    # James and Stein's shrinkage leaves alone a gap that chance explains.
+    ratio = np.exp(gap * max(1 - variance / max(gap**2, 1e-30), 0))
+    resized = middle + ratio * (errors.untied - middle)
+    return replace(errors, untied=np.where(errors.tested, errors.untied, resized))
+
+
+def _best_curves(errors: TargetResiduals, levels: Floats) -> Curves:
+    curves = fit_curves(errors, levels)
+    return blended(curves, stacked(errors, levels, [part.out_of_fold for part in curves]).weights)
+
+
+def _latest_shift(errors: TargetResiduals, levels: Floats, out_of_fold: Floats) -> Floats:
+    rows = errors.tested | (errors.tested.sum() < FEWEST_TESTED)
+    misses, weights = (errors.untied[:, None] - out_of_fold)[rows], errors.weights[rows]
+    loss = Pinball(torch.tensor(levels))
+    return loss.best_constant(torch.from_numpy(misses), torch.from_numpy(weights)).numpy()
+
+
+def _measured(
+    name: str, errors: TargetResiduals, levels: Floats, out_of_fold: Floats, confidence: float
+) -> Iterator[QuantileMetrics]:
+    """Judge the quantiles before their last shift, which would make the shares right by force."""
+    tested = errors.tested | (not errors.tested.any())
+    quantiles = (errors.values + errors.scales * np.sort(out_of_fold).T).clip(
+        errors.low, errors.high
+    )
+    quantiles, truth = (
+        (quantiles.round() if errors.whole else quantiles)[:, tested],
+        errors.truth[tested],
+    )
+    loss = Pinball(torch.tensor(levels))
+    losses = loss.by_output(torch.from_numpy(quantiles.T), torch.from_numpy(truth[:, None])).numpy()
+    rows = Averager(errors.weights[tested], errors.groups[tested], confidence)
+    for level, quantile, by_row in zip(levels.tolist(), quantiles, losses.T, strict=True):
+        shares = (rows.proportion(1.0 * marks) for marks in (truth <= quantile, truth < quantile))
+        yield QuantileMetrics(name, level, *shares, pinball_loss=rows.positive(by_row))
+
+
+def _unsupported(n_groups: int, levels: Floats) -> Iterator[Notice]:
+    needed = {level: rows_needed(max(level, 1 - level)) for level in levels.tolist()}
+    if beyond := [level for level in needed if needed[level] > n_groups]:
+        yield Notice(
+            "extreme_quantile",
+            f"The quantiles at {', '.join(f'{level:g}' for level in beyond)} need "
+            f"{max(needed.values()):,} independent rows, and there are {n_groups:,}. They stop at "
+            "the largest errors seen, so true values will pass them more often than stated. "
+            "Add rows, or ask for levels nearer 0.5.",
+        )

@@ -1,0 +1,98 @@
+"""Held-out errors in units of their usual size, from which intervals and quantiles are made."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from lowfold.arrays import Flags, Floats, Integers, spread_rows
+from lowfold.control import Control
+from lowfold.learners.sample import LabelledSample
+from lowfold.preprocessing.targets import NumberTargets
+from lowfold.supervised.dataset import EncodedTable
+from lowfold.supervised.error_scale import ErrorScale, PowerLaw, fit_error_by_row, fit_power_law
+from lowfold.supervised.validation import Validation
+
+SHAPING_ROWS = 20_000
+"""Enough rows, beside the tested ones, to learn how errors vary."""
+SHAPING_CELLS = 200_000
+"""With many targets, fewer rows are used, down to a tenth."""
+OVERSHOOT = 1.0
+"""How far rows at a limit are spread beyond it, as a share of their error. More puts the quantiles
+that fall there squarely on the limit, but drags their neighbours towards it."""
+
+
+@dataclass(frozen=True)
+class TargetResiduals:
+    """One target's errors. Every array is (rows,)."""
+
+    truth: Floats
+    values: Floats
+    low: Floats
+    high: Floats
+    """The limits of each row's value."""
+    scales: Floats
+    """The usual size of each error, from a fit that left out the row's fold."""
+    untied: Floats
+    """The errors over their scales, with ties broken. Its quantiles vary smoothly, and give the
+    truth's once they are clipped and, if it is `whole`, rounded."""
+    weights: Floats
+    groups: Integers
+    folds: Integers
+    tested: Flags
+    whole: bool
+    n_groups: int
+
+
+@dataclass(frozen=True)
+class Residuals:
+    sample: LabelledSample
+    scale: ErrorScale
+    by_target: list[TargetResiduals]
+
+
+def held_out_residuals(data: EncodedTable, validation: Validation, control: Control) -> Residuals:
+    target, which = data.target, _shaping_rows(data, validation)
+    assert isinstance(target, NumberTargets)
+    sample, truth, groups = data.sample(which, control), data.truth[which], data.groups[which]
+    values = data.values(validation.scores)[which]
+    exposure = getattr(data, "exposure", None)
+    exposure = None if exposure is None else exposure[which, None]
+    extent = np.ones((len(which), 1)) if exposure is None else exposure
+    low, high = target.low.numpy() * extent, target.high.numpy() * extent
+    whole, n_groups = (truth == truth.round()).all(0), len(np.unique(groups))
+    errors = _untied(truth, values, (truth <= low) | (truth >= high), whole, control) - values
+    sizes = np.maximum(np.abs(errors), 1e-12 * target.scale.numpy() * extent)
+    laws = [
+        fit_power_law(size, amounts if least >= 0 else None, exposure, n_groups)
+        for size, amounts, least in zip(sizes.T, values.T, truth.min(0), strict=True)
+    ]
+    law = PowerLaw(*torch.from_numpy(np.stack(laws, 1)))
+    by_value = law(torch.from_numpy(values), None if exposure is None else torch.tensor(exposure))
+    transform = validation.trials[0].leading_transform
+    by_row, factors = fit_error_by_row(sample, sizes / by_value.numpy(), transform)
+    scales = factors * by_value.numpy()
+    cells = (truth, values, low, high, scales, errors / scales)
+    rows = (data.weights[which], groups, sample.folds.cpu().numpy(), validation.tested[which])
+    by_target = [
+        TargetResiduals(*(part[:, i] for part in cells), *rows, bool(whole[i]), n_groups)
+        for i in range(len(whole))
+    ]
+    return Residuals(sample, ErrorScale(transform, by_row, law), by_target)
+
+
+def _shaping_rows(data: EncodedTable, validation: Validation) -> Integers:
+    """Return the tested rows, and enough of the others."""
+    most = int(np.clip(SHAPING_CELLS // data.truth.shape[1], SHAPING_ROWS // 10, SHAPING_ROWS))
+    others = np.flatnonzero(validation.known & ~validation.tested)
+    some = others[spread_rows(len(others), most).numpy()]
+    return np.union1d(np.flatnonzero(validation.tested), some)
+
+
+def _untied(
+    truth: Floats, values: Floats, at_limit: Flags, whole: Flags, control: Control
+) -> Floats:
+    """Jitter whole numbers (Machado and Santos Silva, 2005), and spread out a pile at a limit."""
+    jitter, depth = control.random("ties").random((2, *truth.shape))
+    beyond = at_limit * depth * OVERSHOOT * (truth - values)
+    return np.asarray(truth + whole * (jitter - 0.5) + beyond)
