@@ -1,6 +1,6 @@
 """Pinball loss, which quantiles minimise."""
 
-from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -8,17 +8,21 @@ from torch import Tensor
 
 from lowfold.arrays import Floats
 from lowfold.losses.protocol import Loss, Stacked
+from lowfold.storage import stored
 
+MEDIAN = torch.tensor([0.5], dtype=torch.float64)
 PICKS = 8
 """A stack's weights are multiples of one over this. Finer ones would only fit the noise."""
 
 
-@dataclass(frozen=True, eq=False)
+@stored("pinball")
 class Pinball(Loss):
     """Each output is a quantile. The targets are one column, or one for each output."""
 
-    levels: Tensor
+    levels: Tensor = MEDIAN
     """(outputs,), on the scores' device."""
+
+    name: ClassVar[str] = "pinball"
 
     def __call__(self, scores: Tensor, targets: Tensor) -> Tensor:
         return self.by_output(scores, targets).mean(-1)

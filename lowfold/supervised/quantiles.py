@@ -45,8 +45,8 @@ FEWEST_TESTED = 20
 class Quantiles:
     """Its outputs are each target's levels in turn."""
 
-    levels: tuple[float, ...]
-    """In rising order."""
+    loss: Pinball
+    """Its levels rise."""
     scale: ErrorScale
     knots: Tensor
     """(knots, targets): predicted values."""
@@ -55,6 +55,10 @@ class Quantiles:
     correction: Component | None
     whole: Tensor
     """(targets,): one for a target of whole numbers, whose quantiles are whole too."""
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return tuple(self.loss.levels.tolist())
 
     def __call__(
         self, rows: Tensor, values: Tensor, exposure: Tensor | None, target: NumberTargets
@@ -169,7 +173,7 @@ def fit_quantiles(
         metrics += _measured(name, errors, rising, out_of_fold, setting.options.confidence)
     weight = torch.from_numpy(np.concatenate(shares))
     quantiles = Quantiles(
-        levels=tuple(rising.tolist()),
+        loss=Pinball(torch.from_numpy(rising)),
         scale=residuals.scale,
         knots=torch.from_numpy(np.stack([knots_of(errors) for errors in by_target], 1)),
         heights=torch.from_numpy(np.hstack(heights)),
