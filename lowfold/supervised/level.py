@@ -1,0 +1,148 @@
+"""Forecasts one series, the level of a target, with a structural time-series model (Harvey, 1989).
+
+The series is a line, a random walk, a slope that wanders and fades, a spell that passes, a season
+and noise. One table seldom settles which of these it has, and they forecast very differently. So
+every mix on a grid is weighed by its marginal likelihood, and the forecast is their average.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import linalg, special
+
+from lowfold.arrays import Floats
+
+WALKS = (0.0, 1.0, 5.0, 25.0, 125.0, 600.0, 1e4)
+"""The variance that a random walk gathers over the span, where a point's noise is one."""
+SPELLS = (0.0, 2.0, 20.0)
+"""The variance of departures that pass, likewise."""
+SPELL_LENGTH = 0.03
+SLOPE_MEMORY = 0.5
+"""The shares of the span over which a spell, and a change of slope, fade."""
+MEMBERS = 32
+"""Mixes drawn for the average. One with less than this part of the weight may be missed."""
+FEWEST_POINTS = 4
+FIRST_ORIGIN, LONGEST_CHECK = 0.4, 0.2
+"""Forecasts are checked from every point past this share of the span, for this share of it."""
+
+
+@dataclass(frozen=True)
+class Series:
+    times: Floats
+    """(points,), in order. The table spans zero to one."""
+    values: Floats
+    noise: Floats
+    """(points,): the variance of each value's error, up to a factor."""
+    waves: Floats
+    """(points, waves): the season's sines and cosines, each scaled by its likely size."""
+
+
+@dataclass(frozen=True)
+class LevelForecast:
+    levels: Floats
+    """At each time asked for, without the season."""
+    variances: Floats
+    season: Floats
+    """(waves,): coefficients."""
+    left_out: Floats
+    """(points,): each value as the other points foretell it."""
+    log_likelihood: float
+
+
+def forecast_level(series: Series, times: Floats) -> LevelForecast:
+    n_points = len(series.values)
+    if n_points < FEWEST_POINTS or not np.ptp(series.values):
+        return _last_value(series, times)
+    centre = series.values.mean()
+    values = series.values - centre
+    kernels = _kernels(np.r_[series.times, times])
+    noise = np.diag(series.noise / series.noise.mean())
+    parts = np.stack([*kernels[:, :n_points, :n_points], series.waves @ series.waves.T, noise])
+    mixes = _mixes(values, series.waves.size > 0)
+    flat = parts.reshape(len(parts), -1)
+
+    def whitened(mix: Floats) -> tuple[Floats, Floats]:
+        root = linalg.cholesky((mix @ flat).reshape(noise.shape), lower=True, check_finite=False)
+        return root, linalg.solve_triangular(root, values, lower=True, check_finite=False)
+
+    log_likelihoods = np.array([_log_likelihood(*whitened(mix)) for mix in mixes])
+    drawn = (
+        special.softmax(log_likelihoods).cumsum().searchsorted((np.r_[:MEMBERS] + 0.5) / MEMBERS)
+    )
+    members, counts = np.unique(drawn, return_counts=True)
+    answers = []
+    for mix in mixes[members]:
+        root, shocks = whitened(mix)
+        inverse = linalg.solve_triangular(root, np.eye(n_points), lower=True)
+        dual, latent = shocks @ inverse, np.tensordot(mix[:-2], kernels, 1)
+        across = inverse @ latent[:n_points, n_points:]
+        scale = shocks @ shocks / (n_points - 3)
+        unknown = latent.diagonal()[n_points:] - np.square(across).sum(0)
+        answers.append(
+            (
+                shocks @ across,
+                scale * unknown.clip(min=0),
+                mix[-2] * dual @ series.waves,
+                values - dual / np.square(inverse).sum(0),
+                _surprise(series.times, root, shocks / scale**0.5),
+            )
+        )
+    levels, variances, season, left_out, surprise = (
+        np.average(part, axis=0, weights=counts) for part in zip(*answers, strict=True)
+    )
+    variances += np.average([(answer[0] - levels) ** 2 for answer in answers], 0, counts)
+    evidence = float(special.logsumexp(log_likelihoods))
+    return LevelForecast(
+        centre + levels, variances * max(surprise, 1.0), season, centre + left_out, evidence
+    )
+
+
+def _last_value(series: Series, times: Floats) -> LevelForecast:
+    """Take too short a series for a random walk, and know nothing of a point without it."""
+    steps = np.square(np.diff(series.values)) / np.diff(series.times)
+    variances = (steps.mean() if len(steps) else 0.0) * (times - series.times[-1])
+    levels, season = np.full(len(times), series.values[-1]), np.zeros(series.waves.shape[1])
+    return LevelForecast(levels, variances, season, np.zeros_like(series.values), 0.0)
+
+
+def _kernels(times: Floats) -> Floats:
+    """Return the covariances of a constant, a line, a walk, a wandering slope and a spell."""
+    lags = np.abs(np.r_[1.0, times][:, None] - np.r_[1.0, times])
+    faded = lags / SLOPE_MEMORY
+    variograms = np.stack([lags**2, lags, 2 * SLOPE_MEMORY**2 * (faded + np.expm1(-faded))])
+    from_the_end = (variograms[:, :1, 1:] + variograms[:, 1:, :1] - variograms[:, 1:, 1:]) / 2
+    spell = np.exp(-lags[1:, 1:] / SPELL_LENGTH)
+    return np.stack([np.ones_like(spell), *from_the_end, spell])
+
+
+def _mixes(values: Floats, seasonal: bool) -> Floats:
+    """Return the variances to try: of each of the `_kernels`, then of the season and the noise."""
+    noise = np.square(np.diff(values, 2)).mean() / 6
+    signal = float(np.clip(values.var() / max(noise, 1e-7 * values.var()), 1.0, None))
+    slopes, bends = (0.0, 12 * signal), (0.0, *np.geomspace(3, 30 * signal, 4))
+    seasons = (0.0, 0.02 * signal, signal) if seasonal else (0.0,)
+    mixes = np.array(list(product([100 * signal], slopes, WALKS, bends, SPELLS, seasons, [1.0])))
+    # What changes from one point to the next is the unit, whether it is noise or the walk.
+    short = [2, 4, 6]
+    mixes[:, short] /= 1 + mixes[:, [2]] / (3 * len(values))
+    return mixes
+
+
+def _log_likelihood(root: Floats, shocks: Floats) -> float:
+    """With the common scale integrated out."""
+    return float(-np.log(root.diagonal()).sum() - len(shocks) / 2 * np.log(shocks @ shocks))
+
+
+def _surprise(times: Floats, root: Floats, shocks: Floats) -> float:
+    """Return the squared error of forecasts from earlier origins, over what was expected of it.
+
+    Row j of a Cholesky factor splits point j into the news of each earlier point, so the error
+    of its forecast from before point k is the row's sum from k on.
+    """
+    errors = (root * shocks)[:, ::-1].cumsum(1)[:, ::-1]
+    expected = np.square(root)[:, ::-1].cumsum(1)[:, ::-1]
+    horizons = times[:, None] - times
+    late = np.arange(len(times)) >= FIRST_ORIGIN * len(times)
+    checked = (horizons >= 0) & (horizons <= LONGEST_CHECK) & late
+    return float(np.mean(np.square(errors[checked]) / expected[checked]))
