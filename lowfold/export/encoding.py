@@ -12,11 +12,13 @@ from lowfold.graph.numerics import solve
 from lowfold.graph.value import Value, joined, through
 from lowfold.preprocessing.categories import EMPTY, UNSEEN, Category
 from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.missing_codes import PRECISION
 from lowfold.preprocessing.numbers import Imputer, Scaler
 
 NUMBERS = (
     "A column for each name in the metadata's `numbers`. An empty cell is NaN, a boolean is 0 or "
-    "1, and a column in `dates` counts days since 1970-01-01 UTC."
+    "1, a column in `dates` counts days since 1970-01-01 UTC, and one in `clocks` counts hours "
+    "since midnight."
 )
 CATEGORIES = (
     "A column for each name in the metadata's `categories`, spelt as in `levels`. An empty cell "
@@ -49,11 +51,13 @@ def read_cells(graph: Graph, encoder: Encoder) -> Cells:
     graph.describe(
         numbers=encoder.numbers,
         dates=encoder.dates,
+        clocks=encoder.clocks,
         categories=[category.name for category in categories],
         levels={category.name: category.levels for category in categories},
     )
     if encoder.numbers:
         numbers = graph.input("numbers", np.float64, len(encoder.numbers), NUMBERS)
+        numbers = _without_codes(encoder, numbers)
         parts += _number_inputs(encoder, numbers)
     if categories:
         texts = graph.input("categories", object, len(categories), CATEGORIES)
@@ -63,7 +67,20 @@ def read_cells(graph: Graph, encoder: Encoder) -> Cells:
         unseen = joined(codes).op("Equal", UNSEEN) & np.array([bool(c.levels) for c in categories])
         about = "Whether the row has a level that training never saw, which may be a misspelling."
         graph.output("unseen_category", unseen.any(), bool, None, about)
+    if numbers:
+        parts += (
+            numbers.take([code.column]).op("Equal", code.levels).cast(np.float64)
+            for code in encoder.codes
+        )
     return Cells(encoder, numbers, codes, joined(parts))
+
+
+def _without_codes(encoder: Encoder, values: Value) -> Value:
+    for code in encoder.missing:
+        is_other = (values - code.value).op("Abs") > PRECISION * abs(code.value)
+        is_kept = is_other | ~np.isin(encoder.numbers, code.columns)
+        values = is_kept.choose(values, math.nan)
+    return values
 
 
 def _number_inputs(encoder: Encoder, values: Value) -> list[Value]:

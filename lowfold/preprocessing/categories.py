@@ -6,8 +6,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor
 
-from lowfold.arrays import Integers
+from lowfold.arrays import Floats, Integers
 from lowfold.storage import stored
 
 EMPTY = -1
@@ -15,6 +17,8 @@ UNSEEN = -2
 
 MOST_FLAGS = 256
 """Levels of one column that get an input of their own; each costs as much as a number column."""
+MOST_CODE_FLAGS, MOST_CODE_CELLS = 2048, 2**25
+"""Codes whose own effects were found in the rows get more, as far as so many cells allow."""
 
 
 class Levels:
@@ -71,3 +75,26 @@ def fit_category(name: str, cells: pd.Series, *, keep_levels: bool = True) -> Ca
     counts = counts.sort_values(ascending=False, kind="stable")[: None if keep_levels else 0]
     n_common = min(int((counts >= 2).sum()), MOST_FLAGS)
     return Category(name, tuple(counts.index), n_common, bool(cells.isna().any()))
+
+
+@stored("number_category")
+class NumberCategory:
+    """A number column that holds codes, with one further input for each common one."""
+
+    column: int
+    """Its position among the number columns."""
+    levels: Tensor
+    """The codes that have an input, in order."""
+
+    def inputs(self, cells: Floats) -> Integers:
+        """Return the input that each cell switches on, or -1 for none."""
+        levels = self.levels.numpy()
+        nearest = np.searchsorted(levels, cells).clip(max=len(levels) - 1)
+        return np.where(levels[nearest] == cells, nearest, -1)
+
+
+def fit_number_category(column: int, cells: Floats) -> NumberCategory:
+    levels, counts = np.unique(cells[np.isfinite(cells)], return_counts=True)
+    most = min(max(MOST_CODE_CELLS // len(cells), MOST_FLAGS), MOST_CODE_FLAGS)
+    common = np.argsort(-counts, kind="stable")[: min(int((counts >= 2).sum()), most)]
+    return NumberCategory(column, torch.from_numpy(np.sort(levels[common])))

@@ -8,18 +8,21 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from lowfold.arrays import BATCH_ROWS, Floats, Integers
 from lowfold.errors import InvalidInput, Notice, listed
-from lowfold.preprocessing.categories import UNSEEN, Category, fit_category
+from lowfold.preprocessing.categories import UNSEEN, Category, NumberCategory, fit_category
+from lowfold.preprocessing.cells import BLOCK_CELLS, column_blocks, row_pieces
+from lowfold.preprocessing.cells import number_cells as number_cells
+from lowfold.preprocessing.clocks import DAY_HOURS
+from lowfold.preprocessing.conventions import Conventions
+from lowfold.preprocessing.hashing import hash_rows as hash_rows
 from lowfold.preprocessing.identifiers import is_identifier
+from lowfold.preprocessing.missing_codes import MissingCode, blank_codes, place_codes
 from lowfold.preprocessing.numbers import Imputer, Scaler, column_statistics, fit_imputer
 from lowfold.storage import stored
 
-BLOCK_CELLS = 2**20
-"""Cells converted at once: few enough to stay in cache, and never a large table whole."""
 MOST_GAP_FLAGS = 32
 """Number columns whose being empty is an input. Scattered gaps in a wide table say nothing."""
 CYCLE_DAYS = (365.2425, 7.0, 1.0)
@@ -30,7 +33,7 @@ class Encoded:
     """Rows as numbers."""
 
     matrix: Tensor
-    """(rows, inputs): the number columns first, then cycles of dates and flags."""
+    """(rows, inputs): the number columns first, then cycles, then flags of gaps and of levels."""
     hashes: Integers
     """Equal for rows whose cells are equal."""
 
@@ -38,7 +41,7 @@ class Encoded:
 @stored("encoder", imputer="filler")
 class Encoder:
     numbers: tuple[str, ...]
-    """Number, boolean and date columns. A date counts days."""
+    """Number, boolean, date and clock columns. A date counts days, and a time of day hours."""
     dates: tuple[str, ...]
     scaler: Scaler
     imputer: Imputer
@@ -47,8 +50,13 @@ class Encoder:
     complete: tuple[int, ...]
     """The number columns that had no empty cell."""
     cycles: tuple[tuple[int, float], ...]
-    """A date column and a period in days, read as a sine and a cosine."""
+    """A date or clock column and a period in its unit, read as a sine and a cosine."""
     categories: tuple[Category, ...]
+    missing: tuple[MissingCode, ...] = ()
+    clocks: tuple[str, ...] = ()
+    """The number columns that arrive as text such as 13:05."""
+    codes: tuple[NumberCategory, ...] = ()
+    """The number columns that are read as categories too. Their inputs come last."""
 
     @property
     def columns(self) -> list[str]:
@@ -60,29 +68,37 @@ class Encoder:
         first = len(self.numbers)
         cycles = [column for column, _ in self.cycles for _ in range(2)]
         levels = [first + i for i, c in enumerate(self.categories) for _ in range(c.width)]
-        return [*range(first), *cycles, *self.gaps, *levels]
+        codes = [code.column for code in self.codes for _ in range(len(code.levels))]
+        return [*range(first), *cycles, *self.gaps, *levels, *codes]
+
+    def cells(self, frame: pd.DataFrame, names: Sequence[str] | None = None) -> Floats:
+        """Return some number columns, or all, with NaN for an empty cell or a code for one."""
+        names = self.numbers if names is None else names
+        return blank_codes(number_cells(frame, names, self.dates, self.clocks), names, self.missing)
 
     def encode(self, frame: pd.DataFrame, dtype: torch.dtype = torch.float32) -> Encoded:
         require_columns(frame, self.columns)
         at = len(self.numbers) + 2 * len(self.cycles) + len(self.gaps)
-        matrix = torch.zeros(len(frame), at + sum(c.width for c in self.categories), dtype=dtype)
+        matrix = torch.zeros(len(frame), len(self.sources), dtype=dtype)
         hashes = np.zeros(len(frame), dtype=np.int64)
-        for rows, part in _pieces(frame, BLOCK_CELLS // max(len(self.numbers), 1)):
-            values = number_cells(part, self.numbers, self.dates)
+        for rows, part in row_pieces(frame, BLOCK_CELLS // max(len(self.numbers), 1)):
+            values = self.cells(part)
             hashes[rows] = hash_rows(values)
             matrix[rows, :at] = self._number_inputs(torch.from_numpy(values))
         for category in self.categories:
             codes = category.known.find(frame[category.name])
-            inputs = category.inputs(codes)
-            on = np.flatnonzero(inputs >= 0)
-            matrix[on, at + inputs[on]] = 1
+            _switch_on(matrix[:, at:], category.inputs(codes))
             at += category.width
             hashes = hash_rows(codes[:, None].astype(np.float64), hashes)
+        for code in self.codes:
+            cells = self.cells(frame, [self.numbers[code.column]])[:, 0]
+            _switch_on(matrix[:, at:], code.inputs(cells))
+            at += len(code.levels)
         return Encoded(matrix, hashes)
 
     def batches(self, frame: pd.DataFrame) -> Iterator[Encoded]:
         """Encode for serving: in double precision, a batch at a time, and at least one batch."""
-        for _, part in _pieces(frame, 8 * BLOCK_CELLS // len(self.sources)):
+        for _, part in row_pieces(frame, 8 * BLOCK_CELLS // len(self.sources)):
             encoded = self.encode(part, torch.float64)
             for i, rows in enumerate(encoded.matrix.split(BATCH_ROWS)):
                 yield Encoded(rows, encoded.hashes[i * BATCH_ROWS : (i + 1) * BATCH_ROWS])
@@ -94,8 +110,8 @@ class Encoder:
         )
         notices = [_unseen(name, frame[name][new]) for name, new in marks if new.any()]
         empty = np.zeros(len(self.numbers), dtype=np.bool_)
-        for _, part in _pieces(frame, BLOCK_CELLS // max(len(empty), 1)):
-            empty |= ~np.isfinite(number_cells(part, self.numbers, self.dates)).all(0)
+        for _, part in row_pieces(frame, BLOCK_CELLS // max(len(empty), 1)):
+            empty |= ~np.isfinite(self.cells(part)).all(0)
         if empty.any() and (names := [self.numbers[i] for i in self.complete if empty[i]]):
             message = (
                 f"{listed(names)} is empty or infinite in some rows, as it never "
@@ -112,11 +128,10 @@ class Encoder:
         return notices
 
     def unit_steps(self) -> Tensor:
-        """Return the encoded change for one unit of each number column, and zero for a date."""
+        """Return the encoded change for one unit of each number column, and zero for a time."""
         varies = self.scaler.high > self.scaler.low
-        is_number = torch.tensor(
-            [name not in self.dates for name in self.numbers], dtype=torch.bool
-        )
+        times = {*self.dates, *self.clocks}
+        is_number = torch.tensor([name not in times for name in self.numbers], dtype=torch.bool)
         return (varies & is_number) / self.scaler.scale
 
     def column_gradients(self, matrix: Tensor, gradients: Tensor) -> Tensor:
@@ -140,11 +155,16 @@ class Encoder:
         return torch.cat([self.imputer.fill(scaled), *waves, empty], dim=1)
 
 
-def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encoder, list[Notice]]:
+def fit_encoder(
+    frame: pd.DataFrame, named: Collection[str] = (), conventions: Conventions | None = None
+) -> tuple[Encoder, list[Notice]]:
     """Learn how to read each column. Those in `named` are kept even if they look like ids."""
+    conventions = conventions or Conventions()
     types = dict(zip(frame.columns, frame.dtypes, strict=True))
     empty = [name for name, count in frame.count().items() if count == 0]
     usable = [name for name in types if name not in set(empty)]
+    clocks = tuple(name for name in conventions.clocks if name in usable)
+    named = {*named, *clocks}
     ids = [
         name
         for name in usable
@@ -156,18 +176,24 @@ def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encod
             f"No column is left to learn from: {listed(types)} hold only ids, one-off text or "
             "empty cells. To use one all the same, name it in `features`.",
         )
-    numbers = tuple(n for n in usable if types[n].kind in "fiubM" and n not in ids)
+    numbers = tuple(n for n in usable if n in clocks or (types[n].kind in "fiubM" and n not in ids))
     dates = tuple(name for name in numbers if types[name].kind == "M")
     categories = tuple(
         fit_category(name, frame[name], keep_levels=name not in ids)
         for name in usable
-        if types[name].kind not in "fiubM" and (name not in ids or frame[name].hasnans)
+        if types[name].kind not in "fiubM" and name not in clocks
+        if name not in ids or frame[name].hasnans
     )
+    coded = place_codes(conventions.missing)
+
+    def read(rows: pd.DataFrame, names: Sequence[str]) -> Floats:
+        return blank_codes(number_cells(rows, names, dates, clocks), names, coded)
+
     statistics = [np.empty((4, 0))]
     gaps: dict[bytes, tuple[int, int]] = {}
     complete: list[int] = []
-    for block in _blocks(len(numbers), len(frame)):
-        values = number_cells(frame, numbers[block], dates)
+    for block in column_blocks(len(numbers), len(frame)):
+        values = read(frame, numbers[block])
         statistics.append(column_statistics(values))
         missing = ~np.isfinite(values)
         complete += (block.start + np.flatnonzero(~missing.any(0))).tolist()
@@ -180,13 +206,19 @@ def fit_encoder(frame: pd.DataFrame, named: Collection[str] = ()) -> tuple[Encod
         numbers,
         dates,
         scaler,
-        fit_imputer(scaler(torch.from_numpy(number_cells(some, numbers, dates))).float()),
+        fit_imputer(scaler(torch.from_numpy(read(some, numbers))).float()),
         tuple(sorted(column for _, column in sorted(gaps.values())[:MOST_GAP_FLAGS])),
         tuple(complete),
-        tuple((numbers.index(name), days) for name in dates for days in _cycles(frame[name])),
+        tuple(
+            (numbers.index(name), period)
+            for name in (*dates, *clocks)
+            for period in _cycles(read(frame, [name])[:, 0], is_clock=name in clocks)
+        ),
         categories,
+        coded,
+        clocks,
     )
-    warnings = []
+    warnings = conventions.notices()
     if ids:
         message = f"Left out {listed(ids)}: ids or text that rarely repeats. "
         warnings.append(Notice("id_columns", message + "To use one, name it in `features`."))
@@ -201,57 +233,20 @@ def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:
         raise InvalidInput("missing_columns", f"The model needs {missing}, which the rows lack.")
 
 
-def hash_rows(values: Floats, start: Integers | None = None) -> Integers:
-    """Hash each row, optionally on top of earlier hashes. Stored models depend on the result."""
-    # Adding zero makes -0.0 and 0.0 one value.
-    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
-    keys = np.arange(1, values.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    total: NDArray[np.uint64] = _scramble(bits + keys).sum(axis=1, dtype=np.uint64)
-    if start is not None:
-        total += _scramble(start.view(np.uint64))
-    return total.view(np.int64)
+def _switch_on(flags: Tensor, inputs: Integers) -> None:
+    on = np.flatnonzero(inputs >= 0)
+    flags[on, inputs[on]] = 1
 
 
-def _scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
-    return bits ^ (bits >> np.uint64(29))
-
-
-def _blocks(length: int, breadth: int) -> Iterator[slice]:
-    step = max(BLOCK_CELLS // max(breadth, 1), 1)
-    return (slice(start, start + step) for start in range(0, length, step))
-
-
-def _pieces(frame: pd.DataFrame, n_rows: int) -> Iterator[tuple[slice, pd.DataFrame]]:
-    """Cut a frame into runs of about so many rows, and at least one run."""
-    step = max(n_rows, 1)
-    for start in range(0, max(len(frame), 1), step):
-        rows = slice(start, start + step)
-        yield rows, frame if len(frame) <= step else frame.iloc[rows]
-
-
-def number_cells(frame: pd.DataFrame, names: Sequence[str], dates: Sequence[str]) -> Floats:
-    """Return these columns as numbers, with dates in days and NaN for an empty cell."""
-    part = frame if frame.columns.tolist() == list(names) else frame[list(names)]
-    if days := {name: _days(part[name]) for name in dates if name in part}:
-        part = part.copy()
-        for name, values in days.items():
-            part[name] = values
-    return part.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
-
-
-def _days(cells: pd.Series) -> pd.Series:
-    moments = pd.to_datetime(cells, utc=True).dt.as_unit("us")
-    return (moments - pd.Timestamp(0, tz="UTC").as_unit("us")) / pd.Timedelta(days=1)
-
-
-def _cycles(cells: pd.Series) -> list[float]:
-    """Return the periods that the dates go all the way round, at three phases or more."""
-    days = _days(cells).dropna().to_numpy()
+def _cycles(cells: Floats, *, is_clock: bool) -> list[float]:
+    """Return the periods that the cells go round, at three phases or more."""
+    cells = cells[np.isfinite(cells)]
+    if is_clock:
+        return [DAY_HOURS] if len(cells) and np.ptp(cells) >= DAY_HOURS / 2 else []
     return [
         period
         for period in CYCLE_DAYS
-        if np.ptp(days) >= period and len(np.unique((days / period % 1 * 48).round() % 48)) >= 3
+        if np.ptp(cells) >= period and len(np.unique((cells / period % 1 * 48).round() % 48)) >= 3
     ]
 
 

@@ -1,0 +1,45 @@
+"""A frame's number, date and clock cells as one array of numbers, a block at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from lowfold.arrays import Floats
+from lowfold.preprocessing.clocks import clock_hours
+
+BLOCK_CELLS = 2**20
+"""Cells converted at once: few enough to stay in cache, and never a large table whole."""
+
+
+def number_cells(
+    frame: pd.DataFrame, names: Sequence[str], dates: Sequence[str], clocks: Sequence[str] = ()
+) -> Floats:
+    """Return these columns as numbers: dates in days, times of day in hours, NaN where empty."""
+    part = frame if frame.columns.tolist() == list(names) else frame[list(names)]
+    converted = {name: _days(part[name]) for name in dates if name in part}
+    converted |= {name: clock_hours(part[name]) for name in clocks if name in part}
+    if converted:
+        part = part.copy()
+        for name, values in converted.items():
+            part[name] = values
+    return part.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+
+
+def column_blocks(n_columns: int, n_rows: int) -> Iterator[slice]:
+    step = max(BLOCK_CELLS // max(n_rows, 1), 1)
+    return (slice(start, start + step) for start in range(0, n_columns, step))
+
+
+def row_pieces(frame: pd.DataFrame, n_rows: int) -> Iterator[tuple[slice, pd.DataFrame]]:
+    """Cut a frame into runs of about so many rows, and at least one run."""
+    step = max(n_rows, 1)
+    for start in range(0, max(len(frame), 1), step):
+        rows = slice(start, start + step)
+        yield rows, frame if len(frame) <= step else frame.iloc[rows]
+
+
+def _days(cells: pd.Series) -> Floats:
+    moments = pd.to_datetime(cells, utc=True).dt.as_unit("us")
+    days = (moments - pd.Timestamp(0, tz="UTC").as_unit("us")) / pd.Timedelta(days=1)
+    return days.to_numpy(np.float64)
