@@ -1,22 +1,183 @@
-"""Finds target cells that are slips of the hand, and leaves true extremes alone."""
+"""Finds target cells that are slips of the hand, and leaves true extremes alone.
+
+A cell is wild when three things hold. It lies beyond a gap that the tail under it cannot explain,
+among the values or among the residuals of a rough fit. A slip would account for it: with its point
+moved or its sign changed it is ordinary. And nothing in its row's inputs accounts for it.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+import torch
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import Notice, quoted
+from lowfold.supervised.extremes import cluster, cut_off, isolation
+from lowfold.supervised.rough_fit import rough_predictions
 
+FEWEST_VALUES = 10
+LEAST_GAP = np.log(2)
+"""A value that is not twice as far out as the rest does little harm, however light their tail."""
+SECOND_OPINION = 50
+"""How much likelier a gap may be where something else speaks against the cell too."""
+TINY = np.log(50)
+"""A gap this wide under the smallest amounts is none that added noise leaves."""
+LONE_RANGES = 0.25
+"""An input this share of its range beyond the others' accounts for a target e times as far out."""
+POSITIVE_SHARE = 0.9
+"""With this share of one sign, a target is also looked at on a log scale."""
+ABSURD = 20
+"""This many times as far out as any ordinary value, a cell needs no particular slip to be wild."""
+ABSURD_COUNT = 200
+"""The same for counts, which have true bursts."""
+LARGEST_COUNT = 1000
+"""Whole numbers with a greater median are amounts, which may have been rounded after a slip."""
+REPLICATE_SPREAD = 0.3
+"""Groups within which a target varies by less than this share of its spread are one measurement."""
 MOST_NAMED = 10
 """Rows that a warning names. The rest are counted."""
 
 
+@dataclass(frozen=True)
+class _Target:
+    """One target's cells that are neither empty nor zero, with most of them made positive."""
+
+    values: Floats
+    expected: Floats
+    log_residuals: Floats
+    """NaN where a value is negative, and throughout if many are."""
+    samples: Integers
+    """Rows that repeat one measurement share a number."""
+
+
 def find_wild_targets(rows: Tensor, truth: Floats, groups: Integers) -> Flags:
     """Mark the wild cells. Shapes: (rows, inputs), (rows, targets), (rows,) -> (rows, targets)."""
-    deviations = abs(truth - np.nanmedian(truth, 0))
-    usual = np.nanquantile(deviations, 0.98, axis=0)
-    return np.asarray((deviations > 300 * usual) & (usual > 0))
+    wild = np.zeros(truth.shape, dtype=np.bool_)
+    # A zero is never a slip, and a pile of them says nothing about the other values' tail.
+    known = np.isfinite(truth) & (truth != 0)
+    alike: dict[bytes, list[int]] = {}
+    for target in np.flatnonzero(known.sum(0) >= FEWEST_VALUES):
+        alike.setdefault(known[:, target].tobytes(), []).append(int(target))
+    for targets in alike.values():
+        at = np.flatnonzero(known[:, targets[0]])
+        inputs, cells = rows if len(at) == len(rows) else rows[at], np.ix_(at, targets)
+        fits = _fit_targets(inputs, truth[cells], groups[at])
+        wild[cells] = np.column_stack([_wild_cells(inputs, target) for target in fits])
+    return wild
+
+
+def _fit_targets(rows: Tensor, truth: Floats, groups: Integers) -> list[_Target]:
+    # Beyond this size a square overflows, and a cell is as wild as can be.
+    values = (truth * np.where(np.median(truth, 0) < 0, -1, 1)).clip(-1e100, 1e100)
+    positive = (values > 0).mean(0) >= POSITIVE_SHARE
+    logs = np.log(np.where(values > 0, values, np.nan))[:, positive]
+    samples = _samples(values[:, 0], groups)
+    firsts = np.unique(samples, return_index=True)[1]
+    expected = rough_predictions(rows, np.hstack([values, logs]), firsts)
+    residuals = np.full(values.shape, np.nan)
+    residuals[:, positive] = logs - expected[:, len(positive) :]
+    return [
+        _Target(values[:, i], expected[:, i], residuals[:, i], samples)
+        for i in range(len(positive))
+    ]
+
+
+def _samples(values: Floats, groups: Integers) -> Integers:
+    """Number the independent measurements: the groups if they are replicates, or else the rows."""
+    codes, names = pd.factorize(groups)
+    if FEWEST_VALUES <= len(names) < len(values):
+        firsts = np.unique(codes, return_index=True)[1]
+        within = np.median(np.delete(abs(values - values[firsts][codes]), firsts))
+        if within <= REPLICATE_SPREAD * np.median(abs(values - np.median(values))):
+            return codes
+    return np.arange(len(values))
+
+
+def _wild_cells(rows: Tensor, target: _Target) -> Flags:
+    extreme = _beyond_gaps(target)
+    if not extreme.any() or (~extreme).sum() < FEWEST_VALUES - 1:
+        return np.zeros_like(extreme)
+    wild = extreme.copy()
+    wild[extreme] = _like_slips(target, extreme)
+    if wild.any():
+        wild &= ~_explained(rows, target, extreme)
+    return wild
+
+
+def _beyond_gaps(target: _Target) -> Flags:
+    def beyond(sizes: Floats, least_gap: float = LEAST_GAP, lenience: float = 1.0) -> Flags:
+        by_sample = np.full(target.samples.max() + 1, -np.inf)
+        np.fmax.at(by_sample, target.samples, sizes)
+        return sizes > cut_off(by_sample, least_gap, lenience)
+
+    values, logs = target.values, target.log_residuals
+    with np.errstate(divide="ignore", invalid="ignore"):
+        deviations, misses = values - np.median(values), np.log(abs(values - target.expected))
+        distances, shortfalls = np.log(abs(deviations)), np.log(-deviations)
+    extreme = beyond(distances) | beyond(misses)
+    if np.isnan(logs).all():
+        return extreme
+    extreme |= beyond(logs)
+    if _multiplies(target):
+        # Amounts crowd against zero, so a wrong sign stands out however small the amount.
+        return extreme | beyond(-logs) | (beyond(shortfalls, 0.0, SECOND_OPINION) & (values < 0))
+    # Noise that is added carries values near zero and past it, which a log scale makes much of.
+    low = beyond(-logs) | (values < 0)
+    return extreme | beyond(-logs, TINY) | (low & beyond(misses, lenience=SECOND_OPINION))
+
+
+def _multiplies(target: _Target) -> bool:
+    """Say whether errors in proportion to the value are likelier than errors of one size."""
+    positive = target.values > 0
+    values, logs = target.values[positive], abs(target.log_residuals[positive])
+    plain = abs(values - target.expected[positive])
+    sizes = [np.minimum(errors, np.quantile(errors, 0.9)).mean() for errors in (plain, logs)]
+    return bool(sizes[1] * np.exp(np.log(values).mean()) < sizes[0])
+
+
+def _like_slips(target: _Target, extreme: Flags) -> Flags:
+    """Say of each extreme cell whether it is absurd, or ordinary but for its point or its sign."""
+    own, ordinary = target.values[extreme], target.values[~extreme]
+    middle = np.median(ordinary)
+    distances, reach = abs(own - middle), abs(ordinary - middle).max()
+    factors = 10.0 ** -np.arange(1, 7)
+    if not np.isnan(target.log_residuals).all():
+        factors = np.concatenate([factors, 1 / factors])
+    mended = np.column_stack([own[:, None] * factors, -own])
+    tolerance = 1.5 * np.quantile(abs(target.values - target.expected)[~extreme], 0.995)
+    fits = (abs(mended - target.expected[extreme, None]) <= tolerance).any(1)
+    if not np.isnan(logs := abs(target.log_residuals[~extreme])).all():
+        misfits = abs(target.log_residuals[extreme, None] + np.log(factors)).min(1)
+        fits |= misfits <= 1.5 * np.nanquantile(logs, 0.995)
+        fits |= (own < 0) & (-own >= ordinary.min()) & (-own <= ordinary.max())
+    if (ordinary % 1).any() or middle > LARGEST_COUNT:
+        return np.asarray(fits | (distances > ABSURD * reach))
+    # A count whose point has moved ends in zero. One true burst in ten does too.
+    absurd = distances > ABSURD_COUNT * reach
+    rounded = (own % 10 == 0) | (own % 1 > 0) | (own < 0)
+    bursts = (~rounded & ~absurd).sum() > 0.25 * len(own)
+    return np.asarray(absurd | (fits & rounded & ~bursts))
+
+
+def _explained(rows: Tensor, target: _Target, extreme: Flags) -> Flags:
+    """Mark the extreme cells that their rows' inputs account for."""
+    ordinary = target.values[~extreme]
+    margin = LONE_RANGES * np.ptp(ordinary)
+    above = np.minimum(target.expected, target.values) > ordinary.max() + margin
+    explained = above | (np.maximum(target.expected, target.values) < ordinary.min() - margin)
+    # Replicates lie close to each other whatever their target, so one row stands for them all.
+    first = np.argsort(~extreme, kind="stable")
+    first = first[np.unique(target.samples[first], return_index=True)[1]]
+    marks, inputs = extreme[first], rows[torch.from_numpy(first)]
+    by_sample = np.zeros(len(first), dtype=np.bool_)
+    middle = np.median(ordinary)
+    reach = max(abs(ordinary - middle).max(), 1e-100)
+    excess = np.log(np.maximum(abs(target.values[first[marks]] - middle) / reach, np.e))
+    by_sample[marks] = (isolation(inputs, marks) > LONE_RANGES * excess) | cluster(inputs, marks)
+    return np.asarray(explained | by_sample[target.samples])
 
 
 def wild_target_notices(
