@@ -40,6 +40,12 @@ class ModelCard:
     """Whether each prediction's fields are keyed by target, as when `target` is a list."""
     generates: bool = False
     """Whether it generates rows, through `sample`, in place of predicting."""
+    optional: list[ModelColumn] = field(default_factory=list)
+    """The columns that `evaluate` reads where the rows have them."""
+    positive: Label | None = None
+    """Of two classes, the one of interest."""
+    quantiles: list[float] = field(default_factory=list)
+    """The levels of the quantiles that each prediction has."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -48,7 +54,8 @@ class ModelCard:
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
         columns = {
             part: [ModelColumn(**column) for column in fields[part]]
-            for part in ("columns", "targets")
+            for part in ("columns", "targets", "optional")
+            if part in fields
         }
         return cls(**{**fields, **columns})
 

@@ -1,7 +1,7 @@
 """Store, read and delete data sets."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -29,12 +29,19 @@ class StoredTable:
         *,
         expect: Mapping[str, ColumnType] | None = None,
         keep: Sequence[str] = (),
+        optional: Collection[str] = (),
         offset: int = 0,
         limit: int | None = None,
     ) -> Table:
         with blobs.open_blob(db, self.blob_id) as file:
             return read_stored(
-                file, self.columns, expect=expect, keep=keep, offset=offset, limit=limit
+                file,
+                self.columns,
+                expect=expect,
+                keep=keep,
+                optional=optional,
+                offset=offset,
+                limit=limit,
             )
 
 

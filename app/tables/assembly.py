@@ -1,7 +1,7 @@
 """From the columns that a format's parser found to the table that was asked for."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -31,6 +31,8 @@ class Wanted:
 
     expect: Mapping[str, ColumnType] | None = None
     keep: Sequence[str] = ()
+    optional: Collection[str] = ()
+    """Those of the expected columns that a table may lack."""
 
     @cached_property
     def names(self) -> dict[str, None]:
@@ -107,7 +109,8 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
         )
     kept = {name for name in columns if name in wanted.keep or blocks.get(name) in wanted.keep}
     kept_blocks = set(wanted.keep) & set(blocks.values())
-    names = [name for name in wanted.names if name not in kept_blocks]
+    lacking = {name for name in wanted.optional if name not in columns and name not in wanted.keep}
+    names = [name for name in wanted.names if name not in kept_blocks and name not in lacking]
     require(names, columns, parsed.names)
     order = columns if wanted.expect is None else [*names, *(n for n in columns if n in kept)]
 

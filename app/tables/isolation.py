@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,11 +41,12 @@ def read_file(
     filename: str | None = None,
     expect: Mapping[str, ColumnType] | None = None,
     keep: Sequence[str] = (),
+    optional: Collection[str] = (),
 ) -> Table:
     """Read a file of any supported format. `filename` is the name that the user gave it.
 
     With `expect`, return just those columns, read as those types, and the ones in `keep`,
-    unchanged. A column that is in both is read as expected.
+    unchanged. A column that is in both is read as expected. Those in `optional` may be absent.
     """
     request = ReadRequest(
         path=Path(path),
@@ -54,6 +55,7 @@ def read_file(
         filename=filename,
         expect=None if expect is None else dict(expect),
         keep=list(keep),
+        optional=list(optional),
     )
     reply, arrow = _ask(request)
     arrays = dict(zip(arrow.column_names, arrow.columns, strict=True))

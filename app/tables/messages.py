@@ -18,6 +18,7 @@ class ReadRequest(BaseModel):
     filename: str | None = None
     expect: dict[str, ColumnType] | None = None
     keep: list[str] = []
+    optional: list[str] = []
     destination: Path | None = None
     """Where to write Parquet. Without it, the cells follow the reply as an Arrow stream."""
 

@@ -46,7 +46,7 @@ def _confine(limits: Limits, scratch: Path) -> None:
 
 
 def _answer(request: ReadRequest, scratch: Path) -> tuple[ReadReply, pa.Table]:
-    wanted = Wanted(request.expect, request.keep)
+    wanted = Wanted(request.expect, request.keep, request.optional)
     try:
         table = parse_file(
             request.path, scratch, request.options, request.limits, wanted, request.filename

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -40,6 +40,7 @@ def read_records(
     *,
     expect: Mapping[str, ColumnType] | None = None,
     keep: Sequence[str] = (),
+    optional: Collection[str] = (),
     options: ReadOptions | None = None,
 ) -> Table:
     """Read parsed JSON objects, in this process. A key that a row lacks is a missing cell."""
@@ -54,7 +55,7 @@ def read_records(
         if not expect and not keep:
             return Table(ready, len(rows))
 
-    wanted = Wanted(expect, keep)
+    wanted = Wanted(expect, keep, optional)
     # The model's types outrank `types`, which may name a column that is already read.
     reading = Reading(options.model_copy(update={"types": []})) if options else Reading()
     others = [key for key in keys if key not in ready]

@@ -1,6 +1,6 @@
 """Reading back the Parquet files that this package wrote."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -22,13 +22,18 @@ def read_stored(
     *,
     expect: Mapping[str, ColumnType] | None = None,
     keep: Sequence[str] = (),
+    optional: Collection[str] = (),
     offset: int = 0,
     limit: int | None = None,
 ) -> Table:
     """Read a stored table whose summary is `columns`, touching only the rows and columns needed."""
     by_name = {column.name: column for column in columns}
     blocks = {column.name: column.block for column in columns if column.block}
-    names = list(by_name if expect is None else expect)
+    names = (
+        list(by_name)
+        if expect is None
+        else [n for n in expect if n in by_name or n not in optional]
+    )
     for name in keep:
         names += [position for position, block in blocks.items() if block == name] or [name]
     names = list(dict.fromkeys(names))
