@@ -14,17 +14,15 @@ from lowfold.control import Control
 from lowfold.graph.value import Value
 from lowfold.intervals import Averager
 from lowfold.learners.protocol import Predictor
-from lowfold.preprocessing.targets import NumberTargets
+from lowfold.preprocessing.targets import PILE_UP, NumberTargets
 from lowfold.representations.protocol import Transform
 from lowfold.storage import stored
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.error_curves import (
-    blended,
-    fit_curves,
+    best_curves,
     interpolate,
     interpolate_onnx,
     knots_of,
-    stacked,
 )
 from lowfold.supervised.error_scale import FACTORS as FACTORS
 from lowfold.supervised.error_scale import ErrorScale, PowerLaw, constant_law
@@ -33,12 +31,14 @@ from lowfold.supervised.validation import Validation
 
 Cells = TypeVar("Cells", Tensor, Value)
 
-CALIBRATION_MARGIN = 10
+CALIBRATION_MARGIN = 50
 """The tested groups alone scale the intervals if they are this many times the fewest that can."""
 TAIL_GROUPS = 5
 """The sides are shaped at a level with this many groups beyond it. Further out is mostly noise."""
 NARROWEST = 0.02
 """The least reach of a side, in usual errors, so that the value lies inside."""
+LEAST_STRETCH = 0.25
+"""How far a side may be drawn in where ties already cover the rows."""
 GROUPED = 1.5
 """Rows a group from which `RISK` applies."""
 RISK = 0.001
@@ -162,22 +162,27 @@ def _n_independent(scores: Floats, rows: Averager) -> int:
 def _sides(errors: TargetResiduals, confidence: float, enough: int) -> Floats:
     """Return the reach below and above the value at each knot. Shapes: (knots, 2)."""
     tail = max((1 - confidence) / 2, min(TAIL_GROUPS / errors.n_groups, 0.15))
-    levels = np.array([tail, 1 - tail])
-    curves = fit_curves(errors, levels)
-    curves = [part.mirrored() for part in curves] + curves
-    shape = blended(curves, stacked(errors, levels, [part.out_of_fold for part in curves]).weights)
+    shape = best_curves(errors, np.array([tail, 1 - tail]), paired=True)
     widths, reaches = (
         np.maximum(part * [-1, 1], NARROWEST) for part in (shape.heights, shape.out_of_fold)
     )
-    misses = (errors.truth - errors.values) / errors.scales
-    scores = np.maximum(-misses / reaches[:, 0], misses / reaches[:, 1])
+    by_side = ((errors.truth - errors.values) / errors.scales)[:, None] * [-1, 1] / reaches
+    # A side that has a pile of rows at its limit is never drawn in, which would miss them all.
+    piled = np.array([np.mean(errors.truth == end) > PILE_UP for end in (errors.low, errors.high)])
+    scores = np.where(piled & (by_side <= 1), 0, by_side).max(1).clip(min=0)
+    least, stretch = 0.0, np.ones((len(widths), 1))
+    if piled.any() or errors.whole:
+        # Where ties cover more than their share, no other part of the range may pay for it.
+        local = best_curves(replace(errors, untied=scores), np.array([1 - 2 * tail]))
+        least, stretch = 1.0, local.heights.clip(min=LEAST_STRETCH)
+        scores = scores / local.out_of_fold[:, 0].clip(min=LEAST_STRETCH)
     rows = _calibrating(errors, enough)
     # Weights may say how much a row matters or how exact it is, so cover by weight and by row.
-    bound = max(
+    bounds = (
         conformal_bound(scores[rows], weights[rows], errors.groups[rows], confidence)
         for weights in (errors.weights, np.ones(len(scores)))
     )
-    return np.asarray(widths * bound)
+    return np.asarray(widths * np.maximum(stretch * max(least, *bounds), piled))
 
 
 def _calibrating(errors: TargetResiduals, enough: int) -> Flags:

@@ -39,23 +39,24 @@ def knots_of(errors: TargetResiduals) -> Floats:
     return np.quantile(errors.values, GRID)
 
 
-def fit_curves(errors: TargetResiduals, levels: Floats) -> list[Curves]:
-    """Return curves with each number of knots that the rows can bear, the flat ones first."""
+def best_curves(errors: TargetResiduals, levels: Floats, *, paired: bool = False) -> Curves:
+    """Blend curves with each number of knots that the rows can bear, by their pinball loss.
+
+    If the levels are `paired` with their opposites, symmetric curves take part too.
+    """
     most = max(errors.n_groups // GROUPS_A_KNOT, 1)
-    return [_with_knots(errors, levels, n_knots) for n_knots in KNOTS if n_knots <= most]
+    curves = [_with_knots(errors, levels, n_knots) for n_knots in KNOTS if n_knots <= most]
+    curves = [part.mirrored() for part in curves if paired] + curves
+    weights = stacked(errors, levels, [part.out_of_fold for part in curves]).weights
+    return Curves(
+        np.einsum("ckl,cl->kl", [part.heights for part in curves], weights),
+        np.einsum("crl,cl->rl", [part.out_of_fold for part in curves], weights),
+    )
 
 
 def stacked(errors: TargetResiduals, levels: Floats, out_of_fold: Sequence[Floats]) -> Stacked:
     parts = (np.stack(out_of_fold), errors.untied[:, None], errors.weights / errors.weights.sum())
     return Pinball(torch.tensor(levels)).stack(*map(torch.from_numpy, parts))
-
-
-def blended(curves: Sequence[Curves], weights: Floats) -> Curves:
-    """Shapes: (curves, levels) of weights."""
-    return Curves(
-        np.einsum("ckl,cl->kl", [part.heights for part in curves], weights),
-        np.einsum("crl,cl->rl", [part.out_of_fold for part in curves], weights),
-    )
 
 
 def interpolate(values: Tensor, knots: Tensor, heights: Tensor) -> Tensor:

@@ -8,8 +8,8 @@ import torch
 
 from lowfold.arrays import Floats
 from lowfold.control import Control
-from lowfold.learners.feedforward import new_feedforward
-from lowfold.learners.neural import NetworkConfiguration, fold_scores
+from lowfold.learners.feedforward import GATED, new_feedforward
+from lowfold.learners.neural import NetworkConfiguration, fold_scores, members_of
 from lowfold.learners.options import Options, Setting
 from lowfold.learners.sizing import NetworkSize
 from lowfold.losses.pinball import Pinball
@@ -18,13 +18,12 @@ from lowfold.representations.features import Features
 from lowfold.selection.blend import Component
 from lowfold.supervised.error_curves import Curves
 from lowfold.supervised.residuals import Residuals
-from lowfold.training.trainer import Regulariser
 
 FEWEST_GROUPS = 300
 """With fewer, a change of shape cannot be told from noise."""
 SIZE = NetworkSize(depth=2, width=64)
-REGULARISER = Regulariser(0.3, 0.12)
-LENGTH = 0.5
+LENGTH = 0.7
+"""Steps, as a share of those that the value's networks take. More gains under half a percent."""
 
 
 def fit_corrections(
@@ -33,11 +32,14 @@ def fit_corrections(
     curves: Sequence[Curves],
     levels: Floats,
     control: Control,
-) -> tuple[Component | None, list[Floats]]:
-    """Return the networks, if any, and what they add to each target's curves out of fold."""
+) -> tuple[list[Component], Floats]:
+    """Return an ensemble for each regulariser, or none, and what each adds out of fold.
+
+    Shapes: (targets, ensembles, rows, levels).
+    """
     sample, by_target = residuals.sample, residuals.by_target
     if by_target[0].n_groups < FEWEST_GROUPS or control.late():
-        return None, [np.zeros_like(curve.out_of_fold) for curve in curves]
+        return [], np.zeros((len(curves), 0, len(sample), len(levels)))
     pairs = zip(by_target, curves, strict=True)
     misses = np.hstack([errors.untied[:, None] - curve.out_of_fold for errors, curve in pairs])
     parts = (
@@ -53,9 +55,13 @@ def fit_corrections(
     # The user's constraints are on the value alone.
     free = replace(setting, options=Options())
     folds = sample.folds.cpu().numpy()
-    rows = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
+    rows = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds) for _ in GATED]
     configuration = NetworkConfiguration(free, new_feedforward, SIZE, length=LENGTH)
-    networks = configuration.train(transform, sample, rows, [REGULARISER] * len(rows), control)
-    scores = fold_scores(networks, transform, sample).double().cpu().numpy()
-    component = Component("feedforward", "", transform, networks, torch.ones(()), 1.0)
-    return component, np.hsplit(scores, len(curves))
+    trained = configuration.train(transform, sample, rows, GATED * sample.n_folds, control)
+    ensembles = [members_of(trained, slice(i, None, len(GATED))) for i in range(len(GATED))]
+    scores = torch.stack([fold_scores(networks, transform, sample) for networks in ensembles])
+    components = [
+        Component("feedforward", "", transform, networks, torch.ones(()), 1.0)
+        for networks in ensembles
+    ]
+    return components, np.stack(np.split(scores.double().cpu().numpy(), len(curves), axis=2))

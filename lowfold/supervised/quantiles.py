@@ -19,14 +19,12 @@ from lowfold.intervals import Averager, Interval
 from lowfold.learners.options import Setting
 from lowfold.losses.pinball import Pinball
 from lowfold.preprocessing.targets import NumberTargets
-from lowfold.selection.blend import Component
+from lowfold.selection.blend import Blend
 from lowfold.storage import stored
 from lowfold.supervised.conformal import rows_needed, within_limits
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.error_curves import (
-    Curves,
-    blended,
-    fit_curves,
+    best_curves,
     interpolate,
     interpolate_onnx,
     knots_of,
@@ -34,11 +32,8 @@ from lowfold.supervised.error_curves import (
 )
 from lowfold.supervised.error_scale import ErrorScale
 from lowfold.supervised.quantile_networks import fit_corrections
-from lowfold.supervised.residuals import TargetResiduals, held_out_residuals
+from lowfold.supervised.residuals import FEWEST_TESTED, TargetResiduals, held_out_residuals
 from lowfold.supervised.validation import Validation
-
-FEWEST_TESTED = 20
-"""Fewer tested rows than this say too little to move the quantiles by themselves."""
 
 
 @stored("quantiles")
@@ -52,7 +47,8 @@ class Quantiles:
     """(knots, targets): predicted values."""
     heights: Tensor
     """(knots, outputs)."""
-    correction: Component | None
+    correction: Blend
+    """What the row adds to the curves, with the shift onto each level."""
     whole: Tensor
     """(targets,): one for a target of whole numbers, whose quantiles are whole too."""
 
@@ -69,8 +65,7 @@ class Quantiles:
         """
         owners, scales = self._owners, self.scale(rows, values, exposure)
         errors = interpolate(values[:, owners], self.knots[:, owners], self.heights)
-        if self.correction:
-            errors = errors + self.correction(rows) * self.correction.weight
+        errors = errors + self.correction(rows)
         by_level = errors.unflatten(1, (len(self.whole), -1)).sort().values.permute(2, 0, 1)
         clipped = within_limits(values + scales * by_level, exposure, target)
         return torch.where(self.whole > 0, clipped.round(), clipped).permute(1, 2, 0)
@@ -81,9 +76,9 @@ class Quantiles:
         """Write the same, flattened to (rows, outputs)."""
         owners, scales = self._owners, self.scale.onnx(rows, values, exposure)
         errors = interpolate_onnx(values.take(owners), self.knots[:, owners], self.heights)
-        if part := self.correction:
-            errors = errors + part.predictor.onnx(part.transform.onnx(rows)) * part.weight
-        by_level = self._unflattened(errors).sorted().op("Transpose", perm=[2, 0, 1])
+        errors = errors + self.correction.onnx(rows)
+        by_target = errors.op("Reshape", [0, len(self.whole), len(self.levels)])
+        by_level = by_target.sorted().op("Transpose", perm=[2, 0, 1])
         clipped = within_limits(values + scales * by_level, exposure, target)
         rounded = (rows.graph.value(self.whole) > 0.0).choose(clipped.op("Round"), clipped)
         return rounded.op("Transpose", perm=[1, 2, 0]).op("Flatten")
@@ -111,9 +106,6 @@ class Quantiles:
     def _owners(self) -> Tensor:
         """Each output's target."""
         return torch.arange(len(self.whole)).repeat_interleave(len(self.levels))
-
-    def _unflattened(self, outputs: Value) -> Value:
-        return outputs.op("Reshape", [0, len(self.whole), len(self.levels)])
 
     def _inner(self, confidence: float) -> list[int]:
         """Return where the least and greatest levels that an interval must hold are."""
@@ -155,56 +147,31 @@ def fit_quantiles(
 ) -> FittedQuantiles:
     """`levels` lie strictly between zero and one."""
     rising, residuals = np.unique(levels), held_out_residuals(data, validation, control)
-    by_target = [_as_if_tested(errors) for errors in residuals.by_target]
-    curves = [_best_curves(errors, rising) for errors in by_target]
-    networks, corrections = fit_corrections(
-        setting, replace(residuals, by_target=by_target), curves, rising, control
-    )
-    heights, shares, metrics = [], [], list[QuantileMetrics]()
+    by_target = residuals.by_target
+    curves = [best_curves(errors, rising) for errors in by_target]
+    networks, corrections = fit_corrections(setting, residuals, curves, rising, control)
+    shifts, shares, metrics = [], [], list[QuantileMetrics]()
     for name, errors, curve, correction in zip(
         data.target.names, by_target, curves, corrections, strict=True
     ):
-        best = stacked(errors, rising, [curve.out_of_fold, curve.out_of_fold + correction])
-        out_of_fold = curve.out_of_fold + best.weights[1] * correction
+        best = stacked(errors, rising, [curve.out_of_fold, *(curve.out_of_fold + correction)])
+        out_of_fold = curve.out_of_fold + (best.weights[1:, None] * correction).sum(0)
         # Errors on the latest rows are the only guide to errors on later ones.
         shift = best.offset if data.times is None else _latest_shift(errors, rising, out_of_fold)
-        heights.append(curve.heights + shift)
-        shares.append(best.weights[1])
+        shifts.append(shift)
+        shares.append(best.weights[1:])
         metrics += _measured(name, errors, rising, out_of_fold, setting.options.confidence)
-    weight = torch.from_numpy(np.concatenate(shares))
+    weighted = zip(networks, torch.from_numpy(np.hstack(shares)), strict=True)
+    kept = tuple(replace(part, weight=weight) for part, weight in weighted if weight.any())
     quantiles = Quantiles(
         loss=Pinball(torch.from_numpy(rising)),
         scale=residuals.scale,
         knots=torch.from_numpy(np.stack([knots_of(errors) for errors in by_target], 1)),
-        heights=torch.from_numpy(np.hstack(heights)),
-        correction=replace(networks, weight=weight) if networks and weight.any() else None,
+        heights=torch.from_numpy(np.hstack([curve.heights for curve in curves])),
+        correction=Blend(kept, torch.from_numpy(np.hstack(shifts))),
         whole=torch.tensor([float(errors.whole) for errors in by_target]),
     )
     return FittedQuantiles(quantiles, metrics, [*_unsupported(by_target[0].n_groups, rising)])
-
-
-def _as_if_tested(errors: TargetResiduals) -> TargetResiduals:
-    """Bring the other rows' errors, from fits to fewer rows, to the size of the tested ones."""
-    middle = np.median(errors.untied)
-    sizes, sides = np.abs(errors.untied - middle), (errors.tested, ~errors.tested)
-    if min(len(np.unique(errors.groups[side])) for side in sides) < FEWEST_TESTED:
-        return errors
-    log_means, variance = [], 0.0
-    for side in sides:
-        rows = Averager(errors.weights[side], errors.groups[side], 0.95)
-        mean = max(rows.mean(sizes[side]), 1e-12)
-        log_means.append(np.log(mean))
-        variance += (rows.standard_error(sizes[side]) / mean) ** 2
-    gap = log_means[0] - log_means[1]
-    # James and Stein's shrinkage leaves alone a gap that chance explains.
-    ratio = np.exp(gap * max(1 - variance / max(gap**2, 1e-30), 0))
-    resized = middle + ratio * (errors.untied - middle)
-    return replace(errors, untied=np.where(errors.tested, errors.untied, resized))
-
-
-def _best_curves(errors: TargetResiduals, levels: Floats) -> Curves:
-    curves = fit_curves(errors, levels)
-    return blended(curves, stacked(errors, levels, [part.out_of_fold for part in curves]).weights)
 
 
 def _latest_shift(errors: TargetResiduals, levels: Floats, out_of_fold: Floats) -> Floats:

@@ -7,6 +7,7 @@ import torch
 
 from lowfold.arrays import Flags, Floats, Integers, spread_rows
 from lowfold.control import Control
+from lowfold.intervals import Averager
 from lowfold.learners.sample import LabelledSample
 from lowfold.preprocessing.targets import NumberTargets
 from lowfold.supervised.dataset import EncodedTable
@@ -17,6 +18,8 @@ SHAPING_ROWS = 20_000
 """Enough rows, beside the tested ones, to learn how errors vary."""
 SHAPING_CELLS = 200_000
 """With many targets, fewer rows are used, down to a tenth."""
+FEWEST_TESTED = 20
+"""Fewer tested groups than this say too little to set the size of the errors."""
 OVERSHOOT = 1.0
 """How far rows at a limit are spread beyond it, as a share of their error. More puts the quantiles
 that fall there squarely on the limit, but drags their neighbours towards it."""
@@ -72,8 +75,10 @@ def held_out_residuals(data: EncodedTable, validation: Validation, control: Cont
     transform = validation.trials[0].leading_transform
     by_row, factors = fit_error_by_row(sample, sizes / by_value.numpy(), transform)
     scales = factors * by_value.numpy()
+    tested = validation.tested[which]
+    scales[~tested] *= _excess(sizes / scales, tested, groups)
     cells = (truth, values, low, high, scales, errors / scales)
-    rows = (data.weights[which], groups, sample.folds.cpu().numpy(), validation.tested[which])
+    rows = (data.weights[which], groups, sample.folds.cpu().numpy(), tested)
     by_target = [
         TargetResiduals(*(part[:, i] for part in cells), *rows, bool(whole[i]), n_groups)
         for i in range(len(whole))
@@ -87,6 +92,19 @@ def _shaping_rows(data: EncodedTable, validation: Validation) -> Integers:
     others = np.flatnonzero(validation.known & ~validation.tested)
     some = others[spread_rows(len(others), most).numpy()]
     return np.union1d(np.flatnonzero(validation.tested), some)
+
+
+def _excess(sizes: Floats, tested: Flags, groups: Integers) -> Floats:
+    """Return how much larger the untested rows' errors are, for coming from fits to fewer rows."""
+    if min(len(np.unique(groups[side])) for side in (tested, ~tested)) < FEWEST_TESTED:
+        return np.ones(sizes.shape[1])
+    gaps, variances = np.zeros((2, sizes.shape[1]))
+    for sign, side in ((1, ~tested), (-1, tested)):
+        rows, means = Averager(np.ones(side.sum()), groups[side], 0.95), sizes[side].mean(0)
+        gaps += sign * np.log(means)
+        variances += np.square([rows.standard_error(cells) for cells in sizes[side].T] / means)
+    # James and Stein's shrinkage leaves alone a gap that chance explains.
+    return np.asarray(np.exp(gaps * (1 - variances / np.maximum(gaps**2, 1e-30)).clip(min=0)))
 
 
 def _untied(
