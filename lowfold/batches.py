@@ -11,7 +11,6 @@ from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import Notice
-from lowfold.geometry.support import Support
 from lowfold.preprocessing.encoder import Encoded, Encoder
 
 
@@ -28,21 +27,25 @@ class Placement:
 @torch.no_grad()
 def answer_in_batches(
     encoder: Encoder,
-    support: Support,
+    place: Callable[[Encoded, slice], tuple[Tensor, Tensor]],
     frame: pd.DataFrame,
-    answer: Callable[[Encoded], Sequence[Tensor | None]],
+    answer: Callable[[Encoded, slice], Sequence[Tensor | None]],
 ) -> tuple[Placement, list[Any]]:
-    """Place the rows, and join each of `answer`'s outputs into one array. None stays None."""
-    batches = [
-        (*support(batch.matrix), torch.from_numpy(batch.hashes), *answer(batch))
-        for batch in encoder.batches(frame)
-    ]
+    """Place the rows, and join each of `answer`'s outputs into one array. None stays None.
+
+    Both functions are given a batch, and which of the frame's rows it holds.
+    """
+    batches, which = [], slice(0, 0)
+    for batch in encoder.batches(frame):
+        which = slice(which.stop, which.stop + len(batch.matrix))
+        hashes = torch.from_numpy(batch.hashes)
+        batches.append((*place(batch, which), hashes, *answer(batch, which)))
     joined: list[Any] = [
         None if parts[0] is None else np.concatenate([part.numpy() for part in parts])
         for parts in zip(*batches, strict=True)
     ]
-    distance, off_manifold, hashes, *outputs = joined
-    return Placement(distance, off_manifold, hashes, encoder.unseen(frame)), outputs
+    distance, off_manifold, row_hashes, *outputs = joined
+    return Placement(distance, off_manifold, row_hashes, encoder.unseen(frame)), outputs
 
 
 @torch.enable_grad()

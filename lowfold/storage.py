@@ -140,7 +140,7 @@ def with_tensors(part: T, change: Callable[[Tensor], Tensor]) -> T:
         value = tuple(with_tensors(item, change) for item in value)
     elif type(value) in _KINDS:
         names = _STORED_NAMES[type(value)]
-        value = type(value)(*(with_tensors(getattr(value, name), change) for name in names))
+        value = type(value)(**{name: with_tensors(getattr(value, name), change) for name in names})
     return cast(T, value)
 
 

@@ -1,7 +1,9 @@
 """Accept, find and delete jobs."""
 
 import logging
+from collections.abc import Mapping
 
+import pandas as pd
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -15,7 +17,8 @@ from app.db.records import Workspace, new_id
 from app.jobs.fleet import waiting_stage
 from app.jobs.records import ACTIVE, ANY_QUEUE, CUDA_QUEUE, JobRecord
 from app.models import service as models
-from app.tables.columns import Column
+from app.tables.columns import Column, ColumnType
+from app.tables.frames import frame_of
 from app.tasks.contract import Source, Spec
 from app.tasks.registry import TASKS
 from lowfold.card import ModelCard
@@ -26,7 +29,21 @@ log = logging.getLogger(__name__)
 
 def submit(db: Database, creation: Creation, spec: Spec, max_queued: int) -> JobRecord:
     """Check the spec against what it will read, and commit the job."""
-    workspace_id = creation.workspace_id
+    workspace_id, model_id, card = creation.workspace_id, None, None
+    with db.read() as session:
+        if earlier := creation.recall(session):
+            return JobRecord.find(session, workspace_id, earlier)
+        table = datasets.stored(DatasetRecord.find(session, workspace_id, spec.dataset_id))
+        if (name := getattr(spec, "model_id", None)) is not None:
+            model = models.resolve(session, workspace_id, name)
+            model_id, card = model.id, ModelCard.from_json(model.card)
+            spec = spec.model_copy(update={"model_id": model_id})
+
+    def read(expect: Mapping[str, ColumnType]) -> pd.DataFrame:
+        return frame_of(table.read(db, expect=expect))
+
+    # A check may read cells, which is too slow to do while others wait to write.
+    spec = TASKS[spec.task].check(spec, Source(table.n_rows, table.columns, read, card))
     with db.write() as session:
         if earlier := creation.recall(session):
             return JobRecord.find(session, workspace_id, earlier)
@@ -34,13 +51,8 @@ def submit(db: Database, creation: Creation, spec: Spec, max_queued: int) -> Job
 
         # The locks make a racing delete wait, and then see this job.
         dataset = DatasetRecord.find(session, workspace_id, spec.dataset_id, lock=True)
-        model_id = card = None
-        if (name := getattr(spec, "model_id", None)) is not None:
-            model = models.resolve(session, workspace_id, name, lock=True)
-            model_id, card = model.id, ModelCard.from_json(model.card)
-            spec = spec.model_copy(update={"model_id": model_id})
-        source = Source(dataset.n_rows, datasets.stored(dataset).columns, card)
-        spec = TASKS[spec.task].check(spec, source)
+        if model_id is not None:
+            models.resolve(session, workspace_id, model_id, lock=True)
 
         queue = CUDA_QUEUE if spec.device == "cuda" else ANY_QUEUE
         job = JobRecord(

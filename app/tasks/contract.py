@@ -52,6 +52,12 @@ class CardSchema(Schema):
     """Whether each prediction's fields are keyed by target, as when `target` is a list."""
     generates: bool = False
     """Whether it generates rows, through `sample`, in place of predicting."""
+    optional: list[ModelColumn] = Field([])
+    """The columns of weights and of groups, which `evaluate` uses if the rows have them."""
+    positive: Label | None = None
+    """Of two classes, the label whose probability a `threshold` is for."""
+    quantiles: list[float] = Field([])
+    """The levels at which it predicts quantiles."""
 
 
 class PlacedPrediction(Schema):
@@ -68,6 +74,8 @@ class Source:
 
     n_rows: int
     columns: Sequence[Column]
+    read: Callable[[Mapping[str, ColumnType]], pd.DataFrame]
+    """Load these columns. The caller waits, so a check reads few."""
     card: ModelCard | None = None
     """The card of the model in the spec's `model_id`, if it has one."""
 

@@ -22,6 +22,8 @@ class PredictionSpec(Spec):
     """The model, or an alias of it."""
     keep: list[str] = Field([])
     """Columns to copy beside the predictions, such as an id."""
+    threshold: float | None = Field(None, ge=0, le=1)
+    """For two classes: the probability of `positive` from which it is the `label`."""
 
 
 class PredictionResult(Schema):
@@ -63,7 +65,9 @@ def _run(spec: PredictionSpec, work: Work) -> Outcome:
     warnings: dict[Notice, Notice] = {}
     for start in range(0, len(rows), SLICE_ROWS):
         work.report(Progress(0.2 + 0.75 * start / len(rows), "predicting"))
-        predictions = work.model.predict(part := rows.iloc[start : start + SLICE_ROWS])
+        predictions = work.model.predict(
+            part := rows.iloc[start : start + SLICE_ROWS], threshold=spec.threshold
+        )
         frames.append(predictions.frame())
         span = f"First in rows {start + 1:,} to {start + len(part):,}: " * (len(rows) > SLICE_ROWS)
         for notice in predictions.warnings:

@@ -14,10 +14,12 @@ from lowfold.construction.network import SparseNetwork
 from lowfold.errors import Notice
 from lowfold.geometry.support import Support
 from lowfold.intervals import Averager, Interval
-from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.encoder import Encoder, require_columns
 from lowfold.storage import stored
-from lowfold.supervised.fresh_rows import find_fresh_rows, labelled_rows
+from lowfold.supervised.dataset import Roles
+from lowfold.supervised.fresh_rows import find_fresh_rows
 from lowfold.supervised.metrics import RegressionMetrics, regression_metrics
+from lowfold.supervised.target_cells import labelled_rows
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ class ConstructedModel:
 
     def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Approximation:
         rows, (values, by_column) = answer_in_batches(
-            self.encoder, self.support, frame, lambda batch: self._batch(batch.matrix, gradients)
+            self.encoder,
+            lambda batch, _: self.support(batch.matrix),
+            frame,
+            lambda batch, _: self._batch(batch.matrix, gradients),
         )
         return Approximation(**vars(rows), values=values, gradients=by_column)
 
@@ -72,14 +77,16 @@ class ConstructedModel:
         )
 
     def evaluate(self, frame: pd.DataFrame) -> AccuracyEvaluation:
-        labelled = labelled_rows(frame, self.encoder, [self.target])
+        require_columns(frame, [*self.encoder.columns, self.target])
+        _, usable, warnings = labelled_rows(frame, Roles((), (self.target,)), {})
+        labelled = frame[usable]
         predicted, truth = self.predict(labelled), labelled[self.target].to_numpy(np.float64)
         fresh = find_fresh_rows(len(frame), predicted, truth[:, None], self.seen)
         return AccuracyEvaluation(
             **vars(self.accuracy(truth[fresh.marks], predicted.values[fresh.marks], fresh.groups)),
             n_rows=len(fresh.groups),
             n_seen_in_training=fresh.n_seen_in_training,
-            warnings=fresh.warnings,
+            warnings=warnings + fresh.warnings,
         )
 
     def accuracy(self, truth: Floats, values: Floats, groups: Integers) -> Accuracy:

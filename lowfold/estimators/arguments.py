@@ -13,7 +13,7 @@ from scipy import sparse
 from lowfold.arrays import Flags, Floats
 from lowfold.errors import InvalidInput
 from lowfold.frames.cells import read_cells
-from lowfold.supervised.preparation import require_weights
+from lowfold.supervised.usable_rows import require_weights
 
 MOST_SPARSE_CELLS = 250_000_000
 """A sparse matrix is made dense up to this size: 2 GB, and the most that a service takes."""

@@ -26,9 +26,8 @@ def write_policy(graph: Graph, model: PolicyModel) -> None:
     if rule.dither:
         logits = logits + _draws(cells.hashes(), len(labels)) * rule.dither
     logits = through(rule.logging, rows).choose(logits + rule.offsets, -math.inf)
-    add_choice(
-        "action", "The action that the rule gives.", labels, logits, logits.op("Softmax", axis=1)
-    )
+    chosen, probabilities = logits.op("ArgMax", axis=1), logits.op("Softmax", axis=1)
+    add_choice("action", "The action that the rule gives.", labels, chosen, probabilities)
     about = "Before costs, with a column for each of the metadata's `labels`."
     graph.output("expected_rewards", decoded(rule.reward, scores), np.float64, len(labels), about)
     add_placement(model.support, rows)

@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from lowfold.errors import InvalidInput
 from lowfold.learners.options import Options
+from lowfold.losses.choice import LossName
 
 
 class Bounds(TypedDict):
@@ -25,12 +26,27 @@ BOUNDS: dict[str, Bounds] = {
     "max_nonzero": {"ge": 16, "le": 10**9},
     "output_bound": {"ge": 1e-100, "le": 1e100},
     "lipschitz": {"ge": 1e-100, "le": 1e100},
+    "error_cost": {"ge": 1e-100, "le": 1e100},
 }
 
 
 def require_features_or_exclude(features: Sequence[str] | None, exclude: Sequence[str]) -> None:
     if features is not None and exclude:
         raise InvalidInput("invalid_setting", "Give `features` or `exclude`, not both.")
+
+
+def require_suitable_loss(loss: LossName, exposure: str | None, options: Options) -> None:
+    """The thesis's classes, and limits in the target's units, are of the identity link."""
+    limits = options.constraints
+    if options.sizing == "theory" and loss not in ("auto", "squared"):
+        conflict = f'`sizing` by theory is for squared error, not the `loss` "{loss}"'
+    elif limits.lipschitz is not None and loss in ("poisson", "tweedie"):
+        conflict = f'The `loss` "{loss}" multiplies effects, so no `lipschitz` limit can hold'
+    elif exposure is not None and (limits.lipschitz or limits.output_bound):
+        conflict = "Predictions grow with `exposure`, so no `output_bound` or `lipschitz` can hold"
+    else:
+        return
+    raise InvalidInput("invalid_setting", f"{conflict}. Leave one of them out.")
 
 
 def require_untrained_atlas(options: Options) -> None:

@@ -107,14 +107,17 @@ class Columns:
     def type_of(self, column: ColumnSummary) -> ColumnType:
         return "category" if column.name in self._categorical else column.type
 
-    def features(self, may_double: Collection[str] = ()) -> list[ColumnSummary]:
+    def features(
+        self, may_double: Collection[str] = (), doubles: Collection[str] = ()
+    ) -> list[ColumnSummary]:
         """Return the features, once every other role is claimed.
 
         The roles in `may_double` can be features as well, when `features` names their column.
+        Those also in `doubles` are features by default.
         """
         if self._choice.features is None:
             left_out = {c.name for c in self.expand("exclude", self._choice.exclude)}
-            left_out.update(self._roles)
+            left_out.update(name for name, role in self._roles.items() if role not in doubles)
             chosen = [
                 c for c in self._columns.values() if c.name not in left_out and not c.row_numbers
             ]

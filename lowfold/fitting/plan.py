@@ -1,13 +1,15 @@
 """Settles what a regression or a classifier will learn from, or refuses one that cannot work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from lowfold.card import ColumnType
 from lowfold.errors import InvalidInput
 from lowfold.fitting.columns import NUMBERS, Columns, ColumnSummary, require_learnable
+from lowfold.losses.choice import LossName
 from lowfold.supervised.dataset import Roles
+from lowfold.supervised.goal import Goal
 
 MOST_TARGETS = 256
 MOST_CLASSES = 1000
@@ -29,6 +31,9 @@ class SupervisedChoice:
     weight: str | None
     group: str | None
     time: str | None
+    exposure: str | None = None
+    loss: LossName = "auto"
+    goal: Goal = field(default_factory=Goal)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ class Plan:
     """The columns to read, and the type to read each as."""
     keyed: bool
     """Whether answers are keyed by target, as when several were asked for."""
+    loss: LossName
+    goal: Goal
 
 
 def check_targets(
@@ -69,17 +76,21 @@ def make_plan(choice: SupervisedChoice, summaries: Sequence[ColumnSummary]) -> P
         columns.claim("weight", choice.weight, NUMBERS)
     if choice.time is not None:
         columns.claim("time", choice.time, ("datetime", "number", "integer"))
+    if choice.exposure is not None:
+        columns.claim("exposure", choice.exposure, ("number", "integer"))
     columns.require_groups()
-    features = columns.features(may_double=("weight", "time", "group"))
+    features = columns.features(("weight", "time", "group", "exposure"), doubles=("time",))
     roles = Roles(
         features=tuple(column.name for column in features),
         targets=tuple(column.name for column in targets),
-        named=columns.named(),
+        named=(*columns.named(), *filter(None, [choice.time])),
         weight=choice.weight,
         group=choice.group,
         time=choice.time,
+        exposure=choice.exposure,
     )
-    return Plan(choice.task, roles, columns.to_read(features), roles.targets != (choice.target,))
+    keyed = roles.targets != (choice.target,)
+    return Plan(choice.task, roles, columns.to_read(features), keyed, choice.loss, choice.goal)
 
 
 def _targets(choice: SupervisedChoice, columns: Columns) -> list[ColumnSummary]:

@@ -8,15 +8,19 @@ import pandas as pd
 
 from lowfold.card import ColumnType, ModelCard, SavedModel
 from lowfold.control import Control
+from lowfold.fitting.bounds import require_suitable_loss
 from lowfold.fitting.columns import card_columns
 from lowfold.fitting.plan import Plan
 from lowfold.learners.options import Options
+from lowfold.losses.choice import LossName
 from lowfold.losses.log_loss import LogLoss
-from lowfold.losses.squared import SquaredError
-from lowfold.preprocessing.targets import ClassTarget
+from lowfold.losses.protocol import Loss
+from lowfold.preprocessing.targets import ClassTarget, fit_class_target
 from lowfold.storage import pack
 from lowfold.supervised.architecture import describe
-from lowfold.supervised.fit import HeldOut, SupervisedFit, fit_supervised
+from lowfold.supervised.decisions import decide, threshold_table
+from lowfold.supervised.fit import SupervisedFit, fit_supervised
+from lowfold.supervised.target_cells import find_target_codes, labelled_rows, require_in_range
 from lowfold.supervised.true_error import true_error
 from lowfold.synthetic.generator import Generator
 
@@ -25,8 +29,30 @@ Reader = Callable[[Mapping[str, ColumnType]], pd.DataFrame]
 
 def fit_plan(plan: Plan, read: Reader, control: Control, options: Options) -> SupervisedFit:
     """Take a reader and not a frame, so that the cells can be freed once they are encoded."""
-    loss = LogLoss() if plan.task == "classification" else SquaredError()
-    return fit_supervised(read(plan.types), plan.roles, loss, control, options)
+    require_suitable_loss(plan.loss, plan.roles.exposure, options)
+    loss: Loss | LossName = plan.loss
+    if plan.task == "classification":
+        loss = LogLoss()
+    elif loss == "auto" and options.single_network:
+        loss = "squared"
+    return fit_supervised(read(plan.types), plan.roles, loss, control, options, goal=plan.goal)
+
+
+def check_cells(plan: Plan, read: Reader) -> None:
+    """Refuse now what a fit would refuse in the few columns that have a role."""
+    roles, goal = plan.roles, plan.goal
+    decides = goal.positive is not None or goal.error_costs is not None
+    if not (decides or roles.weight or roles.exposure or plan.loss != "auto"):
+        return
+    names = filter(None, [*roles.targets, roles.weight, roles.exposure, roles.time])
+    frame = read({name: plan.types[name] for name in names})
+    codes = find_target_codes(frame, roles) if plan.task == "regression" else {}
+    require_in_range(frame, roles, codes, plan.loss)
+    frame, usable, _ = labelled_rows(frame, roles, codes)
+    if decides:
+        target = fit_class_target(frame[usable], roles.targets[0])
+        truth = target.read(frame[usable])[:, 0].astype(np.int64)
+        decide(target, truth, goal.positive, goal.error_costs)
 
 
 def result_fields(plan: Plan, fit: SupervisedFit, truth: Generator | None = None) -> dict[str, Any]:
@@ -42,32 +68,55 @@ def result_fields(plan: Plan, fit: SupervisedFit, truth: Generator | None = None
         "true_error": truth and true_error(fit.model, truth),
         "importance": fit.importance,
         "metrics": fit.metrics,
+        "later_rows": fit.later_rows,
+        "without_leaks": fit.without_leaks,
     }
+    baseline = {"metrics": fit.baseline, "difference": fit.difference}
     if isinstance(target, ClassTarget):
-        counts = _confusion(fit.held_out, len(target.labels))
-        return fields | {
-            "confusion": {"labels": list(target.labels), "counts": counts},
-            "baseline": {"model": "logistic", "metrics": fit.baseline},
-        }
+        return fields | _class_fields(fit, target) | {"baseline": {"model": "logistic", **baseline}}
+    names = fit.model.target_names
+    losses = {name: head.loss.name for head in fit.model.heads for name in head.target.names}
     return fields | {
-        "by_target": dict(zip(target.names, fit.by_target, strict=True)) if plan.keyed else None,
-        "baseline": {"model": "ridge", "metrics": fit.baseline},
+        "loss": {name: losses[name] for name in names} if plan.keyed else losses[names[0]],
+        "by_target": dict(zip(names, fit.by_target, strict=True)) if plan.keyed else None,
+        "quantiles": sorted(fit.quantiles, key=lambda entry: names.index(entry.target)),
+        "baseline": {"model": "ridge", **baseline},
     }
 
 
 def saved_model(plan: Plan, fit: SupervisedFit) -> SavedModel:
-    target, used = fit.model.target, set(fit.model.encoder.columns)
+    model, target, used = fit.model, fit.model.target, set(fit.model.columns)
+    labels = list(target.labels) if isinstance(target, ClassTarget) else None
+    optional = [name for name in (model.weight, model.group) if name and name not in used]
     card = ModelCard(
         task=plan.task,
         columns=card_columns((name for name in plan.types if name in used), plan.types),
-        targets=card_columns(target.names, plan.types),
-        labels=list(target.labels) if isinstance(target, ClassTarget) else None,
+        targets=card_columns(model.target_names, plan.types),
+        labels=labels,
         keyed=plan.keyed,
+        optional=card_columns(optional, plan.types),
+        positive=labels[model.decision.positive] if labels and model.decision else None,
+        quantiles=list(plan.goal.levels),
     )
-    return SavedModel(card, *pack(fit.model))
+    return SavedModel(card, *pack(model))
 
 
-def _confusion(held_out: HeldOut, n_classes: int) -> list[list[int]]:
-    counts, tested = np.zeros((n_classes, n_classes), dtype=np.int64), held_out.tested
-    np.add.at(counts, (held_out.truth[tested, 0].astype(int), held_out.values[tested].argmax(1)), 1)
-    return [row.tolist() for row in counts]
+def _class_fields(fit: SupervisedFit, target: ClassTarget) -> dict[str, Any]:
+    tested, decision = fit.held_out.tested, fit.model.decision
+    truth, probabilities = fit.held_out.truth[tested, 0].astype(int), fit.held_out.values[tested]
+    counts = np.zeros((len(target.labels),) * 2, dtype=np.int64)
+    np.add.at(counts, (truth, fit.model.chosen(probabilities)), 1)
+    confusion = {"labels": list(target.labels), "counts": counts.tolist()}
+    if decision is None:
+        fields = dict.fromkeys(["positive", "positive_share", "threshold"])
+        return {"confusion": confusion, **fields, "thresholds": []}
+    is_positive, weights = truth == decision.positive, fit.weights[tested]
+    return {
+        "confusion": confusion,
+        "positive": target.labels[decision.positive],
+        "positive_share": float(np.average(is_positive, weights=weights)),
+        "threshold": decision.threshold,
+        "thresholds": threshold_table(
+            is_positive, probabilities[:, decision.positive], weights, decision.threshold
+        ),
+    }

@@ -41,7 +41,10 @@ class PolicyModel:
 
     def decide(self, frame: pd.DataFrame, *, gradients: bool = False) -> Decisions:
         rows, (chosen, probabilities, rewards, by_column) = answer_in_batches(
-            self.encoder, self.support, frame, lambda batch: self._batch(batch, gradients)
+            self.encoder,
+            lambda batch, _: self.support(batch.matrix),
+            frame,
+            lambda batch, _: self._batch(batch, gradients),
         )
         return Decisions(
             **vars(rows),

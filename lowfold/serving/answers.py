@@ -95,9 +95,11 @@ def by_label(name: str, prefix: str, labels: Sequence[Label], values: Floats) ->
     return Quantity(name, values, ([label_text(label) for label in labels],), prefix)
 
 
-def class_fields(labels: Sequence[Label], probabilities: Floats) -> list[AnswerField]:
+def class_fields(
+    labels: Sequence[Label], chosen: Integers, probabilities: Floats
+) -> list[AnswerField]:
     return [
-        Choice("label", labels, probabilities.argmax(1)),
+        Choice("label", labels, chosen),
         by_label("probabilities", "probability", labels, probabilities),
     ]
 
@@ -113,8 +115,10 @@ def placement_fields(rows: Placement) -> list[AnswerField]:
     ]
 
 
-def label_columns(labels: Sequence[Label], probabilities: Floats) -> dict[str, Any]:
-    return _columns(class_fields(labels, probabilities))
+def label_columns(
+    labels: Sequence[Label], chosen: Integers, probabilities: Floats
+) -> dict[str, Any]:
+    return _columns(class_fields(labels, chosen, probabilities))
 
 
 def value_columns(prefix: str, names: Sequence[str] | None, values: Floats) -> dict[str, Any]:

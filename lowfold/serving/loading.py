@@ -20,7 +20,7 @@ from lowfold.preprocessing.categories import Category
 from lowfold.serving.file import read_model, write_model
 from lowfold.serving.lost_levels import check_levels
 from lowfold.serving.served import serve
-from lowfold.supervised.model import SupervisedEvaluation
+from lowfold.supervised.evaluation import SupervisedEvaluation
 
 
 class LoadedModel:

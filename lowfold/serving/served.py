@@ -24,8 +24,11 @@ from lowfold.serving.answers import (
     placement_fields,
 )
 from lowfold.serving.conditions import read_conditions
+from lowfold.spelling import number_text
 from lowfold.storage import for_serving, malformed, unpack
-from lowfold.supervised.model import SupervisedEvaluation, SupervisedModel
+from lowfold.supervised.decisions import check_threshold
+from lowfold.supervised.evaluation import SupervisedEvaluation, evaluate
+from lowfold.supervised.model import SupervisedModel
 
 ModelT = TypeVar("ModelT")
 
@@ -37,7 +40,9 @@ class ServedModel(Generic[ModelT]):
     card: ModelCard
     model: ModelT
 
-    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Answers:
+    def predict(
+        self, frame: pd.DataFrame, *, gradients: bool = False, threshold: float | None = None
+    ) -> Answers:
         """Predict each row. Raises `InvalidInput` naming any column that is absent."""
         raise cannot_predict()
 
@@ -54,27 +59,36 @@ class ServedModel(Generic[ModelT]):
 
 
 class ServedSupervised(ServedModel[SupervisedModel]):
-    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Answers:
-        rows, target = self.model.predict(frame, gradients=gradients), self.model.target
-        keys = (target.names,) if self.card.keyed and not isinstance(target, ClassTarget) else ()
+    def predict(
+        self, frame: pd.DataFrame, *, gradients: bool = False, threshold: float | None = None
+    ) -> Answers:
+        model = self.model
+        rows = model.predict(frame, gradients=gradients, threshold=threshold)
+        keys = (model.target_names,) if self.card.keyed and rows.chosen is None else ()
         fields: list[AnswerField]
-        if isinstance(target, ClassTarget):
-            fields = class_fields(target.labels, rows.values)
+        if isinstance(model.target, ClassTarget) and rows.chosen is not None:
+            fields = class_fields(model.target.labels, rows.chosen, rows.values)
         else:
             fields = [Quantity("value", rows.values, keys)]
             fields += [
                 Absent(name, len(frame), keys) if ends is None else Quantity(name, ends, keys)
                 for name, ends in (("lower", rows.lower), ("upper", rows.upper))
             ]
+        if model.quantiles and rows.quantiles is not None:
+            levels = [number_text(level) for level in model.quantiles.levels]
+            fields.append(Quantity("quantiles", rows.quantiles, (*keys, levels), "quantile"))
         fields += gradient_fields(rows.gradients, *keys, self.model.encoder.numbers)
         return Answers([*fields, *placement_fields(rows)], rows.warnings)
 
     def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation:
-        return self.model.evaluate(frame)
+        return evaluate(self.model, frame)
 
 
 class ServedConstruction(ServedModel[ConstructedModel]):
-    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Answers:
+    def predict(
+        self, frame: pd.DataFrame, *, gradients: bool = False, threshold: float | None = None
+    ) -> Answers:
+        check_threshold(threshold, None)
         rows = self.model.predict(frame, gradients=gradients)
         fields = [
             Quantity("value", rows.values),
@@ -88,7 +102,10 @@ class ServedConstruction(ServedModel[ConstructedModel]):
 
 
 class ServedPolicy(ServedModel[PolicyModel]):
-    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Answers:
+    def predict(
+        self, frame: pd.DataFrame, *, gradients: bool = False, threshold: float | None = None
+    ) -> Answers:
+        check_threshold(threshold, None)
         rows, labels = self.model.decide(frame, gradients=gradients), self.model.rule.actions.labels
         fields = [
             Choice("action", labels, rows.chosen),

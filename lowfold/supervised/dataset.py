@@ -1,8 +1,13 @@
 """A table made ready for learning: usable rows, encoded, with their weights, groups and times."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
+import numpy as np
+import pandas as pd
 import torch
+from scipy import stats
 from torch import Tensor
 
 from lowfold.arrays import Floats, Integers
@@ -16,6 +21,7 @@ from lowfold.preprocessing.targets import (
 )
 from lowfold.selection import splits
 from lowfold.selection.time_splits import deal_by_time, hold_out_latest
+from lowfold.supervised.decisions import Decision
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Roles:
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    exposure: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,8 +56,44 @@ class EncodedTable:
     features_repeat: bool
     """The same two for the features alone."""
     groups: Integers
-    times: Floats | None
+    time: str | None
+    """The column that orders the rows, if the user named one."""
+    timelines: dict[str, Floats]
+    """That column and each date feature, unclipped: a date counts days, and NaN is empty."""
+    exposure: Floats | None
+    """What the truth is proportional to. The learners see the rate, weighted by it."""
     warnings: list[Notice]
+    decision: Decision | None = None
+
+    @cached_property
+    def times(self) -> Floats | None:
+        """Each row's rank in `time`."""
+        return None if self.time is None else stats.rankdata(self.timelines[self.time])
+
+    @property
+    def rates(self) -> Floats:
+        """The truth for an exposure of one."""
+        return self.truth if self.exposure is None else self.truth / self.exposure[:, None]
+
+    @property
+    def learning_weights(self) -> Floats:
+        return self.weights if self.exposure is None else self.weights * self.exposure
+
+    def take(self, which: Integers) -> Self:
+        if len(which) == len(self.rows) and (which == np.arange(len(which))).all():
+            return self
+        return replace(
+            self,
+            positions=self.positions[which],
+            rows=self.rows[which],
+            truth=self.truth[which],
+            weights=self.weights[which],
+            hashes=self.hashes[which],
+            feature_hashes=self.feature_hashes[which],
+            groups=pd.factorize(self.groups[which])[0],
+            timelines={name: values[which] for name, values in self.timelines.items()},
+            exposure=None if self.exposure is None else self.exposure[which],
+        )
 
     def hold_out(self, control: Control) -> list[splits.Split]:
         random = control.random("hold out")
@@ -66,16 +109,17 @@ class EncodedTable:
             folds = splits.deal(self.groups[which], strata, n_folds, control.random("folds"))
         else:
             folds = deal_by_time(self.groups[which], self.times[which], n_folds)
-        relative = self.weights[which] / self.weights[which].mean()
-        weights = torch.from_numpy(relative.clip(min=1e-20)).float()
+        given = self.learning_weights[which]
+        weights = torch.from_numpy((given / given.mean()).clip(min=1e-20)).float()
         rows = self.rows if len(which) == len(self.rows) else self.rows[which]
-        parts = (rows, self.target.outputs(self.truth[which]), weights, torch.from_numpy(folds))
+        parts = (rows, self.target.outputs(self.rates[which]), weights, torch.from_numpy(folds))
         rows, targets, weights, dealt = (part.to(control.device) for part in parts)
         return LabelledSample(rows, targets, weights, dealt, self.loss)
 
     def means(self, scores: Tensor) -> Tensor:
         return self.target.clipped(self.loss.inverse_link(scores))
 
-    def values(self, scores: Tensor) -> Floats:
-        """Return predictions in the user's units, or probabilities."""
-        return self.target.decode(self.loss.inverse_link(scores.double())).numpy()
+    def values(self, scores: Tensor, which: Integers | slice = slice(None)) -> Floats:
+        """Return predictions for the rows `which` in the user's units, or probabilities."""
+        rates = self.target.decode(self.loss.inverse_link(scores.double())).numpy()
+        return rates if self.exposure is None else rates * self.exposure[which, None]

@@ -1,148 +1,154 @@
-"""Fits a model and measures it.
+"""Fits a regression or a classifier to a table, and measures it."""
 
-Settings are chosen and networks trained without the held-out rows, which then give the metrics
-and scale the prediction intervals. Last, the chosen settings are fitted again to every row.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Flags, Floats, Integers
-from lowfold.control import Control, CurvePoint
-from lowfold.errors import Notice
+from lowfold.arrays import Floats, Integers
+from lowfold.control import Control, spans_of
 from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.geometry.support import fit_support
 from lowfold.learners.options import Options, Setting
+from lowfold.losses.choice import LossName
 from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.targets import NumberTargets
-from lowfold.risk_curve import NO_RISK_CURVE, RiskCurve
-from lowfold.selection.refit import finish
 from lowfold.selection.space import BUILT_IN, SearchSpace
-from lowfold.selection.splits import FEWEST_GROUPS
 from lowfold.storage import with_tensors
-from lowfold.supervised.assessment import assess
-from lowfold.supervised.conformal import fit_bands
 from lowfold.supervised.dataset import EncodedTable, Roles
-from lowfold.supervised.importance import Importance, held_out_importance
-from lowfold.supervised.learning_curve import measure_risk_curve
-from lowfold.supervised.lipschitz import Lipschitz, lipschitz_bounds
-from lowfold.supervised.metrics import Metrics, RegressionMetrics
+from lowfold.supervised.goal import Goal
+from lowfold.supervised.head_fit import fit_head, measure_head
+from lowfold.supervised.inspection import Inspection, inspect, without_leaks
+from lowfold.supervised.leak_figures import WithoutLeaks, leak_warning
+from lowfold.supervised.leaks import Leak
+from lowfold.supervised.metrics import Metrics
 from lowfold.supervised.model import SupervisedModel, no_intervals
-from lowfold.supervised.preparation import prepare
-from lowfold.supervised.validation import validate
+from lowfold.supervised.pooling import Figures, average_metrics, pooled
+
+MOST_FULL_SEARCHES = 4
+"""Of more blocks of targets than this, all but the first are fitted at `fast` effort."""
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """Predictions from fits that did not learn the row."""
-
-    positions: Integers
-    """Where each row is in the frame."""
-    tested: Flags
-    """Rows that also took no part in choosing. The metrics are theirs."""
-    truth: Floats
-    values: Floats
-
-
-@dataclass(frozen=True)
-class SupervisedFit:
+class SupervisedFit(Figures):
     model: SupervisedModel
-    n_rows: int
-    metrics: Metrics
-    by_target: list[RegressionMetrics]
-    baseline: Metrics
-    held_out: HeldOut
     geometry: GeometrySummary
-    lipschitz: Lipschitz
-    curve: list[CurvePoint]
-    risk_curve: RiskCurve | None
-    importance: list[Importance]
-    warnings: list[Notice]
+    without_leaks: WithoutLeaks[Metrics] | None
+    weights: Floats
+    """Of the held-out rows, as are the next two."""
+    groups: Integers
+    exposure: Floats | None
 
 
 def fit_supervised(
     frame: pd.DataFrame,
     roles: Roles,
-    loss: Loss,
+    loss: Loss | LossName,
     control: Control,
     options: Options | None = None,
     space: SearchSpace = BUILT_IN,
+    goal: Goal | None = None,
+) -> SupervisedFit:
+    control.part(0.0, 0.03, "looking over the table")
+    frame, options, goal = frame.reset_index(drop=True), options or Options(), goal or Goal()
+    with torch.no_grad():
+        table = inspect(frame, roles, loss, goal)
+        leaks, rest = table.leaks, None
+        if leaks:
+            leaks, rest = without_leaks(frame, roles, loss, goal, leaks)
+        del frame  # Twice the size of the encoded rows. A job holds no other reference to it.
+        fit = _fit(table, roles, goal, options, space, control.part(0.0, 0.65 if rest else 1.0))
+        if leaks:
+            again = control.part(0.65 if rest else 0.99, 1.0, "fitting without the suspected leak")
+            fit = _with_leaks(fit, leaks, rest, options, space, again)
+    return replace(fit, warnings=[*fit.warnings, *control.notices()])
+
+
+def _fit(
+    table: Inspection,
+    roles: Roles,
+    goal: Goal,
+    options: Options,
+    space: SearchSpace,
+    control: Control,
 ) -> SupervisedFit:
     control.part(0.0, 0.03, "measuring the geometry")
-    data = prepare(frame, roles, loss, FEWEST_GROUPS)
-    del frame  # Twice the size of the encoded rows. A job holds no other reference to it.
-    return _fit(data, control, options or Options(), space)
-
-
-@torch.no_grad()
-def _fit(
-    data: EncodedTable, control: Control, options: Options, space: SearchSpace
-) -> SupervisedFit:
+    data = table.data
     geometry = summarise(data.encoder, data.rows, options.confidence, control.device)
     support = fit_support(data.encoder, data.rows, data.groups)
-    scaling = options.scaling(len(data.rows), geometry)
-    setting = Setting(data.encoder, data.target, data.loss, options, scaling)
-    fitting = control.part(0.03, 0.85 if options.risk_curve else 1.0)
-    validation = validate(data, setting, space, fitting.part(0.0, 0.7))
-    trials, known = validation.trials, validation.known
-
-    measuring = fitting.part(0.7, 0.75, "measuring the error")
-    assessment = assess(data, validation, options.confidence)
-    importance = held_out_importance(data, validation, measuring)
-    bands = None
-    if isinstance(data.target, NumberTargets):
-        bands = fit_bands(data, validation, options.confidence, control)
-
-    everything = data.sample(np.arange(len(data.rows)), control)
-    finishing = fitting.part(0.75, 1.0, "training on all rows")
-    blend, n_learnt = finish(trials, setting, everything, finishing)
-    seen = torch.from_numpy(np.unique(data.hashes))
+    heads, parts = [], []
+    for i, (block, span) in enumerate(zip(table.blocks, _spans(table, 0.03), strict=True)):
+        asked = replace(options, risk_curve=False) if i else options
+        setting, part = _setting(block, geometry, asked), _part(table, i, control.part(*span))
+        head, figures = fit_head(block, setting, goal.levels, space, part)
+        heads.append(head)
+        parts.append(figures)
+    names = [name for head in heads for name in head.target.names]
+    order = tuple(map(names.index, roles.targets))
     model = SupervisedModel(
-        data.encoder,
-        data.target,
-        data.loss,
-        blend,
-        bands,
-        support,
-        options.confidence,
-        seen,
-        data.repeats_by_chance,
+        **vars(heads[0]),
+        encoder=data.encoder,
+        support=support,
+        confidence=options.confidence,
+        seen=table.seen,
+        repeats_by_chance=data.repeats_by_chance,
+        other_heads=tuple(heads[1:]),
+        target_order=order,
+        target_codes=tuple(table.target_codes.get(name, ()) for name in roles.targets),
+        decision=data.decision,
+        exposure=roles.exposure,
+        weight=roles.weight,
+        group=table.group,
     )
-    risk_curve = None
-    if options.risk_curve:
-        curving = control.part(0.85, 1.0, "measuring the risk curve")
-        risk_curve = measure_risk_curve(data, setting, validation, curving)
+    figures = pooled(parts, order)
+    warnings = [*data.warnings, *figures.warnings]
+    if isinstance(model.target, NumberTargets) and not model.has_intervals:
+        warnings.append(no_intervals(options.confidence))
+    held_out = np.searchsorted(data.positions, figures.held_out.positions)
     return SupervisedFit(
+        **vars(replace(figures, warnings=warnings)),
         model=with_tensors(model, Tensor.cpu),
-        n_rows=n_learnt,
-        metrics=assessment.metrics,
-        by_target=assessment.by_target,
-        baseline=assessment.baseline,
-        held_out=HeldOut(
-            data.positions[known],
-            validation.tested[known],
-            data.truth[known],
-            data.values(validation.scores)[known],
-        ),
         geometry=geometry,
-        lipschitz=lipschitz_bounds(blend, setting, data.rows),
-        curve=trials[0].curve,
-        risk_curve=risk_curve,
-        importance=importance,
-        warnings=[*data.warnings, *_shortfalls(model, options, risk_curve, control)],
+        without_leaks=None,
+        weights=data.weights[held_out],
+        groups=data.groups[held_out],
+        exposure=None if data.exposure is None else data.exposure[held_out],
     )
 
 
-def _shortfalls(
-    model: SupervisedModel, options: Options, risk_curve: RiskCurve | None, control: Control
-) -> Iterator[Notice]:
-    if isinstance(model.target, NumberTargets) and model.bands is None:
-        yield no_intervals(options.confidence)
-    if options.risk_curve and risk_curve is None:
-        yield NO_RISK_CURVE
-    yield from control.notices()
+def _with_leaks(
+    fit: SupervisedFit,
+    leaks: list[Leak],
+    rest: Inspection | None,
+    options: Options,
+    space: SearchSpace,
+    control: Control,
+) -> SupervisedFit:
+    """Name the leaks first, with the metrics of a fit to the `rest` of the columns."""
+    metrics = None
+    if rest:
+        control, parts = control.as_one_stage().without_curve(), []
+        for i, (block, span) in enumerate(zip(rest.blocks, _spans(rest, 0.0), strict=True)):
+            setting, part = _setting(block, fit.geometry, options), control.part(*span)
+            parts.append(measure_head(block, setting, space, _part(rest, i, part)).leading_metrics)
+        metrics = average_metrics(parts, [block.truth.shape[1] for block in rest.blocks])
+    found = WithoutLeaks(leaks, metrics)
+    return replace(fit, without_leaks=found, warnings=[leak_warning(found), *fit.warnings])
+
+
+def _setting(data: EncodedTable, geometry: GeometrySummary, options: Options) -> Setting:
+    scaling = options.scaling(len(data.rows), geometry)
+    return Setting(data.encoder, data.target, data.loss, options, scaling)
+
+
+def _spans(table: Inspection, start: float) -> list[tuple[float, float]]:
+    return spans_of([len(block.rows) ** 0.5 for block in table.blocks], start)
+
+
+def _part(table: Inspection, position: int, control: Control) -> Control:
+    if position == 0:
+        return control
+    effort = "fast" if len(table.blocks) > MOST_FULL_SEARCHES else control.effort
+    return replace(control.without_curve(), effort=effort)

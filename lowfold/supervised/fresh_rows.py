@@ -1,17 +1,14 @@
 """Which of the rows sent to `evaluate` may judge a model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.batches import Placement
 from lowfold.errors import InvalidInput, Notice
-from lowfold.preprocessing.encoder import Encoder, hash_rows, require_columns
-from lowfold.preprocessing.targets import labelled
+from lowfold.preprocessing.encoder import hash_rows
 
 
 @dataclass(frozen=True)
@@ -24,11 +21,6 @@ class FreshRows:
     warnings: list[Notice]
 
 
-def labelled_rows(frame: pd.DataFrame, encoder: Encoder, targets: Sequence[str]) -> pd.DataFrame:
-    require_columns(frame, [*encoder.columns, *targets])
-    return frame[labelled(frame, targets)]
-
-
 def find_fresh_rows(
     n_given: int, rows: Placement, truth: Floats, seen: Tensor, repeats_by_chance: bool = False
 ) -> FreshRows:
@@ -36,9 +28,6 @@ def find_fresh_rows(
     hashes = hash_rows(truth, rows.hashes)
     trained_on = np.isin(hashes, seen.numpy())
     fresh, groups, warnings = ~trained_on, hashes, [*rows.warnings]
-    if len(hashes) < n_given:
-        message = f"Left out {n_given - len(hashes)} of {n_given} rows, which have no target."
-        warnings.append(Notice("missing_targets", message))
     if repeats_by_chance:
         fresh, groups = np.ones_like(fresh), np.arange(len(fresh))
         message = (

@@ -1,106 +1,151 @@
-"""A fitted regression or classification model: prediction, gradients and evaluation."""
+"""A fitted regression or classification model, and its predictions."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
-from lowfold.arrays import Floats
+from lowfold.arrays import Floats, Integers
 from lowfold.batches import Placement, answer_in_batches, gradients_by_column
-from lowfold.errors import Notice, listed
+from lowfold.errors import Notice
 from lowfold.geometry.support import Support
-from lowfold.intervals import Averager, Interval
-from lowfold.losses import registry  # noqa: F401  (With `space`, it defines every stored part.)
-from lowfold.losses.protocol import Loss
-from lowfold.preprocessing.encoder import Encoder
-from lowfold.preprocessing.targets import ClassTarget, NumberTargets, Target
-from lowfold.selection import space  # noqa: F401
-from lowfold.selection.blend import Blend
+from lowfold.preprocessing.encoder import Encoded, Encoder, require_columns
+from lowfold.preprocessing.targets import ClassTarget, NumberTargets
 from lowfold.storage import stored
-from lowfold.supervised.conformal import Bands
-from lowfold.supervised.fresh_rows import find_fresh_rows, labelled_rows
-from lowfold.supervised.metrics import Metrics, measure
+from lowfold.supervised.decisions import Decision, check_threshold
+from lowfold.supervised.head import Batch, Head
+from lowfold.supervised.usable_rows import read_exposure
+
+TIME_STEP = 1e-4
 
 
 @dataclass(frozen=True)
 class Prediction(Placement):
     values: Floats
     """(rows, targets) in the user's units, or (rows, classes) of probabilities."""
+    chosen: Integers | None
+    """The position of each row's label."""
     lower: Floats | None
     upper: Floats | None
+    quantiles: Floats | None
+    """(rows, targets, levels)."""
     gradients: Floats | None
-    """(rows, targets, number columns): the change in each value, or in the likeliest class's
-    probability, for one unit of each column."""
-
-
-@dataclass(frozen=True)
-class SupervisedEvaluation:
-    metrics: Metrics
-    coverage: Interval | None
-    """The share of true values inside their prediction intervals. A classifier has none."""
-    n_rows: int
-    n_seen_in_training: int
-    warnings: list[Notice]
+    """(rows, targets, number columns): the change in each value, or in the probability of the
+    row's label, for one unit of each column."""
 
 
 @stored("supervised")
-class SupervisedModel:
-    """Use it after `storage.for_serving`."""
+class SupervisedModel(Head):
+    """It is its own first head, and most have no other. Use it after `storage.for_serving`."""
 
     encoder: Encoder
-    target: Target
-    loss: Loss
-    blend: Blend
-    bands: Bands | None
     support: Support
     confidence: float
     seen: Tensor
     """Hashes of the training rows with their targets."""
     repeats_by_chance: bool
+    _: KW_ONLY
+    other_heads: tuple[Head, ...] = ()
+    target_order: tuple[int, ...] = ()
+    """With other heads: where each of the user's targets is among those of the heads in turn."""
+    target_codes: tuple[tuple[float, ...], ...] = ()
+    """For each target, the numbers that stood for a missing value."""
+    decision: Decision | None = None
+    exposure: str | None = None
+    weight: str | None = None
+    group: str | None = None
 
-    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Prediction:
+    @property
+    def heads(self) -> tuple[Head, ...]:
+        return self, *self.other_heads
+
+    @cached_property
+    def target_names(self) -> tuple[str, ...]:
+        names = [name for head in self.heads for name in head.target.names]
+        return tuple(names[i] for i in self.target_order or range(len(names)))
+
+    @property
+    def columns(self) -> list[str]:
+        """What a row to predict must have."""
+        return list(dict.fromkeys([*self.encoder.columns, *filter(None, [self.exposure])]))
+
+    @property
+    def has_intervals(self) -> bool:
+        return all(head.bands is not None for head in self.heads)
+
+    def predict(
+        self, frame: pd.DataFrame, *, gradients: bool = False, threshold: float | None = None
+    ) -> Prediction:
+        check_threshold(threshold, self.decision)
+        require_columns(frame, self.columns)
+        exposure = None
+        if self.exposure is not None:
+            exposure = torch.from_numpy(read_exposure(frame, self.exposure))[:, None]
+        times = {
+            forecast.column: torch.from_numpy(self.encoder.cells(frame, [forecast.column]))
+            for forecast in filter(None, (head.forecast for head in self.heads))
+        }
+
+        def batch(encoded: Encoded, which: slice) -> Batch:
+            given = None if exposure is None else exposure[which]
+            return Batch(encoded.matrix, given, {name: t[which] for name, t in times.items()})
+
         rows, outputs = answer_in_batches(
-            self.encoder, self.support, frame, lambda batch: self._batch(batch.matrix, gradients)
+            self.encoder,
+            lambda *some: self.support(batch(*some).held(self.heads)),
+            frame,
+            lambda *some: self._answer(batch(*some), gradients, threshold),
         )
-        values, lower, upper, by_column = outputs
-        if isinstance(self.target, NumberTargets) and self.bands is None:
+        if isinstance(self.target, NumberTargets) and not self.has_intervals:
             rows.warnings.append(no_intervals(self.confidence))
-        return Prediction(
-            **vars(rows), values=values, lower=lower, upper=upper, gradients=by_column
+        fields = ("values", "chosen", "lower", "upper", "quantiles", "gradients")
+        return Prediction(**vars(rows), **dict(zip(fields, outputs, strict=True)))
+
+    def chosen(self, probabilities: Floats, threshold: float | None = None) -> Integers:
+        if self.decision is None:
+            return np.argmax(probabilities, axis=1)
+        return self.decision.chosen(probabilities, threshold)
+
+    def _answer(
+        self, batch: Batch, gradients: bool, threshold: float | None
+    ) -> Sequence[Tensor | None]:
+        by_head = [head.values(batch) for head in self.heads]
+        values, chosen = self._joined(by_head), None
+        spreads = [
+            head.spread(batch, predicted, self.confidence)
+            for head, predicted in zip(self.heads, by_head, strict=True)
+        ]
+        spread = [
+            None if any(part is None for part in parts) else self._joined(parts)
+            for parts in zip(*spreads, strict=True)
+        ]
+        if isinstance(self.target, ClassTarget):
+            chosen = torch.from_numpy(self.chosen(values.numpy(), threshold).astype(np.int64))
+
+        return values, chosen, *spread, self._gradients(batch, chosen) if gradients else None
+
+    def _gradients(self, batch: Batch, chosen: Tensor | None) -> Tensor:
+        def explained(given: Batch) -> Tensor:
+            values = self._joined([head.values(given) for head in self.heads])
+            return values if chosen is None else values.gather(1, chosen[:, None])
+
+        by_column = gradients_by_column(
+            self.encoder, batch.rows, lambda rows: explained(replace(batch, rows=rows))
         )
+        for name, times in batch.times.items():  # A forecast reads these past the encoder.
+            earlier = replace(batch, times={**batch.times, name: times - TIME_STEP})
+            slopes = (explained(batch) - explained(earlier)) / TIME_STEP
+            by_column[..., self.encoder.numbers.index(name)] += slopes
+        return by_column
 
-    def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation:
-        labelled = labelled_rows(frame, self.encoder, self.target.names)
-        predicted, truth = self.predict(labelled), self.target.read(labelled)
-        fresh = find_fresh_rows(len(frame), predicted, truth, self.seen, self.repeats_by_chance)
-        warnings = [*fresh.warnings]
-        if isinstance(self.target, ClassTarget) and (truth < 0).any():
-            unknown = listed(labelled[self.target.names[0]][truth[:, 0] < 0].unique())
-            message = f"The model has no class {unknown}. Such rows count as wrong."
-            warnings.append(Notice("unseen_label", message))
-        n_rows = len(fresh.groups)
-        rows, coverage = Averager(np.ones(n_rows), fresh.groups, self.confidence), None
-        if predicted.lower is not None and predicted.upper is not None:
-            inside = (predicted.lower <= truth) & (truth <= predicted.upper)
-            coverage = rows.proportion(inside[fresh.marks].mean(1))
-        metrics = measure(self.target, truth[fresh.marks], predicted.values[fresh.marks], rows)
-        return SupervisedEvaluation(metrics, coverage, n_rows, fresh.n_seen_in_training, warnings)
-
-    def _batch(self, rows: Tensor, gradients: bool) -> tuple[Tensor | None, ...]:
-        means = self.loss.inverse_link(self.blend(rows))
-        lower = upper = None
-        if self.bands is not None:
-            half = self.bands.half_widths(rows, means)
-            middle = self.target.clipped(means)
-            lower, upper = self.target.decode(middle - half), self.target.decode(middle + half)
-        by_column = gradients_by_column(self.encoder, rows, self._explained) if gradients else None
-        return self.target.decode(means), lower, upper, by_column
-
-    def _explained(self, rows: Tensor) -> Tensor:
-        """Return what gradients are taken of: each value, or the likeliest class's probability."""
-        values = self.target.decode(self.loss.inverse_link(self.blend(rows)))
-        return values.amax(1, keepdim=True) if isinstance(self.target, ClassTarget) else values
+    def _joined(self, by_head: Sequence[Tensor]) -> Tensor:
+        if not self.other_heads:
+            return by_head[0]
+        return torch.cat(list(by_head), dim=1)[:, list(self.target_order)]
 
 
 def no_intervals(confidence: float) -> Notice:

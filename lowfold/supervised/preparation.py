@@ -3,16 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from lowfold.arrays import Flags, Floats, Integers
+from lowfold.arrays import Integers
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.losses.protocol import Loss
+from lowfold.preprocessing.cells import number_cells
+from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.encoder import fit_encoder, hash_rows
 from lowfold.preprocessing.targets import (
     ClassTarget,
-    labelled,
 )
 from lowfold.selection import splits
 from lowfold.supervised.dataset import EncodedTable, Roles
+from lowfold.supervised.target_cells import Codes, labelled_rows
 
 FEWEST_ROWS = 10
 RARE_CLASS = 5
@@ -22,9 +24,17 @@ With fewer, the table is a design whose points fresh rows will repeat."""
 
 
 def prepare(
-    frame: pd.DataFrame, roles: Roles, loss: Loss, fewest_distinct: int = FEWEST_ROWS
+    frame: pd.DataFrame,
+    roles: Roles,
+    loss: Loss,
+    fewest_distinct: int = FEWEST_ROWS,
+    conventions: Conventions | None = None,
+    target_codes: Codes | None = None,
+    group_copies: bool = True,
 ) -> EncodedTable:
-    usable, warnings = _usable_rows(frame, roles)
+    """Of several targets a row may lack some, which are NaN in the truth."""
+    conventions = conventions or find_conventions(frame, roles.features)
+    frame, usable, warnings = labelled_rows(frame, roles, target_codes or {})
     if usable.sum() < FEWEST_ROWS:
         if usable.any() and not usable.all():
             loss.fit_target(frame[usable], roles.targets)  # More rows of one class would not help.
@@ -39,8 +49,9 @@ def prepare(
     target = loss.fit_target(frame, roles.targets)
     if isinstance(target, ClassTarget):
         warnings += _rare_classes(frame[roles.targets[0]])
-    encoder, notices = fit_encoder(frame[list(roles.features)], roles.named)
+    encoder, notices = fit_encoder(frame[list(roles.features)], roles.named, conventions)
     encoded, truth = encoder.encode(frame), target.read(frame)
+    truth[np.isinf(truth)] = np.nan
     hashes = hash_rows(truth, encoded.hashes)
     by_chance = repeats_by_chance(frame[[*encoder.columns, *roles.targets]], hashes)
     if not by_chance and (n_distinct := len(np.unique(hashes))) < FEWEST_ROWS:
@@ -54,7 +65,8 @@ def prepare(
     few_points = n_points < min(ENOUGH_POINTS, len(frame))
     features_repeat = few_points or repeats_by_chance(frame[encoder.columns], encoded.hashes)
     copies = encoded.hashes if not features_repeat else None if by_chance else hashes
-    groups = splits.find_groups(copies, frame[roles.group] if roles.group else None, len(frame))
+    declared = frame[roles.group] if roles.group else None
+    groups = splits.find_groups(copies if group_copies else None, declared, len(frame))
     if groups.max() + 1 < splits.FEWEST_GROUPS:
         raise InvalidInput(
             "too_few_groups",
@@ -75,7 +87,12 @@ def prepare(
         feature_hashes=encoded.hashes,
         features_repeat=features_repeat,
         groups=groups,
-        times=np.asarray(frame[roles.time].rank(), np.float64) if roles.time else None,
+        time=roles.time,
+        timelines={
+            name: number_cells(frame, [name], [name] * (frame[name].dtype.kind == "M"))[:, 0]
+            for name in filter(None, [roles.time, *encoder.dates])
+        },
+        exposure=frame[roles.exposure].to_numpy(np.float64) if roles.exposure else None,
         warnings=warnings + notices,
     )
 
@@ -84,16 +101,6 @@ def require_rows(count: int, what: str, fewest: int = FEWEST_ROWS) -> None:
     if count < fewest:
         raise InvalidInput(
             "too_few_rows", f"The table has {count} {what}. A fit needs at least {fewest}."
-        )
-
-
-def require_weights(name: str, weights: Floats, usable: Flags) -> None:
-    if len(bad := np.flatnonzero(usable & ~(np.isfinite(weights) & (weights >= 0)))):
-        cell = "is empty" if np.isnan(weights[bad[0]]) else f"has {weights[bad[0]]:g}"
-        raise InvalidInput(
-            "bad_weight",
-            f'Weight column "{name}" {cell} in row {bad[0] + 1}. '
-            "Every weight must be a number that is zero or more.",
         )
 
 
@@ -113,25 +120,6 @@ def repeats_by_chance(frame: pd.DataFrame, hashes: Integers, most_distinct: floa
         if cells.nunique() > most_distinct * len(frame):
             return False
     return bool(expected >= max(twins / 50, 0.05))
-
-
-def _usable_rows(frame: pd.DataFrame, roles: Roles) -> tuple[Flags, list[Notice]]:
-    usable, warnings = np.ones(len(frame), dtype=np.bool_), []
-
-    def keep(marks: Flags, code: str, reason: str) -> None:
-        if lost := int((usable & ~marks).sum()):
-            warnings.append(Notice(code, f"Left out {lost} of {len(frame)} rows: {reason}."))
-        usable[~marks] = False
-
-    reason = f"{listed(roles.targets)} is empty or infinite"
-    keep(labelled(frame, roles.targets), "missing_targets", reason)
-    if roles.time:
-        keep(labelled(frame, [roles.time]), "missing_times", f'"{roles.time}" is empty')
-    if roles.weight:
-        weights = frame[roles.weight].to_numpy(np.float64, na_value=np.nan)
-        require_weights(roles.weight, weights, usable)
-        keep(weights > 0, "zero_weights", f'"{roles.weight}" is zero')
-    return usable, warnings
 
 
 def _rare_classes(labels: pd.Series) -> list[Notice]:

@@ -6,21 +6,25 @@ from app.tasks.registry import TASKS
 from lowfold.serving.served import serve
 
 
-def check(frame, model=None, **fields):
-    table, task = table_of(frame), TASKS[fields["task"]]
-    source = Source(table.n_rows, table.columns, model and model.card)
-    return task.check(task.spec(dataset_id="any", **fields), source)
-
-
-def run(frame, model=None, **fields):
-    table = table_of(frame)
+def reader(table):
     stored = frame_of(table)
 
     def read(types):
         as_text = {name: "string" for name, kind in types.items() if kind == "category"}
         return stored[list(types)].astype(as_text)
 
-    work = Work(table.columns, read, "cpu", lambda progress: None, model)
+    return read
+
+
+def check(frame, model=None, **fields):
+    table, task = table_of(frame), TASKS[fields["task"]]
+    source = Source(table.n_rows, table.columns, reader(table), model and model.card)
+    return task.check(task.spec(dataset_id="any", **fields), source)
+
+
+def run(frame, model=None, **fields):
+    table = table_of(frame)
+    work = Work(table.columns, reader(table), "cpu", lambda progress: None, model)
     return TASKS[fields["task"]].run(check(frame, model, **fields), work)
 
 

@@ -9,15 +9,21 @@ from app.tasks.contract import PlacedPrediction, Schema
 from app.tasks.fitting import SizedSpec
 from lowfold.control import CurvePoint
 from lowfold.errors import Notice
-from lowfold.fitting.bounds import BOUNDS, require_untrained_atlas
+from lowfold.fitting.bounds import BOUNDS, require_suitable_loss, require_untrained_atlas
 from lowfold.geometry.summary import GeometrySummary
 from lowfold.intervals import Interval
 from lowfold.learners.options import Network, Options
+from lowfold.losses.choice import LossName
 from lowfold.risk_curve import RiskCurve
 from lowfold.spelling import Label
 from lowfold.supervised.architecture import Architecture
+from lowfold.supervised.decisions import ErrorCosts, ThresholdRow
+from lowfold.supervised.goal import MOST_QUANTILES, QUANTILE_LEVELS, Goal, SplitName
 from lowfold.supervised.importance import Importance
+from lowfold.supervised.later_rows import LaterRows
+from lowfold.supervised.leak_figures import WithoutLeaks
 from lowfold.supervised.metrics import ClassificationMetrics, RegressionMetrics
+from lowfold.supervised.quantiles import QuantileMetrics
 from lowfold.training.constraints import Constraints
 
 ByTarget = float | dict[str, float]
@@ -49,7 +55,10 @@ class SupervisedSpec(SizedSpec):
     """A column of row weights, zero or more, for both the fit and the metrics."""
     time: str | None = None
     """A date or number column. The model is judged on the latest rows after learning from
-    earlier ones. It is a feature only if `features` names it."""
+    earlier ones. It is a feature too, unless `exclude` names it or `features` does not."""
+    split: SplitName = "auto"
+    """`auto` finds rows that belong together, such as replicates, repeated visits and copies, and
+    keeps them on one side of every split. `random` does not. Both keep to a `group`."""
 
     @model_validator(mode="after")
     def _atlas_is_not_trained(self) -> Self:
@@ -69,7 +78,34 @@ class RegressionSpec(SupervisedSpec):
     task: Literal["regression"]
     """What to do."""
     target: str | Annotated[list[str], Field(min_length=1)]
-    """The column to predict, or a list of columns."""
+    """The column to predict, or a list of columns. Each learns from all the rows that have it."""
+    loss: LossName = "auto"
+    """What to minimise. `poisson` suits counts and `tweedie` amounts, and neither predicts below
+    zero. `absolute` predicts the median, and the others the mean. `auto` chooses by the target."""
+    exposure: str | None = None
+    """A column above zero that a count or an amount is proportional to, such as the years
+    insured. Rows to predict need it too."""
+    quantiles: list[Annotated[float, Field(ge=QUANTILE_LEVELS[0], le=QUANTILE_LEVELS[1])]] = Field(
+        [], max_length=MOST_QUANTILES
+    )
+    """Levels, such as 0.9. Each prediction gets the target's quantile at each."""
+
+    @model_validator(mode="after")
+    def _loss_suits_the_limits(self) -> Self:
+        require_suitable_loss(self.loss, self.exposure, self.options())
+        return self
+
+    def goal(self) -> Goal:
+        return Goal(self.split, tuple(self.quantiles))
+
+
+class MistakeCosts(Schema):
+    """What each mistake costs, in any one unit."""
+
+    false_positive: float = Field(**BOUNDS["error_cost"])
+    """The cost of giving the `positive` label to a row that has the other."""
+    false_negative: float = Field(**BOUNDS["error_cost"])
+    """The cost of missing a row that has the `positive` label."""
 
 
 class ClassificationSpec(SupervisedSpec):
@@ -79,6 +115,14 @@ class ClassificationSpec(SupervisedSpec):
     """What to do."""
     target: str
     """The column to predict."""
+    positive: Label | None = None
+    """Of two classes, the label of interest. By default, the rarer."""
+    error_costs: MistakeCosts | None = None
+    """With these, a prediction's `label` is the cheaper decision, and not the likelier label."""
+
+    def goal(self) -> Goal:
+        costs = ErrorCosts(**self.error_costs.model_dump()) if self.error_costs else None
+        return Goal(self.split, positive=self.positive, error_costs=costs)
 
 
 class SupervisedResult(Schema):
@@ -108,6 +152,8 @@ class RegressionBaseline(Schema):
     """Ridge regression, with its penalty chosen by validation."""
     metrics: RegressionMetrics
     """Its errors."""
+    difference: RegressionMetrics | None = None
+    """The model's metrics less these, with intervals that pair the two on each row."""
 
 
 class RegressionResult(SupervisedResult):
@@ -119,6 +165,14 @@ class RegressionResult(SupervisedResult):
     """The same for each target, when `target` is a list."""
     baseline: RegressionBaseline
     """What a linear model achieves."""
+    loss: str | dict[str, str] = "squared"
+    """What was minimised, keyed by target when `target` is a list."""
+    quantiles: list[QuantileMetrics] = Field([])
+    """How each of the spec's `quantiles` held on held-out rows."""
+    later_rows: LaterRows[RegressionMetrics] | None = None
+    """With `time`, or where the target moves with a date: the errors to expect on later rows."""
+    without_leaks: WithoutLeaks[RegressionMetrics] | None = None
+    """Where a column seems to give the target away: which, and the errors without it."""
 
 
 class ClassificationBaseline(Schema):
@@ -128,6 +182,8 @@ class ClassificationBaseline(Schema):
     """Logistic regression, with its penalty chosen by validation."""
     metrics: ClassificationMetrics
     """Its scores."""
+    difference: ClassificationMetrics | None = None
+    """The model's metrics less these, with intervals that pair the two on each row."""
 
 
 class Confusion(Schema):
@@ -148,17 +204,31 @@ class ClassificationResult(SupervisedResult):
     """Which labels are mistaken for which."""
     baseline: ClassificationBaseline
     """What a linear model achieves."""
+    positive: Label | None = None
+    """Of two classes, the label of interest."""
+    positive_share: float | None = None
+    """Its share of the held-out rows, which is the precision of flagging at random."""
+    threshold: float | None = None
+    """With `error_costs`, the probability of `positive` from which it is the `label`."""
+    thresholds: list[ThresholdRow] = Field([])
+    """For two classes: what flagging held-out rows from each threshold up catches."""
+    later_rows: LaterRows[ClassificationMetrics] | None = None
+    """With `time`, or where the target moves with a date: the scores to expect on later rows."""
+    without_leaks: WithoutLeaks[ClassificationMetrics] | None = None
+    """Where a column seems to give the target away: which, and the scores without it."""
 
 
 class RegressionPrediction(PlacedPrediction):
     """One row's prediction. When `target` is a list, each field is keyed by the target's name."""
 
     value: ByTarget
-    """The predicted value."""
+    """The predicted mean, or the median under the `loss` `absolute`."""
     lower: ByTarget | None
     """The prediction interval's lower end, or null if there were too few rows for one."""
     upper: ByTarget | None
     """Its upper end."""
+    quantiles: dict[str, float] | dict[str, dict[str, float]] | None = None
+    """With `quantiles` in the spec: the target's quantile at each level. They never cross."""
     gradients: dict[str, float] | dict[str, dict[str, float]] | None = None
     """With `?gradients=true`: the change in `value` for one unit of each number column, or one
     day of a date."""
@@ -168,7 +238,7 @@ class ClassificationPrediction(PlacedPrediction):
     """One row's prediction."""
 
     label: Label
-    """The most probable label."""
+    """The most probable label, unless `error_costs` or `?threshold=` decide."""
     probabilities: dict[str, float]
     """Each label's probability."""
     gradients: dict[str, float] | None = None

@@ -67,7 +67,9 @@ def run_job(frame, folder, **fields):
         return frame_of(read_stored(io.BytesIO(stored.getvalue()), table.columns, expect=types))
 
     task = TASKS[fields["task"]]
-    spec = task.check(task.spec(dataset_id="any", **fields), Source(table.n_rows, table.columns))
+    spec = task.check(
+        task.spec(dataset_id="any", **fields), Source(table.n_rows, table.columns, read)
+    )
     return task.run(spec, Work(table.columns, read, "cpu", lambda progress: None))
 
 

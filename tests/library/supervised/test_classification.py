@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 
 from lowfold.learners.options import Options
 from lowfold.storage import for_serving
+from lowfold.supervised.evaluation import evaluate
 from lowfold.synthetic.generator import Generator
 from tests.library.tables import LOG_LOSS, codes, fit, predict, wavy
 
@@ -70,7 +71,7 @@ def test_random_labels_on_a_wide_table_show_no_skill():
 
 def test_a_label_that_the_model_lacks_counts_as_wrong():
     frame = wavy(400).assign(y=lambda rows: np.where(rows.a > 0, "up", "down"))
-    evaluation = for_serving(fit(frame, loss=LOG_LOSS).model).evaluate(wavy(50, 1).assign(y="new"))
+    evaluation = evaluate(for_serving(fit(frame, loss=LOG_LOSS).model), wavy(50, 1).assign(y="new"))
     assert evaluation.metrics.accuracy.estimate == 0
     assert codes(evaluation.warnings) == {"unseen_label"}
 

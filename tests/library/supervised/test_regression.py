@@ -10,6 +10,7 @@ from lowfold.errors import InvalidInput
 from lowfold.learners.options import Options
 from lowfold.storage import for_serving, pack, with_tensors
 from lowfold.supervised.architecture import describe
+from lowfold.supervised.evaluation import evaluate
 from tests.library.tables import DEVICE, codes, fit, predict, rmse, spectra, wavy
 
 FRESH = wavy(2000, seed=1)
@@ -67,11 +68,11 @@ def test_gradients_are_the_slopes_of_the_predictions(fitted):
 
 
 def test_evaluation_leaves_out_training_rows(fitted):
-    evaluation = for_serving(fitted.model).evaluate(pd.concat([wavy(1000)[:300], FRESH]))
+    evaluation = evaluate(for_serving(fitted.model), pd.concat([wavy(1000)[:300], FRESH]))
     assert (evaluation.n_seen_in_training, evaluation.n_rows) == (300, 2000)
     assert evaluation.metrics.rmse.estimate == pytest.approx(rmse(fitted, FRESH))
     with pytest.raises(InvalidInput, match="trained on"):
-        for_serving(fitted.model).evaluate(wavy(1000))
+        evaluate(for_serving(fitted.model), wavy(1000))
 
 
 @pytest.mark.parametrize(("slope", "offset"), [(1, 1e9), (1e-9, 0)])

@@ -1,0 +1,132 @@
+"""Looks over a table for what would mislead a fit or flatter its figures, and takes that out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from lowfold.errors import InvalidInput
+from lowfold.losses.choice import LossName
+from lowfold.losses.log_loss import LogLoss
+from lowfold.losses.protocol import Loss
+from lowfold.losses.squared import SquaredError
+from lowfold.preprocessing.code_columns import read_code_columns
+from lowfold.preprocessing.conventions import find_conventions
+from lowfold.preprocessing.targets import ClassTarget
+from lowfold.selection.replicates import find_replicates
+from lowfold.selection.splits import FEWEST_GROUPS, find_groups
+from lowfold.supervised.blocks import target_blocks
+from lowfold.supervised.dataset import EncodedTable, Roles
+from lowfold.supervised.decisions import decide
+from lowfold.supervised.goal import Goal
+from lowfold.supervised.leaks import Leak, find_leaks
+from lowfold.supervised.preparation import prepare
+from lowfold.supervised.target_cells import Codes, find_target_codes, require_in_range
+from lowfold.supervised.wild_targets import find_wild_targets, wild_target_notices
+
+LEAK_ROUNDS = 3
+"""One leak can hide another, which shows once the first is gone."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    data: EncodedTable
+    """Every row that has a target. A cell of the truth is NaN where it lacks one of several."""
+    blocks: list[EncodedTable]
+    seen: Tensor
+    """Hashes of the rows with their targets, those with a wild one too."""
+    target_codes: Codes
+    group: str | None
+    """The column that says which rows belong together, named or found."""
+    leaks: list[Leak]
+
+
+def inspect(frame: pd.DataFrame, roles: Roles, loss: Loss | LossName, goal: Goal) -> Inspection:
+    """`frame` is indexed by its rows' positions."""
+    reading = SquaredError() if isinstance(loss, str) else loss
+    classifies = isinstance(reading, LogLoss)
+    conventions = find_conventions(frame, roles.features)
+    codes = {} if classifies else find_target_codes(frame, roles, conventions.missing_codes)
+    require_in_range(frame, roles, codes, loss)
+
+    def prepared(features: tuple[str, ...]) -> EncodedTable:
+        chosen, copies = replace(roles, features=features), goal.split == "auto"
+        return prepare(frame, chosen, reading, FEWEST_GROUPS, conventions, codes, copies)
+
+    data, group = prepared(roles.features), roles.group
+    usable = frame if len(data.rows) == len(frame) else frame.iloc[data.positions]
+    if goal.split == "auto" and (
+        found := find_replicates(
+            usable[list(roles.features)],
+            data.encoder,
+            data.rows,
+            data.truth,
+            classifies,
+            roles.named,
+            data.groups,
+            positions=data.positions,
+        )
+    ):
+        if found.columns:
+            data = prepared(tuple(name for name in roles.features if name not in found.columns))
+        groups = find_groups(data.groups, pd.Series(found.groups), len(data.rows))
+        if groups.max() + 1 < FEWEST_GROUPS:
+            groups = found.groups
+        data = replace(data, groups=groups, warnings=[found.notice, *data.warnings])
+        group = group or next(iter(found.columns), None)
+
+    seen = torch.from_numpy(np.unique(data.hashes))
+    if isinstance(data.target, ClassTarget):
+        truth = data.truth[:, 0].astype(np.int64)
+        data = replace(data, decision=decide(data.target, truth, goal.positive, goal.error_costs))
+    else:
+        data = _without_wild_targets(data)
+    data = _with_code_columns(data, usable, roles)
+    data = data.take(np.flatnonzero(~np.isnan(data.truth).all(1)))
+    blocks = target_blocks(data, loss)
+    leaks = {leak.column: leak for block in blocks for leak in find_leaks(frame, block)}
+    return Inspection(data, blocks, seen, codes, group, list(leaks.values()))
+
+
+def without_leaks(
+    frame: pd.DataFrame, roles: Roles, loss: Loss | LossName, goal: Goal, leaks: list[Leak]
+) -> tuple[list[Leak], Inspection | None]:
+    """Return every leak, and the table as it is without them, if that leaves any column."""
+    for rounds_left in reversed(range(LEAK_ROUNDS)):
+        leaked = {leak.column for leak in leaks}
+        features = tuple(name for name in roles.features if name not in leaked)
+        try:
+            rest = inspect(frame, replace(roles, features=features), loss, goal)
+        except InvalidInput:
+            return leaks, None
+        if not (rest.leaks and rounds_left):
+            break
+        leaks = [*leaks, *rest.leaks]
+    return leaks, rest
+
+
+def _without_wild_targets(data: EncodedTable) -> EncodedTable:
+    rows = data.rows
+    if data.exposure is not None:  # A high rate over a short exposure is no slip.
+        rows = torch.column_stack([rows, torch.from_numpy(np.log(data.exposure)).float()])
+    wild = find_wild_targets(rows, data.truth, data.groups)
+    notices = wild_target_notices(data.target.names, data.truth, wild, data.positions)
+    truth = np.where(wild, np.nan, data.truth)
+    return replace(data, truth=truth, warnings=[*notices, *data.warnings])
+
+
+def _with_code_columns(data: EncodedTable, frame: pd.DataFrame, roles: Roles) -> EncodedTable:
+    if isinstance(data.target, ClassTarget):
+        responses = data.target.outputs(data.truth)
+    else:  # Ranks, so that a heavy tail does not hide the codes' effects.
+        responses = torch.tensor(pd.DataFrame(data.rates).rank(pct=True).to_numpy(np.float32))
+    amounts = [name for name in (roles.time, roles.weight, roles.exposure) if name]
+    encoder, notices = read_code_columns(
+        data.encoder, frame, data.rows, responses, data.groups, amounts
+    )
+    if not notices:
+        return data
+    rows = encoder.encode(frame).matrix
+    return replace(data, encoder=encoder, rows=rows, warnings=[*data.warnings, *notices])

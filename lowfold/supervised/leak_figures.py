@@ -1,0 +1,33 @@
+"""What a model achieves without the columns that seem to give its target away."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from lowfold.errors import Notice
+from lowfold.supervised.leaks import Leak, leak_notice
+from lowfold.supervised.metrics import Metrics, RegressionMetrics
+
+M = TypeVar("M", bound=Metrics)
+
+
+@dataclass(frozen=True)
+class WithoutLeaks(Generic[M]):
+    """The columns that seem to give the target away, and the figures without them."""
+
+    leaks: list[Leak]
+    """Each column, and why it is suspected. The model still uses them."""
+    metrics: M | None
+    """Those of a second fit, which left them out. Null if that leaves nothing to learn from."""
+
+
+def leak_warning(found: WithoutLeaks[Metrics]) -> Notice:
+    metrics, them = found.metrics, "it" if len(found.leaks) == 1 else "them"
+    if metrics is None:
+        figure = "nothing is left to learn from"
+    elif isinstance(metrics, RegressionMetrics):
+        figure = f"the RMSE is {metrics.rmse.estimate:.4g}"
+        figure += f" and R² is {metrics.r2.estimate:.2f}" if metrics.r2 else ""
+    else:
+        figure = f"the accuracy is {metrics.accuracy.estimate:.1%}"
+        figure += f" and the AUC is {metrics.auc.estimate:.2f}" if metrics.auc else ""
+    return leak_notice(found.leaks, f"Without {them}, {figure}.")
