@@ -1,7 +1,9 @@
 """How names and cells are spelt. The service's reader and the library's both go by it."""
 
+import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 
 Label = bool | int | float | str
 """A class or an action, as JSON can write it."""
@@ -15,6 +17,66 @@ MISSING_WORDS = frozenset(
 STRICT_BOOLEANS = ("false", "true")
 BOOLEANS = (*STRICT_BOOLEANS, "no", "yes", "0", "1", "0.0", "1.0", "f", "t", "n", "y")
 """False and true by turns."""
+
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+MONTHS = {
+    name[:length]: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for length in (3, 4, 9)
+}
+_YEAR = r"(?P<year>(?:1[7-9]|2[01])[0-9]{2})"
+_NAMED_MONTH = rf"(?:(?P<name>{'|'.join(MONTHS)})\.?|q(?P<quarter>[1-4]))"
+_MONTH_SPELLINGS = [
+    re.compile(spelling, re.IGNORECASE | re.ASCII)
+    for spelling in (
+        rf"{_YEAR}(?:[-/m]|-m)(?P<month>0[1-9]|1[0-2])",
+        rf"(?P<month>0?[1-9]|1[0-2])[-/]{_YEAR}",
+        rf"{_YEAR}[-/ ]?{_NAMED_MONTH}",
+        rf"{_NAMED_MONTH},?[-/ ]?{_YEAR}",
+    )
+]
+
+UTC_OFFSET = (
+    r":[0-9]{2}(?:[.,][0-9]+)?\s?(?i:[ap]m)? ?"
+    r"(?P<hours>[+-][0-9]{2}):?(?P<minutes>[0-9]{2})?\s*$"
+)
+"""Finds the offset at the end of a date and time."""
+_OFFSETS_MARK = "\x1futc_offset"
+
+
+def offsets_name(name: str) -> str:
+    """Name the hidden column that holds a date column's offsets, in hours ahead of UTC.
+
+    Dates are held in UTC, which keeps their order and loses the local hour. No user's column can
+    have this name, since it has a control character.
+    """
+    return name + _OFFSETS_MARK
+
+
+def is_offsets_name(name: str) -> bool:
+    return name.endswith(_OFFSETS_MARK)
+
+
+def month_start(text: str) -> datetime | None:
+    """Return the first day of a month or a quarter such as 2020-01, Jan 2020 or 2020-Q1."""
+    for spelling in _MONTH_SPELLINGS:
+        if match := spelling.fullmatch(text):
+            part = match.groupdict()
+            month = part.get("month") or MONTHS.get((part["name"] or "").lower())
+            return datetime(int(part["year"]), int(month or 3 * int(part["quarter"]) - 2), 1)
+    return None
+
+
+def are_months(texts: Iterable[str]) -> bool:
+    """Whether there are texts and each is a month. 2010-11 and 2011-12 alone may be seasons."""
+    has_plain_month = False
+    for text in texts:
+        if (start := month_start(text)) is None:
+            return False
+        has_plain_month |= text[5:] != f"{(start.year + 1) % 100:02}"
+    return has_plain_month
 
 
 def number_text(value: float) -> str:

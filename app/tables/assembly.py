@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 from app.tables.cells import Reading, blank_out, matches, n_present
 from app.tables.columns import ColumnType
 from app.tables.conversion import as_text, comparable, convert
+from app.tables.dates import TIMESTAMP, utc_offsets
 from app.tables.inference import infer, narrow
 from app.tables.limits import Limits
 from app.tables.native import is_list, normalise, spread_lists
 from app.tables.numbers import plain_numbers
 from app.tables.table import Table
 from lowfold.errors import InvalidInput, listed, quoted
-from lowfold.spelling import distinct_names, tidy_name
+from lowfold.spelling import distinct_names, offsets_name, tidy_name
 
 LONGEST_NAME = 1000
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")
@@ -114,17 +115,17 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
     require(names, columns, parsed.names)
     order = columns if wanted.expect is None else [*names, *(n for n in columns if n in kept)]
 
-    arrays = {}
+    arrays, offsets = {}, {}
     for name in dict.fromkeys(order):
-        declared_category = pa.types.is_dictionary(columns[name].type)
-        cells = normalise(name, columns.pop(name), reading)
+        given = columns.pop(name)
+        cells = normalise(name, given, reading)
         if wanted.expect and name in wanted.expect:
             cells = as_expected(name, cells, wanted.expect[name], reading)
         elif name in types:
             cells = _as_told(name, cells, types[name], reading)
         elif name in kept:
             cells = _unchanged(cells) if parsed.typed == "nothing" else cells
-        elif declared_category:
+        elif pa.types.is_dictionary(given.type):
             cells = convert(name, cells, "category", reading)
         elif pa.types.is_string(cells.type):
             cells = _without_sentinels(infer(name, cells, reading), reading)
@@ -134,9 +135,18 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
                 cells = narrow(cells)
         if cells.type == pa.float64() and pc.is_inf(cells).true_count:
             reading.remark("infinite_values", "some numbers are infinite.", name)
+        if cells.type == TIMESTAMP and (ahead := utc_offsets(given)) is not None:
+            offsets[offsets_name(name)] = ahead
         arrays[name] = cells
     row_numbers = {name for name in parsed.unnamed if name in arrays and _counts_rows(arrays[name])}
-    return Table(arrays, parsed.n_rows, reading.warnings(), blocks=blocks, row_numbers=row_numbers)
+    return Table(
+        arrays,
+        parsed.n_rows,
+        reading.warnings(),
+        blocks=blocks,
+        row_numbers=row_numbers,
+        offsets=offsets,
+    )
 
 
 def _spread(

@@ -7,19 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.tables.cells import Reading, n_present
+from lowfold.spelling import MONTHS, UTC_OFFSET, are_months, month_start
 
 TIMESTAMP = pa.timestamp("us")
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    name[:length]: str(number)
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for length in (3, 4, 9)
-}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_MONTH = rf"(?P<m>{'|'.join(_MONTHS)})\.?"
+_MONTH = rf"(?P<m>{'|'.join(MONTHS)})\.?"
 _DAY = r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?P<y>[0-9]{4}|[0-9]{2})"
 _TIME = (
@@ -37,6 +30,7 @@ _DATES = (
     rf"{_WEEKDAY}{_MONTH} {_DAY},? {_YEAR}",
 )
 _SPELLINGS = [re.compile(date + _TIME, re.IGNORECASE | re.ASCII) for date in _DATES]
+_DAY_ZERO = "1899-12-31 "
 _COMPACT = re.compile(r"(?P<y>[0-9]{4})(?P<m>[0-9]{2})(?P<d>[0-9]{2})")
 _ANY_SPELLING = "(?i)^(?:" + re.sub(r"\?P<\w+>", "?:", "|".join(_DATES)) + ")"
 
@@ -48,6 +42,46 @@ def looks_like_date(text: str) -> bool:
 def mostly_dates(cells: pa.Array) -> bool:
     """Whether more than half of the cells start like a date."""
     return bool(2 * pc.match_substring_regex(cells, _ANY_SPELLING).true_count > n_present(cells))
+
+
+def all_months(cells: pa.Array) -> bool:
+    """Whether each cell that holds something is a month or a quarter."""
+    present = cells.drop_null()
+    return bool(month_start(present[0].as_py())) and are_months(present.unique().to_pylist())
+
+
+def without_day_zero(text: pa.Array) -> pa.Array:
+    """Return a spreadsheet's times of day, which it dates before its first day, as bare times."""
+    if pc.starts_with(text, _DAY_ZERO).false_count:
+        return text
+    return pc.utf8_slice_codeunits(text, len(_DAY_ZERO))
+
+
+def utc_offsets(cells: pa.Array | pa.ChunkedArray) -> pa.Array | None:
+    """Return the hours by which each date, as it was given, is ahead of UTC. None if none is."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if getattr(cells.type, "tz", None):
+        try:
+            ahead = pc.subtract(
+                pc.local_timestamp(cells), cells.cast(pa.timestamp(cells.type.unit))
+            )
+        except pa.ArrowInvalid:  # A zone that this host does not know.
+            return None
+        hours = pc.divide(ahead.cast(pa.duration("s")).cast(pa.int64()), 3600.0)
+    elif cells.type in (pa.string(), pa.large_string(), pa.string_view()):
+        if not pc.any(
+            pc.match_substring_regex(text := cells.cast(pa.string()), UTC_OFFSET)
+        ).as_py():
+            return None
+        parts = pc.extract_regex(text, UTC_OFFSET)
+        whole, minutes = (pc.struct_field(parts, part) for part in ("hours", "minutes"))
+        fraction = pc.divide(pc.utf8_lpad(minutes, 2, "0").cast(pa.float64()), 60)
+        signed = pc.if_else(pc.starts_with(whole, "-"), pc.negate(fraction), fraction)
+        hours = pc.add(whole.cast(pa.float64()), signed)
+    else:
+        return None
+    return hours if pc.any(pc.not_equal(hours, 0)).as_py() else None
 
 
 def parse_dates(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
@@ -106,6 +140,8 @@ def _split(text: str) -> dict[str, str]:
     for spelling in (*_SPELLINGS, _COMPACT):
         if match := spelling.fullmatch(text):
             return {key: part.lower() for key, part in match.groupdict().items() if part}
+    if start := month_start(text):
+        return {"y": str(start.year), "m": str(start.month), "d": "1"}
     return {}
 
 
@@ -113,7 +149,7 @@ def _moment(part: dict[str, str], dayfirst: bool) -> datetime | None:
     if "a" in part:
         day, month = (part["a"], part["b"]) if dayfirst else (part["b"], part["a"])
     else:
-        day, month = part["d"], _MONTHS.get(part["m"], part["m"])
+        day, month = part["d"], str(MONTHS.get(part["m"], part["m"]))
     year = part["y"]
     if len(year) == 2:
         year = ("19" if year >= "69" else "20") + year  # As POSIX has it.

@@ -11,6 +11,7 @@ from app.tables.cells import Reading
 from app.tables.native import normalise
 from app.tables.records import array_of
 from app.tables.table import Table
+from lowfold.spelling import is_offsets_name
 
 MOST_INSERTS = 12
 """Past this many columns of other types, building the frame by column beats inserting them."""
@@ -26,8 +27,15 @@ _DTYPES = {
 def frame_of(table: Table) -> pd.DataFrame:
     """Return a frame of float64, Int64, boolean, string and datetime64[us] columns.
 
-    The float64 ones lie side by side in one block of memory.
+    The float64 ones lie side by side in one block of memory. The dates' offsets come last.
     """
+    frame = _columns_of(table)
+    for name, hours in table.offsets.items():
+        frame[name] = np.array(hours, dtype=np.float64)
+    return frame
+
+
+def _columns_of(table: Table) -> pd.DataFrame:
     arrays, n_rows, block = table.arrays, table.n_rows, table.numbers
     numbers: dict[str, Any] = {}
     others: dict[str, Any] = {}
@@ -74,12 +82,13 @@ def _pandas_array(cells: pa.Array) -> Any:
 
 
 def table_of(frame: pd.DataFrame) -> Table:
-    """Return the frame's columns, typed by their dtypes. The index is left out."""
+    """Return the frame's columns, typed by their dtypes. The index and offsets are left out."""
     if frame.columns.has_duplicates:
         raise ValueError("A table's column names must differ.")
     arrays = {}
     for label, series in frame.items():
-        name = str(label)
+        if is_offsets_name(name := str(label)):
+            continue
         if series.dtype == object and pd.api.types.infer_dtype(series).startswith("mixed"):
             cells = array_of(name, series.where(series.notna(), None).tolist())
         else:

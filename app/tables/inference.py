@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from app.tables.cells import Reading, matches, n_present, tidy_text, unread, without_missing_words
 from app.tables.conversion import not_of_type, parse_booleans, unify_text
-from app.tables.dates import mostly_dates, parse_dates
+from app.tables.dates import all_months, mostly_dates, parse_dates, without_day_zero
 from app.tables.native import remark_on_long_digits
 from app.tables.numbers import (
     as_integers,
@@ -41,7 +41,9 @@ def infer(name: str, raw: pa.Array, reading: Reading) -> pa.Array:
     booleans = parse_booleans(cells, strict=True)
     if booleans.null_count == cells.null_count:
         return booleans
-    if mostly_dates(cells):
+    if (times := without_day_zero(cells)) is not cells:
+        return times
+    if mostly_dates(cells) or all_months(cells):
         moments = parse_dates(name, cells, reading)
         if moments.null_count == cells.null_count:
             return moments

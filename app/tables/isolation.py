@@ -18,6 +18,7 @@ from app.tables.messages import ReadReply, ReadRequest
 from app.tables.options import ReadOptions
 from app.tables.table import Summary, Table
 from lowfold.errors import InvalidInput, TooLarge
+from lowfold.spelling import is_offsets_name
 
 logger = logging.getLogger(__name__)
 
@@ -59,8 +60,14 @@ def read_file(
     )
     reply, arrow = _ask(request)
     arrays = dict(zip(arrow.column_names, arrow.columns, strict=True))
+    offsets = {name: arrays.pop(name) for name in arrow.column_names if is_offsets_name(name)}
     return Table(
-        arrays, reply.n_rows, reply.warnings, blocks=reply.blocks, row_numbers=reply.row_numbers
+        arrays,
+        reply.n_rows,
+        reply.warnings,
+        blocks=reply.blocks,
+        row_numbers=reply.row_numbers,
+        offsets=offsets,
     )
 
 

@@ -64,7 +64,7 @@ def read_records(
         return table
     arrays = {**ready, **table.arrays}
     ordered = {name: arrays[name] for name in order if name in arrays} | arrays
-    return Table(ordered, len(rows), table.warnings, blocks=table.blocks)
+    return Table(ordered, len(rows), table.warnings, blocks=table.blocks, offsets=table.offsets)
 
 
 def keys_of(rows: Sequence[Row], limits: Limits) -> dict[str, None]:

@@ -12,8 +12,10 @@ import pyarrow.parquet as pq
 from app.tables.assembly import as_expected, require
 from app.tables.cells import Reading
 from app.tables.columns import Column, ColumnType
+from app.tables.dates import utc_offsets
 from app.tables.native import in_one_piece
 from app.tables.table import ARROW_TYPES, Table
+from lowfold.spelling import offsets_name
 
 
 def read_stored(
@@ -48,10 +50,13 @@ def read_stored(
         if isinstance(source, Path | str):
             source = stack.enter_context(pa.OSFile(str(source)))
         file = pq.ParquetFile(source, pre_buffer=False)
+        dates = {offsets_name(name) for name in names if (expect or {}).get(name) == "datetime"}
+        hidden = sorted(dates.intersection(file.schema.names)) if dates else []
+        pieces |= {name: [] for name in hidden}
         n_rows = max(file.metadata.num_rows - offset, 0)
         n_rows = n_rows if limit is None else min(n_rows, limit)
         numbers, at = np.empty((len(floats), n_rows)), 0
-        for group in _groups(file, names, offset, offset + n_rows):
+        for group in _groups(file, [*names, *hidden], offset, offset + n_rows):
             for cells, name in zip(numbers, floats, strict=True):
                 cells[at : at + group.num_rows] = group[name]
             for name, parts in pieces.items():
@@ -60,10 +65,13 @@ def read_stored(
 
     reading = Reading(first_row=offset + 1)
     arrays: dict[str, Any] = dict.fromkeys(names) | dict(zip(floats, numbers, strict=True))
+    offsets = {name: pa.chunked_array(pieces.pop(name), pa.float64()) for name in hidden}
     for name in list(pieces):
         arrays[name] = pa.chunked_array(pieces.pop(name), ARROW_TYPES[by_name[name].type])
         kind = (expect or {}).get(name)
         if kind and (kind == "category" or kind != by_name[name].type):
+            if kind == "datetime" and (ahead := utc_offsets(arrays[name])) is not None:
+                offsets[offsets_name(name)] = ahead
             arrays[name] = as_expected(name, in_one_piece(arrays[name]), kind, reading)
     return Table(
         arrays,
@@ -72,6 +80,7 @@ def read_stored(
         blocks=blocks,
         row_numbers={column.name for column in columns if column.row_numbers},
         numbers=numbers,
+        offsets=offsets,
     )
 
 

@@ -37,6 +37,8 @@ class Table:
     A column may be handed over as a NumPy array of float64 (NaN for missing) or int64. The Arrow
     table and the summary are built on first use, so that a one-row prediction pays for neither.
     If the float64 arrays are the rows of one block, `numbers` is that block, and a frame shares it.
+    Dates are in UTC. `offsets` holds their offsets from it, each under its `offsets_name`: these
+    are stored and reach a frame, but are not among the table's columns.
     """
 
     def __init__(
@@ -48,7 +50,9 @@ class Table:
         blocks: Mapping[str, str] | None = None,
         row_numbers: Collection[str] = (),
         numbers: np.ndarray | None = None,
+        offsets: Mapping[str, Any] | None = None,
     ) -> None:
+        self.offsets = offsets or {}
         self.numbers = numbers
         self.arrays = arrays
         self.n_rows = n_rows
@@ -78,6 +82,10 @@ class Table:
             )
             for name, cells in zip(self.arrays, self.arrow.columns, strict=True)
         ]
+
+    def with_offsets_shown(self) -> "Table":
+        """Return a table to store or to send, in which the offsets are columns."""
+        return Table({**self.arrays, **self.offsets}, self.n_rows) if self.offsets else self
 
     def rows(self) -> list[dict[str, Any]]:
         """Return JSON objects. Times are ISO 8601 text, and an infinite number is null."""

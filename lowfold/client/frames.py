@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from datetime import date, time
+from datetime import date, datetime, time
 from numbers import Number
 from typing import IO, Any
 
@@ -128,15 +128,19 @@ def _convert(name: str, cells: "pd.Series[Any]") -> Any:
     if array.type in (pa.string(), pa.large_string(), pa.string_view()):
         text = array.cast(pa.string())
         return text if is_iso_dates(cells) else text.dictionary_encode()
-    if pa.types.is_timestamp(array.type):
-        return array.cast(pa.timestamp(array.type.unit))  # In UTC, as the service stores it.
     return array
 
 
 def _plain_text(name: str, cells: "pd.Series[Any]") -> pa.Array:
     """The service gives these a type as it would a column of a CSV file."""
     pairs = zip(cells, cells.isna(), strict=True)
-    return pa.array([None if empty else cell_text(name, cell) for cell, empty in pairs], "string")
+    return pa.array([None if empty else _text(name, cell) for cell, empty in pairs], "string")
+
+
+def _text(name: str, cell: object) -> str:
+    """A time keeps its offset from UTC, from which a model learns the local hour."""
+    is_local = isinstance(cell, datetime) and cell.utcoffset()
+    return str(cell) if is_local else cell_text(name, cell)
 
 
 @contextmanager
@@ -161,6 +165,8 @@ def request_body(rows: pa.Table) -> AbstractContextManager[bytes | RequestBody]:
 def _date_text(cell: object) -> str:
     if not isinstance(cell, date):
         raise TypeError
+    if isinstance(cell, datetime) and not cell.utcoffset():
+        cell = cell.replace(tzinfo=None)
     return str(cell).removesuffix(" 00:00:00")
 
 

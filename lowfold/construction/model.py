@@ -69,9 +69,9 @@ class ConstructedModel:
 
     def multiplied_out(self, frame: pd.DataFrame) -> Floats:
         """Return the values from the network's weights alone, once empty cells are filled in."""
-        scaler, names = self.encoder.scaler, list(self.encoder.numbers)
+        scaler, names = self.encoder.scaler, self.encoder.numbers
         encoded = self.encoder.encode(frame, torch.float64).matrix[:, : len(names)]
-        cells = frame[names].to_numpy(np.float64, na_value=np.nan)
+        cells = self.encoder.cells(frame)
         return self.network(
             np.where(np.isfinite(cells), cells, encoded * scaler.scale + scaler.centre)
         )

@@ -1,6 +1,7 @@
 """From a table's cells to a learner's inputs."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,15 +11,20 @@ from lowfold.export.hashing import hash_rows
 from lowfold.graph.builder import Graph
 from lowfold.graph.numerics import solve
 from lowfold.graph.value import Value, joined, through
+from lowfold.preprocessing.blanking import PRECISION
 from lowfold.preprocessing.categories import EMPTY, UNSEEN, Category
+from lowfold.preprocessing.clocks import DAY_HOURS
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.preprocessing.missing_codes import PRECISION
 from lowfold.preprocessing.numbers import Imputer, Scaler
 
 NUMBERS = (
     "A column for each name in the metadata's `numbers`. An empty cell is NaN, a boolean is 0 or "
     "1, a column in `dates` counts days since 1970-01-01 UTC, and one in `clocks` counts hours "
     "since midnight."
+)
+OFFSETS = (
+    "A column for each name in the metadata's `offsets`: the hours by which that date's local "
+    "time is ahead of UTC, or NaN if it has no offset."
 )
 CATEGORIES = (
     "A column for each name in the metadata's `categories`, spelt as in `levels`. An empty cell "
@@ -48,6 +54,7 @@ class Cells:
 def read_cells(graph: Graph, encoder: Encoder) -> Cells:
     """Declare the inputs that the encoder needs, and encode them."""
     categories, numbers, codes, parts = encoder.categories, None, [], []
+    unseen: list[Value] = []
     graph.describe(
         numbers=encoder.numbers,
         dates=encoder.dates,
@@ -58,20 +65,23 @@ def read_cells(graph: Graph, encoder: Encoder) -> Cells:
     if encoder.numbers:
         numbers = graph.input("numbers", np.float64, len(encoder.numbers), NUMBERS)
         numbers = _without_codes(encoder, numbers)
-        parts += _number_inputs(encoder, numbers)
+        parts += _number_inputs(encoder, numbers, _offset_days(graph, encoder))
     if categories:
         texts = graph.input("categories", object, len(categories), CATEGORIES)
         codes = [_codes(category, texts.span(i, i + 1)) for i, category in enumerate(categories)]
         parts += map(_flags, categories, codes)
         # A column of ids has no levels, and only whether it is empty is read.
-        unseen = joined(codes).op("Equal", UNSEEN) & np.array([bool(c.levels) for c in categories])
+        has_levels = np.array([bool(category.levels) for category in categories])
+        unseen.append(joined(codes).op("Equal", UNSEEN) & has_levels)
+    for code in encoder.codes:
+        assert numbers
+        cells = numbers.take([code.column])
+        flags = cells.op("Equal", code.levels)
+        parts.append(flags.cast(np.float64))
+        unseen.append(~flags.any() & (cells.op("Abs") < math.inf))
+    if unseen:
         about = "Whether the row has a level that training never saw, which may be a misspelling."
-        graph.output("unseen_category", unseen.any(), bool, None, about)
-    if numbers:
-        parts += (
-            numbers.take([code.column]).op("Equal", code.levels).cast(np.float64)
-            for code in encoder.codes
-        )
+        graph.output("unseen_category", joined(unseen).any(), bool, None, about)
     return Cells(encoder, numbers, codes, joined(parts))
 
 
@@ -83,12 +93,25 @@ def _without_codes(encoder: Encoder, values: Value) -> Value:
     return values
 
 
-def _number_inputs(encoder: Encoder, values: Value) -> list[Value]:
+def _offset_days(graph: Graph, encoder: Encoder) -> dict[int, Value]:
+    """Declare the offsets if any cycle goes by local time, and return each such cycle's."""
+    first = len(encoder.cycles) - encoder.n_local
+    names = [encoder.numbers[column] for column, _ in encoder.cycles[first:]]
+    if not (distinct := list(dict.fromkeys(names))):
+        return {}
+    graph.describe(offsets=distinct)
+    hours = graph.input("offsets", np.float64, len(distinct), OFFSETS)
+    days = hours.op("IsNaN").choose(0.0, hours) / DAY_HOURS
+    return {i: days.take([distinct.index(name)]) for i, name in enumerate(names, first)}
+
+
+def _number_inputs(encoder: Encoder, values: Value, offsets: Mapping[int, Value]) -> list[Value]:
     known = values.op("Abs") < math.inf
     values = known.choose(values, 0.0)
     parts = [_filled(encoder.imputer, through(encoder.scaler, values), known)]
-    for column, days in encoder.cycles:
-        angle = values.take([column]) * (2 * math.pi / days)
+    for i, (column, period) in enumerate(encoder.cycles):
+        times = values.take([column]) + offsets[i] if i in offsets else values.take([column])
+        angle = times * (2 * math.pi / period)
         parts += [known.take([column]).choose(angle.op(wave), 0.0) for wave in ("Sin", "Cos")]
     if encoder.gaps:
         parts.append((~known.take(encoder.gaps)).cast(np.float64))

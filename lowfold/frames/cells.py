@@ -4,6 +4,7 @@ It gives what the service's reader would, or an error. What takes a file's conte
 as 1.234,5 or 01/02/2024, is refused and never guessed.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable
@@ -16,10 +17,18 @@ import pandas as pd
 
 from lowfold.card import ColumnType
 from lowfold.errors import InvalidInput, quoted
-from lowfold.spelling import BOOLEANS, MISSING_WORDS, STRICT_BOOLEANS, number_text
+from lowfold.spelling import (
+    BOOLEANS,
+    MISSING_WORDS,
+    STRICT_BOOLEANS,
+    UTC_OFFSET,
+    month_start,
+    number_text,
+)
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+", re.ASCII)
+_UTC_OFFSET = re.compile(UTC_OFFSET)
 _ISO_DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d.*)?", re.ASCII)
 
 
@@ -52,6 +61,26 @@ def read_cells(name: str, cells: pd.Series, kind: ColumnType) -> pd.Series:
                 f"{int((codes == code).argmax()) + 1}, which is not {remedy}",
             ) from None
     return pd.Series(pd.array([*values, None], dtype=dtype)[codes], index=cells.index)
+
+
+def utc_offsets(cells: pd.Series) -> pd.Series | None:
+    """Return the hours by which each date, as it was given, is ahead of UTC. None if none is."""
+    if isinstance(cells.dtype, pd.DatetimeTZDtype):
+        hours = (cells.dt.tz_localize(None) - cells.dt.tz_convert(None)) / pd.Timedelta(hours=1)
+    elif cells.dtype.kind in "OU":
+        hours = pd.Series(map(_offset, cells.tolist()), cells.index, np.float64)
+    else:
+        return None
+    return hours if hours.fillna(0).any() else None
+
+
+def _offset(cell: object) -> float:
+    if isinstance(cell, str) and (match := _UTC_OFFSET.search(cell)):
+        minutes = math.copysign(int(match["minutes"] or 0), float(match["hours"]))
+        return int(match["hours"]) + minutes / 60
+    if isinstance(cell, datetime) and cell.tzinfo and (ahead := cell.utcoffset()):
+        return ahead / timedelta(hours=1)
+    return math.nan
 
 
 def cell_text(name: str, cell: object) -> str:
@@ -97,6 +126,8 @@ def _boolean(text: str) -> bool:
 
 def _moment(text: str) -> datetime:
     if not _ISO_DATE.fullmatch(text.lower()):
+        if start := month_start(text):
+            return start
         raise ValueError(text)
     moment = datetime.fromisoformat(text.upper())
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

@@ -13,7 +13,7 @@ from lowfold.card import ColumnType, ModelColumn
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.frames.cells import is_ready, read_cells
 from lowfold.frames.columns import read_columns
-from lowfold.spelling import MISSING_WORDS, STRICT_BOOLEANS
+from lowfold.spelling import MISSING_WORDS, STRICT_BOOLEANS, are_months
 
 _BY_KIND: dict[str, ColumnType] = {
     "f": "number",
@@ -95,14 +95,15 @@ def periods_as_dates(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def is_iso_dates(text: pd.Series) -> bool:
-    """Whether each cell that is not empty is a date like 2024-01-31, which has one reading."""
-    has_date = False
-    for cell in text.array:
-        if isinstance(cell, str) and cell.strip().lower() not in MISSING_WORDS:
-            if not _ISO_MOMENT.fullmatch(cell.strip()):
-                return False
-            has_date = True
-    return has_date
+    """Whether the cells are all dates like 2024-01-31 or all months, which have one reading."""
+
+    def present() -> Iterator[str]:
+        cells = (cell.strip() for cell in text.array if isinstance(cell, str))
+        return (cell for cell in cells if cell.lower() not in MISSING_WORDS)
+
+    if _ISO_MOMENT.fullmatch(next(present(), "")):
+        return all(map(_ISO_MOMENT.fullmatch, present()))
+    return are_months(present())
 
 
 def unconverted_text(frame: pd.DataFrame, categories: Iterable[str]) -> Iterator[Notice]:

@@ -9,8 +9,8 @@ from pandas.api.types import infer_dtype
 
 from lowfold.card import ModelColumn
 from lowfold.errors import InvalidInput, listed, quoted
-from lowfold.frames.cells import is_ready, read_cells
-from lowfold.spelling import tidy_name
+from lowfold.frames.cells import is_ready, read_cells, utc_offsets
+from lowfold.spelling import offsets_name, tidy_name
 
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")
 _NUMBER_TYPES = ("number", "integer")
@@ -48,7 +48,7 @@ def find_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 
 def type_columns(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
-    """Give what `find_columns` returned the columns' types."""
+    """Give what `find_columns` returned the columns' types. Dates' offsets come last."""
     unready = {
         column.name: column.type
         for column, dtype in zip(columns, frame.dtypes, strict=True)
@@ -62,6 +62,9 @@ def type_columns(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.Data
         for name, kind in unready.items()
         if name not in numbers
     }
+    for name, kind in unready.items():
+        if kind == "datetime" and (hours := utc_offsets(frame[name])) is not None:
+            others[offsets_name(name)] = hours
     return pd.concat([frame.drop(columns=list(unready)), numbers, pd.DataFrame(others)], axis=1)
 
 

@@ -17,7 +17,9 @@ from lowfold.geometry.metric import Units, fit_metric
 from lowfold.geometry.neighbours import find_neighbours
 from lowfold.geometry.reach import Reach, measure_reach
 from lowfold.geometry.summary import GeometrySummary, is_low, linear_dimension
+from lowfold.preprocessing.conventions import find_conventions
 from lowfold.preprocessing.encoder import fit_encoder
+from lowfold.spelling import is_offsets_name
 
 FEWEST_ROWS = 10
 MOST_CELLS = 2**26
@@ -118,7 +120,9 @@ def survey(
     control.part(0.0, 0.2, "reading the rows")
     # Copies go first, so that they do not even move the columns' scales.
     distinct = np.flatnonzero(~pd.util.hash_pandas_object(frame, index=False).duplicated())
-    encoder, warnings = fit_encoder(frame.iloc[distinct], named)
+    names = [name for name in frame.columns if not is_offsets_name(name)]
+    cells = frame.iloc[distinct][names]
+    encoder, warnings = fit_encoder(cells, named, find_conventions(cells, names))
     metric, preset = fit_metric(encoder, units), PRESETS[control.effort]
     most = min(preset.n_rows, MOST_CELLS // len(metric.weights))
     drawn = control.random("rows").permutation(distinct)[:most]

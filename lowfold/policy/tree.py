@@ -87,6 +87,8 @@ def _sides(encoder: Encoder, position: int, threshold: float) -> tuple[Condition
         value = round(float(threshold) * scale + float(encoder.scaler.centre[position]), digits)
         if name in encoder.dates:
             value = pd.Timestamp(round(value * 86400), unit="s").isoformat()
+        elif name in encoder.clocks:
+            value = pd.Timestamp(round(value * 3600), unit="s").time().isoformat()
         return Condition(name, "<=", value), Condition(name, ">", value)
     for category in encoder.categories:
         level = position - encoder.sources.index(encoder.sources[position])

@@ -1,6 +1,8 @@
 """Category columns, and the matching of a cell to the level that it means."""
 
+import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
 
@@ -10,6 +12,7 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import Floats, Integers
+from lowfold.spelling import month_start
 from lowfold.storage import stored
 
 EMPTY = -1
@@ -19,6 +22,8 @@ MOST_FLAGS = 256
 """Levels of one column that get an input of their own; each costs as much as a number column."""
 MOST_CODE_FLAGS, MOST_CODE_CELLS = 2048, 2**25
 """Codes whose own effects were found in the rows get more, as far as so many cells allow."""
+
+_ISO_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 class Levels:
@@ -38,12 +43,25 @@ class Levels:
         return np.array([*positions, EMPTY], dtype=np.int64)[codes]
 
 
-def _meaning(text: str) -> Decimal | str:
+def _meaning(text: str) -> Decimal | datetime | str:
+    if moment := _moment(text):
+        return moment
     try:
         number = Decimal(text)
     except InvalidOperation:
         return text.lower() if text.lower() in ("true", "false") else text.strip()
     return number if number.is_finite() else text
+
+
+def _moment(text: str) -> datetime | None:
+    """A date that was stored as one comes back respelt: 2020-01 as 2020-01-01, and in UTC."""
+    if not _ISO_DAY.match(text):
+        return month_start(text)
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        return None
 
 
 @stored("category")

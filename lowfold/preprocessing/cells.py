@@ -7,6 +7,7 @@ import pandas as pd
 
 from lowfold.arrays import Floats
 from lowfold.preprocessing.clocks import clock_hours
+from lowfold.spelling import offsets_name
 
 BLOCK_CELLS = 2**20
 """Cells converted at once: few enough to stay in cache, and never a large table whole."""
@@ -24,6 +25,13 @@ def number_cells(
         for name, values in converted.items():
             part[name] = values
     return part.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+
+
+def offset_hours(frame: pd.DataFrame, name: str) -> Floats:
+    """Return how far each of a column's dates is ahead of UTC. One with no offset is in UTC."""
+    if (hidden := offsets_name(name)) not in frame:
+        return np.zeros(len(frame))
+    return frame[hidden].to_numpy(np.float64, na_value=0.0)
 
 
 def column_blocks(n_columns: int, n_rows: int) -> Iterator[slice]:

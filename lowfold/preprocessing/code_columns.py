@@ -83,16 +83,19 @@ def find_code_columns(
     candidates = _candidates(encoder, frame.iloc[some.numpy()], exclude)
     if not candidates:
         return ()
-    residuals, groups = _residuals(rows[some], responses[some]), groups[some.numpy()]
+    groups, responses = groups[some.numpy()], responses[some]
+    centred = (responses - responses.nanmean(0)).nan_to_num().double()
+    centred /= centred.std().clamp_min(1e-300)
+    residuals = (_residuals(rows[some], centred) * ~responses.isnan()).numpy()
     codes = []
     while candidates:
         effects = {name: _effects(cells, residuals, groups) for name, cells in candidates.items()}
         best = max(effects, key=lambda name: effects[name].gain)
         if not effects[best].gain:
             break
-        codes.append(best)
-        residuals = residuals - effects[best].fitted
-        del candidates[best]
+        if _shows_unadjusted(candidates.pop(best), residuals, centred.numpy()):
+            codes.append(best)
+            residuals = residuals - effects[best].fitted
     return tuple(name for name in encoder.numbers if name in codes)
 
 
@@ -107,20 +110,21 @@ def _candidates(
     whole = np.flatnonzero(~(cells - np.floor(cells) > 0).any(0) & ~np.isinf(cells).any(0))
     repeats = np.diff(np.sort(cells[:, whole], axis=0), axis=0) == 0
     n_recurring = (repeats[1:] & ~repeats[:-1]).sum(0) + repeats[0]
+    # A column that is mostly zero is a count or an amount.
+    n_recurring[2 * (cells[:, whole] == 0).sum(0) > len(cells)] = 0
     ranked = np.argsort(-n_recurring, kind="stable")[:MOST_CANDIDATES]
     return {names[i]: cells[:, i] for i in whole[ranked[n_recurring[ranked] >= FEWEST_LEVELS]]}
 
 
-def _residuals(rows: Tensor, responses: Tensor) -> Floats:
-    """Return what a ridge fit leaves of the responses, and zero where one is missing."""
-    present = ~responses.isnan()
-    centred = (responses - responses.nanmean(0)).nan_to_num().float()
+def _residuals(rows: Tensor, centred: Tensor) -> Tensor:
+    """Return what a ridge fit leaves of centred responses."""
+    centred = centred.float()
     inputs = torch.nn.functional.normalize(rows - rows.mean(0), dim=0).float()
     n_kept = min(MOST_ADJUSTED, len(rows) // 4, inputs.shape[1])
     inputs = inputs[:, (inputs.T @ centred).square().sum(1).topk(n_kept).indices]
     gram = (inputs.T @ inputs).double() + 1e-3 * torch.eye(n_kept)
     weights = torch.linalg.solve(gram, (inputs.T @ centred).double()).float()
-    return ((centred - inputs @ weights) * present).double().numpy()
+    return (centred - inputs @ weights).double()
 
 
 def _means(values: Floats, labels: Integers) -> Floats:
@@ -144,30 +148,53 @@ def _effects(cells: Floats, residuals: Floats, groups: Integers) -> _Effects:
     return _Effects(gain if gain >= LEAST_GAIN else 0.0, means[level_of_row])
 
 
+def _shows_unadjusted(cells: Floats, residuals: Floats, responses: Floats) -> bool:
+    """Whether the responses have the own effects too, as far as their noise lets one see.
+
+    If not, the adjustment made them: other columns are curved functions of this one.
+    """
+    known = ~np.isnan(cells)
+    values, level = np.unique(cells[known], return_inverse=True)
+    counts, lines = np.bincount(level), _off_line(values)
+    weights = 1 / (lines.power(2) @ (1 / counts))
+    own, means = lines @ _means(residuals[known], level), _means(responses[known], level)
+    contrast = lines.T @ (weights[:, None] * own)
+    error = np.sqrt(
+        (contrast**2 / counts[:, None] * (responses[known] - means[level]).var(0)).sum()
+    )
+    return bool((contrast * means).sum() + 2 * error >= 0.5 * weights @ np.square(own).sum(1))
+
+
+def _off_line(values: Floats) -> sparse.csr_array:
+    """Return the map from effects to their departures from the line between their neighbours.
+
+    Shapes: (levels,) -> (levels - 2, levels), with rows of length one.
+    """
+    before = (values[2:] - values[1:-1]) / (values[2:] - values[:-2])
+    bands = np.stack([-before, np.ones(len(before)), before - 1])
+    shape = (len(before), len(values))
+    return sparse.diags_array(
+        bands / np.linalg.norm(bands, axis=0), offsets=[0, 1, 2], shape=shape
+    ).tocsr()
+
+
 def _own_variance(values: Floats, counts: Integers, means: Floats, scatter: Floats) -> float:
     """Return the variance of the levels' own effects, or zero if noise or a curve may explain it.
 
     `means` is (levels, outputs), and `scatter` each level's mean squared distance from its mean.
     """
-    before = (values[2:] - values[1:-1]) / (values[2:] - values[:-2])
-    norm = 1 + before**2 + (1 - before) ** 2
-
-    def carried(variances: Floats) -> Floats:
-        sides = before**2 * variances[:-2] + (1 - before) ** 2 * variances[2:]
-        return np.asarray((variances[1:-1] + sides) / norm)
-
-    line = before[:, None] * means[:-2] + (1 - before[:, None]) * means[2:]
-    errors = scatter / (counts - 1)
-    noise, pooled = carried(errors), carried((scatter @ counts) / (counts - 1).sum() / counts)
-    excess = np.square(means[1:-1] - line).sum(1) / norm - noise
+    lines, errors = _off_line(values), scatter / (counts - 1)
+    carry = lines.power(2)
+    noise, pooled = carry @ errors, carry @ (scatter @ counts / (counts - 1).sum() / counts)
+    excess = np.square(lines @ means).sum(1) - noise
     # Weighted by rows, but a very common value, such as zero in a count, is still only one.
     sizes = np.minimum(counts, 2 * np.median(counts))
-    weights = 1 / carried(1 / sizes)
+    weights = 1 / (carry @ (1 / sizes))
     weights /= weights.sum()
     centre = np.average(means, axis=0, weights=sizes)
     whole = np.average(np.square(means - centre).sum(1) - errors, weights=sizes)
     # One step or spike in a curve makes up to three values look rough.
-    spread = np.sort(weights * excess)[: len(excess) - min(len(values) // 5, 3)].sum()
+    spread = np.sort(weights * excess)[: len(excess) - min(len(values) // 3, 3)].sum()
     error = 2 * np.linalg.norm(weights * np.maximum(noise, pooled))
     is_rough = weights @ excess >= max(ROUGH_LEVELS / len(values), LEAST_ROUGHNESS) * whole
     return float(spread) if is_rough and spread > STANDARD_ERRORS * error else 0.0

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from lowfold.errors import Notice, quoted
+from lowfold.preprocessing.cells import offset_hours
 from lowfold.preprocessing.clocks import is_clock
 from lowfold.preprocessing.missing_codes import find_table_codes
 from lowfold.spelling import number_text
@@ -54,7 +56,12 @@ def find_conventions(frame: pd.DataFrame, features: Sequence[str]) -> Convention
     return Conventions(
         find_table_codes(frame, [name for name in features if kinds[name] in "fiu"]),
         tuple(name for name in features if kinds[name] not in "fiubM" and is_clock(frame[name])),
+        tuple(name for name in features if kinds[name] == "M" and _offsets_differ(frame, name)),
     )
+
+
+def _offsets_differ(frame: pd.DataFrame, name: str) -> bool:
+    return len(np.unique(offset_hours(frame, name)[frame[name].notna()])) > 1
 
 
 def _rows(count: int) -> str:

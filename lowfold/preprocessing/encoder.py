@@ -1,6 +1,7 @@
 """The one encoder: number, date, category and empty cells to a matrix. It reads no labels."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,20 +13,22 @@ from torch import Tensor
 
 from lowfold.arrays import BATCH_ROWS, Floats, Integers
 from lowfold.errors import InvalidInput, Notice, listed
-from lowfold.preprocessing.categories import UNSEEN, Category, NumberCategory, fit_category
-from lowfold.preprocessing.cells import BLOCK_CELLS, column_blocks, row_pieces
+from lowfold.preprocessing.blanking import MissingCode, blank_codes, place_codes, spread_codes
+from lowfold.preprocessing.categories import Category, NumberCategory, fit_category
+from lowfold.preprocessing.cells import BLOCK_CELLS, column_blocks, offset_hours, row_pieces
 from lowfold.preprocessing.cells import number_cells as number_cells
 from lowfold.preprocessing.clocks import DAY_HOURS
 from lowfold.preprocessing.conventions import Conventions
+from lowfold.preprocessing.cycles import CYCLE_DAYS as CYCLE_DAYS
+from lowfold.preprocessing.cycles import WEEK, clock_periods, date_periods
 from lowfold.preprocessing.hashing import hash_rows as hash_rows
 from lowfold.preprocessing.identifiers import is_identifier
-from lowfold.preprocessing.missing_codes import MissingCode, blank_codes, place_codes
 from lowfold.preprocessing.numbers import Imputer, Scaler, column_statistics, fit_imputer
+from lowfold.preprocessing.unseen import unread_times, unseen_codes, unseen_gaps, unseen_levels
 from lowfold.storage import stored
 
 MOST_GAP_FLAGS = 32
 """Number columns whose being empty is an input. Scattered gaps in a wide table say nothing."""
-CYCLE_DAYS = (365.2425, 7.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,10 @@ class Encoder:
     """The number columns that arrive as text such as 13:05."""
     codes: tuple[NumberCategory, ...] = ()
     """The number columns that are read as categories too. Their inputs come last."""
+    n_local: int = 0
+    """So many of the cycles, the last, go by the local time of their date and not by UTC."""
+    empty: tuple[tuple[int, str], ...] = ()
+    """Each column left out as empty, after so many number columns. It may be a hole in a grid."""
 
     @property
     def columns(self) -> list[str]:
@@ -84,7 +91,7 @@ class Encoder:
         for rows, part in row_pieces(frame, BLOCK_CELLS // max(len(self.numbers), 1)):
             values = self.cells(part)
             hashes[rows] = hash_rows(values)
-            matrix[rows, :at] = self._number_inputs(torch.from_numpy(values))
+            matrix[rows, :at] = self._number_inputs(torch.from_numpy(values), part)
         for category in self.categories:
             codes = category.known.find(frame[category.name])
             _switch_on(matrix[:, at:], category.inputs(codes))
@@ -105,27 +112,17 @@ class Encoder:
 
     def unseen(self, frame: pd.DataFrame) -> list[Notice]:
         """Warn of categories, and of empty cells, that training never saw."""
-        marks = (
-            (c.name, c.known.find(frame[c.name]) == UNSEEN) for c in self.categories if c.levels
-        )
-        notices = [_unseen(name, frame[name][new]) for name, new in marks if new.any()]
+        notices = list(unseen_levels(frame, self.categories))
+        for code in self.codes:
+            name = self.numbers[code.column]
+            notices += unseen_codes(name, code, self.cells(frame, [name])[:, 0])
+        for name in self.clocks:
+            notices += unread_times(name, frame[name])
         empty = np.zeros(len(self.numbers), dtype=np.bool_)
         for _, part in row_pieces(frame, BLOCK_CELLS // max(len(empty), 1)):
             empty |= ~np.isfinite(self.cells(part)).all(0)
-        if empty.any() and (names := [self.numbers[i] for i in self.complete if empty[i]]):
-            message = (
-                f"{listed(names)} is empty or infinite in some rows, as it never "
-                "was in training. Such cells are inferred from the rest of the row, and no "
-                "interval allows for that."
-            )
-            notices.append(Notice("unseen_empty", message))
-        if names := [c.name for c in self.categories if not c.has_empty and frame[c.name].hasnans]:
-            message = (
-                f"{listed(names)} is empty in some rows, as it never was in training. Their "
-                "predictions rest on the other columns."
-            )
-            notices.append(Notice("unseen_empty", message))
-        return notices
+        names = [self.numbers[i] for i in self.complete if empty[i]] if empty.any() else []
+        return [*notices, *unseen_gaps(frame, names, self.categories)]
 
     def unit_steps(self) -> Tensor:
         """Return the encoded change for one unit of each number column, and zero for a time."""
@@ -145,12 +142,19 @@ class Encoder:
             at += 2
         return by_column
 
-    def _number_inputs(self, values: Tensor) -> Tensor:
+    def _number_inputs(self, values: Tensor, frame: pd.DataFrame) -> Tensor:
         scaled = self.scaler(values)
         if not self.gaps and not self.cycles:
             return self.imputer.fill(scaled)
         empty = scaled[:, list(self.gaps)].isnan()
-        angles = [values[:, [column]] * (2 * math.pi / days) for column, days in self.cycles]
+        angles = []
+        for i, (column, period) in enumerate(self.cycles):
+            times = values[:, [column]]
+            if i >= len(self.cycles) - self.n_local:
+                times += (
+                    torch.tensor(offset_hours(frame, self.numbers[column]))[:, None] / DAY_HOURS
+                )
+            angles.append(times * (2 * math.pi / period))
         waves = [wave(angle).nan_to_num() for angle in angles for wave in (torch.sin, torch.cos)]
         return torch.cat([self.imputer.fill(scaled), *waves, empty], dim=1)
 
@@ -162,7 +166,7 @@ def fit_encoder(
     conventions = conventions or Conventions()
     types = dict(zip(frame.columns, frame.dtypes, strict=True))
     empty = [name for name, count in frame.count().items() if count == 0]
-    usable = [name for name in types if name not in set(empty)]
+    usable = frame.columns.drop(empty).tolist()
     clocks = tuple(name for name in conventions.clocks if name in usable)
     named = {*named, *clocks}
     ids = [
@@ -201,6 +205,15 @@ def fit_encoder(
             pattern = np.packbits(missing[:, column]).tobytes()
             gaps.setdefault(pattern, (-missing[:, column].sum(), block.start + int(column)))
     scaler = Scaler(*torch.from_numpy(np.hstack(statistics)))
+    cycles = [
+        (numbers.index(name), period)
+        for names, periods in ((dates, date_periods), (clocks, clock_periods))
+        for name in names
+        for period in periods(read(frame, [name])[:, 0])
+    ]
+    # The cycles by UTC stay: a server's load follows them, as a shop's follows the local hour.
+    local = [c for c in cycles if numbers[c[0]] in conventions.local and c[1] <= WEEK]
+    place = {name: position for position, name in enumerate(types)}
     some = frame.iloc[:: max(len(frame) // 1000, 1)]
     encoder = Encoder(
         numbers,
@@ -209,14 +222,14 @@ def fit_encoder(
         fit_imputer(scaler(torch.from_numpy(read(some, numbers))).float()),
         tuple(sorted(column for _, column in sorted(gaps.values())[:MOST_GAP_FLAGS])),
         tuple(complete),
-        tuple(
-            (numbers.index(name), period)
-            for name in (*dates, *clocks)
-            for period in _cycles(read(frame, [name])[:, 0], is_clock=name in clocks)
-        ),
+        (*cycles, *local),
         categories,
-        coded,
+        spread_codes(coded, numbers, scaler, skip={*dates, *clocks}),
         clocks,
+        n_local=len(local),
+        empty=tuple(
+            (bisect_left(numbers, place[name], key=place.__getitem__), name) for name in empty
+        ),
     )
     warnings = conventions.notices()
     if ids:
@@ -236,23 +249,3 @@ def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:
 def _switch_on(flags: Tensor, inputs: Integers) -> None:
     on = np.flatnonzero(inputs >= 0)
     flags[on, inputs[on]] = 1
-
-
-def _cycles(cells: Floats, *, is_clock: bool) -> list[float]:
-    """Return the periods that the cells go round, at three phases or more."""
-    cells = cells[np.isfinite(cells)]
-    if is_clock:
-        return [DAY_HOURS] if len(cells) and np.ptp(cells) >= DAY_HOURS / 2 else []
-    return [
-        period
-        for period in CYCLE_DAYS
-        if np.ptp(cells) >= period and len(np.unique((cells / period % 1 * 48).round() % 48)) >= 3
-    ]
-
-
-def _unseen(name: str, cells: pd.Series) -> Notice:
-    return Notice(
-        "unseen_category",
-        f'Column "{name}" has {listed(cells.unique())}, which training never saw, in '
-        f"{len(cells)} of the rows. Their predictions rest on the other columns.",
-    )

@@ -6,7 +6,7 @@ the spelling, the further apart it must stand. Zero is never a code.
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,12 +14,11 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Flags, Floats, Integers
+from lowfold.preprocessing.blanking import PRECISION
+from lowfold.preprocessing.blanking import holds_code as holds_code
 from lowfold.preprocessing.cells import column_blocks, number_cells
 from lowfold.spelling import number_text
-from lowfold.storage import stored
 
-PRECISION = 1e-7
-"""Cells this close to a code, relative to its size, hold it: a file may have single precision."""
 MOST_CODES = 6
 """Values at each end of a column that may be codes, or stray cells beyond one."""
 MANY_VALUES = 10
@@ -33,6 +32,7 @@ columns. A rare one that near may be a top code, and so a real amount."""
 PLAIN_SPANS = 50.0
 """How many times the other values' range away a round positive number must be: prizes and
 limits are round too."""
+COLUMNS_A_COINCIDENCE = 50
 SPIKE = 4
 """Among a column's real values, a known code has this many times the rows of any neighbour."""
 
@@ -45,36 +45,6 @@ class _Tally:
     values: Floats
     """A column's different finite values, in order."""
     counts: Integers
-
-
-def holds_code(values: Floats, code: float) -> Flags:
-    return np.abs(values - code) <= PRECISION * abs(code)
-
-
-@stored("missing_code")
-class MissingCode:
-    """A number that is read as an empty cell in these columns."""
-
-    value: float
-    columns: tuple[str, ...]
-
-
-def place_codes(by_column: Mapping[str, Collection[float]]) -> tuple[MissingCode, ...]:
-    values = sorted({code for codes in by_column.values() for code in codes})
-    return tuple(
-        MissingCode(value, tuple(name for name, codes in by_column.items() if value in codes))
-        for value in values
-    )
-
-
-def blank_codes(cells: Floats, names: Sequence[str], codes: Sequence[MissingCode]) -> Floats:
-    """Put NaN for each code, in place. Shapes: (rows, names) -> the same."""
-    for code in codes:
-        columns = set(code.columns)
-        cells[holds_code(cells, code.value) & np.array([n in columns for n in names], bool)] = (
-            np.nan
-        )
-    return cells
 
 
 def find_missing_codes(values: Floats, known: Collection[float] = ()) -> tuple[float, ...]:
@@ -91,13 +61,13 @@ def find_table_codes(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, dic
     for _, block in _blocks(frame, names):
         for position in np.flatnonzero(_may_hold_codes(block)):
             pooled.update(_standing_apart(_tally(block[:, position]), ()))
-    known = [code for code, count in pooled.most_common(4 * MOST_CODES) if _recurs(code, count)]
+    known = [c for c, count in pooled.most_common(4 * MOST_CODES) if _recurs(c, count, len(names))]
     codes_by_column = {}
     for some, block in _blocks(frame, names if known else ()):
         held = np.any([holds_code(block, code).any(0) for code in known], axis=0)
         for position in np.flatnonzero(held):
             cells = block[:, position]
-            if codes := find_missing_codes(cells, known):
+            if codes := [code for code in find_missing_codes(cells, known) if code in known]:
                 counts = {code: int(holds_code(cells, code).sum()) for code in codes}
                 codes_by_column[some[position]] = counts
     return codes_by_column
@@ -116,10 +86,12 @@ def _may_hold_codes(block: Floats) -> Flags:
     last = np.maximum((~np.isnan(ordered)).sum(1, keepdims=True) - 1, 0)
     inward = np.minimum(np.arange(MOST_CODES), last)
     ends = np.take_along_axis(ordered, np.hstack([inward, last - inward]), axis=1)
-    distinct, positions = np.unique(ends, return_inverse=True)
-    is_round = np.abs(distinct) >= 1
-    is_round[is_round] = [_could_be_code(value) for value in distinct[is_round].tolist()]
-    return np.asarray(is_round[positions].reshape(ends.shape).any(1))
+    size = np.abs(ends).clip(1, HUGE)
+    # A fraction can be a code only if it starts 9.99, 99.9 or the like.
+    is_round = (size == np.floor(size)) & (np.abs(ends) >= 1) | (np.log10(size) % 1 > 0.999)
+    distinct, positions = np.unique(ends[is_round], return_inverse=True)
+    is_round[is_round] = np.array(list(map(_could_be_code, distinct.tolist())), np.bool_)[positions]
+    return np.asarray(is_round.any(1))
 
 
 def _tally(values: Floats) -> _Tally:
@@ -147,11 +119,12 @@ def _could_be_code(value: float) -> bool:
     return abs(value) > 9 and _is_customary(_spelt(value))
 
 
-def _recurs(code: float, count: int) -> bool:
+def _recurs(code: float, count: int, n_columns: int = 1) -> bool:
     """One cell is a slip or a real extreme, unless nobody would write it for anything else."""
-    if _is_customary(code):
+    if _is_customary(code) and not 0 < code < 9999:
         return count >= 2 or -HUGE < code <= -999
-    return count >= 3
+    # Among the extremes of thousands of columns, any short number recurs by chance.
+    return count >= (2 if _is_customary(code) else 3) + n_columns // COLUMNS_A_COINCIDENCE
 
 
 def _standing_apart(tally: _Tally, known: Collection[float]) -> dict[float, int]:
@@ -202,11 +175,11 @@ def _is_code(
     if is_only_negative:
         step = np.median(np.diff(rest[-MANY_VALUES:]))
         is_spike = gap > 2 * step and (is_known or gap >= span or count * gap >= 40 * step)
-        # A loss of one stake, in most rows, is no code.
-        return bool(is_spike and (gap >= span or is_known or 3 * count <= n_rows))
+        is_lost_stake = code in (-1, -10, -100) and 3 * count > n_rows and gap < span
+        return bool(is_spike and (is_known or not is_lost_stake))
     if not (is_customary or is_known) and gap < span * (PLAIN_SPANS if code > 0 else 1):
         return False
-    is_common = is_known or (is_customary and count >= max(COMMON_SHARE * n_rows, 5))
+    is_common = is_known or (is_customary and (code < 0 or count >= max(COMMON_SHARE * n_rows, 5)))
     tails = _tail_lengths(sign * code, rest)
     return bool(gap >= span / 2 and tails >= (NEAR_TAILS if is_common else FAR_TAILS))
 

@@ -26,7 +26,7 @@ class Features:
         some, scaler = spread_rows(len(rows), STATISTICS_ROWS), encoder.scaler
         self.rows = rows if len(some) == len(rows) else rows[some]
         """(rows, encoded inputs), the number columns first."""
-        self.names = encoder.numbers
+        self.names, self.empty = encoder.numbers, encoder.empty
         self.centre, self.scale = scaler.centre.to(rows.device), scaler.scale.to(rows.device)
         self.spread = self.scale * (scaler.high > scaler.low).to(rows.device)
         """Each number column's scale, and zero for a constant one."""

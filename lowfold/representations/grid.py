@@ -40,10 +40,12 @@ class Grid:
     start: int
     height: int
     width: int
+    holes: tuple[int, ...] = ()
+    """The cells that have no column, because theirs was empty."""
 
     @property
     def block(self) -> slice:
-        return slice(self.start, self.start + self.height * self.width)
+        return slice(self.start, self.start + self.height * self.width - len(self.holes))
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class GridEdges(Rotation):
 
     @classmethod
     def suited(cls, features: Features) -> Sequence[Representation]:
-        grid = find_grid(features.names, features.numbers, features.spread)
+        grid = find_grid(features.names, features.numbers, features.spread, features.empty)
         return [cls(grid)] if grid else []
 
     def block(self, features: Features) -> slice:
@@ -67,11 +69,17 @@ class GridEdges(Rotation):
         return self.described("edges in a grid")
 
 
-def find_grid(names: Sequence[str], numbers: Tensor, scale: Tensor) -> Grid | None:
+def find_grid(
+    names: Sequence[str], numbers: Tensor, scale: Tensor, empty: Sequence[tuple[int, str]] = ()
+) -> Grid | None:
     """Find a run of numbered columns whose steps from cell to cell recur one line further on.
 
     `scale` is each column's in its own units, and zero for a constant one.
+    `empty` holds the columns that were left out, each after so many of `names`.
     """
+    names, gaps = list(names), [before + i for i, (before, _) in enumerate(empty)]
+    for place, (_, name) in zip(gaps, empty, strict=True):
+        names.insert(place, name)
     runs = [len(list(run)) for _, run in groupby(re.sub(r"\d+", "", name) for name in names)]
     length = max(runs, default=0)
     widths = [
@@ -81,11 +89,19 @@ def find_grid(names: Sequence[str], numbers: Tensor, scale: Tensor) -> Grid | No
     ]
     if not widths:
         return None
-    start = sum(runs[: runs.index(length)])
-    block = slice(start, start + length)
+    first = sum(runs[: runs.index(length)])
+    holes = tuple(place - first for place in gaps if first <= place < first + length)
+    if len(holes) > length / 2:
+        return None
+    start = first - sum(place < first for place in gaps)
+    block = slice(start, start + length - len(holes))
     units = (scale[block] / _unit(scale[block])).float()
     cells = numbers[spread_rows(len(numbers), LOOKED_AT_ROWS), block] * units
-    steps = (cells - cells.mean(0)).diff(dim=1)
+    columns = _columns_of_cells(length, holes).to(cells.device)
+    steps = (cells - cells.mean(0))[:, columns].diff(dim=1)
+    # A step to or from a dead cell is its neighbour's whole value, which would drown the rest.
+    is_live = (units > 0)[columns]
+    steps *= is_live[1:] & is_live[:-1]
 
     def likeness(lag: int) -> float:
         return float(torch.cosine_similarity(steps[:, lag:].ravel(), steps[:, :-lag].ravel(), 0))
@@ -93,7 +109,7 @@ def find_grid(names: Sequence[str], numbers: Tensor, scale: Tensor) -> Grid | No
     width = max(widths, key=likeness)
     # Along one smooth curve, steps are more alike at half the lag.
     repeats = likeness(width) > LINE_CORRELATION + max(likeness(width // 2), 0)
-    return Grid(start, length // width, width) if repeats else None
+    return Grid(start, length // width, width, holes) if repeats else None
 
 
 @stored("edges")
@@ -111,6 +127,8 @@ class Edges(Transform):
     """(filters, 1, 3, 3)."""
     regions: Tensor
     """(height × width, regions)."""
+    columns: Tensor | None = None
+    """In a grid with holes, the column that each cell shows."""
 
     def __call__(self, rows: Tensor) -> Tensor:
         """Shapes: (rows, encoded inputs) -> (rows, filters × regions)."""
@@ -125,6 +143,8 @@ class Edges(Transform):
         """`Conv` has no double form in onnxruntime, so each position's window is gathered."""
         (height, n_down), (n_across, width) = self.down.shape, self.across.shape
         cells = rows.span(self.start, self.start + len(self.centre)) * self.scale + self.centre
+        if self.columns is not None:
+            cells = cells.take(self.columns)
         pictures = rows.graph.value(self.down) @ cells.op("Reshape", [-1, n_down, n_across])
         places = np.arange(height * width).reshape(height, width)
         windows = np.lib.stride_tricks.sliding_window_view(places, (3, 3)).reshape(-1, 9)
@@ -134,6 +154,8 @@ class Edges(Transform):
 
     def pictures(self, rows: Tensor) -> Tensor:
         cells = rows[:, self.start : self.start + len(self.centre)] * self.scale + self.centre
+        if self.columns is not None:
+            cells = cells[:, self.columns]
         return self.down @ cells.view(-1, 1, self.down.shape[1], len(self.across)) @ self.across
 
 
@@ -149,6 +171,9 @@ def fit_edges(grid: Grid, rows: Tensor, centre: Tensor, scale: Tensor) -> Edges:
         _shrinking(grid.width, width).to(rows),
         rows.new_zeros(0),
         torch.kron(_regions(height), _regions(width)).to(rows),
+        _columns_of_cells(grid.height * grid.width, grid.holes).to(rows.device)
+        if grid.holes
+        else None,
     )
     pictures = unfiltered.pictures(rows[spread_rows(len(rows), LOOKED_AT_ROWS)])
     patches = torch.nn.functional.unfold(pictures, 3).mT.flatten(0, 1)
@@ -156,6 +181,13 @@ def fit_edges(grid: Grid, rows: Tensor, centre: Tensor, scale: Tensor) -> Edges:
     filters = rows.new_zeros(N_FILTERS, 1, 3, 3)
     filters.flatten(1)[: len(deviations)] = (axes * (deviations * deviations[:1]) ** -0.5).T
     return replace(unfiltered, filters=torch.cat([filters, -filters]))
+
+
+def _columns_of_cells(n_cells: int, holes: Sequence[int]) -> Tensor:
+    """Number the cells that have a column. A hole repeats the cell before it."""
+    has_column = torch.ones(n_cells, dtype=torch.long)
+    has_column[list(holes)] = 0
+    return (has_column.cumsum(0) - 1).clamp_min(0)
 
 
 def _unit(scale: Tensor) -> Tensor:

@@ -1,0 +1,62 @@
+"""What a user is told of cells unlike any that training saw."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from lowfold.arrays import Floats
+from lowfold.errors import Notice, listed
+from lowfold.preprocessing.categories import UNSEEN, Category, NumberCategory
+from lowfold.preprocessing.clocks import clock_hours
+from lowfold.spelling import number_text
+
+
+def unseen_levels(frame: pd.DataFrame, categories: Sequence[Category]) -> Iterator[Notice]:
+    for category in categories:
+        cells = frame[category.name]
+        if category.levels and (new := category.known.find(cells) == UNSEEN).any():
+            yield Notice(
+                "unseen_category",
+                f'Column "{category.name}" has {listed(cells[new].unique())}, which training never '
+                f"saw, in {new.sum()} of the rows. Their predictions rest on the other columns.",
+            )
+
+
+def unseen_codes(name: str, code: NumberCategory, cells: Floats) -> Iterator[Notice]:
+    if len(new := cells[np.isfinite(cells) & (code.inputs(cells) < 0)]):
+        yield Notice(
+            "unseen_category",
+            f'Column "{name}" has {listed(map(number_text, pd.unique(new).tolist()))}, which '
+            f"training saw seldom or never, in {len(new)} of the rows. Their predictions rest on "
+            "nearby numbers and on the other columns.",
+        )
+
+
+def unread_times(name: str, cells: pd.Series) -> Iterator[Notice]:
+    unread = cells[cells.notna() & np.isnan(clock_hours(cells))]
+    # A word such as "closed" is an empty cell, as in training.
+    if len(unread := unread[unread.astype(str).str.contains("[0-9]")]):
+        yield Notice(
+            "unread_times",
+            f'Column "{name}" has {listed(unread.unique())} in {len(unread)} of the rows, which '
+            "is not a time of day like 13:05 and is read as an empty cell.",
+        )
+
+
+def unseen_gaps(
+    frame: pd.DataFrame, numbers: Sequence[str], categories: Sequence[Category]
+) -> Iterator[Notice]:
+    """`numbers` are the number columns that have empty cells here, and had none in training."""
+    if numbers:
+        yield Notice(
+            "unseen_empty",
+            f"{listed(numbers)} is empty or infinite in some rows, as it never was in training. "
+            "Such cells are inferred from the rest of the row, and no interval allows for that.",
+        )
+    if names := [c.name for c in categories if not c.has_empty and frame[c.name].hasnans]:
+        yield Notice(
+            "unseen_empty",
+            f"{listed(names)} is empty in some rows, as it never was in training. Their "
+            "predictions rest on the other columns.",
+        )
