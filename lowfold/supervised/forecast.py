@@ -33,6 +33,10 @@ class Forecast:
     """(knots,): times since the last, from zero."""
     levels: Tensor
     """(knots, outputs), as scores."""
+    effects: Tensor
+    """(encoded inputs, outputs): how each input's effect changes over the table's span."""
+    carried: Tensor
+    """(knots,): how much of that change is added."""
     frequencies: Tensor
     """(waves,): radians a day."""
     phases: Tensor
@@ -55,12 +59,15 @@ class Forecast:
         waves = torch.sin(horizons * self.frequencies + self.phases)
         levels = later * (self._at(horizons, self.levels) + waves @ self.season)
         held = (later & (self.held > 0)).to(rows.device)
+        carried = later * self._at(horizons, self.carried[:, None])
         scores = blend(torch.where(held, self.anchor.to(rows), rows))
+        scores = scores + carried.to(rows) * (rows @ self.effects.to(rows))
         return blend.clipped(scores + levels.to(scores))
 
     def onnx(self, blend: Blend, rows: Value, times: Value) -> Value:
         later, horizons = self._onnx_horizons(times)
         levels = self._onnx_at(horizons, self.levels)
+        levels += self._onnx_at(horizons, self.carried[:, None]) * (rows @ self.effects)
         if len(self.frequencies):
             levels += (horizons * self.frequencies + self.phases).op("Sin") @ self.season
         scores = blend.onnx((later & (self.held > 0)).choose(self.anchor, rows))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from sklearn.linear_model import ridge_regression
 from torch import Tensor
 
 from lowfold.arrays import Floats, Integers, spread_rows
@@ -14,6 +15,7 @@ from lowfold.supervised.level import LevelForecast, Series, forecast_level
 from lowfold.supervised.misfit import Misfit, multiplies
 from lowfold.supervised.timeline import (
     YEAR,
+    TimeInputs,
     harmonics,
     periods,
     stretches,
@@ -23,12 +25,17 @@ from lowfold.supervised.timeline import (
 )
 
 MOST_ROWS = 20_000
-MOST_POINTS = 96
+MOST_POINTS = 72
 """Stretches of time in the series of the level. The cost grows with the cube."""
 YEAR_HARMONICS = 6
 """Enough to give each month its own level."""
 ANCHOR = 0.95
 """The quantile of time at which later rows are put to the blend. It is less sure at the end."""
+SEASON_GAIN = 0.05
+"""The share of the variance that the blend's own season must save. Less may be overfitting."""
+EFFECT_ROWS = 1500
+LONGEST_CARRY = 0.5
+"""The share of the span for which a steady change in the columns' effects is carried on."""
 HORIZONS = np.r_[0.0, np.geomspace(0.002, 50, 48)]
 """Knots, in spans of the table."""
 
@@ -48,33 +55,40 @@ def fit_forecast(data: EncodedTable, column: str, blend: Blend, learnt: Integers
     last, span = float(every_time[learnt].max()), float(np.ptp(every_time[learnt])) or 1.0
     which = learnt[spread_rows(len(learnt), MOST_ROWS)]
     times, rows = every_time[which], data.rows[which]
-    anchor = rows[times.argsort()[int(ANCHOR * len(times))]]
+    at = _row_at(times, ANCHOR)
+    anchor, anchor_time = rows[at], times[at]
     seasonal = YEAR in periods(data, column) and span > 0.95 * YEAR
     frequencies, phases = harmonics(YEAR, YEAR_HARMONICS * seasonal)
-    sizes = 2 * np.pi / YEAR / frequencies
-    waves = sizes * np.sin((times[:, None] - last) * frequencies + phases)
+    waves = np.sin((times[:, None] - last) * frequencies + phases)
     inputs, parts = time_inputs(data, column, every_time), stretches(times, MOST_POINTS)
 
-    def tried(held: Tensor) -> tuple[float, Tensor, list[LevelForecast]]:
-        misfit = Misfit(data, which, blend.scores(torch.where(held, anchor, rows)).double())
-        levels, log_likelihood = forecast_levels(misfit, parts, 1 + (times - last) / span, waves)
-        return log_likelihood, held, levels
+    def missed(held: Tensor) -> Misfit:
+        return Misfit(data, which, blend.scores(torch.where(held, anchor, rows)).double())
 
+    misfit = missed(held := inputs.trend | inputs.season)
     # Where the blend reads the season itself, it can give each row its own. But it has seen the
     # latest dates in one season only, and may be lost in the others.
-    choices = [inputs.trend | inputs.season, *[inputs.trend] * seasonal]
-    _, held, levels = max(map(tried, choices), key=lambda choice: choice[0])
+    if seasonal:
+        by_season = missed(inputs.trend)
+        if _scatter(by_season, parts, times) < (1 - SEASON_GAIN) * _scatter(misfit, parts, times):
+            held, misfit = inputs.trend, by_season
+    levels = forecast_levels(misfit, parts, 1 + (times - last) / span, waves)
     curves = torch.from_numpy(np.stack([level.levels for level in levels], 1))
+    effects = _changing_effects(blend, rows, times / span, inputs)
+    latest = rows[times >= np.median(times)].mean(0).double() @ effects
+    carried = torch.from_numpy(last - anchor_time + HORIZONS.clip(max=LONGEST_CARRY) * span) / span
     forecast = Forecast(
         column=column,
         last=last,
         held=held.float(),
         anchor=anchor * held,
         horizons=torch.from_numpy(HORIZONS * span),
-        levels=curves,
+        levels=curves - carried[:, None] * latest,
+        effects=effects.float(),
+        carried=carried,
         frequencies=torch.from_numpy(frequencies),
         phases=torch.from_numpy(phases),
-        season=torch.from_numpy(np.stack([sizes * level.season for level in levels], 1)),
+        season=torch.from_numpy(np.stack([level.season for level in levels], 1)),
         margins=torch.zeros_like(curves),
         margin_within=torch.zeros_like(curves[0]),
         multiplies=multiplies(data.loss),
@@ -84,23 +98,52 @@ def fit_forecast(data: EncodedTable, column: str, blend: Blend, learnt: Integers
 
 def forecast_levels(
     misfit: Misfit, parts: Integers, times: Floats, waves: Floats
-) -> tuple[list[LevelForecast], float]:
-    """Return a forecast for each output, and the log-likelihood of the rows up to a constant."""
+) -> list[LevelForecast]:
+    """Return a forecast for each output. Every array has a row for each of the misfit's."""
     values, precisions = misfit.levels(parts)
     means = sums_by(parts, misfit.weights / np.bincount(parts, misfit.weights)[parts])
-    levels = [
+    return [
         forecast_level(Series(means @ times, by_part, 1 / precision, means @ waves), 1 + HORIZONS)
         for by_part, precision in zip(values.T, precisions.T, strict=True)
     ]
-    # Within a stretch too the level moves, about as the line between its neighbours does.
-    steps = np.stack([np.interp(times, means @ times, by_part) for by_part in values.T], 1)
-    within = replace(misfit, scores=misfit.scores + torch.from_numpy(steps)).variance()
-    of_rows = -(len(parts) - len(values)) / 2 * np.log(within + 1e-300).sum()
-    return levels, sum(level.log_likelihood for level in levels) + float(of_rows)
 
 
 def unsteered(forecast: Forecast) -> Forecast:
     """Leave the scores as the blend gives them."""
-    return replace(
-        forecast, held=0 * forecast.held, levels=0 * forecast.levels, season=0 * forecast.season
+    parts = ("held", "levels", "season", "carried")
+    return replace(forecast, **{name: 0 * getattr(forecast, name) for name in parts})
+
+
+def _scatter(misfit: Misfit, parts: Integers, times: Floats) -> float:
+    """Return the variance of rows about the level of their own time."""
+    middles = np.bincount(parts, times) / np.bincount(parts)
+    steps = np.stack([np.interp(times, middles, levels) for levels in misfit.levels(parts)[0].T], 1)
+    scatter = replace(misfit, scores=misfit.scores + torch.from_numpy(steps)).variance().sum()
+    return float(scatter) if len(times) >= 2 * len(middles) else 0.0
+
+
+def _row_at(times: Floats, quantile: float) -> int:
+    return int(times.argsort()[int(quantile * len(times))])
+
+
+def _changing_effects(blend: Blend, rows: Tensor, times: Floats, inputs: TimeInputs) -> Tensor:
+    """Return how fast each input's effect changes, as far as it did so in both halves of the table.
+
+    Shapes: (rows, inputs), (rows,) -> (inputs, outputs).
+    """
+    anchors = [_row_at(times, quantile) for quantile in (1 - ANCHOR, 0.5, ANCHOR)]
+    lapses, some = np.diff(times[anchors]), rows[spread_rows(len(rows), EFFECT_ROWS)]
+    if not lapses.all():
+        return torch.zeros(rows.shape[1], len(blend.offset), dtype=torch.float64)
+    some = torch.where(inputs.season, rows[anchors[-1]], some)
+    scores = [blend.scores(torch.where(inputs.trend, rows[at], some)).double() for at in anchors]
+    rates = np.diff(scores, axis=0) / lapses[:, None, None]
+    design = (some * ~inputs.trend).double().numpy()
+    design, rates = design - design.mean(0), rates - rates.mean(1, keepdims=True)
+    early, late = (
+        ridge_regression(design, rate, 1.0).reshape(rate.shape[1], -1).T for rate in rates
     )
+    first, second = design @ early, design @ late
+    larger = np.maximum(np.square(first).sum(0), np.square(second).sum(0))
+    kept = (first * second).sum(0).clip(min=0) / np.maximum(larger, 1e-300)
+    return torch.from_numpy(kept * (early + late) / 2)

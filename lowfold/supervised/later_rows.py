@@ -194,7 +194,7 @@ def _scores(forecast: Forecast, blend: Blend, rows: Tensor, times: Floats) -> Te
 def _level_errors(misfit: Misfit, times: Floats) -> Tensor:
     """Return the error that each row shares with the stretches of time around its own."""
     parts, shares = stretches(times, LEVEL_POINTS), (times - times.min()) / (np.ptp(times) or 1.0)
-    levels, _ = forecast_levels(misfit, parts, shares, np.empty((len(times), 0)))
+    levels = forecast_levels(misfit, parts, shares, np.empty((len(times), 0)))
     return torch.from_numpy(np.stack([level.left_out[parts] for level in levels], 1)).float()
 
 

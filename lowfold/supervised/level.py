@@ -13,9 +13,9 @@ from scipy import linalg, special
 
 from lowfold.arrays import Floats
 
-WALKS = (0.0, 1.0, 5.0, 25.0, 125.0, 600.0, 1e4)
+WALKS = (0.0, 2.0, 10.0, 50.0, 250.0, 5000.0)
 """The variance that a random walk gathers over the span, where a point's noise is one."""
-SPELLS = (0.0, 2.0, 20.0)
+SPELLS = (0.0, 4.0)
 """The variance of departures that pass, likewise."""
 SPELL_LENGTH = 0.03
 SLOPE_MEMORY = 0.5
@@ -35,7 +35,7 @@ class Series:
     noise: Floats
     """(points,): the variance of each value's error, up to a factor."""
     waves: Floats
-    """(points, waves): the season's sines and cosines, each scaled by its likely size."""
+    """(points, waves): a sine and a cosine for each harmonic of the season, in order."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,6 @@ class LevelForecast:
     """(waves,): coefficients."""
     left_out: Floats
     """(points,): each value as the other points foretell it."""
-    log_likelihood: float
 
 
 def forecast_level(series: Series, times: Floats) -> LevelForecast:
@@ -58,7 +57,10 @@ def forecast_level(series: Series, times: Floats) -> LevelForecast:
     values = series.values - centre
     kernels = _kernels(np.r_[series.times, times])
     noise = np.diag(series.noise / series.noise.mean())
-    parts = np.stack([*kernels[:, :n_points, :n_points], series.waves @ series.waves.T, noise])
+    orders = np.arange(series.waves.shape[1]) // 2 + 1.0
+    spectra = np.stack([orders**-3, orders**0 / 8])
+    seasons = [series.waves * spectrum @ series.waves.T for spectrum in spectra]
+    parts = np.stack([*kernels[:, :n_points, :n_points], *seasons, noise])
     mixes = _mixes(values, series.waves.size > 0)
     flat = parts.reshape(len(parts), -1)
 
@@ -75,7 +77,7 @@ def forecast_level(series: Series, times: Floats) -> LevelForecast:
     for mix in mixes[members]:
         root, shocks = whitened(mix)
         inverse = linalg.solve_triangular(root, np.eye(n_points), lower=True)
-        dual, latent = shocks @ inverse, np.tensordot(mix[:-2], kernels, 1)
+        dual, latent = shocks @ inverse, np.tensordot(mix[: len(kernels)], kernels, 1)
         across = inverse @ latent[:n_points, n_points:]
         scale = shocks @ shocks / (n_points - 3)
         unknown = latent.diagonal()[n_points:] - np.square(across).sum(0)
@@ -83,7 +85,7 @@ def forecast_level(series: Series, times: Floats) -> LevelForecast:
             (
                 shocks @ across,
                 scale * unknown.clip(min=0),
-                mix[-2] * dual @ series.waves,
+                mix[len(kernels) : -1] @ spectra * (dual @ series.waves),
                 values - dual / np.square(inverse).sum(0),
                 _surprise(series.times, root, shocks / scale**0.5),
             )
@@ -92,10 +94,7 @@ def forecast_level(series: Series, times: Floats) -> LevelForecast:
         np.average(part, axis=0, weights=counts) for part in zip(*answers, strict=True)
     )
     variances += np.average([(answer[0] - levels) ** 2 for answer in answers], 0, counts)
-    evidence = float(special.logsumexp(log_likelihoods))
-    return LevelForecast(
-        centre + levels, variances * max(surprise, 1.0), season, centre + left_out, evidence
-    )
+    return LevelForecast(centre + levels, variances * max(surprise, 1.0), season, centre + left_out)
 
 
 def _last_value(series: Series, times: Floats) -> LevelForecast:
@@ -103,7 +102,7 @@ def _last_value(series: Series, times: Floats) -> LevelForecast:
     steps = np.square(np.diff(series.values)) / np.diff(series.times)
     variances = (steps.mean() if len(steps) else 0.0) * (times - series.times[-1])
     levels, season = np.full(len(times), series.values[-1]), np.zeros(series.waves.shape[1])
-    return LevelForecast(levels, variances, season, np.zeros_like(series.values), 0.0)
+    return LevelForecast(levels, variances, season, np.zeros_like(series.values))
 
 
 def _kernels(times: Floats) -> Floats:
@@ -117,14 +116,15 @@ def _kernels(times: Floats) -> Floats:
 
 
 def _mixes(values: Floats, seasonal: bool) -> Floats:
-    """Return the variances to try: of each of the `_kernels`, then of the season and the noise."""
+    """Return the variances to try: of the `_kernels`, a smooth season, a sharp one and noise."""
     noise = np.square(np.diff(values, 2)).mean() / 6
     signal = float(np.clip(values.var() / max(noise, 1e-7 * values.var()), 1.0, None))
     slopes, bends = (0.0, 12 * signal), (0.0, *np.geomspace(3, 30 * signal, 4))
-    seasons = (0.0, 0.02 * signal, signal) if seasonal else (0.0,)
-    mixes = np.array(list(product([100 * signal], slopes, WALKS, bends, SPELLS, seasons, [1.0])))
+    seasons = signal * np.array([(0, 0), (0.02, 0), (1, 0), (0.2, 0.2)][: 4 if seasonal else 1])
+    grid = product([100 * signal], slopes, WALKS, bends, SPELLS, seasons)
+    mixes = np.array([(*others, *season, 1.0) for *others, season in grid])
     # What changes from one point to the next is the unit, whether it is noise or the walk.
-    short = [2, 4, 6]
+    short = [2, 4, -1]
     mixes[:, short] /= 1 + mixes[:, [2]] / (3 * len(values))
     return mixes
 
