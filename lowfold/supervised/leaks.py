@@ -1,38 +1,80 @@
 """Finds columns that give the target away."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from lowfold.errors import Notice, listed, quoted
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.supervised.dataset import EncodedTable
+from lowfold.supervised.leak_classes import Classes, gap_leaks, value_leaks
+from lowfold.supervised.leak_copies import copy_leaks
+from lowfold.supervised.leak_identities import identity_leaks
+from lowfold.supervised.leak_sample import Leak as Leak
+from lowfold.supervised.leak_sample import LeakSample, correlation, draw_sample
 
+CROWD = 12
+"""If the values of more number columns than this give the target away, it is just easy."""
+NEIGHBOURS = 0.8
+"""The correlation from which two columns side by side are points of one curve or picture."""
 MOST_REASONS = 3
 """Leaks whose reason a warning gives. The rest are only named."""
 
 
-@dataclass(frozen=True)
-class Leak:
-    column: str
-    reason: str
-    """A clause that follows the column's name: `is filled only where "y" is "left"`."""
-
-
 def find_leaks(frame: pd.DataFrame, data: EncodedTable) -> list[Leak]:
-    """Return the columns that give a target away. `data.positions` are rows of `frame`."""
-    if not isinstance(data.target, ClassTarget) or len(data.encoder.columns) < 2:
-        return []
-    filled = frame[data.encoder.columns].notna().to_numpy()[data.positions]
-    return [
-        Leak(name, f"is filled only where {quoted(data.target.names[0])} is {quoted(label)}")
-        for i, label in enumerate(data.target.labels)
-        for name, same in zip(
-            data.encoder.columns, (filled == (data.truth == i)).all(0), strict=True
-        )
-        if same
-    ]
+    """Return the columns that give a target away, unless that is all of them.
+
+    `data.positions` are rows of `frame`.
+    """
+    sample, leaks = draw_sample(frame, data), []
+    if isinstance(data.target, ClassTarget):
+        codes, phrases = data.truth[:, 0].astype(np.int64), list(map(quoted, data.target.labels))
+        totals = np.bincount(codes, minlength=len(phrases)).astype(np.float64)
+        classes = Classes(data.target.names[0], codes[sample.at], phrases, totals)
+        leaks += [*gap_leaks(sample, classes), *_singled_out(value_leaks(sample, classes), sample)]
+    else:
+        for target in range(data.truth.shape[1]):
+            leaks += _number_leaks(sample, target)
+    by_column: dict[str, Leak] = {}
+    for leak in leaks:
+        by_column.setdefault(leak.column, leak)
+    return list(by_column.values()) if len(by_column) < len(data.encoder.columns) else []
+
+
+def _number_leaks(sample: LeakSample, target: int) -> list[Leak]:
+    leaks = _singled_out(copy_leaks(sample, target), sample)
+    leaks += identity_leaks(sample, target, {leak.column for leak in leaks})
+    codes = (sample.data.truth[:, target] != 0).astype(np.int64)
+    if not codes.all():
+        name, totals = sample.data.target.names[target], np.bincount(codes, minlength=2)
+        zeros = Classes(name, codes[sample.at], ("zero", "not zero"), totals.astype(np.float64))
+        leaks += gap_leaks(sample, zeros)
+    return leaks
+
+
+def _singled_out(suspects: Iterable[Leak], sample: LeakSample) -> list[Leak]:
+    """Drop the number columns that are no better than many others, or than their neighbours."""
+    leaks, positions = list(suspects), {name: i for i, name in enumerate(sample.names)}
+    numbers = {positions[leak.column] for leak in leaks if leak.column in positions}
+    spared = numbers
+    if len(numbers) <= CROWD:
+        spared = {column for column in numbers if _on_a_curve(column, numbers, sample)}
+    return [leak for leak in leaks if positions.get(leak.column) not in spared]
+
+
+def _on_a_curve(column: int, suspects: set[int], sample: LeakSample) -> bool:
+    """Say whether like columns run on for long, or fade to innocent ones on both sides."""
+    ends = []
+    for step in (-1, 1):
+        end = column
+        while abs(end - column) < CROWD and 0 <= end + step < len(sample.names):
+            if correlation(sample.numbers[:, end], sample.numbers[:, end + step]) < NEIGHBOURS:
+                break
+            end += step
+        ends.append(end)
+    fades = len(sample.names) > CROWD and not suspects.intersection(ends)
+    return fades or ends[1] - ends[0] >= CROWD
 
 
 def leak_notice(leaks: Sequence[Leak], without: str = "") -> Notice:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import special
+from sklearn.ensemble import ExtraTreesRegressor
 from torch import Tensor
 
-from lowfold.arrays import Floats, Integers, principal_axes, spread_rows
+from lowfold.arrays import Flags, Floats, Integers, principal_axes, spread_rows
 
 MOST_ROWS = 1500
 """Rows learnt from. More would sharpen little, with so few terms."""
@@ -20,6 +21,7 @@ PENALTIES = np.logspace(-7, 1, 9)
 HUBER_LIMIT = 4.0
 """Median absolute residuals, beyond which a row pulls no harder."""
 HUBER_ROUNDS = 6
+N_TREES = 10
 BLOCK_CELLS = 2**21
 _LEVELS = np.linspace(0.002, 0.998, 41)
 
@@ -81,6 +83,16 @@ def rough_predictions(rows: Tensor, values: Floats, learnable: Integers) -> Floa
     predictions += tame.mean(0)
     predictions[learnt] = left_out
     return predictions
+
+
+def local_predictions(rows: Tensor, values: Floats, asked: Flags) -> Floats:
+    """Predict some rows by a few trees, which follow kinks and corners that the ridge misses."""
+    known = np.flatnonzero(np.isfinite(values))
+    learnt = known[spread_rows(len(known), 2 * MOST_ROWS).numpy()]
+    chosen = _fit_basis(rows[learnt], values[learnt, None]).chosen
+    trees = ExtraTreesRegressor(N_TREES, max_leaf_nodes=300, random_state=0)
+    trees.fit(rows[learnt][:, chosen].numpy(), values[learnt])
+    return np.asarray(trees.predict(rows[torch.from_numpy(asked)][:, chosen].numpy()))
 
 
 def _fit_basis(rows: Tensor, values: Floats) -> _Basis:

@@ -7,6 +7,7 @@ moved or its sign changed it is ordinary. And nothing in its row's inputs accoun
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,8 @@ from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import Notice, quoted
-from lowfold.supervised.extremes import cluster, cut_off, isolation
-from lowfold.supervised.rough_fit import rough_predictions
+from lowfold.supervised.extremes import MOST_SHARE, cluster, cut_off, isolation
+from lowfold.supervised.rough_fit import local_predictions, rough_predictions
 
 FEWEST_VALUES = 10
 LEAST_GAP = np.log(2)
@@ -47,10 +48,14 @@ class _Target:
 
     values: Floats
     expected: Floats
-    log_residuals: Floats
-    """NaN where a value is negative, and throughout if many are."""
+    expected_logs: Floats
+    """NaN throughout if many values are negative."""
     samples: Integers
     """Rows that repeat one measurement share a number."""
+
+    @cached_property
+    def log_residuals(self) -> Floats:
+        return np.log(np.where(self.values > 0, self.values, np.nan)) - self.expected_logs
 
 
 def find_wild_targets(rows: Tensor, truth: Floats, groups: Integers) -> Flags:
@@ -77,10 +82,10 @@ def _fit_targets(rows: Tensor, truth: Floats, groups: Integers) -> list[_Target]
     samples = _samples(values[:, 0], groups)
     firsts = np.unique(samples, return_index=True)[1]
     expected = rough_predictions(rows, np.hstack([values, logs]), firsts)
-    residuals = np.full(values.shape, np.nan)
-    residuals[:, positive] = logs - expected[:, len(positive) :]
+    expected_logs = np.full(values.shape, np.nan)
+    expected_logs[:, positive] = expected[:, len(positive) :]
     return [
-        _Target(values[:, i], expected[:, i], residuals[:, i], samples)
+        _Target(values[:, i], expected[:, i], expected_logs[:, i], samples)
         for i in range(len(positive))
     ]
 
@@ -104,6 +109,11 @@ def _wild_cells(rows: Tensor, target: _Target) -> Flags:
     wild[extreme] = _like_slips(target, extreme)
     if wild.any():
         wild &= ~_explained(rows, target, extreme)
+    # A value within the others' range is wild only if the rough fit is right about its row.
+    ordinary = target.values[~extreme]
+    doubtful = wild & (target.values > ordinary.min() / 2) & (target.values < 2 * ordinary.max())
+    if doubtful.any():
+        wild[doubtful] = ~_local_fit_agrees(rows, target, extreme, doubtful)
     return wild
 
 
@@ -120,10 +130,11 @@ def _beyond_gaps(target: _Target) -> Flags:
     extreme = beyond(distances) | beyond(misses)
     if np.isnan(logs).all():
         return extreme
-    extreme |= beyond(logs)
+    extreme |= beyond(logs) | (beyond(shortfalls, lenience=4 * SECOND_OPINION) & (values < 0))
     if _multiplies(target):
         # Amounts crowd against zero, so a wrong sign stands out however small the amount.
-        return extreme | beyond(-logs) | (beyond(shortfalls, 0.0, SECOND_OPINION) & (values < 0))
+        negative = beyond(shortfalls, 0.0, SECOND_OPINION) | _keeps_clear_of_zero(target)
+        return extreme | beyond(-logs) | (negative & (values < 0))
     # Noise that is added carries values near zero and past it, which a log scale makes much of.
     low = beyond(-logs) | (values < 0)
     return extreme | beyond(-logs, TINY) | (low & beyond(misses, lenience=SECOND_OPINION))
@@ -138,6 +149,13 @@ def _multiplies(target: _Target) -> bool:
     return bool(sizes[1] * np.exp(np.log(values).mean()) < sizes[0])
 
 
+def _keeps_clear_of_zero(target: _Target) -> bool:
+    """Say whether even the rows expected to be lowest are never near zero, and few are under it."""
+    lowest = np.argsort(target.expected_logs)[:FEWEST_VALUES]
+    close = np.sort(np.nan_to_num(abs(target.log_residuals[lowest]), nan=np.inf))[-3] < 0.6
+    return bool(close and (target.values < 0).sum() <= max(MOST_SHARE * len(target.values), 1))
+
+
 def _like_slips(target: _Target, extreme: Flags) -> Flags:
     """Say of each extreme cell whether it is absurd, or ordinary but for its point or its sign."""
     own, ordinary = target.values[extreme], target.values[~extreme]
@@ -147,12 +165,12 @@ def _like_slips(target: _Target, extreme: Flags) -> Flags:
     if not np.isnan(target.log_residuals).all():
         factors = np.concatenate([factors, 1 / factors])
     mended = np.column_stack([own[:, None] * factors, -own])
-    tolerance = 1.5 * np.quantile(abs(target.values - target.expected)[~extreme], 0.995)
+    tolerance = _tolerance((target.values - target.expected)[~extreme])
     fits = (abs(mended - target.expected[extreme, None]) <= tolerance).any(1)
-    if not np.isnan(logs := abs(target.log_residuals[~extreme])).all():
-        misfits = abs(target.log_residuals[extreme, None] + np.log(factors)).min(1)
-        fits |= misfits <= 1.5 * np.nanquantile(logs, 0.995)
-        fits |= (own < 0) & (-own >= ordinary.min()) & (-own <= ordinary.max())
+    if not np.isnan(logs := target.log_residuals[~extreme]).all():
+        with np.errstate(invalid="ignore"):
+            misfits = abs(np.log(mended) - target.expected_logs[extreme, None])
+        fits |= (misfits <= _tolerance(logs)).any(1)
     if (ordinary % 1).any() or middle > LARGEST_COUNT:
         return np.asarray(fits | (distances > ABSURD * reach))
     # A count whose point has moved ends in zero. One true burst in ten does too.
@@ -160,6 +178,12 @@ def _like_slips(target: _Target, extreme: Flags) -> Flags:
     rounded = (own % 10 == 0) | (own % 1 > 0) | (own < 0)
     bursts = (~rounded & ~absurd).sum() > 0.25 * len(own)
     return np.asarray(absurd | (fits & rounded & ~bursts))
+
+
+def _tolerance(residuals: Floats) -> float:
+    """Return the largest residual that is ordinary. Under a heavy tail, any would be."""
+    median, rare = np.nanquantile(abs(residuals), [0.5, 0.995])
+    return float(min(1.5 * rare, 12 * median))
 
 
 def _explained(rows: Tensor, target: _Target, extreme: Flags) -> Flags:
@@ -178,6 +202,15 @@ def _explained(rows: Tensor, target: _Target, extreme: Flags) -> Flags:
     excess = np.log(np.maximum(abs(target.values[first[marks]] - middle) / reach, np.e))
     by_sample[marks] = (isolation(inputs, marks) > LONE_RANGES * excess) | cluster(inputs, marks)
     return np.asarray(explained | by_sample[target.samples])
+
+
+def _local_fit_agrees(rows: Tensor, target: _Target, extreme: Flags, asked: Flags) -> Flags:
+    """Say of each cell asked about whether trees expect much more nearly what it holds."""
+    values, expected = target.values, target.expected
+    if min(values[asked].min(), np.quantile(values, MOST_SHARE)) > 0:
+        values, expected = np.log(np.where(values > 0, values, np.nan)), target.expected_logs
+    local = local_predictions(rows, np.where(extreme, np.nan, values), asked)
+    return np.asarray(abs(values[asked] - local) < 0.6 * abs(values - expected)[asked])
 
 
 def wild_target_notices(

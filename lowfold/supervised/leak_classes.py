@@ -1,0 +1,208 @@
+"""Columns that give a class away: by being filled, by leaving a usual value, or by their levels.
+
+A measurement that merely separates classes well, as a petal's width does, is no leak.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from lowfold.arrays import Flags, Floats, Integers
+from lowfold.errors import quoted
+from lowfold.supervised.leak_sample import Leak, LeakSample, are_bands, band_quantiles
+
+MOST_CODES = 40
+"""Whole numbers with no more values than this may be codes."""
+COPY_ERROR = 0.06
+"""A copy's share of the class missed plus its share of the others taken: twice its error rate."""
+COPY_PRECISION = 0.6
+"""A copy that errs in 3% of the rows is still right this often about a class of 5%."""
+LEVEL_RATIO = 10
+"""A level stands for a class if it is this many times as common in it as outside."""
+GAP_RECALL = 0.3
+VALUE_RECALL = 0.6
+"""The share of a class that must be marked by a gap, or by a value, that almost no others have."""
+GAP_STRAYS = 0.15
+VALUE_STRAYS = 0.06
+"""Rows of other classes that may have such a mark, for each row of the class."""
+RATE_OUTSIDE = 0.04
+"""The mark's rate in the other classes, against its rate in the class."""
+CUT_ROWS = 50
+"""Rows outside the commonest class. With fewer, a noisy cause may separate them by luck."""
+BLOCK_COUNTS = 2**20
+
+
+@dataclass(frozen=True)
+class Classes:
+    target: str
+    codes: Integers
+    """Each sampled row's class."""
+    phrases: Sequence[str]
+    """What follows `where "y" is` for each class."""
+    totals: Floats
+    """Each class's rows in the whole table."""
+
+    @property
+    def sizes(self) -> Integers:
+        return np.bincount(self.codes, minlength=len(self.phrases))
+
+    def where(self, which: int) -> str:
+        return f"where {quoted(self.target)} is {self.phrases[which]}"
+
+
+@dataclass(frozen=True)
+class _Mark:
+    """How well something in a cell picks out each class. Shapes: (columns, classes)."""
+
+    recall: Floats
+    false_rate: Floats
+    strays: Floats
+    """Marked rows of other classes for each of this one, in the whole table."""
+    beyond_chance: Flags
+
+    def is_copy(self) -> Flags:
+        # Among many classes, a copy's errors are spread over them all.
+        most_strays = (1 / COPY_PRECISION - 1) / min(self.recall.shape[1] - 1, 6)
+        accurate = 1 - self.recall + self.false_rate <= COPY_ERROR
+        return self.beyond_chance & accurate & (self.strays <= most_strays)
+
+    def is_exclusive(self, least_recall: float, most_strays: float) -> Flags:
+        rare_outside = self.false_rate <= RATE_OUTSIDE * self.recall
+        rare_outside &= self.strays <= most_strays
+        return self.beyond_chance & rare_outside & (self.recall >= least_recall)
+
+
+def gap_leaks(sample: LeakSample, classes: Classes) -> Iterator[Leak]:
+    """Yield the columns that are filled, or empty, for one class only."""
+    names = [*sample.names, *sample.categories]
+    empty = np.column_stack(
+        [np.isnan(sample.numbers), *(c == 0 for c in sample.categories.values())]
+    )
+    gappy = np.flatnonzero(empty.any(0))
+    counts = _counts(empty[:, gappy].astype(np.int64), classes)
+    told: set[int] = set()
+    marks = [_measure(counts[:, level], None, sample, classes) for level in (0, 1)]
+    # "Filled only for those who left" says more than "empty only for those who stayed".
+    for state, mark in zip(("filled", "empty"), marks, strict=True):
+        for i, which in np.argwhere(mark.is_copy() | mark.is_exclusive(GAP_RECALL, GAP_STRAYS)):
+            if i not in told:
+                told.add(i)
+                only = "almost only" if mark.strays[i, which] else "only"
+                yield Leak(names[gappy[i]], f"is {state} {only} {classes.where(which)}")
+
+
+def value_leaks(sample: LeakSample, classes: Classes) -> Iterator[Leak]:
+    """Yield the columns whose values are a class under another name."""
+    step = max(BLOCK_COUNTS // (_most_levels(classes) * len(classes.phrases)), 1)
+    for start in range(0, len(sample.names), step):
+        levels = _number_levels(sample.numbers[:, start : start + step], classes)
+        yield from _level_leaks(sample.names[start : start + step], levels, sample, classes)
+    for name, codes in sample.categories.items():
+        yield from _level_leaks([name], codes[:, None], sample, classes)
+    yield from _cut_leaks(sample, classes)
+
+
+def _most_levels(classes: Classes) -> int:
+    return max(MOST_CODES, 2 * len(classes.phrases))
+
+
+def _number_levels(numbers: Floats, classes: Classes) -> Integers:
+    """Return 0 for an empty cell, and a level for each code. Shapes: (rows, columns) twice.
+
+    A measurement has two levels: the value at which it piles up, if any, and the rest.
+    """
+    cells = np.array(numbers.T, order="C")
+    ordered, empty = np.sort(cells, axis=1), np.isnan(cells)
+    rises = ordered[:, 1:] > ordered[:, :-1]
+    n_values, last = 1 + rises.sum(1), np.maximum((~empty).sum(1) - 1, 0)
+    piles = np.take_along_axis(ordered, np.outer(last, [0, 1, 2]) // 2, 1)
+    piles = np.column_stack([piles, np.zeros(len(cells))])
+    tallest = np.argmax([(cells == pile[:, None]).sum(1) for pile in piles.T], 0)
+    levels = 1 + (cells != piles[np.arange(len(cells)), tallest, None])
+    few = np.flatnonzero((n_values > 2) & (n_values <= _most_levels(classes)))
+    whole = ~(np.floor(cells[few]) < cells[few]).any(1)
+    coded = few[whole | (n_values[few] <= 2 * len(classes.phrases))]
+    ranks = np.ones((len(coded), len(numbers)), dtype=np.int64)
+    ranks[:, 1:] += rises[coded].cumsum(1)
+    levels[coded[:, None], cells[coded].argsort(1)] = ranks
+    return np.where(empty, 0, levels).T
+
+
+def _counts(levels: Integers, classes: Classes) -> Integers:
+    """Shapes: (rows, columns) -> (columns, levels, classes)."""
+    shape = (levels.shape[1], int(levels.max(initial=1)) + 1, len(classes.phrases))
+    cells = (np.arange(shape[0]) * shape[1] + levels) * shape[2] + classes.codes[:, None]
+    return np.bincount(cells.ravel("K"), minlength=int(np.prod(shape))).reshape(shape)
+
+
+def _level_leaks(
+    names: Sequence[str], levels: Integers, sample: LeakSample, classes: Classes
+) -> Iterator[Leak]:
+    counts, sizes = _counts(levels, classes), classes.sizes
+    outside, others = counts.sum(2, keepdims=True) - counts, len(levels) - sizes
+    # Each row is judged by the other rows of its level, so one-off levels count for nothing.
+    hit = (counts - 1) * others > LEVEL_RATIO * outside * (sizes - 1)
+    taken = counts * (others - 1) > LEVEL_RATIO * (outside - 1) * sizes
+    by_level = _measure((counts * hit).sum(1), (outside * taken).sum(1), sample, classes)
+    usual = counts[np.arange(len(names)), counts.sum(2).argmax(1)]
+    has_usual = (counts.sum(2).argmax(1) > 0)[:, None]
+    unusual = _measure((sizes - counts[:, 0] - usual) * has_usual, None, sample, classes)
+    # Whole levels of a cause can be free of a rare class without giving the common one away.
+    exclusive = unusual.is_exclusive(VALUE_RECALL, VALUE_STRAYS)
+    exclusive &= classes.totals <= 0.6 * classes.totals.sum()
+    copies = by_level.is_copy() | unusual.is_copy()
+    for i in np.flatnonzero((copies | exclusive).any(1)):
+        if by_level.is_copy()[i].all():
+            exact = (by_level.recall[i] == 1).all()
+            reason = f"tells the class of {quoted(classes.target)} in {'' if exact else 'nearly '}"
+            yield Leak(names[i], reason + "every row")
+        else:
+            which = int(np.where(copies[i] | exclusive[i], classes.totals, np.inf).argmin())
+            yield Leak(names[i], f"has values that are rarely seen but {classes.where(which)}")
+
+
+def _measure(hits: Integers, wrong: Integers | None, sample: LeakSample, classes: Classes) -> _Mark:
+    """`hits` are each class's marked rows, and `wrong` the marked rows of the other classes."""
+    sizes, n_rows = np.maximum(classes.sizes, 1), len(classes.codes)
+    wrong = hits.sum(1, keepdims=True) - hits if wrong is None else wrong
+    recall, false_rate = hits / sizes, wrong / np.maximum(n_rows - sizes, 1)
+    strays = false_rate * (classes.totals.sum() - classes.totals)
+    strays /= np.maximum(recall * classes.totals, 1e-9)
+    # The odds against drawing the marked rows, with so many of the class, by chance.
+    evidence = _log_choices(n_rows, hits + wrong) - _log_choices(sizes, hits)
+    evidence -= _log_choices(np.maximum(n_rows - sizes, wrong), wrong)
+    beyond_chance = evidence >= sample.least_evidence + np.log(len(sizes) - 1)
+    return _Mark(recall, false_rate, strays, beyond_chance)
+
+
+def _log_choices(n: Integers | int, k: Integers) -> Floats:
+    return np.asarray(-np.log1p(n) - special.betaln(n - k + 1, k + 1))
+
+
+def _cut_leaks(sample: LeakSample, classes: Classes) -> Iterator[Leak]:
+    """Yield the numbers that the classes were cut from, and class numbers with a little noise."""
+    sizes = classes.sizes[classes.sizes > 0]
+    if special.gammaln(sizes.sum() + 1) - special.gammaln(sizes + 1).sum() < sample.least_evidence:
+        return
+    by_class = sample.numbers[classes.codes.argsort()]
+    starts = sizes.cumsum() - sizes
+    lows, highs = (np.sort(end.reduceat(by_class, starts), 0) for end in (np.fmin, np.fmax))
+    columns = np.flatnonzero((lows[1:] > highs[:-1]).all(0) & ~sample.is_time)
+    names, target = {sample.names[column] for column in columns}, quoted(classes.target)
+    for column in columns[:MOST_CODES]:
+        values = sample.numbers[:, column]
+        known = np.isfinite(values)
+        bands = band_quantiles(values[known], classes.codes[known])
+        if bands is None or known.mean() < 0.5:
+            continue
+        if (bands[1:, 0] - bands[:-1, -1]).min() > 1.5 * (bands[:, -1] - bands[:, 0]).max():
+            yield Leak(sample.names[column], f"tells the class of {target} in every row")
+        elif (
+            sizes.sum() - sizes.max() >= CUT_ROWS
+            and are_bands(bands)
+            # Where no other column bears on it, the column is all there is to learn from.
+            and sample.others_predict(values, names)
+        ):
+            yield Leak(sample.names[column], f"is what the classes of {target} were cut from")
