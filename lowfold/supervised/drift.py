@@ -8,9 +8,9 @@ from scipy import special
 
 from lowfold.arrays import Floats, Integers, spread_rows
 from lowfold.control import Control
+from lowfold.preprocessing.cycles import YEAR
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.timeline import (
-    YEAR,
     harmonics,
     periods,
     stretches,

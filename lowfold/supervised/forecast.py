@@ -52,15 +52,22 @@ class Forecast:
     def later(self, times: Tensor) -> Tensor:
         return (times > self.last) & (times < math.inf)
 
+    def held_rows(self, rows: Tensor, times: Tensor) -> Tensor:
+        """Return the rows as the blend sees them: later ones as if among the table's latest."""
+        held = self.later(times).to(rows.device) & (self.held > 0).to(rows.device)
+        return torch.where(held, self.anchor.to(rows), rows)
+
+    def onnx_held_rows(self, rows: Value, times: Value) -> Value:
+        return (self._onnx_horizons(times)[0] & (self.held > 0)).choose(self.anchor, rows)
+
     def scores(self, blend: Blend, rows: Tensor, times: Tensor) -> Tensor:
         """Shapes: (rows, encoded inputs), (rows, 1) -> (rows, outputs)."""
         later = self.later(times)
         horizons = torch.where(later, times - self.last, 0.0)
         waves = torch.sin(horizons * self.frequencies + self.phases)
         levels = later * (self._at(horizons, self.levels) + waves @ self.season)
-        held = (later & (self.held > 0)).to(rows.device)
         carried = later * self._at(horizons, self.carried[:, None])
-        scores = blend(torch.where(held, self.anchor.to(rows), rows))
+        scores = blend(self.held_rows(rows, times))
         scores = scores + carried.to(rows) * (rows @ self.effects.to(rows))
         return blend.clipped(scores + levels.to(scores))
 
@@ -70,7 +77,7 @@ class Forecast:
         levels += self._onnx_at(horizons, self.carried[:, None]) * (rows @ self.effects)
         if len(self.frequencies):
             levels += (horizons * self.frequencies + self.phases).op("Sin") @ self.season
-        scores = blend.onnx((later & (self.held > 0)).choose(self.anchor, rows))
+        scores = blend.onnx(self.onnx_held_rows(rows, times))
         scores += later.choose(levels, 0.0)
         return scores.clamp(*blend.limits) if blend.limits else scores
 

@@ -8,13 +8,13 @@ from sklearn.linear_model import ridge_regression
 from torch import Tensor
 
 from lowfold.arrays import Floats, Integers, spread_rows
+from lowfold.preprocessing.cycles import YEAR
 from lowfold.selection.blend import Blend
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.forecast import Forecast
 from lowfold.supervised.level import LevelForecast, Series, forecast_level
 from lowfold.supervised.misfit import Misfit, multiplies
 from lowfold.supervised.timeline import (
-    YEAR,
     TimeInputs,
     harmonics,
     periods,

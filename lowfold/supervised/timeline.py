@@ -8,11 +8,10 @@ from scipy import sparse
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers, spread_rows
-from lowfold.preprocessing.encoder import CYCLE_DAYS
+from lowfold.preprocessing.cycles import YEAR
 from lowfold.preprocessing.numbers import column_statistics
 from lowfold.supervised.dataset import EncodedTable
 
-YEAR = CYCLE_DAYS[0]
 SAME_DATE, SAME_CLOCK = 0.95, 0.9995
 """How closely another date, or a number, must follow the column to be telling the same time."""
 
