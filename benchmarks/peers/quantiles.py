@@ -1,4 +1,4 @@
-"""The peer for quantiles. It returns a column for each level."""
+"""Peers for quantiles. Each returns a column for each level."""
 
 from typing import Any
 
@@ -19,3 +19,7 @@ def lightgbm(train: pd.DataFrame, test: pd.DataFrame, levels: list[float], seed:
         for level in levels
     )
     return np.column_stack([model.fit(known, train["target"]).predict(fresh) for model in models])
+
+
+def constant(train: pd.DataFrame, test: pd.DataFrame, levels: list[float], **_: Any) -> Any:
+    return np.tile(train["target"].quantile(levels), (len(test), 1))

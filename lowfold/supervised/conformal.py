@@ -16,6 +16,7 @@ from lowfold.intervals import Averager
 from lowfold.learners.protocol import Predictor
 from lowfold.preprocessing.targets import PILE_UP, NumberTargets
 from lowfold.representations.protocol import Transform
+from lowfold.selection.splits import FEWEST_GROUPS
 from lowfold.storage import stored
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.error_curves import (
@@ -24,9 +25,8 @@ from lowfold.supervised.error_curves import (
     interpolate_onnx,
     knots_of,
 )
-from lowfold.supervised.error_scale import FACTORS as FACTORS
 from lowfold.supervised.error_scale import ErrorScale, PowerLaw, constant_law
-from lowfold.supervised.residuals import TargetResiduals, held_out_residuals
+from lowfold.supervised.residuals import TargetResiduals, count_independent, held_out_residuals
 from lowfold.supervised.validation import Validation
 
 Cells = TypeVar("Cells", Tensor, Value)
@@ -60,10 +60,6 @@ class Bands:
     """None if the same."""
     law: PowerLaw | None = None
     """None if the widths are in units of the target's scale."""
-
-    def half_widths(self, rows: Tensor, means: Tensor) -> Tensor:
-        factors = self.by_row(self.transform(rows)).clamp(*FACTORS)
-        return factors * interpolate(means, self.knots, self.widths)
 
     def ends(
         self, rows: Tensor, values: Tensor, exposure: Tensor | None, target: NumberTargets
@@ -121,28 +117,29 @@ def fit_bands(
     if len(hashes if data.repeats_by_chance else np.unique(hashes)) < rows_needed(confidence):
         return None
     residuals = held_out_residuals(data, validation, control)
+    scale, by_target = residuals.scale, residuals.by_target
+    tested = by_target[0].tested
     # Errors on the latest rows are the only guide to errors on later ones, however few they are.
-    enough = rows_needed(confidence) * (CALIBRATION_MARGIN if data.times is None else 1)
-    knots = np.stack([knots_of(errors) for errors in residuals.by_target], 1)
-    sides = np.stack([_sides(errors, confidence, enough) for errors in residuals.by_target], 2)
+    n_tested = tested.sum()
+    if data.times is None:
+        n_tested = len(np.unique(data.groups[validation.tested])) // CALIBRATION_MARGIN
+    calibrates = tested | (n_tested < rows_needed(confidence))
+    knots = torch.from_numpy(np.stack([knots_of(errors) for errors in by_target], 1))
+    sides = np.stack([_fit_sides(errors, calibrates, confidence) for errors in by_target], 2)
     below, above = torch.from_numpy(sides).unbind(1)
-    scale, places = residuals.scale, (torch.from_numpy(knots) - target.centre) / target.scale
-    usual = (
-        torch.tensor([np.median(errors.scales) for errors in residuals.by_target]) / target.scale
-    )
-    law = replace(scale.law, log_gain=scale.law.log_gain - usual.log())
-    return Bands(scale.transform, scale.by_row, places, above * usual, below * usual, law)
+    places = (knots - target.centre) / target.scale
+    return Bands(scale.transform, scale.by_row, places, above, below, scale.law)
 
 
 def conformal_bound(scores: Floats, weights: Floats, groups: Integers, confidence: float) -> float:
     """Return what a new group's score stays under at this confidence. Scores are positive."""
     rows = Averager(weights, groups, confidence)
-    n_independent = _n_independent(scores, rows)
+    n_independent = count_independent(scores, rows)
     rank = math.ceil((n_independent + 1) * confidence - 1e-9)
     if rank > n_independent:
         # No score is known to be large enough, so the errors are taken to be normal.
         spread = math.sqrt(rows.mean(scores**2) * (1 + 1 / n_independent))
-        student = stats.t.ppf((1 + confidence) / 2, max(n_independent - 1, 1))
+        student = stats.t.ppf((1 + confidence) / 2, max(n_independent, FEWEST_GROUPS) - 1)
         return max(float(scores.max()), float(student * spread))
     if len(scores) >= GROUPED * rows.n_groups:
         misses = int(stats.binom.ppf(RISK, n_independent, min(2 * (1 - confidence), 1))) - 1
@@ -151,17 +148,9 @@ def conformal_bound(scores: Floats, weights: Floats, groups: Integers, confidenc
     return float(np.quantile(scores, level, method="inverted_cdf", weights=weights))
 
 
-def _n_independent(scores: Floats, rows: Averager) -> int:
-    """Count a group once if its scores are alike, and by its rows if they are not."""
-    ranks = stats.rankdata(scores) / len(scores)
-    variance, error = rows.mean((ranks - rows.mean(ranks)) ** 2), rows.standard_error(ranks)
-    by_rows = 1 / np.square(rows.shares).sum()
-    return round(float(np.clip(variance / max(error**2, 1e-30), rows.n_effective, by_rows)))
-
-
-def _sides(errors: TargetResiduals, confidence: float, enough: int) -> Floats:
-    """Return the reach below and above the value at each knot. Shapes: (knots, 2)."""
-    tail = max((1 - confidence) / 2, min(TAIL_GROUPS / errors.n_groups, 0.15))
+def _fit_sides(errors: TargetResiduals, rows: Flags, confidence: float) -> Floats:
+    """Return the reach below and above the value, calibrated on `rows`. Shapes: (knots, 2)."""
+    tail = max((1 - confidence) / 2, min(TAIL_GROUPS / errors.n_independent, 0.15))
     shape = best_curves(errors, np.array([tail, 1 - tail]), paired=True)
     widths, reaches = (
         np.maximum(part * [-1, 1], NARROWEST) for part in (shape.heights, shape.out_of_fold)
@@ -176,15 +165,9 @@ def _sides(errors: TargetResiduals, confidence: float, enough: int) -> Floats:
         local = best_curves(replace(errors, untied=scores), np.array([1 - 2 * tail]))
         least, stretch = 1.0, local.heights.clip(min=LEAST_STRETCH)
         scores = scores / local.out_of_fold[:, 0].clip(min=LEAST_STRETCH)
-    rows = _calibrating(errors, enough)
     # Weights may say how much a row matters or how exact it is, so cover by weight and by row.
     bounds = (
         conformal_bound(scores[rows], weights[rows], errors.groups[rows], confidence)
         for weights in (errors.weights, np.ones(len(scores)))
     )
     return np.asarray(widths * np.maximum(stretch * max(least, *bounds), piled))
-
-
-def _calibrating(errors: TargetResiduals, enough: int) -> Flags:
-    tested = errors.tested
-    return tested if len(np.unique(errors.groups[tested])) >= enough else np.ones_like(tested)

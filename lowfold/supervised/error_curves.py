@@ -44,7 +44,7 @@ def best_curves(errors: TargetResiduals, levels: Floats, *, paired: bool = False
 
     If the levels are `paired` with their opposites, symmetric curves take part too.
     """
-    most = max(errors.n_groups // GROUPS_A_KNOT, 1)
+    most = max(errors.n_independent // GROUPS_A_KNOT, 1)
     curves = [_with_knots(errors, levels, n_knots) for n_knots in KNOTS if n_knots <= most]
     curves = [part.mirrored() for part in curves if paired] + curves
     weights = stacked(errors, levels, [part.out_of_fold for part in curves]).weights

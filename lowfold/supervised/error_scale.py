@@ -18,6 +18,8 @@ from lowfold.storage import stored
 
 FACTORS = (0.4, 8.0)
 """How far a row's place in the table may shrink or grow its errors."""
+LEAST_EXPOSURE = 1e-100
+"""Stands for an exposure of zero, whose logarithm is not finite."""
 TUNING_ROWS = 3000
 EVIDENCE = 2.0
 """The gain in log likelihood for which errors grow with the amount. Less lets noise widen them."""
@@ -38,12 +40,14 @@ class PowerLaw:
 
     def __call__(self, values: Tensor, exposure: Tensor | None) -> Tensor:
         logs = (values.relu() + self.offset).log() * self.power + self.log_gain
-        return (logs if exposure is None else logs + exposure.log() * self.exposure_power).exp()
+        if exposure is not None:
+            logs = logs + exposure.clamp_min(LEAST_EXPOSURE).log() * self.exposure_power
+        return logs.exp()
 
     def onnx(self, values: Value, exposure: Value | None) -> Value:
         logs = (values.op("Relu") + self.offset).op("Log") * self.power + self.log_gain
         if exposure is not None:
-            logs = logs + exposure.op("Log") * self.exposure_power
+            logs = logs + exposure.op("Max", LEAST_EXPOSURE).op("Log") * self.exposure_power
         return logs.op("Exp")
 
 
@@ -68,15 +72,16 @@ def constant_law(sizes: Tensor) -> PowerLaw:
 
 
 def fit_power_law(
-    sizes: Floats, amounts: Floats | None, exposure: Floats | None, n_groups: int
+    sizes: Floats, amounts: Floats | None, exposure: Floats | None, n_independent: int
 ) -> Floats:
     """Return one target's entry in each field of a `PowerLaw`, by Laplace's likelihood.
 
     `amounts` are the predictions behind errors of these `sizes`, if the target is never negative.
     """
     unit = float(sizes.mean())
+    most_power = 1
     if amounts is None or not (amounts > 0).any():
-        amounts = np.ones(len(sizes))
+        amounts, most_power = np.ones(len(sizes)), 0
     amounts, relative = amounts.clip(min=0), sizes / unit
     log_exposure = np.zeros(len(sizes)) if exposure is None else np.log(exposure[:, 0])
 
@@ -91,9 +96,9 @@ def fit_power_law(
         return float(np.log(np.mean(relative * np.exp(logs.mean() - logs))))
 
     least, most = np.log(np.quantile(amounts[amounts > 0], [0.01, 1]) / [4, 1])
-    bounds = [(least, most), (0, 1), (0, 0) if exposure is None else (-1, 1)]
-    best = optimize.minimize(cost, [least, 0.5, 0], bounds=bounds, tol=1e-5).x
-    if -cost(best) * n_groups < EVIDENCE:
+    bounds = [(least, most), (0, most_power), (0, 0) if exposure is None else (-1, 1)]
+    best = optimize.minimize(cost, [least, most_power / 2, 0], bounds=bounds, tol=1e-5).x
+    if -cost(best) * n_independent < EVIDENCE:
         best = np.zeros(3)
     gain = unit * np.mean(relative * np.exp(-log_shape(best)))
     return np.array([np.log(gain), np.exp(best[0]), best[1], best[2]])

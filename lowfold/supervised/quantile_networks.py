@@ -38,16 +38,13 @@ def fit_corrections(
     Shapes: (targets, ensembles, rows, levels).
     """
     sample, by_target = residuals.sample, residuals.by_target
-    if by_target[0].n_groups < FEWEST_GROUPS or control.late():
+    if max(errors.n_independent for errors in by_target) < FEWEST_GROUPS or control.late():
         return [], np.zeros((len(curves), 0, len(sample), len(levels)))
     pairs = zip(by_target, curves, strict=True)
     misses = np.hstack([errors.untied[:, None] - curve.out_of_fold for errors, curve in pairs])
-    parts = (
-        misses,
-        by_target[0].weights / by_target[0].weights.mean(),
-        np.tile(levels, len(curves)),
-    )
+    parts = (misses, by_target[0].weights, np.tile(levels, len(curves)))
     targets, weights, output_levels = (torch.from_numpy(part).to(sample.weights) for part in parts)
+    weights = weights / weights.mean()
     sample = replace(sample, targets=targets, weights=weights, loss=Pinball(output_levels))
     features = Features(setting.encoder, sample.rows)
     # The value's own representation may leave out a column that moves only the errors.

@@ -32,7 +32,7 @@ from lowfold.supervised.error_curves import (
 )
 from lowfold.supervised.error_scale import ErrorScale
 from lowfold.supervised.quantile_networks import fit_corrections
-from lowfold.supervised.residuals import FEWEST_TESTED, TargetResiduals, held_out_residuals
+from lowfold.supervised.residuals import FEWEST_LATEST, TargetResiduals, held_out_residuals
 from lowfold.supervised.validation import Validation
 
 
@@ -171,11 +171,12 @@ def fit_quantiles(
         correction=Blend(kept, torch.from_numpy(np.hstack(shifts))),
         whole=torch.tensor([float(errors.whole) for errors in by_target]),
     )
-    return FittedQuantiles(quantiles, metrics, [*_unsupported(by_target[0].n_groups, rising)])
+    n_independent = min(errors.n_independent for errors in by_target)
+    return FittedQuantiles(quantiles, metrics, [*_unsupported(n_independent, rising)])
 
 
 def _latest_shift(errors: TargetResiduals, levels: Floats, out_of_fold: Floats) -> Floats:
-    rows = errors.tested | (errors.tested.sum() < FEWEST_TESTED)
+    rows = errors.tested | (errors.tested.sum() < FEWEST_LATEST)
     misses, weights = (errors.untied[:, None] - out_of_fold)[rows], errors.weights[rows]
     loss = Pinball(torch.tensor(levels))
     return loss.best_constant(torch.from_numpy(misses), torch.from_numpy(weights)).numpy()
@@ -201,13 +202,13 @@ def _measured(
         yield QuantileMetrics(name, level, *shares, pinball_loss=rows.positive(by_row))
 
 
-def _unsupported(n_groups: int, levels: Floats) -> Iterator[Notice]:
+def _unsupported(n_independent: int, levels: Floats) -> Iterator[Notice]:
     needed = {level: rows_needed(max(level, 1 - level)) for level in levels.tolist()}
-    if beyond := [level for level in needed if needed[level] > n_groups]:
+    if beyond := [level for level in needed if needed[level] > n_independent]:
         yield Notice(
             "extreme_quantile",
             f"The quantiles at {', '.join(f'{level:g}' for level in beyond)} need "
-            f"{max(needed.values()):,} independent rows, and there are {n_groups:,}. They stop at "
-            "the largest errors seen, so true values will pass them more often than stated. "
-            "Add rows, or ask for levels nearer 0.5.",
+            f"{max(needed.values()):,} independent rows, and there are {n_independent:,}. They "
+            "stop at the largest errors seen, so true values will pass them more often than "
+            "stated. Add rows, or ask for levels nearer 0.5.",
         )

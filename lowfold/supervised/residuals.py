@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import stats
 
 from lowfold.arrays import Flags, Floats, Integers, spread_rows
 from lowfold.control import Control
@@ -18,8 +19,9 @@ SHAPING_ROWS = 20_000
 """Enough rows, beside the tested ones, to learn how errors vary."""
 SHAPING_CELLS = 200_000
 """With many targets, fewer rows are used, down to a tenth."""
-FEWEST_TESTED = 20
-"""Fewer tested groups than this say too little to set the size of the errors."""
+FEWEST_TESTED, FEWEST_LATEST = 150, 20
+"""Fewer tested groups would set the errors' size with more noise than they take bias from it.
+The latest rows are the only guide to later ones, so fewer of them do."""
 OVERSHOOT = 1.0
 """How far rows at a limit are spread beyond it, as a share of their error. More puts the quantiles
 that fall there squarely on the limit, but drags their neighbours towards it."""
@@ -44,7 +46,8 @@ class TargetResiduals:
     folds: Integers
     tested: Flags
     whole: bool
-    n_groups: int
+    n_independent: int
+    """How many independent rows these are worth."""
 
 
 @dataclass(frozen=True)
@@ -58,32 +61,42 @@ def held_out_residuals(data: EncodedTable, validation: Validation, control: Cont
     target, which = data.target, _shaping_rows(data, validation)
     assert isinstance(target, NumberTargets)
     sample, truth, groups = data.sample(which, control), data.truth[which], data.groups[which]
-    values = data.values(validation.scores)[which]
-    exposure = getattr(data, "exposure", None)
-    exposure = None if exposure is None else exposure[which, None]
+    values = data.values(validation.scores[which], which)
+    exposure = None if data.exposure is None else data.exposure[which, None]
     extent = np.ones((len(which), 1)) if exposure is None else exposure
     low, high = target.low.numpy() * extent, target.high.numpy() * extent
-    whole, n_groups = (truth == truth.round()).all(0), len(np.unique(groups))
+    whole, tested = (truth == truth.round()).all(0), validation.tested[which]
     errors = _untied(truth, values, (truth <= low) | (truth >= high), whole, control) - values
     sizes = np.maximum(np.abs(errors), 1e-12 * target.scale.numpy() * extent)
+    by_group = Averager(np.ones(len(which)), groups, 0.95)
+    counts = [count_independent(cells, by_group) for cells in sizes.T]
     laws = [
-        fit_power_law(size, amounts if least >= 0 else None, exposure, n_groups)
-        for size, amounts, least in zip(sizes.T, values.T, truth.min(0), strict=True)
+        fit_power_law(sizes[:, i], values[:, i] if least >= 0 else None, exposure, counts[i])
+        for i, least in enumerate(truth.min(0))
     ]
     law = PowerLaw(*torch.from_numpy(np.stack(laws, 1)))
     by_value = law(torch.from_numpy(values), None if exposure is None else torch.tensor(exposure))
     transform = validation.trials[0].leading_transform
     by_row, factors = fit_error_by_row(sample, sizes / by_value.numpy(), transform)
     scales = factors * by_value.numpy()
-    tested = validation.tested[which]
-    scales[~tested] *= _excess(sizes / scales, tested, groups)
+    n_tested = len(np.unique(groups[tested]))
+    if not tested.all() and n_tested >= (FEWEST_TESTED if data.times is None else FEWEST_LATEST):
+        scales[~tested] *= _excess(sizes / scales, tested, groups)
     cells = (truth, values, low, high, scales, errors / scales)
     rows = (data.weights[which], groups, sample.folds.cpu().numpy(), tested)
     by_target = [
-        TargetResiduals(*(part[:, i] for part in cells), *rows, bool(whole[i]), n_groups)
+        TargetResiduals(*(part[:, i] for part in cells), *rows, bool(whole[i]), counts[i])
         for i in range(len(whole))
     ]
     return Residuals(sample, ErrorScale(transform, by_row, law), by_target)
+
+
+def count_independent(sizes: Floats, rows: Averager) -> int:
+    """Count a group once if its errors are alike in size, and by its rows if they are not."""
+    ranks = stats.rankdata(sizes) / len(sizes)
+    variance, error = rows.mean((ranks - rows.mean(ranks)) ** 2), rows.standard_error(ranks)
+    by_rows = 1 / np.square(rows.shares).sum()
+    return round(float(np.clip(variance / max(error**2, 1e-30), rows.n_effective, by_rows)))
 
 
 def _shaping_rows(data: EncodedTable, validation: Validation) -> Integers:
@@ -96,8 +109,6 @@ def _shaping_rows(data: EncodedTable, validation: Validation) -> Integers:
 
 def _excess(sizes: Floats, tested: Flags, groups: Integers) -> Floats:
     """Return how much larger the untested rows' errors are, for coming from fits to fewer rows."""
-    if min(len(np.unique(groups[side])) for side in (tested, ~tested)) < FEWEST_TESTED:
-        return np.ones(sizes.shape[1])
     gaps, variances = np.zeros((2, sizes.shape[1]))
     for sign, side in ((1, ~tested), (-1, tested)):
         rows, means = Averager(np.ones(side.sum()), groups[side], 0.95), sizes[side].mean(0)
