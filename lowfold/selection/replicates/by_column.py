@@ -12,14 +12,13 @@ from lowfold.selection.replicates.pairs import (
     FEWEST_GROUPS,
     LEAST_SHARE,
     MOST_ROWS,
-    Contrast,
     Table,
     contrast,
 )
+from lowfold.selection.replicates.views import View
 
 MOST_PAIRS = 1000
-MOST_INPUTS = 128
-"""Pairs and inputs that a column is judged on, so that judging costs the same on any table."""
+"""Pairs that a column is judged on, so that judging costs the same on any table."""
 EDGE_COLUMNS = 16
 """Unnamed number columns tried at each end of a table. No id sits amid a spectrum."""
 
@@ -36,15 +35,16 @@ class Key:
 
 @dataclass(frozen=True)
 class LevelPairs:
-    """Rows that are not alone in their level, each with three rows to be compared with."""
+    """Rows that are not alone in their level, each with two rows to be compared with."""
 
     rows: Integers
     siblings: Integers
     adjacent: Integers
     """From the next level. A quantity changes little from one value to the next; a code does."""
-    strangers: Integers
     sizes: Integers
     n_levels: int
+    share: float
+    """The levels that have several rows, and the share of the rows that they hold."""
 
 
 def find_keys(frame: pd.DataFrame, table: Table, random: np.random.Generator) -> list[Key]:
@@ -53,7 +53,7 @@ def find_keys(frame: pd.DataFrame, table: Table, random: np.random.Generator) ->
     for position, (name, dtype) in enumerate(frame.dtypes.items()):
         meaning, is_number = meaning_of(str(name)), dtype.kind in "fiu"
         inner = EDGE_COLUMNS <= position < frame.shape[1] - EDGE_COLUMNS
-        if meaning is Meaning.SETTING or dtype.kind in "Mmb":
+        if dtype.kind in "Mmb":
             continue
         if is_number and inner and meaning is Meaning.UNKNOWN:
             continue
@@ -79,9 +79,9 @@ def tied_targets(table: Table, inputs: Integers, random: np.random.Generator) ->
         if pairs is None or np.median(pairs.sizes) > MOST_ROWS:
             continue
         # On a grid, equal targets come from the same point, and fresh rows repeat that point.
-        fine = _fine_inputs(table, pairs, _some(inputs))
-        alike = _feature_contrast(table, pairs, pairs.adjacent, fine).closer(0.75, 3.5)
-        if alike.sum() >= max(2, 0.2 * len(alike)) and not _are_settings(table, pairs):
+        view = View(table.rows, inputs).thinned()
+        fine = view.kept[view.count_values(pairs.rows) >= min(pairs.n_levels / 3, 50)]
+        if len(fine) > 1 and _are_alike(table, pairs, fine) and not _are_settings(table, pairs):
             return _without_large(groups, max(MOST_ROWS, 4 * int(np.median(pairs.sizes))))
     return None
 
@@ -100,66 +100,68 @@ def level_pairs(groups: Integers, random: np.random.Generator) -> LevelPairs | N
     level = levels[at]
     following = np.where(level + 1 < len(sizes), level + 1, level - 1)
     adjacent = (sizes.cumsum() - sizes)[following] + random.integers(sizes[following])
-    strangers = random.integers(len(groups), size=len(at))
     return LevelPairs(
-        order[at], order[at + 1], order[adjacent], strangers, sizes[level], int(repeated.sum())
+        order[at],
+        order[at + 1],
+        order[adjacent],
+        sizes[level],
+        int(repeated.sum()),
+        float(sizes[repeated].sum() / len(groups)),
     )
 
 
 def _are_groups(table: Table, pairs: LevelPairs, name: str, is_quantity: bool) -> bool:
+    """Tell a patient from a store. The less the name says, the more the rows must show."""
     meaning, size = meaning_of(name), np.median(pairs.sizes)
-    if is_quantity and size > FEW_ROWS:
+    if is_quantity and (size > MOST_ROWS or pairs.share < 0.8):
         return False
-    target = table.target_contrast(pairs.rows, pairs.siblings, pairs.strangers)
-    if not target.closer(0.9, 3.5 if meaning is Meaning.UNKNOWN else 2.0).any():
+    strangers = table.strangers(len(pairs.rows))
+    target = table.target_contrast(pairs.rows, pairs.siblings, strangers)
+    if not target.closer(0.92, 2.0 if meaning is Meaning.SUBJECT else 3.0).any():
         return False
-    if table.fill_their_class(pairs.rows, pairs.sizes).mean() > 0.5:
+    if np.median(table.class_shares(pairs.rows, pairs.sizes)) > 0.5:
         return False
     if meaning is Meaning.SUBJECT and size <= MOST_ROWS:
         return True
-    others = pairs.adjacent if is_quantity else pairs.strangers
-    fixed = _fixed_columns(table, pairs, others, _some(table.inputs_without([name])))
+    inputs = View(table.rows, table.inputs_without([name])).thinned().kept
+    fixed = _fixed_columns(table, pairs, pairs.adjacent if is_quantity else strangers, inputs)
+    same_target = target.closer(0.02, 3.0).any()
     if meaning is Meaning.SUBJECT:
-        return bool(fixed.any())
-    if size > FEW_ROWS:
-        are_scans = fixed.sum() > max(0.75 * len(fixed), 4) and target.closer(0.1, 3.5).any()
-        return bool(are_scans and pairs.n_levels >= 2 * FEWEST_GROUPS)
-    if _are_settings(table, pairs) and meaning is Meaning.UNKNOWN:
+        return bool(fixed.any() or same_target)
+    if same_target and fixed.sum() > max(0.85 * len(fixed), 3):
+        return size <= FEW_ROWS or pairs.n_levels >= 2 * FEWEST_GROUPS
+    if size > FEW_ROWS or meaning is Meaning.SETTING:
         return False
-    target = table.target_contrast(pairs.rows, pairs.siblings, others)
+    if meaning is Meaning.IDENTIFIER:
+        return True
+    if _are_settings(table, pairs):
+        return False
     if is_quantity:
+        target = table.target_contrast(pairs.rows, pairs.siblings, pairs.adjacent)
         return bool(fixed.sum() >= 2 and target.closer(0.8, 3.0).any())
-    return bool(meaning is Meaning.IDENTIFIER or fixed.any() or target.closer(0.02, 3.5).any())
+    return bool(fixed.any() or same_target)
 
 
 def _fixed_columns(table: Table, pairs: LevelPairs, others: Integers, inputs: Integers) -> Flags:
-    """Say of each column whether over half of its variance lies between the levels."""
-    gaps = _feature_contrast(table, pairs, others, inputs)
-    total = table.column_gaps(pairs.rows, pairs.strangers, inputs).mean(0)
-    return gaps.closer(0.5, 3.5) & (gaps.others - gaps.siblings > 0.4 * total)
+    """Say of each column whether about half of its variance, or more, lies between the levels."""
+    gaps = table.column_contrast(pairs.rows, pairs.siblings, others, inputs)
+    total = table.column_gaps(pairs.rows, table.strangers(len(others)), inputs).mean(0)
+    return gaps.closer(0.5, 3.0) & (gaps.others - gaps.siblings > 0.4 * total)
 
 
-def _feature_contrast(
-    table: Table, pairs: LevelPairs, others: Integers, inputs: Integers
-) -> Contrast:
-    return contrast(
-        table.column_gaps(pairs.rows, pairs.siblings, inputs),
-        table.column_gaps(pairs.rows, others, inputs),
+def _are_alike(table: Table, pairs: LevelPairs, inputs: Integers) -> bool:
+    """Say whether rows of one level are far more alike than rows of adjacent levels."""
+    siblings, adjacent, strangers = (
+        table.column_gaps(pairs.rows, others, inputs)
+        for others in (pairs.siblings, pairs.adjacent, table.strangers(len(pairs.rows)))
     )
-
-
-def _fine_inputs(table: Table, pairs: LevelPairs, inputs: Integers) -> Integers:
-    ordered = np.sort(table.rows.numpy()[np.ix_(pairs.rows, inputs)], axis=0)
-    n_values = (np.diff(ordered, axis=0) > 0).sum(0) + 1
-    return np.asarray(inputs[n_values >= min(pairs.n_levels / 3, 50)])
+    overall = contrast(siblings.sum(1, keepdims=True), adjacent.sum(1, keepdims=True))
+    gains = (adjacent - siblings).mean(0) > 0.15 * strangers.mean(0)
+    return bool(overall.closer(0.85, 4.0).all() and gains.sum() >= max(2, len(gains) / 2))
 
 
 def _are_settings(table: Table, pairs: LevelPairs) -> bool:
     return table.share_a_setting(pairs.rows, pairs.siblings, pairs.sizes)
-
-
-def _some(inputs: Integers) -> Integers:
-    return np.asarray(inputs[spread_rows(len(inputs), MOST_INPUTS).numpy()])
 
 
 def _levels(cells: pd.Series, *, ordered: bool) -> Integers:

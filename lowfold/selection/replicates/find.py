@@ -14,6 +14,7 @@ from lowfold.selection.replicates.by_column import find_keys, tied_targets
 from lowfold.selection.replicates.by_distance import near_copies
 from lowfold.selection.replicates.names import Meaning, meaning_of
 from lowfold.selection.replicates.pairs import FEWEST_GROUPS, LEAST_SHARE, Table
+from lowfold.selection.replicates.views import FINE_VALUES
 from lowfold.selection.splits import find_groups
 
 
@@ -57,8 +58,10 @@ def find_replicates(
             ids.append(key.name)
     if ids:
         reasons.append(f"rows with the same {listed(ids)} share their target")
-    inputs = table.inputs_without([*ids, *encoder.dates])
-    near = near_copies(table, inputs, groups, random)
+    # Rows of one date or one of many categories are near, and their columns were judged above.
+    many_levels = [category.name for category in encoder.categories if category.width > FINE_VALUES]
+    inputs = table.inputs_without([*ids, *encoder.dates, *many_levels])
+    near = near_copies(table, inputs, groups)
     if (joined := _gained(groups, near)) is not None:
         groups = joined
         reasons.append("rows with nearly the same features share their target")

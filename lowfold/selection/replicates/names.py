@@ -12,30 +12,44 @@ class Meaning(Enum):
     SUBJECT = auto()
     """What was measured. New rows come from new ones."""
     IDENTIFIER = auto()
-    """An id of something that the name does not give away."""
+    """An id of something that may or may not come again."""
+    CODE = auto()
+    """Not a quantity, and no more is known."""
     SETTING = auto()
     """A place, a product or a day, whose own effect is there to be learnt."""
     UNKNOWN = auto()
 
 
-_ID_WORDS = "id|uid|uuid|pid|sid|key|no|nr|num|number|code|name|ref|barcode|serial|identifier"
-_SUBJECTS = (
-    "sample|specimen|subject|subj|patient|participant|person|individual|respondent|volunteer|donor"
-    "|child|pupil|student|speaker|animal|mouse|rat|cow|biopsy|lesion|mrn|original|parent"
-)
-_SETTINGS = (
-    "store|shop|outlet|branch|postcode|postal|post|zip|zipcode|area|zone|region|district|city|town"
-    "|county|state|country|neighbou?rhood|street|location|station|route|airport|product|sku|item"
-    "|article|brand|model|category|supplier|vendor|date|day|week|month|year"
-)
-_PATTERNS = {
-    Meaning.SUBJECT: re.compile(rf"(^| )({_SUBJECTS}) ?({_ID_WORDS})?$|^id ({_SUBJECTS})$"),
-    Meaning.SETTING: re.compile(rf"(^| )({_SETTINGS}) ?({_ID_WORDS})?$"),
-    Meaning.IDENTIFIER: re.compile(r"(^| )(id|uid|uuid|pid|sid|barcode|serial|identifier)( |$)"),
+_IDS = ("id", "uid", "uuid", "barcode", "serial", "identifier")
+_CODES = ("key", "no", "nr", "num", "number", "code", "name", "ref")
+_NOUNS = {
+    Meaning.SUBJECT: "sample specimen subject subj patient participant person individual respondent"
+    " volunteer donor child pupil student speaker animal mouse rat cow biopsy lesion mrn original",
+    Meaning.IDENTIFIER: "customer client user member employee",
+    Meaning.SETTING: "store shop outlet branch postcode postal post zip area zone region district"
+    " city town county state country neighbourhood neighborhood street location station route"
+    " airport product sku item article brand model category supplier vendor machine date day week"
+    " month year",
+    Meaning.CODE: "lot batch run group unit case",
 }
+_MEANINGS = {
+    noun + ending: meaning
+    for meaning, nouns in _NOUNS.items()
+    for noun in nouns.split()
+    for ending in ("", *_IDS, *_CODES)
+}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def meaning_of(name: str) -> Meaning:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
-    matches = (meaning for meaning, pattern in _PATTERNS.items() if pattern.search(spaced))
-    return next(matches, Meaning.UNKNOWN)
+    """Go by the last noun: `patient_no` is a subject, and `patient_age` is not."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    if words in (["id"], ["pid"], ["sid"]):
+        return Meaning.SUBJECT
+    nouns = [word for word in words if word not in _IDS + _CODES]
+    if nouns and nouns[-1] in _MEANINGS and _MEANINGS[nouns[-1]] is not Meaning.CODE:
+        return _MEANINGS[nouns[-1]]
+    if any(word in _IDS for word in words):
+        return Meaning.IDENTIFIER
+    is_code = words and (words[-1] in _CODES or words[-1] in _MEANINGS)
+    return Meaning.CODE if is_code else Meaning.UNKNOWN

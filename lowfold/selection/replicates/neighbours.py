@@ -1,15 +1,16 @@
 """Nearest rows in time that grows with the rows alone, and the gap that sets a few apart."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from lowfold.arrays import Floats, Integers, squared_distances
 from lowfold.selection.replicates.pairs import MOST_ROWS
+from lowfold.selection.replicates.views import View, heights
 
+NEIGHBOURS = 64
+"""Enough to see past the largest group."""
 BLOCK_CELLS = 2**21
 """Cells or distances held at once in double precision."""
 LEAST_GAP = 1.25
@@ -19,32 +20,25 @@ LEAST_SURPRISE = 6.0
 """Minus the log of the probability that independent rows would leave such a gap."""
 
 
-@dataclass(frozen=True)
-class View:
-    """The inputs in which distances are measured."""
-
-    rows: Tensor
-    inputs: Integers
-
-    def points(self, which: Integers) -> Tensor:
-        rows = self.rows[which]
-        return (rows if len(self.inputs) == rows.shape[1] else rows[:, self.inputs]).double()
-
-
 def nearest(view: View, anchors: Integers, among: Integers, most: int) -> tuple[Floats, Integers]:
-    """Return the distances and the rows nearest to each anchor: (anchors, most) twice."""
-    points = view.points(anchors)
+    """Return the distances and the rows nearest to each anchor: (anchors, most) twice.
+
+    `among` is in rising order.
+    """
+    points = view.points(anchors).double()
     step = max(BLOCK_CELLS // max(len(anchors), view.rows.shape[1]), most + 1)
     squares, rows = points.new_empty(len(anchors), 0), torch.empty(len(anchors), 0).long()
     for start in range(0, len(among), step):
         block = among[start : start + step]
-        distances = squared_distances(points, view.points(block))
-        distances[np.nonzero(anchors[:, None] == block)] = torch.inf
+        distances = squared_distances(points, view.points(block).double())
+        own = np.searchsorted(block, anchors).clip(max=len(block) - 1)
+        inside = np.flatnonzero(block[own] == anchors)
+        distances[inside, own[inside]] = torch.inf
         best = distances.topk(min(most, len(block)), largest=False)
         rows = torch.cat([rows, torch.from_numpy(block)[best.indices]], dim=1)
         squares, kept = torch.cat([squares, best.values], dim=1).topk(most, largest=False)
         rows = rows.gather(1, kept)
-    rounding = 1e-13 * len(view.inputs)
+    rounding = 1e-13 * len(view.kept)
     return (squares + rounding).sqrt().numpy(), rows.numpy()
 
 
@@ -76,10 +70,7 @@ def cells(view: View, rows: Integers, most: int, random: np.random.Generator) ->
         yield rows
         return
     # Across the line between two rows, where the rows spread widely and the noise does not.
-    ends = view.rows[random.choice(rows, 2, replace=False)]
-    direction = torch.zeros_like(ends[0])
-    direction[view.inputs] = (ends[0] - ends[1])[view.inputs]
-    blocks = torch.from_numpy(rows).split(max(BLOCK_CELLS // len(direction), 1))
-    heights = torch.cat([view.rows[block] @ direction for block in blocks]).numpy()
-    for half in np.array_split(rows[np.argpartition(heights, len(rows) // 2)], 2):
-        yield from cells(view, half, most, random)
+    first, second = view.points(random.choice(rows, 2, replace=False))
+    order = np.argpartition(heights(view, rows, first - second).numpy(), len(rows) // 2)
+    for half in np.array_split(rows[order], 2):
+        yield from cells(view, np.sort(half), most, random)

@@ -28,7 +28,7 @@ class Contrast:
     siblings: Floats
     others: Floats
     z: Floats
-    """By how many standard errors the siblings' gap is the smaller."""
+    """The sign test's statistic: high where the siblings' gap is mostly the smaller."""
 
     def closer(self, ratio: float, z: float) -> Flags:
         return (self.siblings <= ratio * self.others) & (self.z >= z)
@@ -38,9 +38,8 @@ def contrast(siblings: Floats, others: Floats) -> Contrast:
     """Compare two gaps from each of the same rows. Shapes: (pairs, columns) twice."""
     known = ~np.isnan(siblings + others)
     siblings, others = np.where(known, siblings, 0), np.where(known, others, 0)
-    count, gains = known.sum(0).clip(min=1), others - siblings
-    # Not centred: as in a sign test, a few pairs cannot be significant however alike they are.
-    z = gains.sum(0) / np.sqrt(np.square(gains).sum(0)).clip(min=1e-300)
+    count, signs = known.sum(0).clip(min=1), np.sign(others - siblings)
+    z = signs.sum(0) / np.sqrt(np.abs(signs).sum(0).clip(min=1))
     return Contrast(siblings.sum(0) / count, others.sum(0) / count, z)
 
 
@@ -67,11 +66,17 @@ class Table:
     def inputs_without(self, names: list[str]) -> Integers:
         return np.flatnonzero(~self.columns.isin(names)[self.sources])
 
+    def strangers(self, count: int) -> Integers:
+        return np.random.default_rng(count).integers(len(self), size=count)
+
     def target_gaps(self, first: Integers, second: Integers) -> Floats:
         """Return whether the classes differ, or the squared gap in rank: (pairs, targets)."""
         if self.classifies:
             return np.asarray(self.truth[first] != self.truth[second], np.float64)
         return np.square(self._ranks[first] - self._ranks[second])
+
+    def worst_gaps(self, first: Integers, second: Integers) -> Floats:
+        return np.asarray(np.nan_to_num(self.target_gaps(first, second)).max(1))
 
     def target_contrast(self, rows: Integers, siblings: Integers, others: Integers) -> Contrast:
         return contrast(self.target_gaps(rows, siblings), self.target_gaps(rows, others))
@@ -79,28 +84,41 @@ class Table:
     def column_gaps(self, first: Integers, second: Integers, inputs: Integers) -> Floats:
         """Return the squared gap in each column that these inputs come from: (pairs, columns)."""
         cells = self.rows.numpy()
-        gaps = np.square(cells[first][:, inputs] - cells[second][:, inputs], dtype=np.float64)
+        gaps = np.square(cells[np.ix_(first, inputs)] - cells[np.ix_(second, inputs)], dtype=float)
         order = np.argsort(self.sources[inputs], kind="stable")
         starts = np.unique(self.sources[inputs][order], return_index=True)[1]
         return gaps if len(starts) == len(inputs) else np.add.reduceat(gaps[:, order], starts, 1)
 
-    def fill_their_class(self, rows: Integers, sizes: Integers) -> Flags:
-        """Say for each row whether a group of its size would be most of its class."""
+    def column_contrast(
+        self, rows: Integers, siblings: Integers, others: Integers, inputs: Integers
+    ) -> Contrast:
+        return contrast(*(self.column_gaps(rows, pair, inputs) for pair in (siblings, others)))
+
+    def are_copies(self, rows: Integers, siblings: Integers, inputs: Integers) -> bool:
+        """Say whether siblings agree in nearly every column, as a store's rows do not."""
+        strangers = self.strangers(len(rows))
+        gaps = self.column_contrast(rows, siblings, strangers, inputs)
+        steady = gaps.closer(0.3, 0.0)[gaps.others > 0]
+        return bool(steady.sum() > 0.85 * len(steady))
+
+    def class_shares(self, rows: Integers, sizes: Integers) -> Floats:
+        """Return the share of each row's class that a group of its size is, or zero for numbers."""
         if not self.classifies:
-            return np.zeros(len(rows), dtype=np.bool_)
+            return np.zeros(len(rows))
         classes = self.truth[:, 0].astype(np.int64)
-        return sizes > 0.5 * np.bincount(classes)[classes[rows]]
+        return np.asarray(sizes / np.bincount(classes)[classes[rows]])
 
     def share_a_setting(self, rows: Integers, siblings: Integers, sizes: Integers) -> bool:
         """Say whether groups of these sizes are merely the rows of one day, place or product."""
         return any(
             np.mean((levels[rows] == levels[siblings]) & (levels[rows] >= 0)) > 0.8
-            and np.median(np.bincount(levels + 1)[levels[rows] + 1] / sizes) < 1.5
+            and np.median(np.bincount(levels + 1)[levels[rows] + 1] / sizes) < 3
             for levels in self.settings
         )
 
 
-def linked_groups(first: Integers, second: Integers, n_rows: int) -> Integers:
-    """Number the sets of rows that these pairs join, directly or through other rows."""
-    links = coo_array((np.ones(len(first), np.bool_), (first, second)), shape=(n_rows, n_rows))
-    return np.asarray(connected_components(links, directed=False)[1], np.int64)
+def linked_groups(groups: Integers, pairs: Integers) -> Integers:
+    """Merge the groups that pairs of rows join. Shapes: (rows,), (2, pairs) -> (rows,)."""
+    ends = groups[pairs]
+    links = coo_array((np.ones(ends.shape[1], np.bool_), tuple(ends)), shape=(len(groups),) * 2)
+    return np.asarray(connected_components(links, directed=False)[1][groups], np.int64)

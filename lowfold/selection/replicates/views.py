@@ -1,0 +1,92 @@
+"""The spaces in which near copies are sought, since some columns may vary within a group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lowfold.arrays import Flags, Integers, in_batches, principal_axes, spread_rows
+
+FINE_VALUES = 16
+"""An input with fewer values is a flag, a grade or a scan's number: rows tie in it by chance."""
+MOST_INPUTS = 128
+"""Inputs that a pair is judged on where not all are needed."""
+AXES = 24
+STEADY = 0.6
+"""An input is kept if siblings are close in it this often, relative to the steadiest."""
+
+
+@dataclass(frozen=True)
+class View:
+    """Some of the coordinates of every row."""
+
+    rows: Tensor
+    kept: Integers
+
+    def points(self, which: Integers) -> Tensor:
+        rows = self.rows[which]
+        return rows if len(self.kept) == rows.shape[1] else rows[:, self.kept]
+
+    def only(self, marks: Flags) -> "View":
+        return View(self.rows, self.kept[marks])
+
+    def thinned(self) -> "View":
+        return View(self.rows, self.kept[spread_rows(len(self.kept), MOST_INPUTS).numpy()])
+
+    def count_values(self, which: Integers) -> Integers:
+        ordered = np.sort(self.points(which).numpy().T, axis=1)
+        return np.asarray((np.diff(ordered, axis=1) > 0).sum(1) + 1)
+
+
+def principal_view(view: View, anchors: Integers) -> View | None:
+    """Whiten the axes that stand above the noise, if there are few.
+
+    This averages away a spectrum's noise, and gives a baseline that shifts from scan to scan
+    the weight of one column instead of all.
+    """
+    if len(view.kept) < AXES:
+        return None
+    points = view.points(anchors)
+    axes, deviations = principal_axes(points - points.mean(0), AXES)
+    strong = deviations > 2 * deviations[-1]
+    if strong.sum() < 2:
+        return None
+    projection = points.new_zeros(view.rows.shape[1], int(strong.sum()))
+    projection[view.kept] = (axes / deviations)[:, strong]
+    return View(in_batches(lambda rows: rows @ projection, view.rows), np.arange(int(strong.sum())))
+
+
+def likeliest_siblings(view: View, anchors: Integers, candidates: Integers) -> Integers:
+    """Choose by the product of the gaps, which a few near ties make small whatever the rest.
+
+    Shapes: (anchors,), (anchors, candidates) -> (anchors,).
+    """
+    view = view.thinned()
+    cells = view.rows.numpy()
+    points = cells[np.ix_(anchors, view.kept)]
+    gaps = (np.abs(cells[np.ix_(rows, view.kept)] - points) for rows in candidates.T)
+    best = np.argmin([np.log(gap + 0.01).sum(1) for gap in gaps], axis=0)
+    return np.asarray(candidates[np.arange(len(anchors)), best])
+
+
+def steady_coordinates(view: View, anchors: Integers, partners: Integers) -> Flags:
+    """Mark the coordinates in which partners are very close more often than strangers are.
+
+    Only some partners need be siblings. A scan's number, a pulse and noise are not marked.
+    """
+    strangers = np.random.default_rng(0).integers(len(view.rows), size=len(anchors))
+    points = view.points(anchors).numpy()
+    by_chance = np.abs(points - view.points(strangers).numpy())
+    close = np.partition(by_chance.T, len(anchors) // 12)[:, len(anchors) // 12]
+    chance = (by_chance <= close).mean(0)
+    seen = (np.abs(points - view.points(partners).numpy()) <= close).mean(0)
+    excess = (seen - chance) / (1.05 - chance)
+    steadiest = np.sort(excess)[-2:][0]
+    return np.asarray((excess >= STEADY * steadiest) | (steadiest < 0.15))
+
+
+def heights(view: View, which: Integers, direction: Tensor) -> Tensor:
+    """Return how far along a direction each of these rows lies."""
+    blocks = np.array_split(which, 1 + len(which) * view.rows.shape[1] // 2**21)
+    return torch.cat([view.points(block).to(direction.dtype) @ direction for block in blocks])
