@@ -22,9 +22,9 @@ SHAPING_CELLS = 200_000
 FEWEST_TESTED, FEWEST_LATEST = 150, 20
 """Fewer tested groups would set the errors' size with more noise than they take bias from it.
 The latest rows are the only guide to later ones, so fewer of them do."""
-OVERSHOOT = 1.0
-"""How far rows at a limit are spread beyond it, as a share of their error. More puts the quantiles
-that fall there squarely on the limit, but drags their neighbours towards it."""
+OVERSHOOT = 0.5
+"""How far beyond a limit the rows at it are put, in usual errors. More lands the quantiles that
+fall there squarely on the limit, but drags their neighbours towards it."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ def held_out_residuals(data: EncodedTable, validation: Validation, control: Cont
     extent = np.ones((len(which), 1)) if exposure is None else exposure
     low, high = target.low.numpy() * extent, target.high.numpy() * extent
     whole, tested = (truth == truth.round()).all(0), validation.tested[which]
-    errors = _untied(truth, values, (truth <= low) | (truth >= high), whole, control) - values
+    # Whole numbers have smooth quantiles once jittered (Machado and Santos Silva, 2005).
+    errors = truth + whole * control.random("ties").uniform(-0.5, 0.5, truth.shape) - values
     sizes = np.maximum(np.abs(errors), 1e-12 * target.scale.numpy() * extent)
     by_group = Averager(np.ones(len(which)), groups, 0.95)
     counts = [count_independent(cells, by_group) for cells in sizes.T]
@@ -82,7 +83,8 @@ def held_out_residuals(data: EncodedTable, validation: Validation, control: Cont
     n_tested = len(np.unique(groups[tested]))
     if not tested.all() and n_tested >= (FEWEST_TESTED if data.times is None else FEWEST_LATEST):
         scales[~tested] *= _excess(sizes / scales, tested, groups)
-    cells = (truth, values, low, high, scales, errors / scales)
+    untied = errors / scales + OVERSHOOT * (truth >= high) - OVERSHOOT * (truth <= low)
+    cells = (truth, values, low, high, scales, untied)
     rows = (data.weights[which], groups, sample.folds.cpu().numpy(), tested)
     by_target = [
         TargetResiduals(*(part[:, i] for part in cells), *rows, bool(whole[i]), counts[i])
@@ -116,12 +118,3 @@ def _excess(sizes: Floats, tested: Flags, groups: Integers) -> Floats:
         variances += np.square([rows.standard_error(cells) for cells in sizes[side].T] / means)
     # James and Stein's shrinkage leaves alone a gap that chance explains.
     return np.asarray(np.exp(gaps * (1 - variances / np.maximum(gaps**2, 1e-30)).clip(min=0)))
-
-
-def _untied(
-    truth: Floats, values: Floats, at_limit: Flags, whole: Flags, control: Control
-) -> Floats:
-    """Jitter whole numbers (Machado and Santos Silva, 2005), and spread out a pile at a limit."""
-    jitter, depth = control.random("ties").random((2, *truth.shape))
-    beyond = at_limit * depth * OVERSHOOT * (truth - values)
-    return np.asarray(truth + whole * (jitter - 0.5) + beyond)
