@@ -32,7 +32,10 @@ SAMPLES = 110
 def predicted(problem: RealProblem, effort: Effort, levels: Floats = LEVELS) -> Prediction:
     roles = {role: role for role in ("exposure", "group") if role in problem.train}
     features = tuple(name for name in problem.features if name not in roles)
-    control, goal = Control(seed=problem.seed, effort=effort), Goal(quantiles=tuple(levels.tolist()))
+    control, goal = (
+        Control(seed=problem.seed, effort=effort),
+        Goal(quantiles=tuple(levels.tolist())),
+    )
     fit = fit_supervised(
         problem.train, Roles(features, ("target",), **roles), "auto", control, goal=goal
     )

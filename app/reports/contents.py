@@ -10,12 +10,13 @@ from app.db.engine import Database
 from app.jobs import service as jobs
 from app.jobs.records import ACTIVE, JobRecord
 from app.reports.findings import (
+    classification,
     construction,
     distribution,
     geometry,
     policy,
     prediction,
-    supervised,
+    regression,
 )
 from app.reports.finished import Finished
 from app.reports.plots.classification import plots as classification_plots
@@ -45,14 +46,14 @@ class Contents:
 CONTENTS = {
     "regression": Contents(
         "Predicting a number",
-        supervised.regression_summary,
-        supervised.regression_figures,
+        regression.summary,
+        regression.figures,
         regression_plots,
     ),
     "classification": Contents(
         "Predicting a label",
-        supervised.classification_summary,
-        supervised.classification_figures,
+        classification.summary,
+        classification.figures,
         classification_plots,
     ),
     "geometry": Contents(

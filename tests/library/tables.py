@@ -47,12 +47,22 @@ def pictures(n_rows, seed=0, shape=(10, 12)):
 
 
 def fit(
-    frame, targets=("y",), *, loss=SQUARED, options=None, control=None, space=BUILT_IN, **roles
+    frame,
+    targets=("y",),
+    *,
+    loss=SQUARED,
+    options=None,
+    control=None,
+    space=BUILT_IN,
+    goal=None,
+    **roles,
 ):
     taken = {*targets, *(roles.get(role) for role in ("weight", "group", "time"))}
     features = tuple(name for name in frame if name not in taken)
     control = control or Control(DEVICE, effort="fast")
-    return fit_supervised(frame, Roles(features, targets, **roles), loss, control, options, space)
+    return fit_supervised(
+        frame, Roles(features, targets, **roles), loss, control, options, space, goal
+    )
 
 
 def predict(fitted, frame, **options):

@@ -23,22 +23,23 @@ def forecast(risk, upper):
     }
 
 
-def errors(score, linear):
+def errors(difference):
+    """The two models' own intervals are the same, so only the paired one can tell them apart."""
     return {
         "result.by_target": None,
         "spec.target": "y",
         "result.metrics.r2": between(0.9, 0.8, 0.95),
-        "result.metrics.mae": between(score, score - 1, score + 1),
-        "result.baseline.metrics.mae": between(linear, linear - 1, linear + 1),
+        "result.metrics.mae": between(5, 4, 6),
+        "result.baseline.metrics.mae": between(5, 4, 6),
+        "result.baseline.difference.mae": between(difference, difference - 0.1, difference + 0.1),
     }
 
 
-def accuracies(score, linear):
-    return {"result.metrics.accuracy": score, "result.baseline.metrics.accuracy": linear}
+def accuracies(difference):
+    paired = between(difference, difference - 0.01, difference + 0.01)
+    return {"result.baseline.difference.accuracy": paired}
 
 
-# These overlap, but the interval for their difference leaves out 0.
-AHEAD, BEHIND = between(0.958, 0.932, 0.976), between(0.91, 0.876, 0.938)
 GUESSING = {
     "result.confusion.counts": [[90, 0, 0], [5, 0, 0], [5, 0, 0]],
     "result.metrics.accuracy": between(0.9, 0.82, 0.95),
@@ -49,16 +50,16 @@ CASES = [
     ("regression", {"result.metrics.r2": between(0.1, -0.1, 0.3)}, "do not rely on it"),
     ("regression", {"result.metrics.r2": between(0.9)}, "too few to say"),
     ("regression", {"result.metrics.r2": None}, "does not vary"),
-    ("regression", errors(3.58, 5), "is clearly better than a linear model"),
-    ("regression", errors(3.59, 5), "is not clearly better than a linear model"),
-    ("regression", errors(5, 3.58), "is clearly worse than a linear model"),
+    ("regression", errors(-0.11), "is clearly better than a linear model"),
+    ("regression", errors(-0.09), "is not clearly better than a linear model"),
+    ("regression", errors(0.11), "is clearly worse than a linear model"),
+    ("regression", errors(0) | {"result.baseline.difference": None}, "against a linear model"),
     ("regression", forecast(0.5, 0.8), "with 400, the squared error is forecast to be roughly 50%"),
     ("regression", forecast(0.5, 1.2), "not clear that more rows"),
     ("classification", {}, "That beats always answering"),
-    ("classification", accuracies(AHEAD, BEHIND), "is clearly better than a linear model (91"),
-    ("classification", accuracies(BEHIND, AHEAD), "is clearly worse than a linear model (95"),
-    ("classification", accuracies(between(0.958, 0.91, 0.96), BEHIND), "but is not clearly"),
-    ("classification", accuracies(AHEAD, between(0.5)), "not clearly better than a linear"),
+    ("classification", accuracies(0.011), "is clearly better than a linear model ("),
+    ("classification", accuracies(-0.011), "is clearly worse than a linear model ("),
+    ("classification", accuracies(0.009), "but is not clearly"),
     ("classification", GUESSING | {BALANCED: between(0.33, 0.2, 0.5)}, "(90%), so do not rely"),
     ("classification", GUESSING | {BALANCED: between(0.6, 0.5, 0.7)}, "use its probabilities"),
     ("classification", {"result.metrics.accuracy": between(1)}, "100% (no interval)"),

@@ -1,155 +1,70 @@
-"""What a regression or a classification found."""
+"""What the findings of a regression and of a classification have in common."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from app.reports.findings.geometry import dimension_figure
 from app.reports.finished import Finished
-from app.reports.wording import above, count, estimate, interval, percent, quoted
-from app.tasks.supervised.schemas import (
-    ClassificationResult,
-    ClassificationSpec,
-    RegressionResult,
-    RegressionSpec,
-    SupervisedResult,
-    SupervisedSpec,
-)
+from app.reports.wording import above, below, capital, count, percent, quoted, visible
+from app.tasks.supervised.schemas import SupervisedResult, SupervisedSpec
 from lowfold.intervals import Interval
 from lowfold.risk_curve import RiskCurve
+from lowfold.supervised.later_rows import LaterRows
+from lowfold.supervised.leaks import Leak
 
-RegressionJob = Finished[RegressionSpec, RegressionResult]
-ClassificationJob = Finished[ClassificationSpec, ClassificationResult]
+SupervisedJob = Finished[SupervisedSpec, SupervisedResult]
 
-MOST_TARGETS = 6
-"""Of more, only the first have a figure and a plot of their own."""
 WORTH_MORE_ROWS = 0.05
 """The least forecast fall in the risk that is called a gain."""
+MOST_LEAKS = 3
+HANDLED = {
+    "grouped": "rows that belong together were never split, so the figures are for new groups",
+    "wild_target": "target values that look like slips were left out",
+    "missing_code": "numbers that stand for a missing value were read as empty cells",
+    "code_columns": "numbers that are codes were learnt as categories",
+}
 
 
-def regression_summary(job: RegressionJob) -> Iterator[str]:
-    spec, result = job.spec, job.result
-    metrics, linear = result.metrics, result.baseline.metrics
-    # Several targets may have different units, so their errors are never averaged here.
-    (first, errors), *others = (result.by_target or {str(spec.target): metrics}).items()
-    told = f"{quoted(first)} are off by {interval(errors.mae, spec.confidence)} on average"
-    if len(others) == 1:
-        told += f", and those of {quoted(others[0][0])} by {interval(others[0][1].mae)}"
-    elif others:
-        told += f", and it predicts {len(others):,} more targets"
-    yield f"On {_judges(spec, result)}, the model's predictions of {told}."
-    if metrics.r2 is None:
-        yield "A target does not vary in those rows, so they cannot show whether it has any skill."
-    elif metrics.r2.lower is None:
-        yield "Those rows are too few to say whether that is better than guessing the average."
-    elif not above(metrics.r2, 0):
-        yield "That is not clearly better than always guessing the average, so do not rely on it."
-    else:
-        explains = f"It explains {estimate(metrics.r2, share=True)} of the variation"
-        if others and linear.r2:
-            yield (
-                f"{explains} in the average target, {_against_linear(metrics.r2, linear.r2)} a "
-                f"linear model ({estimate(linear.r2, share=True)})."
-            )
-        else:
-            yield (
-                f"{explains}, {_against_linear(metrics.mae.affine(-1), linear.mae.affine(-1))} a "
-                f"linear model, which is off by {estimate(linear.mae)}."
-            )
-        yield from _more_rows(result.risk_curve, "squared error")
+def leak_sentences(leaks: Sequence[Leak], without: str | None) -> Iterator[str]:
+    """`without` says what the model achieves with no such column, if any other is left."""
+    first, *others = leaks
+    named = ", ".join(quoted(leak.column) for leak in others[: MOST_LEAKS - 1])
+    named += f" and {len(leaks) - MOST_LEAKS:,} more" * (len(leaks) > MOST_LEAKS)
+    also = f", and so may {named}" if others else ""
+    yield f"Column {quoted(first.column)} may give the answer away{also}: it {visible(first.reason)}."
+    it = "them" if others else "it"
+    yield f"Without {it}, {without or 'nothing is left to learn from'}."
+    yield f"The figures below use {it}, and hold only if you know {it} when you predict."
 
 
-def regression_figures(job: RegressionJob) -> Iterator[tuple[str, str]]:
+def judges(job: SupervisedJob) -> str:
+    """Name the rows behind the metrics."""
     result = job.result
-    several = len(by_target := result.by_target or {}) > 1
-    if several:
-        for name, metrics in list(by_target.items())[:MOST_TARGETS]:
-            yield f"Average error of {quoted(name)}", interval(metrics.mae)
-    else:
-        yield "Average error (MAE)", interval(result.metrics.mae)
-        yield "A linear model's average error", interval(result.baseline.metrics.mae)
-        yield "Root mean squared error", interval(result.metrics.rmse)
-    if result.metrics.r2:
-        yield "Variation explained (R²)", interval(result.metrics.r2, share=True)
-    if several and result.baseline.metrics.r2:
-        yield "A linear model's R²", interval(result.baseline.metrics.r2, share=True)
-    if result.true_error:
-        yield "True squared error", interval(result.true_error)
-    yield from _shared_figures(result)
+    if job.spec.time:
+        return f"{count(result.n_test, 'later row')} kept aside for testing"
+    if result.n_test >= result.n_rows:
+        return f"all {count(result.n_test, 'row')}, each tested by a fit that did not learn it"
+    return f"{count(result.n_test, 'row')} kept aside for testing"
 
 
-def classification_summary(job: ClassificationJob) -> Iterator[str]:
-    spec, result = job.spec, job.result
-    metrics, linear = result.metrics, result.baseline.metrics
-    yield (
-        f"On {_judges(spec, result)}, the model gets {quoted(spec.target)} right "
-        f"{interval(metrics.accuracy, spec.confidence, share=True)} of the time."
+def later_judges(later: LaterRows[Any]) -> str:
+    start = later.start if isinstance(later.start, str) else f"{later.start:.10g}"
+    return (
+        f"the latest {count(later.n_test, 'row')} ({quoted(later.column)} from {start}), after "
+        "learning only from earlier ones"
     )
-    totals = [sum(row) for row in result.confusion.counts]
-    commonest = result.confusion.labels[totals.index(max(totals))]
-    guessing, n_present = max(totals) / sum(totals), sum(map(bool, totals))
-    guess = f"always answering {quoted(commonest)} ({percent(guessing)})"
-    if spec.weight is None:
-        skilled = above(metrics.accuracy, guessing)
-    else:
-        # The confusion counts rows, so it cannot say what a fixed answer would score by weight.
-        skilled, guess = above(metrics.balanced_accuracy, 1 / n_present), "chance"
-    if metrics.accuracy.lower is None:
-        yield f"Those rows are too few to say whether that is better than {guess}."
-    elif skilled:
-        yield (
-            f"That beats {guess}, {_against_linear(metrics.accuracy, linear.accuracy)} a linear "
-            f"model ({estimate(linear.accuracy, share=True)})."
-        )
-        yield from _more_rows(result.risk_curve, "error in its probabilities (log loss)")
-    elif above(metrics.balanced_accuracy, 1 / n_present) or (
-        metrics.auc and above(metrics.auc, 0.5)
-    ):
-        yield f"That is not clearly better than {guess}."
-        yield "It does tell the labels apart better than chance, so use its probabilities."
-    else:
-        yield f"That is not clearly better than {guess}, so do not rely on it."
 
 
-def classification_figures(job: ClassificationJob) -> Iterator[tuple[str, str]]:
-    result, metrics = job.result, job.result.metrics
-    yield "Accuracy", interval(metrics.accuracy, share=True)
-    yield "Accuracy with labels counted equally", interval(metrics.balanced_accuracy, share=True)
-    if metrics.auc:
-        yield "AUC (0.5 is chance, 1 perfect)", interval(metrics.auc)
-    yield "Log loss (lower is better)", interval(metrics.log_loss)
-    yield "A linear model's accuracy", interval(result.baseline.metrics.accuracy, share=True)
-    if result.true_error:
-        yield "Log loss above the true probabilities'", interval(result.true_error)
-    yield from _shared_figures(result)
-
-
-def _judges(spec: SupervisedSpec, result: SupervisedResult) -> str:
-    rows = count(result.n_test, "later row" if spec.time else "row")
-    return f"{rows} kept aside for testing"
-
-
-def _against_linear(score: Interval, linear: Interval) -> str:
-    """Compare two scores of which the higher is the better."""
-    if _leads(score, linear):
+def against_linear(gain: Interval | None) -> str:
+    """`gain` is the paired difference from the linear model, of a score where more is better."""
+    if gain is None:
+        return "against"
+    if above(gain, 0):
         return "and is clearly better than"
-    if _leads(linear, score):
-        return "but is clearly worse than"
-    return "but is not clearly better than"
+    return "but is clearly worse than" if below(gain, 0) else "but is not clearly better than"
 
 
-def _leads(first: Interval, second: Interval) -> bool:
-    """Tell whether the interval for the first minus the second lies above 0.
-
-    This is Newcombe's interval for independent estimates, which suits lopsided intervals. Two
-    models tend to err on the same rows, and that makes it cautious.
-    """
-    if first.lower is None or second.upper is None:
-        return False
-    margin = math.hypot(first.estimate - first.lower, second.upper - second.estimate)
-    return first.estimate - second.estimate > margin
-
-
-def _more_rows(curve: RiskCurve | None, risk: str) -> Iterator[str]:
+def more_rows(curve: RiskCurve | None, risk: str) -> Iterator[str]:
     if curve is None or not (now := curve.points[-1].risk):
         return
     ahead = curve.forecast[1]
@@ -163,6 +78,12 @@ def _more_rows(curve: RiskCurve | None, risk: str) -> Iterator[str]:
         yield "It is not clear that more rows of the same kind would help."
 
 
-def _shared_figures(result: SupervisedResult) -> Iterator[tuple[str, str]]:
+def handled(job: SupervisedJob) -> Iterator[str]:
+    """Say what was done about an untidy table. The warnings name the rows and columns."""
+    if done := [words for code, words in HANDLED.items() if code in job.warning_codes]:
+        yield f"{capital('; '.join(done))}."
+
+
+def shared_figures(result: SupervisedResult) -> Iterator[tuple[str, str]]:
     yield dimension_figure(result.geometry.intrinsic_dim, result.geometry.ambient_dim)
     yield "Rows that the final model learnt from", f"{result.n_rows:,}"

@@ -5,7 +5,7 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from app.reports.findings.supervised import ClassificationJob
+from app.reports.findings.classification import ClassificationJob
 from app.reports.plots import learning
 from app.reports.plots.plot import (
     GREY,

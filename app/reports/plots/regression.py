@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.reports.findings.supervised import MOST_TARGETS, RegressionJob
+from app.reports.findings.regression import MOST_TARGETS, RegressionJob
 from app.reports.finished import TestRows
 from app.reports.plots import learning
 from app.reports.plots.plot import (

@@ -52,7 +52,10 @@ def test_codes_are_found_for_classes_and_with_empty_cells():
 )
 def test_noise_curves_and_steps_are_not_codes(effect):
     random = np.random.default_rng(0)
-    for cells in (*(random.integers(top, size=600) for top in (7, 16, 100)), random.poisson(3, 600)):
+    for cells in (
+        *(random.integers(top, size=600) for top in (7, 16, 100)),
+        random.poisson(3, 600),
+    ):
         assert not find_code_columns(*arguments(pd.DataFrame({"x": cells}), effect(cells, random)))
 
 

@@ -11,6 +11,7 @@ from lowfold.learners.options import Options
 from lowfold.storage import for_serving, pack, with_tensors
 from lowfold.supervised.architecture import describe
 from lowfold.supervised.evaluation import evaluate
+from lowfold.supervised.goal import Goal
 from tests.library.tables import DEVICE, codes, fit, predict, rmse, spectra, wavy
 
 FRESH = wavy(2000, seed=1)
@@ -123,8 +124,8 @@ def test_a_group_effect_is_not_counted_as_skill():
     sites = wavy(40).assign(y=np.random.default_rng(5).normal(size=40), site=range(40))
     frame = pd.concat([sites] * 15, ignore_index=True)
     frame[list("abcdy")] += 0.01 * np.random.default_rng(6).normal(size=(600, 5))
-    assert fit(frame.drop(columns="site")).metrics.r2.estimate > 0.9
-    assert fit(frame, group="site").metrics.r2.estimate < 0.2
+    assert fit(frame.drop(columns="site"), goal=Goal("random")).metrics.r2.estimate > 0.9
+    assert fit(frame, goal=Goal("random"), group="site").metrics.r2.estimate < 0.2
 
 
 def test_the_final_model_learns_from_the_latest_rows_that_judged_it():
