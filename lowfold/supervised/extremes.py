@@ -5,7 +5,7 @@ import torch
 from scipy import special
 from torch import Tensor
 
-from lowfold.arrays import Flags, Floats, spread_rows
+from lowfold.arrays import Flags, Floats, Integers, spread_rows
 
 MOST_SHARE = 0.025
 """More extremes than this share, and than a handful, are a part of the population."""
@@ -17,7 +17,7 @@ WIDE_GAP = np.log(10)
 MOST_CHANCE = 0.015
 """The chance allowed grows up to this with the harm of a miss: fewer rows, or a wider gap."""
 TAIL_ROWS = (6, 40)
-"""The fewest and the most values under a gap from which the tail's weight is judged."""
+"""The values under a gap that the tail is judged by: the fewest, and enough for a few above."""
 LONE_SHARE = 0.05
 """Where more than this share of rows stand alone, as in a sparse table, it means nothing."""
 CLUSTER_CHANCE = 0.01
@@ -39,13 +39,19 @@ def cut_off(sizes: Floats, least_gap: float, lenience: float = 1.0) -> float:
     n = len(ordered)
     k = np.arange(1, max(int(MOST_SHARE * n), min(HANDFUL, n // 7)) + 1)
     across = 1 + k // 8
-    under = min(max(n // 3, TAIL_ROWS[0]), TAIL_ROWS[1])
-    if not len(k) or k[-1] + across[-1] + under > n:
+    under = np.maximum(np.clip(n // 3, *TAIL_ROWS), np.minimum(3 * k, n // 3))
+    if not len(k) or k[-1] + across[-1] + under[-1] > n:
         return np.inf
     sums = np.concatenate([[0], np.cumsum(-np.diff(ordered) * np.arange(1, n))])
     top, bottom = k - 1, k - 1 + across
-    gap, tail = sums[bottom] - sums[top], sums[bottom + under] - sums[bottom]
-    chance = special.betainc(under, across, tail / np.maximum(gap + tail, 1e-300))
+    gap = sums[bottom] - sums[top]
+
+    def chance_given(count: Integers) -> Floats:
+        tail = sums[bottom + count] - sums[bottom]
+        return np.asarray(special.betainc(count, across, tail / np.maximum(gap + tail, 1e-300)))
+
+    # A tail that ends at a bound looks heavier from further down.
+    chance = np.minimum(chance_given(under), 3 * chance_given(np.maximum(under // 3, TAIL_ROWS[0])))
     widths = ordered[top] - ordered[bottom]
     harm = max(SMALL_TABLE / n, 1) * np.exp((widths - WIDE_GAP).clip(0, 10))
     allowed = np.minimum(GAP_CHANCE * harm * lenience, MOST_CHANCE * lenience**0.5) / k

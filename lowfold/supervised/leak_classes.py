@@ -15,8 +15,10 @@ from lowfold.supervised.leak_sample import Leak, LeakSample, are_bands, band_qua
 
 MOST_CODES = 40
 """Whole numbers with no more values than this may be codes."""
-COPY_ERROR = 0.06
-"""A copy's share of the class missed plus its share of the others taken: twice its error rate."""
+MOST_STEPS = 12
+"""Whole numbers that fill a range with more values than this may be a measurement."""
+COPY_ERROR = 0.04
+"""The share of the rows, and of a class's rows, about which a copy may be wrong."""
 COPY_PRECISION = 0.6
 """A copy that errs in 3% of the rows is still right this often about a class of 5%."""
 LEVEL_RATIO = 10
@@ -61,12 +63,12 @@ class _Mark:
     strays: Floats
     """Marked rows of other classes for each of this one, in the whole table."""
     beyond_chance: Flags
+    few_errors: Flags
 
     def is_copy(self) -> Flags:
         # Among many classes, a copy's errors are spread over them all.
         most_strays = (1 / COPY_PRECISION - 1) / min(self.recall.shape[1] - 1, 6)
-        accurate = 1 - self.recall + self.false_rate <= COPY_ERROR
-        return self.beyond_chance & accurate & (self.strays <= most_strays)
+        return self.beyond_chance & self.few_errors & (self.strays <= most_strays)
 
     def is_exclusive(self, least_recall: float, most_strays: float) -> Flags:
         rare_outside = self.false_rate <= RATE_OUTSIDE * self.recall
@@ -152,15 +154,31 @@ def _level_leaks(
     # Whole levels of a cause can be free of a rare class without giving the common one away.
     exclusive = unusual.is_exclusive(VALUE_RECALL, VALUE_STRAYS)
     exclusive &= classes.totals <= 0.6 * classes.totals.sum()
-    copies = by_level.is_copy() | unusual.is_copy()
-    for i in np.flatnonzero((copies | exclusive).any(1)):
-        if by_level.is_copy()[i].all():
-            exact = (by_level.recall[i] == 1).all()
-            reason = f"tells the class of {quoted(classes.target)} in {'' if exact else 'nearly '}"
-            yield Leak(names[i], reason + "every row")
+    copies = by_level.is_copy()
+    for i in np.flatnonzero((copies | unusual.is_copy() | exclusive).any(1)):
+        marked = unusual.is_copy()[i] | exclusive[i]
+        if not marked.any() and _is_measured(names[i], counts[i, 1:] > outside[i, 1:], sample):
+            continue
+        right = by_level.recall[i] @ sizes / len(levels)
+        if copies[i].sum() > 1 and right >= 1 - 2 * COPY_ERROR:
+            how = "every" if (by_level.recall[i] == 1).all() else "nearly every"
+            yield Leak(names[i], f"tells the class of {quoted(classes.target)} in {how} row")
         else:
-            which = int(np.where(copies[i] | exclusive[i], classes.totals, np.inf).argmin())
-            yield Leak(names[i], f"has values that are rarely seen but {classes.where(which)}")
+            which = int(np.where(copies[i] | marked, classes.totals, np.inf).argmin())
+            yield Leak(names[i], f"has values that occur almost only {classes.where(which)}")
+
+
+def _is_measured(name: str, leads: Flags, sample: LeakSample) -> bool:
+    """Say whether whole numbers fill a range, along which the classes follow one another.
+
+    `leads` says which class has most of each level's rows. Shapes: (levels, classes).
+    """
+    if name in sample.categories:
+        return False
+    values = np.unique(sample.numbers[:, sample.names.index(name)])
+    values, leader = values[np.isfinite(values)], leads[leads.any(1)].argmax(1)
+    in_turn = np.count_nonzero(np.diff(leader)) < max(leads.shape[1], len(values) / 5)
+    return bool(in_turn and len(values) > max(MOST_STEPS, np.ptp(values) / 3, leads.shape[1]))
 
 
 def _measure(hits: Integers, wrong: Integers | None, sample: LeakSample, classes: Classes) -> _Mark:
@@ -174,7 +192,10 @@ def _measure(hits: Integers, wrong: Integers | None, sample: LeakSample, classes
     evidence = _log_choices(n_rows, hits + wrong) - _log_choices(sizes, hits)
     evidence -= _log_choices(np.maximum(n_rows - sizes, wrong), wrong)
     beyond_chance = evidence >= sample.least_evidence + np.log(len(sizes) - 1)
-    return _Mark(recall, false_rate, strays, beyond_chance)
+    missed = sizes - hits
+    few_errors = missed + wrong <= max(COPY_ERROR * n_rows - 1, 0)
+    few_errors &= missed <= COPY_ERROR * sizes + np.minimum(0.1 * sizes, 1.5)
+    return _Mark(recall, false_rate, strays, beyond_chance, few_errors)
 
 
 def _log_choices(n: Integers | int, k: Integers) -> Floats:

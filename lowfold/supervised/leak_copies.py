@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import quoted
-from lowfold.supervised.leak_sample import Leak, LeakSample, are_bands, band_quantiles
+from lowfold.supervised.leak_sample import Leak, LeakSample, are_bands, band_quantiles, correlation
 
 SCREEN_CELLS = 10**6
 LEAST_AGREEMENT = 0.7
@@ -61,7 +61,7 @@ def copy_leaks(sample: LeakSample, target: int) -> Iterator[Leak]:
         elif line and line.noise <= EXACT * 1e-3:
             reason = f"is {name} on another scale{where}"
         elif any(_keeps_order(cells[rows], values[rows], sample) for rows in (filled, known)):
-            reason = f"is {name} rounded or on another scale{where}"
+            reason = f"is {name} rounded, banded or on another scale{where}"
         else:
             if line and line.noise <= min(REDUNDANT, 0.5 * line.drift):
                 lines[column] = line
@@ -120,10 +120,9 @@ def _keeps_order(cells: Floats, values: Floats, sample: LeakSample) -> bool:
     ):
         return False
     levels, steps = (np.unique(part, return_inverse=True)[1] for part in (cells, values))
-    if min(levels.max(), steps.max()) >= max(len(cells) // 5, FEWEST_ROWS) or (
-        min(levels.max(), steps.max()) >= FEWEST_RANKED
-    ):
-        return True
+    if min(levels.max(), steps.max()) >= np.clip(len(cells) // 5, FEWEST_ROWS, FEWEST_RANKED):
+        # Two columns that are never both above zero keep each other's order too.
+        return abs(correlation(stats.rankdata(cells), stats.rankdata(values))) > LEAST_AGREEMENT
     return _is_banded(values, levels, sample) or (
         steps.max() >= 4 and _is_banded(cells, steps, sample)
     )

@@ -28,7 +28,10 @@ BAND_GAP = 0.42
 
 @dataclass(frozen=True)
 class Leak:
+    """A column that may not be known when a prediction is needed."""
+
     column: str
+    """The column that gives the target away."""
     reason: str
     """A clause that follows the column's name: `is filled only where "y" is "left"`."""
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import special
-from sklearn.ensemble import ExtraTreesRegressor
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers, principal_axes, spread_rows
@@ -87,6 +86,9 @@ def rough_predictions(rows: Tensor, values: Floats, learnable: Integers) -> Floa
 
 def local_predictions(rows: Tensor, values: Floats, asked: Flags) -> Floats:
     """Predict some rows by a few trees, which follow kinks and corners that the ridge misses."""
+    # Few tables get this far, and the import takes longer than the rest of the check.
+    from sklearn.ensemble import ExtraTreesRegressor
+
     known = np.flatnonzero(np.isfinite(values))
     learnt = known[spread_rows(len(known), 2 * MOST_ROWS).numpy()]
     chosen = _fit_basis(rows[learnt], values[learnt, None]).chosen

@@ -24,6 +24,8 @@ LEAST_GAP = np.log(2)
 """A value that is not twice as far out as the rest does little harm, however light their tail."""
 SECOND_OPINION = 50
 """How much likelier a gap may be where something else speaks against the cell too."""
+CLOSE_FIT = np.log(2)
+"""A fit is close if it is seldom off by a factor of two."""
 TINY = np.log(50)
 """A gap this wide under the smallest amounts is none that added noise leaves."""
 LONE_RANGES = 0.25
@@ -38,6 +40,9 @@ LARGEST_COUNT = 1000
 """Whole numbers with a greater median are amounts, which may have been rounded after a slip."""
 REPLICATE_SPREAD = 0.3
 """Groups within which a target varies by less than this share of its spread are one measurement."""
+MOST_REPLICATES = 12
+FEW_LEVELS = 20
+"""Among so few values, as in a price list, a far one that keeps coming back is one of them."""
 MOST_NAMED = 10
 """Rows that a warning names. The rest are counted."""
 
@@ -52,6 +57,8 @@ class _Target:
     """NaN throughout if many values are negative."""
     samples: Integers
     """Rows that repeat one measurement share a number."""
+    share: float
+    """Of the cells, those that are not zero. Rare amounts tend to have heavy tails."""
 
     @cached_property
     def log_residuals(self) -> Floats:
@@ -69,12 +76,13 @@ def find_wild_targets(rows: Tensor, truth: Floats, groups: Integers) -> Flags:
     for targets in alike.values():
         at = np.flatnonzero(known[:, targets[0]])
         inputs, cells = rows if len(at) == len(rows) else rows[at], np.ix_(at, targets)
-        fits = _fit_targets(inputs, truth[cells], groups[at])
+        share = len(at) / (len(at) + int((truth[:, targets[0]] == 0).sum()))
+        fits = _fit_targets(inputs, truth[cells], groups[at], share)
         wild[cells] = np.column_stack([_wild_cells(inputs, target) for target in fits])
     return wild
 
 
-def _fit_targets(rows: Tensor, truth: Floats, groups: Integers) -> list[_Target]:
+def _fit_targets(rows: Tensor, truth: Floats, groups: Integers, share: float) -> list[_Target]:
     # Beyond this size a square overflows, and a cell is as wild as can be.
     values = (truth * np.where(np.median(truth, 0) < 0, -1, 1)).clip(-1e100, 1e100)
     positive = (values > 0).mean(0) >= POSITIVE_SHARE
@@ -85,20 +93,23 @@ def _fit_targets(rows: Tensor, truth: Floats, groups: Integers) -> list[_Target]
     expected_logs = np.full(values.shape, np.nan)
     expected_logs[:, positive] = expected[:, len(positive) :]
     return [
-        _Target(values[:, i], expected[:, i], expected_logs[:, i], samples)
+        _Target(values[:, i], expected[:, i], expected_logs[:, i], samples, share)
         for i in range(len(positive))
     ]
 
 
 def _samples(values: Floats, groups: Integers) -> Integers:
-    """Number the independent measurements: the groups if they are replicates, or else the rows."""
+    """Number the independent measurements: groups or runs that share a target, or else rows."""
     codes, names = pd.factorize(groups)
     if FEWEST_VALUES <= len(names) < len(values):
         firsts = np.unique(codes, return_index=True)[1]
         within = np.median(np.delete(abs(values - values[firsts][codes]), firsts))
         if within <= REPLICATE_SPREAD * np.median(abs(values - np.median(values))):
             return codes
-    return np.arange(len(values))
+    runs = np.concatenate([[0], np.cumsum(np.diff(values) != 0)])
+    replicated = max(FEWEST_VALUES, len(values) / MOST_REPLICATES) <= runs[-1] < 0.6 * len(values)
+    few_values = replicated and len(np.unique(values)) < runs[-1] / 2
+    return runs if replicated and not few_values else np.arange(len(values))
 
 
 def _wild_cells(rows: Tensor, target: _Target) -> Flags:
@@ -121,7 +132,7 @@ def _beyond_gaps(target: _Target) -> Flags:
     def beyond(sizes: Floats, least_gap: float = LEAST_GAP, lenience: float = 1.0) -> Flags:
         by_sample = np.full(target.samples.max() + 1, -np.inf)
         np.fmax.at(by_sample, target.samples, sizes)
-        return sizes > cut_off(by_sample, least_gap, lenience)
+        return sizes > cut_off(by_sample, least_gap, lenience * target.share)
 
     values, logs = target.values, target.log_residuals
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -131,6 +142,12 @@ def _beyond_gaps(target: _Target) -> Flags:
     if np.isnan(logs).all():
         return extreme
     extreme |= beyond(logs) | (beyond(shortfalls, lenience=4 * SECOND_OPINION) & (values < 0))
+    if (usual := np.nanquantile(abs(logs), 0.95)) < CLOSE_FIT:
+        # Where the fit is close, a true extreme is seldom just a power of ten too large.
+        shifted = (logs > np.log(10) - usual) & (abs((logs + usual) % np.log(10)) < 2 * usual)
+        if shifted.any():
+            far = beyond(distances, LEAST_GAP / 2, SECOND_OPINION)
+            extreme |= shifted & (far | beyond(logs, LEAST_GAP, SECOND_OPINION))
     if _multiplies(target):
         # Amounts crowd against zero, so a wrong sign stands out however small the amount.
         negative = beyond(shortfalls, 0.0, SECOND_OPINION) | _keeps_clear_of_zero(target)
@@ -171,10 +188,14 @@ def _like_slips(target: _Target, extreme: Flags) -> Flags:
         with np.errstate(invalid="ignore"):
             misfits = abs(np.log(mended) - target.expected_logs[extreme, None])
         fits |= (misfits <= _tolerance(logs)).any(1)
-    if (ordinary % 1).any() or middle > LARGEST_COUNT:
+    absurd, (levels, counts) = distances > ABSURD_COUNT * reach, np.unique_counts(ordinary)
+    if len(levels) <= FEW_LEVELS and len(np.unique(own)) <= min(2, len(own) / 3):
+        return absurd
+    # A rating stops at a value that many rows have. A count thins out.
+    is_rating = len(levels) >= 4 and counts[-1] >= 0.05 * len(ordinary)
+    if (levels % 1).any() or middle > LARGEST_COUNT or is_rating:
         return np.asarray(fits | (distances > ABSURD * reach))
     # A count whose point has moved ends in zero. One true burst in ten does too.
-    absurd = distances > ABSURD_COUNT * reach
     rounded = (own % 10 == 0) | (own % 1 > 0) | (own < 0)
     bursts = (~rounded & ~absurd).sum() > 0.25 * len(own)
     return np.asarray(absurd | (fits & rounded & ~bursts))
