@@ -1,6 +1,6 @@
 """Tries each way of finding replicates, joins what they find, and says why."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,9 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers
 from lowfold.errors import Notice, listed
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.selection.replicates.by_column import find_keys, tied_targets
+from lowfold.selection.replicates.by_column import is_key, tied_targets
 from lowfold.selection.replicates.by_distance import near_copies
-from lowfold.selection.replicates.names import Meaning, meaning_of
+from lowfold.selection.replicates.columns import LevelColumn, level_columns
 from lowfold.selection.replicates.pairs import FEWEST_GROUPS, LEAST_SHARE, Table
 from lowfold.selection.replicates.views import FINE_VALUES
 from lowfold.selection.splits import find_groups
@@ -42,44 +42,62 @@ def find_replicates(
     `frame` holds the feature columns, those that the encoder left out too, and `rows` is its
     encoding. `positions` says where each row is in the user's table.
     """
-    random = np.random.default_rng(0)
-    settings = [
-        pd.factorize(frame[name])[0]
-        for name, dtype in frame.dtypes.items()
-        if dtype.kind == "M" or meaning_of(str(name)) is Meaning.SETTING
-    ]
-    sources, columns = np.array(encoder.sources, np.int64), pd.Index(encoder.columns)
-    table = Table(rows, sources, columns, truth, classifies, tuple(settings))
-    keys = find_keys(frame, table, random)
-    groups, ids, reasons = known_groups, [], []
+    columns = sorted(level_columns(frame, encoder.clocks), key=lambda column: -column.levels.max())
+    settings = tuple(column for column in columns if column.is_setting)
+    sources = np.array(encoder.sources, np.int64)
+    table = Table(rows, sources, pd.Index(encoder.columns), truth, classifies, settings)
+    keys = [column for column in columns if is_key(table, column)]
+    groups, ids = known_groups, []
     for key in keys:
-        if key.is_id and (joined := _joined(groups, key.groups)) is not None:
+        if key.is_label and (joined := _joined(groups, key.levels)) is not None:
             groups = joined
             ids.append(key.name)
-    if ids:
-        reasons.append(f"rows with the same {listed(ids)} share their target")
-    # Rows of one date or one of many categories are near, and their columns were judged above.
-    many_levels = [category.name for category in encoder.categories if category.width > FINE_VALUES]
-    inputs = table.inputs_without([*ids, *encoder.dates, *many_levels])
-    near = near_copies(table, inputs, groups)
-    if (joined := _gained(groups, near)) is not None:
-        groups = joined
-        reasons.append("rows with nearly the same features share their target")
-    if not reasons and (joined := _gained(groups, tied_targets(table, inputs, random))) is not None:
-        groups = joined
-        reasons.append("rows with the same target have like features")
-    for key in keys if not reasons else ():
-        if (joined := _gained(groups, key.groups)) is not None:
+    reasons = [f"rows with the same {listed(ids)} share their target"] if ids else []
+    for reason, others in _unnamed(table, _describing(table, encoder, ids), groups, keys, ids):
+        if (joined := _gained(groups, others)) is not None:
             groups = joined
-            reasons.append(f"rows with the same {listed([key.name])} are alike in other columns")
+            reasons.append(reason)
             break
-    dropped = tuple(name for name in ids if name not in named and name in encoder.columns)
-    if len(dropped) == len(encoder.columns):
+    if not reasons:
         return None
+    labels = [column.name for column in columns if _names_groups(column, groups)]
+    dropped = tuple(name for name in labels if name not in named and name in encoder.columns)
+    if len(dropped) == len(encoder.columns):
+        dropped = ()
     if not dropped and _gained(known_groups, groups) is None:
         return None
     places = np.arange(len(rows)) if positions is None else positions
     return Replicates(groups, dropped, _notice(groups, reasons, dropped, places))
+
+
+def _describing(table: Table, encoder: Encoder, ids: list[str]) -> Integers:
+    """Return the inputs in which near copies are near.
+
+    Times and empty cells differ between scans. Rows of one of many categories are near without
+    being copies, and such a column is judged by itself.
+    """
+    many_levels = [category.name for category in encoder.categories if category.width > FINE_VALUES]
+    inputs = table.inputs_without([*ids, *encoder.dates, *encoder.clocks, *many_levels])
+    n_numbers = len(encoder.numbers)
+    return inputs[(inputs < n_numbers) | (table.sources[inputs] >= n_numbers)]
+
+
+def _unnamed(
+    table: Table, inputs: Integers, known: Integers, keys: list[LevelColumn], ids: list[str]
+) -> Iterator[tuple[str, Integers | None]]:
+    """Yield the groupings that need no id, each with its reason, the most exact first."""
+    yield "rows with nearly the same features share their target", near_copies(table, inputs, known)
+    if not ids:
+        yield "rows with the same target have like features", tied_targets(table, inputs)
+        for key in keys:
+            yield f"rows with the same {listed([key.name])} are alike in other columns", key.levels
+
+
+def _names_groups(column: LevelColumn, groups: Integers) -> bool:
+    """Say whether a column's levels keep within groups, so that no held-out row can share one."""
+    n_levels = column.levels.max() + 1
+    n_parts = len(pd.unique((column.levels << 32) + groups))
+    return column.is_label and bool(n_parts - n_levels <= 0.05 * (len(groups) - n_levels))
 
 
 def _joined(groups: Integers, others: Integers) -> Integers | None:

@@ -16,7 +16,8 @@ class Meaning(Enum):
     CODE = auto()
     """Not a quantity, and no more is known."""
     SETTING = auto()
-    """A place, a product or a day, whose own effect is there to be learnt."""
+    """A place or a product, whose own effect is there to be learnt."""
+    TIME = auto()
     UNKNOWN = auto()
 
 
@@ -28,8 +29,8 @@ _NOUNS = {
     Meaning.IDENTIFIER: "customer client user member employee",
     Meaning.SETTING: "store shop outlet branch postcode postal post zip area zone region district"
     " city town county state country neighbourhood neighborhood street location station route"
-    " airport product sku item article brand model category supplier vendor machine date day week"
-    " month year",
+    " airport product sku item article brand model category supplier vendor machine",
+    Meaning.TIME: "date day week month year hour time timestamp",
     Meaning.CODE: "lot batch run group unit case",
 }
 _MEANINGS = {

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
+from lowfold.selection.replicates.columns import LevelColumn
 
 FEWEST_GROUPS = 8
 """With fewer, they are clusters or classes, and too few to hold any out."""
@@ -53,8 +54,8 @@ class Table:
     columns: pd.Index
     truth: Floats
     classifies: bool
-    settings: tuple[Integers, ...]
-    """The levels of each column of dates, places or products, with -1 for an empty cell."""
+    settings: tuple[LevelColumn, ...]
+    """The columns of dates, places, products and whole quantities."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -108,12 +109,14 @@ class Table:
         classes = self.truth[:, 0].astype(np.int64)
         return np.asarray(sizes / np.bincount(classes)[classes[rows]])
 
-    def share_a_setting(self, rows: Integers, siblings: Integers, sizes: Integers) -> bool:
+    def share_a_setting(
+        self, rows: Integers, siblings: Integers, sizes: Integers, besides: str | None = None
+    ) -> bool:
         """Say whether groups of these sizes are merely the rows of one day, place or product."""
         return any(
-            np.mean((levels[rows] == levels[siblings]) & (levels[rows] >= 0)) > 0.8
-            and np.median(np.bincount(levels + 1)[levels[rows] + 1] / sizes) < 3
-            for levels in self.settings
+            np.mean(levels[rows] == levels[siblings]) > 0.8
+            and np.median(np.bincount(levels)[levels[rows]] / sizes) < 1.5
+            for levels in (column.levels for column in self.settings if column.name != besides)
         )
 
 

@@ -32,6 +32,8 @@ STANDARDS = (
 )
 CHOSEN_VIEW_SHARE = 0.2
 """The least share in a view chosen from the data: among many, one has a few gaps by chance."""
+GRID_SHARE = 0.35
+"""Where this share of the gaps are steps in one column, the rest are taken for chance too."""
 TRUE_LINKS = 0.4
 """Links reach as far as this share of them are true. A missed one costs more than a false one."""
 
@@ -65,7 +67,7 @@ class Survey:
         on_grid = self._on_grid(apart)
         new = apart & ~on_grid & (known[self.anchors] != known[self.siblings])
         class_shares = self.table.class_shares(self.anchors, self.counts + 1)
-        for standard in STANDARDS if on_grid.sum() < 0.6 * apart.sum() else ():
+        for standard in STANDARDS if on_grid.sum() < GRID_SHARE * apart.sum() else ():
             found = new & (gaps >= standard.gap) & (class_shares <= standard.class_share)
             least = max(standard.share, 0 if self.view is whole else CHOSEN_VIEW_SHARE)
             if (
@@ -90,7 +92,8 @@ class Survey:
             order = np.argsort(lengths)
             needed = max(chance / (1 - TRUE_LINKS * (1 - chance)), 0.05)
             gains = np.cumsum((gaps[order] <= tolerance) - needed)
-            radius = np.clip(lengths[order[gains.argmax()]], np.median(spans), 2 * radius)
+            farthest = max(2 * radius, 0.8 * np.median(self.distances[found, counts]))
+            radius = np.clip(lengths[order[gains.argmax()]], np.median(spans), farthest)
         return Linkage(self.view, 1.001 * float(radius), tolerance, most)
 
     def _on_grid(self, apart: Flags) -> Flags:
