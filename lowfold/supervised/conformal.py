@@ -153,7 +153,7 @@ def _fit_sides(errors: TargetResiduals, rows: Flags, confidence: float) -> Float
     tail = max((1 - confidence) / 2, min(TAIL_GROUPS / errors.n_independent, 0.15))
     shape = best_curves(errors, np.array([tail, 1 - tail]), paired=True)
     widths, reaches = (
-        np.maximum(part * [-1, 1], NARROWEST) for part in (shape.heights, shape.out_of_fold)
+        np.maximum(part * [-1, 1], NARROWEST) for part in (shape.heights, shape.by_row)
     )
     by_side = ((errors.truth - errors.values) / errors.scales)[:, None] * [-1, 1] / reaches
     # A side that has a pile of rows at its limit is never drawn in, which would miss them all.
@@ -164,7 +164,7 @@ def _fit_sides(errors: TargetResiduals, rows: Flags, confidence: float) -> Float
         # Where ties cover more than their share, no other part of the range may pay for it.
         local = best_curves(replace(errors, untied=scores), np.array([1 - 2 * tail]))
         least, stretch = 1.0, local.heights.clip(min=LEAST_STRETCH)
-        scores = scores / local.out_of_fold[:, 0].clip(min=LEAST_STRETCH)
+        scores = scores / local.by_row[:, 0].clip(min=LEAST_STRETCH)
     # Weights may say how much a row matters or how exact it is, so cover by weight and by row.
     bounds = (
         conformal_bound(scores[rows], weights[rows], errors.groups[rows], confidence)

@@ -30,6 +30,12 @@ class Curves:
     out_of_fold: Floats
     """(rows, levels)."""
 
+    @property
+    def by_row(self) -> Floats:
+        """Heights to calibrate on. Flat curves are too simple to gain by leaving a fold out."""
+        flat = (self.heights == self.heights[0]).all(0)
+        return np.where(flat, self.heights[0], self.out_of_fold)
+
     def mirrored(self) -> "Curves":
         """Make pairs of opposite levels symmetric about zero."""
         return Curves(*((part - part[:, ::-1]) / 2 for part in (self.heights, self.out_of_fold)))
