@@ -38,6 +38,7 @@ class AdditiveLearner(Learner):
         return Cost(3, priority=0.15)
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
-        transform = fitted(representation := PiecewiseLinear(), problem.features)
+        representation = problem.ranked[0].representation.piecewise() or PiecewiseLinear()
+        transform = fitted(representation, problem.features)
         tuned = AdditiveConfiguration().tuned(transform, problem.sample, control)
         return [Candidate(self.name, representation, transform, *tuned)]

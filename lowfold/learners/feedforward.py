@@ -120,7 +120,8 @@ class FeedforwardLearner(NetworkLearner):
         raced = [first.representation]
         if problem.features.is_narrow:
             # The ranking's kernel cannot see that a few columns matter only together.
-            raced += PiecewiseLinear.suited(problem.features) or [ScaledColumns()]
+            plain = PiecewiseLinear.suited(problem.features) or [ScaledColumns()]
+            raced.append(first.representation.piecewise() or plain[0])
         usual = first.regularisers
         gated = (usual[problem.setting.classifies], usual[2], *GATED)
         return [

@@ -16,6 +16,7 @@ from lowfold.arrays import descend, in_batches, spread_rows, squared_distances
 from lowfold.control import Control, Effort
 from lowfold.graph import numerics
 from lowfold.graph.value import Value
+from lowfold.learners.descent import penalised_fits
 from lowfold.learners.protocol import (
     Candidate,
     Configuration,
@@ -251,12 +252,12 @@ class _Nystrom:
         among_centres.diagonal().add_(1e-9)
         factor = torch.linalg.cholesky(among_centres)
         if len(factor) == len(self._inputs):
-            return Ridge(factor, self._sample), factor
+            return penalised_fits(factor, self._sample), factor
         features = in_batches(
             lambda rows: torch.linalg.solve_triangular(factor, similarities(rows).T, upper=False).T,
             torch.arange(len(self._inputs)),
         )
-        return Ridge(features, self._sample), factor
+        return penalised_fits(features, self._sample), factor
 
     def kernel(self, settings: KernelConfiguration, factor: Tensor, solution: Tensor) -> Kernel:
         coefficients = torch.linalg.solve_triangular(factor.T, solution[:-1], upper=True)

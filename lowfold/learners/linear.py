@@ -10,11 +10,13 @@ from torch import Tensor
 from lowfold.arrays import in_batches
 from lowfold.control import Control
 from lowfold.graph.value import Value
+from lowfold.learners.descent import penalised_fits
 from lowfold.learners.protocol import Candidate, Configuration, Learner, LearningProblem, Predictor
-from lowfold.learners.ridge import Ridge, out_of_fold, penalised_factor, with_intercept
+from lowfold.learners.ridge import out_of_fold, penalised_factor, with_intercept
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.protocol import Loss
 from lowfold.representations.columns import ScaledColumns
+from lowfold.representations.logarithms import Logarithms
 from lowfold.representations.pca import PrincipalAxes
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.representations.screened import ScreenedColumns
@@ -67,7 +69,9 @@ class LinearConfiguration(Configuration):
         sample = sample.at_most(MOST_ROWS)
         design = self.design(transform, sample)
         if sample.loss.curvature is None:
-            return _linear(Ridge(design.double(), sample).coefficients(self.log_penalty), sample)
+            return _linear(
+                penalised_fits(design.double(), sample).coefficients(self.log_penalty), sample
+            )
         path = _penalty_path(design, sample, sample.weights[None])
         return _linear(next(fits[0] for power, fits in path if power <= self.log_penalty), sample)
 
@@ -77,7 +81,7 @@ class LinearConfiguration(Configuration):
         """Choose the penalty, and return the fit with its scores out of fold."""
         some = sample.at_most(MOST_ROWS)
         if sample.loss.curvature is None:
-            ridge = Ridge(self.design(transform, some).double(), some)
+            ridge = penalised_fits(self.design(transform, some).double(), some)
             best = ridge.best_of_all()
             log_penalty, by_fold = best.log_penalty, best.by_fold
             whole = ridge.coefficients(log_penalty)
@@ -107,9 +111,11 @@ class LinearLearner(Learner):
 
         def error(representation: Representation) -> float:
             design = start.design(fitted(representation, problem.features), few)
-            return Ridge(design.double(), few).best_of_all().error
+            return penalised_fits(design.double(), few).best_of_all().error
 
-        suited = [variant for kind in PLAIN for variant in kind.suited(problem.features)]
+        # Under a log link, a skewed column would enter as its exponential.
+        kinds = PLAIN if few.loss.least is None else (*PLAIN, Logarithms)
+        suited = [variant for kind in kinds for variant in kind.suited(problem.features)]
         best = min(suited, key=error, default=ScaledColumns())
         transform = fitted(best, problem.features)
         return [

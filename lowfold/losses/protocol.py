@@ -41,6 +41,9 @@ class Loss(Protocol):
     curvature: ClassVar[float | None] = None
     """A bound on the second derivative in a score, with which a linear model minimises this very
     loss. Without one it is fitted by least squares."""
+    reweighted: ClassVar[bool] = False
+    """Whether it gives `working_weights`, with which closed-form learners minimise this very loss,
+    and least squares on the `responses` is only their start."""
     masked: ClassVar[bool] = False
     """Whether it gives a `mask`."""
 
@@ -85,6 +88,21 @@ class Loss(Protocol):
     def responses(self, targets: Tensor) -> Tensor:
         """Return what a closed-form learner fits by least squares in this loss's place."""
         return self.link(targets)
+
+    def working_weights(self, scores: Tensor, targets: Tensor) -> Tensor:
+        """Return each row's weight in a squared error that stands in for the loss at these scores.
+
+        It is about half the second derivative, or more where a Newton step would overshoot.
+
+        Shapes: (..., rows, outputs), (rows, targets) -> (..., rows).
+        """
+        return torch.ones_like(scores[..., 0])
+
+    def working_problem(self, scores: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the responses and weights of a squared error with the same gradient here."""
+        weights = self.working_weights(scores, targets)
+        steps = self.gradient(scores, targets) * (scores.shape[-1] / 2) / weights[..., None]
+        return scores - steps, weights
 
     def mask(self, targets: Tensor) -> Tensor | None:
         """Return each output's part in a row's one response, if rows do not see every output."""

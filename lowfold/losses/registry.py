@@ -2,6 +2,7 @@
 
 from lowfold.losses.absolute import AbsoluteError
 from lowfold.losses.log_loss import LogLoss
+from lowfold.losses.pinball import Pinball
 from lowfold.losses.poisson import PoissonDeviance
 from lowfold.losses.protocol import Loss
 from lowfold.losses.squared import SquaredError
@@ -12,5 +13,6 @@ LOSSES: tuple[type[Loss], ...] = (
     AbsoluteError,
     PoissonDeviance,
     TweedieDeviance,
+    Pinball,
     LogLoss,
 )

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lowfold.graph.value import Value
-from lowfold.losses.protocol import Loss
+from lowfold.losses.reweighted import Reweighted
 from lowfold.preprocessing.targets import NumberTargets, fit_amount_targets
 from lowfold.storage import stored
 
@@ -18,7 +18,7 @@ LEAST_MEAN = 1e-15
 
 
 @stored("tweedie")
-class TweedieDeviance(Loss):
+class TweedieDeviance(Reweighted):
     """Targets are in units of their mean, so a score of zero is a fair start."""
 
     power: float = 1.5
@@ -56,3 +56,13 @@ class TweedieDeviance(Loss):
 
     def responses(self, targets: Tensor) -> Tensor:
         return self.link(targets + self.shift)
+
+    def gradient(self, scores: Tensor, targets: Tensor) -> Tensor:
+        scores, fall = scores.clamp(-LARGEST_SCORE, LARGEST_SCORE), self._exponents[1]
+        return (scores.exp() - targets) * (fall * scores).exp() * (2 / targets.shape[-1])
+
+    def working_weights(self, scores: Tensor, targets: Tensor) -> Tensor:
+        """Fisher's, raised for a target above its mean so that the step stops at the target."""
+        scores, rise = scores.clamp(-LARGEST_SCORE, LARGEST_SCORE), self._exponents[0]
+        shortfall = (self.link(targets) - scores).clamp_min(1e-6)
+        return ((rise * scores).exp() * shortfall.expm1() / shortfall).mean(-1)

@@ -26,12 +26,15 @@ class FeatureMap(Transform):
     mean: Tensor
     gain: Tensor
     """(outputs,)."""
+    first: Transform | None = None
+    """What the rows pass through before all else. It gives one output for each input."""
 
     @property
     def differentiable(self) -> bool:
-        return self.front is None or self.front.differentiable
+        return all(part.differentiable for part in (self.first, self.front) if part)
 
     def __call__(self, rows: Tensor) -> Tensor:
+        rows = self.first(rows) if self.first else rows
         parts = [(self.front(rows) if self.front else rows) @ self.axes]
         if len(self.kept):
             parts.append(rows if len(self.kept) == rows.shape[1] else rows[:, self.kept])
@@ -43,7 +46,7 @@ class FeatureMap(Transform):
         return torch.cat(parts, dim=1).sub_(self.mean).mul_(self.gain)
 
     def onnx(self, rows: Value) -> Value:
-        parts = []
+        rows, parts = self.first.onnx(rows) if self.first else rows, []
         if self.axes.shape[1]:
             parts.append((self.front.onnx(rows) if self.front else rows) @ self.axes)
         parts.append(rows.take(self.kept))
@@ -54,7 +57,7 @@ class FeatureMap(Transform):
         return (joined(parts) - self.mean) * self.gain
 
     def lipschitz_map(self, scales: Tensor) -> Tensor | None:
-        if self.front:
+        if self.first or self.front:
             return None
         if len(self.piece_columns):
             # A column is on one piece at a time, and its pieces come beside it, not beside axes.

@@ -1,7 +1,8 @@
 """The encoded rows that representations are fitted to."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from copy import copy
+from typing import Any, Self, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -49,6 +50,12 @@ class Features:
     @property
     def is_narrow(self) -> bool:
         return self.n_numbers <= NARROW
+
+    def with_rows(self, rows: Tensor) -> Self:
+        """Return the same rows with other values in their cells."""
+        changed = copy(self)
+        changed.rows, changed._cache = rows, {}
+        return changed
 
     def cached(self, key: object, make: Callable[[], T]) -> T:
         """Work something out once for these rows."""

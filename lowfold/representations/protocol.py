@@ -72,6 +72,10 @@ class Representation(Protocol):
         """Keep only so many outputs, if the first ones matter most."""
         return self
 
+    def piecewise(self) -> "Representation | None":
+        """Return its piecewise-linear encoding, if that is not the plain columns'."""
+        return None
+
     def unreduced(self, features: Features) -> "Representation | None":
         """Return a counterpart that loses nothing, if this leaves much of the variance out."""
         return None

@@ -5,6 +5,7 @@ A learner may ask for another by name, as the additive one does for `PiecewiseLi
 
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.grid import GridEdges
+from lowfold.representations.logarithms import Logarithms
 from lowfold.representations.pca import PrincipalAxes
 from lowfold.representations.protocol import Representation
 from lowfold.representations.screened import ScreenedColumns
@@ -13,6 +14,7 @@ from lowfold.representations.spectrum import Spectrum
 REPRESENTATIONS: tuple[type[Representation], ...] = (
     GridEdges,
     ScaledColumns,
+    Logarithms,
     PrincipalAxes,
     ScreenedColumns,
     Spectrum,

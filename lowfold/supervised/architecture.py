@@ -8,6 +8,7 @@ from torch import Tensor
 from lowfold.preprocessing.targets import NumberTargets
 from lowfold.selection.blend import Component
 from lowfold.storage import with_tensors
+from lowfold.supervised.head import Head
 from lowfold.supervised.lipschitz import Lipschitz
 from lowfold.supervised.model import SupervisedModel
 
@@ -50,7 +51,8 @@ class Architecture:
     """The winner's largest weight or bias in absolute value."""
     output_bound: float | None
     """No predicted value, or log odds of one class against another, is larger in absolute value.
-    Null for a classifier whose logits are not cut."""
+    With an `exposure` it bounds the value for one unit. Null for a classifier whose logits are not
+    cut."""
     lipschitz: Lipschitz
     """How steep the model is."""
     parts: list[Part]
@@ -58,7 +60,14 @@ class Architecture:
 
 
 def describe(model: SupervisedModel, lipschitz: Lipschitz) -> Architecture:
-    parts = [_part(component) for component in model.blend.components]
+    n_targets = sum(len(head.target.names) for head in model.heads)
+    parts = [
+        _part(component, len(head.target.names) / n_targets)
+        for head in model.heads
+        for component in head.blend.components
+    ]
+    parts.sort(key=lambda part: -part.share)
+    bounds = [bound for bound in map(_output_bound, model.heads) if bound is not None]
     families = {part.network for part in parts}
     family = max(sorted(families), key=lambda f: sum(p.share for p in parts if p.network == f))
     winner = next(part for part in parts if part.network == family)
@@ -69,21 +78,21 @@ def describe(model: SupervisedModel, lipschitz: Lipschitz) -> Architecture:
         winner.width,
         n_nonzero,
         winner.max_weight,
-        _output_bound(model),
+        max(bounds, default=None),
         lipschitz,
         parts,
     )
 
 
-def _output_bound(model: SupervisedModel) -> float | None:
-    blend, target = model.blend, model.target
+def _output_bound(head: Head) -> float | None:
+    blend, target = head.blend, head.target
     if isinstance(target, NumberTargets):
         extremes = torch.tensor([[-torch.inf], [torch.inf]], dtype=torch.float64)
-        return float(target.decode(model.loss.inverse_link(blend.clipped(extremes))).abs().max())
+        return float(target.decode(head.loss.inverse_link(blend.clipped(extremes))).abs().max())
     return None if blend.limits is None else float(2 * blend.limits[1].max())
 
 
-def _part(component: Component) -> Part:
+def _part(component: Component, of_targets: float) -> Part:
     tensors: list[Tensor] = []
 
     def collect(tensor: Tensor) -> Tensor:
@@ -94,7 +103,7 @@ def _part(component: Component) -> Part:
     depth, width, n_members = with_tensors(component.predictor, collect).size
     return Part(
         component.family,
-        component.share,
+        component.share * of_targets,
         component.inputs,
         depth,
         width,

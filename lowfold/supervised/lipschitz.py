@@ -8,6 +8,7 @@ from torch import Tensor
 
 from lowfold.arrays import spread_rows
 from lowfold.learners.options import Setting
+from lowfold.preprocessing.targets import NumberTargets
 from lowfold.selection.blend import Blend
 from lowfold.storage import for_serving
 
@@ -24,7 +25,8 @@ class Lipschitz:
 
     upper: float | None
     """Certified from the weights, for rows with no empty cell. Null where the blend has a part
-    that gives no certificate: an atlas, a kernel, row normalisation or the edges of a grid."""
+    that gives no certificate: an atlas, a kernel, logarithms, row normalisation or the edges of
+    a grid."""
     lower: float
     """The steepest slope found at the training rows."""
 
@@ -33,16 +35,31 @@ def lipschitz_bounds(blend: Blend, setting: Setting, rows: Tensor) -> Lipschitz:
     blend, steps, units = for_serving(blend), setting.encoder.unit_steps(), setting.target.units
     probes = rows[spread_rows(len(rows), PROBE_ROWS)].cpu().double()
     steepest = _steepest_gradient if blend.differentiable else _steepest_secant
-    lower, upper = steepest(lambda given: blend(given) * units, probes, steps), 0.0
+    # A classifier's slope is that of its logits.
+    means = (lambda scores: scores) if setting.classifies else setting.loss.inverse_link
+    lower = steepest(
+        lambda given: setting.target.clipped(means(blend(given))) * units, probes, steps
+    )
+    upper, gains = 0.0, units * _steepest_link(setting)
     if (steps > LARGEST_STEP).any():
         return Lipschitz(None, lower)
     for part in blend.components:
         before = part.transform.lipschitz_map(steps)
-        bounds = None if before is None else part.predictor.lipschitz(before, part.weight * units)
+        bounds = None if before is None else part.predictor.lipschitz(before, part.weight * gains)
         if bounds is None:
             return Lipschitz(None, lower)
         upper += float(bounds.mean()) if len(steps) else 0.0
     return Lipschitz(upper, lower)
+
+
+@torch.enable_grad()
+def _steepest_link(setting: Setting) -> Tensor:
+    """Return the inverse link's slope at its steepest, which is where predictions are clipped."""
+    target, loss = setting.target, setting.loss
+    if not isinstance(target, NumberTargets):
+        return torch.ones_like(target.units)
+    ends = loss.link((torch.stack([target.low, target.high]) - target.centre) / target.scale)
+    return torch.autograd.grad(loss.inverse_link(ends.requires_grad_()).sum(), ends)[0].amax(0)
 
 
 @torch.enable_grad()

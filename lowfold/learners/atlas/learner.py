@@ -12,6 +12,7 @@ from lowfold.control import Control, Effort
 from lowfold.learners.atlas.charts import Cover, cover, group
 from lowfold.learners.atlas.predictor import PolynomialAtlas
 from lowfold.learners.atlas.system import LocalSystems, Penalty
+from lowfold.learners.descent import first_problem, working_problem
 from lowfold.learners.protocol import Candidate, Configuration, Cost, Learner, LearningProblem
 from lowfold.learners.sample import LabelledSample
 from lowfold.representations.protocol import Transform, fitted
@@ -26,6 +27,10 @@ ROWS_A_CHART = 8
 CHART_STEP = 3
 OUTCLASSED = 2.0
 """A first cover with this many times a rival's error is not worth a search."""
+REWEIGHTINGS = 3
+"""Steps from the least-squares fit towards the least loss. Each costs as much as that fit."""
+CONTENDING = 1.0
+"""The multiple of a rival's error up to which an atlas is worth reweighting."""
 PENALTY_STEPS = {"level": (1.0, (-10.0, 5.0)), "growth": (0.5, (-2, 4)), "tilt": (0.4, (-1.3, 1.0))}
 
 
@@ -64,7 +69,22 @@ class AtlasConfiguration(Configuration):
         inputs = in_batches(transform, sample.rows)
         charts = cover(inputs, min(self.n_charts, _most_charts(self.n_terms, sample)), self.overlap)
         unfolded = replace(sample, folds=torch.zeros_like(sample.folds))
-        return LocalSystems(charts, self.n_terms, inputs, unfolded, 1).atlas(self.penalty)
+
+        def solved(problem: LabelledSample) -> PolynomialAtlas:
+            return LocalSystems(charts, self.n_terms, inputs, problem, 1).atlas(self.penalty)
+
+        atlas = solved(unfolded)
+        for _ in range(REWEIGHTINGS if sample.loss.reweighted else 0):
+            atlas = solved(working_problem(unfolded, in_batches(atlas, inputs)))
+        return atlas
+
+    def validated(
+        self, transform: Transform, sample: LabelledSample, control: Control
+    ) -> tuple[PolynomialAtlas, Tensor]:
+        """Fit without each fold in turn, since a reweighted fit's folds share no systems."""
+        folds = range(sample.n_folds)
+        atlases = [self.fit(transform, sample.take(sample.folds != k), control, 1) for k in folds]
+        return self.fit(transform, sample, control, 1), _out_of_fold(atlases, transform, sample)
 
 
 class _CoverSearch:
@@ -173,8 +193,15 @@ class AtlasLearner(Learner):
             problem.setting.scaling.intrinsic_dim,
         )
         transform = fitted(representation, problem.features)
-        tuned = tune_atlas(transform, problem.sample, dim, control, problem.error_to_beat())
-        return [Candidate(self.name, representation, transform, *tuned)]
+        sample, first = problem.sample, first_problem(problem.sample)
+        rival_error = replace(problem, sample=first).error_to_beat()
+        settings, atlas, scores = tune_atlas(transform, first, dim, control, rival_error)
+        if sample.loss.reweighted:
+            # Reweighting takes several times the search's time, and closes only a small gap.
+            if first.least_squares_error(scores) > CONTENDING * rival_error:
+                return []
+            atlas, scores = settings.validated(transform, sample, control)
+        return [Candidate(self.name, representation, transform, settings, atlas, scores)]
 
 
 def tune_atlas(

@@ -27,7 +27,8 @@ def full_rank(n_rows):
 def tables():
     """Each one's encoder, rows and responses. A new representation must suit one of them."""
     encoded = []
-    for frame in (wavy(120), spectra(120), pictures(120), full_rank(300)):
+    skewed = wavy(120).assign(a=lambda rows: np.exp(3 * rows.a), b=lambda rows: rows.b.clip(0))
+    for frame in (wavy(120), skewed, spectra(120), pictures(120), full_rank(300)):
         columns = frame.drop(columns="y").assign(kind=["a", "b"] * (len(frame) // 2))
         encoder, _ = fit_encoder(columns)
         responses = torch.tensor(frame[["y"]].to_numpy(), dtype=torch.float32, device=DEVICE)
@@ -116,5 +117,6 @@ def test_every_representation_is_ranked_or_asked_for_and_every_transform_is_met(
     built_in = {kind for kind in kinds if kind.__module__.startswith("lowfold.")}
     assert built_in == {*REPRESENTATIONS, PiecewiseLinear, Unrotated}
     transforms = [start.fit(features) for kind in kinds for start, _, features in uses(kind)]
-    fronts = [transform.front for transform in transforms if getattr(transform, "front", None)]
+    inner = [getattr(outer, name, None) for outer in transforms for name in ("first", "front")]
+    fronts = list(filter(None, inner))
     assert {type(part) for part in transforms + fronts} == set(implementations(Transform))
