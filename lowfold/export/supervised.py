@@ -1,6 +1,5 @@
 """The outputs of regression and classification."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -25,9 +24,7 @@ class _Inputs:
     def held(self, heads: Sequence[Head]) -> Value:
         rows = self.rows
         for forecast in filter(None, (head.forecast for head in heads)):
-            times = self.times[forecast.column]
-            later = (times > forecast.last) & (times < math.inf)
-            rows = (later & (forecast.held > 0)).choose(forecast.anchor, rows)
+            rows = forecast.onnx_held_rows(rows, self.times[forecast.column])
         return rows
 
 

@@ -1,23 +1,26 @@
 """A model's errors on labelled rows that it did not learn from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from lowfold.arrays import Flags, Floats
+from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import Notice, listed, quoted
 from lowfold.intervals import Averager, Interval
 from lowfold.preprocessing.encoder import require_columns
 from lowfold.preprocessing.targets import ClassTarget
+from lowfold.selection.replicates import find_replicates
 from lowfold.selection.splits import find_groups
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.fresh_rows import find_fresh_rows
 from lowfold.supervised.metrics import Metrics, measure
 from lowfold.supervised.model import Prediction, SupervisedModel
 from lowfold.supervised.pooling import average_interval, average_metrics
-from lowfold.supervised.target_cells import labelled_rows
-from lowfold.supervised.usable_rows import read_numbers
+from lowfold.supervised.preparation import FEWEST_ROWS
+from lowfold.supervised.target_cells import find_target_codes, labelled_rows, without_wild
+from lowfold.supervised.usable_rows import read_exposure, read_numbers
 
 
 @dataclass(frozen=True)
@@ -31,43 +34,69 @@ class SupervisedEvaluation:
 
 
 def evaluate(model: SupervisedModel, frame: pd.DataFrame) -> SupervisedEvaluation:
-    """Weigh and group the rows as the fit did, by whichever of those columns they have."""
-    names = model.target_names
+    """Leave out, weigh and group the rows as the fit did, by whichever columns they have."""
+    names, n_given = model.target_names, len(frame)
     require_columns(frame, [*model.columns, *names])
     weight, group = (name if name in frame else None for name in (model.weight, model.group))
-    codes = dict(zip(names, model.target_codes, strict=False))
-    frame, usable, warnings = labelled_rows(frame, Roles((), names, weight=weight), codes)
+    roles, codes = Roles((), names, weight=weight), {}
+    if not isinstance(model.target, ClassTarget):
+        known = [code for by_target in model.target_codes for code in by_target]
+        learnt = dict(zip(names, model.target_codes, strict=False))
+        found = find_target_codes(frame, roles, known)
+        codes = {name: tuple({*found[name], *learnt.get(name, ())}) for name in names}
+    frame, usable, warnings = labelled_rows(frame.reset_index(drop=True), roles, codes)
     frame = frame[usable]
     predicted, truth = model.predict(frame), _truth(model, frame)
-    fresh = find_fresh_rows(len(usable), predicted, truth, model.seen, model.repeats_by_chance)
-    warnings += fresh.warnings
-    if model.weight is not None and weight is None:
-        message = (
-            f"The model was fitted with the weights in {quoted(model.weight)}, which these rows "
-            "lack, so each counts the same. Add that column to compare with the job's figures."
-        )
-        warnings.append(Notice("unweighted", message))
-    if isinstance(model.target, ClassTarget) and (truth < 0).any():
-        unknown = listed(frame[names[0]][truth[:, 0] < 0].unique())
-        message = f"The model has no class {unknown}. Such rows count as wrong."
-        warnings.append(Notice("unseen_label", message))
+    fresh = find_fresh_rows(n_given, predicted, truth, model.seen, model.repeats_by_chance)
+    warnings += [*fresh.warnings, *_mismatches(model, frame, truth)]
 
+    frame, truth = frame[fresh.marks], truth[fresh.marks]
+    groups = find_groups(fresh.groups, frame[group] if group else None, len(frame))
+    truth, groups, notices = _inspected(model, frame, truth, groups)
     weights = read_numbers(frame, [weight])[:, 0] if weight else np.ones(len(frame))
-    groups = np.zeros(len(frame), dtype=np.int64)
-    declared = frame[group][fresh.marks] if group else None
-    groups[fresh.marks] = find_groups(fresh.groups, declared, len(fresh.groups))
-    parts = []
-    for marks, outputs in _judged(model, truth, fresh.marks):
+    positions, parts = np.flatnonzero(fresh.marks), []
+    for marks, targets in _blocks(truth):
         rows = Averager(weights[marks], groups[marks], model.confidence)
-        parts.append(_measured(model, predicted, truth, marks, outputs, rows))
+        cells = np.ix_(positions[marks], np.flatnonzero(targets))
+        parts.append(_measured(model, predicted, truth[marks][:, targets], cells, rows))
     metrics, coverages, sizes = zip(*parts, strict=True)
     return SupervisedEvaluation(
         average_metrics(metrics, sizes),
         average_interval(coverages, sizes),
-        len(fresh.groups),
+        int((~np.isnan(truth)).any(1).sum()),
         fresh.n_seen_in_training,
-        warnings,
+        warnings + notices,
     )
+
+
+def _mismatches(model: SupervisedModel, frame: pd.DataFrame, truth: Floats) -> Iterator[Notice]:
+    if model.weight is not None and model.weight not in frame:
+        message = (
+            f"The model was fitted with the weights in {quoted(model.weight)}, which these rows "
+            "lack, so each counts the same. Add that column to compare with the job's figures."
+        )
+        yield Notice("unweighted", message)
+    if isinstance(model.target, ClassTarget) and (truth < 0).any():
+        unknown = listed(frame[model.target.names[0]][truth[:, 0] < 0].unique())
+        yield Notice("unseen_label", f"The model has no class {unknown}. Such rows count as wrong.")
+
+
+def _inspected(
+    model: SupervisedModel, frame: pd.DataFrame, truth: Floats, groups: Integers
+) -> tuple[Floats, Integers, list[Notice]]:
+    """Return the truth without its wild cells, and the groups with any replicates joined."""
+    classifies, positions = isinstance(model.target, ClassTarget), frame.index.to_numpy()
+    if len(frame) < FEWEST_ROWS or (classifies and not model.has_replicates):
+        return truth, groups, []
+    rows, notices = model.encoder.encode(frame).matrix, []
+    if model.has_replicates:
+        features = frame[model.encoder.columns]
+        given = (features, model.encoder, rows, truth, classifies, (), groups)
+        groups = found.groups if (found := find_replicates(*given, positions)) else groups
+    if not classifies:
+        exposure = read_exposure(frame, model.exposure) if model.exposure else None
+        truth, notices = without_wild(model.target_names, rows, truth, exposure, groups, positions)
+    return truth, groups, notices
 
 
 def _truth(model: SupervisedModel, frame: pd.DataFrame) -> Floats:
@@ -76,9 +105,9 @@ def _truth(model: SupervisedModel, frame: pd.DataFrame) -> Floats:
     return read_numbers(frame, model.target_names)
 
 
-def _judged(model: SupervisedModel, truth: Floats, fresh: Flags) -> list[tuple[Flags, Flags]]:
+def _blocks(truth: Floats) -> list[tuple[Flags, Flags]]:
     """Return sets of rows, each with the targets that just those rows have."""
-    patterns, which = np.unique(~np.isnan(truth) & fresh[:, None], axis=1, return_inverse=True)
+    patterns, which = np.unique(~np.isnan(truth), axis=1, return_inverse=True)
     return [(marks, which == i) for i, marks in enumerate(patterns.T) if marks.any()]
 
 
@@ -86,14 +115,14 @@ def _measured(
     model: SupervisedModel,
     predicted: Prediction,
     truth: Floats,
-    marks: Flags,
-    targets: Flags,
+    cells: tuple[Integers, ...],
     rows: Averager,
 ) -> tuple[Metrics, Interval | None, int]:
-    cells, coverage = np.ix_(marks, targets), None
+    """`cells` are the places of `truth` among the predictions."""
+    coverage = None
     if predicted.lower is not None and predicted.upper is not None:
-        inside = (predicted.lower <= truth) & (truth <= predicted.upper)
-        coverage = rows.proportion(inside[cells].mean(1))
-    values = predicted.values[marks if isinstance(model.target, ClassTarget) else cells]
+        inside = (predicted.lower[cells] <= truth) & (truth <= predicted.upper[cells])
+        coverage = rows.proportion(inside.mean(1))
+    values = predicted.values[cells[0][:, 0] if isinstance(model.target, ClassTarget) else cells]
     positive = model.decision.positive if model.decision else None
-    return measure(model.target, truth[cells], values, rows, positive), coverage, int(targets.sum())
+    return measure(model.target, truth, values, rows, positive), coverage, truth.shape[1]

@@ -101,6 +101,7 @@ def _fit(
         exposure=roles.exposure,
         weight=roles.weight,
         group=table.group,
+        has_replicates=table.has_replicates,
     )
     figures = pooled(parts, order)
     warnings = [*data.warnings, *figures.warnings]

@@ -30,8 +30,7 @@ class Batch:
         """Return the rows as these heads' blends see them: later ones as if at the table's end."""
         rows = self.rows
         for forecast in filter(None, (head.forecast for head in heads)):
-            later = forecast.later(self.times[forecast.column])
-            rows = torch.where(later & (forecast.held > 0), forecast.anchor, rows)
+            rows = forecast.held_rows(rows, self.times[forecast.column])
         return rows
 
 

@@ -23,8 +23,7 @@ from lowfold.supervised.decisions import decide
 from lowfold.supervised.goal import Goal
 from lowfold.supervised.leaks import Leak, find_leaks
 from lowfold.supervised.preparation import prepare
-from lowfold.supervised.target_cells import Codes, find_target_codes, require_in_range
-from lowfold.supervised.wild_targets import find_wild_targets, wild_target_notices
+from lowfold.supervised.target_cells import Codes, find_target_codes, require_in_range, without_wild
 
 LEAK_ROUNDS = 3
 """One leak can hide another, which shows once the first is gone."""
@@ -40,6 +39,7 @@ class Inspection:
     target_codes: Codes
     group: str | None
     """The column that says which rows belong together, named or found."""
+    has_replicates: bool
     leaks: list[Leak]
 
 
@@ -57,8 +57,9 @@ def inspect(frame: pd.DataFrame, roles: Roles, loss: Loss | LossName, goal: Goal
 
     data, group = prepared(roles.features), roles.group
     usable = frame if len(data.rows) == len(frame) else frame.iloc[data.positions]
-    if goal.split == "auto" and (
-        found := find_replicates(
+    found = None
+    if goal.split == "auto":
+        found = find_replicates(
             usable[list(roles.features)],
             data.encoder,
             data.rows,
@@ -68,7 +69,7 @@ def inspect(frame: pd.DataFrame, roles: Roles, loss: Loss | LossName, goal: Goal
             data.groups,
             positions=data.positions,
         )
-    ):
+    if found:
         if found.columns:
             data = prepared(tuple(name for name in roles.features if name not in found.columns))
         groups = find_groups(data.groups, pd.Series(found.groups), len(data.rows))
@@ -79,15 +80,18 @@ def inspect(frame: pd.DataFrame, roles: Roles, loss: Loss | LossName, goal: Goal
 
     seen = torch.from_numpy(np.unique(data.hashes))
     if isinstance(data.target, ClassTarget):
-        truth = data.truth[:, 0].astype(np.int64)
-        data = replace(data, decision=decide(data.target, truth, goal.positive, goal.error_costs))
+        labels = data.truth[:, 0].astype(np.int64)
+        data = replace(data, decision=decide(data.target, labels, goal.positive, goal.error_costs))
     else:
-        data = _without_wild_targets(data)
+        truth, notices = without_wild(
+            roles.targets, data.rows, data.truth, data.exposure, data.groups, data.positions
+        )
+        data = replace(data, truth=truth, warnings=[*notices, *data.warnings])
     data = _with_code_columns(data, usable, roles)
     data = data.take(np.flatnonzero(~np.isnan(data.truth).all(1)))
     blocks = target_blocks(data, loss)
     leaks = {leak.column: leak for block in blocks for leak in find_leaks(frame, block)}
-    return Inspection(data, blocks, seen, codes, group, list(leaks.values()))
+    return Inspection(data, blocks, seen, codes, group, found is not None, list(leaks.values()))
 
 
 def without_leaks(
@@ -105,16 +109,6 @@ def without_leaks(
             break
         leaks = [*leaks, *rest.leaks]
     return leaks, rest
-
-
-def _without_wild_targets(data: EncodedTable) -> EncodedTable:
-    rows = data.rows
-    if data.exposure is not None:  # A high rate over a short exposure is no slip.
-        rows = torch.column_stack([rows, torch.from_numpy(np.log(data.exposure)).float()])
-    wild = find_wild_targets(rows, data.truth, data.groups)
-    notices = wild_target_notices(data.target.names, data.truth, wild, data.positions)
-    truth = np.where(wild, np.nan, data.truth)
-    return replace(data, truth=truth, warnings=[*notices, *data.warnings])
 
 
 def _with_code_columns(data: EncodedTable, frame: pd.DataFrame, roles: Roles) -> EncodedTable:

@@ -58,6 +58,8 @@ class SupervisedModel(Head):
     exposure: str | None = None
     weight: str | None = None
     group: str | None = None
+    has_replicates: bool = False
+    """Whether rows that belong together were found, so that `evaluate` looks for them too."""
 
     @property
     def heads(self) -> tuple[Head, ...]:

@@ -1,11 +1,13 @@
-"""Cells of a number target that are not values: codes for missing, and what a loss cannot take."""
+"""Cells of a number target that are not values: codes, slips, and what a loss cannot take."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor
 
-from lowfold.arrays import Flags
+from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import Notice, quoted
 from lowfold.losses.choice import LossName
 from lowfold.losses.protocol import Loss
@@ -14,6 +16,7 @@ from lowfold.preprocessing.missing_codes import find_missing_codes, holds_code
 from lowfold.spelling import number_text
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.usable_rows import read_numbers, require_cells, usable_rows
+from lowfold.supervised.wild_targets import find_wild_targets, wild_target_notices
 
 Codes = Mapping[str, tuple[float, ...]]
 """For each target, the numbers that stand for a missing value."""
@@ -57,6 +60,22 @@ def require_in_range(
         require_cells(
             frame[name], usable & (values < kind.least), "negative_target", "Target", rule
         )
+
+
+def without_wild(
+    names: Sequence[str],
+    rows: Tensor,
+    truth: Floats,
+    exposure: Floats | None,
+    groups: Integers,
+    positions: Integers,
+) -> tuple[Floats, list[Notice]]:
+    """Return the truth with NaN for each slip, and name them by their `positions`."""
+    if exposure is not None:  # A high rate over a short exposure is no slip.
+        logs = np.log(exposure.clip(min=np.finfo(np.float32).tiny))
+        rows = torch.column_stack([rows, torch.from_numpy(logs).float()])
+    wild = find_wild_targets(rows, truth, groups)
+    return np.where(wild, np.nan, truth), wild_target_notices(names, truth, wild, positions)
 
 
 def _notice(name: str, codes: Collection[float], marks: Flags) -> Notice:

@@ -31,7 +31,8 @@ def leak_sentences(leaks: Sequence[Leak], without: str | None) -> Iterator[str]:
     named = ", ".join(quoted(leak.column) for leak in others[: MOST_LEAKS - 1])
     named += f" and {len(leaks) - MOST_LEAKS:,} more" * (len(leaks) > MOST_LEAKS)
     also = f", and so may {named}" if others else ""
-    yield f"Column {quoted(first.column)} may give the answer away{also}: it {visible(first.reason)}."
+    column = quoted(first.column)
+    yield f"Column {column} {visible(first.reason)}, so it may give the answer away{also}."
     it = "them" if others else "it"
     yield f"Without {it}, {without or 'nothing is left to learn from'}."
     yield f"The figures below use {it}, and hold only if you know {it} when you predict."
