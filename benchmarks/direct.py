@@ -11,7 +11,6 @@ from lowfold.arrays import Floats
 from lowfold.control import Control
 from lowfold.learners.options import Options
 from lowfold.losses.log_loss import LogLoss
-from lowfold.losses.squared import SquaredError
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.fit import SupervisedFit, fit_supervised
@@ -38,7 +37,7 @@ def fit_directly(
 ) -> Timed:
     features = tuple(name for name in frame if name != "target")
     roles, began = Roles(features, ("target",)), time.perf_counter()
-    loss = LogLoss() if task == "classification" else SquaredError()
+    loss = LogLoss() if task == "classification" else "auto"
     fit = fit_supervised(frame, roles, loss, control or Control(), Options(**options))
     return Timed(fit, time.perf_counter() - began)
 
