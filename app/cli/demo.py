@@ -32,7 +32,8 @@ def run_demo() -> None:
         digits = load_digits(as_frame=True).frame.rename(columns={"target": "digit"})
         fresh, known = digits[-N_SHOWN:], digits[:-N_SHOWN]
         known.to_csv(table := Path(name, "digits.csv"), index=False)
-        fitting.finish(job := fitting.submit(client, table, {"target": "digit"}, {}))
+        spec = {"task": "classification", "target": "digit"}
+        fitting.finish(job := fitting.submit(client, table, spec, {}))
 
         say(f"{N_SHOWN} images that the model has not seen:")
         for row in job.model.predict(fresh, keep=["digit"]).to_dict("records"):

@@ -13,6 +13,7 @@ from app.cli.options import (
     File,
     Read,
     Url,
+    at_commas,
     fields,
     in_a_folder,
     json_or_text,
@@ -41,6 +42,14 @@ def _column(about: str) -> Any:
     return Option(metavar="COLUMN", help=about, rich_help_panel="Columns")
 
 
+def _numbers(about: str, metavar: str | None = None) -> Any:
+    return Option(metavar=metavar, help=about, rich_help_panel="Predicting a number")
+
+
+def _labels(about: str, metavar: str) -> Any:
+    return Option(metavar=metavar, help=about, rich_help_panel="Predicting one of two labels")
+
+
 def _policy(about: str, metavar: str | None = None) -> Any:
     return Option(metavar=metavar, help=about, rich_help_panel="Policies")
 
@@ -62,6 +71,19 @@ def fit(
     group: Annotated[Text, _column("Rows of one group are held out together.")] = None,
     weight: Annotated[Text, _column("Row weights.")] = None,
     time: Annotated[Text, _column("Judge the model on the latest rows.")] = None,
+    split: Annotated[
+        Literal["auto", "random"] | None,
+        Option(help="auto finds rows that belong together, and holds them out together."),
+    ] = None,
+    loss: Annotated[Text, _numbers("auto, squared, absolute, poisson or tweedie.", "NAME")] = None,
+    exposure: Annotated[Text, _numbers("What the target is proportional to.", "COLUMN")] = None,
+    quantiles: Annotated[Names, _numbers("Also predict these: `0.1,0.5,0.9`.", "LEVELS")] = None,
+    positive: Annotated[
+        Text, _labels("The one of interest. By default, the rarer.", "LABEL")
+    ] = None,
+    error_costs: Annotated[
+        Names, _labels("Such as `false_positive=1,false_negative=20`.", "MISTAKE=COST")
+    ] = None,
     epsilon: Annotated[
         float | None, Option(help="Construct a network within this error of the target.")
     ] = None,
@@ -113,6 +135,12 @@ def fit(
         "group": group,
         "weight": weight,
         "time": time,
+        "split": split,
+        "loss": loss,
+        "exposure": exposure,
+        "quantiles": _levels(quantiles) or None,
+        "positive": positive,
+        "error_costs": fields(at_commas(error_costs)) or None,
         "epsilon": epsilon,
         "action": action,
         "reward": reward,
@@ -151,3 +179,10 @@ def fit(
         if report:
             job.download_report(report)
             say(f"Wrote {report}")
+
+
+def _levels(entries: Names) -> list[float]:
+    try:
+        return [float(level) for level in at_commas(entries)]
+    except ValueError:
+        raise BadParameter("Give numbers, such as 0.1,0.9.", param_hint="--quantiles") from None

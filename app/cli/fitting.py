@@ -1,6 +1,6 @@
 """What `lowfold fit` does."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,8 @@ from rich.cells import cell_len, set_cell_size
 from app.cli.session import warnings_at_end
 from app.cli.terminal import printable, say
 from lowfold.client import Client, RemoteJob
+from lowfold.client.fields import with_column_names
+from lowfold.client.guessing import guess_task
 from lowfold.errors import LowfoldError
 
 
@@ -19,8 +21,13 @@ def submit(
     with warnings_at_end():
         dataset = client.upload(path, read=read)
     names = {column["name"] for column in dataset.columns}
+    spec = with_column_names(split_at_commas(fields, names))
+    if "task" not in spec:
+        guess = guess_task(spec, dataset.columns, dataset.n_rows)
+        say(guess.told("--task {}"))
+        spec["task"] = guess.task
     try:
-        return client.submit(dataset, **split_at_commas(fields, names))
+        return client.submit(dataset, **spec)
     except LowfoldError:
         dataset.discard()
         raise
@@ -31,14 +38,22 @@ def finish(job: RemoteJob) -> None:
     with warnings_at_end():
         job.wait(cancel_on_interrupt=True)
         say()
-        say(job.summary, style="bold")
+        for sentence in job.findings["summary"]:
+            say(sentence, style="bold")
         say()
-        figures = job.findings["figures"]
-        labels = [printable(figure["label"]) for figure in figures]
-        width = max(map(cell_len, labels), default=0)
-        for label, figure in zip(labels, figures, strict=True):
-            say(f"  {set_cell_size(label, width)}  {figure['text']}")
-        say()
+        _say_aligned([[figure["label"], figure["text"]] for figure in job.findings["figures"]])
+        for table in job.findings.get("tables", ()):
+            say(table["title"], style="bold")
+            say(table["caption"])
+            _say_aligned([table["headings"], *table["rows"]])
+
+
+def _say_aligned(rows: Sequence[Sequence[str]]) -> None:
+    shown = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*shown, strict=True)]
+    for row in shown:
+        say("  " + "  ".join(map(set_cell_size, row, widths)).rstrip())
+    say()
 
 
 def split_at_commas(fields: Mapping[str, Any], columns: Collection[str]) -> dict[str, Any]:

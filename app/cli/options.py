@@ -42,6 +42,11 @@ def fields(entries: list[str] | None) -> dict[str, Any]:
     return {name: json_or_text(value) for name, value in pairs(entries)}
 
 
+def at_commas(entries: list[str] | None) -> list[str]:
+    """Return the parts of an option that takes commas, or is repeated."""
+    return [part.strip() for entry in entries or [] for part in entry.split(",")]
+
+
 def json_or_text(value: str) -> Any:
     try:
         parsed = json.loads(value)

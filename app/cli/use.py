@@ -44,6 +44,10 @@ def predict(
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Copy it to the output. Repeatable.")
     ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(min=0, max=1, help="Of two labels, give the positive one from this probability up."),
+    ] = None,
     read: Read = None,
     as_json: AsJson = False,
     raw: Raw = False,
@@ -51,7 +55,9 @@ def predict(
 ) -> None:
     """Predict each row of a table of any length, and print the answers as CSV."""
     with _saving(url, model, output, as_json) as (remote, path):
-        remote.download_predictions(file, path, keep=keep or [], raw=raw, read=query(read))
+        remote.download_predictions(
+            file, path, keep=keep or [], threshold=threshold, raw=raw, read=query(read)
+        )
 
 
 def sample(

@@ -1,7 +1,7 @@
 """The rows that a model is asked about: JSON, a stored data set or a file."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fastapi import Request, Response
@@ -30,8 +30,10 @@ class Asked:
     options: ReadQuery
     expect: Mapping[str, ColumnType]
     keep: Sequence[str] = ()
-    n_gradients: int = 0
-    """The gradients to be returned for each row, which count as cells."""
+    n_extras: int = 0
+    """The gradients and quantiles to be returned for each row, which count as cells."""
+    optional: Collection[str] = ()
+    """Those of the expected columns that the rows may lack."""
 
 
 async def answer_rows(
@@ -40,7 +42,8 @@ async def answer_rows(
     """Read the request's rows with the model's own column types, and answer on the predict pool."""
     node: Node = request.app.state.node
     settings, options, expect, keep = node.settings, asked.options, asked.expect, asked.keep
-    width = max(len(expect) + len(keep) + asked.n_gradients, 1)
+    optional = asked.optional
+    width = max(len(expect) + len(keep) + asked.n_extras, 1)
     most_rows = min(settings.max_request_rows, max(settings.max_request_cells // width, 1))
     limits = replace(node.limits, max_rows=most_rows)
 
@@ -61,14 +64,18 @@ async def answer_rows(
         source = parse(RowSource, text)
         if source.dataset_id is None:
             limits.check_rows(len(rows := source.rows or []))
-            return read_records(rows, limits, expect=expect, keep=keep, options=options)
+            return read_records(
+                rows, limits, expect=expect, keep=keep, optional=optional, options=options
+            )
         dataset = datasets.get(node.db, asked.workspace_id, source.dataset_id)
         limits.check_rows(dataset.n_rows)
-        return datasets.stored(dataset).read(node.db, expect=expect, keep=keep)
+        return datasets.stored(dataset).read(node.db, expect=expect, keep=keep, optional=optional)
 
     def from_file(upload: Upload) -> Table:
         reading, name = options.for_reader(), upload.filename
-        return read_file(upload.path, reading, limits, filename=name, expect=expect, keep=keep)
+        return read_file(
+            upload.path, reading, limits, filename=name, expect=expect, keep=keep, optional=optional
+        )
 
     body = await receive_small(request, settings)
     if body is not None and is_source(body):

@@ -91,11 +91,14 @@ async def predict(
     cache: ModelCache = request.app.state.models
     expect = _types(model, "columns")
     wanted = AnswerFormat(negotiate(request), options.raw)
-    n_gradients = len(expect) * len(model.card["targets"]) if options.gradients else 0
-    asked = Asked(model.workspace_id, options, expect, options.keep, n_gradients)
+    by_target = len(expect) * options.gradients + len(model.card.get("quantiles", ()))
+    n_extras = by_target * len(model.card["targets"])
+    asked = Asked(model.workspace_id, options, expect, options.keep, n_extras)
 
     def answer(table: Table) -> Response:
-        predictions = cache.get(model).predict(frame_of(table), gradients=options.gradients)
+        predictions = cache.get(model).predict(
+            frame_of(table), gradients=options.gradients, threshold=options.threshold
+        )
         warnings = [*table.warnings, *predictions.warnings]
         if wanted.media_type != JSON:
             flat = table_of(predictions.frame())
@@ -147,21 +150,26 @@ async def evaluate(
     request: Request,
     options: Annotated[ReadQuery, Query()],
 ) -> Response:
-    """Measure the error on labelled rows, leaving out those that the model learnt from."""
-    expect = _types(model, "columns") | _types(model, "targets")
+    """Measure the error on labelled rows, leaving out those that the model learnt from.
+
+    The job's `weight` and `group` columns are used where the rows have them.
+    """
+    needed = _types(model, "columns") | _types(model, "targets")
+    expect = _types(model, "optional") | needed
+    asked = Asked(model.workspace_id, options, expect, optional=expect.keys() - needed.keys())
 
     def answer(table: Table) -> Response:
         measured = cache.get(model).evaluate(frame_of(table))
         fields = evaluation_fields(model.task, measured)
         return send_json(**fields | {"warnings": [*table.warnings, *fields.get("warnings", ())]})
 
-    return await answer_rows(request, Asked(model.workspace_id, options, expect), answer)
+    return await answer_rows(request, asked, answer)
 
 
 def _types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
     if model.card["generates"]:
         ModelCard.from_json(model.card).require_predictor()
-    return {column["name"]: column["type"] for column in model.card[part]}
+    return {column["name"]: column["type"] for column in model.card.get(part, ())}
 
 
 def _kept(table: Table, names: Sequence[str], taken: Collection[str]) -> Table:

@@ -82,6 +82,13 @@ class PredictOptions(ReadQuery):
 
     keep: list[str] = Field([], description="A column to echo in each prediction. Repeatable.")
     gradients: bool = Field(False, description="Add each prediction's gradient in the inputs.")
+    threshold: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="For two classes: the probability of `positive` from which it is the `label`. "
+        "It overrides the job's `error_costs`.",
+    )
     raw: bool = Field(False, description=RAW_CSV)
 
 

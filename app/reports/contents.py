@@ -9,6 +9,7 @@ import numpy as np
 from app.db.engine import Database
 from app.jobs import service as jobs
 from app.jobs.records import ACTIVE, JobRecord
+from app.reports import tables
 from app.reports.findings import (
     classification,
     construction,
@@ -26,7 +27,7 @@ from app.reports.plots.geometry import plots as geometry_plots
 from app.reports.plots.plot import Plot
 from app.reports.plots.policy import plots as policy_plots
 from app.reports.plots.regression import plots as regression_plots
-from app.reports.schemas import Figure, Findings, PlotEntry
+from app.reports.schemas import Figure, Findings, FindingsTable, PlotEntry
 from app.tables.frames import frame_of
 from app.tables.writing import group_rows
 from app.tasks.registry import TASKS
@@ -41,6 +42,7 @@ class Contents:
     summary: Callable[[AnyFinished], Iterable[str]]
     figures: Callable[[AnyFinished], Iterable[tuple[str, str]]]
     plots: Callable[[AnyFinished], Iterable[Plot]] = lambda job: ()
+    tables: Callable[[AnyFinished], Iterable[FindingsTable]] = lambda job: ()
 
 
 CONTENTS = {
@@ -49,12 +51,14 @@ CONTENTS = {
         regression.summary,
         regression.figures,
         regression_plots,
+        tables.regression_tables,
     ),
     "classification": Contents(
         "Predicting a label",
         classification.summary,
         classification.figures,
         classification_plots,
+        tables.classification_tables,
     ),
     "geometry": Contents(
         "The shape of a table", geometry.summary, geometry.figures, geometry_plots
@@ -93,6 +97,7 @@ def finished(db: Database, job: JobRecord) -> AnyFinished:
         task.result.model_validate(job.result),
         frozenset(warning["code"] for warning in job.warnings),
         test_rows,
+        frozenset(column["name"] for column in job.held_out_columns or ()),
     )
 
 
@@ -101,6 +106,7 @@ def findings(job: AnyFinished) -> Findings:
     return Findings(
         summary=list(contents.summary(job)),
         figures=[Figure(label=label, text=text) for label, text in contents.figures(job)],
+        tables=list(contents.tables(job)),
         plots=list(map(PlotEntry.model_validate, plots(job))),
     )
 

@@ -14,13 +14,14 @@ ONLY_PLOTTED = frozenset(
         "projection",
         "qini",
         "confusion.counts",
+        "thresholds",
         "tree",
         "atlas.charts",
         "subspace.basis",
     }
 )
 """Fields that the report shows in another form, or that are too bulky to read."""
-LABELS = frozenset({"action", "baseline", "reference", "confusion.labels"})
+LABELS = frozenset({"action", "baseline", "reference", "confusion.labels", "positive", "level"})
 """Fields that may be numbers, but are names and so are not rounded."""
 MOST_LINES = 30
 MOST_VALUES = 200

@@ -23,3 +23,5 @@ class Finished(Generic[SpecT, ResultT]):
     result: ResultT
     warning_codes: frozenset[str]
     test_rows: TestRows
+    held_out_columns: frozenset[str] = frozenset()
+    """What `test_rows` can load."""

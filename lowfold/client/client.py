@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 from lowfold.client.connection import Call, Connection, Json, route
 from lowfold.client.datasets import RemoteDataset
 from lowfold.client.errors import warn_caller
-from lowfold.client.fields import column_names, guess_task, json_body, read_query, with_column_names
+from lowfold.client.fields import column_names, json_body, read_query, with_column_names
 from lowfold.client.files import FilePath
+from lowfold.client.guessing import guess_task
 from lowfold.client.jobs import RemoteJob
 from lowfold.client.models import RemoteModel
 from lowfold.client.sources import TableSource, upload
@@ -190,6 +191,9 @@ class Client:
         return dataset
 
     def _queue(self, dataset: RemoteDataset, spec: Json) -> RemoteJob:
-        spec = {"task": guess_task(spec, dataset.columns), "dataset_id": dataset.id, **spec}
-        call = Call("POST", "/v1/jobs", body=json_body(spec))
+        if "task" not in spec:
+            guess = guess_task(spec, dataset.columns, dataset.n_rows)
+            log.info("%s", guess.told('task="{}"'))
+            spec = {"task": guess.task, **spec}
+        call = Call("POST", "/v1/jobs", body=json_body({"dataset_id": dataset.id, **spec}))
         return RemoteJob(self._connection, self._connection.create(call))

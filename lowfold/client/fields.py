@@ -10,10 +10,10 @@ from lowfold.errors import InvalidInput, quoted, tuple_condition
 from lowfold.spelling import tidy_name
 
 COLUMN_LISTS = ("features", "exclude", "categorical", "keep")
-_COLUMNS = ("target", "group", "weight", "time", "action", "reward", "propensity", "policy_column")
-
-MAX_GUESSED_CLASSES = 12
-"""An integer target with more values than this is taken for a quantity, unless told."""
+_COLUMNS = (
+    *("target", "group", "weight", "time", "exposure"),
+    *("action", "reward", "propensity", "policy_column"),
+)
 
 
 def column_name(label: object) -> str:
@@ -91,18 +91,3 @@ def with_column_names(fields: Mapping[str, Any]) -> Json:
         elif field in _COLUMNS and not isinstance(plain(value), dict | list):
             spec[field] = column_name(value)
     return spec
-
-
-def guess_task(spec: Json, columns: Iterable[Json]) -> str:
-    """Choose the task that a spec's other fields ask for."""
-    if "action" in spec:
-        return "policy_evaluation" if spec.keys() & {"policy_column", "model_id"} else "policy"
-    if "epsilon" in spec:
-        return "construction"
-    target = next((column for column in columns if column["name"] == spec.get("target")), None)
-    if target is None:
-        return "regression"
-    few_codes = target["type"] == "integer" and target["n_distinct"] <= MAX_GUESSED_CLASSES
-    declared = target["name"] in spec.get("categorical", ())
-    labels = few_codes or declared or target["type"] in ("category", "boolean")
-    return "classification" if labels else "regression"

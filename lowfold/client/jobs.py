@@ -67,14 +67,14 @@ class RemoteJob(RemoteResource):
 
     @property
     def findings(self) -> Json:
-        """What it found, for people: `summary`, `figures` and `plots`."""
+        """What it found, for people: `summary`, `figures`, `tables` and `plots`."""
         if self._findings is None:
             self._findings = self._connection.json(Call("GET", self._route("findings")))
         return self._findings
 
     @property
     def summary(self) -> str:
-        """Two or three sentences on what it found, and how sure that is."""
+        """A few sentences on what it found, and how sure that is."""
         return " ".join(self.findings["summary"])
 
     @property

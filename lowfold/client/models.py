@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lowfold.client.connection import Call, Json, notices
 from lowfold.client.datasets import RemoteDataset
 from lowfold.client.errors import warn_caller
-from lowfold.client.fields import column_names, json_body, read_query, read_where
+from lowfold.client.fields import column_names, json_body, plain, read_query, read_where
 from lowfold.client.files import FilePath, table_format
 from lowfold.client.predicting import PredictionRequest
 from lowfold.client.remote import RemoteResource
@@ -28,6 +28,8 @@ class RemoteModel(RemoteResource):
     columns: list[Json]
     targets: list[Json]
     labels: list[Any] | None
+    positive: Any
+    quantiles: list[float]
     job_id: str
     dataset_id: str
 
@@ -43,13 +45,15 @@ class RemoteModel(RemoteResource):
         *,
         keep: Sequence[Any] = (),
         gradients: bool = False,
+        threshold: float | None = None,
         read: Mapping[str, Any] | None = None,
     ) -> "pd.DataFrame":
         """Return a prediction for each row of a table of any length, under a DataFrame's index.
 
-        `keep` names columns to copy into the answer, and `read` says how to read a file.
+        `keep` names columns to copy into the answer, and `read` says how to read a file. Of two
+        classes, the `positive` one is the label from the probability `threshold` up.
         """
-        asked = self._asked(keep, gradients, read)
+        asked = self._asked(keep, gradients, threshold, read)
         if isinstance(source, str | os.PathLike | RemoteDataset):
             return asked.for_whole(source, self._frame)
         return asked.for_frame(source)
@@ -60,6 +64,7 @@ class RemoteModel(RemoteResource):
         path: FilePath,
         *,
         keep: Sequence[Any] = (),
+        threshold: float | None = None,
         raw: bool = False,
         read: Mapping[str, Any] | None = None,
     ) -> None:
@@ -69,12 +74,16 @@ class RemoteModel(RemoteResource):
         def save(call: Call) -> None:
             self._save(replace(call, query={**call.query, "raw": raw}).accepting(media_type), path)
 
-        self._asked(keep, False, read).for_whole(source, save)
+        self._asked(keep, False, threshold, read).for_whole(source, save)
 
     def evaluate(self, source: TableSource, *, read: Mapping[str, Any] | None = None) -> Json:
-        """Measure the error on labelled rows, leaving out those that the model learnt from."""
+        """Measure the error on labelled rows, leaving out those that the model learnt from.
+
+        The job's `weight` and `group` columns are used where the table has them.
+        """
         needed = [column["name"] for column in (*self.columns, *self.targets)]
-        with rows_body(source, needed) as body:
+        optional = [column["name"] for column in self.fields.get("optional", ())]
+        with rows_body(source, needed, optional) as body:
             call = Call("POST", self._route("evaluate"), read_query(read), body)
             evaluation = self._connection.json(call)
         warn_caller(notices(evaluation["warnings"]))
@@ -108,10 +117,20 @@ class RemoteModel(RemoteResource):
         self._save(Call("GET", self._route("onnx")), path)
 
     def _asked(
-        self, keep: Sequence[Any], gradients: bool, read: Mapping[str, Any] | None
+        self,
+        keep: Sequence[Any],
+        gradients: bool,
+        threshold: float | None,
+        read: Mapping[str, Any] | None,
     ) -> PredictionRequest:
         return PredictionRequest(
-            self._connection, self.id, self.columns, column_names(keep), gradients, read_query(read)
+            self._connection,
+            self.id,
+            self.columns,
+            column_names(keep),
+            gradients,
+            plain(threshold),
+            read_query(read),
         )
 
     def _sampling(self, n_rows: int, seed: int | None, where: Mapping[Any, Any] | None) -> Call:

@@ -26,8 +26,18 @@ def findings_html(
     cautions = "".join(f"<p><b>Warning:</b> {escape(notice.message)}</p>" for notice in warnings)
     plots = "".join(_figure(plot, svgs[plot["name"]]) for plot in findings["plots"])
     gallery = f'<div style="display:flex;flex-wrap:wrap;gap:1em">{plots}</div>'
-    details = f"<table>{figures}</table>{cautions}{gallery}"
+    tables = "".join(map(_table, findings.get("tables", ())))
+    details = f"<table>{figures}</table>{cautions}{tables}{gallery}"
     return job_html(title, " ".join(findings["summary"]), details)
+
+
+def _table(table: Json) -> str:
+    def line(tag: str, cells: Sequence[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    lines = line("th", table["headings"]) + "".join(line("td", row) for row in table["rows"])
+    about = f"<p><b>{escape(table['title'])}.</b> {escape(table['caption'])}</p>"
+    return f"{about}<table>{lines}</table>"
 
 
 def _figure(plot: Json, svg: str) -> str:

@@ -41,6 +41,7 @@ class PredictionRequest:
     columns: list[Json]
     keep: list[str]
     gradients: bool
+    threshold: float | None
     read: Json
 
     def for_frame(self, frame: "pd.DataFrame") -> "pd.DataFrame":
@@ -89,7 +90,7 @@ class PredictionRequest:
                 source = upload(self.connection, source, None, self._read_as_model())
                 cleanup.callback(source.discard)
             spec = {"dataset_id": source.id, "model_id": self.model_id, "keep": self.keep}
-            body = json_body({"task": "prediction", **spec})
+            body = json_body({"task": "prediction", **spec, "threshold": self.threshold})
             job = self.connection.create(Call("POST", "/v1/jobs", body=body))
             wait_for_success(self.connection, job, None, cancel_on_interrupt=True)
             predictions = RemoteDataset.fetch(self.connection, job["result"]["dataset_id"])
@@ -105,7 +106,8 @@ class PredictionRequest:
         return frames.read_parquet(answer), notices
 
     def _call(self, body: bytes | RequestBody, keep: list[str] | None = None) -> Call:
-        query = {"keep": keep or None, "gradients": self.gradients or None, **self.read}
+        options = {"gradients": self.gradients or None, "threshold": self.threshold}
+        query = {"keep": keep or None, **options, **self.read}
         return Call("POST", route("models", self.model_id, "predict"), query, body)
 
     def _read_as_model(self) -> Json:

@@ -1,7 +1,7 @@
 """Sending a table, which is given as a DataFrame, a file or a data set."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -34,8 +34,13 @@ def upload(
 
 
 @contextmanager
-def rows_body(source: TableSource, needed: Sequence[str] = ()) -> Iterator[bytes | RequestBody]:
-    """Yield the table as a body. Of a DataFrame, only the `needed` columns go, if any are named."""
+def rows_body(
+    source: TableSource, needed: Sequence[str] = (), optional: Collection[str] = ()
+) -> Iterator[bytes | RequestBody]:
+    """Yield the table as a body.
+
+    Where columns are `needed`, only they go from a DataFrame, with any `optional` ones that it has.
+    """
     if isinstance(source, RemoteDataset):
         yield json_body({"dataset_id": source.id})
     elif isinstance(source, str | os.PathLike):
@@ -44,5 +49,7 @@ def rows_body(source: TableSource, needed: Sequence[str] = ()) -> Iterator[bytes
     else:
         from lowfold.client import frames
 
+        if optional:
+            needed = [*needed, *(name for name in frames.names_of(source) if name in optional)]
         with frames.parquet_body(frames.to_arrow(source, needed)) as rows:
             yield rows

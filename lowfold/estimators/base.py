@@ -43,8 +43,10 @@ from lowfold.frames.column_types import (
     with_types,
 )
 from lowfold.learners.options import Network
+from lowfold.losses.choice import LossName
 from lowfold.serving.loading import LoadedModel
 from lowfold.spelling import distinct_names
+from lowfold.supervised.goal import Goal, SplitName
 from lowfold.supervised.model import Prediction
 from lowfold.supervised.preparation import FEWEST_ROWS
 
@@ -68,45 +70,29 @@ class TrainingRows:
         return distinct_names(names, taken=self.columns.names.tolist())
 
 
+# scikit-learn reads the parameters off `__init__`, which each subclass would have to repeat.
+@dataclass(kw_only=True, eq=False, repr=False)
 class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
     """The parameters are a job's, with the same defaults. `random_state` is its `seed`."""
 
     _task: ClassVar[SupervisedTask]
 
-    def __init__(
-        self,
-        *,
-        effort: Effort = "standard",
-        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
-        confidence: float = 0.95,
-        time_budget_s: float | None = None,
-        features: ColumnList | None = None,
-        exclude: ColumnList = (),
-        categorical: ColumnList = (),
-        time: str | int | None = None,
-        risk_curve: bool = True,
-        network: Network = "auto",
-        sizing: str = "auto",
-        constraints: Mapping[str, float] | None = None,
-        intrinsic_dim: float | None = None,
-        smoothness: float = 2.0,
-        device: str = "auto",
-    ) -> None:
-        self.effort = effort
-        self.random_state = random_state
-        self.confidence = confidence
-        self.time_budget_s = time_budget_s
-        self.features = features
-        self.exclude = exclude
-        self.categorical = categorical
-        self.time = time
-        self.risk_curve = risk_curve
-        self.network = network
-        self.sizing = sizing
-        self.constraints = constraints
-        self.intrinsic_dim = intrinsic_dim
-        self.smoothness = smoothness
-        self.device = device
+    effort: Effort = "standard"
+    random_state: int | np.random.RandomState | np.random.Generator | None = 0
+    confidence: float = 0.95
+    time_budget_s: float | None = None
+    features: ColumnList | None = None
+    exclude: ColumnList = ()
+    categorical: ColumnList = ()
+    time: str | int | None = None
+    split: SplitName = "auto"
+    risk_curve: bool = True
+    network: Network = "auto"
+    sizing: str = "auto"
+    constraints: Mapping[str, float] | None = None
+    intrinsic_dim: float | None = None
+    smoothness: float = 2.0
+    device: str = "auto"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole model to one safetensors file, which `lowfold.load` opens."""
@@ -141,6 +127,9 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
         keyed: bool,
         sample_weight: Any,
         groups: Any,
+        goal: Goal,
+        loss: LossName = "auto",
+        exposure: str | None = None,
     ) -> list[Notice]:
         """Set the fitted attributes, and return what to warn of."""
         parameters, frame = self.get_params(deep=False), rows.frame
@@ -167,6 +156,9 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
             weight=None if sample_weight is None else weight_name,
             group=None if groups is None else group_name,
             time=None if self.time is None else rows.columns.resolve_one("time", self.time),
+            exposure=exposure,
+            loss=loss,
+            goal=goal,
         )
         require_features_or_exclude(choice.features, choice.exclude)
         summaries = [*in_x, *beside.values()]
@@ -191,12 +183,14 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
         texts = [c.name for c in in_x if c.type == "category" and c.name in guessed]
         return [*unconverted_text(frame, texts), *fit.warnings]
 
-    def _predict(self, X: Any, *, intervals: bool = False) -> Prediction:
+    def _predict(
+        self, X: Any, *, intervals: bool = False, threshold: float | None = None
+    ) -> Prediction:
         check_is_fitted(self)
         frame = self._columns.match(features_frame(X), is_labelled(X), type(self).__name__)
         typed = with_types(frame, self.model_.card.columns)
         with torch_defaults():
-            prediction: Prediction = self.model_.served.model.predict(typed)
+            prediction: Prediction = self.model_.served.model.predict(typed, threshold=threshold)
         notices = [n for n in prediction.warnings if intervals or n.code != "no_intervals"]
         return replace(prediction, warnings=notices)
 

@@ -1,6 +1,8 @@
 """`lowfold.Classifier`."""
 
 import warnings
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,12 +16,18 @@ from lowfold.estimators.arguments import one_per_row, only_column, per_row, scor
 from lowfold.estimators.base import SupervisedEstimator
 from lowfold.estimators.labels import Labels
 from lowfold.estimators.names import target_names
+from lowfold.estimators.settings import read_classification_goal
+from lowfold.supervised.model import Prediction
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
     """Predicts a label, with calibrated probabilities, as a `classification` job's model does."""
 
     _task = "classification"
+
+    positive: Hashable = None
+    error_costs: Mapping[str, float] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the labels `y`, of any type. Rows where it is empty are left out.
@@ -34,16 +42,21 @@ class Classifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         labels = Labels.of(rows.free_names(target_names([cells.name]))[0], cells)
-        notices = self._fit(rows, [labels.column], False, sample_weight, groups)
+        positive = None if self.positive is None else labels.stored_as(self.positive)
+        goal = read_classification_goal(self.get_params(deep=False), positive)
+        notices = self._fit(rows, [labels.column], False, sample_weight, groups, goal)
         self.classes_, self._outputs = labels.classes(self.model_.card.labels or ())
         warn(notices)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return each row's most probable label."""
-        prediction = self._predict(X)
+    def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
+        """Return each row's most probable label or, with `error_costs`, the cheaper decision.
+
+        Of two classes, `threshold` gives the `positive` one from that probability up.
+        """
+        prediction = self._predict(X, threshold=threshold)
         warn(prediction.warnings)
-        return self._likeliest(prediction.values)
+        return self._labels(prediction)
 
     def predict_proba(self, X: Any) -> Floats:
         """Shapes: (rows, classes), in the order of `classes_`."""
@@ -64,9 +77,9 @@ class Classifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
                 f"Either y or the model's classes, {listed(self.classes_)}, are text, and the "
                 "others are not. Give y the type that it had in `fit`.",
             )
-        predicted = pd.Series(self._likeliest(prediction.values))
+        predicted = pd.Series(self._labels(prediction))
         right = predicted[known].to_numpy(object) == truth[known].to_numpy(object)
         return float(np.average(right, weights=scoring_weights(sample_weight, known)))
 
-    def _likeliest(self, probabilities: Floats) -> np.ndarray:
-        return np.asarray(self.classes_[probabilities[:, self._outputs].argmax(1)])
+    def _labels(self, prediction: Prediction) -> np.ndarray:
+        return np.asarray(self.classes_[np.argsort(self._outputs)[prediction.chosen]])

@@ -62,6 +62,14 @@ class Labels:
         typed = pd.Series(pd.array([*stored, None], dtype=dtype)[codes])
         return cls(given, stored, FrameColumn(name, kind, lambda: typed))
 
+    def stored_as(self, label: object) -> Label:
+        """Return what the model calls a label. One that `y` lacks is left for the fit to refuse."""
+        if pd.api.types.is_hashable(label):
+            places = {given: place for place, given in enumerate(pd.Index(self.given))}
+            if label in places:
+                return self.stored[places[label]]
+        return label if isinstance(label, Label) else _label_text(label)
+
     def classes(self, learnt: Sequence[Label]) -> tuple[np.ndarray, Integers]:
         """Return the labels that a model learnt, sorted, and each one's place among its outputs."""
         places = {label: place for place, label in enumerate(self.stored)}

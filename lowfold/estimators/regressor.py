@@ -1,5 +1,7 @@
 """`lowfold.Regressor`."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,17 +15,24 @@ from lowfold.errors import InvalidInput, warn
 from lowfold.estimators.arguments import per_row, scoring_weights
 from lowfold.estimators.base import SupervisedEstimator
 from lowfold.estimators.names import target_names
+from lowfold.estimators.settings import read_loss, read_regression_goal
 from lowfold.frames.cells import read_cells
 from lowfold.frames.column_types import frame_columns
+from lowfold.losses.choice import LossName
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Regressor(RegressorMixin, SupervisedEstimator):  # type: ignore[misc]
     """Predicts numbers, with prediction intervals, as a `regression` job's model does."""
 
     _task = "regression"
 
+    loss: LossName = "auto"
+    exposure: str | int | None = None
+    quantiles: Sequence[float] = ()
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn `y`, which has one column or several. Rows where it is empty are left out.
+        """Learn `y`, which has one column or several. Each learns from the rows that have it.
 
         Rows of one of the `groups` stay on one side of every split, so that `result_` and the
         intervals hold for new groups.
@@ -36,7 +45,13 @@ class Regressor(RegressorMixin, SupervisedEstimator):  # type: ignore[misc]
         targets = list(frame_columns(table.set_axis(rows.free_names(names), axis="columns")))
         if not targets or any(target.block for target in targets):
             raise InvalidInput("bad_shape", "y must have one column or more, each of numbers.")
-        warn(self._fit(rows, targets, several, sample_weight, groups))
+        parameters, exposure = self.get_params(deep=False), None
+        goal, loss = read_regression_goal(parameters), read_loss(parameters)
+        if self.exposure is not None:
+            exposure = rows.columns.resolve_one("exposure", self.exposure)
+        notices = self._fit(rows, targets, several, sample_weight, groups, goal, loss, exposure)
+        self._quantile_order = [goal.levels.index(level) for level in goal.quantiles]
+        warn(notices)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -57,8 +72,22 @@ class Regressor(RegressorMixin, SupervisedEstimator):  # type: ignore[misc]
         ends = [unknown if end is None else end for end in (prediction.lower, prediction.upper)]
         return self._shaped_like_y(np.stack(ends, axis=-1))
 
+    def predict_quantiles(self, X: Any) -> Floats:
+        """Return the quantile of `y` at each level of `quantiles`, in that parameter's order.
+
+        Shapes: (rows, levels), or (rows, targets, levels) if `y` had two dimensions.
+        """
+        prediction = self._predict(X)
+        if prediction.quantiles is None:
+            raise InvalidInput(
+                "no_quantiles",
+                "The model has no quantiles. Fit it with levels, such as `quantiles=[0.1, 0.9]`.",
+            )
+        warn(prediction.warnings)
+        return self._shaped_like_y(prediction.quantiles[..., self._quantile_order])
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R², averaged over the targets, on the rows where `y` is not empty."""
+        """Return R², averaged over the targets, each on the rows where it is not empty."""
         prediction = self._predict(X)
         warn(prediction.warnings)
         table = pd.DataFrame(per_row("y", y, len(prediction.values)))
@@ -68,9 +97,11 @@ class Regressor(RegressorMixin, SupervisedEstimator):  # type: ignore[misc]
             )
         columns = [read_cells("y", cells, "number") for _, cells in table.items()]
         truth = pd.concat(columns, axis=1).to_numpy(np.float64, na_value=np.nan)
-        known = np.isfinite(truth).all(1)
-        weights = scoring_weights(sample_weight, known)
-        return float(r2_score(truth[known], prediction.values[known], sample_weight=weights))
+        scores = []
+        for actual, values in zip(truth.T, prediction.values.T, strict=True):
+            weights = scoring_weights(sample_weight, known := np.isfinite(actual))
+            scores.append(r2_score(actual[known], values[known], sample_weight=weights))
+        return float(np.mean(scores))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,12 +10,17 @@ from numbers import Integral, Real
 from typing import Any, get_args
 
 import numpy as np
+import pandas as pd
 
 from lowfold.control import Control, Effort
 from lowfold.devices import settle_device
 from lowfold.errors import InvalidInput, listed
 from lowfold.fitting.bounds import BOUNDS, SEEDS, require_untrained_atlas
 from lowfold.learners.options import Network, Options
+from lowfold.losses.choice import LossName
+from lowfold.spelling import Label
+from lowfold.supervised.decisions import ErrorCosts
+from lowfold.supervised.goal import Goal, SplitName
 from lowfold.training.constraints import Constraints
 
 Parameters = Mapping[str, Any]
@@ -51,6 +56,32 @@ def read_options(parameters: Parameters) -> Options:
     )
     require_untrained_atlas(options)
     return options
+
+
+def read_loss(parameters: Parameters) -> LossName:
+    loss: LossName = _choice(parameters, "loss", get_args(LossName))
+    return loss
+
+
+def read_regression_goal(parameters: Parameters) -> Goal:
+    given = parameters["quantiles"]
+    levels = list(given) if pd.api.types.is_list_like(given) else [] if given is None else [given]
+    if not all(map(_is_number, levels)):
+        raise invalid("quantiles", given, "a list of levels, such as [0.1, 0.9]")
+    split = _choice(parameters, "split", get_args(SplitName))
+    return Goal(split, quantiles=tuple(map(float, levels)))
+
+
+def read_classification_goal(parameters: Parameters, positive: Label | None) -> Goal:
+    """`positive` is the parameter as the model will store it."""
+    given, costs = parameters["error_costs"], None
+    if given is not None:
+        names = [field.name for field in fields(ErrorCosts)]
+        if not (isinstance(given, Mapping) and given.keys() == set(names)):
+            raise invalid("error_costs", given, f"a dict with {listed(names)}, or None")
+        costs = ErrorCosts(**given)
+    split = _choice(parameters, "split", get_args(SplitName))
+    return Goal(split, positive=positive, error_costs=costs)
 
 
 def invalid(name: str, value: object, rule: str) -> InvalidInput:

@@ -20,6 +20,7 @@ from lowfold.preprocessing.categories import Category
 from lowfold.serving.file import read_model, write_model
 from lowfold.serving.lost_levels import check_levels
 from lowfold.serving.served import serve
+from lowfold.spelling import tidy_name
 from lowfold.supervised.evaluation import SupervisedEvaluation
 
 
@@ -36,21 +37,27 @@ class LoadedModel:
         with torch.inference_mode(False):  # Tensors made in that mode give no gradients later.
             self.served = serve(saved)
 
-    def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> pd.DataFrame:
+    def predict(
+        self, frame: pd.DataFrame, *, gradients: bool = False, threshold: float | None = None
+    ) -> pd.DataFrame:
         """Return a row of answers for each row, with `frame`'s index.
 
         Columns are matched by name, and others are ignored. `gradients` adds the change in the
-        answer for one unit of each number column.
+        answer for one unit of each number column. Of two classes, the `positive` one is the label
+        from the probability `threshold` up.
         """
         rows = self._read(frame, self.card.columns)
         with torch.inference_mode(False):
-            answers = self.served.predict(rows, gradients=gradients)
+            answers = self.served.predict(rows, gradients=gradients, threshold=threshold)
         warn(answers.warnings)
         return answers.frame().set_axis(frame.index)
 
     def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation | AccuracyEvaluation:
-        """Measure the error on labelled rows, leaving out those that the model learnt from."""
-        rows = self._read(frame, [*self.card.columns, *self.card.targets])
+        """Measure the error on labelled rows, leaving out those that the model learnt from.
+
+        The fit's columns of weights and of groups are used where `frame` has them.
+        """
+        rows = self._read(frame, [*self.card.columns, *self.card.targets], self.card.optional)
         evaluation = self.served.evaluate(rows)
         warn(evaluation.warnings)
         return evaluation
@@ -95,8 +102,17 @@ class LoadedModel:
     def __reduce__(self) -> tuple[Any, ...]:
         return LoadedModel, (self._saved,)
 
-    def _read(self, frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
+    def _read(
+        self,
+        frame: pd.DataFrame,
+        columns: Sequence[ModelColumn],
+        optional: Sequence[ModelColumn] = (),
+    ) -> pd.DataFrame:
         self.card.require_predictor()
+        if optional and isinstance(frame, pd.DataFrame):
+            present = {tidy_name(str(label)) for label in frame.columns}
+            present -= {column.name for column in columns}
+            columns = [*columns, *(column for column in optional if column.name in present)]
         given = find_columns(frame, [column.name for column in columns])
         rows = type_columns(given, columns)
         labels = tuple(label for label in self.card.labels or () if isinstance(label, str))

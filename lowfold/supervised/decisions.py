@@ -40,7 +40,7 @@ class ErrorCosts:
     @property
     def threshold(self) -> float:
         """The probability from which a false alarm is expected to cost no more than a miss."""
-        return float(1 / (1 + self.false_negative / self.false_positive))
+        return 1 / (1 + float(self.false_negative) / float(self.false_positive))
 
 
 @stored("decision")
@@ -100,15 +100,18 @@ def decide(
     return None
 
 
-def check_threshold(threshold: float | None, decision: Decision | None) -> None:
-    """Refuse a threshold that is no probability, or that a model has no use for."""
+def check_threshold(threshold: float | None, positive: Decision | Label | None) -> None:
+    """Refuse a threshold that is no probability, or that a model has no use for.
+
+    `positive` is the model's decision, or the label on its card.
+    """
     if threshold is None:
         return
     if not (_is_number(threshold) and 0 <= threshold <= 1):
         raise InvalidInput(
             "bad_threshold", f"`threshold` is {quoted(threshold)}. Give a number from 0 to 1."
         )
-    if decision is None:
+    if positive is None:
         raise InvalidInput(
             "threshold_not_usable",
             "`threshold` needs a classifier of two classes with a `positive` label, and this model "

@@ -19,3 +19,11 @@ def visits(n_rows, seed=0):
         MARKUP: pd.Categorical(np.where(level + (ward == "1e3") > 0.3, 20, 10)),
     }
     return pd.DataFrame(columns).set_axis(pd.Index(rng.integers(0, 99, n_rows), name="bed"))
+
+
+def policies(n_rows, seed=0):
+    random = np.random.default_rng(seed)
+    age, years = random.uniform(-1, 1, n_rows), random.uniform(1, 2, n_rows)
+    fraud = random.random(n_rows) < 1 / (1 + np.exp(3 - 3 * age))
+    claims = random.poisson(years * np.exp(age / 2))
+    return pd.DataFrame({"age": age, "years": years, "claims": claims, "fraud": fraud.astype(int)})

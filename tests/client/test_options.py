@@ -10,18 +10,19 @@ from app.cli.fitting import split_at_commas
 from app.cli.use import conditions
 from app.tasks.registry import TASKS
 from lowfold import InvalidInput
-from lowfold.client.fields import guess_task, read_where
+from lowfold.client.fields import read_where
+from lowfold.client.guessing import guess_task
 
 COLUMNS = [
-    {"name": "price, net", "type": "number"},
-    {"name": "grade", "type": "integer", "n_distinct": 12},
-    {"name": "2024", "type": "integer", "n_distinct": 13},
+    {"name": "price, net", "type": "number", "n_distinct": 90, "n_missing": 0},
+    {"name": "grade", "type": "integer", "n_distinct": 12, "n_missing": 0},
+    {"name": "2024", "type": "integer", "n_distinct": 13, "n_missing": 0},
 ]
 
 
 def spec_for(fields):
     spec = split_at_commas(fields, [column["name"] for column in COLUMNS])
-    return spec | {"task": guess_task(spec, COLUMNS)}
+    return spec | {"task": guess_task(spec, COLUMNS, 100).task}
 
 
 def test_fit_offers_every_task_that_predict_does_not():
@@ -45,6 +46,29 @@ def test_the_task_follows_from_the_target(given, task, target):
 def test_a_target_that_is_declared_categorical_is_classified():
     spec = spec_for({"target": ["2024"], "categorical": ["grade,2024"]})
     assert spec["task"] == "classification"
+
+
+@pytest.mark.parametrize(
+    ("fields", "task"),
+    [
+        ({"target": "grade", "loss": "poisson"}, "regression"),
+        ({"target": "grade", "exposure": "2024"}, "regression"),
+        ({"target": "grade", "quantiles": [0.9]}, "regression"),
+        ({"target": "price, net", "positive": 1}, "classification"),
+        ({"target": "price, net", "error_costs": {}}, "classification"),
+    ],
+)
+def test_a_field_that_only_one_task_has_settles_it(fields, task):
+    assert spec_for(fields)["task"] == task
+
+
+def test_whole_numbers_are_told_with_the_way_to_the_other_task():
+    assert guess_task({"target": "grade"}, COLUMNS, 100).told("--task {}") == (
+        'Chose --task classification, because "grade" holds 12 different whole numbers. If they '
+        "are counts or amounts, use --task regression."
+    )
+    too_few_for_classes = guess_task({"target": "grade"}, COLUMNS, 20)
+    assert (too_few_for_classes.task, too_few_for_classes.other) == ("regression", "classification")
 
 
 def test_conditions_are_values_or_ranges():

@@ -8,7 +8,9 @@ const LOG = {
   features: ["x"],
 };
 const USUAL_TARGETS = new Set(["target", "label", "class", "outcome", "y"]);
+// The Python client and the command line guess by the same rule.
 const MOST_GUESSED_CLASSES = 12;
+const ROWS_A_CLASS = 2;
 
 // Few columns: a hundred random waves of two angles let even a linear model fit the target.
 export const EXAMPLES = [
@@ -28,10 +30,11 @@ function forProblem({ problem, noise }) {
   return { task: "regression", target: "target" };
 }
 
-const looksLikeLabels = ({ type, n_distinct }) =>
+const looksLikeLabels = ({ type, n_distinct, n_missing }, nRows) =>
   type === "category" ||
   type === "boolean" ||
-  (type === "integer" && n_distinct <= MOST_GUESSED_CLASSES);
+  (type === "integer" &&
+    n_distinct <= Math.min(MOST_GUESSED_CLASSES, (nRows - n_missing) / ROWS_A_CLASS));
 
 /** Return the part of a spec that can be told from the data set alone, which may be none. */
 export function suggestedSpec(dataset) {
@@ -39,7 +42,7 @@ export function suggestedSpec(dataset) {
   const named = dataset.columns.filter((column) => USUAL_TARGETS.has(column.name.toLowerCase()));
   if (named.length !== 1 || named[0].type === "datetime") return {};
   return {
-    task: looksLikeLabels(named[0]) ? "classification" : "regression",
+    task: looksLikeLabels(named[0], dataset.n_rows) ? "classification" : "regression",
     target: named[0].name,
   };
 }

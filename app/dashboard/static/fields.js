@@ -33,6 +33,20 @@ export function numberField(about, initial) {
   return { element: labelled(about, input), value };
 }
 
+/** Several numbers, with commas or spaces between them. */
+export function numbersField(about, initial) {
+  const field = textField(about, initial?.join(", "));
+  function value() {
+    const parts = field.value()?.match(/[^\s,;]+/g);
+    return parts?.map(Number);
+  }
+  function check() {
+    if (value()?.every(Number.isFinite) ?? true) return;
+    throw new Problem(`“${about.label}” takes numbers, with commas between them.`);
+  }
+  return { element: field.element, value, check };
+}
+
 /** `options` are [value, text], and the first is the default. */
 export function choiceField(about, initial) {
   const select = h(

@@ -2,7 +2,7 @@
 
 import { at, blob, json } from "./api.js";
 import { fill, h, typed } from "./dom.js";
-import { card, explain, facts, warnings } from "./widgets.js";
+import { card, explain, facts, row, table, warnings } from "./widgets.js";
 
 export const findingsOf = (job, signal) => json(at`jobs/${job.id}/findings`, { signal });
 
@@ -36,15 +36,31 @@ function plots(job, listed, signal) {
   );
 }
 
+const tableCard = ({ title, caption, headings, rows }) =>
+  card(
+    typed(title),
+    table(
+      title,
+      headings,
+      rows.map((cells) => row(cells.map(typed))),
+    ),
+    h("p.hint", {}, caption),
+  );
+
 export function report(job, findings, signal) {
   const figures = findings.figures.map(({ label, text }) => [label, text]);
   return [
     card(
       "What was found",
-      h("p.summary", {}, findings.summary.join(" ")),
+      h(
+        "div.summary",
+        {},
+        findings.summary.map((sentence) => h("p", {}, sentence)),
+      ),
       figures.length > 0 && facts(figures, ".figures"),
     ),
     warnings(job.warnings),
+    findings.tables.map(tableCard),
     plots(job, findings.plots, signal),
   ];
 }

@@ -4,7 +4,7 @@ import { at, json } from "./api.js";
 import { fill, h, typed } from "./dom.js";
 import { findingsOf } from "./findings.js";
 import { duration, moment, setting } from "./format.js";
-import { TASKS, datasetName, jobName } from "./tasks.js";
+import { TASKS, datasetName, jobName, leakedColumns } from "./tasks.js";
 import { card, dotted, explain, heading, link, table } from "./widgets.js";
 
 const CHOSEN_AT_FIRST = 4;
@@ -19,12 +19,15 @@ const line = (label, texts) =>
 
 function comparison(jobs, figures) {
   const labels = new Set(jobs.flatMap((job) => [...figures.get(job).keys()]));
-  const differs = (name) => new Set(jobs.map((job) => JSON.stringify(job.spec[name]))).size > 1;
-  const changed = Object.keys(jobs[0].spec).filter((name) => name !== "name" && differs(name));
+  const differs = (name) =>
+    new Set(jobs.map((job) => JSON.stringify(job.spec[name] ?? null))).size > 1;
+  const fields = new Set(jobs.flatMap((job) => Object.keys(job.spec)));
+  const changed = [...fields].filter((name) => name !== "name" && differs(name));
   const heads = jobs.map((job) => [
     link(at`jobs/${job.id}`, typed(jobName(job))),
     h("p.hint", {}, moment(job.created_at)),
   ]);
+  const leaks = jobs.map((job) => leakedColumns(job.result));
   const { label } = TASKS[jobs[0].task];
   return card(
     label,
@@ -38,6 +41,7 @@ function comparison(jobs, figures) {
             jobs.map((job) => setting(job.spec[name])),
           ),
         ),
+        leaks.some(Boolean) && line("Suspected leak", leaks),
         [...labels].map((figure) =>
           line(
             figure,
@@ -108,7 +112,9 @@ export async function comparePage({ id, query, signal }) {
   return [
     heading("Compare jobs", {
       trail: link(at`datasets/${id}`, typed(datasetName(dataset))),
-      about: "Where two ranges overlap widely, the difference may be chance.",
+      about:
+        "Each range is for one job alone. Jobs tend to err on the same rows, so ranges that " +
+        "overlap do not show that two jobs are equally good.",
     }),
     h(
       "fieldset.card",

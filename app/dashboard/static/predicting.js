@@ -3,8 +3,9 @@
 import { at, cells, json, send } from "./api.js";
 import { announce, h } from "./dom.js";
 import { stem, tableDownloaders } from "./downloads.js";
-import { textField } from "./fields.js";
+import { numberField, textField } from "./fields.js";
 import { clipped, counted, listed } from "./format.js";
+import { THRESHOLD, hasPositive } from "./questions.js";
 import { fileForm, upload } from "./reading.js";
 import { card, link, outcome, preview, warnings } from "./widgets.js";
 
@@ -12,32 +13,41 @@ const FIRST_ROWS = 8;
 const SINGULAR = new Map([
   ["probabilities", "probability"],
   ["expected_rewards", "expected_reward"],
+  ["quantiles", "quantile"],
 ]);
 const MEANINGS = {
   regression: "“value” is the prediction, and “lower” to “upper” its likely range.",
-  classification: "“label” is the likeliest class.",
+  classification: "“label” is the likeliest class, or the cheaper decision if the job gave costs.",
   policy: "“action” is what to give. Expected rewards are before any costs.",
   construction: "“value” is the prediction.",
 };
+
+const QUANTILES = "A quantile's level is the share of true values that should fall below it.";
 
 export const OFF_MANIFOLD =
   "Where “off_manifold” is true, the row is unlike those that the model learnt from, " +
   "and the report's figures do not cover it.";
 
 /** Return a prediction as [name, value] pairs, named like the columns of its CSV. */
-const flattened = (prediction) =>
-  Object.entries(prediction).flatMap(([name, value]) =>
+const flattened = (fields, prefix = "") =>
+  Object.entries(fields).flatMap(([name, value]) =>
     value !== null && typeof value === "object"
-      ? Object.entries(value).map(([key, part]) => [`${SINGULAR.get(name) ?? name}.${key}`, part])
-      : [[name, value]],
+      ? flattened(value, `${prefix ? prefix + name : (SINGULAR.get(name) ?? name)}.`)
+      : [[prefix + name, value]],
   );
 
-async function throughJob(model, file, query, keep) {
+function meaning(model, prediction, threshold) {
+  if (prediction?.quantiles) return `${MEANINGS.regression} ${QUANTILES}`;
+  if (threshold === undefined) return MEANINGS[model.task];
+  return `“label” is “${model.positive}” where its probability is at least ${threshold}.`;
+}
+
+async function throughJob(model, file, query, asked) {
   const dataset = await upload(file, query);
   const name = clipped(`Predictions · ${file.name}`);
   try {
     return await json("jobs", {
-      json: { task: "prediction", dataset_id: dataset.id, model_id: model.id, keep, name },
+      json: { task: "prediction", dataset_id: dataset.id, model_id: model.id, ...asked, name },
     });
   } catch (error) {
     await send(at`datasets/${dataset.id}`, { method: "DELETE" }).catch(() => {});
@@ -46,11 +56,12 @@ async function throughJob(model, file, query, keep) {
 }
 
 function shown(model, answer, name, path, request) {
-  const rows = answer.predictions.slice(0, FIRST_ROWS).map(flattened);
+  const rows = answer.predictions.slice(0, FIRST_ROWS).map((fields) => flattened(fields));
   const [title, state] = [
     `Predictions for ${counted(answer.predictions.length, "row")}`,
     outcome(),
   ];
+  const about = meaning(model, answer.predictions[0], request.query.threshold);
   announce(`${title} are ready to download.`);
   return h(
     "div.answer",
@@ -65,7 +76,7 @@ function shown(model, answer, name, path, request) {
         rows[0].map(([name]) => name),
         rows.map((row) => row.map(([, value]) => value)),
       ),
-    h("p.hint", {}, `${MEANINGS[model.task]} ${OFF_MANIFOLD}`),
+    h("p.hint", {}, `${about} ${OFF_MANIFOLD}`),
   );
 }
 
@@ -76,25 +87,35 @@ export function predictor(model, { signal, go }) {
     hint: "Optional, such as an id. Rows keep their order either way.",
   });
 
-  let copied;
+  const threshold =
+    hasPositive(model) &&
+    numberField({
+      ...THRESHOLD,
+      label: `Threshold for “${model.positive}”`,
+    });
+  const asked = () => ({
+    keep: [idColumn.value() ?? []].flat(),
+    ...(threshold && { threshold: threshold.value() }),
+  });
+  let sent;
 
   async function use(file, query) {
-    copied = idColumn.value();
-    const [path, keep] = [at`models/${model.id}/predict`, [copied ?? []].flat()];
-    const request = { file, query: { ...query, keep } };
+    sent = asked();
+    const path = at`models/${model.id}/predict`;
+    const request = { file, query: { ...query, ...sent } };
     try {
       const answer = await cells(path, { ...request, accept: "application/json", signal });
       return shown(model, answer, `${stem(file.name)}-predictions`, path, request);
     } catch (error) {
       if (error.code !== "too_many_rows") throw error;
-      return go(at`jobs/${(await throughJob(model, file, query, keep)).id}`);
+      return go(at`jobs/${(await throughJob(model, file, query, sent)).id}`);
     }
   }
 
-  // Answers that are on show would otherwise be downloaded without the column just named.
-  idColumn.element.addEventListener("change", (event) => {
-    if (idColumn.value() !== copied) event.target.form.requestSubmit();
-  });
+  // Answers that are on show would otherwise be downloaded without what was just asked for.
+  function onchange(event) {
+    if (JSON.stringify(asked()) !== JSON.stringify(sent)) event.target.form.requestSubmit();
+  }
 
   const needed = listed(
     model.columns.map((column) => column.name),
@@ -109,7 +130,7 @@ export function predictor(model, { signal, go }) {
     ),
     fileForm(
       { prompt: "Drop a file of new rows here", doing: "Predicting…", use, signal },
-      h("div.narrow", {}, idColumn.element),
+      h("div.narrow", { onchange }, idColumn.element, threshold?.element),
     ),
     h(
       "p.hint",

@@ -1,19 +1,19 @@
 // The fields of the job form for one task.
 
-import { at, cells } from "./api.js";
+import { Problem, at, cells } from "./api.js";
 import { choicesOf } from "./columns.js";
 import { fill, h, newId } from "./dom.js";
-import { choiceField, folded, numberField, pairsField, textField } from "./fields.js";
+import { choiceField, folded, numberField, numbersField, pairsField, textField } from "./fields.js";
 import { moment } from "./format.js";
 import { pickerField } from "./picker.js";
 import { QUESTIONS } from "./questions.js";
 import { modelName } from "./tasks.js";
 
 const SAMPLED_CELLS = 30_000;
-const MOST_SUGGESTED_ACTIONS = 100;
+const MOST_SUGGESTIONS = 100;
 
 /** Return a `datalist` of the values that a column has in the first rows. */
-function actionList(dataset, signal) {
+function valueList(dataset, signal) {
   const element = h("datalist", { id: newId() });
   const limit = Math.min(Math.ceil(SAMPLED_CELLS / dataset.n_columns), 2000);
   let page;
@@ -22,7 +22,7 @@ function actionList(dataset, signal) {
       items: [],
     })); // They are only suggestions.
     const values = new Set((await page).items.map((row) => String(row[name] ?? "")));
-    const first = [...values].filter(Boolean).sort().slice(0, MOST_SUGGESTED_ACTIONS);
+    const first = [...values].filter(Boolean).sort().slice(0, MOST_SUGGESTIONS);
     fill(
       element,
       first.map((value) => h("option", { value })),
@@ -34,7 +34,9 @@ function actionList(dataset, signal) {
 /** Return {element, answers(), roles(), check()}, with fields that start from `initial`. */
 export function questionnaire(task, { dataset, models, signal }, initial) {
   const byName = new Map(dataset.columns.map((column) => [column.name, column]));
-  const actions = actionList(dataset, signal);
+  const find = (name) => byName.get(name);
+  const findModel = (id) => models.find((model) => model.id === id);
+  const values = valueList(dataset, signal);
 
   function picker(about, start) {
     const suited = dataset.columns.filter(about.suits ?? (() => true));
@@ -66,12 +68,13 @@ export function questionnaire(task, { dataset, models, signal }, initial) {
     model: modelChoice,
     choice: choiceField,
     number: numberField,
+    numbers: numbersField,
     text: textField,
     pairs: pairsField,
   };
   const [main, more] = QUESTIONS[task].map((questions) =>
     questions.map((question) => {
-      const list = (question.listsActions || question.kind === "pairs") && actions.element.id;
+      const list = question.suggests && values.element.id;
       const about = {
         ...question,
         key: question.name,
@@ -95,10 +98,21 @@ export function questionnaire(task, { dataset, models, signal }, initial) {
 
   function update() {
     for (const { question, box } of fields) {
-      const applies = question.when?.(answers(), (name) => byName.get(name)) ?? true;
+      const applies = question.when?.(answers(), find, findModel) ?? true;
       box.hidden = box.disabled = !applies;
     }
-    if (details.open && answers().action) actions.suggest(answers().action);
+    const source = answers()[asked().find(({ question }) => question.suggests)?.question.suggests];
+    if (details.open && source) values.suggest(source);
+  }
+
+  function check() {
+    for (const { question, value, check } of asked()) {
+      check?.();
+      if (!question.needs || value() === undefined) continue;
+      const partner = fields.find((field) => field.question.name === question.needs);
+      if (partner.value() !== undefined) continue;
+      throw new Problem(`Give “${partner.question.label}” too, or empty “${question.label}”.`);
+    }
   }
 
   const details = folded(
@@ -110,9 +124,10 @@ export function questionnaire(task, { dataset, models, signal }, initial) {
     ),
   );
   details.addEventListener("toggle", update);
-  // Choices of columns change the meaning of a job too much to be left out of sight.
+  // Columns and costs change the meaning of a job too much to be left out of sight.
   details.open = more.some(
-    ({ question, value }) => ["column", "pairs"].includes(question.kind) && value(),
+    ({ question, value }) =>
+      (["column", "pairs"].includes(question.kind) || question.needs) && value(),
   );
   update();
   return {
@@ -125,10 +140,10 @@ export function questionnaire(task, { dataset, models, signal }, initial) {
         main.map((field) => field.box),
       ),
       details,
-      actions.element,
+      values.element,
     ),
     answers,
     roles,
-    check: () => asked().forEach((field) => field.check?.()),
+    check,
   };
 }

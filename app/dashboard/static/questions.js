@@ -4,9 +4,8 @@ const isNumber = ({ type }) => type === "number" || type === "integer" || type =
 const NUMBERS = { suits: isNumber, noun: "number column" };
 
 const ask = (kind) => (name, label, hint, more) => ({ kind, name, label, hint, ...more });
-const [column, number, text, pairs, model] = ["column", "number", "text", "pairs", "model"].map(
-  ask,
-);
+const [column, number, numbers] = ["column", "number", "numbers"].map(ask);
+const [text, pairs, model] = ["text", "pairs", "model"].map(ask);
 const choice = (name, label, hint, ...options) => ({ kind: "choice", name, label, hint, options });
 const columns = (name, label, hint, more) => column(name, label, hint, { many: "bulk", ...more });
 /** A column with a role is offered for no other, and is never a feature. */
@@ -86,12 +85,67 @@ const riskCurve = choice(
   [false, "Skip it"],
 );
 
+const AMOUNTS = [
+  choice(
+    "loss",
+    "What kind of number is it?",
+    "It decides which errors count most, and whether a prediction can be negative.",
+    ["auto", "Work it out"],
+    ["squared", "A measurement: predict the average"],
+    ["absolute", "A measurement: predict the median"],
+    ["poisson", "A count, such as visits"],
+    ["tweedie", "An amount of zero or more, such as costs"],
+  ),
+  role(
+    "exposure",
+    "What it is proportional to",
+    "Such as the days insured behind a count of claims. New rows need it too.",
+    NUMBERS,
+  ),
+  numbers(
+    "quantiles",
+    "Quantiles to predict as well",
+    "At 0.9, nine values in ten are lower. Put commas between several.",
+    { placeholder: "Such as 0.1, 0.5, 0.9" },
+  ),
+];
+
+const LABEL_HINT =
+  "The one that holds each row's label. For a count, such as 0 to 9 visits, choose “Predict a number”.";
+const hasTwoLabels = (answers, find) => find(answers.target)?.n_distinct === 2;
+const cost = (name, label, hint, partner) =>
+  number(`error_costs.${name}`, label, hint, {
+    min: 0,
+    when: hasTwoLabels,
+    needs: `error_costs.${partner}`,
+  });
+const TWO_LABELS = [
+  text("positive", "Label to look for", "Such as a fraud or a fault. By default, the rarer.", {
+    suggests: "target",
+    when: hasTwoLabels,
+  }),
+  cost(
+    "false_positive",
+    "Cost of a false alarm",
+    "With both costs, each row gets the cheaper decision.",
+    "false_negative",
+  ),
+  cost("false_negative", "Cost of a miss", "In the same unit.", "false_positive"),
+];
+
 const SUPERVISED = [
   features,
+  choice(
+    "split",
+    "Look for rows that belong together?",
+    "Such as repeats of one sample. Testing on a repeat flatters the model.",
+    ["auto", "Yes, and test on new ones"],
+    ["random", "No, split rows at random"],
+  ),
   column(
     "time",
     "Time column",
-    "To be judged on the latest rows, after learning from earlier ones.",
+    "To be judged on the latest rows, after learning from earlier ones. It is learnt from too.",
     {
       suits: ({ type }) => type !== "category" && type !== "boolean",
       noun: "date or number column",
@@ -132,6 +186,14 @@ const SUPERVISED = [
     { min: 0 },
   ),
 ];
+
+export const hasPositive = (model) => (model?.positive ?? null) !== null;
+export const THRESHOLD = number(
+  "threshold",
+  "Threshold",
+  "The label of interest is given from this probability up. The report's table shows what each one catches.",
+  { min: 0, max: 1, placeholder: "As the job decided" },
+);
 
 const isDiscrete = (answers) => answers.action_type !== "continuous";
 const LOG = [
@@ -181,15 +243,17 @@ const LOG_MORE = [
     { ...NUMBERS, when: (answers) => !answers.trial },
   ),
   text("baseline", "Action to compare with", "By default the commonest, or the middle dose.", {
-    listsActions: true,
+    suggests: "action",
   }),
   pairs("trial", "Probabilities in a randomised trial", "One for each action. They add up to 1.", {
     amount: { label: "Probability", min: 0, max: 1 },
     shownAs: "propensity",
+    suggests: "action",
     when: (answers) => isDiscrete(answers) && !answers.propensity,
   }),
   pairs("costs", "Costs", "What an action costs, in the outcome's units.", {
     amount: { label: "Cost" },
+    suggests: "action",
     when: isDiscrete,
   }),
 ];
@@ -206,18 +270,18 @@ export const QUESTIONS = {
       unknownLater,
       effort,
     ],
-    SUPERVISED,
+    [...AMOUNTS, ...SUPERVISED],
   ],
   classification: [
     [
-      role("target", "Column to predict", "The one that holds each row's label.", {
+      role("target", "Column to predict", LABEL_HINT, {
         required: true,
         suits: ({ type }) => type !== "datetime",
       }),
       unknownLater,
       effort,
     ],
-    SUPERVISED,
+    [...TWO_LABELS, ...SUPERVISED],
   ],
   policy: [
     [...LOG, effort],
@@ -225,6 +289,7 @@ export const QUESTIONS = {
       ...LOG_MORE,
       pairs("max_share", "Limits", "The greatest share of rows that may get an action.", {
         amount: { label: "Share, 0 to 1", min: 0, max: 1 },
+        suggests: "action",
         when: isDiscrete,
       }),
       number("temperature", "Softness", "Of the actions' probabilities, in the outcome's units.", {
@@ -315,6 +380,7 @@ export const QUESTIONS = {
         none: "Choose…",
       }),
       columns("keep", "Columns to copy beside the predictions", "Such as an id."),
+      { ...THRESHOLD, when: (answers, find, findModel) => hasPositive(findModel(answers.model_id)) },
     ],
     [device, name],
   ],

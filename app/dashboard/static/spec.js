@@ -3,7 +3,8 @@
 import { clipped } from "./format.js";
 import { TASKS, datasetName } from "./tasks.js";
 
-const LIMIT = "constraints.";
+/** Fields that are objects. The form asks for each of their parts, as "constraints.lipschitz". */
+const NESTED = ["constraints", "error_costs"];
 
 const suggestedName = (spec, dataset) =>
   clipped(`${TASKS[spec.task].title(spec)} · ${datasetName(dataset)}`);
@@ -22,11 +23,13 @@ export function specOf(task, answers, roles, dataset) {
   const spec = { task, dataset_id: dataset.id };
   for (const [name, value] of Object.entries(rest)) {
     if (value === undefined) continue;
-    if (name.startsWith(LIMIT)) (spec.constraints ??= {})[name.slice(LIMIT.length)] = value;
+    const [field, part] = name.split(".");
+    if (part) (spec[field] ??= {})[part] = value;
     else spec[name] = value;
   }
   if (trial) spec.propensity = trial;
   if (spec.baseline) spec.baseline = asValueOf(find(spec.action), spec.baseline);
+  if (spec.positive) spec.positive = asValueOf(find(spec.target), spec.positive);
   if (spec.features) spec.features = spec.features.filter((name) => !roles.has(name));
   if (Array.isArray(spec.target) && spec.target.length === 1 && find(spec.target[0])) {
     spec.target = spec.target[0];
@@ -36,8 +39,10 @@ export function specOf(task, answers, roles, dataset) {
 }
 
 export function answersOf(spec, dataset) {
-  const { constraints, ...answers } = spec;
-  for (const [name, value] of Object.entries(constraints ?? {})) answers[LIMIT + name] = value;
+  const answers = { ...spec };
+  for (const field of NESTED) {
+    for (const [part, value] of Object.entries(spec[field] ?? {})) answers[`${field}.${part}`] = value;
+  }
   if (spec.propensity && typeof spec.propensity === "object") {
     Object.assign(answers, { trial: spec.propensity, propensity: null });
   }

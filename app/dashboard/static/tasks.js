@@ -2,20 +2,40 @@
 
 import { count, listed, number, percent } from "./format.js";
 
+/** Below this share of positive rows, accuracy says little. The findings draw the same line. */
+const RARE = 0.2;
+
 const targets = (spec) => listed([spec.target].flat(), 3);
+
+export const leakedColumns = ({ without_leaks }) =>
+  listed(without_leaks?.leaks.map(({ column }) => column) ?? [], 2);
+
+/** Return the figure that the findings lead with. `score(metrics, result)` words it. */
+const leading = (score) => (result) => {
+  const { without_leaks, later_rows, metrics } = result;
+  if (without_leaks) return `Suspected leak: ${leakedColumns(result)}`;
+  return later_rows ? `${score(later_rows.metrics, result)} on later rows` : score(metrics, result);
+};
+
+function labelScore({ accuracy, average_precision }, { positive_share, threshold }) {
+  const isForFlagging = Math.min(positive_share, 1 - positive_share) < RARE || threshold;
+  if (!average_precision || !isForFlagging) return `${percent(accuracy.estimate)} correct`;
+  const chance = percent(positive_share);
+  return `Average precision ${percent(average_precision.estimate)} (chance ${chance})`;
+}
 
 export const TASKS = {
   regression: {
     label: "Predict a number",
     about: "A price, a yield or a measurement, with a range for each prediction.",
     title: (spec) => `Predict ${targets(spec)}`,
-    headline: ({ metrics }) => `Average error ${number(metrics.mae.estimate)}`,
+    headline: leading(({ mae }) => `Average error ${number(mae.estimate)}`),
   },
   classification: {
     label: "Predict a label",
     about: "Which class a row belongs to, and how likely each one is.",
     title: (spec) => `Predict ${targets(spec)}`,
-    headline: ({ metrics }) => `${percent(metrics.accuracy.estimate)} correct`,
+    headline: leading(labelScore),
   },
   policy: {
     label: "Choose the best action",

@@ -8,20 +8,17 @@ import numpy as np
 from app.reports.findings.classification import ClassificationJob
 from app.reports.plots import learning
 from app.reports.plots.plot import (
-    GREY,
     INK,
     Axes,
     Plot,
     first_of,
-    percent_ticks,
     set_height,
-    whiskers,
     wrapped,
 )
+from app.reports.plots.probabilities import calibration, row_weights, thresholds, weighting
 from app.reports.plots.regression import importance
-from app.reports.wording import quoted, visible
-from lowfold.intervals import Averager
-from lowfold.serving.answers import label_text
+from app.reports.rarity import is_for_flagging
+from app.reports.wording import visible
 from lowfold.spelling import Label
 
 MOST_LABELS = 10
@@ -29,12 +26,16 @@ OTHERS = "..."
 LABEL_CELLS = 15
 HEADING_CELLS = 34
 """The letters that fit across one line's label and all the columns'. Longer ones get a key."""
-MOST_BINS, ROWS_PER_BIN = 10, 20
 
 
 def plots(job: ClassificationJob) -> Iterator[Plot]:
+    leads = is_for_flagging(job.result)
+    if leads:
+        yield from thresholds(job)
     yield _confusion(job)
-    yield _calibration(job)
+    if not leads:
+        yield from thresholds(job)
+    yield calibration(job)
     yield from importance(job.result.importance, "Added log loss")
     yield from learning.risk_curve(job.result.risk_curve, "Log loss")
     yield from learning.training_curve(job.result.training_curve, "Log loss")
@@ -76,7 +77,7 @@ def _confusion(job: ClassificationJob) -> Plot:
     caption = (
         "Test rows, counted by their actual label and the one that the model gave them. The "
         "diagonal is right and the rest are mistakes. Darker is a larger share of that label."
-    ) + _weighting(job)
+    ) + weighting(job)
     if len(labels) > MOST_LABELS:
         caption += first_of(MOST_LABELS, len(labels), "labels in the most mistakes")
         caption += f" The rest are pooled in the last line and column ({OTHERS})."
@@ -92,7 +93,7 @@ def _counts(job: ClassificationJob) -> np.ndarray:
         [places[label] for label in side] for side in job.test_rows(["actual", "label"]).T
     )
     counts = np.zeros((len(places), len(places)))
-    np.add.at(counts, (actual, given), _weights(job))
+    np.add.at(counts, (actual, given), row_weights(job))
     return counts
 
 
@@ -107,57 +108,3 @@ def _most_confused(labels: Sequence[Label], counts: np.ndarray) -> tuple[list[st
     pooled = pooling.T @ counts @ pooling
     pooled[-1, -1] = 0  # It would mix hits with mistakes.
     return [*(names[i] for i in kept), OTHERS], pooled
-
-
-def _calibration(job: ClassificationJob) -> Plot:
-    labels = job.result.confusion.labels
-    two = len(labels) == 2
-
-    def draw(axes: Axes) -> None:
-        probabilities, happened = _forecasts(job)
-        weights = np.ones(len(probabilities)) if job.spec.weight is None else _weights(job)
-        n_bins = int(np.clip(len(probabilities) // ROWS_PER_BIN, 2, MOST_BINS))
-        # Equal probabilities share a bin, or a table sorted by label would seem miscalibrated.
-        edges = np.quantile(probabilities, np.arange(1, n_bins) / n_bins)
-        bins = np.searchsorted(edges, probabilities)
-        said, seen = [], []
-        for rows in (bins == i for i in np.unique(bins)):
-            average = Averager(weights[rows], np.flatnonzero(rows), job.spec.confidence)
-            said.append(average.mean(probabilities[rows]))
-            seen.append(average.proportion(happened[rows].astype(np.float64)))
-        axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
-        whiskers(axes, said, seen)
-        percent_ticks(axes.xaxis)
-        percent_ticks(axes.yaxis)
-        subject = quoted(labels[1]) if two else "its answer"
-        axes.set_xlabel(wrapped(f"Probability given to {subject}", 32))
-        axes.set_ylabel("How often it was so")
-        set_height(axes, 3.9)
-
-    caption = (
-        "Test rows, grouped by the probability that the model gave. On the dashed line, what it "
-        "calls 80% likely happens 80% of the time. A bar that misses the line is a sign that "
-        "those probabilities are off."
-    ) + _weighting(job)
-    return Plot("calibration", "Can the probabilities be trusted?", caption, draw)
-
-
-def _forecasts(job: ClassificationJob) -> tuple[np.ndarray, np.ndarray]:
-    """Return each test row's probability of the second of two labels, or else of its likeliest,
-    and whether it had that label."""
-    labels = job.result.confusion.labels
-    probabilities = job.test_rows([f"probability.{label_text(label)}" for label in labels])
-    actual = job.test_rows(["actual"])[:, 0]
-    picked = np.ones(len(probabilities), np.int64) if len(labels) == 2 else probabilities.argmax(1)
-    return probabilities[np.arange(len(picked)), picked], actual == np.array(labels, object)[picked]
-
-
-def _weights(job: ClassificationJob) -> np.ndarray:
-    weights = job.test_rows(["weight"])[:, 0]
-    return np.asarray(weights / weights.mean())
-
-
-def _weighting(job: ClassificationJob) -> str:
-    if job.spec.weight is None:
-        return ""
-    return f" Rows are weighted by {quoted(job.spec.weight)}, so that the average one counts 1."

@@ -95,7 +95,7 @@ def test_an_untidy_table_gives_a_jobs_weights_result_and_warnings(
 
     with pytest.warns(lowfold.LowfoldWarning) as caught:
         model = kind(random_state=7, device="cpu", **settings).fit(X, y, *beside.values())
-    assert json.dumps(model.result_) == json.dumps(json.loads(job.result.model_dump_json()))
+    assert model.result_ == json.loads(job.result.model_dump_json())
     assert [(w.message.code, str(w.message)) for w in caught] == [
         (notice.code, notice.message) for notice in job.warnings
     ]
@@ -114,12 +114,15 @@ def test_an_untidy_table_gives_a_jobs_weights_result_and_warnings(
         assert np.array_equal(model.predict_proba(X), answers.filter(like="probability"))
 
 
-def test_the_parameters_are_a_specs_settings_with_its_defaults():
-    spec = TASKS["regression"].spec(task="regression", dataset_id="any", target="y").model_dump()
+@pytest.mark.parametrize(
+    ("kind", "task"), [(lowfold.Regressor, "regression"), (lowfold.Classifier, "classification")]
+)
+def test_the_parameters_are_a_specs_settings_with_its_defaults(kind, task):
+    spec = TASKS[task].spec(task=task, dataset_id="any", target="y").model_dump()
     for name in ("task", "dataset_id", "name", "target", "weight", "group"):
         del spec[name]
     spec["random_state"] = spec.pop("seed")
     assert not any(spec.pop("constraints").values())
-    parameters = lowfold.Regressor().get_params()
+    parameters = kind().get_params()
     assert parameters.pop("constraints") is None
     assert {name: list(v) if v == () else v for name, v in parameters.items()} == spec

@@ -1,0 +1,87 @@
+"""Asking for costs and quantiles in the form, and using a threshold."""
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from tests.calls import ok, upload
+from tests.client.tables import policies
+
+pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
+
+
+def newest(client):
+    return ok(client.get("/v1/jobs"))["items"][0]
+
+
+def test_costs_give_a_table_of_thresholds_and_one_of_them_decides_labels(tab, client):
+    page = tab.page
+    tab.open(f"datasets/{upload(client, policies(400)[['age', 'fraud']])}/new")
+    tab.find("radio", "Predict a label").check()
+    tab.pick("Column to predict", "fraud")
+    tab.find("combobox", "Effort").select_option("Fast")
+    page.get_by_text("More options").click()
+    tab.find("combobox", "Would more rows help?").select_option("Skip it")
+    tab.find("combobox", "Kind of model").select_option("Atlas of local fits")
+    tab.find("combobox", "Label to look for").fill("1")
+    tab.find("spinbutton", "Cost of a miss").fill("4")
+    tab.click("Start the job")
+    expect(page.get_by_role("alert")).to_contain_text("Give “Cost of a false alarm” too")
+    tab.find("spinbutton", "Cost of a false alarm").fill("1")
+    tab.click("Start the job")
+    expect(tab.find("region", "What each threshold catches")).to_contain_text("0.2 (the costs')")
+    assert tab.fits_the_screen()
+    spec = newest(client)["spec"]
+    assert spec["positive"] == 1
+    assert spec["error_costs"] == {"false_positive": 1, "false_negative": 4}
+
+    tab.click("Predict new rows")
+    tab.choose_file("new.csv", policies(60, 1).to_csv(index=False))
+    expect(tab.find("region", "First predictions")).to_be_visible()
+    tab.find("spinbutton", "Threshold for “1”").fill("0.05")
+    page.keyboard.press("Tab")
+    expect(page.get_by_text("its probability is at least 0.05")).to_be_visible()
+    answers = pd.read_csv(tab.download("Download CSV"))
+    assert (answers.label == (answers["probability.1"] >= 0.05)).all()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"task": "regression", "target": "claims", "exposure": "years", "quantiles": [0.1, 0.9]},
+        {"task": "regression", "target": "claims", "loss": "tweedie", "split": "random"},
+        {
+            "task": "classification",
+            "target": "fraud",
+            "positive": 0,
+            "error_costs": {"false_positive": 2, "false_negative": 0.5},
+        },
+    ],
+)
+def test_running_a_job_again_keeps_what_it_aims_at(tab, client, fields):
+    spec = {"dataset_id": upload(client, policies(60)), "device": "cuda", "name": "mine", **fields}
+    first = ok(client.post("/v1/jobs", json=spec), 202)
+    tab.open(f"datasets/{spec['dataset_id']}/new?from={first['id']}")
+    tab.click("Start the job")
+    tab.shows("mine")
+    again = newest(client)
+    for job in (first, again):
+        ok(client.post(f"/v1/jobs/{job['id']}/cancel"))
+    assert again["id"] != first["id"] and again["spec"] == first["spec"]
+
+
+def test_a_list_of_jobs_leads_with_a_leak_later_rows_or_precision(tab):
+    tab.open()
+    metrics = {"accuracy": {"estimate": 0.95}, "average_precision": {"estimate": 0.4}}
+    results = [
+        {"metrics": metrics, "positive_share": 0.05},
+        {"metrics": {}, "positive_share": 0.5, "later_rows": {"metrics": metrics}},
+        {"metrics": metrics, "without_leaks": {"leaks": [{"column": "closed_on"}]}},
+    ]
+    script = """(results) => import("./static/tasks.js")
+        .then(({ TASKS }) => results.map(TASKS.classification.headline))"""
+    assert tab.page.evaluate(script, results) == [
+        "Average precision 40% (chance 5%)",
+        "95% correct on later rows",
+        "Suspected leak: closed_on",
+    ]
