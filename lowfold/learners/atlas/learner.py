@@ -29,8 +29,6 @@ OUTCLASSED = 2.0
 """A first cover with this many times a rival's error is not worth a search."""
 REWEIGHTINGS = 3
 """Steps from the least-squares fit towards the least loss. Each costs as much as that fit."""
-CONTENDING = 1.0
-"""The multiple of a rival's error up to which an atlas is worth reweighting."""
 PENALTY_STEPS = {"level": (1.0, (-10.0, 5.0)), "growth": (0.5, (-2, 4)), "tilt": (0.4, (-1.3, 1.0))}
 
 
@@ -195,10 +193,13 @@ class AtlasLearner(Learner):
         transform = fitted(representation, problem.features)
         sample, first = problem.sample, first_problem(problem.sample)
         rival_error = replace(problem, sample=first).error_to_beat()
-        settings, atlas, scores = tune_atlas(transform, first, dim, control, rival_error)
-        if sample.loss.reweighted:
-            # Reweighting takes several times the search's time, and closes only a small gap.
-            if first.least_squares_error(scores) > CONTENDING * rival_error:
+        if not sample.loss.reweighted:
+            settings, atlas, scores = tune_atlas(transform, sample, dim, control, rival_error)
+        else:
+            # Reweighting takes several times the search's time, so only a leader earns it.
+            to_lead = rival_error / OUTCLASSED**0.5
+            settings, _, scores = tune_atlas(transform, first, dim, control, to_lead)
+            if first.least_squares_error(scores) > rival_error:
                 return []
             atlas, scores = settings.validated(transform, sample, control)
         return [Candidate(self.name, representation, transform, settings, atlas, scores)]
