@@ -16,7 +16,7 @@ from lowfold.selection.replicates.pairs import (
     Table,
     contrast,
 )
-from lowfold.selection.replicates.views import View
+from lowfold.selection.replicates.views import FINE_VALUES, View
 
 MOST_PAIRS = 1000
 """Pairs that a column is judged on, so that judging costs the same on any table."""
@@ -37,26 +37,28 @@ class LevelPairs:
     """The levels that have several rows, and the share of the rows that they hold."""
 
 
-def tied_targets(table: Table, inputs: Integers) -> Integers | None:
+def tied_targets(table: Table, inputs: Integers, known: Integers) -> Integers | None:
     """Return the levels of a target whose equal values mark rows with like features.
 
     This finds scans too noisy to be each other's nearest neighbours.
     """
     for values in () if table.classifies else table.truth.T[:MOST_TARGETS]:
         groups = read_levels(pd.Series(values))[0]
-        pairs = _level_pairs(groups)
+        pairs = _level_pairs(groups, known)
         if pairs is None or np.median(pairs.sizes) > MOST_ROWS:
             continue
         # On a grid, equal targets come from the same point, and fresh rows repeat that point.
         view = View(table.rows, inputs).thinned()
-        fine = view.kept[view.count_values(pairs.rows) >= min(pairs.n_levels / 3, 50)]
+        many = view.count_values(pairs.rows) >= min(pairs.n_levels / 3, 50)
+        spread = view.count_values(pairs.rows, step=0.1) >= min(pairs.n_levels / 2, FINE_VALUES)
+        fine = view.kept[many & spread]
         if len(fine) > 1 and _are_alike(table, pairs, fine) and not _are_settings(table, pairs):
             return _without_large(groups, max(MOST_ROWS, 4 * int(np.median(pairs.sizes))))
     return None
 
 
-def _level_pairs(groups: Integers) -> LevelPairs | None:
-    """Draw the pairs, unless too few levels have several rows."""
+def _level_pairs(groups: Integers, known: Integers | None) -> LevelPairs | None:
+    """Draw pairs from different `known` groups, unless too few levels have several rows."""
     sizes = np.bincount(groups)
     repeated = (sizes > 1) & (sizes <= len(groups) / 4)
     if repeated.sum() < FEWEST_GROUPS or sizes[repeated].sum() < LEAST_SHARE * len(groups):
@@ -66,6 +68,10 @@ def _level_pairs(groups: Integers) -> LevelPairs | None:
     order = shuffled[np.argsort(groups[shuffled], kind="stable")]
     levels = groups[order]
     at = np.flatnonzero((levels[:-1] == levels[1:]) & repeated[levels[1:]])
+    if known is not None:
+        at = at[known[order[at]] != known[order[at + 1]]]
+    if len(at) < FEWEST_GROUPS:
+        return None
     at = at[spread_rows(len(at), MOST_PAIRS).numpy()]
     level = levels[at]
     following = np.where(level + 1 < len(sizes), level + 1, level - 1)
@@ -80,12 +86,14 @@ def _level_pairs(groups: Integers) -> LevelPairs | None:
     )
 
 
-def is_key(table: Table, column: LevelColumn) -> bool:
+def is_key(table: Table, column: LevelColumn, known: Integers) -> bool:
     """Say whether a column's levels are groups, as patients are and stores are not.
 
     The less its name says, the more its rows must show.
     """
-    if column.is_time or (pairs := _level_pairs(column.levels)) is None:
+    # Exact copies tie in every quantity. An id is worth finding even so, to be left out.
+    apart = known if column.is_quantity else None
+    if column.is_time or (pairs := _level_pairs(column.levels, apart)) is None:
         return False
     meaning, is_quantity, size = column.meaning, column.is_quantity, np.median(pairs.sizes)
     if is_quantity and (size > MOST_ROWS or pairs.share < 0.8):

@@ -71,7 +71,7 @@ class Search:
                 return
             partners = likeliest_siblings(start.only(is_fine), self.anchors, candidates)
             steady = steady_coordinates(start, self.anchors, partners)
-            if (steady & is_fine).sum() < 2 or (steady == kept).mean() > 0.9:
+            if (steady & is_fine).sum() < 2 or (steady == kept).mean() > 0.97:
                 return
             kept, candidates = steady, self._survey(start.only(steady))
 

@@ -46,7 +46,7 @@ def find_replicates(
     settings = tuple(column for column in columns if column.is_setting)
     sources = np.array(encoder.sources, np.int64)
     table = Table(rows, sources, pd.Index(encoder.columns), truth, classifies, settings)
-    keys = [column for column in columns if is_key(table, column)]
+    keys = [column for column in columns if is_key(table, column, known_groups)]
     groups, ids = known_groups, []
     for key in keys:
         if key.is_label and (joined := _joined(groups, key.levels)) is not None:
@@ -88,7 +88,7 @@ def _unnamed(
     """Yield the groupings that need no id, each with its reason, the most exact first."""
     yield "rows with nearly the same features share their target", near_copies(table, inputs, known)
     if not ids:
-        yield "rows with the same target have like features", tied_targets(table, inputs)
+        yield "rows with the same target have like features", tied_targets(table, inputs, known)
         for key in keys:
             yield f"rows with the same {listed([key.name])} are alike in other columns", key.levels
 
@@ -97,7 +97,8 @@ def _names_groups(column: LevelColumn, groups: Integers) -> bool:
     """Say whether a column's levels keep within groups, so that no held-out row can share one."""
     n_levels = column.levels.max() + 1
     n_parts = len(pd.unique((column.levels << 32) + groups))
-    return column.is_label and bool(n_parts - n_levels <= 0.05 * (len(groups) - n_levels))
+    n_repeats = len(groups) - n_levels
+    return column.is_label and bool(n_parts - n_levels <= 0.05 * min(n_levels, n_repeats))
 
 
 def _joined(groups: Integers, others: Integers) -> Integers | None:

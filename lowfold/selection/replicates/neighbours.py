@@ -16,8 +16,9 @@ BLOCK_CELLS = 2**21
 LEAST_GAP = 1.25
 """The least ratio of the first outsider's distance to the last sibling's. In many dimensions
 smaller ratios are significant too, but real data has them wherever its density changes."""
-LEAST_SURPRISE = 6.0
-"""Minus the log of the probability that independent rows would leave such a gap."""
+LEAST_SURPRISE = 5.5
+"""Minus the log of the probability that independent rows would leave such a gap. It grows with
+the log of the gap's rank, as there are more ranks to choose from."""
 
 
 def nearest(view: View, anchors: Integers, among: Integers, most: int) -> tuple[Floats, Integers]:
@@ -60,7 +61,8 @@ def count_siblings(distances: Floats) -> Integers:
     beyond = (totals[:, ends] - totals[:, ranks]).clip(min=1e-9)
     surprise = (ends - ranks) * np.log1p(terms[:, ranks] / beyond)
     gaps = gaps[:, ranks]
-    gaps = np.where((surprise > LEAST_SURPRISE) & (gaps > np.log(LEAST_GAP)), gaps, 0)
+    surprising = surprise > LEAST_SURPRISE + np.log1p(ranks)
+    gaps = np.where(surprising & (gaps > np.log(LEAST_GAP)), gaps, 0)
     return np.where(gaps.any(1), gaps.argmax(1) + 1, 0)
 
 

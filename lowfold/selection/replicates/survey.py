@@ -28,7 +28,7 @@ class Standard:
 STANDARDS = (
     Standard(gap=1.0, share=0.35, target_ratio=0.7, class_share=0.5),
     Standard(gap=1.0, share=0.12, target_ratio=0.15, class_share=0.1),
-    Standard(gap=2.5, share=LEAST_SHARE, target_ratio=0.5, class_share=0.1),
+    Standard(gap=2.5, share=LEAST_SHARE, target_ratio=0.3, class_share=0.1),
 )
 CHOSEN_VIEW_SHARE = 0.2
 """The least share in a view chosen from the data: among many, one has a few gaps by chance."""

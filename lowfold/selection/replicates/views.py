@@ -34,8 +34,10 @@ class View:
     def thinned(self) -> "View":
         return View(self.rows, self.kept[spread_rows(len(self.kept), MOST_INPUTS).numpy()])
 
-    def count_values(self, which: Integers) -> Integers:
+    def count_values(self, which: Integers, step: float = 0.0) -> Integers:
+        """Count each coordinate's different values, after rounding to `step` if one is given."""
         ordered = np.sort(self.points(which).numpy().T, axis=1)
+        ordered = (ordered / step).round() if step else ordered
         return np.asarray((np.diff(ordered, axis=1) > 0).sum(1) + 1)
 
 
