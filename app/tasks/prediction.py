@@ -8,6 +8,7 @@ from pydantic import Field
 from app.tasks.contract import Outcome, Schema, Source, Spec, Task, Work
 from lowfold.control import Progress
 from lowfold.errors import InvalidInput, Notice, listed, unknown_column
+from lowfold.supervised.decisions import check_threshold
 
 SLICE_ROWS = 100_000
 """The rows predicted at once. A million in one call took a gigabyte more than their cells."""
@@ -50,6 +51,7 @@ def require_model_columns(source: Source) -> None:
 
 def _check(spec: PredictionSpec, source: Source) -> PredictionSpec:
     require_model_columns(source)
+    check_threshold(spec.threshold, source.card.positive if source.card else None)
     known = {column.name for column in source.columns}
     for name in spec.keep:
         if name not in known:

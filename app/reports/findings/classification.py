@@ -12,6 +12,7 @@ from app.reports.findings.supervised import (
     shared_figures,
 )
 from app.reports.finished import Finished
+from app.reports.rarity import is_for_flagging
 from app.reports.wording import above, estimate, interval, number, percent, quoted
 from app.tasks.supervised.schemas import ClassificationResult, ClassificationSpec
 from lowfold.spelling import number_text
@@ -20,8 +21,6 @@ from lowfold.supervised.metrics import ClassificationMetrics
 
 ClassificationJob = Finished[ClassificationSpec, ClassificationResult]
 
-RARE = 0.2
-"""Below this share of positives, accuracy mostly measures how rare they are."""
 USEFUL_RECALL = 0.75
 RISK = "error in its probabilities (log loss)"
 
@@ -38,12 +37,12 @@ def summary(job: ClassificationJob) -> Iterator[str]:
             "rows still to come."
         )
         rows = f"Within the table's own dates, on {judges(job)}"
-    yield from _flagging(job, rows) if _is_for_flagging(job) else _labelling(job, rows)
+    yield from _flagging(job, rows) if is_for_flagging(job.result) else _labelling(job, rows)
     yield from handled(job)
 
 
 def figures(job: ClassificationJob) -> Iterator[tuple[str, str]]:
-    result, metrics, flags = job.result, job.result.metrics, _is_for_flagging(job)
+    result, metrics, flags = job.result, job.result.metrics, is_for_flagging(job.result)
     if (leaked := result.without_leaks) and leaked.metrics:
         yield _headline(leaked.metrics, flags, "without the suspected leak")
     if (later := result.later_rows) and not job.spec.time:
@@ -77,14 +76,6 @@ def figures(job: ClassificationJob) -> Iterator[tuple[str, str]]:
     yield from shared_figures(result)
 
 
-def _is_for_flagging(job: ClassificationJob) -> bool:
-    """Whether one label is rare, or its mistakes have a cost, so that accuracy would mislead."""
-    result, share = job.result, job.result.positive_share
-    if not result.thresholds or share is None or result.metrics.average_precision is None:
-        return False
-    return min(share, 1 - share) < RARE or result.threshold is not None
-
-
 def _headline(metrics: ClassificationMetrics, flags: bool, where: str) -> tuple[str, str]:
     if flags and metrics.average_precision:
         return f"Average precision {where}", interval(metrics.average_precision, share=True)
@@ -93,7 +84,7 @@ def _headline(metrics: ClassificationMetrics, flags: bool, where: str) -> tuple[
 
 def _achieves(job: ClassificationJob, metrics: ClassificationMetrics) -> str:
     confidence = job.spec.confidence
-    if _is_for_flagging(job) and metrics.average_precision and metrics.auc:
+    if is_for_flagging(job.result) and metrics.average_precision and metrics.auc:
         precision = interval(metrics.average_precision, confidence, share=True)
         return f"the average precision is {precision}, and the AUC {interval(metrics.auc)}"
     return f"the model is right {interval(metrics.accuracy, confidence, share=True)} of the time"
