@@ -136,16 +136,18 @@ def conformal_bound(scores: Floats, weights: Floats, groups: Integers, confidenc
     rows = Averager(weights, groups, confidence)
     n_independent = count_independent(scores, rows)
     rank = math.ceil((n_independent + 1) * confidence - 1e-9)
-    if rank > n_independent:
-        # No score is known to be large enough, so the errors are taken to be normal.
-        spread = math.sqrt(rows.mean(scores**2) * (1 + 1 / n_independent))
-        student = stats.t.ppf((1 + confidence) / 2, max(n_independent, FEWEST_GROUPS) - 1)
-        return max(float(scores.max()), float(student * spread))
     if len(scores) >= GROUPED * rows.n_groups:
         misses = int(stats.binom.ppf(RISK, n_independent, min(2 * (1 - confidence), 1))) - 1
         rank = max(rank, n_independent - max(misses, 0))
-    level = rank / n_independent - 1e-9
-    return float(np.quantile(scores, level, method="inverted_cdf", weights=weights))
+    level = (min(rank, n_independent) - 0.5) / n_independent
+    bound = float(np.quantile(scores, level, method="inverted_cdf", weights=weights))
+    if rank <= n_independent:
+        return bound
+    # No score is known to be large enough, so Student's t carries on from those seen.
+    student = stats.t.ppf(1 - rows.tail, max(n_independent, FEWEST_GROUPS) - 1)
+    usual = np.quantile(scores, confidence, method="inverted_cdf", weights=weights)
+    spread = max(rows.mean(scores**2) ** 0.5, usual / stats.norm.ppf(1 - rows.tail))
+    return max(bound, float(student * spread * math.sqrt(1 + 1 / n_independent)))
 
 
 def _fit_sides(errors: TargetResiduals, rows: Flags, confidence: float) -> Floats:

@@ -21,6 +21,8 @@ FACTORS = (0.4, 8.0)
 LEAST_EXPOSURE = 1e-100
 """Stands for an exposure of zero, whose logarithm is not finite."""
 TUNING_ROWS = 3000
+LOWEST_ROWS = 8
+"""Errors stop shrinking with the amount where fewer rows than this lie below it."""
 EVIDENCE = 2.0
 """The gain in log likelihood for which errors grow with the amount. Less lets noise widen them."""
 
@@ -95,7 +97,8 @@ def fit_power_law(
         logs = log_shape(parameters)
         return float(np.log(np.mean(relative * np.exp(logs.mean() - logs))))
 
-    least, most = np.log(np.quantile(amounts[amounts > 0], [0.01, 1]) / [4, 1])
+    lowest = min(max(0.01, LOWEST_ROWS / n_independent), 0.5)
+    least, most = np.log(np.quantile(amounts[amounts > 0], [lowest, 1]) / [2, 1])
     bounds = [(least, most), (0, most_power), (0, 0) if exposure is None else (-1, 1)]
     best = optimize.minimize(cost, [least, most_power / 2, 0], bounds=bounds, tol=1e-5).x
     if -cost(best) * n_independent < EVIDENCE:

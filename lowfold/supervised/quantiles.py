@@ -196,7 +196,7 @@ def _measured(
     )
     loss = Pinball(torch.tensor(levels))
     losses = loss.by_output(torch.from_numpy(quantiles.T), torch.from_numpy(truth[:, None])).numpy()
-    rows = Averager(errors.weights[tested], errors.groups[tested], confidence)
+    rows = Averager(errors.given_weights[tested], errors.groups[tested], confidence)
     for level, quantile, by_row in zip(levels.tolist(), quantiles, losses.T, strict=True):
         shares = (rows.proportion(1.0 * marks) for marks in (truth <= quantile, truth < quantile))
         yield QuantileMetrics(name, level, *shares, pinball_loss=rows.positive(by_row))

@@ -22,6 +22,9 @@ SHAPING_CELLS = 200_000
 FEWEST_TESTED, FEWEST_LATEST = 150, 20
 """Fewer tested groups would set the errors' size with more noise than they take bias from it.
 The latest rows are the only guide to later ones, so fewer of them do."""
+EFFECTIVE_ROWS = 300
+"""Weights are evened out until they are worth this many equal rows, or half of all. Fewer would
+follow the weights more closely, but leave the tails to chance."""
 OVERSHOOT = 0.5
 """How far beyond a limit the rows at it are put, in usual errors. More lands the quantiles that
 fall there squarely on the limit, but drags their neighbours towards it."""
@@ -41,7 +44,9 @@ class TargetResiduals:
     untied: Floats
     """The errors over their scales, with ties broken. Its quantiles vary smoothly, and give the
     truth's once they are clipped and, if it is `whole`, rounded."""
+    given_weights: Floats
     weights: Floats
+    """Those given, evened out if a few rows would hold most of them."""
     groups: Integers
     folds: Integers
     tested: Flags
@@ -85,7 +90,8 @@ def held_out_residuals(data: EncodedTable, validation: Validation, control: Cont
         scales[~tested] *= _excess(sizes / scales, tested, groups)
     untied = errors / scales + OVERSHOOT * (truth >= high) - OVERSHOOT * (truth <= low)
     cells = (truth, values, low, high, scales, untied)
-    rows = (data.weights[which], groups, sample.folds.cpu().numpy(), tested)
+    weights = data.weights[which]
+    rows = (weights, _tempered(weights), groups, sample.folds.cpu().numpy(), tested)
     by_target = [
         TargetResiduals(*(part[:, i] for part in cells), *rows, bool(whole[i]), counts[i])
         for i in range(len(whole))
@@ -107,6 +113,12 @@ def _shaping_rows(data: EncodedTable, validation: Validation) -> Integers:
     others = np.flatnonzero(validation.known & ~validation.tested)
     some = others[spread_rows(len(others), most).numpy()]
     return np.union1d(np.flatnonzero(validation.tested), some)
+
+
+def _tempered(weights: Floats) -> Floats:
+    powers = ((weights / weights.max()) ** power for power in np.linspace(1, 0, 11))
+    enough = min(EFFECTIVE_ROWS, len(weights) / 2)
+    return next(even for even in powers if even.sum() ** 2 >= enough * np.square(even).sum())
 
 
 def _excess(sizes: Floats, tested: Flags, groups: Integers) -> Floats:
