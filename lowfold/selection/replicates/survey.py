@@ -32,6 +32,8 @@ STANDARDS = (
 )
 CHOSEN_VIEW_SHARE = 0.2
 """The least share in a view chosen from the data: among many, one has a few gaps by chance."""
+MOST_ANCHORS = 0.5
+"""Gaps around this share of the anchors are no accident, whatever else is in doubt."""
 GRID_SHARE = 0.35
 """Where this share of the gaps are steps in one column, the rest are taken for chance too."""
 TRUE_LINKS = 0.4
@@ -67,8 +69,10 @@ class Survey:
         on_grid = self._on_grid(apart)
         new = apart & ~on_grid & (known[self.anchors] != known[self.siblings])
         class_shares = self.table.class_shares(self.anchors, self.counts + 1)
+        unlikely = gaps >= self._chance_gaps(apart)
         for standard in STANDARDS if on_grid.sum() < GRID_SHARE * apart.sum() else ():
             found = new & (gaps >= standard.gap) & (class_shares <= standard.class_share)
+            found &= unlikely | (found.mean() > MOST_ANCHORS)
             least = max(standard.share, 0 if self.view is whole else CHOSEN_VIEW_SHARE)
             if (
                 found.mean() > least + 0.5 / len(at) ** 0.5
@@ -96,6 +100,20 @@ class Survey:
             radius = np.clip(lengths[order[gains.argmax()]], np.median(spans), farthest)
         return Linkage(self.view, 1.001 * float(radius), tolerance, most)
 
+    def _chance_gaps(self, apart: Flags) -> Floats:
+        """Return the gap that one row in a hundred has by chance, where most columns tie.
+
+        Among the rows of one store few columns vary, and wide gaps are common in few dimensions.
+        The farther neighbours, from other stores, hide that from `count_siblings`.
+        """
+        gaps = np.zeros(len(apart))
+        if self.view.rows is self.table.rows:
+            pairs = self.anchors[apart], self.siblings[apart]
+            differs = self.table.column_gaps(*pairs, self.view.kept) > 0
+            dims = differs.sum(1).clip(min=1)
+            gaps[apart] = np.where(differs.mean(1) <= 0.5, 100 ** (1 / dims), 0)
+        return gaps
+
     def _on_grid(self, apart: Flags) -> Flags:
         """Mark the gaps that are one step in one column, as in a design or between categories."""
         table, marks = self.table, np.zeros_like(apart)
@@ -115,7 +133,7 @@ class Survey:
         """Where most rows have a gap, the next sample may well be of the same class too."""
         table, rows, siblings = self.table, self.anchors[found], self.siblings[found]
         shared = table.target_contrast(rows, siblings, self.outsiders[found]).closer(ratio, 3.0)
-        if found.mean() > 0.5:
+        if found.mean() > MOST_ANCHORS:
             strangers = table.strangers(len(rows))
             shared |= table.target_contrast(rows, siblings, strangers).closer(0.8, 3.0)
         return bool(shared.any())
