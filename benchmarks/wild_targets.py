@@ -79,6 +79,7 @@ class Slip:
 
 SLIPS = {
     "normal, 1,000 times": Slip(_plain, 1000),
+    "normal, 1,000 times in 2%": Slip(_plain, 1000, 0.02),
     "normal, 100 times": Slip(_plain, 100),
     "normal, 10 times": Slip(_plain, 10),
     "normal, 10 times in 2%": Slip(_plain, 10, 0.02),

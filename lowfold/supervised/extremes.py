@@ -13,15 +13,15 @@ HANDFUL = 6
 GAP_CHANCE = 3e-4
 """How often a Pareto tail of any index may show a gap that counts. Lighter tails do so less."""
 SMALL_TABLE = 200
-WIDE_GAP = np.log(10)
-MOST_CHANCE = 0.015
-"""The chance allowed grows up to this with the harm of a miss: fewer rows, or a wider gap."""
+WIDE_GAP = np.log(4)
+MOST_CHANCE = 0.005
+"""The chance allowed grows with the harm of a miss: a wider gap, up to this, or fewer rows."""
 TAIL_ROWS = (6, 40)
 """The values under a gap that the tail is judged by: the fewest, and enough for a few above."""
 LONE_SHARE = 0.05
 """Where more than this share of rows stand alone, as in a sparse table, it means nothing."""
 CLUSTER_CHANCE = 0.01
-"""How often a row that is extreme at random is taken for one of a cluster."""
+"""How often any of the rows that are extreme at random are taken for a cluster."""
 CLUSTER_COLUMNS = 12
 CLUSTER_DENSITY = 10
 """Extremes are this many times as common in a cluster as in the table, or are half its rows."""
@@ -53,8 +53,9 @@ def cut_off(sizes: Floats, least_gap: float, lenience: float = 1.0) -> float:
     # A tail that ends at a bound looks heavier from further down.
     chance = np.minimum(chance_given(under), 3 * chance_given(np.maximum(under // 3, TAIL_ROWS[0])))
     widths = ordered[top] - ordered[bottom]
-    harm = max(SMALL_TABLE / n, 1) * np.exp((widths - WIDE_GAP).clip(0, 10))
-    allowed = np.minimum(GAP_CHANCE * harm * lenience, MOST_CHANCE * lenience**0.5) / k
+    eased = max(SMALL_TABLE / n, 1) * lenience
+    allowed = GAP_CHANCE * eased * np.exp((widths - WIDE_GAP).clip(0, 10))
+    allowed = np.minimum(allowed, MOST_CHANCE * eased**0.5) / k
     counts = np.flatnonzero((chance < allowed) & (widths > least_gap))
     if not len(counts):
         return np.inf
@@ -97,9 +98,10 @@ def cluster(rows: Tensor, extreme: Flags) -> Flags:
     pivot = int(offsets[:n_extreme, columns].sum(1).argmin())
     distances = ((cells - cells[pivot]) / spread).square().sum(1)
     lines = torch.cat([cells[:, columns].T, distances[None]]).numpy()
+    level = CLUSTER_CHANCE / (rows.shape[1] + 1) / max(n_extreme - 1, 1)
     close = np.zeros(n_extreme, dtype=np.bool_)
     for line in lines:
-        close |= _in_runs(line, n_extreme, CLUSTER_CHANCE / (rows.shape[1] + 1))
+        close |= _in_runs(line, n_extreme, level)
     return close
 
 

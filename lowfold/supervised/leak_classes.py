@@ -50,6 +50,11 @@ class Classes:
     def sizes(self) -> Integers:
         return np.bincount(self.codes, minlength=len(self.phrases))
 
+    @property
+    def is_common(self) -> Flags:
+        """Many rows can be free of a rare class without giving the common one away."""
+        return np.asarray(self.totals > 0.6 * self.totals.sum())
+
     def where(self, which: int) -> str:
         return f"where {quoted(self.target)} is {self.phrases[which]}"
 
@@ -88,7 +93,10 @@ def gap_leaks(sample: LeakSample, classes: Classes) -> Iterator[Leak]:
     marks = [_measure(counts[:, level], None, sample, classes) for level in (0, 1)]
     # "Filled only for those who left" says more than "empty only for those who stayed".
     for state, mark in zip(("filled", "empty"), marks, strict=True):
-        for i, which in np.argwhere(mark.is_copy() | mark.is_exclusive(GAP_RECALL, GAP_STRAYS)):
+        exclusive = mark.is_exclusive(GAP_RECALL, GAP_STRAYS)
+        if state == "empty":
+            exclusive &= ~classes.is_common
+        for i, which in np.argwhere(mark.is_copy() | exclusive):
             if i not in told:
                 told.add(i)
                 only = "almost only" if mark.strays[i, which] else "only"
@@ -151,9 +159,7 @@ def _level_leaks(
     usual = counts[np.arange(len(names)), counts.sum(2).argmax(1)]
     has_usual = (counts.sum(2).argmax(1) > 0)[:, None]
     unusual = _measure((sizes - counts[:, 0] - usual) * has_usual, None, sample, classes)
-    # Whole levels of a cause can be free of a rare class without giving the common one away.
-    exclusive = unusual.is_exclusive(VALUE_RECALL, VALUE_STRAYS)
-    exclusive &= classes.totals <= 0.6 * classes.totals.sum()
+    exclusive = unusual.is_exclusive(VALUE_RECALL, VALUE_STRAYS) & ~classes.is_common
     copies = by_level.is_copy()
     for i in np.flatnonzero((copies | unusual.is_copy() | exclusive).any(1)):
         marked = unusual.is_copy()[i] | exclusive[i]
@@ -186,8 +192,8 @@ def _measure(hits: Integers, wrong: Integers | None, sample: LeakSample, classes
     sizes, n_rows = np.maximum(classes.sizes, 1), len(classes.codes)
     wrong = hits.sum(1, keepdims=True) - hits if wrong is None else wrong
     recall, false_rate = hits / sizes, wrong / np.maximum(n_rows - sizes, 1)
-    strays = false_rate * (classes.totals.sum() - classes.totals)
-    strays /= np.maximum(recall * classes.totals, 1e-9)
+    others = classes.totals.sum() - classes.totals
+    strays = false_rate * others / np.maximum(recall * classes.totals, 1e-9)
     # The odds against drawing the marked rows, with so many of the class, by chance.
     evidence = _log_choices(n_rows, hits + wrong) - _log_choices(sizes, hits)
     evidence -= _log_choices(np.maximum(n_rows - sizes, wrong), wrong)
@@ -195,6 +201,8 @@ def _measure(hits: Integers, wrong: Integers | None, sample: LeakSample, classes
     missed = sizes - hits
     few_errors = missed + wrong <= max(COPY_ERROR * n_rows - 1, 0)
     few_errors &= missed <= COPY_ERROR * sizes + np.minimum(0.1 * sizes, 1.5)
+    # A mark on nearly all of a common class is no copy if the rest still outnumber a rare one.
+    few_errors &= (1 - recall) * classes.totals <= (1 / COPY_PRECISION - 1) * others
     return _Mark(recall, false_rate, strays, beyond_chance, few_errors)
 
 

@@ -1,6 +1,7 @@
 """Finds columns that give the target away."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ CROWD = 12
 """If the values of more number columns than this give the target away, it is just easy."""
 NEIGHBOURS = 0.8
 """The correlation from which two columns side by side are points of one curve or picture."""
+BREAK = 5
+"""A curve ends at a step that is this many times as rough as the next."""
 MOST_REASONS = 3
 """Leaks whose reason a warning gives. The rest are only named."""
 
@@ -65,15 +68,13 @@ def _singled_out(suspects: Iterable[Leak], sample: LeakSample) -> list[Leak]:
 
 def _on_a_curve(column: int, suspects: set[int], sample: LeakSample) -> bool:
     """Say whether like columns run on for long, or fade to innocent ones on both sides."""
-    ends = []
+    ends, n_columns = [], len(sample.names)
     for step in (-1, 1):
-        end = column
-        while abs(end - column) < CROWD and 0 <= end + step < len(sample.names):
-            if correlation(sample.numbers[:, end], sample.numbers[:, end + step]) < NEIGHBOURS:
-                break
-            end += step
-        ends.append(end)
-    fades = len(sample.names) > CROWD and not suspects.intersection(ends)
+        run = [i for i in range(column, column + step * (CROWD + 2), step) if 0 <= i < n_columns]
+        unlike = [1 - correlation(*sample.numbers[:, pair].T) for pair in pairwise(run)]
+        limits = np.minimum(1 - NEIGHBOURS, BREAK * np.array([*unlike[1:], 1.0]) + 1e-9)
+        ends.append(run[int(np.argmin([*(unlike <= limits[: len(unlike)]), False]))])
+    fades = n_columns > CROWD and not suspects.intersection(ends)
     return fades or ends[1] - ends[0] >= CROWD
 
 

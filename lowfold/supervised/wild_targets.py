@@ -6,20 +6,23 @@ moved or its sign changed it is ordinary. And nothing in its row's inputs accoun
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import Notice, quoted
 from lowfold.supervised.extremes import MOST_SHARE, cluster, cut_off, isolation
-from lowfold.supervised.rough_fit import local_predictions, rough_predictions
+from lowfold.supervised.rough_fit import local_predictions
+from lowfold.supervised.rough_targets import (
+    FEWEST_VALUES,
+    RoughTarget,
+    fit_rough_targets,
+    keeps_clear_of_zero,
+    multiplies,
+)
 
-FEWEST_VALUES = 10
 LEAST_GAP = np.log(2)
 """A value that is not twice as far out as the rest does little harm, however light their tail."""
 SECOND_OPINION = 50
@@ -30,39 +33,16 @@ TINY = np.log(50)
 """A gap this wide under the smallest amounts is none that added noise leaves."""
 LONE_RANGES = 0.25
 """An input this share of its range beyond the others' accounts for a target e times as far out."""
-POSITIVE_SHARE = 0.9
-"""With this share of one sign, a target is also looked at on a log scale."""
 ABSURD = 20
 """This many times as far out as any ordinary value, a cell needs no particular slip to be wild."""
 ABSURD_COUNT = 200
 """The same for counts, which have true bursts."""
 LARGEST_COUNT = 1000
 """Whole numbers with a greater median are amounts, which may have been rounded after a slip."""
-REPLICATE_SPREAD = 0.3
-"""Groups within which a target varies by less than this share of its spread are one measurement."""
-MOST_REPLICATES = 12
 FEW_LEVELS = 20
 """Among so few values, as in a price list, a far one that keeps coming back is one of them."""
 MOST_NAMED = 10
 """Rows that a warning names. The rest are counted."""
-
-
-@dataclass(frozen=True)
-class _Target:
-    """One target's cells that are neither empty nor zero, with most of them made positive."""
-
-    values: Floats
-    expected: Floats
-    expected_logs: Floats
-    """NaN throughout if many values are negative."""
-    samples: Integers
-    """Rows that repeat one measurement share a number."""
-    share: float
-    """Of the cells, those that are not zero. Rare amounts tend to have heavy tails."""
-
-    @cached_property
-    def log_residuals(self) -> Floats:
-        return np.log(np.where(self.values > 0, self.values, np.nan)) - self.expected_logs
 
 
 def find_wild_targets(rows: Tensor, truth: Floats, groups: Integers) -> Flags:
@@ -77,42 +57,12 @@ def find_wild_targets(rows: Tensor, truth: Floats, groups: Integers) -> Flags:
         at = np.flatnonzero(known[:, targets[0]])
         inputs, cells = rows if len(at) == len(rows) else rows[at], np.ix_(at, targets)
         share = len(at) / (len(at) + int((truth[:, targets[0]] == 0).sum()))
-        fits = _fit_targets(inputs, truth[cells], groups[at], share)
+        fits = fit_rough_targets(inputs, truth[cells], groups[at], share)
         wild[cells] = np.column_stack([_wild_cells(inputs, target) for target in fits])
     return wild
 
 
-def _fit_targets(rows: Tensor, truth: Floats, groups: Integers, share: float) -> list[_Target]:
-    # Beyond this size a square overflows, and a cell is as wild as can be.
-    values = (truth * np.where(np.median(truth, 0) < 0, -1, 1)).clip(-1e100, 1e100)
-    positive = (values > 0).mean(0) >= POSITIVE_SHARE
-    logs = np.log(np.where(values > 0, values, np.nan))[:, positive]
-    samples = _samples(values[:, 0], groups)
-    firsts = np.unique(samples, return_index=True)[1]
-    expected = rough_predictions(rows, np.hstack([values, logs]), firsts)
-    expected_logs = np.full(values.shape, np.nan)
-    expected_logs[:, positive] = expected[:, len(positive) :]
-    return [
-        _Target(values[:, i], expected[:, i], expected_logs[:, i], samples, share)
-        for i in range(len(positive))
-    ]
-
-
-def _samples(values: Floats, groups: Integers) -> Integers:
-    """Number the independent measurements: groups or runs that share a target, or else rows."""
-    codes, names = pd.factorize(groups)
-    if FEWEST_VALUES <= len(names) < len(values):
-        firsts = np.unique(codes, return_index=True)[1]
-        within = np.median(np.delete(abs(values - values[firsts][codes]), firsts))
-        if within <= REPLICATE_SPREAD * np.median(abs(values - np.median(values))):
-            return codes
-    runs = np.concatenate([[0], np.cumsum(np.diff(values) != 0)])
-    replicated = max(FEWEST_VALUES, len(values) / MOST_REPLICATES) <= runs[-1] < 0.6 * len(values)
-    few_values = replicated and len(np.unique(values)) < runs[-1] / 2
-    return runs if replicated and not few_values else np.arange(len(values))
-
-
-def _wild_cells(rows: Tensor, target: _Target) -> Flags:
+def _wild_cells(rows: Tensor, target: RoughTarget) -> Flags:
     extreme = _beyond_gaps(target)
     if not extreme.any() or (~extreme).sum() < FEWEST_VALUES - 1:
         return np.zeros_like(extreme)
@@ -128,7 +78,7 @@ def _wild_cells(rows: Tensor, target: _Target) -> Flags:
     return wild
 
 
-def _beyond_gaps(target: _Target) -> Flags:
+def _beyond_gaps(target: RoughTarget) -> Flags:
     def beyond(sizes: Floats, least_gap: float = LEAST_GAP, lenience: float = 1.0) -> Flags:
         by_sample = np.full(target.samples.max() + 1, -np.inf)
         np.fmax.at(by_sample, target.samples, sizes)
@@ -148,32 +98,16 @@ def _beyond_gaps(target: _Target) -> Flags:
         if shifted.any():
             far = beyond(distances, LEAST_GAP / 2, SECOND_OPINION)
             extreme |= shifted & (far | beyond(logs, LEAST_GAP, SECOND_OPINION))
-    if _multiplies(target):
+    if multiplies(target):
         # Amounts crowd against zero, so a wrong sign stands out however small the amount.
-        negative = beyond(shortfalls, 0.0, SECOND_OPINION) | _keeps_clear_of_zero(target)
+        negative = beyond(shortfalls, 0.0, SECOND_OPINION) | keeps_clear_of_zero(target)
         return extreme | beyond(-logs) | (negative & (values < 0))
     # Noise that is added carries values near zero and past it, which a log scale makes much of.
     low = beyond(-logs) | (values < 0)
     return extreme | beyond(-logs, TINY) | (low & beyond(misses, lenience=SECOND_OPINION))
 
 
-def _multiplies(target: _Target) -> bool:
-    """Say whether errors in proportion to the value are likelier than errors of one size."""
-    positive = target.values > 0
-    values, logs = target.values[positive], abs(target.log_residuals[positive])
-    plain = abs(values - target.expected[positive])
-    sizes = [np.minimum(errors, np.quantile(errors, 0.9)).mean() for errors in (plain, logs)]
-    return bool(sizes[1] * np.exp(np.log(values).mean()) < sizes[0])
-
-
-def _keeps_clear_of_zero(target: _Target) -> bool:
-    """Say whether even the rows expected to be lowest are never near zero, and few are under it."""
-    lowest = np.argsort(target.expected_logs)[:FEWEST_VALUES]
-    close = np.sort(np.nan_to_num(abs(target.log_residuals[lowest]), nan=np.inf))[-3] < 0.6
-    return bool(close and (target.values < 0).sum() <= max(MOST_SHARE * len(target.values), 1))
-
-
-def _like_slips(target: _Target, extreme: Flags) -> Flags:
+def _like_slips(target: RoughTarget, extreme: Flags) -> Flags:
     """Say of each extreme cell whether it is absurd, or ordinary but for its point or its sign."""
     own, ordinary = target.values[extreme], target.values[~extreme]
     middle = np.median(ordinary)
@@ -192,7 +126,7 @@ def _like_slips(target: _Target, extreme: Flags) -> Flags:
     if len(levels) <= FEW_LEVELS and len(np.unique(own)) <= min(2, len(own) / 3):
         return absurd
     # A rating stops at a value that many rows have. A count thins out.
-    is_rating = len(levels) >= 4 and counts[-1] >= 0.05 * len(ordinary)
+    is_rating = len(levels) >= 4 and counts[-1] >= max(0.05 * len(ordinary), 4)
     if (levels % 1).any() or middle > LARGEST_COUNT or is_rating:
         return np.asarray(fits | (distances > ABSURD * reach))
     # A count whose point has moved ends in zero. One true burst in ten does too.
@@ -204,10 +138,10 @@ def _like_slips(target: _Target, extreme: Flags) -> Flags:
 def _tolerance(residuals: Floats) -> float:
     """Return the largest residual that is ordinary. Under a heavy tail, any would be."""
     median, rare = np.nanquantile(abs(residuals), [0.5, 0.995])
-    return float(min(1.5 * rare, 12 * median))
+    return float(min(1.5 * rare, 8 * median))
 
 
-def _explained(rows: Tensor, target: _Target, extreme: Flags) -> Flags:
+def _explained(rows: Tensor, target: RoughTarget, extreme: Flags) -> Flags:
     """Mark the extreme cells that their rows' inputs account for."""
     ordinary = target.values[~extreme]
     margin = LONE_RANGES * np.ptp(ordinary)
@@ -225,7 +159,7 @@ def _explained(rows: Tensor, target: _Target, extreme: Flags) -> Flags:
     return np.asarray(explained | by_sample[target.samples])
 
 
-def _local_fit_agrees(rows: Tensor, target: _Target, extreme: Flags, asked: Flags) -> Flags:
+def _local_fit_agrees(rows: Tensor, target: RoughTarget, extreme: Flags, asked: Flags) -> Flags:
     """Say of each cell asked about whether trees expect much more nearly what it holds."""
     values, expected = target.values, target.expected
     if min(values[asked].min(), np.quantile(values, MOST_SHARE)) > 0:
