@@ -34,11 +34,14 @@ class Averager:
     """Averages per-row values, counting the rows of one group as a single observation.
 
     A group is any set of rows whose errors may go together, such as a stretch of time.
+    `inflation` multiplies every variance, for errors that go together in ways that no group shows.
     """
 
-    def __init__(self, weights: Floats, groups: Integers, confidence: float) -> None:
+    def __init__(
+        self, weights: Floats, groups: Integers, confidence: float, inflation: float = 1.0
+    ) -> None:
         self.shares = weights / weights.sum()
-        self.confidence = confidence
+        self.confidence, self.inflation = confidence, inflation
         self.tail = (1 - confidence) / 2
         self._groups = np.unique(groups, return_inverse=True)[1]
         group_shares = np.bincount(self._groups, self.shares)
@@ -47,7 +50,7 @@ class Averager:
 
     def among(self, marks: Flags) -> "Averager":
         """Return the averager of the marked rows alone."""
-        return Averager(self.shares[marks], self._groups[marks], self.confidence)
+        return Averager(self.shares[marks], self._groups[marks], self.confidence, self.inflation)
 
     def mean(self, values: Floats) -> float:
         return float(self.shares @ values)
@@ -55,7 +58,8 @@ class Averager:
     def group_deviations(self, values: Floats) -> Floats:
         """Return each group's part in the mean's error; their squares sum to its variance."""
         deviations = np.bincount(self._groups, self.shares * (values - self.mean(values)))
-        return np.asarray(deviations * (self.n_groups / max(self.n_groups - 1, 1)) ** 0.5)
+        excess = self.inflation * self.n_groups / max(self.n_groups - 1, 1)
+        return np.asarray(deviations * excess**0.5)
 
     def standard_error(self, values: Floats) -> float:
         return float(np.linalg.norm(self.group_deviations(values)))
@@ -76,17 +80,19 @@ class Averager:
         margin = self.critical_value * float(np.hypot(self.standard_error(values), unseen))
         return Interval(mean, mean - margin, mean + margin)
 
-    def positive(self, values: Floats) -> Interval:
+    def positive(self, values: Floats, unseen: float = 0.0) -> Interval:
         """Return the interval for a mean of losses.
 
         A sample of skewed losses that misses the rare large ones has both a low mean and a low
         spread, so a symmetric interval falls short above. This one treats the mean as a scaled
         chi-squared variable with the measured spread, and reaches further up than down.
+        `unseen` is a standard error to add to the measured one.
         """
         mean = self.mean(values)
         if self.n_groups < 2:
             return Interval(mean, None, None)
-        error = self.standard_error(values) * self.critical_value / -special.ndtri(self.tail)
+        error = float(np.hypot(self.standard_error(values), unseen))
+        error *= self.critical_value / -special.ndtri(self.tail)
         if mean <= 0 or error <= 1e-9 * mean:
             return Interval(mean, mean, mean)
         freedom = max(2 * (mean / error) ** 2, 1.0)

@@ -34,7 +34,10 @@ class Trial:
     choices: tuple[Chosen, ...]
     """One for each of the blend's components."""
     out_of_fold: Tensor
+    error: float
+    """The mean loss of those scores."""
     baseline: Blend
+    baseline_choices: tuple[Chosen, ...]
     curve: list[CurvePoint]
 
     @property
@@ -42,9 +45,44 @@ class Trial:
         return max(self.blend.components, key=lambda part: part.share).transform
 
 
+@dataclass(frozen=True)
+class Search:
+    """The tuned candidates, before any is chosen."""
+
+    candidates: Sequence[Candidate]
+    baseline: Sequence[Candidate]
+
+    def among(self, which: Tensor) -> "Search":
+        """Keep the scores of some rows only, so that a choice is made without the others."""
+
+        def cut(candidates: Sequence[Candidate]) -> list[Candidate]:
+            return [replace(c, out_of_fold=c.out_of_fold[which]) for c in candidates]
+
+        return Search(cut(self.candidates), cut(self.baseline))
+
+    def blended(self, sample: LabelledSample, setting: Setting) -> Trial:
+        best, choices = _stacked(self.candidates, sample, setting)
+        baseline, baseline_choices = _stacked(self.baseline, sample, None)
+        return Trial(
+            blend=best.blend,
+            choices=choices,
+            out_of_fold=best.out_of_fold,
+            error=float(sample.losses(best.out_of_fold).mean()),
+            baseline=baseline.blend,
+            baseline_choices=baseline_choices,
+            curve=next((list(c.curve) for c in self.candidates if c.curve), []),
+        )
+
+
 def run_trial(
     setting: Setting, sample: LabelledSample, control: Control, space: SearchSpace = BUILT_IN
 ) -> Trial:
+    return run_search(setting, sample, control, space).blended(sample, setting)
+
+
+def run_search(
+    setting: Setting, sample: LabelledSample, control: Control, space: SearchSpace = BUILT_IN
+) -> Search:
     comparing = control.priority_part(
         0, RANKING_TIME, "comparing representations", RANKING_PRIORITY
     )
@@ -64,16 +102,7 @@ def run_trial(
         if baseline or setting.options.only_learner is None:
             candidates += tuned
         baseline = baseline or tuned
-    best = _stacked(candidates, sample, setting)
-    return Trial(
-        blend=best.blend,
-        choices=tuple(
-            (candidates[i].representation, candidates[i].configuration) for i in best.kept
-        ),
-        out_of_fold=best.out_of_fold,
-        baseline=_stacked(baseline, sample, None).blend,
-        curve=next((list(candidate.curve) for candidate in candidates if candidate.curve), []),
-    )
+    return Search(candidates, baseline)
 
 
 def pose(
@@ -107,9 +136,11 @@ def _chosen(learners: Sequence[Learner], problem: LearningProblem, effort: Effor
 
 def _stacked(
     candidates: Sequence[Candidate], sample: LabelledSample, setting: Setting | None
-) -> Stack:
+) -> tuple[Stack, tuple[Chosen, ...]]:
     unweighted = [
         Component(c.family, str(c.representation), c.transform, c.predictor, torch.ones(()), 1.0)
         for c in candidates
     ]
-    return stack(unweighted, [c.out_of_fold for c in candidates], sample, setting)
+    best = stack(unweighted, [c.out_of_fold for c in candidates], sample, setting)
+    kept = (candidates[i] for i in best.kept)
+    return best, tuple((c.representation, c.configuration) for c in kept)

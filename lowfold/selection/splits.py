@@ -20,6 +20,16 @@ ENOUGH_HELD_OUT = 60
 """With fewer held-out rows than this, the whole fit is repeated with others held out."""
 ENOUGH_GROUPS = 8
 FEWEST_GROUPS = 4
+SMALL_TABLE = 1000
+"""With up to this many groups a fifth is too few to judge by, so every row is tested."""
+RARE_ROWS = 200
+"""The same holds where the rarer of two classes has up to this many rows."""
+MOST_CROSSED = 50_000
+"""On more rows than this, testing every one takes too long."""
+TESTED_PARTS = 10
+"""More parts leave each fit nearer to the final one, and each costs a fit."""
+FINELY_CROSSED = 3000
+"""On more rows than this, the parts are fifths."""
 N_FOLDS: dict[Effort, int] = {"fast": 3, "standard": 4, "thorough": 4}
 
 
@@ -69,3 +79,21 @@ def hold_out(groups: Integers, strata: Floats, random: np.random.Generator) -> l
         if len(tested) >= ENOUGH_HELD_OUT and len(np.unique(tested)) >= ENOUGH_GROUPS:
             break
     return splits
+
+
+def needs_every_row(groups: Integers, classes: Integers | None) -> bool:
+    """Say whether a fifth of the table is too little to measure the error on."""
+    counts = () if classes is None else np.bincount(classes)
+    rare = len(counts) == 2 and min(counts) <= RARE_ROWS
+    return len(groups) <= MOST_CROSSED and (rare or len(np.unique(groups)) <= SMALL_TABLE)
+
+
+def cross(groups: Integers, strata: Floats, random: np.random.Generator) -> list[Split]:
+    """Return splits that test each row once. The first tests a fifth, so it can stand alone."""
+    n_parts = TESTED_PARTS if len(groups) <= FINELY_CROSSED else HELD_OUT_PARTS
+    parts = deal(groups, strata, n_parts, random)
+    parts[parts < (parts.max() + 1) // HELD_OUT_PARTS] = 0
+    return [
+        Split(np.flatnonzero(parts != part), np.flatnonzero(parts == part))
+        for part in np.unique(parts)
+    ]

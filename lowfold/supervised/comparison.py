@@ -5,6 +5,7 @@ import numpy as np
 from lowfold.arrays import Floats, Integers
 from lowfold.intervals import Averager, Interval
 from lowfold.preprocessing.targets import ClassTarget, Target
+from lowfold.supervised.decisions import Decision
 from lowfold.supervised.influence import class_influence, number_influence
 from lowfold.supervised.metrics import ClassificationMetrics, Metrics, RegressionMetrics
 
@@ -15,11 +16,11 @@ def compare(
     values: Floats,
     others: Floats,
     rows: Averager,
-    positive: int | None = None,
+    decision: Decision | None = None,
 ) -> Metrics:
     """Return each metric of `values` less that of `others`. The arguments are `measure`'s."""
     if isinstance(target, ClassTarget):
-        return _classification(truth[:, 0].astype(np.int64), values, others, rows, positive)
+        return _classification(truth[:, 0].astype(np.int64), values, others, rows, decision)
     return _regression(truth, values, others, rows)
 
 
@@ -38,9 +39,9 @@ def _regression(truth: Floats, values: Floats, others: Floats, rows: Averager) -
 
 
 def _classification(
-    truth: Integers, values: Floats, others: Floats, rows: Averager, positive: int | None
+    truth: Integers, values: Floats, others: Floats, rows: Averager, decision: Decision | None
 ) -> ClassificationMetrics:
-    first, second = (class_influence(truth, given, rows, positive) for given in (values, others))
+    first, second = (class_influence(truth, given, rows, decision) for given in (values, others))
     # One more row won by each side keeps a few disagreements from looking decisive (Bonett and
     # Price, 2012).
     one_each = 2**0.5

@@ -1,7 +1,7 @@
 """How much each column matters, by shuffling it among held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from lowfold.arrays import Integers, in_batches
 from lowfold.control import Control
 from lowfold.learners.sample import LabelledSample
 from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.targets import ClassTarget
 from lowfold.selection.blend import Blend
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.validation import Validation
@@ -29,15 +30,23 @@ class Importance:
     column: str
     """The column's name."""
     importance: float
-    """The rise in held-out loss when the column is shuffled: log loss, or squared error as a
-    share of the target's variance. Columns that stand in for each other may all score low."""
+    """The rise in held-out loss when the column is shuffled: log loss or, for numbers, the
+    fitted loss as a share of the best constant's. Columns that stand in for each other
+    may all score low."""
 
 
 def held_out_importance(
     data: EncodedTable, validation: Validation, control: Control
 ) -> list[Importance]:
     held_out = data.sample(validation.splits[0].test, control)
-    return column_importance(validation.trials[0].blend, data.encoder, held_out, control)
+    rises = column_importance(validation.trials[0].blend, data.encoder, held_out, control)
+    if isinstance(data.target, ClassTarget):
+        return rises
+    targets = data.target.outputs(data.rates).double()
+    shares = torch.from_numpy(data.learning_weights / data.learning_weights.sum())
+    constant = data.loss.best_constant(targets, shares).expand_as(targets)
+    unit = float(shares @ data.loss(constant, targets)) or 1.0
+    return [Importance(rise.column, rise.importance / unit) for rise in rises]
 
 
 def column_importance(
@@ -50,16 +59,12 @@ def column_importance(
     # Each row takes the cell of the next in a random ring, so none keeps its own.
     shuffled = torch.empty_like(rows).index_copy_(0, order, rows[order.roll(1)])
 
-    def loss(given: Tensor) -> float:
-        scores = in_batches(blend, given)
-        targets = without_gaps(sample.targets, sample.loss.inverse_link(scores))
-        return float(replace(sample, targets=targets).losses(scores).mean())
-
-    before = loss(rows)
+    before = float(sample.losses(in_batches(blend, rows)).mean())
 
     def rise(columns: Integers) -> float:
         marks = torch.isin(sources, torch.from_numpy(columns).to(rows.device))
-        return loss(torch.where(marks, shuffled, rows)) - before
+        scores = in_batches(blend, torch.where(marks, shuffled, rows))
+        return float(sample.losses(scores).mean()) - before
 
     if blend.differentiable:
         effects = rows.new_zeros(len(names)).index_add_(0, sources, _sensitivity(blend, rows))
@@ -72,11 +77,6 @@ def column_importance(
             break
         measured.append(Importance(names[column], rise(np.array([column]))))
     return sorted(measured, key=lambda entry: -entry.importance)
-
-
-def without_gaps(targets: Tensor, means: Tensor) -> Tensor:
-    """Fill each empty target with its prediction, so that it costs nothing."""
-    return torch.where(targets.isnan(), means.to(targets), targets)
 
 
 def _by_halving(rise: Callable[[Integers], float], n_columns: int) -> Integers:

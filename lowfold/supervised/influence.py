@@ -10,6 +10,7 @@ import numpy as np
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.intervals import Averager
 from lowfold.losses.log_loss import LEAST_PROBABILITY
+from lowfold.supervised.decisions import Decision
 
 
 @dataclass(frozen=True)
@@ -40,46 +41,36 @@ class ClassInfluence:
 
 
 def number_influence(truth: Floats, predicted: Floats, rows: Averager) -> NumberInfluence:
-    """A target with no value in any row is left out. Shapes: (rows, targets) each."""
-    measured = ~np.isnan(truth).all(0)
-    truth, predicted = truth[:, measured], predicted[:, measured]
-    present = ~np.isnan(truth)
-    coverage = np.where(present.all(0), 1.0, rows.shares @ present)
-
-    def over_all_rows(cells: Floats) -> Floats:
-        means = rows.shares @ np.where(present, cells, 0.0) / coverage
-        return np.asarray(means + np.where(present, cells - means, 0.0) / coverage)
-
+    """Shapes: (rows, targets) each."""
     errors = predicted - truth
-    squares, unexplained = over_all_rows(np.square(errors)), None
-    if (np.nanmax(truth, axis=0) > np.nanmin(truth, axis=0)).all():
-        spread = over_all_rows(np.square(truth - rows.shares @ over_all_rows(truth)))
+    squares, unexplained = np.square(errors), None
+    if (np.ptp(truth, axis=0) > 0).all():
+        spread = np.square(truth - rows.shares @ truth)
         variance = rows.shares @ spread
         ratio = rows.shares @ squares / variance
         unexplained = (ratio + (squares - ratio * spread) / variance).mean(1)
-    return NumberInfluence(
-        squared=squares.mean(1),
-        absolute=over_all_rows(np.abs(errors)).mean(1),
-        signed=over_all_rows(errors).mean(1),
-        unexplained=unexplained,
-    )
+    return NumberInfluence(squares.mean(1), np.abs(errors).mean(1), errors.mean(1), unexplained)
 
 
 def class_influence(
-    truth: Integers, probabilities: Floats, rows: Averager, positive: int | None
+    truth: Integers, probabilities: Floats, rows: Averager, decision: Decision | None
 ) -> ClassInfluence:
     """A negative class is one that the model does not know. Shapes: (rows,), (rows, classes)."""
+    if isinstance(decision, int):
+        decision = Decision(decision, None)
     marks = truth[:, None] == np.arange(probabilities.shape[1])
-    right = (probabilities.argmax(1) == truth).astype(np.float64)
+    labels = decision.chosen(probabilities) if decision else probabilities.argmax(1)
+    right = (labels == truth).astype(np.float64)
     classes = np.unique(truth, return_inverse=True)[1]
     class_shares = np.bincount(classes, rows.shares)
     recalls = np.bincount(classes, rows.shares * right) / class_shares
     balanced = recalls.mean() + (right - recalls[classes]) / class_shares[classes] / len(recalls)
     two = probabilities.shape[1] == 2 and set(truth.tolist()) == {0, 1}
     precision, positive_trials = None, 0.0
-    if two and positive is not None:
-        precision = _average_precision(truth == positive, probabilities[:, positive], rows)
-        positive_trials = rows.among(truth == positive).n_effective
+    if two and decision:
+        hits = truth == decision.positive
+        precision = _average_precision(hits, probabilities[:, decision.positive], rows)
+        positive_trials = rows.among(hits).n_effective
     return ClassInfluence(
         right=right,
         balanced=balanced,

@@ -14,7 +14,6 @@ from lowfold.selection.refit import refit
 from lowfold.selection.splits import N_FOLDS
 from lowfold.selection.stacking import stack
 from lowfold.supervised.dataset import EncodedTable
-from lowfold.supervised.importance import without_gaps
 from lowfold.supervised.validation import Validation
 
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
@@ -39,7 +38,7 @@ def measure_risk_curve(
     spare = random.permutation(np.setdiff1d(learn, subsets[-1]))[:MOST_SPARE]
     # Rows that no subset learns triple those that test, unless only the latest rows may.
     scored = split.test if data.times is not None else np.union1d(split.test, spare)
-    tested: Flags = np.isin(scored, split.test)
+    tested: Flags = validation.tested[scored]
     n_folds = N_FOLDS[control.effort]
     sizes = [round(len(learn) * np.mean(np.where(tested, 1, 1 - 1 / n_folds)))]
     losses = [_losses(data, scored, scores[scored])]
@@ -69,11 +68,10 @@ def nested_subsets(
 
 
 def _usable(data: EncodedTable, rows: Integers) -> bool:
-    truth = data.truth[rows]
     return (
         len(np.unique(data.groups[rows])) >= 2
-        and bool((np.fmax.reduce(truth) > np.fmin.reduce(truth)).any())
-        and bool((np.isfinite(truth).sum(0) >= FEWEST_ROWS).all())
+        and len(rows) >= FEWEST_ROWS
+        and bool(np.ptp(data.rates[rows]))
     )
 
 
@@ -84,9 +82,9 @@ def _reweighted(blend: Blend, tuning: LabelledSample, setting: Setting) -> Blend
 
 
 def _losses(data: EncodedTable, rows: Integers, scores: Tensor) -> Floats:
-    means, targets = data.means(scores.cpu().double()), data.target.outputs(data.truth[rows])
-    targets = without_gaps(targets, means)
-    return data.loss.in_units(means, targets, data.target.units).numpy()
+    means, targets = data.means(scores.cpu().double()), data.target.outputs(data.rates[rows])
+    losses = data.loss.in_units(means, targets, data.target.units).numpy()
+    return losses if data.exposure is None else losses * np.square(data.exposure[rows])
 
 
 def _fitted(sizes: list[int], losses: list[Floats], rows: Averager, setting: Setting) -> RiskCurve:

@@ -7,7 +7,12 @@ import numpy as np
 from lowfold.arrays import Floats, Integers
 from lowfold.intervals import Averager, Interval
 from lowfold.preprocessing.targets import ClassTarget, Target
+from lowfold.supervised.decisions import Decision
 from lowfold.supervised.influence import ClassInfluence, class_influence, number_influence
+
+SECOND_ORDER = 2.0
+"""A model that nearly guesses the average loses about the same share on every row, so the rows'
+spread hides how far its guess is off. This many rows' shares join the standard error."""
 
 
 @dataclass(frozen=True)
@@ -47,18 +52,18 @@ Metrics = RegressionMetrics | ClassificationMetrics
 
 
 def measure(
-    target: Target, truth: Floats, values: Floats, rows: Averager, positive: int | None = None
+    target: Target, truth: Floats, values: Floats, rows: Averager, decision: Decision | None = None
 ) -> Metrics:
-    """`positive` numbers the class whose average precision is wanted, of two."""
+    """Of two classes, `decision` says which is positive and which label each row is given."""
     if isinstance(target, ClassTarget):
-        return classification_metrics(truth[:, 0].astype(np.int64), values, rows, positive)
+        return classification_metrics(truth[:, 0].astype(np.int64), values, rows, decision)
     return regression_metrics(truth, values, rows)
 
 
 def regression_metrics(truth: Floats, predicted: Floats, rows: Averager) -> RegressionMetrics:
-    """Each target is judged on the rows that have it. Shapes: (rows, targets) each."""
+    """Shapes: (rows, targets) each."""
     by_row = number_influence(truth, predicted, rows)
-    unexplained = None if by_row.unexplained is None else rows.positive(by_row.unexplained)
+    unexplained = None if by_row.unexplained is None else _near_guessing(by_row.unexplained, rows)
     return RegressionMetrics(
         rmse=rows.positive(by_row.squared).root(),
         mae=rows.positive(by_row.absolute),
@@ -68,19 +73,23 @@ def regression_metrics(truth: Floats, predicted: Floats, rows: Averager) -> Regr
 
 
 def classification_metrics(
-    truth: Integers, probabilities: Floats, rows: Averager, positive: int | None = None
+    truth: Integers, probabilities: Floats, rows: Averager, decision: Decision | None = None
 ) -> ClassificationMetrics:
     """A negative class is one that the model does not know. Shapes: (rows,), (rows, classes)."""
-    by_row = class_influence(truth, probabilities, rows, positive)
+    by_row = class_influence(truth, probabilities, rows, decision)
     trials = by_row.balanced_trials
     return ClassificationMetrics(
         accuracy=rows.proportion(by_row.right),
         balanced_accuracy=rows.proportion(by_row.balanced, trials),
-        log_loss=rows.positive(by_row.log_loss),
-        brier=rows.positive(by_row.brier),
+        log_loss=_near_guessing(by_row.log_loss, rows),
+        brier=_near_guessing(by_row.brier, rows),
         auc=None if by_row.auc is None else rows.proportion(by_row.auc, trials),
         average_precision=_average_precision(by_row, rows),
     )
+
+
+def _near_guessing(losses: Floats, rows: Averager) -> Interval:
+    return rows.positive(losses, SECOND_ORDER * rows.mean(losses) / rows.n_effective)
 
 
 def _average_precision(by_row: ClassInfluence, rows: Averager) -> Interval | None:

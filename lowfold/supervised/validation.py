@@ -1,4 +1,8 @@
-"""Runs the search, and scores rows by fits that did not learn them."""
+"""Runs the search, and scores rows by fits that did not learn them.
+
+A large table is searched without a fifth of its rows, which are then tested. A small one is
+searched once with every row, and then each part is tested on a choice and a fit made without it.
+"""
 
 import time
 from dataclasses import dataclass
@@ -10,17 +14,24 @@ from torch import Tensor
 from lowfold.arrays import Flags
 from lowfold.control import Control
 from lowfold.learners.options import Setting
-from lowfold.selection.search import Trial, run_trial
+from lowfold.selection.cross_fitting import cross_fit
+from lowfold.selection.search import Trial, run_search, run_trial
 from lowfold.selection.space import SearchSpace
-from lowfold.selection.splits import Split
+from lowfold.selection.splits import Split, cross, needs_every_row
 from lowfold.supervised.dataset import EncodedTable
+
+SEARCH_TIME = 0.7
+SEARCH_PRIORITY = 0.85
+"""The share of a short budget that the search may take from the testing of every row."""
 
 
 @dataclass(frozen=True)
 class Validation:
     splits: list[Split]
     trials: list[Trial]
-    """One for each split."""
+    """One for each split, which has not learnt its test rows."""
+    chosen: list[Trial]
+    """What the final model carries on from."""
     scores: Tensor
     """(rows, outputs) on the CPU: each `known` row's scores from a fit that did not learn it."""
     baseline: Tensor
@@ -28,9 +39,59 @@ class Validation:
     known: Flags
     tested: Flags
     """The rows behind the metrics."""
+    instability: float | None = None
+    """Where the tested rows also teach each other's fits: how far two fits to different rows
+    disagree, as a share of the squared error."""
 
 
 def validate(
+    data: EncodedTable, setting: Setting, space: SearchSpace, control: Control
+) -> Validation:
+    classes = data.truth[:, 0].astype(np.int64) if setting.classifies else None
+    if data.times is None and needs_every_row(data.groups, classes):
+        return _on_every_row(data, setting, space, control)
+    return _on_held_out_rows(data, setting, space, control)
+
+
+def _on_every_row(
+    data: EncodedTable, setting: Setting, space: SearchSpace, control: Control
+) -> Validation:
+    everything = data.sample(np.arange(len(data.rows)), control)
+    searching = control.priority_part(0.0, SEARCH_TIME, control.stage, SEARCH_PRIORITY)
+    search = run_search(setting, everything, searching, space)
+    chosen = search.blended(everything, setting)
+    scores, tested = chosen.out_of_fold.cpu().clone(), np.zeros(len(data.rows), dtype=np.bool_)
+    baseline, trials = torch.zeros_like(scores), []
+    splits = cross(data.groups, data.truth[:, 0], control.random("hold out"))
+    testing = control.part(SEARCH_TIME, 1.0, "measuring the error").without_curve()
+    began = time.monotonic()
+    for i, split in enumerate(splits):
+        if i and testing.late((time.monotonic() - began) / i):
+            break
+        part = testing.priority_part(i / len(splits), (i + 1) / len(splits), testing.stage, 1.0)
+        sample, rows = data.sample(split.learn, control), data.rows[split.test]
+        fit = cross_fit(search, setting, split, sample, rows, part, whole=not i)
+        scores[split.test], baseline[split.test], tested[split.test] = (
+            fit.scores,
+            fit.baseline,
+            True,
+        )
+        trials += [fit.trial] if not i else []
+    instability = _instability(data, tested, scores, chosen.out_of_fold.cpu())
+    known = np.ones_like(tested)
+    return Validation(splits[:1], trials, [chosen], scores, baseline, known, tested, instability)
+
+
+def _instability(data: EncodedTable, tested: Flags, scores: Tensor, others: Tensor) -> float:
+    means, weights = data.means(scores).double(), torch.from_numpy(data.learning_weights * tested)
+    gap, error = (
+        float(weights @ (means - reference).square().sum(1))
+        for reference in (data.means(others), data.target.outputs(data.rates))
+    )
+    return gap / error if gap < error else 1.0
+
+
+def _on_held_out_rows(
     data: EncodedTable, setting: Setting, space: SearchSpace, control: Control
 ) -> Validation:
     splits, trials = _run_trials(data, setting, space, control)
@@ -40,7 +101,7 @@ def validate(
     for split, trial in zip(splits, trials, strict=True):
         scores[split.test], tested[split.test] = trial.blend.scores(data.rows[split.test]), True
         baseline[split.test] = trial.baseline.scores(data.rows[split.test])
-    return Validation(splits, trials, scores, baseline, known | tested, tested)
+    return Validation(splits, trials, trials, scores, baseline, known | tested, tested)
 
 
 def _run_trials(
