@@ -6,11 +6,16 @@ import numpy as np
 
 from lowfold.arrays import Floats, Integers
 from lowfold.intervals import Averager
-from lowfold.preprocessing.targets import NumberTargets, Target
+from lowfold.preprocessing.targets import NumberTargets
 from lowfold.supervised.comparison import compare
 from lowfold.supervised.dataset import EncodedTable
-from lowfold.supervised.decisions import Decision
-from lowfold.supervised.metrics import Metrics, RegressionMetrics, measure, regression_metrics
+from lowfold.supervised.metrics import (
+    Metrics,
+    Observed,
+    RegressionMetrics,
+    measure,
+    regression_metrics,
+)
 from lowfold.supervised.validation import Validation
 
 STABLE_INFLATION = 1.3
@@ -30,41 +35,37 @@ class Assessment:
 
 
 def assess(
-    data: EncodedTable,
-    validation: Validation,
-    confidence: float,
-    decision: Decision | None = None,
-    groups: Integers | None = None,
+    data: EncodedTable, validation: Validation, confidence: float, groups: Integers | None = None
 ) -> Assessment:
     """`groups` has a number for each row of `data`, and replaces its own in the intervals."""
-    tested, groups = validation.tested, data.groups if groups is None else groups
-    inflation = _inflation(validation.instability, len(np.unique(groups[tested])))
-    rows = Averager(data.weights[tested], groups[tested], confidence, inflation)
-    values, baseline = (data.values(s)[tested] for s in (validation.scores, validation.baseline))
-    return assess_predictions(
-        data.target, data.truth[tested], values, baseline, rows, data.decision
+    test = np.flatnonzero(validation.tested)
+    groups = (data.groups if groups is None else groups)[test]
+    inflation = _inflation(validation.instability, len(np.unique(groups)))
+    rows = Averager(data.weights[test], groups, confidence, inflation)
+    values, baseline = (
+        data.values(s[test], test) for s in (validation.scores, validation.baseline)
     )
+    return assess_predictions(data, test, values, baseline, rows)
 
 
 def assess_predictions(
-    target: Target,
-    truth: Floats,
-    values: Floats,
-    baseline: Floats,
-    rows: Averager,
-    decision: Decision | None = None,
+    data: EncodedTable, test: Integers, values: Floats, baseline: Floats, rows: Averager
 ) -> Assessment:
+    """Judge predictions of the rows `test`, which `rows` averages."""
+    truth, exposure = data.truth[test], None if data.exposure is None else data.exposure[test]
+    observed = Observed(data.target, truth, rows, data.loss, exposure, data.decision)
+    by_target = []
+    if isinstance(data.target, NumberTargets):
+        by_target = [
+            regression_metrics(actual[:, None], fit[:, None], rows, data.loss, exposure)
+            for actual, fit in zip(truth.T, values.T, strict=True)
+        ]
     return Assessment(
-        metrics=measure(target, truth, values, rows, decision),
-        by_target=_by_target(truth, values, rows) if isinstance(target, NumberTargets) else [],
-        baseline=measure(target, truth, baseline, rows, decision),
-        difference=compare(target, truth, values, baseline, rows, decision),
+        metrics=measure(observed, values),
+        by_target=by_target,
+        baseline=measure(observed, baseline),
+        difference=compare(observed, values, baseline),
     )
-
-
-def _by_target(truth: Floats, values: Floats, rows: Averager) -> list[RegressionMetrics]:
-    pairs = zip(truth.T, values.T, strict=True)
-    return [regression_metrics(actual[:, None], fit[:, None], rows) for actual, fit in pairs]
 
 
 def _inflation(instability: float | None, n_groups: int) -> float:

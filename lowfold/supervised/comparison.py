@@ -2,45 +2,43 @@
 
 import numpy as np
 
-from lowfold.arrays import Floats, Integers
+from lowfold.arrays import Floats
 from lowfold.intervals import Averager, Interval
-from lowfold.preprocessing.targets import ClassTarget, Target
-from lowfold.supervised.decisions import Decision
+from lowfold.preprocessing.targets import ClassTarget
 from lowfold.supervised.influence import class_influence, number_influence
-from lowfold.supervised.metrics import ClassificationMetrics, Metrics, RegressionMetrics
+from lowfold.supervised.metrics import ClassificationMetrics, Metrics, Observed, RegressionMetrics
 
 
-def compare(
-    target: Target,
-    truth: Floats,
-    values: Floats,
-    others: Floats,
-    rows: Averager,
-    decision: Decision | None = None,
-) -> Metrics:
-    """Return each metric of `values` less that of `others`. The arguments are `measure`'s."""
-    if isinstance(target, ClassTarget):
-        return _classification(truth[:, 0].astype(np.int64), values, others, rows, decision)
-    return _regression(truth, values, others, rows)
+def compare(observed: Observed, values: Floats, others: Floats) -> Metrics:
+    """Return each metric of `values` less that of `others`."""
+    if isinstance(observed.target, ClassTarget):
+        return _classification(observed, values, others)
+    return _regression(observed, values, others)
 
 
-def _regression(truth: Floats, values: Floats, others: Floats, rows: Averager) -> RegressionMetrics:
+def _regression(observed: Observed, values: Floats, others: Floats) -> RegressionMetrics:
+    rows = observed.rows
+
     def root(squares: Floats) -> Floats:
         rmse = max(rows.mean(squares), 0.0) ** 0.5
         return np.asarray((squares / rmse + rmse) / 2) if rmse else squares
 
-    first, second = (number_influence(truth, given, rows) for given in (values, others))
+    first, second = (
+        number_influence(observed.truth, given, rows, observed.loss, observed.exposure)
+        for given in (values, others)
+    )
     return RegressionMetrics(
         rmse=rows.signed(root(first.squared) - root(second.squared)),
         mae=rows.signed(first.absolute - second.absolute),
         r2=_less(second.unexplained, first.unexplained, rows),
         bias=rows.signed(first.signed - second.signed),
+        deviance=_less(first.deviance, second.deviance, rows),
+        deviance_explained=_less(second.unexplained_deviance, first.unexplained_deviance, rows),
     )
 
 
-def _classification(
-    truth: Integers, values: Floats, others: Floats, rows: Averager, decision: Decision | None
-) -> ClassificationMetrics:
+def _classification(observed: Observed, values: Floats, others: Floats) -> ClassificationMetrics:
+    truth, rows, decision = observed.truth[:, 0].astype(np.int64), observed.rows, observed.decision
     first, second = (class_influence(truth, given, rows, decision) for given in (values, others))
     # One more row won by each side keeps a few disagreements from looking decisive (Bonett and
     # Price, 2012).

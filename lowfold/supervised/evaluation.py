@@ -15,7 +15,7 @@ from lowfold.selection.replicates import find_replicates
 from lowfold.selection.splits import find_groups
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.fresh_rows import find_fresh_rows
-from lowfold.supervised.metrics import Metrics, measure
+from lowfold.supervised.metrics import Metrics, Observed, measure
 from lowfold.supervised.model import Prediction, SupervisedModel
 from lowfold.supervised.pooling import average_interval, average_metrics
 from lowfold.supervised.preparation import FEWEST_ROWS
@@ -54,11 +54,18 @@ def evaluate(model: SupervisedModel, frame: pd.DataFrame) -> SupervisedEvaluatio
     groups = find_groups(fresh.groups, frame[group] if group else None, len(frame))
     truth, groups, notices = _inspected(model, frame, truth, groups)
     weights = read_numbers(frame, [weight])[:, 0] if weight else np.ones(len(frame))
+    exposure = read_exposure(frame, model.exposure) if model.exposure else None
+    # Heads may differ in their loss, and then no one deviance suits them.
+    loss = None if model.other_heads else model.loss
     positions, parts = np.flatnonzero(fresh.marks), []
     for marks, targets in _blocks(truth):
         rows = Averager(weights[marks], groups[marks], model.confidence)
         cells = np.ix_(positions[marks], np.flatnonzero(targets))
-        parts.append(_measured(model, predicted, truth[marks][:, targets], cells, rows))
+        extent = None if exposure is None else exposure[marks]
+        observed = Observed(
+            model.target, truth[marks][:, targets], rows, loss, extent, model.decision
+        )
+        parts.append(_measured(predicted, observed, cells))
     metrics, coverages, sizes = zip(*parts, strict=True)
     return SupervisedEvaluation(
         average_metrics(metrics, sizes),
@@ -112,17 +119,12 @@ def _blocks(truth: Floats) -> list[tuple[Flags, Flags]]:
 
 
 def _measured(
-    model: SupervisedModel,
-    predicted: Prediction,
-    truth: Floats,
-    cells: tuple[Integers, ...],
-    rows: Averager,
+    predicted: Prediction, observed: Observed, cells: tuple[Integers, ...]
 ) -> tuple[Metrics, Interval | None, int]:
-    """`cells` are the places of `truth` among the predictions."""
-    coverage = None
+    """`cells` are the places of the truth among the predictions."""
+    truth, coverage = observed.truth, None
     if predicted.lower is not None and predicted.upper is not None:
         inside = (predicted.lower[cells] <= truth) & (truth <= predicted.upper[cells])
-        coverage = rows.proportion(inside.mean(1))
-    values = predicted.values[cells[0][:, 0] if isinstance(model.target, ClassTarget) else cells]
-    positive = model.decision.positive if model.decision else None
-    return measure(model.target, truth, values, rows, positive), coverage, truth.shape[1]
+        coverage = observed.rows.proportion(inside.mean(1))
+    values = predicted.values[cells[0][:, 0] if isinstance(observed.target, ClassTarget) else cells]
+    return measure(observed, values), coverage, truth.shape[1]

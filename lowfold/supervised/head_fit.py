@@ -46,10 +46,9 @@ def measure_head(
     searching = 0.85 if data.timelines else 0.99
     validation = validate(data, setting, space, control.part(0.0, searching))
     testing = control.part(searching, 1.0, "measuring the error").without_curve()
-    positive = data.decision.positive if data.decision else None
-    study = study_time(data, setting, validation, space, testing.as_one_stage(), positive)
+    study = study_time(data, setting, validation, space, testing.as_one_stage())
     judged, blocks = (study.validation, study.blocks) if study else (validation, None)
-    assessment = assess(data, judged, setting.options.confidence, positive, blocks)
+    assessment = assess(data, judged, setting.options.confidence, blocks)
     return Measurement(validation, study, assessment)
 
 
@@ -79,7 +78,7 @@ def fit_head(
 
     everything = data.sample(np.arange(len(data.rows)), control)
     finishing = fitting.part(0.75, 1.0, "training on all rows")
-    blend, n_learnt = finish(validation.trials, setting, everything, finishing)
+    blend, n_learnt = finish(validation.chosen, setting, everything, finishing)
     risk_curve = None
     if options.risk_curve:
         curving = control.part(0.85, 1.0, "measuring the risk curve")

@@ -11,7 +11,6 @@ from lowfold.arrays import Integers, in_batches
 from lowfold.control import Control
 from lowfold.learners.sample import LabelledSample
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.preprocessing.targets import ClassTarget
 from lowfold.selection.blend import Blend
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.validation import Validation
@@ -40,7 +39,7 @@ def held_out_importance(
 ) -> list[Importance]:
     held_out = data.sample(validation.splits[0].test, control)
     rises = column_importance(validation.trials[0].blend, data.encoder, held_out, control)
-    if isinstance(data.target, ClassTarget):
+    if not data.loss.reweighted:
         return rises
     targets = data.target.outputs(data.rates).double()
     shares = torch.from_numpy(data.learning_weights / data.learning_weights.sum())

@@ -6,10 +6,13 @@ A metric that is no plain mean, such as a ratio or an area, is taken to first or
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.intervals import Averager
 from lowfold.losses.log_loss import LEAST_PROBABILITY
+from lowfold.losses.protocol import Loss
+from lowfold.losses.tweedie import TweedieDeviance
 from lowfold.supervised.decisions import Decision
 
 
@@ -22,6 +25,8 @@ class NumberInfluence:
     signed: Floats
     unexplained: Floats | None
     """One less R²."""
+    deviance: Floats | None
+    unexplained_deviance: Floats | None
 
 
 @dataclass(frozen=True)
@@ -40,24 +45,50 @@ class ClassInfluence:
     """How many independent rows of the positive class these are worth."""
 
 
-def number_influence(truth: Floats, predicted: Floats, rows: Averager) -> NumberInfluence:
-    """Shapes: (rows, targets) each."""
+def number_influence(
+    truth: Floats, predicted: Floats, rows: Averager, loss: Loss | None, exposure: Floats | None
+) -> NumberInfluence:
+    """Shapes: (rows, targets) each, and (rows,) of `exposure`."""
     errors = predicted - truth
-    squares, unexplained = np.square(errors), None
-    if (np.ptp(truth, axis=0) > 0).all():
-        spread = np.square(truth - rows.shares @ truth)
-        variance = rows.shares @ spread
-        ratio = rows.shares @ squares / variance
-        unexplained = (ratio + (squares - ratio * spread) / variance).mean(1)
-    return NumberInfluence(squares.mean(1), np.abs(errors).mean(1), errors.mean(1), unexplained)
+    squares, varies = np.square(errors), (np.ptp(truth, axis=0) > 0).all()
+    spread = np.square(truth - rows.shares @ truth)
+    deviance = unexplained_deviance = None
+    if isinstance(loss, TweedieDeviance) and truth.min() >= 0:
+        extent = np.ones((len(truth), 1)) if exposure is None else exposure[:, None]
+        rates, constant = truth / extent, rows.shares @ truth / (rows.shares @ extent)
+        deviances = extent * _deviances(loss, rates, predicted / extent)
+        deviance = deviances.mean(1)
+        if (np.ptp(rates, axis=0) > 1e-6 * constant).all():
+            guessed = extent * _deviances(loss, rates, np.broadcast_to(constant, rates.shape))
+            unexplained_deviance = _ratio(deviances, guessed, rows)
+    return NumberInfluence(
+        squared=squares.mean(1),
+        absolute=np.abs(errors).mean(1),
+        signed=errors.mean(1),
+        unexplained=_ratio(squares, spread, rows) if varies else None,
+        deviance=deviance,
+        unexplained_deviance=unexplained_deviance,
+    )
+
+
+def _ratio(losses: Floats, guessed: Floats, rows: Averager) -> Floats:
+    """Return the influence on the ratio of two means, averaged over the targets."""
+    whole = rows.shares @ guessed
+    ratio = rows.shares @ losses / whole
+    return np.asarray((ratio + (losses - ratio * guessed) / whole).mean(1))
+
+
+def _deviances(loss: TweedieDeviance, truth: Floats, means: Floats) -> Floats:
+    """Return each cell's. The loss is exact only near one, so it is taken in the mean's units."""
+    unit = np.maximum(means.mean(0), 1e-300)
+    targets, scaled = (torch.from_numpy(cells / unit)[..., None] for cells in (truth, means))
+    return np.asarray(loss(loss.link(scaled), targets).numpy() * unit ** (2 - loss.power))
 
 
 def class_influence(
     truth: Integers, probabilities: Floats, rows: Averager, decision: Decision | None
 ) -> ClassInfluence:
     """A negative class is one that the model does not know. Shapes: (rows,), (rows, classes)."""
-    if isinstance(decision, int):
-        decision = Decision(decision, None)
     marks = truth[:, None] == np.arange(probabilities.shape[1])
     labels = decision.chosen(probabilities) if decision else probabilities.argmax(1)
     right = (labels == truth).astype(np.float64)

@@ -111,7 +111,6 @@ def study_time(
     validation: Validation,
     space: SearchSpace,
     control: Control,
-    positive: int | None = None,
 ) -> TimeStudy | None:
     """Return None without `time`, unless the target moves with a date."""
     drifting = drifting_date(data, validation, control)
@@ -136,7 +135,7 @@ def study_time(
     blocks[test] = _blocks(data.groups[test], times[test])
     values, others = (data.values(given, test) for given in (scores, baseline))
     rows = Averager(data.weights[test], blocks[test], setting.options.confidence)
-    found = assess_predictions(data.target, data.truth[test], values, others, rows, positive)
+    found = assess_predictions(data, test, values, others, rows)
     start = _spelt(times[test].min(), column in data.encoder.dates)
     later_rows = LaterRows(
         column, start, len(split.learn), len(test), found.metrics, found.baseline, found.difference

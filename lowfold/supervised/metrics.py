@@ -6,6 +6,7 @@ import numpy as np
 
 from lowfold.arrays import Floats, Integers
 from lowfold.intervals import Averager, Interval
+from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.targets import ClassTarget, Target
 from lowfold.supervised.decisions import Decision
 from lowfold.supervised.influence import ClassInfluence, class_influence, number_influence
@@ -27,6 +28,11 @@ class RegressionMetrics:
     """The share of the target's variance explained. Null where the target does not vary."""
     bias: Interval
     """The mean of prediction minus truth."""
+    deviance: Interval | None = None
+    """The mean Poisson or Tweedie deviance, at the loss's power. With an exposure, it is the rate's
+    times the exposure. Null in other losses."""
+    deviance_explained: Interval | None = None
+    """The share of a constant rate's deviance that the model removes. Null in other losses."""
 
 
 @dataclass(frozen=True)
@@ -51,24 +57,43 @@ class ClassificationMetrics:
 Metrics = RegressionMetrics | ClassificationMetrics
 
 
-def measure(
-    target: Target, truth: Floats, values: Floats, rows: Averager, decision: Decision | None = None
-) -> Metrics:
-    """Of two classes, `decision` says which is positive and which label each row is given."""
-    if isinstance(target, ClassTarget):
-        return classification_metrics(truth[:, 0].astype(np.int64), values, rows, decision)
-    return regression_metrics(truth, values, rows)
+@dataclass(frozen=True)
+class Observed:
+    """The rows that predictions are judged on, and what they are judged by."""
+
+    target: Target
+    truth: Floats
+    """(rows, targets) in the user's units, or (rows, 1) of class numbers."""
+    rows: Averager
+    loss: Loss | None = None
+    exposure: Floats | None = None
+    decision: Decision | None = None
+    """Of two classes, which is positive and which label each row is given."""
 
 
-def regression_metrics(truth: Floats, predicted: Floats, rows: Averager) -> RegressionMetrics:
-    """Shapes: (rows, targets) each."""
-    by_row = number_influence(truth, predicted, rows)
-    unexplained = None if by_row.unexplained is None else _near_guessing(by_row.unexplained, rows)
+def measure(observed: Observed, values: Floats) -> Metrics:
+    truth, rows = observed.truth, observed.rows
+    if isinstance(observed.target, ClassTarget):
+        return classification_metrics(truth[:, 0].astype(np.int64), values, rows, observed.decision)
+    return regression_metrics(truth, values, rows, observed.loss, observed.exposure)
+
+
+def regression_metrics(
+    truth: Floats,
+    predicted: Floats,
+    rows: Averager,
+    loss: Loss | None = None,
+    exposure: Floats | None = None,
+) -> RegressionMetrics:
+    """Shapes: (rows, targets) each, and (rows,) of `exposure`."""
+    by_row = number_influence(truth, predicted, rows, loss, exposure)
     return RegressionMetrics(
         rmse=rows.positive(by_row.squared).root(),
         mae=rows.positive(by_row.absolute),
-        r2=unexplained.affine(-1, 1) if unexplained else None,
+        r2=_explained(by_row.unexplained, rows),
         bias=rows.signed(by_row.signed),
+        deviance=None if by_row.deviance is None else rows.positive(by_row.deviance),
+        deviance_explained=_explained(by_row.unexplained_deviance, rows),
     )
 
 
@@ -86,6 +111,10 @@ def classification_metrics(
         auc=None if by_row.auc is None else rows.proportion(by_row.auc, trials),
         average_precision=_average_precision(by_row, rows),
     )
+
+
+def _explained(unexplained: Floats | None, rows: Averager) -> Interval | None:
+    return None if unexplained is None else _near_guessing(unexplained, rows).affine(-1, 1)
 
 
 def _near_guessing(losses: Floats, rows: Averager) -> Interval:

@@ -30,9 +30,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::lowfold.LowfoldWarning")
 
 @pytest.mark.parametrize("kind", ["regressor", "classifier"])
 def test_check_estimator_passes_but_for_the_exceptions(kind, request, monkeypatch):
-    # The checks fit dozens of tiny tables, and each fit would be repeated on five splits.
-    monkeypatch.setattr(splits, "ENOUGH_HELD_OUT", 1)
-    monkeypatch.setattr(splits, "ENOUGH_GROUPS", 1)
+    # The checks fit dozens of tiny tables, and each fit would be tested on ten parts.
+    monkeypatch.setattr(splits, "TESTED_PARTS", 2)
     estimator = request.getfixturevalue(kind)()
     results = check_estimator(estimator, expected_failed_checks=EXCEPTIONS, on_skip=None)
     statuses = {result["check_name"]: result["status"] for result in results}
