@@ -48,6 +48,8 @@ BALANCED = "result.metrics.balanced_accuracy"
 CASES = [
     ("regression", {}, f'"{FORMULA}" are off by'),
     ("regression", {"result.metrics.r2": between(0.1, -0.1, 0.3)}, "do not rely on it"),
+    ("regression", {"result.metrics.r2": between(0.75, -0.1, 0.9)}, "leave that uncertain"),
+    ("regression", {"result.metrics.deviance_explained": between(0.2, 0.1, 0.3)}, "the deviance"),
     ("regression", {"result.metrics.r2": between(0.9)}, "too few to say"),
     ("regression", {"result.metrics.r2": None}, "does not vary"),
     ("regression", errors(-0.11), "is clearly better than a linear model"),

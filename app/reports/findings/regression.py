@@ -15,12 +15,14 @@ from app.reports.finished import Finished
 from app.reports.wording import above, estimate, interval, level, quoted
 from app.tasks.supervised.schemas import RegressionResult, RegressionSpec
 from lowfold.supervised.metrics import RegressionMetrics
+from lowfold.supervised.quantiles import QuantileMetrics
 
 RegressionJob = Finished[RegressionSpec, RegressionResult]
 
 MOST_TARGETS = 6
 """Of more, only the first have a figure and a plot of their own."""
-MOST_QUANTILES = 5
+PROMISING = 0.3
+"""Explaining this share is not called useless, even where its interval reaches zero."""
 LOSSES = {
     "squared": "Squared error",
     "absolute": "Absolute error: it predicts the median",
@@ -42,7 +44,8 @@ def summary(job: RegressionJob) -> Iterator[str]:
         yield f"Within the table's own dates, on {judges(job)}, {_errors(job)}."
     else:
         yield f"On {later_judges(later) if later else judges(job)}, {_errors(job)}."
-    yield from _verdict(result)
+    yield from _verdict(job)
+    yield from _calibration(result)
     yield from handled(job)
 
 
@@ -63,11 +66,8 @@ def figures(job: RegressionJob) -> Iterator[tuple[str, str]]:
         yield "Variation explained (R²)", interval(result.metrics.r2, share=True)
     if several and result.baseline.metrics.r2:
         yield "A linear model's R²", interval(result.baseline.metrics.r2, share=True)
-    if len(result.quantiles) <= MOST_QUANTILES:
-        for entry in result.quantiles:
-            of = f" of {quoted(entry.target)}" if several else ""
-            label = f"Rows at or below the {level(entry.level)} quantile{of}"
-            yield label, interval(entry.share_at_or_below, share=True)
+    if result.metrics.deviance_explained:
+        yield "Deviance explained", interval(result.metrics.deviance_explained, share=True)
     if result.true_error:
         yield "True squared error", interval(result.true_error)
     losses = [result.loss] if isinstance(result.loss, str) else result.loss.values()
@@ -105,24 +105,48 @@ def _errors(job: RegressionJob) -> str:
     return f"the model's predictions of {told}"
 
 
-def _verdict(result: RegressionResult) -> Iterator[str]:
+def _verdict(job: RegressionJob) -> Iterator[str]:
+    result = job.result
     metrics, linear, gain = result.metrics, result.baseline.metrics, result.baseline.difference
-    if metrics.r2 is None:
+    # A few large amounts decide R², and it gives the model credit for knowing the exposure.
+    by_deviance = metrics.deviance_explained is not None
+    skill = metrics.deviance_explained or metrics.r2
+    guess = "the average rate" if by_deviance and job.spec.exposure else "the average"
+    if skill is None:
         yield "A target does not vary in those rows, so they cannot show whether it has any skill."
-    elif metrics.r2.lower is None:
-        yield "Those rows are too few to say whether that is better than guessing the average."
-    elif not above(metrics.r2, 0):
-        yield "That is not clearly better than always guessing the average, so do not rely on it."
+        return
+    of = "deviance" if by_deviance else "variation"
+    if skill.lower is None:
+        yield f"Those rows are too few to say whether that is better than guessing {guess}."
+    elif not above(skill, 0) and skill.estimate >= PROMISING:
+        yield (
+            f"It seems to explain {interval(skill, share=True)} of the {of}, but few rows, or a "
+            "few large errors, leave that uncertain."
+        )
+    elif not above(skill, 0):
+        yield f"That is not clearly better than always guessing {guess}, so do not rely on it."
     else:
-        explains = f"It explains {estimate(metrics.r2, share=True)} of the variation"
-        if _several(result) and linear.r2:
-            yield (
-                f"{explains} in the average target, {against_linear(gain.r2 if gain else None)} a "
-                f"linear model ({estimate(linear.r2, share=True)})."
-            )
+        explains = f"It explains {estimate(skill, share=True)} of the {of}"
+        if linear_skill := linear.deviance_explained or (_several(result) and linear.r2):
+            explains += " in the average target" * _several(result)
+            against = against_linear((gain.deviance_explained or gain.r2) if gain else None)
+            yield f"{explains}, {against} a linear model ({estimate(linear_skill, share=True)})."
         else:
-            yield (
-                f"{explains}, {against_linear(gain.mae.affine(-1) if gain else None)} a "
-                f"linear model, which is off by {estimate(linear.mae)}."
-            )
+            against = against_linear(gain.mae.affine(-1) if gain else None)
+            yield f"{explains}, {against} a linear model, which is off by {estimate(linear.mae)}."
         yield from more_rows(result.risk_curve, "squared error")
+
+
+def _calibration(result: RegressionResult) -> Iterator[str]:
+    """Speak of the quantile that strays most from its level. The table has them all."""
+
+    def stray(entry: QuantileMetrics) -> float:
+        low, high = entry.share_below.estimate, entry.share_at_or_below.estimate
+        return max(low - entry.level, entry.level - high)
+
+    if worst := max(result.quantiles, key=stray, default=None):
+        others = ", which is the furthest that any strays" * (len(result.quantiles) > 1)
+        yield (
+            f"{interval(worst.share_at_or_below, share=True)} of the rows are at or below their "
+            f"{level(worst.level)} quantile of {quoted(worst.target)}{others}."
+        )
