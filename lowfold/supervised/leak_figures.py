@@ -27,7 +27,12 @@ def leak_warning(found: WithoutLeaks[Metrics]) -> Notice:
     elif isinstance(metrics, RegressionMetrics):
         figure = f"the RMSE is {metrics.rmse.estimate:.4g}"
         figure += f" and R² is {metrics.r2.estimate:.2f}" if metrics.r2 else ""
+    elif metrics.auc and metrics.average_precision:
+        figure = (
+            f"the AUC is {metrics.auc.estimate:.2f}, the average precision "
+            f"{metrics.average_precision.estimate:.0%} and the accuracy "
+            f"{metrics.accuracy.estimate:.1%}"
+        )
     else:
         figure = f"the accuracy is {metrics.accuracy.estimate:.1%}"
-        figure += f" and the AUC is {metrics.auc.estimate:.2f}" if metrics.auc else ""
     return leak_notice(found.leaks, f"Without {them}, {figure}.")
