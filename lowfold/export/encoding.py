@@ -12,7 +12,7 @@ from lowfold.graph.builder import Graph
 from lowfold.graph.numerics import solve
 from lowfold.graph.value import Value, joined, through
 from lowfold.preprocessing.blanking import PRECISION
-from lowfold.preprocessing.categories import EMPTY, UNSEEN, Category
+from lowfold.preprocessing.categories import EMPTY, SAME_CODE, UNSEEN, Category
 from lowfold.preprocessing.clocks import DAY_HOURS
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.preprocessing.numbers import Imputer, Scaler
@@ -76,7 +76,7 @@ def read_cells(graph: Graph, encoder: Encoder) -> Cells:
     for code in encoder.codes:
         assert numbers
         cells = numbers.take([code.column])
-        flags = cells.op("Equal", code.levels)
+        flags = (cells - code.levels).op("Abs") < SAME_CODE
         parts.append(flags.cast(np.float64))
         unseen.append(~flags.any() & (cells.op("Abs") < math.inf))
     if unseen:

@@ -23,6 +23,8 @@ MOST_FLAGS = 256
 MOST_CODE_FLAGS, MOST_CODE_CELLS = 2048, 2**25
 """Codes whose own effects were found in the rows get more, as far as so many cells allow."""
 
+SAME_CODE = 1e-6
+"""Codes are whole numbers, or times of day whose hours may be rounded either way."""
 _ISO_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
@@ -107,8 +109,8 @@ class NumberCategory:
     def inputs(self, cells: Floats) -> Integers:
         """Return the input that each cell switches on, or -1 for none."""
         levels = self.levels.numpy()
-        nearest = np.searchsorted(levels, cells).clip(max=len(levels) - 1)
-        return np.where(levels[nearest] == cells, nearest, -1)
+        nearest = np.searchsorted(levels, cells - SAME_CODE).clip(max=len(levels) - 1)
+        return np.where(np.abs(levels[nearest] - cells) < SAME_CODE, nearest, -1)
 
 
 def fit_number_category(column: int, cells: Floats) -> NumberCategory:

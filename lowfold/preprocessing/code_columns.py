@@ -64,8 +64,8 @@ def read_code_columns(
     cells = encoder.cells(frame, names).T
     codes = tuple(map(fit_number_category, columns, cells))
     message = (
-        f"The numbers in {listed(names)} act as codes: each has an effect of its own, which nearby "
-        "numbers do not share. So each is also learnt as a category. Keep sending them as numbers."
+        f"The values in {listed(names)} act as codes: each has an effect of its own, which nearby "
+        "values do not share. So they are also learnt as categories. Send them as you do now."
     )
     return replace(encoder, codes=codes), [Notice("code_columns", message)]
 
@@ -102,12 +102,13 @@ def find_code_columns(
 def _candidates(
     encoder: Encoder, frame: pd.DataFrame, exclude: Collection[str]
 ) -> dict[str, Floats]:
-    """Return the cells of the columns of whole numbers in which several values recur."""
+    """Return the cells of the columns of whole numbers, or of times, whose values recur."""
     stems = {name: re.sub(r"\d+", "", name) for name in encoder.numbers}
-    lengths, left_out = Counter(stems.values()), {*exclude, *encoder.dates, *encoder.clocks}
+    lengths, left_out = Counter(stems.values()), {*exclude, *encoder.dates}
     names = [n for n, stem in stems.items() if lengths[stem] < LONG_SERIES and n not in left_out]
     cells = encoder.cells(frame, names)
-    whole = np.flatnonzero(~(cells - np.floor(cells) > 0).any(0) & ~np.isinf(cells).any(0))
+    cells[np.isinf(cells)] = np.nan
+    whole = np.flatnonzero(~(cells > np.floor(cells)).any(0) | np.isin(names, encoder.clocks))
     repeats = np.diff(np.sort(cells[:, whole], axis=0), axis=0) == 0
     n_recurring = (repeats[1:] & ~repeats[:-1]).sum(0) + repeats[0]
     # A column that is mostly zero is a count or an amount.

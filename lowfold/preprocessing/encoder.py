@@ -115,7 +115,7 @@ class Encoder:
         notices = list(unseen_levels(frame, self.categories))
         for code in self.codes:
             name = self.numbers[code.column]
-            notices += unseen_codes(name, code, self.cells(frame, [name])[:, 0])
+            notices += unseen_codes(frame[name], self.cells(frame, [name])[:, 0], code)
         for name in self.clocks:
             notices += unread_times(name, frame[name])
         empty = np.zeros(len(self.numbers), dtype=np.bool_)

@@ -29,13 +29,22 @@ FAR_TAILS = 6.0
 NEAR_TAILS, COMMON_SHARE = 2.0, 0.02
 """A smaller gap will do for a value that this share of the rows hold, or that is a code in other
 columns. A rare one that near may be a top code, and so a real amount."""
+SCALE_SPANS = 5.0
+"""How many times their range away from a few values a code must be."""
+EMPTY_ROWS = 40
+"""Below a column that is otherwise never negative, the gap up from a plain code would hold this
+many rows if each step of it were as common as the code."""
 PLAIN_SPANS = 50.0
 """How many times the other values' range away a round positive number must be: prizes and
 limits are round too."""
 COLUMNS_A_COINCIDENCE = 50
+"""For so many columns, a short code needs one more cell."""
 SPIKE = 4
 """Among a column's real values, a known code has this many times the rows of any neighbour."""
 
+_SURVEY_CODES = (-9, -8, -7)
+_STAKES = (-1, -10, -100)
+"""What a bet loses. In most rows, just below the winnings, these are real."""
 _LIMITS = {2.0**bits - less for bits in (15, 16, 31, 32, 63) for less in (0, 1)}
 _NINES = re.compile(r"99+(\.9+)?|9+[78]|99+[56]|999\.25|888+|777+|9\.99+")
 
@@ -57,19 +66,23 @@ def find_missing_codes(values: Floats, known: Collection[float] = ()) -> tuple[f
 
 def find_table_codes(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, dict[float, int]]:
     """Return the codes of each of these number columns that has any, with their counts."""
+    apart: dict[str, dict[float, int]] = {}
     pooled: Counter[float] = Counter()
-    for _, block in _blocks(frame, names):
+    for some, block in _blocks(frame, names):
         for position in np.flatnonzero(_may_hold_codes(block)):
-            pooled.update(_standing_apart(_tally(block[:, position]), ()))
+            apart[some[position]] = _standing_apart(_tally(block[:, position]), ())
+            pooled.update(apart[some[position]])
     known = [c for c, count in pooled.most_common(4 * MOST_CODES) if _recurs(c, count, len(names))]
     codes_by_column = {}
     for some, block in _blocks(frame, names if known else ()):
-        held = np.any([holds_code(block, code).any(0) for code in known], axis=0)
-        for position in np.flatnonzero(held):
-            cells = block[:, position]
-            if codes := [code for code in find_missing_codes(cells, known) if code in known]:
-                counts = {code: int(holds_code(cells, code).sum()) for code in codes}
-                codes_by_column[some[position]] = counts
+        counts = np.array([holds_code(block, code).sum(0) for code in known])
+        for position in np.flatnonzero(counts.any(0)):
+            held = {c: int(n) for c, n in zip(known, counts[:, position], strict=True) if n}
+            codes: Collection[float] = apart.get(some[position], ())
+            if not all(code in codes for code in held):
+                codes = find_missing_codes(block[:, position], known)
+            if held := {code: held[code] for code in sorted(held) if code in codes}:
+                codes_by_column[some[position]] = held
     return codes_by_column
 
 
@@ -91,7 +104,8 @@ def _may_hold_codes(block: Floats) -> Flags:
     is_round = (size == np.floor(size)) & (np.abs(ends) >= 1) | (np.log10(size) % 1 > 0.999)
     distinct, positions = np.unique(ends[is_round], return_inverse=True)
     is_round[is_round] = np.array(list(map(_could_be_code, distinct.tolist())), np.bool_)[positions]
-    return np.asarray(is_round.any(1))
+    steps = np.diff(ordered, axis=1)
+    return np.asarray(is_round.any(1) & ((steps > 0) & (steps != 1)).any(1))
 
 
 def _tally(values: Floats) -> _Tally:
@@ -168,14 +182,14 @@ def _is_code(
         return True
     if code > 0 and (sign < 0 or _are_prices(code, rest)):
         return False
+    step = np.median(np.diff(rest[-MANY_VALUES:]))
     if len(rest) < MANY_VALUES:
-        if is_customary or is_known:
-            return bool(gap >= 5 * span or (gap >= span and is_only_negative))
-        return bool(is_only_negative and gap >= (span if code < -2 else 5 * span))
+        if is_only_negative and (is_known or code in _SURVEY_CODES):
+            return bool(gap > (step if is_known else span))
+        return bool(gap >= SCALE_SPANS * span and (is_customary or is_known or is_only_negative))
     if is_only_negative:
-        step = np.median(np.diff(rest[-MANY_VALUES:]))
-        is_spike = gap > 2 * step and (is_known or gap >= span or count * gap >= 40 * step)
-        is_lost_stake = code in (-1, -10, -100) and 3 * count > n_rows and gap < span
+        is_spike = gap > 2 * step and (is_known or gap >= span or count * gap >= EMPTY_ROWS * step)
+        is_lost_stake = code in _STAKES and 3 * count > n_rows and gap < span
         return bool(is_spike and (is_known or not is_lost_stake))
     if not (is_customary or is_known) and gap < span * (PLAIN_SPANS if code > 0 else 1):
         return False

@@ -23,13 +23,15 @@ def unseen_levels(frame: pd.DataFrame, categories: Sequence[Category]) -> Iterat
             )
 
 
-def unseen_codes(name: str, code: NumberCategory, cells: Floats) -> Iterator[Notice]:
-    if len(new := cells[np.isfinite(cells) & (code.inputs(cells) < 0)]):
+def unseen_codes(given: pd.Series, cells: Floats, code: NumberCategory) -> Iterator[Notice]:
+    """`cells` is the column that was `given`, as numbers."""
+    if len(new := given[np.isfinite(cells) & (code.inputs(cells) < 0)]):
+        texts = (number_text(c) if isinstance(c, float) else c for c in new.unique().tolist())
         yield Notice(
             "unseen_category",
-            f'Column "{name}" has {listed(map(number_text, pd.unique(new).tolist()))}, which '
-            f"training saw seldom or never, in {len(new)} of the rows. Their predictions rest on "
-            "nearby numbers and on the other columns.",
+            f'Column "{given.name}" has {listed(texts)}, which training saw seldom or never, in '
+            f"{len(new)} of the rows. Their predictions rest on nearby values and on the other "
+            "columns.",
         )
 
 

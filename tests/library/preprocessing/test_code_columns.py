@@ -4,11 +4,12 @@ import pytest
 import torch
 
 from lowfold.preprocessing.code_columns import find_code_columns, read_code_columns
+from lowfold.preprocessing.conventions import find_conventions
 from lowfold.preprocessing.encoder import fit_encoder
 
 
 def arguments(frame, y, groups=None):
-    encoder = fit_encoder(frame)[0]
+    encoder = fit_encoder(frame, (), find_conventions(frame, list(frame)))[0]
     responses = torch.tensor(np.asarray(y, float).reshape(len(frame), -1))
     groups = np.arange(len(frame)) if groups is None else groups
     return encoder, frame, encoder.encode(frame).matrix, responses, groups
@@ -57,6 +58,15 @@ def test_noise_curves_and_steps_are_not_codes(effect):
         random.poisson(3, 600),
     ):
         assert not find_code_columns(*arguments(pd.DataFrame({"x": cells}), effect(cells, random)))
+
+
+def test_the_slots_of_a_timetable_keep_their_own_effects():
+    random = np.random.default_rng(0)
+    slot = random.integers(30, size=400)
+    frame = pd.DataFrame({"leaves": [f"{6 + i // 3}:{20 * (i % 3):02}" for i in slot]})
+    y = random.normal(size=30)[slot] + 0.5 * random.normal(size=400)
+    encoder, _ = read_code_columns(*arguments(frame, y))
+    assert encoder.encode(frame).matrix[:, -30:].argmax(1).tolist() == slot.tolist()
 
 
 def test_a_setting_that_other_columns_follow_is_not_a_code():

@@ -92,6 +92,8 @@ def test_ordinary_columns_have_no_codes(kind):
     [
         (-1, 1),
         (-1, 0, 1),
+        (-10, 0, 10),
+        (-20, 10, 20, 30),
         (-1, 1, 2, 3),
         (-1, *range(15)),
         (1, 10, 100, 1000),
@@ -133,11 +135,13 @@ def test_a_code_in_other_columns_counts_where_it_is_rare_or_among_real_values():
             "clear": column("normal", -200),
             "once": column("temperature", -200, share=1 / N),
             "among": np.append(np.full(40, -200), random.normal(0, 500, N - 40).round()),
+            "sign": random.integers(-1, 2, N),
+            "age": column("age", -1),
             "real": np.append(-200, random.integers(-300, 300, N - 1)),
         }
     )
     codes = find_table_codes(frame, list(frame))
-    assert list(codes) == ["clear", "once", "among"]
+    assert list(codes) == ["clear", "once", "among", "age"]
     assert (codes["clear"], codes["once"]) == ({-200: 60}, {-200: 1})
 
 
