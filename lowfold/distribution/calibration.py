@@ -21,6 +21,7 @@ from lowfold.distribution.columns import (
 from lowfold.distribution.subspace import is_flat
 from lowfold.geometry.metric import fit_metric
 from lowfold.preprocessing.categories import Category
+from lowfold.preprocessing.cycles import is_monthly
 from lowfold.preprocessing.encoder import Encoder, number_cells
 
 HEAVY_TAILS = 10.0
@@ -107,6 +108,7 @@ def _number(
     real = np.sort(cells[known]) if known.any() else encoder.scaler.centre[[i]].numpy()
     distinct, counts = np.unique(real, return_counts=True)
     snaps = len(distinct) <= max(min(FEW_VALUES, len(real) // 5), 2)
+    snaps = snaps or (kind == "datetime" and is_monthly(distinct))
     if snaps:
         knots = np.stack([np.quantile(outputs, counts.cumsum() / len(real)), distinct])
     else:
