@@ -20,6 +20,7 @@ from lowfold.selection.space import SearchSpace
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.drift import drifting_date
+from lowfold.supervised.evaluation import evaluate
 from lowfold.supervised.fit import fit_supervised
 from lowfold.supervised.preparation import prepare
 from lowfold.supervised.validation import validate
@@ -48,7 +49,7 @@ def outcome(problem: TimeProblem, time: str | None, control: Control) -> Outcome
     fit = fit_supervised(problem.past, roles_of(problem, time), loss, control)
     model, reported = for_serving(fit.model), (fit.later_rows or fit).metrics
     warned = any(notice.code == "drift_in_time" for notice in fit.warnings)
-    found = model.evaluate(problem.future)
+    found = evaluate(model, problem.future)
     if classifies(problem):
         return Outcome(warned, reported.log_loss.estimate, found.metrics.log_loss.estimate)
     predicted, oracle = model.predict(problem.future), problem.oracle_width

@@ -116,9 +116,12 @@ def study_time(
     drifting = drifting_date(data, validation, control)
     if (column := data.time or drifting) is None:
         return None
-    times = data.timelines[column] if data.time else usable_times(data, column)
+    times = usable_times(data, column)
     if data.time:
-        split, blend = validation.splits[0], validation.trials[0].blend
+        if np.isfinite(times[validation.tested]).sum() < 2:
+            times = data.timelines[column]
+        validation, split = _without_slips(validation, times)
+        blend = validation.trials[0].blend
         baseline = validation.baseline[split.test]
     elif latest := _latest(data, times, control):
         split = latest
@@ -152,6 +155,14 @@ def study_time(
         if is_feature
         else None,
     )
+
+
+def _without_slips(validation: Validation, times: Floats) -> tuple[Validation, Split]:
+    """A mistyped year puts a row among the latest, where it is sure to be missed by far."""
+    dated, split = np.isfinite(times), validation.splits[0]
+    tested, known = validation.tested & dated, validation.known & dated
+    learn, test = (rows[dated[rows]] for rows in (split.learn, split.test))
+    return replace(validation, tested=tested, known=known), Split(learn, test)
 
 
 def _latest(data: EncodedTable, times: Floats, control: Control) -> Split | None:

@@ -22,7 +22,7 @@ SLOPE_MEMORY = 0.5
 """The shares of the span over which a spell, and a change of slope, fade."""
 MEMBERS = 32
 """Mixes drawn for the average. One with less than this part of the weight may be missed."""
-FEWEST_POINTS = 4
+FEWEST_POINTS = 3
 FIRST_ORIGIN, LONGEST_CHECK = 0.4, 0.2
 """Forecasts are checked from every point past this share of the span, for this share of it."""
 
@@ -79,7 +79,7 @@ def forecast_level(series: Series, times: Floats) -> LevelForecast:
         inverse = linalg.solve_triangular(root, np.eye(n_points), lower=True)
         dual, latent = shocks @ inverse, np.tensordot(mix[: len(kernels)], kernels, 1)
         across = inverse @ latent[:n_points, n_points:]
-        scale = shocks @ shocks / (n_points - 3)
+        scale = shocks @ shocks / max(n_points - 3, 1)
         unknown = latent.diagonal()[n_points:] - np.square(across).sum(0)
         answers.append(
             (

@@ -3,17 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers, spread_rows
 from lowfold.preprocessing.cycles import YEAR
-from lowfold.preprocessing.numbers import column_statistics
 from lowfold.supervised.dataset import EncodedTable
 
+SLIP = 0.1
+"""A row or two that lie this share of the span beyond all the others are not where time ends."""
 SAME_DATE, SAME_CLOCK = 0.95, 0.9995
 """How closely another date, or a number, must follow the column to be telling the same time."""
+CLOCK_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,15 @@ class TimeInputs:
 
 
 def usable_times(data: EncodedTable, column: str) -> Floats:
-    """Return the column without slips, such as a year 9999, which would stretch the span."""
+    """Return the column with NaN for slips, such as a wrong year, which would stretch the span."""
     times = data.timelines[column]
-    _, _, low, high = column_statistics(times[:, None])[:, 0]
-    # The limits lie half a span beyond the cells that are not wild.
-    return np.where((times >= low) & (times <= high), times, np.nan)
+    ordered = np.sort(times[np.isfinite(times)])
+    trim = max(len(ordered) // 200, 1 + (len(ordered) >= 100))
+    central = ordered[trim:-trim]
+    if len(central) < 2 or central[0] == central[-1]:
+        return np.where(np.isfinite(times), times, np.nan)
+    reach = max(SLIP * np.ptp(central), 3 * np.diff(central).max())
+    return np.where((times >= central[0] - reach) & (times <= central[-1] + reach), times, np.nan)
 
 
 def stretches(times: Floats, most: int) -> Integers:
@@ -58,25 +65,29 @@ def harmonics(period: float, count: int) -> tuple[Floats, Floats]:
 
 
 def time_inputs(data: EncodedTable, column: str, times: Floats) -> TimeInputs:
-    """Find the column's inputs, and those of columns that repeat it, such as a day's number."""
+    """Find the column's inputs, and those of columns that repeat it, such as a year or a month."""
     encoder, dated = data.encoder, np.flatnonzero(np.isfinite(times))
-    some = dated[spread_rows(len(dated), 500)]
-    numbers = data.rows[some, : len(encoder.numbers)].double().numpy()
-    is_date = np.array([name in encoder.dates for name in encoder.numbers])
-    clocks = _follow(numbers, times[some], np.where(is_date, SAME_DATE, SAME_CLOCK))
+    some = dated[spread_rows(len(dated), CLOCK_ROWS)]
+    rows, n_numbers = data.rows[some].double().numpy(), len(encoder.numbers)
+    least = np.full(rows.shape[1], SAME_CLOCK)
+    least[[encoder.numbers.index(name) for name in encoder.dates]] = SAME_DATE
+    trend, season = _follow(rows, times[some], least), np.zeros(len(least), dtype=np.bool_)
+    trend[encoder.numbers.index(column)] = True
     if column in encoder.dates:
-        years = np.floor(times[some]).astype("datetime64[D]").astype("datetime64[Y]")
-        clocks |= _follow(numbers, years.astype(np.float64), np.array(SAME_CLOCK))
-    clocks[encoder.numbers.index(column)] = True
-    trend, season = torch.zeros(2, data.rows.shape[1], dtype=torch.bool)
-    trend[: len(clocks)] = torch.from_numpy(clocks)
+        dates = pd.DatetimeIndex(np.floor(times[some]).astype("datetime64[D]"))
+        trend |= _follow(rows, dates.year.to_numpy(), SAME_CLOCK)
+        for part in (dates.dayofyear, dates.isocalendar().week):
+            season |= _follow(rows, part.to_numpy(np.float64), SAME_CLOCK)
+        _, firsts, months = np.unique(dates.month, return_index=True, return_inverse=True)
+        if len(rows) >= 3 * len(firsts) > 6:
+            season |= (rows == rows[firsts[months]]).all(0) & (np.ptp(rows, axis=0) > 0)
+    trend[n_numbers:] = False
     for i, (at, days) in enumerate(encoder.cycles):
-        first = len(clocks) + 2 * i
-        season[first : first + 2] = bool(clocks[at]) and days == YEAR
-    return TimeInputs(trend, season)
+        season[n_numbers + 2 * i :][:2] = trend[at] and days == YEAR
+    return TimeInputs(torch.from_numpy(trend), torch.from_numpy(season))
 
 
-def _follow(numbers: Floats, times: Floats, least: Floats) -> Flags:
+def _follow(numbers: Floats, times: Floats, least: Floats | float) -> Flags:
     numbers, times = numbers - numbers.mean(0), times - times.mean()
     norms = np.linalg.norm(numbers, axis=0) * np.linalg.norm(times)
     follows: Flags = np.abs(times @ numbers) > least * norms
