@@ -88,7 +88,7 @@ def _chance(data: EncodedTable, validation: Validation, column: str, control: Co
     if data.time is None:
         series.append((targets - data.means(validation.scores[which])[:, :MOST_SERIES]).abs())
     values = torch.cat(series, 1).double().numpy()
-    return chance_of_slow_change(values, times, parts, periods(data, column))
+    return chance_of_slow_change(values, times, parts, periods(data, column, times))
 
 
 def chance_of_slow_change(

@@ -57,7 +57,7 @@ def fit_forecast(data: EncodedTable, column: str, blend: Blend, learnt: Integers
     times, rows = every_time[which], data.rows[which]
     at = _row_at(times, ANCHOR)
     anchor, anchor_time = rows[at], times[at]
-    seasonal = YEAR in periods(data, column) and span > 0.95 * YEAR
+    seasonal = YEAR in periods(data, column, times)
     frequencies, phases = harmonics(YEAR, YEAR_HARMONICS * seasonal)
     waves = np.sin((times[:, None] - last) * frequencies + phases)
     inputs, parts = time_inputs(data, column, every_time), stretches(times, MOST_POINTS)

@@ -9,7 +9,7 @@ from scipy import sparse
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers, spread_rows
-from lowfold.preprocessing.cycles import YEAR
+from lowfold.preprocessing.cycles import YEAR, date_periods
 from lowfold.supervised.dataset import EncodedTable
 
 SLIP = 0.1
@@ -53,9 +53,9 @@ def sums_by(parts: Integers, weights: Floats) -> sparse.csr_array:
     return sparse.csr_array((weights, (parts, np.arange(len(parts)))))
 
 
-def periods(data: EncodedTable, column: str) -> list[float]:
-    """Return the cycles, in days, that the column goes round."""
-    return [days for at, days in data.encoder.cycles if data.encoder.numbers[at] == column]
+def periods(data: EncodedTable, column: str, times: Floats) -> list[float]:
+    """Return the cycles, in days, that these times go round."""
+    return date_periods(times) if column in data.encoder.dates else []
 
 
 def harmonics(period: float, count: int) -> tuple[Floats, Floats]:
@@ -76,7 +76,7 @@ def time_inputs(data: EncodedTable, column: str, times: Floats) -> TimeInputs:
     if column in encoder.dates:
         dates = pd.DatetimeIndex(np.floor(times[some]).astype("datetime64[D]"))
         trend |= _follow(rows, dates.year.to_numpy(), SAME_CLOCK)
-        for part in (dates.dayofyear, dates.isocalendar().week):
+        for part in (dates.day_of_year, dates.isocalendar().week):
             season |= _follow(rows, part.to_numpy(np.float64), SAME_CLOCK)
         _, firsts, months = np.unique(dates.month, return_index=True, return_inverse=True)
         if len(rows) >= 3 * len(firsts) > 6:

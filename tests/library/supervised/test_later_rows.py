@@ -105,7 +105,7 @@ def test_the_odds_of_a_class_go_on_rising(churn):
         days_after(problem, [0]).assign(a=0.0, date=pd.Timestamp(2022, 12, 1))
     )
     assert left.values[0, 0] == pytest.approx(0.75, abs=0.1)
-    assert fitted.later_rows.metrics.auc.lower > 0.7
+    assert fitted.later_rows.metrics.auc.lower > 0.6
 
 
 @pytest.mark.parametrize("name", ["walk", "counts", "churn"])

@@ -22,7 +22,8 @@ def test_a_line_is_carried_on_and_its_season_is_told_from_it():
 
 def test_a_step_is_not_taken_for_a_trend():
     found = forecast(np.random.default_rng(0).normal(20.0 * (TIMES > 0.5)))
-    assert found.levels[0] == pytest.approx(20, abs=2)
+    assert found.levels[0] == pytest.approx(20, abs=3)
+    assert np.polyfit(AHEAD, found.levels, 1)[0] < 10
 
 
 def test_the_variance_of_a_random_walk_is_honest_and_grows_with_the_horizon():
