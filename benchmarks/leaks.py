@@ -72,6 +72,7 @@ LEAKS: dict[str, Case] = {
     "a finer status code": lambda t: t.churn(leak=10 * t.many + t.left),
     "a copy, wrong in 1%": lambda t: t.churn(leak=t.left ^ t.some(0.01)),
     "a copy, wrong in 2%": lambda t: t.churn(leak=t.left ^ t.some(0.02)),
+    "a copy in a third of the rows": lambda t: t.churn(leak=pd.Series(t.label).where(t.some(0.3))),
     "an amount, zero for the others": lambda t: t.churn(leak=t.left * t.price),
     "one class of six": lambda t: {"y": t.names, "leak": t.many == 2},
     "the score that was cut": lambda t: t.sign(t.y - 50, leak=t.y),
@@ -82,11 +83,12 @@ LEAKS: dict[str, Case] = {
     "a logarithm": lambda t: {"y": t.price, "leak": np.log(t.price).round(3)},
     "a rank": lambda t: {"y": t.price, "leak": t.price.argsort().argsort() / t.n},
     "bands": lambda t: {"y": t.y, "leak": pd.qcut(t.y, 4).astype(str)},
+    "bands, cut before rounding": lambda t: {"y": t.y.round(), "leak": np.digitize(t.y, [45, 55])},
     "noise of 5%": lambda t: {"y": t.y, "leak": t.y + t.noise(0.5)},
     "noise of 10%": lambda t: {"y": t.y, "leak": t.y + t.noise(1)},
     "a fee of 2 to 4%": lambda t: {"y": t.price, "leak": t.price * (1.03 + t.noise(0.005))},
     "a copy with 2% of other values": lambda t: {"y": t.y, "leak": 3 * t.y * ~t.some(0.02)},
-    "a copy in a third of the rows": lambda t: {
+    "a number in a third of the rows": lambda t: {
         "y": t.y,
         "leak": np.where(t.some(0.3), t.y, np.nan),
     },
@@ -114,6 +116,10 @@ HONEST: dict[str, Case] = {
     "levels with their own means": lambda t: {"y": 5 * t.many + t.noise(1), "site": t.names},
     "a trend": lambda t: {"y": np.arange(t.n) + t.noise(1), "date": t.days, "day": t.days.asi8 / 1},
     "yesterday's price": _walk,
+    "a value that seldom changes": lambda t: {
+        "y": (steps := np.cumsum(t.some(0.05) * t.noise(1))),
+        "before": np.roll(steps, 1),
+    },
     "a sum without noise": lambda t: {"y": t.a + t.b},
     "a law without noise": lambda t: {"y": np.exp(t.a + t.b), "a": np.exp(t.a), "b": np.exp(t.b)},
     "a peak in a spectrum": _spectrum,

@@ -4,81 +4,28 @@ A measurement that merely separates classes well, as a petal's width does, is no
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from lowfold.arrays import Flags, Floats, Integers
+from lowfold.arrays import Floats, Integers
 from lowfold.errors import quoted
+from lowfold.supervised.leak_marks import COPY_ERROR, Classes, count_levels, measure, measure_levels
 from lowfold.supervised.leak_sample import Leak, LeakSample, are_bands, band_quantiles
 
 MOST_CODES = 40
 """Whole numbers with no more values than this may be codes."""
 MOST_STEPS = 12
 """Whole numbers that fill a range with more values than this may be a measurement."""
-COPY_ERROR = 0.04
-"""The share of the rows, and of a class's rows, about which a copy may be wrong."""
-COPY_PRECISION = 0.6
-"""A copy that errs in 3% of the rows is still right this often about a class of 5%."""
-LEVEL_RATIO = 10
-"""A level stands for a class if it is this many times as common in it as outside."""
 GAP_RECALL = 0.3
 VALUE_RECALL = 0.6
 """The share of a class that must be marked by a gap, or by a value, that almost no others have."""
 GAP_STRAYS = 0.15
 VALUE_STRAYS = 0.06
 """Rows of other classes that may have such a mark, for each row of the class."""
-RATE_OUTSIDE = 0.04
-"""The mark's rate in the other classes, against its rate in the class."""
 CUT_ROWS = 50
 """Rows outside the commonest class. With fewer, a noisy cause may separate them by luck."""
 BLOCK_COUNTS = 2**20
-
-
-@dataclass(frozen=True)
-class Classes:
-    target: str
-    codes: Integers
-    """Each sampled row's class."""
-    phrases: Sequence[str]
-    """What follows `where "y" is` for each class."""
-    totals: Floats
-    """Each class's rows in the whole table."""
-
-    @property
-    def sizes(self) -> Integers:
-        return np.bincount(self.codes, minlength=len(self.phrases))
-
-    @property
-    def is_common(self) -> Flags:
-        """Many rows can be free of a rare class without giving the common one away."""
-        return np.asarray(self.totals > 0.6 * self.totals.sum())
-
-    def where(self, which: int) -> str:
-        return f"where {quoted(self.target)} is {self.phrases[which]}"
-
-
-@dataclass(frozen=True)
-class _Mark:
-    """How well something in a cell picks out each class. Shapes: (columns, classes)."""
-
-    recall: Floats
-    false_rate: Floats
-    strays: Floats
-    """Marked rows of other classes for each of this one, in the whole table."""
-    beyond_chance: Flags
-    few_errors: Flags
-
-    def is_copy(self) -> Flags:
-        # Among many classes, a copy's errors are spread over them all.
-        most_strays = (1 / COPY_PRECISION - 1) / min(self.recall.shape[1] - 1, 6)
-        return self.beyond_chance & self.few_errors & (self.strays <= most_strays)
-
-    def is_exclusive(self, least_recall: float, most_strays: float) -> Flags:
-        rare_outside = self.false_rate <= RATE_OUTSIDE * self.recall
-        rare_outside &= self.strays <= most_strays
-        return self.beyond_chance & rare_outside & (self.recall >= least_recall)
 
 
 def gap_leaks(sample: LeakSample, classes: Classes) -> Iterator[Leak]:
@@ -88,9 +35,9 @@ def gap_leaks(sample: LeakSample, classes: Classes) -> Iterator[Leak]:
         [np.isnan(sample.numbers), *(c == 0 for c in sample.categories.values())]
     )
     gappy = np.flatnonzero(empty.any(0))
-    counts = _counts(empty[:, gappy].astype(np.int64), classes)
+    counts = count_levels(empty[:, gappy].astype(np.int64), classes)
     told: set[int] = set()
-    marks = [_measure(counts[:, level], None, sample, classes) for level in (0, 1)]
+    marks = [measure(counts[:, level], sample, classes) for level in (0, 1)]
     # "Filled only for those who left" says more than "empty only for those who stayed".
     for state, mark in zip(("filled", "empty"), marks, strict=True):
         exclusive = mark.is_exclusive(GAP_RECALL, GAP_STRAYS)
@@ -140,30 +87,19 @@ def _number_levels(numbers: Floats, classes: Classes) -> Integers:
     return np.where(empty, 0, levels).T
 
 
-def _counts(levels: Integers, classes: Classes) -> Integers:
-    """Shapes: (rows, columns) -> (columns, levels, classes)."""
-    shape = (levels.shape[1], int(levels.max(initial=1)) + 1, len(classes.phrases))
-    cells = (np.arange(shape[0]) * shape[1] + levels) * shape[2] + classes.codes[:, None]
-    return np.bincount(cells.ravel("K"), minlength=int(np.prod(shape))).reshape(shape)
-
-
 def _level_leaks(
     names: Sequence[str], levels: Integers, sample: LeakSample, classes: Classes
 ) -> Iterator[Leak]:
-    counts, sizes = _counts(levels, classes), classes.sizes
-    outside, others = counts.sum(2, keepdims=True) - counts, len(levels) - sizes
-    # Each row is judged by the other rows of its level, so one-off levels count for nothing.
-    hit = (counts - 1) * others > LEVEL_RATIO * outside * (sizes - 1)
-    taken = counts * (others - 1) > LEVEL_RATIO * (outside - 1) * sizes
-    by_level = _measure((counts * hit).sum(1), (outside * taken).sum(1), sample, classes)
+    counts, sizes = count_levels(levels, classes), classes.sizes
+    by_level = measure_levels(counts, sample, classes)
     usual = counts[np.arange(len(names)), counts.sum(2).argmax(1)]
     has_usual = (counts.sum(2).argmax(1) > 0)[:, None]
-    unusual = _measure((sizes - counts[:, 0] - usual) * has_usual, None, sample, classes)
+    unusual = measure((sizes - counts[:, 0] - usual) * has_usual, sample, classes)
     exclusive = unusual.is_exclusive(VALUE_RECALL, VALUE_STRAYS) & ~classes.is_common
     copies = by_level.is_copy()
     for i in np.flatnonzero((copies | unusual.is_copy() | exclusive).any(1)):
         marked = unusual.is_copy()[i] | exclusive[i]
-        if not marked.any() and _is_measured(names[i], counts[i, 1:] > outside[i, 1:], sample):
+        if not marked.any() and _is_measured(names[i], counts[i, 1:], sample):
             continue
         right = by_level.recall[i] @ sizes / len(levels)
         if copies[i].sum() > 1 and right >= 1 - 2 * COPY_ERROR:
@@ -173,41 +109,24 @@ def _level_leaks(
             which = int(np.where(copies[i] | marked, classes.totals, np.inf).argmin())
             yield Leak(names[i], f"has values that occur almost only {classes.where(which)}")
 
+    partly = np.flatnonzero((counts[:, 0].sum(1) > 0) & ~copies.any(1))
+    for i in partly[measure_levels(counts[partly, 1:], sample, classes).is_copy().mean(1) > 0.5]:
+        if not _is_measured(names[i], counts[i, 1:], sample):
+            yield Leak(names[i], f"tells the class of {quoted(classes.target)} where it is filled")
 
-def _is_measured(name: str, leads: Flags, sample: LeakSample) -> bool:
+
+def _is_measured(name: str, counts: Integers, sample: LeakSample) -> bool:
     """Say whether whole numbers fill a range, along which the classes follow one another.
 
-    `leads` says which class has most of each level's rows. Shapes: (levels, classes).
+    Shapes: (levels, classes).
     """
     if name in sample.categories:
         return False
     values = np.unique(sample.numbers[:, sample.names.index(name)])
+    leads = 2 * counts > counts.sum(1, keepdims=True)
     values, leader = values[np.isfinite(values)], leads[leads.any(1)].argmax(1)
     in_turn = np.count_nonzero(np.diff(leader)) < max(leads.shape[1], len(values) / 5)
     return bool(in_turn and len(values) > max(MOST_STEPS, np.ptp(values) / 3, leads.shape[1]))
-
-
-def _measure(hits: Integers, wrong: Integers | None, sample: LeakSample, classes: Classes) -> _Mark:
-    """`hits` are each class's marked rows, and `wrong` the marked rows of the other classes."""
-    sizes, n_rows = np.maximum(classes.sizes, 1), len(classes.codes)
-    wrong = hits.sum(1, keepdims=True) - hits if wrong is None else wrong
-    recall, false_rate = hits / sizes, wrong / np.maximum(n_rows - sizes, 1)
-    others = classes.totals.sum() - classes.totals
-    strays = false_rate * others / np.maximum(recall * classes.totals, 1e-9)
-    # The odds against drawing the marked rows, with so many of the class, by chance.
-    evidence = _log_choices(n_rows, hits + wrong) - _log_choices(sizes, hits)
-    evidence -= _log_choices(np.maximum(n_rows - sizes, wrong), wrong)
-    beyond_chance = evidence >= sample.least_evidence + np.log(len(sizes) - 1)
-    missed = sizes - hits
-    few_errors = missed + wrong <= max(COPY_ERROR * n_rows - 1, 0)
-    few_errors &= missed <= COPY_ERROR * sizes + np.minimum(0.1 * sizes, 1.5)
-    # A mark on nearly all of a common class is no copy if the rest still outnumber a rare one.
-    few_errors &= (1 - recall) * classes.totals <= (1 / COPY_PRECISION - 1) * others
-    return _Mark(recall, false_rate, strays, beyond_chance, few_errors)
-
-
-def _log_choices(n: Integers | int, k: Integers) -> Floats:
-    return np.asarray(-np.log1p(n) - special.betaln(n - k + 1, k + 1))
 
 
 def _cut_leaks(sample: LeakSample, classes: Classes) -> Iterator[Leak]:

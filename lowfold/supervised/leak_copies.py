@@ -25,7 +25,7 @@ WRONG_CELLS = 0.04
 FEWEST_ROWS = 10
 FEWEST_RANKED = 30
 FEWEST_BANDED = 80
-"""With fewer rows than these, a noisy cause may keep the target's order, or bands, by luck."""
+"""With fewer rows than these, a noisy cause may keep the target's order, or one cut, by luck."""
 PILE = 0.1
 """A value in this share of a column's cells may stand for "not known yet"."""
 
@@ -55,6 +55,9 @@ def copy_leaks(sample: LeakSample, target: int) -> Iterator[Leak]:
         line = _best_line(cells, values, known, sample, target)
         where = " where it is filled" if filled.mean() < 0.9 else ""
         if (cells[known] == values[known]).sum() >= max(0.9 * known.sum(), FEWEST_RANKED):
+            # Where the target seldom changes, its last value or its usual one is as often equal.
+            if (cells != values)[known].sum() > 0.2 * np.count_nonzero(np.diff(values[known])):
+                continue
             reason = f"is a copy of {name}{where}"
         elif _counts_rows(cells):
             continue
@@ -138,7 +141,8 @@ def _is_banded(values: Floats, levels: Integers, sample: LeakSample) -> bool:
     if (bands := band_quantiles(values, levels)) is None:
         return False
     one_to_one = (bands[:, 0] == bands[:, -1]).all()
-    return bool(one_to_one or (len(values) >= FEWEST_BANDED and are_bands(bands)))
+    enough = len(values) >= max(FEWEST_BANDED / (len(bands) - 1), FEWEST_RANKED)
+    return bool(one_to_one or (enough and are_bands(bands)))
 
 
 def _best_line(

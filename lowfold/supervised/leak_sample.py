@@ -122,7 +122,10 @@ def band_quantiles(values: Floats, levels: Integers) -> Floats | None:
     at = starts[:, None] + (sizes[:, None] - 1) * np.array([0, 0.15, 0.5, 0.85, 1])
     bands = values[order][at.round().astype(np.int64)]
     bands = bands[bands[:, 0].argsort()]
-    return bands if len(bands) > 1 and (bands[1:, 0] > bands[:-1, -1]).all() else None
+    floors, ceilings = bands[1:, 0], bands[:-1, -1]
+    # Values that were rounded after they were cut meet at the cut.
+    meet = (floors == ceilings) & (bands[:-1, 3] < ceilings) & (floors < bands[1:, 1])
+    return bands if len(bands) > 1 and ((floors > ceilings) | meet).all() else None
 
 
 def are_bands(quantiles: Floats) -> bool:
