@@ -25,6 +25,30 @@ def lightgbm(train: pd.DataFrame, test: pd.DataFrame, task: str, seed: int, **_:
     return kind(random_state=seed, verbose=-1, n_jobs=0).fit(known, train["target"]).predict(fresh)
 
 
+def lightgbm_amounts(
+    train: pd.DataFrame, test: pd.DataFrame, objective: str, seed: int, **_: Any
+) -> Any:
+    """Learn the rate for one unit of any `exposure` column. The objective "log" fits logarithms."""
+    import lightgbm
+
+    exposure = train.get("exposure", 1.0) + np.zeros(len(train))
+    rates, logged = train["target"] / exposure, objective == "log"
+    known, fresh = _with_categories(
+        *(rows.drop(columns="exposure", errors="ignore") for rows in (train, test))
+    )
+    model = lightgbm.LGBMRegressor(
+        objective="l2" if logged else objective, random_state=seed, verbose=-1, n_jobs=0
+    )
+    predicted = model.fit(known, np.log(rates) if logged else rates, exposure).predict(fresh)
+    return (np.exp(predicted) if logged else predicted) * np.asarray(test.get("exposure", 1.0))
+
+
+def mean_rate(train: pd.DataFrame, test: pd.DataFrame, **_: Any) -> Any:
+    """What `lightgbm_amounts` would give with no features."""
+    known, fresh = (np.ones(len(rows)) * rows.get("exposure", 1.0) for rows in (train, test))
+    return np.asarray(fresh) * train["target"].sum() / known.sum()
+
+
 def realmlp(train: pd.DataFrame, test: pd.DataFrame, task: str, seed: int, **_: Any) -> Any:
     import pytabkit
     import torch

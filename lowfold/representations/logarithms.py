@@ -13,7 +13,7 @@ from lowfold.representations.piecewise import PiecewiseLinear
 from lowfold.representations.protocol import Representation, Transform
 from lowfold.storage import stored
 
-LOPSIDED = 2.5
+LOPSIDED = 2.0
 """A column is skewed if its 95th percentile is this many times as far from the median as its 5th.
 Lower, and tables that gain nothing would spend time on the comparison."""
 FEWEST_VALUES = 8

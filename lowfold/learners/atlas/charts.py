@@ -92,7 +92,8 @@ def cover(inputs: Tensor, n_charts: int, overlap: int) -> Cover:
     frames, spectra, radii = [], [], []
     for centre, pairs in zip(centres, group(nearest, len(centres)), strict=True):
         offsets = inputs[pairs // overlap] - centre
-        some = slice(None, None, len(pairs) // FRAME_ROWS + 1)
+        # Not by a stride, which in a panel would meet the same few units again and again.
+        some = spread_rows(len(pairs), FRAME_ROWS)
         frame, spectrum = _frame(offsets[some], closeness.flatten()[pairs[some]].to(offsets))
         frames.append(frame)
         spectra.append(spectrum)
