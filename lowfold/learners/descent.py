@@ -19,7 +19,7 @@ from lowfold.learners.sample import LabelledSample
 from lowfold.losses.squared import SquaredError
 
 MOST_STEPS = 20
-SETTLED = 1e-3
+SETTLED = 2e-4
 """Descent stops once a step gains less than this share of the loss."""
 
 
