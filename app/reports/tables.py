@@ -12,6 +12,9 @@ from lowfold.supervised.decisions import ThresholdRow
 from lowfold.supervised.metrics import Metrics, RegressionMetrics
 from lowfold.supervised.quantiles import QuantileMetrics
 
+FEW_POSITIVES = 100
+"""With fewer, a recall may be off by ten points or more."""
+
 
 def regression_tables(job: RegressionJob) -> Iterator[FindingsTable]:
     yield from _later_rows(job)
@@ -32,8 +35,11 @@ def _thresholds(job: ClassificationJob) -> Iterator[FindingsTable]:
         threshold = number_text(row.threshold)
         if row.threshold == result.threshold:
             threshold = f"{number(row.threshold)} (the costs')"
-        shares = map(percent, (row.share, row.precision, row.recall))
-        return [threshold, *shares, f"{number(row.lift, -1)}×"]
+        flagged = percent(row.share)
+        if job.spec.weight is None:
+            flagged += f" ({count(round(row.share * result.n_test), 'row')})"
+        shares = map(percent, (row.precision, row.recall))
+        return [threshold, flagged, *shares, f"{number(row.lift, -1)}×"]
 
     caption = (
         f"A test row is flagged when its probability of {quoted(result.positive)} reaches the "
@@ -41,6 +47,9 @@ def _thresholds(job: ClassificationJob) -> Iterator[FindingsTable]:
         "with it are flagged. Lift is precision over that of flagging at random, which is "
         f"{percent(result.positive_share)}. To use a threshold, give it when you predict."
     )
+    n_positive = sum(result.confusion.counts[result.confusion.labels.index(result.positive)])
+    if n_positive < FEW_POSITIVES:
+        caption += f" The label is in only {count(n_positive, 'test row')}, so these are rough."
     yield FindingsTable(
         name="thresholds",
         title="What each threshold catches",

@@ -20,6 +20,8 @@ SHARES = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 """The shares of rows that one might act on. More would make the table longer than it is read."""
 FEWEST_FLAGGED = 10
 """A share of fewer rows than this has a precision that is mostly chance, and is left out."""
+ALIKE = 0.15
+"""A threshold is left out if another flags as many rows, to within this share of them."""
 
 
 @dataclass(frozen=True)
@@ -138,17 +140,20 @@ def threshold_table(
     def n_flagged(threshold: float) -> int:
         return int(np.count_nonzero(ranked >= threshold))
 
-    # Flagging from the base rate up gives the best balanced accuracy.
-    cuts = [float(f"{base_rate:.2g}")]
-    for share in (*SHARES, base_rate):
-        last = min(int(np.searchsorted(shares, share - 1e-12)), len(ranked) - 1)
-        if last + 1 >= FEWEST_FLAGGED or share == base_rate:
-            below = ranked[ranked < ranked[last]].max(initial=-1.0)
-            cuts.append(_shortest_between(below, ranked[last]))
-    stated = {0.5} if decided is None else {0.5, decided}
-    distinct = {n_flagged(cut): cut for cut in (*cuts, *stated)}
+    def flagging(share: float) -> float:
+        lowest = ranked[min(int(np.searchsorted(shares, share - 1e-12)), len(ranked) - 1)]
+        return _shortest_between(ranked[ranked < lowest].max(initial=-1.0), lowest)
+
+    usual = [cut for cut in map(flagging, SHARES) if n_flagged(cut) >= FEWEST_FLAGGED]
+    thresholds = {0.5} if decided is None else {0.5, decided}
+    # Flagging as many rows as are positive makes precision equal recall, and flagging from the
+    # base rate up gives the best balanced accuracy.
+    for cut in (*usual, flagging(base_rate), float(f"{base_rate:.2g}")):
+        n_rows = n_flagged(cut)
+        if all(abs(n_flagged(kept) - n_rows) > ALIKE * n_rows for kept in thresholds):
+            thresholds.add(cut)
     rows = []
-    for threshold in sorted({*distinct.values(), *stated}, reverse=True):
+    for threshold in sorted(thresholds, reverse=True):
         if (last := n_flagged(threshold) - 1) >= 0:
             precision = caught[last] / flagged[last]
             figures = (precision, caught[last] / caught[-1], shares[last], precision / base_rate)

@@ -16,6 +16,7 @@ pytestmark = [
 
 RARE = {
     "result.confusion": {"labels": ["fraud", "ok"], "counts": [[0, 5], [0, 95]]},
+    "result.n_test": 100,
     "result.positive": "fraud",
     "result.metrics.average_precision": {"estimate": 0.3, "lower": 0.2, "upper": 0.4},
     "result.positive_share": 0.05,
@@ -47,7 +48,9 @@ def test_precision_and_recall_come_first_for_a_rare_label_with_whole_thresholds(
     assert contents.plots(job)[0].name == "thresholds" and "Lift" in svg(job, "thresholds").decode()
     precision, recall = (line.get_xydata().tolist() for line in lines(job, "thresholds")[1:])
     assert precision == [[0.05, 0.4], [0.2, 0.2], [1, 0.05]] and recall[1] == [0.2, 0.8]
-    assert tables(job)["thresholds"].rows[0] == ["0.1234", "5%", "40%", "40%", "8.0×"]
+    table = tables(job)["thresholds"]
+    assert table.rows[0] == ["0.1234", "5% (5 rows)", "40%", "40%", "8.0×"]
+    assert "only 5 test rows" in table.caption
     even = edited("classification", RARE | {"result.positive_share": 0.5})
     assert [plot.name for plot in contents.plots(even)[:2]] == ["confusion", "thresholds"]
 
@@ -75,6 +78,7 @@ def test_skewed_amounts_get_logarithmic_axes_and_gaps_are_left_out(edited, chang
     job = replace(edited("regression"), test_rows=lambda columns: rows)
     axes = plotted(job, "predicted")
     assert (axes.get_xscale(), axes.get_yscale()) == (scale, scale)
+    assert min(*axes.get_xlim(), *axes.get_ylim()) > -1
     assert len(axes.lines[-1].get_xydata()) == 400 and b"Predicted" in svg(job, "predicted")
 
 

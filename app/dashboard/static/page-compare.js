@@ -19,8 +19,9 @@ const line = (label, texts) =>
 
 function comparison(jobs, figures) {
   const labels = new Set(jobs.flatMap((job) => [...figures.get(job).keys()]));
-  const differs = (name) =>
-    new Set(jobs.map((job) => JSON.stringify(job.spec[name] ?? null))).size > 1;
+  // A job from an earlier release lacks the later fields.
+  const written = (value) => setting(value ?? null) && JSON.stringify(value);
+  const differs = (name) => new Set(jobs.map((job) => written(job.spec[name]))).size > 1;
   const fields = new Set(jobs.flatMap((job) => Object.keys(job.spec)));
   const changed = [...fields].filter((name) => name !== "name" && differs(name));
   const heads = jobs.map((job) => [

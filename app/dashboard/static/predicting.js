@@ -98,6 +98,7 @@ export function predictor(model, { signal, go }) {
     ...(threshold && { threshold: threshold.value() }),
   });
   let sent;
+  const hasChanged = () => JSON.stringify(asked()) !== JSON.stringify(sent);
 
   async function use(file, query) {
     sent = asked();
@@ -105,6 +106,7 @@ export function predictor(model, { signal, go }) {
     const request = { file, query: { ...query, ...sent } };
     try {
       const answer = await cells(path, { ...request, accept: "application/json", signal });
+      if (hasChanged()) return await use(file, query);
       return shown(model, answer, `${stem(file.name)}-predictions`, path, request);
     } catch (error) {
       if (error.code !== "too_many_rows") throw error;
@@ -114,7 +116,7 @@ export function predictor(model, { signal, go }) {
 
   // Answers that are on show would otherwise be downloaded without what was just asked for.
   function onchange(event) {
-    if (JSON.stringify(asked()) !== JSON.stringify(sent)) event.target.form.requestSubmit();
+    if (hasChanged()) event.target.form.requestSubmit();
   }
 
   const needed = listed(

@@ -74,9 +74,12 @@ def _spread_out_amounts(axes: Axes, actual: np.ndarray, value: np.ndarray) -> bo
     powers = np.floor(np.log10([np.quantile(both[both > 0], 0.05), both.max()])).astype(int)
     ticks = [0.0, *(10.0**power for power in range(powers[0], powers[1] + 1))]
     ticks = [0.0, *ticks[: 0 : -(len(ticks) // MOST_TICKS + 1)]]
+    limits = (-0.2 * 10.0 ** powers[0], 1.5 * both.max())
     for set_scale, axis in ((axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)):
         set_scale("symlog", linthresh=10.0 ** powers[0])
         axis.set_ticks(ticks, [number(tick) for tick in ticks])
+        axis.set_ticks([], minor=True)
+    axes.set(xlim=limits, ylim=limits)
     return True
 
 
