@@ -50,4 +50,4 @@ def row_pieces(frame: pd.DataFrame, n_rows: int) -> Iterator[tuple[slice, pd.Dat
 def _days(cells: pd.Series) -> Floats:
     moments = pd.to_datetime(cells, utc=True).dt.as_unit("us")
     days = (moments - pd.Timestamp(0, tz="UTC").as_unit("us")) / pd.Timedelta(days=1)
-    return days.to_numpy(np.float64)
+    return np.asarray(days, np.float64)

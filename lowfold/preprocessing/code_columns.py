@@ -25,7 +25,8 @@ MOST_ROWS, MOST_CELLS = 50_000, 2**23
 """What the test looks at: enough rows for thousands of codes, and fewer in a wide table."""
 MOST_CANDIDATES = 64
 LONG_SERIES = 32
-"""So many columns that differ only by a number in their names are pixels, counts or the like."""
+"""So many columns of whole numbers, with names that differ only by a number, are pixels, counts
+or the like."""
 MOST_ADJUSTED = 400
 """Inputs whose linear effects are taken out first. The cost grows with its square."""
 STANDARD_ERRORS = 5.0
@@ -103,7 +104,9 @@ def _candidates(
     encoder: Encoder, frame: pd.DataFrame, exclude: Collection[str]
 ) -> dict[str, Floats]:
     """Return the cells of the columns of whole numbers, or of times, whose values recur."""
-    stems = {name: re.sub(r"\d+", "", name) for name in encoder.numbers}
+    medians = zip(encoder.numbers, encoder.scaler.centre.tolist(), strict=True)
+    possible = [name for name, median in medians if median.is_integer() or name in encoder.clocks]
+    stems = {name: re.sub(r"\d+", "", name) for name in possible}
     lengths, left_out = Counter(stems.values()), {*exclude, *encoder.dates}
     names = [n for n, stem in stems.items() if lengths[stem] < LONG_SERIES and n not in left_out]
     cells = encoder.cells(frame, names)
@@ -124,14 +127,15 @@ def _residuals(rows: Tensor, centred: Tensor) -> Tensor:
     n_kept = min(MOST_ADJUSTED, len(rows) // 4, inputs.shape[1])
     inputs = inputs[:, (inputs.T @ centred).square().sum(1).topk(n_kept).indices]
     gram = (inputs.T @ inputs).double() + 1e-3 * torch.eye(n_kept)
-    weights = torch.linalg.solve(gram, (inputs.T @ centred).double()).float()
+    weights: Tensor = torch.linalg.solve(gram, (inputs.T @ centred).double()).float()
     return (centred - inputs @ weights).double()
 
 
 def _means(values: Floats, labels: Integers) -> Floats:
     """Shapes: (rows, outputs), (rows,) -> (labels, outputs)."""
     members = sparse.csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
-    return np.asarray(members @ values / np.bincount(labels)[:, None])
+    means: Floats = np.asarray(members @ values) / np.bincount(labels)[:, None]
+    return means
 
 
 def _effects(cells: Floats, residuals: Floats, groups: Integers) -> _Effects:

@@ -165,7 +165,7 @@ def fit_encoder(
     """Learn how to read each column. Those in `named` are kept even if they look like ids."""
     conventions = conventions or Conventions()
     types = dict(zip(frame.columns, frame.dtypes, strict=True))
-    empty = [name for name, count in frame.count().items() if count == 0]
+    empty = [str(name) for name, count in frame.count().items() if count == 0]
     usable = frame.columns.drop(empty).tolist()
     clocks = tuple(name for name in conventions.clocks if name in usable)
     named = {*named, *clocks}

@@ -69,14 +69,14 @@ def find_table_codes(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, dic
     apart: dict[str, dict[float, int]] = {}
     pooled: Counter[float] = Counter()
     for some, block in _blocks(frame, names):
-        for position in np.flatnonzero(_may_hold_codes(block)):
+        for position in np.flatnonzero(_may_hold_codes(block)).tolist():
             apart[some[position]] = _standing_apart(_tally(block[:, position]), ())
             pooled.update(apart[some[position]])
     known = [c for c, count in pooled.most_common(4 * MOST_CODES) if _recurs(c, count, len(names))]
     codes_by_column = {}
     for some, block in _blocks(frame, names if known else ()):
         counts = np.array([holds_code(block, code).sum(0) for code in known])
-        for position in np.flatnonzero(counts.any(0)):
+        for position in np.flatnonzero(counts.any(0)).tolist():
             held = {c: int(n) for c, n in zip(known, counts[:, position], strict=True) if n}
             codes: Collection[float] = apart.get(some[position], ())
             if not all(code in codes for code in held):

@@ -29,6 +29,12 @@ def test_codes_are_found_and_the_measurement_beside_them_is_not(n_rows, n_shops)
     assert find_code_columns(*arguments(*shops(n_rows, n_shops))) == ("shop",)
 
 
+def test_a_code_is_found_among_many_numbered_columns():
+    frame, y = shops(600, 30)
+    cells = np.c_[np.random.default_rng(1).normal(size=(600, 50)), frame]
+    assert find_code_columns(*arguments(pd.DataFrame(cells).add_prefix("x"), y)) == ("x50",)
+
+
 def test_codes_are_found_for_classes_and_with_empty_cells():
     frame, y = shops(1000, 40)
     frame["shop"] = frame["shop"].mask(frame.index % 9 == 0)
