@@ -60,6 +60,8 @@ class EncodedTable:
     """The column that orders the rows, if the user named one."""
     timelines: dict[str, Floats]
     """That column and each date feature, unclipped: a date counts days, and NaN is empty."""
+    dates: tuple[str, ...]
+    """Those of them that are dates."""
     exposure: Floats | None
     """What the truth is proportional to. The learners see the rate, weighted by it."""
     warnings: list[Notice]

@@ -85,7 +85,8 @@ def fit_head(
         if (risk_curve := measure_risk_curve(data, setting, validation, curving)) is None:
             warnings.append(NO_RISK_CURVE)
 
-    known, values = validation.known, data.values((study or measured).validation.scores)
+    judged = (study or measured).validation
+    known, values = judged.known, data.values(judged.scores)
     head = Head(
         data.target,
         data.loss,
@@ -101,7 +102,7 @@ def fit_head(
         baseline=assessment.baseline,
         difference=assessment.difference,
         held_out=HeldOut(
-            data.positions[known], validation.tested[known], data.truth[known], values[known]
+            data.positions[known], judged.tested[known], data.truth[known], values[known]
         ),
         later_rows=study.later_rows if study else None,
         quantiles=quantiles.metrics if quantiles else [],

@@ -74,6 +74,8 @@ def prepare(
             "copy of a row count as one. Holding whole groups out needs at least "
             f"{splits.FEWEST_GROUPS}.",
         )
+    timed = list(dict.fromkeys(filter(None, [roles.time, *encoder.dates])))
+    dates = tuple(name for name in timed if frame[name].dtype.kind == "M")
     return EncodedTable(
         encoder=encoder,
         target=target,
@@ -88,10 +90,8 @@ def prepare(
         features_repeat=features_repeat,
         groups=groups,
         time=roles.time,
-        timelines={
-            name: number_cells(frame, [name], [name] * (frame[name].dtype.kind == "M"))[:, 0]
-            for name in filter(None, [roles.time, *encoder.dates])
-        },
+        timelines=dict(zip(timed, number_cells(frame, timed, dates).T, strict=True)),
+        dates=dates,
         exposure=frame[roles.exposure].to_numpy(np.float64) if roles.exposure else None,
         warnings=warnings + notices,
     )
