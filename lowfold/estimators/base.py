@@ -140,11 +140,13 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
         )
         beside = {target.name: target for target in targets}
         if sample_weight is not None:
-            weights = read_weights(sample_weight, len(frame))
-            beside[weight_name] = FrameColumn(weight_name, "number", lambda: pd.Series(weights))
+            cells = one_per_row("sample_weight", sample_weight, len(frame))
+            weights, kind = pd.Series(read_weights(cells, len(frame))), _type_or(cells, "number")
+            beside[weight_name] = FrameColumn(weight_name, kind, lambda: weights)
         if groups is not None:
-            codes = pd.Series(factorized("groups", one_per_row("groups", groups, len(frame)))[0])
-            beside[group_name] = FrameColumn(group_name, "number", lambda: codes.mask(codes < 0))
+            cells = one_per_row("groups", groups, len(frame))
+            codes, kind = pd.Series(factorized("groups", cells)[0]), _type_or(cells, "category")
+            beside[group_name] = FrameColumn(group_name, kind, lambda: codes.mask(codes < 0))
 
         resolve = rows.columns.resolve
         choice = SupervisedChoice(
@@ -193,6 +195,12 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
             prediction: Prediction = self.model_.served.model.predict(typed, threshold=threshold)
         notices = [n for n in prediction.warnings if intervals or n.code != "no_intervals"]
         return replace(prediction, warnings=notices)
+
+
+def _type_or(cells: pd.Series, otherwise: ColumnType) -> ColumnType:
+    """Return the type that an upload would give these cells, which `evaluate` reads them as."""
+    types: dict[str, ColumnType] = {"i": "integer", "u": "integer", "f": "number"}
+    return types.get(cells.dtype.kind, otherwise)
 
 
 def _as_json(result: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import { announce, h } from "./dom.js";
 import { stem, tableDownloaders } from "./downloads.js";
 import { numberField, textField } from "./fields.js";
 import { clipped, counted, listed } from "./format.js";
-import { THRESHOLD, hasPositive } from "./questions.js";
+import { THRESHOLD, hasPositive } from "./questions-supervised.js";
 import { fileForm, upload } from "./reading.js";
 import { card, link, outcome, preview, warnings } from "./widgets.js";
 

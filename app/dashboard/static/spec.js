@@ -41,7 +41,8 @@ export function specOf(task, answers, roles, dataset) {
 export function answersOf(spec, dataset) {
   const answers = { ...spec };
   for (const field of NESTED) {
-    for (const [part, value] of Object.entries(spec[field] ?? {})) answers[`${field}.${part}`] = value;
+    for (const [part, value] of Object.entries(spec[field] ?? {}))
+      answers[`${field}.${part}`] = value;
   }
   if (spec.propensity && typeof spec.propensity === "object") {
     Object.assign(answers, { trial: spec.propensity, propensity: null });

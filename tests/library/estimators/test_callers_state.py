@@ -108,11 +108,12 @@ def test_each_notice_is_a_warning_at_the_callers_line(kind, request):
 
 def test_the_estimators_run_without_the_services_packages(tmp_path):
     script = """if True:
-        import sys
+        import sys, warnings
         absent = "app pyarrow pydantic onnx ot httpx rich matplotlib fastapi psutil"
         sys.modules.update(dict.fromkeys(absent.split()))
         import lowfold, pandas as pd
         X = pd.DataFrame({"x": [i / 7 for i in range(20)], "kind": ["p", "q"] * 10})
+        warnings.filterwarnings("ignore", "Column .kind.", lowfold.LowfoldWarning)  # It is a leak.
         lowfold.Classifier(effort="fast", risk_curve=False).fit(X, X.kind == "p").save(sys.argv[1])
         print(*lowfold.load(sys.argv[1]).predict(X[:2]).label)
     """
