@@ -42,7 +42,7 @@ class Curves:
 
 
 def knots_of(errors: TargetResiduals) -> Floats:
-    return np.quantile(errors.values, GRID)
+    return np.asarray(np.quantile(errors.values, GRID))
 
 
 def best_curves(errors: TargetResiduals, levels: Floats, *, paired: bool = False) -> Curves:

@@ -88,10 +88,8 @@ class Quantiles:
     ) -> tuple[Tensor, Tensor]:
         """Widen intervals to hold the quantiles that they cannot leave out at their confidence."""
         for level in self._inner(confidence):
-            lower, upper = (
-                lower.minimum(quantiles[..., level]),
-                upper.maximum(quantiles[..., level]),
-            )
+            inside = quantiles[..., level]
+            lower, upper = lower.minimum(inside), upper.maximum(inside)
         return lower, upper
 
     def enclosed_onnx(
@@ -187,19 +185,17 @@ def _measured(
 ) -> Iterator[QuantileMetrics]:
     """Judge the quantiles before their last shift, which would make the shares right by force."""
     tested = errors.tested | (not errors.tested.any())
-    quantiles = (errors.values + errors.scales * np.sort(out_of_fold).T).clip(
-        errors.low, errors.high
-    )
-    quantiles, truth = (
-        (quantiles.round() if errors.whole else quantiles)[:, tested],
-        errors.truth[tested],
-    )
+    unclipped = errors.values + errors.scales * np.sort(out_of_fold).T
+    truth, quantiles = errors.truth[tested], unclipped.clip(errors.low, errors.high)[:, tested]
+    if errors.whole:
+        quantiles = quantiles.round()
     loss = Pinball(torch.tensor(levels))
     losses = loss.by_output(torch.from_numpy(quantiles.T), torch.from_numpy(truth[:, None])).numpy()
     rows = Averager(errors.given_weights[tested], errors.groups[tested], confidence)
     for level, quantile, by_row in zip(levels.tolist(), quantiles, losses.T, strict=True):
-        shares = (rows.proportion(1.0 * marks) for marks in (truth <= quantile, truth < quantile))
-        yield QuantileMetrics(name, level, *shares, pinball_loss=rows.positive(by_row))
+        at_or_below = rows.proportion((truth <= quantile).astype(float))
+        below = rows.proportion((truth < quantile).astype(float))
+        yield QuantileMetrics(name, level, at_or_below, below, rows.positive(by_row))
 
 
 def _unsupported(n_independent: int, levels: Floats) -> Iterator[Notice]:

@@ -89,12 +89,24 @@ def held_out_residuals(data: EncodedTable, validation: Validation, control: Cont
     if not tested.all() and n_tested >= (FEWEST_TESTED if data.times is None else FEWEST_LATEST):
         scales[~tested] *= _excess(sizes / scales, tested, groups)
     untied = errors / scales + OVERSHOOT * (truth >= high) - OVERSHOOT * (truth <= low)
-    cells = (truth, values, low, high, scales, untied)
-    weights = data.weights[which]
-    rows = (weights, _tempered(weights), groups, sample.folds.cpu().numpy(), tested)
+    weights, folds = _tempered(data.weights[which]), sample.folds.cpu().numpy()
     by_target = [
-        TargetResiduals(*(part[:, i] for part in cells), *rows, bool(whole[i]), counts[i])
-        for i in range(len(whole))
+        TargetResiduals(
+            truth=truth[:, i],
+            values=values[:, i],
+            low=low[:, i],
+            high=high[:, i],
+            scales=scales[:, i],
+            untied=untied[:, i],
+            given_weights=data.weights[which],
+            weights=weights,
+            groups=groups,
+            folds=folds,
+            tested=tested,
+            whole=bool(whole[i]),
+            n_independent=count,
+        )
+        for i, count in enumerate(counts)
     ]
     return Residuals(sample, ErrorScale(transform, by_row, law), by_target)
 
@@ -118,7 +130,7 @@ def _shaping_rows(data: EncodedTable, validation: Validation) -> Integers:
 def _tempered(weights: Floats) -> Floats:
     powers = ((weights / weights.max()) ** power for power in np.linspace(1, 0, 11))
     enough = min(EFFECTIVE_ROWS, len(weights) / 2)
-    return next(even for even in powers if even.sum() ** 2 >= enough * np.square(even).sum())
+    return np.asarray(next(even for even in powers if even.sum() ** 2 >= enough * (even @ even)))
 
 
 def _excess(sizes: Floats, tested: Flags, groups: Integers) -> Floats:
