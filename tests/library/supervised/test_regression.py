@@ -174,10 +174,10 @@ def test_a_few_relevant_columns_among_many_are_found():
 def test_out_of_time_a_model_is_still_returned_and_says_so():
     reports = []
     control = replace(Control(DEVICE, deadline=0.0), report=reports.append)
-    hurried = fit(wavy(1000), control=control)
+    hurried = fit(wavy(1100), control=control)
     assert "time_budget" in codes(hurried.warnings)
     assert rmse(hurried, FRESH) < hurried.baseline.rmse.lower
-    assert hurried.n_rows == 1000 - hurried.held_out.tested.sum() < 1000
+    assert hurried.n_rows == 1100 - hurried.held_out.tested.sum() < 1100
     fractions = [report.fraction for report in reports]
     assert np.diff(fractions).min() > -1e-9
 
