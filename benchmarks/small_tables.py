@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="holds supervised/NAME.csv.gz, for real tables")
     parser.add_argument("--problems", nargs="+", choices=[*RECIPES, *MANIFOLDS, *REAL])
     parser.add_argument("--sizes", type=int, nargs="+", default=[60, 150, 350, 600])
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--effort", default="fast")
     options = parser.parse_args()
     problems = options.problems or [*RECIPES, *MANIFOLDS, *(REAL if options.data else ())]

@@ -64,7 +64,8 @@ def finish(
 
     Returns the blend, and how many rows each of its parts has learnt at least.
     """
-    n_tried, n_learnt = len(trials[0].out_of_fold), len(sample)
+    trials = trials[:1] if setting.options.single_network else trials
+    n_tried, n_learnt = min(len(trial.out_of_fold) for trial in trials), len(sample)
     settled = n_tried >= min(max(SETTLED_ROWS, 0.75 * len(sample)), len(sample))
     features = None if settled else Features(setting.encoder, sample.rows, sample.responses)
 
@@ -77,8 +78,7 @@ def finish(
             return replace(tried, predictor=resumed)
         return fit_afresh(choice, tried, features, sample, part)
 
-    averaged = trials[:1] if setting.options.single_network else trials
-    blend, tried = _rebuilt(averaged, setting, control, fit)
+    blend, tried = _rebuilt(trials, setting, control, fit)
     mended = _mended(blend, tried, sample, max(trial.error for trial in trials))
     return mended, n_learnt if mended is blend else n_tried
 

@@ -11,6 +11,7 @@ from lowfold.errors import InvalidInput, quoted
 from lowfold.learners.options import Setting
 from lowfold.learners.protocol import Candidate, Configuration, Learner, LearningProblem
 from lowfold.learners.sample import LabelledSample
+from lowfold.learners.tails import without_raw_tails
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.features import Features
 from lowfold.representations.protocol import Representation, Transform
@@ -113,7 +114,7 @@ def pose(
     suited = [variant for kind in space.representations for variant in kind.suited(features)]
     allowed = list(filter(setting.options.allows, suited)) or [ScaledColumns()]
     ranked = rank_representations(allowed, features, sample, control)
-    return LearningProblem(setting, sample, features, ranked)
+    return LearningProblem(setting, sample, features, without_raw_tails(ranked, sample.loss))
 
 
 def _chosen(learners: Sequence[Learner], problem: LearningProblem, effort: Effort) -> list[Learner]:

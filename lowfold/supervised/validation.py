@@ -5,7 +5,7 @@ searched once with every row, and then each part is tested on a choice and a fit
 """
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor
 from lowfold.arrays import Flags
 from lowfold.control import Control
 from lowfold.learners.options import Setting
-from lowfold.selection.cross_fitting import cross_fit
+from lowfold.selection.cross_fitting import CrossFit, cross_fit
 from lowfold.selection.search import Trial, run_search, run_trial
 from lowfold.selection.space import SearchSpace
 from lowfold.selection.splits import Split, cross, needs_every_row
@@ -23,6 +23,10 @@ from lowfold.supervised.dataset import EncodedTable
 SEARCH_TIME = 0.7
 SEARCH_PRIORITY = 0.85
 """The share of a short budget that the search may take from the testing of every row."""
+SEARCHED_ROWS = 200
+MOST_REPEATS = 2
+"""A choice made on few rows is unsteady, so the search is repeated without one part or another, as
+often as the table fits into `SEARCHED_ROWS`. The final model averages them."""
 
 
 @dataclass(frozen=True)
@@ -58,28 +62,33 @@ def _on_every_row(
 ) -> Validation:
     everything = data.sample(np.arange(len(data.rows)), control)
     searching = control.priority_part(0.0, SEARCH_TIME, control.stage, SEARCH_PRIORITY)
-    search = run_search(setting, everything, searching, space)
-    chosen = search.blended(everything, setting)
-    scores, tested = chosen.out_of_fold.cpu().clone(), np.zeros(len(data.rows), dtype=np.bool_)
-    baseline, trials = torch.zeros_like(scores), []
-    splits = cross(data.groups, data.truth[:, 0], control.random("hold out"))
-    testing = control.part(SEARCH_TIME, 1.0, "measuring the error").without_curve()
     began = time.monotonic()
+    search = run_search(setting, everything, searching, space)
+    search_seconds, chosen = time.monotonic() - began, [search.blended(everything, setting)]
+    searched = chosen[0].out_of_fold.cpu()
+    scores, baseline = searched.clone(), torch.zeros_like(searched)
+    tested, seconds = np.zeros(len(data.rows), dtype=np.bool_), 0.0
+    trials: list[Trial] = []
+    splits = cross(data.groups, data.truth[:, 0], control.random("hold out"))
+    n_repeats = min(SEARCHED_ROWS // len(data.rows), MOST_REPEATS)
+    testing = control.part(SEARCH_TIME, 1.0, "measuring the error").without_curve().as_one_stage()
     for i, split in enumerate(splits):
-        if i and testing.late((time.monotonic() - began) / i):
+        if i and testing.late(seconds):
             break
         part = testing.priority_part(i / len(splits), (i + 1) / len(splits), testing.stage, 1.0)
         sample, rows = data.sample(split.learn, control), data.rows[split.test]
-        fit = cross_fit(search, setting, split, sample, rows, part, whole=not i)
-        scores[split.test], baseline[split.test], tested[split.test] = (
-            fit.scores,
-            fit.baseline,
-            True,
-        )
-        trials += [fit.trial] if not i else []
-    instability = _instability(data, tested, scores, chosen.out_of_fold.cpu())
-    known = np.ones_like(tested)
-    return Validation(splits[:1], trials, [chosen], scores, baseline, known, tested, instability)
+        if i < n_repeats and not part.late(2 * search_seconds):
+            chosen.append(trial := run_trial(setting, sample, part, space))
+            fit = CrossFit(trial, trial.blend.scores(rows), trial.baseline.scores(rows))
+        else:
+            began = time.monotonic()
+            fit = cross_fit(search, setting, split, sample, rows, part, whole=not i)
+            seconds = time.monotonic() - began
+        scores[split.test], baseline[split.test] = fit.scores, fit.baseline
+        tested[split.test] = True
+        trials = trials or [replace(fit.trial, curve=chosen[0].curve)]
+    known, instability = np.ones_like(tested), _instability(data, tested, scores, searched)
+    return Validation(splits[:1], trials, chosen, scores, baseline, known, tested, instability)
 
 
 def _instability(data: EncodedTable, tested: Flags, scores: Tensor, others: Tensor) -> float:

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from lowfold.selection import splits
+from lowfold.supervised import validation
 from tests.library.tables import wavy
 
 EXCEPTIONS = {
@@ -30,8 +31,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::lowfold.LowfoldWarning")
 
 @pytest.mark.parametrize("kind", ["regressor", "classifier"])
 def test_check_estimator_passes_but_for_the_exceptions(kind, request, monkeypatch):
-    # The checks fit dozens of tiny tables, and each fit would be tested on ten parts.
+    # The checks fit dozens of tiny tables, and each would search three times and test ten parts.
     monkeypatch.setattr(splits, "TESTED_PARTS", 2)
+    monkeypatch.setattr(validation, "MOST_REPEATS", 0)
     estimator = request.getfixturevalue(kind)()
     results = check_estimator(estimator, expected_failed_checks=EXCEPTIONS, on_skip=None)
     statuses = {result["check_name"]: result["status"] for result in results}

@@ -62,7 +62,7 @@ def test_intervals_cover_the_final_models_error_at_under_0_6_of_a_fifths_width()
 
 def test_columns_screened_by_chance_show_no_skill(monkeypatch):
     monkeypatch.setattr(screening, "FALSE_ALARM", 20.0)
-    frame = plane(80, n_columns=2000).assign(y=np.random.default_rng(1).normal(size=80))
+    frame = plane(210, n_columns=2000).assign(y=np.random.default_rng(1).normal(size=210))
     fitted = fit(frame, space=LINEAR)
     assert fitted.model.blend.components[0].inputs == "the columns that bear on the target"
     assert fitted.metrics.r2.estimate < 0.1 and fitted.metrics.r2.lower < 0

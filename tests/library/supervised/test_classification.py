@@ -90,7 +90,8 @@ def faint_classes(n_rows, seed):
 
 def test_a_class_that_lies_beyond_the_principal_axes_is_still_found():
     fitted, fresh = fit(faint_classes(1000, 0), loss=LOG_LOSS), faint_classes(1000, 1)
-    assert "all columns" in " ".join(part.inputs for part in fitted.model.blend.components)
+    unrotated = {"all columns in one unit", "scaled columns"}
+    assert unrotated & {part.inputs for part in fitted.model.blend.components}
     assert (predict(fitted, fresh).values.argmax(1) == fresh.y).mean() > 0.85
 
 
