@@ -56,7 +56,7 @@ class Decision:
         """Return the position of each row's label. Shapes: (rows, 2) -> (rows,)."""
         threshold = self.threshold if threshold is None else threshold
         if threshold is None:
-            return probabilities.argmax(1)
+            return np.asarray(probabilities.argmax(1))
         flagged = probabilities[:, self.positive] >= threshold
         return np.where(flagged, self.positive, 1 - self.positive)
 

@@ -86,6 +86,8 @@ def test_the_client_makes_every_call_with_every_option(manual, service, tmp_path
     assert job.id in (tmp_path / "report.html").read_text()
 
     assert {"target", "gradient.bmi"} < set(model.predict(dataset, keep="target", gradients=True))
+    with pytest.raises(InvalidInput, match="two classes"):
+        model.predict(dataset, threshold=0.5)
     model.download_predictions(dataset, tmp_path / "answers.parquet")
     assert len(pd.read_parquet(tmp_path / "answers.parquet")) == dataset.n_rows
     generator.download_sample(100, tmp_path / "rows.parquet", seed=0, where={"age": {"min": 0}})

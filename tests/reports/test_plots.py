@@ -35,7 +35,7 @@ def svg(job, name):
 def test_the_dots_are_the_rows_behind_the_metrics(reader, jobs, edited):
     rows = ok(reader.get(f"/v1/jobs/{jobs['regression']['id']}/predictions?limit=1000"))["items"]
     tested = [[r[f"actual.{FORMULA}"], r[f"value.{FORMULA}"]] for r in rows if r["split"] == "test"]
-    assert len(tested) < len(rows)
+    assert len(tested) == jobs["regression"]["result"]["n_test"]
     assert lines(edited("regression"), "predicted")[-1].get_xydata().tolist() == tested
 
 
