@@ -97,7 +97,7 @@ def _level_leaks(
     unusual = measure((sizes - counts[:, 0] - usual) * has_usual, sample, classes)
     exclusive = unusual.is_exclusive(VALUE_RECALL, VALUE_STRAYS) & ~classes.is_common
     copies = by_level.is_copy()
-    for i in np.flatnonzero((copies | unusual.is_copy() | exclusive).any(1)):
+    for i in np.flatnonzero((copies | unusual.is_copy() | exclusive).any(1)).tolist():
         marked = unusual.is_copy()[i] | exclusive[i]
         if not marked.any() and _is_measured(names[i], counts[i, 1:], sample):
             continue
@@ -110,7 +110,9 @@ def _level_leaks(
             yield Leak(names[i], f"has values that occur almost only {classes.where(which)}")
 
     partly = np.flatnonzero((counts[:, 0].sum(1) > 0) & ~copies.any(1))
-    for i in partly[measure_levels(counts[partly, 1:], sample, classes).is_copy().mean(1) > 0.5]:
+    for i in partly[
+        measure_levels(counts[partly, 1:], sample, classes).is_copy().mean(1) > 0.5
+    ].tolist():
         if not _is_measured(names[i], counts[i, 1:], sample):
             yield Leak(names[i], f"tells the class of {quoted(classes.target)} where it is filled")
 

@@ -58,7 +58,7 @@ def _changes(table: Floats) -> Floats:
     changes = table[1::2] - table[:-1:2]
     changes = changes[changes[:, -1] != 0]
     changes = changes[np.isnan(changes).sum(1).argsort(kind="stable")]
-    return changes / np.median(abs(changes[:, -1])) if len(changes) else changes
+    return np.asarray(changes / np.median(abs(changes[:, -1]))) if len(changes) else changes
 
 
 def _find_identity(changes: Floats) -> list[int]:

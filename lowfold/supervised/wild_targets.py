@@ -8,6 +8,7 @@ moved or its sign changed it is ordinary. And nothing in its row's inputs accoun
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -55,7 +56,7 @@ def find_wild_targets(rows: Tensor, truth: Floats, groups: Integers) -> Flags:
         alike.setdefault(known[:, target].tobytes(), []).append(int(target))
     for targets in alike.values():
         at = np.flatnonzero(known[:, targets[0]])
-        inputs, cells = rows if len(at) == len(rows) else rows[at], np.ix_(at, targets)
+        inputs, cells = rows if len(at) == len(rows) else rows[at], np.ix_(at, np.array(targets))
         share = len(at) / (len(at) + int((truth[:, targets[0]] == 0).sum()))
         fits = fit_rough_targets(inputs, truth[cells], groups[at], share)
         wild[cells] = np.column_stack([_wild_cells(inputs, target) for target in fits])
@@ -95,6 +96,9 @@ def _beyond_gaps(target: RoughTarget) -> Flags:
     if (usual := np.nanquantile(abs(logs), 0.95)) < CLOSE_FIT:
         # Where the fit is close, a true extreme is seldom just a power of ten too large.
         shifted = (logs > np.log(10) - usual) & (abs((logs + usual) % np.log(10)) < 2 * usual)
+        # Nor do slips in separate samples agree, as two tickets at one high price do.
+        alike = pd.Series(target.samples[shifted]).groupby(values[shifted])
+        shifted[shifted.copy()] = alike.transform("nunique").to_numpy() == 1
         if shifted.any():
             far = beyond(distances, LEAST_GAP / 2, SECOND_OPINION)
             extreme |= shifted & (far | beyond(logs, LEAST_GAP, SECOND_OPINION))
@@ -124,7 +128,7 @@ def _like_slips(target: RoughTarget, extreme: Flags) -> Flags:
         fits |= (misfits <= _tolerance(logs)).any(1)
     absurd, (levels, counts) = distances > ABSURD_COUNT * reach, np.unique_counts(ordinary)
     if len(levels) <= FEW_LEVELS and len(np.unique(own)) <= min(2, len(own) / 3):
-        return absurd
+        return np.asarray(absurd)
     # A rating stops at a value that many rows have. A count thins out.
     is_rating = len(levels) >= 4 and counts[-1] >= max(0.05 * len(ordinary), 4)
     if (levels % 1).any() or middle > LARGEST_COUNT or is_rating:
