@@ -35,9 +35,11 @@ def cut_off(sizes: Floats, least_gap: float, lenience: float = 1.0) -> float:
     exponential with one mean for all k (Rényi), so a gap against the spacings under it is an F
     statistic. A gap under many values may hold a few strays: an eighth as many.
     """
-    ordered = -np.sort(-sizes[np.isfinite(sizes)])
-    n = len(ordered)
-    k = np.arange(1, max(int(MOST_SHARE * n), min(HANDFUL, n // 7)) + 1)
+    # Equal values count once: their spacing of zero would make the tail look light.
+    lowered, repeats = np.unique_counts(-sizes[np.isfinite(sizes)])
+    ordered, n, n_rows = -lowered, len(lowered), int(repeats.sum())
+    most = max(MOST_SHARE * n_rows, min(HANDFUL, n_rows // 7))
+    k = 1 + np.flatnonzero(repeats.cumsum() <= most)
     across = 1 + k // 8
     under = np.maximum(np.clip(n // 3, *TAIL_ROWS), np.minimum(3 * k, n // 3))
     if not len(k) or k[-1] + across[-1] + under[-1] > n:
@@ -53,7 +55,7 @@ def cut_off(sizes: Floats, least_gap: float, lenience: float = 1.0) -> float:
     # A tail that ends at a bound looks heavier from further down.
     chance = np.minimum(chance_given(under), 3 * chance_given(np.maximum(under // 3, TAIL_ROWS[0])))
     widths = ordered[top] - ordered[bottom]
-    eased = max(SMALL_TABLE / n, 1) * lenience
+    eased = max(SMALL_TABLE / n_rows, 1) * lenience
     allowed = GAP_CHANCE * eased * np.exp((widths - WIDE_GAP).clip(0, 10))
     allowed = np.minimum(allowed, MOST_CHANCE * eased**0.5) / k
     counts = np.flatnonzero((chance < allowed) & (widths > least_gap))

@@ -20,6 +20,9 @@ MOST_STEPS = 12
 GAP_RECALL = 0.3
 VALUE_RECALL = 0.6
 """The share of a class that must be marked by a gap, or by a value, that almost no others have."""
+WIDE_RECALL = 0.85
+WIDE = 200
+"""The same among more number columns than this, where many a measurement rests on a floor."""
 GAP_STRAYS = 0.15
 VALUE_STRAYS = 0.06
 """Rows of other classes that may have such a mark, for each row of the class."""
@@ -95,7 +98,11 @@ def _level_leaks(
     usual = counts[np.arange(len(names)), counts.sum(2).argmax(1)]
     has_usual = (counts.sum(2).argmax(1) > 0)[:, None]
     unusual = measure((sizes - counts[:, 0] - usual) * has_usual, sample, classes)
-    exclusive = unusual.is_exclusive(VALUE_RECALL, VALUE_STRAYS) & ~classes.is_common
+    wide = len(sample.names) > WIDE and names[0] not in sample.categories
+    exclusive = (
+        unusual.is_exclusive(WIDE_RECALL if wide else VALUE_RECALL, VALUE_STRAYS)
+        & ~classes.is_common
+    )
     copies = by_level.is_copy()
     for i in np.flatnonzero((copies | unusual.is_copy() | exclusive).any(1)).tolist():
         marked = unusual.is_copy()[i] | exclusive[i]

@@ -89,9 +89,13 @@ def _beyond_gaps(target: RoughTarget) -> Flags:
     with np.errstate(divide="ignore", invalid="ignore"):
         deviations, misses = values - np.median(values), np.log(abs(values - target.expected))
         distances, shortfalls = np.log(abs(deviations)), np.log(-deviations)
-    extreme = beyond(distances) | beyond(misses)
     if np.isnan(logs).all():
-        return extreme
+        return beyond(distances) | beyond(misses)
+    # Skewed amounts crowd under their median, which makes the distances' tail look light.
+    proportional = multiplies(target)
+    if proportional:
+        distances = logs + target.expected_logs
+    extreme = beyond(distances) if proportional else beyond(distances) | beyond(misses)
     extreme |= beyond(logs) | (beyond(shortfalls, lenience=4 * SECOND_OPINION) & (values < 0))
     if (usual := np.nanquantile(abs(logs), 0.95)) < CLOSE_FIT:
         # Where the fit is close, a true extreme is seldom just a power of ten too large.
@@ -102,7 +106,7 @@ def _beyond_gaps(target: RoughTarget) -> Flags:
         if shifted.any():
             far = beyond(distances, LEAST_GAP / 2, SECOND_OPINION)
             extreme |= shifted & (far | beyond(logs, LEAST_GAP, SECOND_OPINION))
-    if multiplies(target):
+    if proportional:
         # Amounts crowd against zero, so a wrong sign stands out however small the amount.
         negative = beyond(shortfalls, 0.0, SECOND_OPINION) | keeps_clear_of_zero(target)
         return extreme | beyond(-logs) | (negative & (values < 0))
