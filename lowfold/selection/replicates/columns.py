@@ -25,6 +25,9 @@ class LevelColumn:
     counts_up: bool
     """Whether its values rise by one, as numbered samples and whole years of age do."""
 
+    often_empty: bool
+    """Then being empty may say something, whatever the values name."""
+
     @property
     def is_label(self) -> bool:
         """Whether it would only name a group. A fixed attribute also describes it."""
@@ -46,11 +49,13 @@ def level_columns(frame: pd.DataFrame, clocks: tuple[str, ...]) -> Iterator[Leve
         is_quantity = is_number and meaning is Meaning.UNKNOWN
         if is_quantity and EDGE_COLUMNS <= position < frame.shape[1] - EDGE_COLUMNS:
             continue
-        levels, values = read_levels(frame.iloc[:, position])
+        cells = frame.iloc[:, position]
+        levels, values = read_levels(cells)
         if levels.max() + 1 < len(levels):
             is_time = dtype.kind in "Mm" or name in clocks or meaning is Meaning.TIME
             counts_up = is_quantity and _counts_up(values)
-            yield LevelColumn(name, meaning, levels, is_quantity, is_time, counts_up)
+            often_empty = bool(cells.isna().mean() > 0.2)
+            yield LevelColumn(name, meaning, levels, is_quantity, is_time, counts_up, often_empty)
 
 
 def read_levels(cells: pd.Series) -> tuple[Integers, pd.Index]:

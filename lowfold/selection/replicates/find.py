@@ -13,6 +13,7 @@ from lowfold.preprocessing.encoder import Encoder
 from lowfold.selection.replicates.by_column import is_key, tied_targets
 from lowfold.selection.replicates.by_distance import near_copies
 from lowfold.selection.replicates.columns import LevelColumn, level_columns
+from lowfold.selection.replicates.names import Meaning
 from lowfold.selection.replicates.pairs import FEWEST_GROUPS, LEAST_SHARE, Table
 from lowfold.selection.replicates.views import FINE_VALUES
 from lowfold.selection.splits import find_groups
@@ -95,10 +96,12 @@ def _unnamed(
 
 def _names_groups(column: LevelColumn, groups: Integers) -> bool:
     """Say whether a column's levels keep within groups, so that no held-out row can share one."""
+    if not column.is_label or (column.often_empty and column.meaning is not Meaning.SUBJECT):
+        return False
     n_levels = column.levels.max() + 1
     n_parts = len(pd.unique((column.levels << 32) + groups))
     n_repeats = len(groups) - n_levels
-    return column.is_label and bool(n_parts - n_levels <= 0.05 * min(n_levels, n_repeats))
+    return bool(n_parts - n_levels <= 0.05 * min(n_levels, n_repeats))
 
 
 def _joined(groups: Integers, others: Integers) -> Integers | None:

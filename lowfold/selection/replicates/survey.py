@@ -19,19 +19,23 @@ class Standard:
     """The least ratio of the outsider's distance to the last sibling's."""
     share: float
     """The least share of anchors with such a gap."""
+    chosen_share: float
+    """The same in a view chosen from the data: among many, one has a few gaps by chance."""
     target_ratio: float
     """The most that siblings' targets may differ, relative to the outsiders'."""
-    class_share: float
+    class_share: float = 0.1
     """The most of its class that a group may be. A tight class is no replicate."""
+    outsider_ratio: float = 0.0
+    """The least that outsiders' targets must differ, relative to strangers'."""
 
 
 STANDARDS = (
-    Standard(gap=1.0, share=0.35, target_ratio=0.7, class_share=0.5),
-    Standard(gap=1.0, share=0.12, target_ratio=0.15, class_share=0.1),
-    Standard(gap=2.5, share=LEAST_SHARE, target_ratio=0.3, class_share=0.1),
+    Standard(gap=1.0, share=0.35, chosen_share=0.35, target_ratio=0.7, class_share=0.5),
+    Standard(gap=1.0, share=0.12, chosen_share=0.2, target_ratio=0.15),
+    Standard(gap=2.5, share=LEAST_SHARE, chosen_share=0.2, target_ratio=0.3),
+    Standard(gap=1.0, share=LEAST_SHARE, chosen_share=0.07, target_ratio=0.15, outsider_ratio=0.8),
 )
-CHOSEN_VIEW_SHARE = 0.2
-"""The least share in a view chosen from the data: among many, one has a few gaps by chance."""
+"""Many gaps; fewer, around equal targets; few but wide; few, where only siblings tell a target."""
 MOST_ANCHORS = 0.5
 """Gaps around this share of the anchors are no accident, whatever else is in doubt."""
 GRID_SHARE = 0.35
@@ -73,10 +77,10 @@ class Survey:
         for standard in STANDARDS if on_grid.sum() < GRID_SHARE * apart.sum() else ():
             found = new & (gaps >= standard.gap) & (class_shares <= standard.class_share)
             found &= unlikely | (found.mean() > MOST_ANCHORS)
-            least = max(standard.share, 0 if self.view is whole else CHOSEN_VIEW_SHARE)
+            least = standard.share if self.view is whole else standard.chosen_share
             if (
                 found.mean() > least + 0.5 / len(at) ** 0.5
-                and self._share_targets(found, standard.target_ratio)
+                and self._share_targets(found, standard)
                 and self._are_samples(found, whole)
             ):
                 return np.asarray(found)
@@ -129,13 +133,19 @@ class Survey:
         marks[apart] = coarse | (outer.max(1) >= 0.995 * outer.sum(1))
         return marks
 
-    def _share_targets(self, found: Flags, ratio: float) -> bool:
+    def _share_targets(self, found: Flags, standard: Standard) -> bool:
         """Where most rows have a gap, the next sample may well be of the same class too."""
         table, rows, siblings = self.table, self.anchors[found], self.siblings[found]
-        shared = table.target_contrast(rows, siblings, self.outsiders[found]).closer(ratio, 3.0)
+        near = table.target_contrast(rows, siblings, self.outsiders[found])
+        far = table.target_contrast(rows, siblings, table.strangers(len(rows)))
+        shared = near.closer(standard.target_ratio, 3.0)
+        if standard.outsider_ratio:
+            # Over every anchor: the few with a gap would measure it too roughly.
+            beyond = self.neighbours[:, int(np.median(self.counts[found])) + 1]
+            smooth = table.target_contrast(self.anchors, beyond, table.strangers(len(beyond)))
+            shared &= smooth.siblings >= standard.outsider_ratio * smooth.others
         if found.mean() > MOST_ANCHORS:
-            strangers = table.strangers(len(rows))
-            shared |= table.target_contrast(rows, siblings, strangers).closer(0.8, 3.0)
+            shared |= far.closer(0.8, 3.0)
         return bool(shared.any())
 
     def _are_samples(self, found: Flags, whole: View) -> bool:

@@ -78,6 +78,12 @@ def test_equal_targets_give_away_scans_too_noisy_to_be_neighbours():
     assert_recovers(find(table), groups)
 
 
+def test_noisy_scans_of_few_columns_are_mostly_kept_together():
+    table, groups = scans(samples=120, factors=6, columns=6, noise=0.25)
+    found = find(as_classes(table))
+    assert (pd.Series(found.groups).groupby(groups).nunique() == 1).mean() > 0.75
+
+
 def test_one_of_several_targets_with_gaps_is_enough():
     table, groups = scans()
     table["z"] = np.random.default_rng(0).normal(size=len(table))
@@ -120,6 +126,13 @@ def test_an_id_that_the_encoder_left_out_still_groups():
     table, groups = scans(samples=200, noise=3.0)
     kept = (groups < 20) | ~pd.Series(groups).duplicated().to_numpy()
     assert_recovers(find(table.assign(sample=groups.astype(str))[kept]), groups[kept])
+
+
+def test_a_label_that_most_rows_lack_stays_a_feature():
+    table, groups = scans()
+    found = find(table.assign(cabin=pd.Series(groups.astype(str)).where(groups < 25)))
+    assert_recovers(found, groups)
+    assert found.columns == ()
 
 
 def test_a_day_on_which_one_sample_was_scanned_stays_a_feature():
