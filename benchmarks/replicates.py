@@ -51,7 +51,7 @@ def trial(seed: int, signal: float, effort: Effort) -> Trial:
     table = spectra(scans + [1] * NEW_SAMPLES, signal, np.random.default_rng(seed))
     table = table if has_id else table.drop(columns="sample")
     known, new = table[: sum(scans)], table[sum(scans) :]
-    roles = Roles(tuple(name for name in table if name != "target"), ("target",))
+    roles = Roles(tuple(table.columns.drop("target")), ("target",))
     control = Control(effort=effort, seed=seed)
     fit = fit_supervised(known, roles, "auto", control, Options(risk_curve=False))
     predicted, truth = for_serving(fit.model).predict(new), new[["target"]].to_numpy()
@@ -60,7 +60,7 @@ def trial(seed: int, signal: float, effort: Effort) -> Trial:
     return Trial(
         has_id=has_id,
         grouped=any(notice.code == "grouped" for notice in fit.warnings),
-        claims_skill=fit.metrics.r2.lower > 0,
+        claims_skill=(fit.metrics.r2.lower or 0) > 0,
         coverage=float(np.mean((predicted.lower <= truth) & (truth <= predicted.upper))),
         error_ratio=fit.metrics.rmse.estimate / np.mean((predicted.values - truth) ** 2) ** 0.5,
     )

@@ -129,7 +129,7 @@ def _fixed_columns(table: Table, pairs: LevelPairs, others: Integers, inputs: In
     """Say of each column whether about half of its variance, or more, lies between the levels."""
     gaps = table.column_contrast(pairs.rows, pairs.siblings, others, inputs)
     total = table.column_gaps(pairs.rows, table.strangers(len(others)), inputs).mean(0)
-    return gaps.closer(0.5, 3.0) & (gaps.others - gaps.siblings > 0.4 * total)
+    return np.asarray(gaps.closer(0.5, 3.0) & (gaps.others - gaps.siblings > 0.4 * total))
 
 
 def _are_alike(table: Table, pairs: LevelPairs, inputs: Integers) -> bool:

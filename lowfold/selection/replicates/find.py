@@ -87,11 +87,18 @@ def _unnamed(
     table: Table, inputs: Integers, known: Integers, keys: list[LevelColumn], ids: list[str]
 ) -> Iterator[tuple[str, Integers | None]]:
     """Yield the groupings that need no id, each with its reason, the most exact first."""
-    yield "rows with nearly the same features share their target", near_copies(table, inputs, known)
+    near = near_copies(table, inputs, known)
+    tied = None if ids or _leaves_few_alone(near) else tied_targets(table, inputs, known)
+    if not _leaves_few_alone(tied):
+        yield "rows with nearly the same features share their target", near
+    yield "rows with the same target have like features", tied
     if not ids:
-        yield "rows with the same target have like features", tied_targets(table, inputs, known)
         for key in keys:
             yield f"rows with the same {listed([key.name])} are alike in other columns", key.levels
+
+
+def _leaves_few_alone(groups: Integers | None) -> bool:
+    return groups is not None and bool((np.bincount(groups) == 1).sum() < 0.01 * len(groups))
 
 
 def _names_groups(column: LevelColumn, groups: Integers) -> bool:

@@ -140,8 +140,10 @@ class Survey:
         far = table.target_contrast(rows, siblings, table.strangers(len(rows)))
         shared = near.closer(standard.target_ratio, 3.0)
         if standard.outsider_ratio:
-            # Over every anchor: the few with a gap would measure it too roughly.
-            beyond = self.neighbours[:, int(np.median(self.counts[found])) + 1]
+            # Over every anchor: with noisy scans, most siblings are nearest but leave no gap.
+            rank = min(2 * int(np.median(self.counts[found])) + 2, self.neighbours.shape[1] - 1)
+            first, beyond = self.neighbours[:, [0, rank]].T
+            shared |= table.target_contrast(self.anchors, first, beyond).closer(0.4, 6.0)
             smooth = table.target_contrast(self.anchors, beyond, table.strangers(len(beyond)))
             shared &= smooth.siblings >= standard.outsider_ratio * smooth.others
         if found.mean() > MOST_ANCHORS:
