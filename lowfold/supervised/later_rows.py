@@ -139,7 +139,7 @@ def study_time(
     values, others = (data.values(given, test) for given in (scores, baseline))
     rows = Averager(data.weights[test], blocks[test], setting.options.confidence)
     found = assess_predictions(data, test, values, others, rows)
-    start = _spelt(times[test].min(), column in data.encoder.dates)
+    start = _spelt(times[test].min(), column in data.dates)
     later_rows = LaterRows(
         column, start, len(split.learn), len(test), found.metrics, found.baseline, found.difference
     )

@@ -55,7 +55,7 @@ def sums_by(parts: Integers, weights: Floats) -> sparse.csr_array:
 
 def periods(data: EncodedTable, column: str, times: Floats) -> list[float]:
     """Return the cycles, in days, that these times go round."""
-    return date_periods(times) if column in data.encoder.dates else []
+    return date_periods(times) if column in data.dates else []
 
 
 def harmonics(period: float, count: int) -> tuple[Floats, Floats]:

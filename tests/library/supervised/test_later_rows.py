@@ -157,6 +157,7 @@ def test_a_steady_target_is_tested_on_the_latest_rows_only_if_asked():
 def test_a_time_that_is_no_feature_is_not_forecast_and_the_warning_says_so():
     fitted = fit(rising(), features=("a",), time="date")
     assert fitted.model.forecast is None
+    assert fitted.later_rows.start == "2020-06-25"
     assert "not a feature" in drift_warnings(fitted)[0]
 
 
