@@ -35,6 +35,17 @@ def first_problem(sample: LabelledSample) -> LabelledSample:
     return replace(sample, targets=sample.responses, loss=SquaredError())
 
 
+def unexplained(first: LabelledSample, scores: Tensor) -> float:
+    """Return the error on a `first_problem` once the scores are shifted and stretched to suit it.
+
+    Scores that minimise the loss itself are on a slightly different scale from its responses.
+    """
+    shares = first.weights / first.weights.sum()
+    centred, mean = scores - shares @ scores, shares @ first.targets
+    slopes = shares @ (centred * first.targets) / (shares @ centred.square()).clamp_min(1e-12)
+    return first.least_squares_error(mean + slopes * centred)
+
+
 def working_problem(sample: LabelledSample, scores: Tensor) -> LabelledSample:
     """Return the least-squares problem whose solution is a step downhill from these scores."""
     responses, working = sample.loss.working_problem(scores, sample.targets)

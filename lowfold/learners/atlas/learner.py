@@ -12,7 +12,7 @@ from lowfold.control import Control, Effort
 from lowfold.learners.atlas.charts import Cover, cover, group
 from lowfold.learners.atlas.predictor import PolynomialAtlas
 from lowfold.learners.atlas.system import LocalSystems, Penalty
-from lowfold.learners.descent import first_problem, working_problem
+from lowfold.learners.descent import first_problem, unexplained, working_problem
 from lowfold.learners.protocol import Candidate, Configuration, Cost, Learner, LearningProblem
 from lowfold.learners.sample import LabelledSample
 from lowfold.representations.protocol import Transform, fitted
@@ -191,17 +191,17 @@ class AtlasLearner(Learner):
             problem.setting.scaling.intrinsic_dim,
         )
         transform = fitted(representation, problem.features)
-        sample, first = problem.sample, first_problem(problem.sample)
-        rival_error = replace(problem, sample=first).error_to_beat()
-        if not sample.loss.reweighted:
-            settings, atlas, scores = tune_atlas(transform, sample, dim, control, rival_error)
-        else:
-            # Reweighting takes several times the search's time, so only a leader earns it.
-            to_lead = rival_error / OUTCLASSED**0.5
-            settings, _, scores = tune_atlas(transform, first, dim, control, to_lead)
-            if first.least_squares_error(scores) > rival_error:
-                return []
-            atlas, scores = settings.validated(transform, sample, control)
+        if not (sample := problem.sample).loss.reweighted:
+            tuned = tune_atlas(transform, sample, dim, control, problem.error_to_beat())
+            return [Candidate(self.name, representation, transform, *tuned)]
+        # Reweighting takes several times the search's time, so only a leader earns it.
+        first = first_problem(sample)
+        rivals = (unexplained(first, rival.out_of_fold) for rival in problem.rivals)
+        to_lead = min(rivals, default=math.inf)
+        settings, _, scores = tune_atlas(transform, first, dim, control, to_lead / OUTCLASSED**0.5)
+        if unexplained(first, scores) > to_lead or (problem.rivals and control.late()):
+            return []
+        atlas, scores = settings.validated(transform, sample, control)
         return [Candidate(self.name, representation, transform, settings, atlas, scores)]
 
 
