@@ -75,7 +75,8 @@ class Descent(Ridge):
 
     def _scores(self, fits: Tensor) -> Tensor:
         """Shapes: (fits, features + 1, outputs) -> (fits, rows, outputs), in one product."""
-        return (fits.mT.flatten(0, 1) @ self._design.T).unflatten(0, (len(fits), -1)).mT
+        scores = fits.mT.flatten(0, 1) @ self._design.T
+        return scores.view(len(fits), -1, len(self._design)).mT
 
     def _descended(
         self, factors: Tensor, moments: Tensor, weights: Tensor, log_penalty: float

@@ -27,6 +27,8 @@ MOST_ROWS = 30_000
 CHOOSING_ROWS = 2000
 PLAIN: tuple[type[Representation], ...] = (ScaledColumns, PrincipalAxes, ScreenedColumns)
 """Fixed, so that the baseline means the same whatever else the search learns to try."""
+FOR_AMOUNTS: tuple[type[Representation], ...] = (*PLAIN, Logarithms)
+"""Under a log link, a skewed column would otherwise enter as its exponential."""
 PATH_STEPS = 25
 """Steps at each penalty. Each starts from the fit at the last, which is near."""
 
@@ -113,8 +115,7 @@ class LinearLearner(Learner):
             design = start.design(fitted(representation, problem.features), few)
             return penalised_fits(design.double(), few).best_of_all().error
 
-        # Under a log link, a skewed column would enter as its exponential.
-        kinds = PLAIN if few.loss.least is None else (*PLAIN, Logarithms)
+        kinds = PLAIN if few.loss.least is None else FOR_AMOUNTS
         suited = [variant for kind in kinds for variant in kind.suited(problem.features)]
         best = min(suited, key=error, default=ScaledColumns())
         transform = fitted(best, problem.features)

@@ -150,8 +150,8 @@ def _values(frame: pd.DataFrame, names: Sequence[str]) -> Floats:
 def _finite_values(frame: pd.DataFrame, names: Sequence[str]) -> Floats:
     values = _values(frame, names)
     values[np.isinf(values)] = np.nan
-    for name, empty in zip(names, np.isnan(values).all(0), strict=True):
-        if empty:
+    for name, cells in zip(names, values.T, strict=True):
+        if np.isnan(cells).all():
             raise InvalidInput(
                 "constant_target", f'Target "{name}" is empty in every row. Choose another.'
             )
