@@ -19,9 +19,9 @@ from lowfold.losses.squared import SquaredError
 from lowfold.selection.space import SearchSpace
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
-from lowfold.supervised.drift import drifting_date
 from lowfold.supervised.evaluation import evaluate
 from lowfold.supervised.fit import fit_supervised
+from lowfold.supervised.forecasting.drift import drifting_date
 from lowfold.supervised.preparation import prepare
 from lowfold.supervised.validation import validate
 

@@ -11,7 +11,7 @@ from benchmarks.tables import MarkdownTable
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.supervised.dataset import Roles
-from lowfold.supervised.leaks import find_leaks
+from lowfold.supervised.leaks.find import find_leaks
 from lowfold.supervised.preparation import prepare
 
 Random = np.random.Generator

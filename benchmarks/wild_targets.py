@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.tables import MarkdownTable
 from lowfold.arrays import Floats
-from lowfold.supervised.wild_targets import find_wild_targets
+from lowfold.supervised.wild_targets.find import find_wild_targets
 
 Random = np.random.Generator
 Family = Callable[[Floats, Random], Floats]

@@ -8,9 +8,9 @@ from app.reports.schemas import FindingsTable
 from app.reports.wording import count, interval, level, number, percent, quoted, visible
 from lowfold.intervals import Interval
 from lowfold.spelling import number_text
+from lowfold.supervised.calibration.quantiles import QuantileMetrics
 from lowfold.supervised.decisions import ThresholdRow
 from lowfold.supervised.metrics import Metrics, RegressionMetrics
-from lowfold.supervised.quantiles import QuantileMetrics
 
 FEW_POSITIVES = 100
 """With fewer, a recall may be off by ten points or more."""

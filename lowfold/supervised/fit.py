@@ -21,8 +21,8 @@ from lowfold.supervised.dataset import EncodedTable, Roles
 from lowfold.supervised.goal import Goal
 from lowfold.supervised.head_fit import fit_head, measure_head
 from lowfold.supervised.inspection import Inspection, inspect, without_leaks
-from lowfold.supervised.leak_figures import WithoutLeaks, leak_warning
-from lowfold.supervised.leaks import Leak
+from lowfold.supervised.leaks.figures import WithoutLeaks, leak_warning
+from lowfold.supervised.leaks.find import Leak
 from lowfold.supervised.metrics import Metrics
 from lowfold.supervised.model import SupervisedModel, no_intervals
 from lowfold.supervised.pooling import Figures, average_metrics, pooled

@@ -12,9 +12,9 @@ from lowfold.preprocessing.targets import NumberTargets, Target
 from lowfold.selection import space  # noqa: F401
 from lowfold.selection.blend import Blend
 from lowfold.storage import stored
-from lowfold.supervised.conformal import Bands
-from lowfold.supervised.forecast import Forecast
-from lowfold.supervised.quantiles import Quantiles
+from lowfold.supervised.calibration.conformal import Bands
+from lowfold.supervised.calibration.quantiles import Quantiles
+from lowfold.supervised.forecasting.forecast import Forecast
 
 
 @dataclass(frozen=True)

@@ -15,16 +15,16 @@ from lowfold.risk_curve import NO_RISK_CURVE
 from lowfold.selection.refit import finish
 from lowfold.selection.space import SearchSpace
 from lowfold.supervised.assessment import Assessment, assess
-from lowfold.supervised.conformal import fit_bands
+from lowfold.supervised.calibration.conformal import fit_bands
+from lowfold.supervised.calibration.quantiles import fit_quantiles
 from lowfold.supervised.dataset import EncodedTable
+from lowfold.supervised.forecasting.later_rows import TimeStudy, study_time
 from lowfold.supervised.head import Head
 from lowfold.supervised.importance import held_out_importance
-from lowfold.supervised.later_rows import TimeStudy, study_time
 from lowfold.supervised.learning_curve import measure_risk_curve
 from lowfold.supervised.lipschitz import lipschitz_bounds
 from lowfold.supervised.metrics import Metrics
 from lowfold.supervised.pooling import Figures, HeldOut
-from lowfold.supervised.quantiles import fit_quantiles
 from lowfold.supervised.validation import Validation, validate
 
 

@@ -21,7 +21,7 @@ from lowfold.supervised.blocks import target_blocks
 from lowfold.supervised.dataset import EncodedTable, Roles
 from lowfold.supervised.decisions import decide
 from lowfold.supervised.goal import Goal
-from lowfold.supervised.leaks import Leak, find_leaks
+from lowfold.supervised.leaks.find import Leak, find_leaks
 from lowfold.supervised.preparation import prepare
 from lowfold.supervised.target_cells import Codes, find_target_codes, require_in_range, without_wild
 

@@ -13,11 +13,11 @@ from lowfold.control import CurvePoint
 from lowfold.errors import Notice
 from lowfold.intervals import Interval
 from lowfold.risk_curve import RiskCurve
+from lowfold.supervised.calibration.quantiles import QuantileMetrics
+from lowfold.supervised.forecasting.later_rows import LaterRows
 from lowfold.supervised.importance import MOST_COLUMNS, Importance
-from lowfold.supervised.later_rows import LaterRows
 from lowfold.supervised.lipschitz import Lipschitz
 from lowfold.supervised.metrics import Metrics, RegressionMetrics
-from lowfold.supervised.quantiles import QuantileMetrics
 
 MetricsT = TypeVar("MetricsT", bound=Metrics)
 

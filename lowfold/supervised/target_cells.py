@@ -16,7 +16,7 @@ from lowfold.preprocessing.missing_codes import find_missing_codes, holds_code
 from lowfold.spelling import number_text
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.usable_rows import read_numbers, require_cells, usable_rows
-from lowfold.supervised.wild_targets import find_wild_targets, wild_target_notices
+from lowfold.supervised.wild_targets.find import find_wild_targets, wild_target_notices
 
 Codes = Mapping[str, tuple[float, ...]]
 """For each target, the numbers that stand for a missing value."""

@@ -14,8 +14,8 @@ from app.reports.findings.supervised import (
 from app.reports.finished import Finished
 from app.reports.wording import above, estimate, interval, level, quoted
 from app.tasks.supervised.schemas import RegressionResult, RegressionSpec
+from lowfold.supervised.calibration.quantiles import QuantileMetrics
 from lowfold.supervised.metrics import RegressionMetrics
-from lowfold.supervised.quantiles import QuantileMetrics
 
 RegressionJob = Finished[RegressionSpec, RegressionResult]
 

@@ -9,8 +9,8 @@ from app.reports.wording import above, below, capital, count, percent, quoted, v
 from app.tasks.supervised.schemas import SupervisedResult, SupervisedSpec
 from lowfold.intervals import Interval
 from lowfold.risk_curve import RiskCurve
-from lowfold.supervised.later_rows import LaterRows
-from lowfold.supervised.leaks import Leak
+from lowfold.supervised.forecasting.later_rows import LaterRows
+from lowfold.supervised.leaks.find import Leak
 
 SupervisedJob = Finished[SupervisedSpec, SupervisedResult]
 

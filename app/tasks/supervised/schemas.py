@@ -17,13 +17,13 @@ from lowfold.losses.choice import LossName
 from lowfold.risk_curve import RiskCurve
 from lowfold.spelling import Label
 from lowfold.supervised.architecture import Architecture
+from lowfold.supervised.calibration.quantiles import QuantileMetrics
 from lowfold.supervised.decisions import ErrorCosts, ThresholdRow
+from lowfold.supervised.forecasting.later_rows import LaterRows
 from lowfold.supervised.goal import MOST_QUANTILES, QUANTILE_LEVELS, Goal, SplitName
 from lowfold.supervised.importance import Importance
-from lowfold.supervised.later_rows import LaterRows
-from lowfold.supervised.leak_figures import WithoutLeaks
+from lowfold.supervised.leaks.figures import WithoutLeaks
 from lowfold.supervised.metrics import ClassificationMetrics, RegressionMetrics
-from lowfold.supervised.quantiles import QuantileMetrics
 from lowfold.training.constraints import Constraints
 
 ByTarget = float | dict[str, float]

@@ -9,8 +9,8 @@ from benchmarks.drifting import DRIFTING, STEADY, TimeProblem
 from lowfold.control import Control
 from lowfold.losses.squared import SquaredError
 from lowfold.supervised.dataset import Roles
+from lowfold.supervised.forecasting.timeline import time_inputs, usable_times
 from lowfold.supervised.preparation import prepare
-from lowfold.supervised.timeline import time_inputs, usable_times
 
 
 def dates(days):

@@ -5,7 +5,7 @@ from sklearn.datasets import load_iris
 
 from benchmarks.leaks import HONEST, LEAKS, Table, is_right
 from lowfold.supervised.dataset import Roles
-from lowfold.supervised.leaks import Leak, find_leaks, leak_notice
+from lowfold.supervised.leaks.find import Leak, find_leaks, leak_notice
 from lowfold.supervised.preparation import prepare
 from tests.library.tables import LOG_LOSS, SQUARED
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lowfold.supervised.level import Series, forecast_level
+from lowfold.supervised.forecasting.level import Series, forecast_level
 
 TIMES, AHEAD = np.linspace(0, 1, 48), np.array([1.1, 1.5, 4.0])
 

@@ -16,10 +16,10 @@ from lowfold.losses.pinball import Pinball
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.features import Features
 from lowfold.storage import for_serving, pack, unpack
-from lowfold.supervised.conformal import Bands, conformal_bound, fit_bands
+from lowfold.supervised.calibration.conformal import Bands, conformal_bound, fit_bands
+from lowfold.supervised.calibration.quantiles import FittedQuantiles, Quantiles, fit_quantiles
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.preparation import prepare
-from lowfold.supervised.quantiles import FittedQuantiles, Quantiles, fit_quantiles
 from tests.export.runtime import computed
 from tests.library.tables import DEVICE, SQUARED
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from benchmarks.wild_targets import CLEAN, SLIPS, Slip, trial
-from lowfold.supervised.wild_targets import find_wild_targets, wild_target_notices
+from lowfold.supervised.wild_targets.find import find_wild_targets, wild_target_notices
 
 
 def table(n_rows=300):

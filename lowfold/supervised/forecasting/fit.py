@@ -11,10 +11,10 @@ from lowfold.arrays import Floats, Integers, spread_rows
 from lowfold.preprocessing.cycles import YEAR
 from lowfold.selection.blend import Blend
 from lowfold.supervised.dataset import EncodedTable
-from lowfold.supervised.forecast import Forecast
-from lowfold.supervised.level import LevelForecast, Series, forecast_level
-from lowfold.supervised.misfit import Misfit, multiplies
-from lowfold.supervised.timeline import (
+from lowfold.supervised.forecasting.forecast import Forecast
+from lowfold.supervised.forecasting.level import LevelForecast, Series, forecast_level
+from lowfold.supervised.forecasting.misfit import Misfit, multiplies
+from lowfold.supervised.forecasting.timeline import (
     TimeInputs,
     harmonics,
     periods,

@@ -10,7 +10,7 @@ from lowfold.arrays import Floats, Integers, spread_rows
 from lowfold.control import Control
 from lowfold.preprocessing.cycles import YEAR
 from lowfold.supervised.dataset import EncodedTable
-from lowfold.supervised.timeline import (
+from lowfold.supervised.forecasting.timeline import (
     harmonics,
     periods,
     stretches,

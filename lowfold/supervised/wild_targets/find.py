@@ -14,15 +14,15 @@ from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import Notice, quoted
-from lowfold.supervised.extremes import MOST_SHARE, cluster, cut_off, isolation
 from lowfold.supervised.rough_fit import local_predictions
-from lowfold.supervised.rough_targets import (
+from lowfold.supervised.wild_targets.expected import (
     FEWEST_VALUES,
     RoughTarget,
     fit_rough_targets,
     keeps_clear_of_zero,
     multiplies,
 )
+from lowfold.supervised.wild_targets.extremes import MOST_SHARE, cluster, cut_off, isolation
 
 LEAST_GAP = np.log(2)
 """A value that is not twice as far out as the rest does little harm, however light their tail."""

@@ -10,8 +10,14 @@ from scipy import special
 
 from lowfold.arrays import Floats, Integers
 from lowfold.errors import quoted
-from lowfold.supervised.leak_marks import COPY_ERROR, Classes, count_levels, measure, measure_levels
-from lowfold.supervised.leak_sample import Leak, LeakSample, are_bands, band_quantiles
+from lowfold.supervised.leaks.marks import (
+    COPY_ERROR,
+    Classes,
+    count_levels,
+    measure,
+    measure_levels,
+)
+from lowfold.supervised.leaks.sample import Leak, LeakSample, are_bands, band_quantiles
 
 MOST_CODES = 40
 """Whole numbers with no more values than this may be codes."""

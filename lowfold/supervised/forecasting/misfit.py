@@ -11,7 +11,7 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers
 from lowfold.losses.protocol import Loss
 from lowfold.supervised.dataset import EncodedTable
-from lowfold.supervised.timeline import sums_by
+from lowfold.supervised.forecasting.timeline import sums_by
 
 PILOT_STEPS = 6
 PILOT_WIDTH = 2.0

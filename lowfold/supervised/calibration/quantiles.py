@@ -21,18 +21,22 @@ from lowfold.losses.pinball import Pinball
 from lowfold.preprocessing.targets import NumberTargets
 from lowfold.selection.blend import Blend
 from lowfold.storage import stored
-from lowfold.supervised.conformal import rows_needed, within_limits
-from lowfold.supervised.dataset import EncodedTable
-from lowfold.supervised.error_curves import (
+from lowfold.supervised.calibration.conformal import rows_needed, within_limits
+from lowfold.supervised.calibration.error_curves import (
     best_curves,
     interpolate,
     interpolate_onnx,
     knots_of,
     stacked,
 )
-from lowfold.supervised.error_scale import ErrorScale
-from lowfold.supervised.quantile_networks import fit_corrections
-from lowfold.supervised.residuals import FEWEST_LATEST, TargetResiduals, held_out_residuals
+from lowfold.supervised.calibration.error_scale import ErrorScale
+from lowfold.supervised.calibration.quantile_networks import fit_corrections
+from lowfold.supervised.calibration.residuals import (
+    FEWEST_LATEST,
+    TargetResiduals,
+    held_out_residuals,
+)
+from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.validation import Validation
 
 

@@ -11,8 +11,13 @@ from lowfold.control import Control
 from lowfold.intervals import Averager
 from lowfold.learners.sample import LabelledSample
 from lowfold.preprocessing.targets import NumberTargets
+from lowfold.supervised.calibration.error_scale import (
+    ErrorScale,
+    PowerLaw,
+    fit_error_by_row,
+    fit_power_law,
+)
 from lowfold.supervised.dataset import EncodedTable
-from lowfold.supervised.error_scale import ErrorScale, PowerLaw, fit_error_by_row, fit_power_law
 from lowfold.supervised.validation import Validation
 
 SHAPING_ROWS = 20_000

@@ -8,8 +8,8 @@ import pandas as pd
 from torch import Tensor
 
 from lowfold.arrays import Floats, Integers
-from lowfold.supervised.extremes import MOST_SHARE
 from lowfold.supervised.rough_fit import rough_predictions
+from lowfold.supervised.wild_targets.extremes import MOST_SHARE
 
 FEWEST_VALUES = 10
 POSITIVE_SHARE = 0.9

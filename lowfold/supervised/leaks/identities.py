@@ -7,7 +7,7 @@ import numpy as np
 
 from lowfold.arrays import Floats
 from lowfold.errors import listed, quoted
-from lowfold.supervised.leak_sample import Leak, LeakSample
+from lowfold.supervised.leaks.sample import Leak, LeakSample
 
 MOST_COLUMNS = {2: 150, 3: 30}
 """For each number of terms, the widest table searched. The cost grows with that power."""

@@ -21,12 +21,12 @@ from lowfold.selection.splits import Split
 from lowfold.selection.time_splits import hold_out_latest
 from lowfold.supervised.assessment import assess_predictions
 from lowfold.supervised.dataset import EncodedTable
-from lowfold.supervised.drift import drifting_date
-from lowfold.supervised.forecast import Forecast
-from lowfold.supervised.forecast_fit import MOST_ROWS, fit_forecast, forecast_levels, unsteered
+from lowfold.supervised.forecasting.drift import drifting_date
+from lowfold.supervised.forecasting.fit import MOST_ROWS, fit_forecast, forecast_levels, unsteered
+from lowfold.supervised.forecasting.forecast import Forecast
+from lowfold.supervised.forecasting.misfit import Misfit
+from lowfold.supervised.forecasting.timeline import stretches, usable_times
 from lowfold.supervised.metrics import Metrics
-from lowfold.supervised.misfit import Misfit
-from lowfold.supervised.timeline import stretches, usable_times
 from lowfold.supervised.validation import Validation
 
 M = TypeVar("M", bound=Metrics)

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import quoted
-from lowfold.supervised.leak_sample import Leak, LeakSample, are_bands, band_quantiles, correlation
+from lowfold.supervised.leaks.sample import Leak, LeakSample, are_bands, band_quantiles, correlation
 
 SCREEN_CELLS = 10**6
 LEAST_AGREEMENT = 0.7

@@ -18,15 +18,19 @@ from lowfold.preprocessing.targets import PILE_UP, NumberTargets
 from lowfold.representations.protocol import Transform
 from lowfold.selection.splits import FEWEST_GROUPS
 from lowfold.storage import stored
-from lowfold.supervised.dataset import EncodedTable
-from lowfold.supervised.error_curves import (
+from lowfold.supervised.calibration.error_curves import (
     best_curves,
     interpolate,
     interpolate_onnx,
     knots_of,
 )
-from lowfold.supervised.error_scale import ErrorScale, PowerLaw, constant_law
-from lowfold.supervised.residuals import TargetResiduals, count_independent, held_out_residuals
+from lowfold.supervised.calibration.error_scale import ErrorScale, PowerLaw, constant_law
+from lowfold.supervised.calibration.residuals import (
+    TargetResiduals,
+    count_independent,
+    held_out_residuals,
+)
+from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.validation import Validation
 
 Cells = TypeVar("Cells", Tensor, Value)

@@ -9,12 +9,12 @@ import pandas as pd
 from lowfold.errors import Notice, listed, quoted
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.supervised.dataset import EncodedTable
-from lowfold.supervised.leak_classes import gap_leaks, value_leaks
-from lowfold.supervised.leak_copies import copy_leaks
-from lowfold.supervised.leak_identities import identity_leaks
-from lowfold.supervised.leak_marks import Classes
-from lowfold.supervised.leak_sample import Leak as Leak
-from lowfold.supervised.leak_sample import LeakSample, correlation, draw_sample
+from lowfold.supervised.leaks.classes import gap_leaks, value_leaks
+from lowfold.supervised.leaks.copies import copy_leaks
+from lowfold.supervised.leaks.identities import identity_leaks
+from lowfold.supervised.leaks.marks import Classes
+from lowfold.supervised.leaks.sample import Leak as Leak
+from lowfold.supervised.leaks.sample import LeakSample, correlation, draw_sample
 
 CROWD = 12
 """If the values of more number columns than this give the target away, it is just easy."""

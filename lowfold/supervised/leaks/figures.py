@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from lowfold.errors import Notice
-from lowfold.supervised.leaks import Leak, leak_notice
+from lowfold.supervised.leaks.find import Leak, leak_notice
 from lowfold.supervised.metrics import Metrics, RegressionMetrics
 
 M = TypeVar("M", bound=Metrics)

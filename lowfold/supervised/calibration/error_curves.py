@@ -12,7 +12,7 @@ from lowfold.graph import numerics
 from lowfold.graph.value import Value
 from lowfold.losses.pinball import Pinball, smoothed_quantiles
 from lowfold.losses.protocol import Stacked
-from lowfold.supervised.residuals import TargetResiduals
+from lowfold.supervised.calibration.residuals import TargetResiduals
 
 KNOTS = (1, 3, 10)
 """Curves with each number of knots are blended: more follow the errors' shape, and their noise."""

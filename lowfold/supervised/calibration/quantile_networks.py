@@ -16,8 +16,8 @@ from lowfold.losses.pinball import Pinball
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.features import Features
 from lowfold.selection.blend import Component
-from lowfold.supervised.error_curves import Curves
-from lowfold.supervised.residuals import Residuals
+from lowfold.supervised.calibration.error_curves import Curves
+from lowfold.supervised.calibration.residuals import Residuals
 
 FEWEST_GROUPS = 300
 """With fewer, a change of shape cannot be told from noise."""

@@ -8,7 +8,7 @@ from scipy import special
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import quoted
-from lowfold.supervised.leak_sample import LeakSample
+from lowfold.supervised.leaks.sample import LeakSample
 
 COPY_ERROR = 0.04
 """The share of the rows, and of a class's rows, about which a copy may be wrong."""

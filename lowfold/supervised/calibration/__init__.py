@@ -1,0 +1,1 @@
+"""Prediction intervals and quantiles, from held-out errors."""

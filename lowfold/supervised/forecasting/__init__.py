@@ -1,0 +1,1 @@
+"""Targets that move with time: finding them, testing on the latest rows, and forecasting."""

@@ -1,0 +1,1 @@
+"""Target cells that are slips of the hand."""
