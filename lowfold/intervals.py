@@ -35,13 +35,19 @@ class Averager:
 
     A group is any set of rows whose errors may go together, such as a stretch of time.
     `inflation` multiplies every variance, for errors that go together in ways that no group shows.
+    `slack` is how many groups' shares of a mean loss join its standard error, whatever the spread.
     """
 
     def __init__(
-        self, weights: Floats, groups: Integers, confidence: float, inflation: float = 1.0
+        self,
+        weights: Floats,
+        groups: Integers,
+        confidence: float,
+        inflation: float = 1.0,
+        slack: float = 0.0,
     ) -> None:
         self.shares = weights / weights.sum()
-        self.confidence, self.inflation = confidence, inflation
+        self.confidence, self.inflation, self.slack = confidence, inflation, slack
         self.tail = (1 - confidence) / 2
         self._groups = np.unique(groups, return_inverse=True)[1]
         group_shares = np.bincount(self._groups, self.shares)
@@ -50,7 +56,9 @@ class Averager:
 
     def among(self, marks: Flags) -> "Averager":
         """Return the averager of the marked rows alone."""
-        return Averager(self.shares[marks], self._groups[marks], self.confidence, self.inflation)
+        return Averager(
+            self.shares[marks], self._groups[marks], self.confidence, self.inflation, self.slack
+        )
 
     def mean(self, values: Floats) -> float:
         return float(self.shares @ values)
@@ -80,17 +88,17 @@ class Averager:
         margin = self.critical_value * float(np.hypot(self.standard_error(values), unseen))
         return Interval(mean, mean - margin, mean + margin)
 
-    def positive(self, values: Floats, unseen: float = 0.0) -> Interval:
+    def positive(self, values: Floats) -> Interval:
         """Return the interval for a mean of losses.
 
         A sample of skewed losses that misses the rare large ones has both a low mean and a low
         spread, so a symmetric interval falls short above. This one treats the mean as a scaled
         chi-squared variable with the measured spread, and reaches further up than down.
-        `unseen` is a standard error to add to the measured one.
         """
         mean = self.mean(values)
         if self.n_groups < 2:
             return Interval(mean, None, None)
+        unseen = self.slack * mean / self.n_effective
         error = float(np.hypot(self.standard_error(values), unseen))
         error *= self.critical_value / -special.ndtri(self.tail)
         if mean <= 0 or error <= 1e-9 * mean:
@@ -115,7 +123,7 @@ class Averager:
         trials = min(most_trials, self.n_effective)
         if error > 1e-12:
             trials = mean * (1 - mean) / error**2
-            trials *= (special.stdtrit(len(values) - 1, self.tail) / self.critical_value) ** 2
+            trials *= float(special.stdtrit(len(values) - 1, self.tail) / self.critical_value) ** 2
             trials = trials if trust_spread else min(trials, most_trials)
         hits, misses = mean * trials, (1 - mean) * trials
         lower = special.betaincinv(hits, misses + 1, self.tail) if hits > 1e-9 else 0.0

@@ -23,6 +23,9 @@ BY_INSTABILITY = 2.5
 BY_FEW_GROUPS = 30.0
 MOST_INFLATION = 3.0
 """Measured by `benchmarks.small_tables`: less loses coverage, and more only adds width."""
+SECOND_ORDER = 2.0
+"""A model that nearly guesses the average loses about the same share on every row, so the rows'
+spread hides how far its guess is off. This many rows' shares join the standard error."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def assess(
     test = np.flatnonzero(validation.tested)
     groups = (data.groups if groups is None else groups)[test]
     inflation = _inflation(validation.instability, len(np.unique(groups)))
-    rows = Averager(data.weights[test], groups, confidence, inflation)
+    rows = Averager(data.weights[test], groups, confidence, inflation, SECOND_ORDER)
     values, baseline = (
         data.values(s[test], test) for s in (validation.scores, validation.baseline)
     )

@@ -11,10 +11,6 @@ from lowfold.preprocessing.targets import ClassTarget, Target
 from lowfold.supervised.decisions import Decision
 from lowfold.supervised.influence import ClassInfluence, class_influence, number_influence
 
-SECOND_ORDER = 2.0
-"""A model that nearly guesses the average loses about the same share on every row, so the rows'
-spread hides how far its guess is off. This many rows' shares join the standard error."""
-
 
 @dataclass(frozen=True)
 class RegressionMetrics:
@@ -106,19 +102,15 @@ def classification_metrics(
     return ClassificationMetrics(
         accuracy=rows.proportion(by_row.right),
         balanced_accuracy=rows.proportion(by_row.balanced, trials),
-        log_loss=_near_guessing(by_row.log_loss, rows),
-        brier=_near_guessing(by_row.brier, rows),
+        log_loss=rows.positive(by_row.log_loss),
+        brier=rows.positive(by_row.brier),
         auc=None if by_row.auc is None else rows.proportion(by_row.auc, trials),
         average_precision=_average_precision(by_row, rows),
     )
 
 
 def _explained(unexplained: Floats | None, rows: Averager) -> Interval | None:
-    return None if unexplained is None else _near_guessing(unexplained, rows).affine(-1, 1)
-
-
-def _near_guessing(losses: Floats, rows: Averager) -> Interval:
-    return rows.positive(losses, SECOND_ORDER * rows.mean(losses) / rows.n_effective)
+    return None if unexplained is None else rows.positive(unexplained).affine(-1, 1)
 
 
 def _average_precision(by_row: ClassInfluence, rows: Averager) -> Interval | None:

@@ -8,6 +8,7 @@ from lowfold.intervals import Averager
 from lowfold.losses.poisson import PoissonDeviance
 from lowfold.losses.tweedie import TweedieDeviance
 from lowfold.preprocessing.targets import ClassTarget, fit_number_targets
+from lowfold.supervised.assessment import SECOND_ORDER
 from lowfold.supervised.comparison import compare
 from lowfold.supervised.decisions import Decision
 from lowfold.supervised.metrics import Observed, measure
@@ -102,7 +103,8 @@ def test_deviance_is_that_of_the_rates_weighted_by_exposure(loss):
 
 def test_r2_of_guessing_the_rows_own_mean_allows_for_that_mean_being_off():
     random, covered = np.random.default_rng(0), []
+    rows = Averager(np.ones(80), np.arange(80), 0.95, slack=SECOND_ORDER)
     for truth in random.normal(size=(200, 80, 1)):
-        r2 = measure(Observed(NUMBER, truth, each_alone(80)), np.full((80, 1), truth.mean())).r2
+        r2 = measure(Observed(NUMBER, truth, rows), np.full((80, 1), truth.mean())).r2
         covered.append(r2.lower <= -(truth.mean() ** 2) <= r2.upper)
     assert np.mean(covered) > 0.92
