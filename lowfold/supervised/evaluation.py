@@ -95,14 +95,15 @@ def _inspected(
     classifies, positions = isinstance(model.target, ClassTarget), frame.index.to_numpy()
     if len(frame) < FEWEST_ROWS or (classifies and not model.has_replicates):
         return truth, groups, []
-    rows, notices = model.encoder.encode(frame).matrix, []
+    rows = model.encoder.encode(frame).matrix
     if model.has_replicates:
         features = frame[model.encoder.columns]
         given = (features, model.encoder, rows, truth, classifies, (), groups)
         groups = found.groups if (found := find_replicates(*given, positions)) else groups
-    if not classifies:
-        exposure = read_exposure(frame, model.exposure) if model.exposure else None
-        truth, notices = without_wild(model.target_names, rows, truth, exposure, groups, positions)
+    if classifies:
+        return truth, groups, []
+    exposure = read_exposure(frame, model.exposure) if model.exposure else None
+    truth, notices = without_wild(model.target_names, rows, truth, exposure, groups, positions)
     return truth, groups, notices
 
 

@@ -109,7 +109,7 @@ class SupervisedModel(Head):
 
     def chosen(self, probabilities: Floats, threshold: float | None = None) -> Integers:
         if self.decision is None:
-            return np.argmax(probabilities, axis=1)
+            return np.asarray(probabilities.argmax(1))
         return self.decision.chosen(probabilities, threshold)
 
     def _answer(

@@ -50,6 +50,22 @@ def bars(n_rows, seed):
     return pictures(n_rows, seed, (8, 8)).round(2)
 
 
+def accounts(n_rows, seed):
+    """Amounts that grow with the date, a skewed column, a code for missing, and area codes."""
+    random, day = np.random.default_rng(seed), np.arange(n_rows) + 300 * seed
+    size, years = random.lognormal(0, 2, n_rows), random.uniform(1, 5, n_rows)
+    area = random.integers(10, size=n_rows)
+    frame = pd.DataFrame({"size": size, "years": years, "area": 10_000 + 7919 * area})
+    rate = size**0.5 * np.exp(day / 300 + area % 2)
+    return frame.assign(
+        day=pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"),
+        age=np.where(day % 10, random.normal(40, 9, n_rows), -999),
+        visits=random.poisson(years * rate),
+        paid=np.where(day % 4, rate * random.gamma(20, 5, n_rows), np.nan),
+    ).pipe(lambda rows: rows.assign(**rows.select_dtypes(float).round(4)))
+
+
+ACCOUNTS = {"task": "regression", "features": ["size", "area", "day", "age"]}
 FEATURES = {"features": ["a", "b", "day", "count", "kind"]}
 LOG = {"task": "policy", "features": ["a", "b"], "reward": "gain"}
 JOBS = {
@@ -63,6 +79,11 @@ JOBS = {
         {**LOG, "action": "offer"},
         {**LOG, "action": "dose", "action_type": "continuous"},
         {"task": "distribution", **FEATURES},
+    ],
+    accounts: [
+        {**ACCOUNTS, "target": ["paid", "years"], "quantiles": [0.1, 0.9]},
+        {**ACCOUNTS, "target": "visits", "loss": "poisson", "exposure": "years"},
+        {**ACCOUNTS, "target": "years", "loss": "absolute"},
     ],
     scattered: [{"task": "regression", "target": "y"}],
     bars: [{"task": "regression", "target": "y"}],

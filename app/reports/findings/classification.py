@@ -28,7 +28,8 @@ RISK = "error in its probabilities (log loss)"
 def summary(job: ClassificationJob) -> Iterator[str]:
     result = job.result
     if leaked := result.without_leaks:
-        yield from leak_sentences(leaked.leaks, leaked.metrics and _achieves(job, leaked.metrics))
+        without = _achieves(job, leaked.metrics) if leaked.metrics else None
+        yield from leak_sentences(leaked.leaks, without)
     later = result.later_rows
     rows = f"On {later_judges(later) if later else judges(job)}"
     if later and not job.spec.time:

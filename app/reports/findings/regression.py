@@ -34,7 +34,8 @@ LOSSES = {
 def summary(job: RegressionJob) -> Iterator[str]:
     result = job.result
     if leaked := result.without_leaks:
-        yield from leak_sentences(leaked.leaks, leaked.metrics and _achieves(job, leaked.metrics))
+        without = _achieves(job, leaked.metrics) if leaked.metrics else None
+        yield from leak_sentences(leaked.leaks, without)
     later = result.later_rows
     if later and not job.spec.time:
         yield (

@@ -102,7 +102,7 @@ def chance_of_slow_change(
     values = values.clip(*np.quantile(values, [0.005, 0.995], axis=0))
     values = values[:, np.ptp(values, axis=0) > 0]
     counts = np.bincount(parts)
-    means = sums_by(parts, counts[parts] ** -0.5)
+    means = sums_by(parts, 1 / np.sqrt(counts[parts].astype(np.float64)))
     steady = [np.ones((len(times), 1))]
     for period in cycles:
         # Over a short span, enough harmonics of a year can pass for any trend.

@@ -12,6 +12,7 @@ from lowfold.learners.options import Options
 from lowfold.selection.space import BUILT_IN, SearchSpace
 from lowfold.storage import for_serving, pack, unpack
 from lowfold.supervised.architecture import describe
+from lowfold.supervised.goal import Goal
 from lowfold.supervised.model import SupervisedModel
 from lowfold.training.constraints import Constraints
 from tests.export.runtime import Exported
@@ -51,7 +52,7 @@ def test_a_new_representation_is_ranked_beside_the_others_and_wins_where_it_shou
 
 def test_a_new_learner_is_blended_with_the_others_and_wins_where_it_should():
     space = replace(BUILT_IN, learners=(NeighbourLearner(), *BUILT_IN.learners))
-    fitted = fit(lookup(3000), space=space)
+    fitted = fit(lookup(3000), space=space, goal=Goal("random"))
     assert parts(fitted)[0].network == "neighbour"
     assert rmse(fitted, lookup(300, seed=2)) < 0.05
     with pytest.raises(InvalidInput, match="no gradient"):
