@@ -87,6 +87,8 @@ def main() -> None:
     parser.add_argument("--effort", default="fast")
     options = parser.parse_args()
     problems = options.problems or [*RECIPES, *MANIFOLDS, *(REAL if options.data else ())]
+    if options.data is None and set(problems) & set(REAL):
+        parser.error("Real tables need --data.")
     results = pd.DataFrame(
         outcome
         for name in problems
