@@ -26,7 +26,6 @@ BOUNDS: dict[str, Bounds] = {
     "max_nonzero": {"ge": 16, "le": 10**9},
     "output_bound": {"ge": 1e-100, "le": 1e100},
     "lipschitz": {"ge": 1e-100, "le": 1e100},
-    "error_cost": {"ge": 1e-100, "le": 1e100},
 }
 
 

@@ -14,13 +14,14 @@ from lowfold.losses.protocol import Loss
 from lowfold.losses.squared import SquaredError
 from lowfold.losses.tweedie import TweedieDeviance
 from lowfold.losses.variance import VarianceLaw, pilot_features, variance_law
-from lowfold.preprocessing.targets import FEWEST_AMOUNTS
 
 LossName = Literal["auto", "squared", "absolute", "poisson", "tweedie"]
 
 PILOT_ROWS, PILOT_TARGETS = 2000, 8
 """What the variance is measured on. More would settle close cases, where the choice hardly
 matters."""
+FEWEST_AMOUNTS = 20
+"""Fewer values cannot show how their errors grow."""
 NARROW = 0.3
 """With a standard deviation under this share of the mean, a log link is nearly a line."""
 SKEWED = 1.25

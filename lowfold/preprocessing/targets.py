@@ -18,8 +18,6 @@ LARGEST = 1e70
 """The spread of a squared error takes a fourth power, which must not overflow."""
 PILE_UP = 0.02
 """With this share of rows exactly at its least or greatest value, a target stops there."""
-FEWEST_AMOUNTS = 20
-"""With this many values and none below zero, a target is an amount, and stops at zero."""
 TAIL, LONGEST_TAIL = 0.97, 20.0
 """An amount may pass its largest value by that value's ratio to this quantile, up to this ratio.
 More lets an exponential run further where there were no rows."""
@@ -116,7 +114,7 @@ def fit_number_targets(frame: pd.DataFrame, names: Sequence[str]) -> NumberTarge
     extent = most - least
     counts = np.isfinite(values).sum(0)
     enough = np.maximum(PILE_UP * counts, 10)
-    floor = np.where((least >= 0) & (counts >= FEWEST_AMOUNTS), 0.0, -np.inf)
+    floor = np.where(least >= 0, 0.0, -np.inf)  # One that never goes below zero is an amount.
     low = np.where((values == least).sum(0) >= enough, least, np.maximum(least - extent, floor))
     high = np.where((values == most).sum(0) >= enough, most, most + extent)
     centre, scale = np.nanmean(values, 0), extent * np.nanstd((values - least) / extent, 0)

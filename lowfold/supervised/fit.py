@@ -23,9 +23,9 @@ from lowfold.supervised.head_fit import fit_head, measure_head
 from lowfold.supervised.inspection import Inspection, inspect, without_leaks
 from lowfold.supervised.leaks.figures import WithoutLeaks, leak_warning
 from lowfold.supervised.leaks.find import Leak
-from lowfold.supervised.metrics import Metrics
+from lowfold.supervised.metrics import Metrics, RegressionMetrics
 from lowfold.supervised.model import SupervisedModel, no_intervals
-from lowfold.supervised.pooling import Figures, average_metrics, pooled
+from lowfold.supervised.pooling import Figures, pooled
 
 MOST_FULL_SEARCHES = 4
 """Of more blocks of targets than this, all but the first are fitted at `fast` effort."""
@@ -104,6 +104,8 @@ def _fit(
         has_replicates=table.has_replicates,
     )
     figures = pooled(parts, order)
+    if all(part.n_rows == len(block.rows) for part, block in zip(parts, table.blocks, strict=True)):
+        figures = replace(figures, n_rows=len(data.rows))
     warnings = [*data.warnings, *figures.warnings]
     if isinstance(model.target, NumberTargets) and not model.has_intervals:
         warnings.append(no_intervals(options.confidence))
@@ -128,15 +130,23 @@ def _with_leaks(
     control: Control,
 ) -> SupervisedFit:
     """Name the leaks first, with the metrics of a fit to the `rest` of the columns."""
-    metrics = None
+    found: WithoutLeaks[Metrics] = WithoutLeaks(leaks, None)
     if rest:
-        control, parts = control.as_one_stage().without_curve(), []
+        control, by_target = control.as_one_stage().without_curve(), {}
         for i, (block, span) in enumerate(zip(rest.blocks, _spans(rest, 0.0), strict=True)):
             setting, part = _setting(block, fit.geometry, options), control.part(*span)
-            parts.append(measure_head(block, setting, space, _part(rest, i, part)).leading_metrics)
-        metrics = average_metrics(parts, [block.truth.shape[1] for block in rest.blocks])
-    found = WithoutLeaks(leaks, metrics)
+            measured = measure_head(block, setting, space, _part(rest, i, part))
+            by_target |= dict(zip(block.target.names, measured.assessment.by_target, strict=False))
+        found = WithoutLeaks(leaks, measured.leading_metrics)
+        if len(by_target) > 1:
+            with_leaks = dict(zip(fit.model.target_names, fit.by_target, strict=True))
+            worst = max(by_target, key=lambda name: _rise(with_leaks[name], by_target[name]))
+            found = WithoutLeaks(leaks, by_target[worst], worst)
     return replace(fit, without_leaks=found, warnings=[leak_warning(found), *fit.warnings])
+
+
+def _rise(before: RegressionMetrics, after: RegressionMetrics) -> float:
+    return after.mae.estimate / max(before.mae.estimate, 1e-300)
 
 
 def _setting(data: EncodedTable, geometry: GeometrySummary, options: Options) -> Setting:

@@ -10,6 +10,7 @@ import torch
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.intervals import Averager
+from lowfold.losses.absolute import AbsoluteError
 from lowfold.losses.log_loss import LEAST_PROBABILITY
 from lowfold.losses.protocol import Loss
 from lowfold.losses.tweedie import TweedieDeviance
@@ -53,8 +54,13 @@ def number_influence(
     squares, varies = np.square(errors), (np.ptp(truth, axis=0) > 0).all()
     spread = np.square(truth - rows.shares @ truth)
     deviance = unexplained_deviance = None
+    extent = np.ones((len(truth), 1)) if exposure is None else exposure[:, None]
+    if isinstance(loss, AbsoluteError):
+        weights = rows.shares * extent[:, 0]
+        median = np.quantile(truth / extent, 0.5, 0, weights=weights, method="inverted_cdf")
+        if (guessed := np.abs(truth - extent * median)).any(0).all():
+            unexplained_deviance = _ratio(np.abs(errors), guessed, rows)
     if isinstance(loss, TweedieDeviance) and truth.min() >= 0:
-        extent = np.ones((len(truth), 1)) if exposure is None else exposure[:, None]
         rates, constant = truth / extent, rows.shares @ truth / (rows.shares @ extent)
         deviances = extent * _deviances(loss, rates, predicted / extent)
         deviance = deviances.mean(1)

@@ -11,6 +11,9 @@ from lowfold.preprocessing.targets import ClassTarget, Target
 from lowfold.supervised.decisions import Decision
 from lowfold.supervised.influence import ClassInfluence, class_influence, number_influence
 
+FEW_TRIALS = 16
+"""Under four rows of a class, their spread says nothing of the AUC's."""
+
 
 @dataclass(frozen=True)
 class RegressionMetrics:
@@ -28,7 +31,8 @@ class RegressionMetrics:
     """The mean Poisson or Tweedie deviance, at the loss's power. With an exposure, it is the rate's
     times the exposure. Null in other losses."""
     deviance_explained: Interval | None = None
-    """The share of a constant rate's deviance that the model removes. Null in other losses."""
+    """The share of a constant rate's deviance that the model removes, or under `absolute` the
+    share of the median's absolute error. Null under `squared`."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,9 @@ def classification_metrics(
         balanced_accuracy=rows.proportion(by_row.balanced, trials),
         log_loss=rows.positive(by_row.log_loss),
         brier=rows.positive(by_row.brier),
-        auc=None if by_row.auc is None else rows.proportion(by_row.auc, trials),
+        auc=None
+        if by_row.auc is None
+        else rows.proportion(by_row.auc, trials, trials >= FEW_TRIALS),
         average_precision=_average_precision(by_row, rows),
     )
 

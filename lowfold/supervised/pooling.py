@@ -129,6 +129,8 @@ def _later_rows(parts: Sequence[Figures]) -> LaterRows[Metrics] | None:
     first: LaterRows[Metrics] = studies[0]
     return replace(
         first,
+        start=min(study.start for study in studies if study.column == first.column),
+        n_test=max(study.n_test for study in studies),
         metrics=average_metrics([study.metrics for study in studies], sizes),
         baseline=average_metrics([study.baseline for study in studies], sizes),
         difference=average_metrics([study.difference for study in studies], sizes, rms=False),

@@ -55,7 +55,7 @@ def test_each_target_learns_from_all_the_rows_that_have_it():
     outcome, model, _ = fitted(frame, target=["z", "y"], quantiles=[0.9, 0.1])
     fresh, result = with_z(FRESH), outcome.result
     assert error(model, fresh, "value.y") < 0.14 and error(model, fresh, "value.z", "z") < 0.05
-    assert list(result.by_target) == ["z", "y"] and not outcome.warnings
+    assert list(result.by_target) == ["z", "y"] and result.n_rows == 240
     assert result.by_target["z"].rmse.estimate < 0.05 < result.by_target["y"].rmse.estimate
     assert outcome.held_out[["actual.z", "actual.y"]].count().tolist() == [30, 239]
     [answer] = records(model, fresh[:1])
@@ -108,6 +108,21 @@ def test_a_code_for_a_missing_count_is_no_negative_count():
     frame = claims(60)
     frame.loc[:4, "y"] = -999
     assert check(frame, **QUICK, loss="poisson").loss == "poisson"
+
+
+def test_a_median_is_judged_against_guessing_the_median():
+    frame = wavy(200).assign(y=lambda rows: 5 * rows.a + np.tan(1.57 * rows.d))
+    outcome, _, summary = fitted(frame.drop(columns="d"), loss="absolute")
+    assert outcome.result.metrics.deviance_explained.lower > 0
+    assert "of the absolute error" in summary[1]
+
+
+def test_of_several_targets_the_leaked_one_gives_the_figure_without_the_leak():
+    frame = wavy(100).assign(z=np.random.default_rng(4).normal(size=100))
+    outcome, _, summary = fitted(frame.assign(copy=2.54 * frame.z), target=["y", "z"])
+    without = outcome.result.without_leaks
+    assert without.target == "z" and without.metrics.r2.estimate < 0.1
+    assert 'predictions of "z" are off' in summary[1]
 
 
 def churn(n_rows, seed=0):

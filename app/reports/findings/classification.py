@@ -53,7 +53,7 @@ def figures(job: ClassificationJob) -> Iterator[tuple[str, str]]:
         top = f"the top {percent(first.share)} of rows"
         yield f"Precision in {top}", percent(first.precision)
         yield f"Recall in {top}", percent(first.recall)
-        yield f"Lift in {top}", f"{number(first.lift)} times"
+        yield f"Lift in {top}", f"{number(first.lift, -1)} times"
     if metrics.average_precision and result.positive_share is not None:
         label = f"Average precision ({percent(result.positive_share)} is chance)"
         ranking = [(label, interval(metrics.average_precision, share=True))]
@@ -108,10 +108,15 @@ def _flagging(job: ClassificationJob, rows: str) -> Iterator[str]:
     positive, chance = quoted(result.positive), percent(result.positive_share)
     first, *wider = _operating_points(result)
     own = first.threshold == result.threshold
+    if result.threshold is not None and not own:
+        yield (
+            f"At your costs a row is worth flagging from a probability of "
+            f"{number(result.threshold)}, which no tested row reaches. None is called {positive}."
+        )
     yield (
         f"{rows}, flagging {positive} from a probability of {_probability(first.threshold, own)}"
         f"{', as your costs call for,' * own} picks {percent(first.share)} of the rows, with a "
-        f"precision of {percent(first.precision)}: a lift of {number(first.lift)} times the "
+        f"precision of {percent(first.precision)}: a lift of {number(first.lift, -1)} times the "
         f"{chance} of all rows. That catches {percent(first.recall)} of them."
     )
     for row in wider:

@@ -12,9 +12,8 @@ from app.reports.findings.supervised import (
     shared_figures,
 )
 from app.reports.finished import Finished
-from app.reports.wording import above, estimate, interval, level, quoted
+from app.reports.wording import above, below, estimate, interval, level, quoted
 from app.tasks.supervised.schemas import RegressionResult, RegressionSpec
-from lowfold.supervised.calibration.quantiles import QuantileMetrics
 from lowfold.supervised.metrics import RegressionMetrics
 
 RegressionJob = Finished[RegressionSpec, RegressionResult]
@@ -34,17 +33,18 @@ LOSSES = {
 def summary(job: RegressionJob) -> Iterator[str]:
     result = job.result
     if leaked := result.without_leaks:
-        without = _achieves(job, leaked.metrics) if leaked.metrics else None
+        without = _achieves(job, leaked.metrics, leaked.target) if leaked.metrics else None
         yield from leak_sentences(leaked.leaks, without)
     later = result.later_rows
+    rows = later_judges(later, _several(result)) if later else judges(job)
     if later and not job.spec.time:
         yield (
-            f"The target moves with time. On {later_judges(later)}, "
-            f"{_achieves(job, later.metrics)}. Expect that of rows still to come."
+            f"The target moves with time. On {rows}, {_achieves(job, later.metrics)}. Expect that "
+            "of rows still to come."
         )
         yield f"Within the table's own dates, on {judges(job)}, {_errors(job)}."
     else:
-        yield f"On {later_judges(later) if later else judges(job)}, {_errors(job)}."
+        yield f"On {rows}, {_errors(job)}."
     yield from _verdict(job)
     yield from _calibration(result)
     yield from handled(job)
@@ -53,7 +53,8 @@ def summary(job: RegressionJob) -> Iterator[str]:
 def figures(job: RegressionJob) -> Iterator[tuple[str, str]]:
     result, several = job.result, _several(job.result)
     if (leaked := result.without_leaks) and leaked.metrics:
-        yield from _headline(leaked.metrics, several, "without the suspected leak")
+        of = f"of {quoted(leaked.target)} " if leaked.target else ""
+        yield from _headline(leaked.metrics, False, f"{of}without the suspected leak")
     if (later := result.later_rows) and not job.spec.time:
         yield from _headline(later.metrics, several, "on the latest rows")
     if several:
@@ -68,7 +69,8 @@ def figures(job: RegressionJob) -> Iterator[tuple[str, str]]:
     if several and result.baseline.metrics.r2:
         yield "A linear model's R²", interval(result.baseline.metrics.r2, share=True)
     if result.metrics.deviance_explained:
-        yield "Deviance explained", interval(result.metrics.deviance_explained, share=True)
+        of = "Absolute error" if job.spec.loss == "absolute" else "Deviance"
+        yield f"{of} explained", interval(result.metrics.deviance_explained, share=True)
     if result.true_error:
         yield "True squared error", interval(result.true_error)
     losses = [result.loss] if isinstance(result.loss, str) else result.loss.values()
@@ -89,10 +91,11 @@ def _headline(metrics: RegressionMetrics, several: bool, where: str) -> Iterator
         yield f"R² {where}", interval(metrics.r2, share=True)
 
 
-def _achieves(job: RegressionJob, metrics: RegressionMetrics) -> str:
-    if _several(job.result) and metrics.r2:
+def _achieves(job: RegressionJob, metrics: RegressionMetrics, target: str | None = None) -> str:
+    if _several(job.result) and metrics.r2 and target is None:
         return f"the average target's R² is {interval(metrics.r2, job.spec.confidence, share=True)}"
-    return f"predictions are off by {interval(metrics.mae, job.spec.confidence)} on average"
+    of = f" of {quoted(target)}" if target else ""
+    return f"predictions{of} are off by {interval(metrics.mae, job.spec.confidence)} on average"
 
 
 def _errors(job: RegressionJob) -> str:
@@ -112,11 +115,13 @@ def _verdict(job: RegressionJob) -> Iterator[str]:
     # A few large amounts decide R², and it gives the model credit for knowing the exposure.
     by_deviance = metrics.deviance_explained is not None
     skill = metrics.deviance_explained or metrics.r2
-    guess = "the average rate" if by_deviance and job.spec.exposure else "the average"
+    of, guess = "deviance" if by_deviance else "variation", "the average"
+    if job.spec.loss == "absolute":
+        of, guess = "absolute error", "the median"
+    guess += " rate" * bool(by_deviance and job.spec.exposure)
     if skill is None:
         yield "A target does not vary in those rows, so they cannot show whether it has any skill."
         return
-    of = "deviance" if by_deviance else "variation"
     if skill.lower is None:
         yield f"Those rows are too few to say whether that is better than guessing {guess}."
     elif not above(skill, 0) and skill.estimate >= PROMISING:
@@ -139,15 +144,19 @@ def _verdict(job: RegressionJob) -> Iterator[str]:
 
 
 def _calibration(result: RegressionResult) -> Iterator[str]:
-    """Speak of the quantile that strays most from its level. The table has them all."""
-
-    def stray(entry: QuantileMetrics) -> float:
-        low, high = entry.share_below.estimate, entry.share_at_or_below.estimate
-        return max(low - entry.level, entry.level - high)
-
-    if worst := max(result.quantiles, key=stray, default=None):
-        others = ", which is the furthest that any strays" * (len(result.quantiles) > 1)
+    """Values that tie with a quantile may count on either side of it."""
+    strays = [
+        entry
+        for entry in result.quantiles
+        if above(entry.share_below, entry.level) or below(entry.share_at_or_below, entry.level)
+    ]
+    if strays:
+        first = strays[0]
+        too_high = first.share_below.estimate > first.level
+        share = first.share_below if too_high else first.share_at_or_below
         yield (
-            f"{interval(worst.share_at_or_below, share=True)} of the rows are at or below their "
-            f"{level(worst.level)} quantile of {quoted(worst.target)}{others}."
+            f"The {level(first.level)} quantile of {quoted(first.target)} is too "
+            f"{'high' if too_high else 'low'}: {interval(share, share=True)} of rows fall under it."
         )
+    elif result.quantiles:
+        yield "The quantiles hold at their levels, as far as those rows can tell."

@@ -20,7 +20,8 @@ MOST_LEAKS = 3
 HANDLED = {
     "grouped": "rows that belong together were never split, so the figures are for new groups",
     "wild_target": "target values that look like slips were left out",
-    "missing_code": "numbers that stand for a missing value were read as empty cells",
+    "missing_code": "numbers that stand for a missing value were read as empty cells, which in a "
+    "target leaves the row out",
     "code_columns": "numbers that are codes were learnt as categories",
 }
 
@@ -48,7 +49,9 @@ def judges(job: SupervisedJob) -> str:
     return f"{count(result.n_test, 'row')} kept aside for testing"
 
 
-def later_judges(later: LaterRows[Any]) -> str:
+def later_judges(later: LaterRows[Any], several_targets: bool = False) -> str:
+    if several_targets:  # Each may be known over a period of its own.
+        return "the latest rows that have each target, after learning only from earlier ones"
     start = later.start if isinstance(later.start, str) else f"{later.start:.10g}"
     return (
         f"the latest {count(later.n_test, 'row')} ({quoted(later.column)} from {start}), after "

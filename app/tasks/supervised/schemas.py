@@ -102,9 +102,9 @@ class RegressionSpec(SupervisedSpec):
 class MistakeCosts(Schema):
     """What each mistake costs, in any one unit."""
 
-    false_positive: float = Field(**BOUNDS["error_cost"])
+    false_positive: float = Field(gt=0)
     """The cost of giving the `positive` label to a row that has the other."""
-    false_negative: float = Field(**BOUNDS["error_cost"])
+    false_negative: float = Field(gt=0)
     """The cost of missing a row that has the `positive` label."""
 
 

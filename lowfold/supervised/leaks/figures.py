@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from lowfold.errors import Notice
+from lowfold.errors import Notice, quoted
+from lowfold.spelling import number_text
 from lowfold.supervised.leaks.find import Leak, leak_notice
 from lowfold.supervised.metrics import Metrics, RegressionMetrics
 
@@ -18,6 +19,8 @@ class WithoutLeaks(Generic[M]):
     """Each column, and why it is suspected. The model still uses them."""
     metrics: M | None
     """Those of a second fit, which left them out. Null if that leaves nothing to learn from."""
+    target: str | None = None
+    """Of several targets, the one that loses most without them. The metrics are its own."""
 
 
 def leak_warning(found: WithoutLeaks[Metrics]) -> Notice:
@@ -25,7 +28,8 @@ def leak_warning(found: WithoutLeaks[Metrics]) -> Notice:
     if metrics is None:
         figure = "nothing is left to learn from"
     elif isinstance(metrics, RegressionMetrics):
-        figure = f"the RMSE is {metrics.rmse.estimate:.4g}"
+        of = f" of {quoted(found.target)}" if found.target else ""
+        figure = f"the RMSE{of} is {number_text(float(f'{metrics.rmse.estimate:.4g}'))}"
         figure += f" and R² is {metrics.r2.estimate:.2f}" if metrics.r2 else ""
     elif metrics.auc and metrics.average_precision:
         figure = (
