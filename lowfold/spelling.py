@@ -35,8 +35,10 @@ _MONTH_SPELLINGS = [
         rf"(?P<month>0?[1-9]|1[0-2])[-/]{_YEAR}",
         rf"{_YEAR}[-/ ]?{_NAMED_MONTH}",
         rf"{_NAMED_MONTH},?[-/ ]?{_YEAR}",
+        rf"(?P<name>{'|'.join(MONTHS)})-(?P<year>[0-9]{{2}})",
     )
 ]
+_SHORT_YEAR = re.compile(r"[a-z]+-[0-9]{2}", re.IGNORECASE)
 
 UTC_OFFSET = (
     r":[0-9]{2}(?:[.,][0-9]+)?\s?(?i:[ap]m)? ?"
@@ -59,24 +61,44 @@ def is_offsets_name(name: str) -> bool:
     return name.endswith(_OFFSETS_MARK)
 
 
+def full_year(year: str) -> str:
+    """Give a year of two digits its century, as POSIX does."""
+    return ("19" if year >= "69" else "20") + year if len(year) == 2 else year
+
+
 def month_start(text: str) -> datetime | None:
-    """Return the first day of a month or a quarter such as 2020-01, Jan 2020 or 2020-Q1."""
+    """Return the first day of a month or a quarter such as 2020-01, Jan-20 or 2020-Q1."""
     for spelling in _MONTH_SPELLINGS:
         if match := spelling.fullmatch(text):
             part = match.groupdict()
             month = part.get("month") or MONTHS.get((part["name"] or "").lower())
-            return datetime(int(part["year"]), int(month or 3 * int(part["quarter"]) - 2), 1)
+            return datetime(
+                int(full_year(part["year"])), int(month or 3 * int(part["quarter"]) - 2), 1
+            )
     return None
 
 
 def are_months(texts: Iterable[str]) -> bool:
     """Whether there are texts and each is a month. 2010-11 and 2011-12 alone may be seasons."""
-    has_plain_month = False
+    starts: dict[str, datetime] = {}
     for text in texts:
-        if (start := month_start(text)) is None:
+        if (start := starts.get(text) or month_start(text)) is None:
             return False
-        has_plain_month |= text[5:] != f"{(start.year + 1) % 100:02}"
-    return has_plain_month
+        starts[text] = start
+    if short := {start for text, start in starts.items() if _SHORT_YEAR.fullmatch(text)}:
+        return _end_in_years(short)
+    return any(text[5:] != f"{(start.year + 1) % 100:02}" for text, start in starts.items())
+
+
+def _end_in_years(starts: Collection[datetime]) -> bool:
+    """Whether the numbers in texts such as Jan-20 are years, and not days of the month."""
+    first, last = min(starts), max(starts)
+    if len(starts) <= 12 or last.year >= 2050:  # Jan-55 is more likely of the century before.
+        return False
+    n_months = 12 * (last.year - first.year) + last.month - first.month + 1
+    # Read as years, days leave most months out, or else run from the 1st to the 28th or later.
+    run_on = 2 * len(starts) > n_months and last.year - first.year < 27
+    return run_on or first.year <= 2000 or last.year > 2031
 
 
 def number_text(value: float) -> str:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.tables.cells import Reading, n_present
-from lowfold.spelling import MONTHS, UTC_OFFSET, are_months, month_start
+from lowfold.spelling import MONTHS, UTC_OFFSET, are_months, full_year, month_start
 
 TIMESTAMP = pa.timestamp("us")
 
@@ -150,9 +150,7 @@ def _moment(part: dict[str, str], dayfirst: bool) -> datetime | None:
         day, month = (part["a"], part["b"]) if dayfirst else (part["b"], part["a"])
     else:
         day, month = part["d"], str(MONTHS.get(part["m"], part["m"]))
-    year = part["y"]
-    if len(year) == 2:
-        year = ("19" if year >= "69" else "20") + year  # As POSIX has it.
+    year = full_year(part["y"])
     hour = int(part.get("H", 0))
     if "half" in part:
         hour = hour % 12 + 12 * (part["half"] == "pm")

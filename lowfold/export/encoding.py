@@ -14,6 +14,7 @@ from lowfold.graph.value import Value, joined, through
 from lowfold.preprocessing.blanking import PRECISION
 from lowfold.preprocessing.categories import EMPTY, SAME_CODE, UNSEEN, Category
 from lowfold.preprocessing.clocks import DAY_HOURS
+from lowfold.preprocessing.digit_dates import DAY_DIGITS, FIRST_YEAR, MONTH_STARTS
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.preprocessing.numbers import Imputer, Scaler
 
@@ -57,14 +58,14 @@ def read_cells(graph: Graph, encoder: Encoder) -> Cells:
     unseen: list[Value] = []
     graph.describe(
         numbers=encoder.numbers,
-        dates=encoder.dates,
+        dates=[name for name in encoder.dates if name not in dict(encoder.digits)],
         clocks=encoder.clocks,
         categories=[category.name for category in categories],
         levels={category.name: category.levels for category in categories},
     )
     if encoder.numbers:
         numbers = graph.input("numbers", np.float64, len(encoder.numbers), NUMBERS)
-        numbers = _without_codes(encoder, numbers)
+        numbers = _without_codes(encoder, _with_digit_dates(encoder, numbers))
         parts += _number_inputs(encoder, numbers, _offset_days(graph, encoder))
     if categories:
         texts = graph.input("categories", object, len(categories), CATEGORIES)
@@ -83,6 +84,29 @@ def read_cells(graph: Graph, encoder: Encoder) -> Cells:
         about = "Whether the row has a level that training never saw, which may be a misspelling."
         graph.output("unseen_category", joined(unseen).any(), bool, None, about)
     return Cells(encoder, numbers, codes, joined(parts))
+
+
+def _with_digit_dates(encoder: Encoder, values: Value) -> Value:
+    for name, digits in encoder.digits:
+        if name in encoder.dates:
+            column = encoder.numbers.index(name)
+            days = _digit_days(values.take([column]), digits)
+            is_other = values.graph.value(np.arange(len(encoder.numbers)) != column)
+            values = is_other.choose(values, days)
+    return values
+
+
+def _digit_days(values: Value, digits: int) -> Value:
+    is_whole = values.op("Floor") >= values
+    values = values if digits == DAY_DIGITS else values * 100.0 + 1.0
+    months, year = (values / 100.0).op("Floor"), (values / 10_000.0).op("Floor")
+    month, day = months - year * 100.0, values - months * 100.0
+    at = (year - float(FIRST_YEAR)) * 12.0 + month - 1.0
+    is_date = is_whole & (month >= 1.0) & (month < 13.0) & (day >= 1.0)
+    is_date &= (at >= 0.0) & (at < len(MONTH_STARTS) - 1.0)
+    at = is_date.choose(at, 0.0).cast(np.int64)
+    days = at.look_up(MONTH_STARTS) + day - 1.0
+    return (is_date & (days < at.look_up(MONTH_STARTS[1:]))).choose(days, math.nan)
 
 
 def _without_codes(encoder: Encoder, values: Value) -> Value:

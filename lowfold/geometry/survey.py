@@ -115,6 +115,7 @@ def survey(
     confidence: float = 0.95,
     named: Collection[str] = (),
     units: Units | None = None,
+    categorical: Collection[str] = (),
 ) -> Survey:
     """Measure every column of `frame`. Those in `named` are kept even if they look like ids."""
     control.part(0.0, 0.2, "reading the rows")
@@ -122,7 +123,7 @@ def survey(
     distinct = np.flatnonzero(~pd.util.hash_pandas_object(frame, index=False).duplicated())
     names = [name for name in frame.columns if not is_offsets_name(name)]
     cells = frame.iloc[distinct][names]
-    encoder, warnings = fit_encoder(cells, named, find_conventions(cells, names))
+    encoder, warnings = fit_encoder(cells, named, find_conventions(cells, names, categorical))
     metric, preset = fit_metric(encoder, units), PRESETS[control.effort]
     most = min(preset.n_rows, MOST_CELLS // len(metric.weights))
     drawn = control.random("rows").permutation(distinct)[:most]

@@ -1,12 +1,13 @@
 """A frame's number, date and clock cells as one array of numbers, a block at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Floats
 from lowfold.preprocessing.clocks import clock_hours
+from lowfold.preprocessing.digit_dates import digit_days
 from lowfold.spelling import offsets_name
 
 BLOCK_CELLS = 2**20
@@ -14,12 +15,17 @@ BLOCK_CELLS = 2**20
 
 
 def number_cells(
-    frame: pd.DataFrame, names: Sequence[str], dates: Sequence[str], clocks: Sequence[str] = ()
+    frame: pd.DataFrame,
+    names: Sequence[str],
+    dates: Sequence[str],
+    clocks: Sequence[str] = (),
+    digits: Mapping[str, int] | None = None,
 ) -> Floats:
     """Return these columns as numbers: dates in days, times of day in hours, NaN where empty."""
     part = frame if frame.columns.tolist() == list(names) else frame[list(names)]
-    converted = {name: _days(part[name]) for name in dates if name in part}
-    converted |= {name: clock_hours(part[name]) for name in clocks if name in part}
+    digits = digits or {}
+    converted = {name: _days(part[name], digits.get(name, 0)) for name in dates if name in part}
+    converted |= {n: clock_hours(part[n], digits.get(n, 0)) for n in clocks if n in part}
     if converted:
         part = part.copy()
         for name, values in converted.items():
@@ -47,7 +53,9 @@ def row_pieces(frame: pd.DataFrame, n_rows: int) -> Iterator[tuple[slice, pd.Dat
         yield rows, frame if len(frame) <= step else frame.iloc[rows]
 
 
-def _days(cells: pd.Series) -> Floats:
+def _days(cells: pd.Series, digits: int) -> Floats:
+    if digits:
+        return digit_days(cells.to_numpy(np.float64, na_value=np.nan), digits)
     moments = pd.to_datetime(cells, utc=True).dt.as_unit("us")
     days = (moments - pd.Timestamp(0, tz="UTC").as_unit("us")) / pd.Timedelta(days=1)
     return np.asarray(days, np.float64)

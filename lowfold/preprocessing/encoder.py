@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from lowfold.arrays import BATCH_ROWS, Floats, Integers
+from lowfold.arrays import BATCH_ROWS, Floats, Integers, spread_rows
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.preprocessing.blanking import MissingCode, blank_codes, place_codes, spread_codes
 from lowfold.preprocessing.categories import Category, NumberCategory, fit_category
@@ -23,7 +23,13 @@ from lowfold.preprocessing.cycles import CYCLE_DAYS as CYCLE_DAYS
 from lowfold.preprocessing.cycles import WEEK, clock_periods, date_periods
 from lowfold.preprocessing.hashing import hash_rows as hash_rows
 from lowfold.preprocessing.identifiers import is_identifier
-from lowfold.preprocessing.numbers import Imputer, Scaler, column_statistics, fit_imputer
+from lowfold.preprocessing.numbers import (
+    IMPUTER_ROWS,
+    Imputer,
+    Scaler,
+    column_statistics,
+    fit_imputer,
+)
 from lowfold.preprocessing.unseen import unread_times, unseen_codes, unseen_gaps, unseen_levels
 from lowfold.storage import stored
 
@@ -64,6 +70,8 @@ class Encoder:
     """So many of the cycles, the last, go by the local time of their date and not by UTC."""
     empty: tuple[tuple[int, str], ...] = ()
     """Each column left out as empty, after so many number columns. It may be a hole in a grid."""
+    digits: tuple[tuple[str, int], ...] = ()
+    """The dates and clocks that arrive as so many digits, such as 20200131 or 0930."""
 
     @property
     def columns(self) -> list[str]:
@@ -81,7 +89,8 @@ class Encoder:
     def cells(self, frame: pd.DataFrame, names: Sequence[str] | None = None) -> Floats:
         """Return some number columns, or all, with NaN for an empty cell or a code for one."""
         names = self.numbers if names is None else names
-        return blank_codes(number_cells(frame, names, self.dates, self.clocks), names, self.missing)
+        values = number_cells(frame, names, self.dates, self.clocks, dict(self.digits))
+        return blank_codes(values, names, self.missing)
 
     def encode(self, frame: pd.DataFrame, dtype: torch.dtype = torch.float32) -> Encoded:
         require_columns(frame, self.columns)
@@ -117,7 +126,7 @@ class Encoder:
             name = self.numbers[code.column]
             notices += unseen_codes(frame[name], self.cells(frame, [name])[:, 0], code)
         for name in self.clocks:
-            notices += unread_times(name, frame[name])
+            notices += unread_times(name, frame[name], dict(self.digits).get(name, 0))
         empty = np.zeros(len(self.numbers), dtype=np.bool_)
         for _, part in row_pieces(frame, BLOCK_CELLS // max(len(empty), 1)):
             empty |= ~np.isfinite(self.cells(part)).all(0)
@@ -168,7 +177,8 @@ def fit_encoder(
     empty = [str(name) for name, count in frame.count().items() if count == 0]
     usable = frame.columns.drop(empty).tolist()
     clocks = tuple(name for name in conventions.clocks if name in usable)
-    named = {*named, *clocks}
+    digits = {name: n for name, n in conventions.digits.items() if name in usable}
+    named = {*named, *clocks, *digits}
     ids = [
         name
         for name in usable
@@ -181,17 +191,22 @@ def fit_encoder(
             "empty cells. To use one all the same, name it in `features`.",
         )
     numbers = tuple(n for n in usable if n in clocks or (types[n].kind in "fiubM" and n not in ids))
-    dates = tuple(name for name in numbers if types[name].kind == "M")
+    dates = tuple(
+        name
+        for name in numbers
+        if types[name].kind == "M" or (name in digits and name not in clocks)
+    )
     categories = tuple(
         fit_category(name, frame[name], keep_levels=name not in ids)
         for name in usable
         if types[name].kind not in "fiubM" and name not in clocks
         if name not in ids or frame[name].hasnans
     )
-    coded = place_codes(conventions.missing)
+    # Among dates a code is no date, and so empty, while a real date may count 9999 days.
+    coded = place_codes({n: codes for n, codes in conventions.missing.items() if n not in digits})
 
     def read(rows: pd.DataFrame, names: Sequence[str]) -> Floats:
-        return blank_codes(number_cells(rows, names, dates, clocks), names, coded)
+        return blank_codes(number_cells(rows, names, dates, clocks, digits), names, coded)
 
     statistics = [np.empty((4, 0))]
     gaps: dict[bytes, tuple[int, int]] = {}
@@ -214,7 +229,7 @@ def fit_encoder(
     # The cycles by UTC stay: a server's load follows them, as a shop's follows the local hour.
     local = [c for c in cycles if numbers[c[0]] in conventions.local and c[1] <= WEEK]
     place = {name: position for position, name in enumerate(types)}
-    some = frame.iloc[:: max(len(frame) // 1000, 1)]
+    some = frame.iloc[spread_rows(len(frame), IMPUTER_ROWS).numpy()]
     encoder = Encoder(
         numbers,
         dates,
@@ -230,6 +245,7 @@ def fit_encoder(
         empty=tuple(
             (bisect_left(numbers, place[name], key=place.__getitem__), name) for name in empty
         ),
+        digits=tuple(digits.items()),
     )
     warnings = conventions.notices()
     if ids:

@@ -13,6 +13,8 @@ WILD_SPANS = 5.0
 """A cell this many central spans beyond the central 98% is a slip, not the column's tail."""
 FILL_RANK = 24
 """Factors that empty cells are inferred from. Each row's cost grows with its square."""
+IMPUTER_ROWS = 1000
+"""Rows that those factors are learnt from."""
 
 
 @stored("scaler")
@@ -85,7 +87,7 @@ class Imputer:
 
 
 def fit_imputer(scaled: Tensor) -> Imputer:
-    rows = scaled[spread_rows(len(scaled), 1000)]
+    rows = scaled[spread_rows(len(scaled), IMPUTER_ROWS)]
     complete = rows.nan_to_num()
     rank = min(FILL_RANK, rows.shape[1] // 2, len(rows) // 4)
     for rounds_left in reversed(range(6 if rows.isnan().any() else 1)):

@@ -35,8 +35,8 @@ def unseen_codes(given: pd.Series, cells: Floats, code: NumberCategory) -> Itera
         )
 
 
-def unread_times(name: str, cells: pd.Series) -> Iterator[Notice]:
-    unread = cells[cells.notna() & np.isnan(clock_hours(cells))]
+def unread_times(name: str, cells: pd.Series, digits: int) -> Iterator[Notice]:
+    unread = cells[cells.notna() & np.isnan(clock_hours(cells, digits))]
     # A word such as "closed" is an empty cell, as in training.
     if len(unread := unread[unread.astype(str).str.contains("[0-9]")]):
         yield Notice(
@@ -53,12 +53,16 @@ def unseen_gaps(
     if numbers:
         yield Notice(
             "unseen_empty",
-            f"{listed(numbers)} is empty or infinite in some rows, as it never was in training. "
+            f"{_are(numbers)} empty or infinite in some rows, which training never saw. "
             "Such cells are inferred from the rest of the row, and no interval allows for that.",
         )
     if names := [c.name for c in categories if not c.has_empty and frame[c.name].hasnans]:
         yield Notice(
             "unseen_empty",
-            f"{listed(names)} is empty in some rows, as it never was in training. Their "
+            f"{_are(names)} empty in some rows, which training never saw. Their "
             "predictions rest on the other columns.",
         )
+
+
+def _are(names: Sequence[str]) -> str:
+    return f"{listed(names)} {'are' if len(names) > 1 else 'is'}"

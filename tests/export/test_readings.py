@@ -44,3 +44,27 @@ def test_a_graph_reads_codes_clocks_and_local_times_as_the_stored_encoder_does()
     np.testing.assert_allclose(answer["matrix"], expected.matrix, atol=1e-9)
     assert np.array_equal(answer["hashes"].view(np.int64)[:, 0], expected.hashes)
     assert np.flatnonzero(answer["unseen_category"]).tolist() == [0]
+
+
+def test_a_graph_takes_dates_that_are_whole_numbers_as_they_are():
+    dates = pd.date_range("2019-01-01", periods=40, freq="19D")
+    spelt = {
+        "day": dates.strftime("%Y%m%d"),
+        "x": range(0, 120, 3),
+        "month": dates.strftime("%Y%m"),
+    }
+    frame = pd.DataFrame(spelt).astype(float)
+    encoder = fit_encoder(frame, (), find_conventions(frame, list(frame), digit_dates=True))[0]
+    encoder = for_serving(unpack(Encoder, *pack(encoder)))
+    frame.loc[:6, "day"] = [20190229, 20191301, 20190100, 20190101.5, 21000101, np.inf, np.nan]
+    frame.loc[:6, "month"] = [201913, 201900, 189912, 201901.5, 20190101, -np.inf, np.nan]
+    cells = read_cells(graph := Graph(), encoder)
+    graph.output("matrix", cells.matrix, float, len(encoder.sources), "")
+    graph.output("hashes", cells.hashes(), np.uint64, 1, "")
+    exported = Exported(graph.serialised(""))
+
+    answer = exported.run(numbers=exported.cells(frame)["numbers"])
+    expected = encoder.encode(frame, torch.float64)
+    assert np.isnan(encoder.cells(frame, encoder.dates)).sum(0).tolist() == [7, 7]
+    np.testing.assert_allclose(answer["matrix"], expected.matrix, atol=1e-9)
+    assert np.array_equal(answer["hashes"].view(np.int64)[:, 0], expected.hashes)

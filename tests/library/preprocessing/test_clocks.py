@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from lowfold.frames.column_types import frame_columns, read_typed
-from lowfold.preprocessing.clocks import clock_hours, is_clock
+from lowfold.preprocessing.clocks import clock_digits, clock_hours
 from lowfold.preprocessing.conventions import find_conventions
 from lowfold.preprocessing.cycles import YEAR
 from lowfold.preprocessing.encoder import fit_encoder
@@ -88,4 +88,4 @@ def test_noon_midnight_and_seconds_are_read():
     ],
 )
 def test_durations_ratios_and_a_few_shifts_stay_categories(cells):
-    assert not is_clock(pd.Series(cells))
+    assert clock_digits(pd.Series(cells)) is None
