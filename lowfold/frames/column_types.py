@@ -30,6 +30,9 @@ _ISO_MOMENT = re.compile(
     r"[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
     r"(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)?)?"
 )
+_BARE_TIME = r"(?:[01][0-9]|2[0-3])(?:[0-5][0-9]){1,2}|[0-2]?[0-9](?:\.[0-5][0-9]){2}"
+_LATE_MINUTE = r"[0-9]{2}\.?[45]"
+"""Times such as 0945 and 09.45.00, which need no converting, and what no date starts with."""
 _CODE = r"0[0-9]+|[+-]?[0-9]{19,}"
 """Digits that a number would not keep: a leading zero, or more than 64 bits hold."""
 
@@ -114,6 +117,8 @@ def unconverted_text(frame: pd.DataFrame, categories: Iterable[str]) -> Iterator
             continue
         counts = _present(read_cells(name, frame[name], "category")).value_counts()
         levels = counts.index.to_series()
+        if levels.str.fullmatch(_BARE_TIME).all() and levels.str.match(_LATE_MINUTE).any():
+            continue
         numbers = pd.to_numeric(levels.astype(object), errors="coerce").notna()
         if numbers.sum() > MOST_CODES and 2 * counts[numbers].sum() > counts.sum():
             spelt.setdefault(("numbers", "pd.to_numeric"), []).append(name)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import torch
 
-from lowfold.frames.column_types import frame_columns, read_typed
+from lowfold.frames.column_types import frame_columns, read_typed, unconverted_text
 from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.encoder import fit_encoder
 
@@ -36,6 +36,7 @@ def matrix(cells):
 )
 def test_each_spelling_of_a_time_is_read_as_the_plain_one(spelling):
     assert torch.equal(matrix(MOMENTS.strftime(spelling)), matrix(MOMENTS.strftime("%H:%M")))
+    assert not list(unconverted_text(typed(MOMENTS.strftime(spelling)), ["when"]))
 
 
 @pytest.mark.parametrize(("spelling", "hours"), [("%H%M", 9.5), ("%H%M%S", 9.5 / 60)])
