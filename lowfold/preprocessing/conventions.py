@@ -81,9 +81,8 @@ def _date_digits(
     frame: pd.DataFrame, names: Sequence[str], missing: Mapping[str, Collection[float]]
 ) -> Iterator[tuple[str, int]]:
     glanced = number_cells(frame.iloc[:: len(frame) // GLANCED_CELLS + 1], names, ())
-    for position in np.flatnonzero(
-        ((glanced > 100 * FIRST_YEAR) & (glanced == glanced.round())).any(0)
-    ):
+    may_be_date = (glanced > 100 * FIRST_YEAR) & (glanced == glanced.round())
+    for position in np.flatnonzero(may_be_date.any(0)).tolist():
         name = names[position]
         yield name, date_digits(number_cells(frame, [name], ())[:, 0], missing.get(name, ()))
 
