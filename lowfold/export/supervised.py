@@ -99,7 +99,7 @@ def _numbers(head: Head, inputs: _Inputs, confidence: float) -> dict[str, Value]
     outputs = {"value": rates if exposure is None else rates * exposure}
     given = (inputs.held([head]), outputs["value"], exposure, target)
     if head.quantiles:
-        outputs["quantiles"] = widened(head.quantiles.onnx(*given), head.quantiles.levels)
+        outputs["quantiles"] = head.quantiles.onnx(*given, widened)
     if head.bands:
         ends = zip(head.bands.onnx(*given), end_levels(confidence), strict=True)
         lower, upper = (widened(end, [level]) for end, level in ends)

@@ -71,7 +71,7 @@ class Head:
 
         given = (batch.held([self]), values, batch.exposure, target)
         if self.quantiles:
-            quantiles = widened(self.quantiles(*given), self.quantiles.levels)
+            quantiles = self.quantiles(*given, widened)
         if self.bands is None:
             return None, None, quantiles
         ends = widened(torch.stack(self.bands.ends(*given), -1), end_levels(confidence))

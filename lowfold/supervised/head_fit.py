@@ -6,8 +6,6 @@ intervals. Last, the chosen settings are fitted again to every row.
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from lowfold.control import Control
 from lowfold.learners.options import Setting
 from lowfold.preprocessing.targets import NumberTargets
@@ -19,13 +17,14 @@ from lowfold.supervised.calibration.conformal import fit_bands
 from lowfold.supervised.calibration.quantiles import fit_quantiles
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.forecasting.later_rows import TimeStudy, study_time
+from lowfold.supervised.forecasting.limits import with_cap_on_blend
 from lowfold.supervised.head import Head
 from lowfold.supervised.importance import held_out_importance
 from lowfold.supervised.learning_curve import measure_risk_curve
 from lowfold.supervised.lipschitz import lipschitz_bounds
 from lowfold.supervised.metrics import Metrics
 from lowfold.supervised.pooling import Figures, HeldOut
-from lowfold.supervised.validation import Validation, validate
+from lowfold.supervised.validation import Validation, validate, whole_sample
 
 
 @dataclass(frozen=True)
@@ -59,13 +58,12 @@ def fit_head(
     space: SearchSpace,
     control: Control,
 ) -> tuple[Head, Figures]:
-    options, warnings = setting.options, []
+    options = setting.options
     fitting = control.part(0.0, 0.85 if options.risk_curve else 1.0)
     searching = 0.65 if levels else 0.7
     measured = measure_head(data, setting, space, fitting.part(0.0, searching))
     validation, study, assessment = measured.validation, measured.study, measured.assessment
-    if study and study.notice:
-        warnings.append(study.notice)
+    warnings = [*study.notices] if study else []
 
     measuring = fitting.part(searching, 0.75, "measuring the error")
     importance = held_out_importance(data, validation, measuring)
@@ -76,7 +74,7 @@ def fit_head(
         quantiles = fit_quantiles(data, setting, calibration, levels, measuring)
         warnings += quantiles.warnings
 
-    everything = data.sample(np.arange(len(data.rows)), control)
+    everything = whole_sample(data, control)
     finishing = fitting.part(0.75, 1.0, "training on all rows")
     blend, n_learnt = finish(validation.chosen, setting, everything, finishing)
     risk_curve = None
@@ -87,13 +85,16 @@ def fit_head(
 
     judged = (study or measured).validation
     known, values = judged.known, data.values(judged.scores)
+    target, served = data.target, blend
+    if study and study.scatter and not options.single_network:
+        target, served = with_cap_on_blend(data, blend)
     head = Head(
-        data.target,
+        target,
         data.loss,
-        blend,
+        served,
         bands,
         quantiles=quantiles.quantiles if quantiles else None,
-        forecast=study.forecast(data, setting, blend) if study else None,
+        forecast=study.forecast(data, setting, served) if study else None,
     )
     return head, Figures(
         n_rows=n_learnt,

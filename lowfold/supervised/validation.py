@@ -2,6 +2,7 @@
 
 A large table is searched without a fifth of its rows, which are then tested. A small one is
 searched once with every row, and then each part is tested on a choice and a fit made without it.
+With `time`, the latest fifth is tested, and the final model comes from a second search of all rows.
 """
 
 import time
@@ -14,6 +15,7 @@ from torch import Tensor
 from lowfold.arrays import Flags
 from lowfold.control import Control
 from lowfold.learners.options import Setting
+from lowfold.learners.sample import LabelledSample
 from lowfold.selection.cross_fitting import CrossFit, cross_fit
 from lowfold.selection.search import Trial, run_search, run_trial
 from lowfold.selection.space import SearchSpace
@@ -23,6 +25,8 @@ from lowfold.supervised.dataset import EncodedTable
 SEARCH_TIME = 0.7
 SEARCH_PRIORITY = 0.85
 """The share of a short budget that the search may take from the testing of every row."""
+EARLIER_TIME = 0.45
+"""With `time`, the share of the budget for the search that leaves out the latest rows."""
 SEARCHED_ROWS = 200
 MOST_REPEATS = 2
 """A choice made on few rows is unsteady, so the search is repeated without one part or another, as
@@ -51,16 +55,36 @@ class Validation:
 def validate(
     data: EncodedTable, setting: Setting, space: SearchSpace, control: Control
 ) -> Validation:
+    if data.time:
+        return _on_latest_rows(data, setting, space, control)
     classes = data.truth[:, 0].astype(np.int64) if setting.classifies else None
-    if data.times is None and needs_every_row(data.groups, classes):
+    if needs_every_row(data.groups, classes):
         return _on_every_row(data, setting, space, control)
     return _on_held_out_rows(data, setting, space, control)
+
+
+def whole_sample(data: EncodedTable, control: Control) -> LabelledSample:
+    """Deal the folds without regard to time: what only one fold holds is never seen to help."""
+    return replace(data, time=None).sample(np.arange(len(data.rows)), control)
+
+
+def _on_latest_rows(
+    data: EncodedTable, setting: Setting, space: SearchSpace, control: Control
+) -> Validation:
+    """Choices made on the earlier rows would know nothing of what began among the latest."""
+    earlier = control.part(0.0, EARLIER_TIME)
+    validation = _on_held_out_rows(data, setting, space, earlier)
+    if control.late():
+        return validation
+    again = control.part(EARLIER_TIME, 1.0, "searching on all rows").without_curve().as_one_stage()
+    trial = run_trial(setting, whole_sample(data, control), again, space)
+    return replace(validation, chosen=[trial])
 
 
 def _on_every_row(
     data: EncodedTable, setting: Setting, space: SearchSpace, control: Control
 ) -> Validation:
-    everything = data.sample(np.arange(len(data.rows)), control)
+    everything = whole_sample(data, control)
     searching = control.priority_part(0.0, SEARCH_TIME, control.stage, SEARCH_PRIORITY)
     began = time.monotonic()
     search = run_search(setting, everything, searching, space)

@@ -123,10 +123,10 @@ def fit_bands(
     residuals = held_out_residuals(data, validation, control)
     scale, by_target = residuals.scale, residuals.by_target
     tested = by_target[0].tested
-    # Errors on the latest rows are the only guide to errors on later ones, however few they are.
-    n_tested = tested.sum()
+    n_tested = len(np.unique(data.groups[validation.tested]))
+    # Errors on the latest rows are the best guide to errors on later ones, so fewer of them do.
     if data.times is None:
-        n_tested = len(np.unique(data.groups[validation.tested])) // CALIBRATION_MARGIN
+        n_tested //= CALIBRATION_MARGIN
     calibrates = tested | (n_tested < rows_needed(confidence))
     knots = torch.from_numpy(np.stack([knots_of(errors) for errors in by_target], 1))
     sides = np.stack([_fit_sides(errors, calibrates, confidence) for errors in by_target], 2)

@@ -4,7 +4,7 @@ That quantile is a curve in the predicted value, blended under pinball loss with
 learn how the errors' shape changes with the row, and then shifted onto its level.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,6 +39,9 @@ from lowfold.supervised.calibration.residuals import (
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.validation import Validation
 
+EFFECTIVE_ROWS = 20
+"""Quantiles hold by weight, so weights are evened out only where a handful of rows has it all."""
+
 
 @stored("quantiles")
 class Quantiles:
@@ -61,9 +64,16 @@ class Quantiles:
         return tuple(self.loss.levels.tolist())
 
     def __call__(
-        self, rows: Tensor, values: Tensor, exposure: Tensor | None, target: NumberTargets
+        self,
+        rows: Tensor,
+        values: Tensor,
+        exposure: Tensor | None,
+        target: NumberTargets,
+        widened: Callable[[Tensor, Sequence[float]], Tensor] | None = None,
     ) -> Tensor:
         """Return the quantiles around the served `values`, in the user's units.
+
+        `widened` moves them, by their levels, before any are rounded.
 
         Shapes: (rows, encoded inputs), (rows, targets), (rows, 1) -> (rows, targets, levels).
         """
@@ -71,11 +81,17 @@ class Quantiles:
         errors = interpolate(values[:, owners], self.knots[:, owners], self.heights)
         errors = errors + self.correction(rows)
         by_level = errors.unflatten(1, (len(self.whole), -1)).sort().values.permute(2, 0, 1)
-        clipped = within_limits(values + scales * by_level, exposure, target)
-        return torch.where(self.whole > 0, clipped.round(), clipped).permute(1, 2, 0)
+        clipped = within_limits(values + scales * by_level, exposure, target).permute(1, 2, 0)
+        moved = widened(clipped, self.levels) if widened else clipped
+        return torch.where(self.whole[:, None] > 0, moved.round(), moved)
 
     def onnx(
-        self, rows: Value, values: Value, exposure: Value | None, target: NumberTargets
+        self,
+        rows: Value,
+        values: Value,
+        exposure: Value | None,
+        target: NumberTargets,
+        widened: Callable[[Value, Sequence[float]], Value] | None = None,
     ) -> Value:
         """Write the same, flattened to (rows, outputs)."""
         owners, scales = self._owners, self.scale.onnx(rows, values, exposure)
@@ -84,8 +100,9 @@ class Quantiles:
         by_target = errors.op("Reshape", [0, len(self.whole), len(self.levels)])
         by_level = by_target.sorted().op("Transpose", perm=[2, 0, 1])
         clipped = within_limits(values + scales * by_level, exposure, target)
-        rounded = (rows.graph.value(self.whole) > 0.0).choose(clipped.op("Round"), clipped)
-        return rounded.op("Transpose", perm=[1, 2, 0]).op("Flatten")
+        flat = clipped.op("Transpose", perm=[1, 2, 0]).op("Flatten")
+        moved = widened(flat, self.levels) if widened else flat
+        return (rows.graph.value(self.whole[owners]) > 0.0).choose(moved.op("Round"), moved)
 
     def enclosed(
         self, lower: Tensor, upper: Tensor, quantiles: Tensor, confidence: float
@@ -148,8 +165,8 @@ def fit_quantiles(
     control: Control,
 ) -> FittedQuantiles:
     """`levels` lie strictly between zero and one."""
-    rising, residuals = np.unique(levels), held_out_residuals(data, validation, control)
-    by_target = residuals.by_target
+    residuals = held_out_residuals(data, validation, control, EFFECTIVE_ROWS)
+    rising, by_target = np.unique(levels), residuals.by_target
     curves = [best_curves(errors, rising) for errors in by_target]
     networks, corrections = fit_corrections(setting, residuals, curves, rising, control)
     shifts, shares, metrics = [], [], list[QuantileMetrics]()

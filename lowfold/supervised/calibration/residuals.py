@@ -67,7 +67,12 @@ class Residuals:
     by_target: list[TargetResiduals]
 
 
-def held_out_residuals(data: EncodedTable, validation: Validation, control: Control) -> Residuals:
+def held_out_residuals(
+    data: EncodedTable,
+    validation: Validation,
+    control: Control,
+    effective_rows: int = EFFECTIVE_ROWS,
+) -> Residuals:
     target, which = data.target, _shaping_rows(data, validation)
     assert isinstance(target, NumberTargets)
     sample, truth, groups = data.sample(which, control), data.truth[which], data.groups[which]
@@ -94,7 +99,7 @@ def held_out_residuals(data: EncodedTable, validation: Validation, control: Cont
     if not tested.all() and n_tested >= (FEWEST_TESTED if data.times is None else FEWEST_LATEST):
         scales[~tested] *= _excess(sizes / scales, tested, groups)
     untied = errors / scales + OVERSHOOT * (truth >= high) - OVERSHOOT * (truth <= low)
-    weights, folds = _tempered(data.weights[which]), sample.folds.cpu().numpy()
+    weights, folds = _tempered(data.weights[which], effective_rows), sample.folds.cpu().numpy()
     by_target = [
         TargetResiduals(
             truth=truth[:, i],
@@ -132,9 +137,9 @@ def _shaping_rows(data: EncodedTable, validation: Validation) -> Integers:
     return np.union1d(np.flatnonzero(validation.tested), some)
 
 
-def _tempered(weights: Floats) -> Floats:
+def _tempered(weights: Floats, effective_rows: int) -> Floats:
     powers = ((weights / weights.max()) ** power for power in np.linspace(1, 0, 11))
-    enough = min(EFFECTIVE_ROWS, len(weights) / 2)
+    enough = min(effective_rows, len(weights) / 2)
     return np.asarray(next(even for even in powers if even.sum() ** 2 >= enough * (even @ even)))
 
 

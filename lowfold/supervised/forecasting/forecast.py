@@ -69,7 +69,7 @@ class Forecast:
         carried = later * self._at(horizons, self.carried[:, None])
         scores = blend(self.held_rows(rows, times))
         scores = scores + carried.to(rows) * (rows @ self.effects.to(rows))
-        return blend.clipped(scores + levels.to(scores))
+        return scores + levels.to(scores)
 
     def onnx(self, blend: Blend, rows: Value, times: Value) -> Value:
         later, horizons = self._onnx_horizons(times)
@@ -77,9 +77,7 @@ class Forecast:
         levels += self._onnx_at(horizons, self.carried[:, None]) * (rows @ self.effects)
         if len(self.frequencies):
             levels += (horizons * self.frequencies + self.phases).op("Sin") @ self.season
-        scores = blend.onnx(self.onnx_held_rows(rows, times))
-        scores += later.choose(levels, 0.0)
-        return scores.clamp(*blend.limits) if blend.limits else scores
+        return blend.onnx(self.onnx_held_rows(rows, times)) + later.choose(levels, 0.0)
 
     def widened(
         self,

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Floats, Integers, in_batches, spread_rows
+from lowfold.arrays import Flags, Floats, Integers, in_batches, spread_rows
 from lowfold.control import Control
 from lowfold.errors import InvalidInput, Notice, quoted
 from lowfold.intervals import Averager
@@ -17,9 +17,9 @@ from lowfold.representations.features import Features
 from lowfold.selection.blend import Blend
 from lowfold.selection.refit import refit
 from lowfold.selection.space import SearchSpace
-from lowfold.selection.splits import Split
+from lowfold.selection.splits import ENOUGH_HELD_OUT, Split
 from lowfold.selection.time_splits import hold_out_latest
-from lowfold.supervised.assessment import assess_predictions
+from lowfold.supervised.assessment import SECOND_ORDER, assess_predictions
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.forecasting.drift import drifting_date
 from lowfold.supervised.forecasting.fit import MOST_ROWS, fit_forecast, forecast_levels, unsteered
@@ -36,6 +36,9 @@ ENSEMBLE_EFFORT = 0.3
 BLOCKS = 8
 """Stretches of the latest rows that count as independent. More would miss slower errors."""
 LEVEL_POINTS = 32
+WIDEST_RATIO = 2.0
+"""The largest margin under a log link. At 95% it multiplies an interval's upper end by 50."""
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -73,12 +76,12 @@ class Scatter:
 @dataclass(frozen=True)
 class TimeStudy:
     later_rows: LaterRows[Metrics]
-    notice: Notice | None
+    notices: list[Notice]
     validation: Validation
     """With `time`, the tested rows are scored as later rows will be. Otherwise it is as given."""
     calibration: Validation
-    """For intervals. With `time`, the errors are without the level's, which a forecast adds: one
-    stretch of time is a single draw of that."""
+    """For intervals. Where there is a forecast, the errors are without the level's, which it adds:
+    one stretch of time is a single draw of that."""
     blocks: Integers | None
     """With `time`, the sets of tested rows that err together: a number for each row."""
     scatter: Scatter | None
@@ -92,13 +95,13 @@ class TimeStudy:
         forecast, scatter = fitted.forecast, self.scatter
         later = scatter.later + scatter.growth * forecast.horizons.numpy()[:, None]
         total = np.maximum(later, scatter.calibrated) + np.maximum.accumulate(fitted.variances)
-        within = scatter.calibrated
+        within, most = scatter.calibrated, WIDEST_RATIO if forecast.multiplies else np.inf
         if data.time:
             some = spread_rows(len(data.rows), MOST_ROWS).numpy()
             misfit = Misfit(data, some, blend.scores(data.rows[some]).double())
             within = np.maximum(within, misfit.variance())
         margins, margin_within = (
-            torch.from_numpy(np.sqrt(variance) - np.sqrt(scatter.calibrated))
+            torch.from_numpy(np.sqrt(variance) - np.sqrt(scatter.calibrated)).clamp(max=most)
             for variance in (total, within)
         )
         forecast = replace(forecast, margins=margins, margin_within=margin_within)
@@ -137,17 +140,19 @@ def study_time(
     blocks = np.zeros(len(times), dtype=np.int64)
     blocks[test] = _blocks(data.groups[test], times[test])
     values, others = (data.values(given, test) for given in (scores, baseline))
-    rows = Averager(data.weights[test], blocks[test], setting.options.confidence)
+    rows = Averager(data.weights[test], blocks[test], setting.options.confidence, 1.0, SECOND_ORDER)
     found = assess_predictions(data, test, values, others, rows)
     start = _spelt(times[test].min(), column in data.dates)
     later_rows = LaterRows(
         column, start, len(split.learn), len(test), found.metrics, found.baseline, found.difference
     )
     calibration = _rescored(validation, test, steady) if data.time else validation
+    if data.time and is_feature:
+        calibration = _of_final_choice(calibration, data.groups, np.isfinite(times))
     horizons = times[test] - times[split.learn].max()
     return TimeStudy(
         later_rows=later_rows,
-        notice=_notice(column, data) if drifting else None,
+        notices=[_notice(column, data)] * bool(drifting) + _slips(column, data, times),
         validation=_rescored(validation, test, scores) if data.time else validation,
         calibration=calibration,
         blocks=blocks if data.time else None,
@@ -163,6 +168,15 @@ def _without_slips(validation: Validation, times: Floats) -> tuple[Validation, S
     tested, known = validation.tested & dated, validation.known & dated
     learn, test = (rows[dated[rows]] for rows in (split.learn, split.test))
     return replace(validation, tested=tested, known=known), Split(learn, test)
+
+
+def _of_final_choice(validation: Validation, groups: Integers, dated: Flags) -> Validation:
+    """Take the errors from the search of all rows, and from all dates if few groups are tested."""
+    scores = validation.chosen[0].out_of_fold.cpu()
+    if len(scores) == len(groups):
+        validation = replace(validation, trials=validation.chosen, scores=scores, known=dated)
+    few = len(np.unique(groups[validation.tested])) < ENOUGH_HELD_OUT
+    return replace(validation, tested=validation.known) if few else validation
 
 
 def _latest(data: EncodedTable, times: Floats, control: Control) -> Split | None:
@@ -233,6 +247,21 @@ def _spelt(time: float, is_date: bool) -> str | float:
     if not is_date:
         return float(time)
     return str(np.datetime64(round(time * 86_400), "s")).removesuffix("T00:00:00")
+
+
+def _slips(column: str, data: EncodedTable, usable: Floats) -> list[Notice]:
+    given = data.timelines[column]
+    slips = np.flatnonzero(np.isfinite(given) & np.isnan(usable))
+    cells = [
+        f"{_spelt(given[i], column in data.dates)} in row {data.positions[i] + 1}"
+        for i in slips[:MOST_NAMED]
+    ]
+    more = f" and {len(slips) - MOST_NAMED:,} more" * (len(slips) > MOST_NAMED)
+    message = (
+        f"Column {quoted(column)} has {', '.join(cells)}{more}, far from its other values. Such "
+        "rows are left out of the test on the latest rows and of the forecast. Check the cells."
+    )
+    return [Notice("wild_time", message)] if cells else []
 
 
 def _notice(column: str, data: EncodedTable) -> Notice:

@@ -52,7 +52,7 @@ class LevelForecast:
 def forecast_level(series: Series, times: Floats) -> LevelForecast:
     n_points = len(series.values)
     if n_points < FEWEST_POINTS or not np.ptp(series.values):
-        return _last_value(series, times)
+        return _straight_on(series, times)
     centre = series.values.mean()
     values = series.values - centre
     kernels = _kernels(np.r_[series.times, times])
@@ -97,11 +97,11 @@ def forecast_level(series: Series, times: Floats) -> LevelForecast:
     return LevelForecast(centre + levels, variances * max(surprise, 1.0), season, centre + left_out)
 
 
-def _last_value(series: Series, times: Floats) -> LevelForecast:
-    """Take too short a series for a random walk, and know nothing of a point without it."""
-    steps = np.square(np.diff(series.values)) / np.diff(series.times)
-    variances = (steps.mean() if len(steps) else 0.0) * (times - series.times[-1])
-    levels, season = np.full(len(times), series.values[-1]), np.zeros(series.waves.shape[1])
+def _straight_on(series: Series, times: Floats) -> LevelForecast:
+    """Go on through the ends, with a slope that is as unsure as it is steep."""
+    lapse, rise = np.ptp(series.times) or 1.0, series.values[-1] - series.values[0]
+    steps, season = (times - series.times[-1]) / lapse, np.zeros(series.waves.shape[1])
+    levels, variances = series.values[-1] + rise * steps, rise**2 * np.maximum(steps, steps**2)
     return LevelForecast(levels, variances, season, np.zeros_like(series.values))
 
 

@@ -13,10 +13,13 @@ from lowfold.losses.protocol import Loss
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.forecasting.timeline import sums_by
 
-PILOT_STEPS = 6
+PILOT_STEPS = 7
 PILOT_WIDTH = 2.0
 """Stretches that the first guess at the level is smoothed over, so that it stays finite where
 a stretch has no event."""
+LEAST_MEAN = 0.1
+"""An error is set against at least this share of its own size. Less lets one event where none was
+expected outweigh all the other rows."""
 
 
 def multiplies(loss: Loss) -> bool:
@@ -46,7 +49,7 @@ class Misfit:
         means = self.data.loss.inverse_link(self.scores)
         errors = (self.targets - means).numpy()
         if multiplies(self.data.loss):
-            slopes = means.numpy().clip(min=1e-12)
+            slopes = np.maximum(means.numpy(), LEAST_MEAN * errors).clip(min=1e-12)
             errors = errors / np.sqrt(slopes * np.average(slopes, 0, self.weights))
         return np.asarray(errors * np.sqrt(self.weights[:, None]))
 
@@ -73,7 +76,10 @@ class Misfit:
             expected = sums @ loss.gradient(scores, torch.zeros_like(scores)).numpy()
             seen = expected - sums @ loss.gradient(scores, self.targets).numpy()
             doubt = 0.02 * seen.mean(0) + 1e-9
-            if step < PILOT_STEPS:
+            if step == 0:
+                # The scores may be off by more than the damped steps could make up.
+                pilot += np.log((seen.sum(0).clip(min=0) + 1e-12) / (expected.sum(0) + 1e-12))
+            elif step < PILOT_STEPS:
                 pilot += np.log((_smooth(seen) + doubt) / (_smooth(expected) + doubt))
         return pilot + (seen - expected) / (expected + doubt), expected + doubt
 

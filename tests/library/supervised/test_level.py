@@ -36,8 +36,14 @@ def test_the_variance_of_a_random_walk_is_honest_and_grows_with_the_horizon():
     assert 0.6 < np.mean(ratios) < 1.6
 
 
-@pytest.mark.parametrize("values", [[3.0], [1.0, 3.0], [3.0] * 9])
-def test_a_short_or_constant_series_stays_at_its_last_value(values):
+@pytest.mark.parametrize("values", [[3.0], [3.0] * 9])
+def test_a_constant_series_stays_at_its_value(values):
     found = forecast(np.array(values))
     assert (found.levels == 3).all()
-    assert (found.variances > 0).all() == (len(set(values)) > 1)
+    assert not found.variances.any()
+
+
+def test_two_points_give_a_slope_that_is_as_unsure_as_it_is_steep():
+    found, rises = forecast(np.array([1.0, 3.0])), 2 * 47 * (AHEAD - 1)
+    assert found.levels == pytest.approx(3 + rises)
+    assert found.variances == pytest.approx(rises**2)
