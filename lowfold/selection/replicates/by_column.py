@@ -10,17 +10,18 @@ from lowfold.selection.replicates.columns import LevelColumn, read_levels
 from lowfold.selection.replicates.names import Meaning
 from lowfold.selection.replicates.pairs import (
     FEW_ROWS,
-    FEWEST_GROUPS,
     LEAST_SHARE,
+    MANY_GROUPS,
     MOST_ROWS,
+    MOST_TARGETS,
     Table,
     contrast,
 )
 from lowfold.selection.replicates.views import FINE_VALUES, View
+from lowfold.selection.splits import FEWEST_GROUPS
 
 MOST_PAIRS = 1000
 """Pairs that a column is judged on, so that judging costs the same on any table."""
-MOST_TARGETS = 8
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def tied_targets(table: Table, inputs: Integers, known: Integers) -> Integers | 
         # On a grid, equal targets come from the same point, and fresh rows repeat that point.
         view = View(table.rows, inputs).thinned()
         many = view.count_values(pairs.rows) >= min(pairs.n_levels / 3, 50)
-        spread = view.count_values(pairs.rows, step=0.1) >= min(pairs.n_levels / 2, FINE_VALUES)
+        spread = view.count_values(pairs.rows, step=0.1) > min(pairs.n_levels / 2, FINE_VALUES - 1)
         fine = view.kept[many & spread]
         if len(fine) > 1 and _are_alike(table, pairs, fine) and not _are_settings(table, pairs):
             return _without_large(groups, max(MOST_ROWS, 4 * int(np.median(pairs.sizes))))
@@ -61,7 +62,7 @@ def _level_pairs(groups: Integers, known: Integers | None) -> LevelPairs | None:
     """Draw pairs from different `known` groups, unless too few levels have several rows."""
     sizes = np.bincount(groups)
     repeated = (sizes > 1) & (sizes <= len(groups) / 4)
-    if repeated.sum() < FEWEST_GROUPS or sizes[repeated].sum() < LEAST_SHARE * len(groups):
+    if repeated.sum() < MANY_GROUPS or sizes[repeated].sum() < LEAST_SHARE * len(groups):
         return None
     random = np.random.default_rng(0)
     shuffled = random.permutation(len(groups))
@@ -70,7 +71,7 @@ def _level_pairs(groups: Integers, known: Integers | None) -> LevelPairs | None:
     at = np.flatnonzero((levels[:-1] == levels[1:]) & repeated[levels[1:]])
     if known is not None:
         at = at[known[order[at]] != known[order[at + 1]]]
-    if len(at) < FEWEST_GROUPS:
+    if len(at) < MANY_GROUPS:
         return None
     at = at[spread_rows(len(at), MOST_PAIRS).numpy()]
     level = levels[at]
@@ -91,6 +92,8 @@ def is_key(table: Table, column: LevelColumn, known: Integers) -> bool:
 
     The less its name says, the more its rows must show.
     """
+    if column.meaning is Meaning.SUBJECT and _names_few_subjects(table, column):
+        return True
     # Exact copies tie in every quantity. An id is worth finding even so, to be left out.
     apart = known if column.is_quantity else None
     if column.is_time or (pairs := _level_pairs(column.levels, apart)) is None:
@@ -112,7 +115,7 @@ def is_key(table: Table, column: LevelColumn, known: Integers) -> bool:
     if meaning is Meaning.SUBJECT:
         return bool(fixed.any() or same_target)
     if same_target and fixed.sum() > max(0.85 * len(fixed), 3):
-        return bool(size <= FEW_ROWS or pairs.n_levels >= 2 * FEWEST_GROUPS)
+        return bool(size <= FEW_ROWS or pairs.n_levels >= 2 * MANY_GROUPS)
     if size > FEW_ROWS or meaning is Meaning.SETTING:
         return False
     if meaning is Meaning.IDENTIFIER:
@@ -122,7 +125,34 @@ def is_key(table: Table, column: LevelColumn, known: Integers) -> bool:
     if is_quantity:
         target = table.target_contrast(pairs.rows, pairs.siblings, pairs.adjacent)
         return bool(fixed.sum() >= 2 and target.closer(0.8, 3.0).any())
-    return bool(fixed.any() or same_target)
+    return bool(fixed.any() or (same_target and not _spells_a_quantity(table, column, pairs)))
+
+
+def _names_few_subjects(table: Table, column: LevelColumn) -> bool:
+    """Judge on all the rows, where pairs are too few. "maths" and "urine" name no subjects."""
+    sizes, rows = np.bincount(column.levels), np.arange(len(table))
+    if len(sizes) > 3 * MANY_GROUPS or (sizes > 1).sum() < FEWEST_GROUPS:
+        return False
+    words = pd.Series(column.cells.dropna().unique()).astype(str).str.fullmatch(r"\D{3,}")
+    return bool(
+        np.median(sizes) <= MOST_ROWS
+        and not words.all()
+        and np.median(table.class_shares(rows, sizes[column.levels])) <= 0.5
+        and table.shared_target(rows, column.levels, 0.05) > 0
+    )
+
+
+def _spells_a_quantity(table: Table, column: LevelColumn, pairs: LevelPairs) -> bool:
+    """Say whether the next text in order tells the target as well, as with "14.30" and "14.31"."""
+    texts = column.cells.astype(str).to_numpy(str)
+    if not np.char.isdigit(texts[pairs.rows].astype("U1")).all():
+        return False
+    if table.classifies and pairs.share > 0.95:
+        return False  # Samples are often numbered class by class.
+    order = np.argsort(texts)
+    following = np.searchsorted(texts[order], texts[pairs.rows], "right").clip(max=len(order) - 1)
+    target = table.target_contrast(pairs.rows, pairs.siblings, order[following])
+    return not target.closer(0.5, 3.0).any()
 
 
 def _fixed_columns(table: Table, pairs: LevelPairs, others: Integers, inputs: Integers) -> Flags:

@@ -7,15 +7,18 @@ import pandas as pd
 import torch
 
 from lowfold.arrays import Flags, Integers, spread_rows
+from lowfold.selection.replicates.by_clusters import few_samples
 from lowfold.selection.replicates.linking import Linkage, link
-from lowfold.selection.replicates.pairs import FEWEST_GROUPS, Table
+from lowfold.selection.replicates.pairs import MANY_GROUPS, Table
 from lowfold.selection.replicates.survey import survey
 from lowfold.selection.replicates.views import (
     FINE_VALUES,
     View,
     heights,
+    levelled_view,
     likeliest_siblings,
     principal_view,
+    sibling_view,
     steady_coordinates,
 )
 
@@ -30,11 +33,14 @@ def near_copies(table: Table, inputs: Integers, known: Integers) -> Integers | N
     whole = View(table.rows, inputs)
     firsts = _first_copies(whole, known)
     distinct = np.flatnonzero(firsts == np.arange(len(table)))
-    if len(distinct) < 3 * FEWEST_GROUPS or not len(inputs):
+    if (few := few_samples(table, inputs, distinct)) is not None:
+        return few[firsts]
+    if len(distinct) < 3 * MANY_GROUPS or not len(inputs):
         return None
     anchors = distinct[spread_rows(len(distinct), ANCHORS).numpy()]
     search = Search(table, whole, anchors, distinct, known)
     search.try_views()
+    search.sharpen()
     return link(table, search.linkage, distinct)[firsts] if search.linkage else None
 
 
@@ -49,6 +55,8 @@ class Search:
     known: Integers
     share: float = 0.0
     linkage: Linkage | None = None
+    pairs: tuple[Integers, Integers] | None = None
+    """The anchors with replicates in the clearest view, and a sibling of each."""
 
     def try_views(self) -> None:
         neighbours = self._survey(self.whole)
@@ -58,10 +66,20 @@ class Search:
         fine = self.whole.only(is_fine)
         if is_fine.mean() < 0.95:
             neighbours = self._survey(fine)
+        if level := levelled_view(fine, self.anchors, self.table.units):
+            self._survey(level)
         following = np.where(self.anchors + 1 < len(self.table), self.anchors + 1, 0)
         self._try_steady(self.whole, is_fine, np.c_[following, neighbours])
         if self.share < ENOUGH_SHARE and (axes := principal_view(fine, self.anchors)):
             self._try_steady(axes, np.ones(len(axes.kept), np.bool_), self._survey(axes))
+
+    def sharpen(self) -> None:
+        """Learn from the replicates found so far how replicates differ, and so find the rest."""
+        for _ in range(2):
+            if self.pairs is None or self.share > 0.99:
+                return
+            if view := sibling_view(self.whole, self.anchors, *self.pairs):
+                self._survey(view, gain=1.0)
 
     def _try_steady(self, start: View, is_fine: Flags, candidates: Integers) -> None:
         """Narrow the view to what likely siblings agree in, which then finds more siblings."""
@@ -75,12 +93,13 @@ class Search:
                 return
             kept, candidates = steady, self._survey(start.only(steady))
 
-    def _survey(self, view: View) -> Integers:
+    def _survey(self, view: View, gain: float = 1.1) -> Integers:
         """Judge a view, and return the anchors' neighbours in it."""
         seen = survey(self.table, view, self.anchors, self.among)
         found = seen.replicated(self.whole, self.known)
-        if found.mean() > 1.1 * self.share:
+        if found.mean() > gain * self.share:
             self.share, self.linkage = float(found.mean()), seen.linkage(found)
+            self.pairs = self.anchors[found], seen.siblings[found]
         return seen.neighbours
 
 

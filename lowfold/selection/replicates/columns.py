@@ -17,6 +17,7 @@ EDGE_COLUMNS = 16
 class LevelColumn:
     name: str
     meaning: Meaning
+    cells: pd.Series
     levels: Integers
     """In the order of the values, for numbers. An empty cell is a level by itself."""
     is_quantity: bool
@@ -55,7 +56,9 @@ def level_columns(frame: pd.DataFrame, clocks: tuple[str, ...]) -> Iterator[Leve
             is_time = dtype.kind in "Mm" or name in clocks or meaning is Meaning.TIME
             counts_up = is_quantity and _counts_up(values)
             often_empty = bool(cells.isna().mean() > 0.2)
-            yield LevelColumn(name, meaning, levels, is_quantity, is_time, counts_up, often_empty)
+            yield LevelColumn(
+                name, meaning, cells, levels, is_quantity, is_time, counts_up, often_empty
+            )
 
 
 def read_levels(cells: pd.Series) -> tuple[Integers, pd.Index]:

@@ -10,13 +10,14 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers
 from lowfold.errors import Notice, listed
 from lowfold.preprocessing.encoder import Encoder
+from lowfold.selection.replicates.by_attributes import same_attributes
 from lowfold.selection.replicates.by_column import is_key, tied_targets
 from lowfold.selection.replicates.by_distance import near_copies
 from lowfold.selection.replicates.columns import LevelColumn, level_columns
 from lowfold.selection.replicates.names import Meaning
-from lowfold.selection.replicates.pairs import FEWEST_GROUPS, LEAST_SHARE, Table
+from lowfold.selection.replicates.pairs import LEAST_SHARE, Table
 from lowfold.selection.replicates.views import FINE_VALUES
-from lowfold.selection.splits import find_groups
+from lowfold.selection.splits import FEWEST_GROUPS, find_groups
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def find_replicates(
     columns = sorted(level_columns(frame, encoder.clocks), key=lambda column: -column.levels.max())
     settings = tuple(column for column in columns if column.is_setting)
     sources = np.array(encoder.sources, np.int64)
-    table = Table(rows, sources, pd.Index(encoder.columns), truth, classifies, settings)
+    names, units = pd.Index(encoder.columns), encoder.scaler.scale[: len(encoder.numbers)]
+    table = Table(rows, sources, names, units, truth, classifies, settings)
     keys = [column for column in columns if is_key(table, column, known_groups)]
     groups, ids = known_groups, []
     for key in keys:
@@ -54,7 +56,8 @@ def find_replicates(
             groups = joined
             ids.append(key.name)
     reasons = [f"rows with the same {listed(ids)} share their target"] if ids else []
-    for reason, others in _unnamed(table, _describing(table, encoder, ids), groups, keys, ids):
+    inputs = _describing(table, encoder, ids)
+    for reason, others in _unnamed(table, inputs, groups, columns, keys, ids):
         if (joined := _gained(groups, others)) is not None:
             groups = joined
             reasons.append(reason)
@@ -84,9 +87,16 @@ def _describing(table: Table, encoder: Encoder, ids: list[str]) -> Integers:
 
 
 def _unnamed(
-    table: Table, inputs: Integers, known: Integers, keys: list[LevelColumn], ids: list[str]
+    table: Table,
+    inputs: Integers,
+    known: Integers,
+    columns: list[LevelColumn],
+    keys: list[LevelColumn],
+    ids: list[str],
 ) -> Iterator[tuple[str, Integers | None]]:
     """Yield the groupings that need no id, each with its reason, the most exact first."""
+    if not ids and (subjects := same_attributes(table, columns)):
+        yield f"rows with the same {listed(subjects[0])} share their target", subjects[1]
     near = near_copies(table, inputs, known)
     tied = None if ids or _leaves_few_alone(near) else tied_targets(table, inputs, known)
     if not _leaves_few_alone(tied):
@@ -117,7 +127,9 @@ def _joined(groups: Integers, others: Integers) -> Integers | None:
     before, after = np.bincount(groups), np.bincount(joined)
     if len(after) < min(FEWEST_GROUPS, len(before)):
         return None
-    return joined if after.max() <= max(before.max(), len(groups) / 4) else None
+    # A few subjects each hold much of the table. Only crossing must not add to that.
+    largest = max(before.max(), min(np.bincount(others).max(), len(groups) / 2), len(groups) / 4)
+    return joined if after.max() <= largest else None
 
 
 def _gained(groups: Integers, others: Integers | None) -> Integers | None:

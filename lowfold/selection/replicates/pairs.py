@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.special import fdtrc
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.selection.replicates.columns import LevelColumn
 
-FEWEST_GROUPS = 8
-"""With fewer, they are clusters or classes, and too few to hold any out."""
+MANY_GROUPS = 8
+"""Fewer may well be clusters, classes or settings, and need more evidence."""
 FEW_ROWS = 12
 """Groups up to this size may be visits. Larger ones are a store's rows, unless near copies."""
 MOST_ROWS = 40
 """The largest group that is found without a column that names it."""
+MOST_TARGETS = 8
 LEAST_SHARE = 0.04
 """Replicates in a smaller share of the rows move a metric by less than its own uncertainty."""
 
@@ -52,6 +54,8 @@ class Table:
     sources: Integers
     """For each input, the position in `columns` of the column that it comes from."""
     columns: pd.Index
+    units: Tensor
+    """What each column of numbers was divided by. They are the first inputs."""
     truth: Floats
     classifies: bool
     settings: tuple[LevelColumn, ...]
@@ -82,6 +86,26 @@ class Table:
     def target_contrast(self, rows: Integers, siblings: Integers, others: Integers) -> Contrast:
         return contrast(self.target_gaps(rows, siblings), self.target_gaps(rows, others))
 
+    def shared_target(self, rows: Integers, groups: Integers, chance: float) -> float:
+        """Return the most of a target's variance that lies between the groups.
+
+        It is zero unless an F test puts it beyond this chance.
+        """
+        if self.classifies:
+            classes = self.truth[rows, 0]
+            common = pd.Series(classes).value_counts().index[:MOST_TARGETS].to_numpy()
+            targets = pd.DataFrame(classes[:, None] == common, dtype=float)
+        else:
+            targets = pd.DataFrame(self._ranks[rows, :MOST_TARGETS])
+        grouped = targets.groupby(groups)
+        counts, n_groups = targets.count(), (grouped.count() > 0).sum()
+        within = ((targets - grouped.transform("mean")) ** 2).sum()
+        between = targets.var(ddof=0) * counts - within
+        noise = within / (counts - n_groups) + 1e-12
+        unlikely = fdtrc(n_groups - 1, counts - n_groups, between / (n_groups - 1) / noise) < chance
+        shares = (1 - noise / targets.var()).where(unlikely, 0.0)
+        return float(shares.mean() if self.classifies else shares.max())
+
     def column_gaps(self, first: Integers, second: Integers, inputs: Integers) -> Floats:
         """Return the squared gap in each column that these inputs come from: (pairs, columns)."""
         cells = self.rows.numpy()
@@ -102,7 +126,7 @@ class Table:
         steady = gaps.closer(0.3, 0.0)[gaps.others > 0]
         return bool(steady.sum() > 0.85 * len(steady))
 
-    def class_shares(self, rows: Integers, sizes: Integers) -> Floats:
+    def class_shares(self, rows: Integers, sizes: Integers | Floats) -> Floats:
         """Return the share of each row's class that a group of its size is, or zero for numbers."""
         if not self.classifies:
             return np.zeros(len(rows))
@@ -110,7 +134,11 @@ class Table:
         return np.asarray(sizes / np.bincount(classes)[classes[rows]])
 
     def share_a_setting(
-        self, rows: Integers, siblings: Integers, sizes: Integers, besides: str | None = None
+        self,
+        rows: Integers,
+        siblings: Integers,
+        sizes: Integers | Floats,
+        besides: str | None = None,
     ) -> bool:
         """Say whether groups of these sizes are merely the rows of one day, place or product."""
         return any(

@@ -7,7 +7,7 @@ import numpy as np
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.selection.replicates.linking import Linkage
 from lowfold.selection.replicates.neighbours import NEIGHBOURS, count_siblings, nearest
-from lowfold.selection.replicates.pairs import FEW_ROWS, FEWEST_GROUPS, LEAST_SHARE, Table
+from lowfold.selection.replicates.pairs import FEW_ROWS, LEAST_SHARE, MANY_GROUPS, Table
 from lowfold.selection.replicates.views import FINE_VALUES, View
 
 
@@ -156,8 +156,8 @@ class Survey:
         sizes = self.counts[found] + 1
         n_groups = (1 / sizes).sum() * len(table) / len(self.anchors)
         if np.median(sizes) <= FEW_ROWS and not table.share_a_setting(rows, siblings, sizes):
-            return bool(round(n_groups) >= FEWEST_GROUPS)
-        many = round(n_groups) >= 2 * FEWEST_GROUPS
+            return bool(round(n_groups) >= MANY_GROUPS)
+        many = round(n_groups) >= 2 * MANY_GROUPS
         return many and table.are_copies(rows, siblings, whole.thinned().kept)
 
 

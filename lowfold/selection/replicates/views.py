@@ -13,6 +13,10 @@ FINE_VALUES = 16
 MOST_INPUTS = 128
 """Inputs that a pair is judged on where not all are needed."""
 AXES = 24
+TELLING = 2.0
+"""An axis is kept if all rows spread this many times as widely along it as siblings do."""
+SURE = 6.0
+"""No axis spreads wider, or one would outweigh the rest and strangers would meet on it."""
 STEADY = 0.6
 """An input is kept if siblings are close in it this often, relative to the steadiest."""
 
@@ -54,9 +58,47 @@ def principal_view(view: View, anchors: Integers) -> View | None:
     strong = deviations > 2 * deviations[-1]
     if strong.sum() < 2:
         return None
-    projection = points.new_zeros(view.rows.shape[1], int(strong.sum()))
-    projection[view.kept] = (axes / deviations)[:, strong]
-    return View(in_batches(lambda rows: rows @ projection, view.rows), np.arange(int(strong.sum())))
+    return _projected(view, (axes / deviations)[:, strong])
+
+
+def levelled_view(view: View, anchors: Integers, units: Tensor) -> View | None:
+    """Take a straight baseline out of rows that are curves. `units` are the numbers' scales."""
+    kept = view.kept[view.kept < len(units)]
+    if len(kept) < AXES:
+        return None
+    cells = View(view.rows, kept).points(anchors)
+    if cells.diff(dim=1).var(0).median() > 0.5 * cells.var(0).median():
+        return None
+    view = View(view.rows, kept).thinned()
+    lines = torch.from_numpy(np.vander(view.kept / len(units), 2)) / units[view.kept, None]
+    return _projected(view, torch.linalg.qr(lines, mode="complete").Q[:, 2:])
+
+
+def sibling_view(view: View, anchors: Integers, rows: Integers, siblings: Integers) -> View | None:
+    """Measure in units of how siblings differ, along the axes in which strangers differ more.
+
+    These are Fisher's discriminants, among as many principal axes as the pairs can tell apart.
+    """
+    n_axes = min(AXES, len(view.kept), len(rows) // 3)
+    if n_axes < 2:
+        return None
+    points = view.points(anchors).double()
+    points = points - points.mean(0)
+    axes = principal_axes(points, n_axes)[0]
+    gaps = (view.points(rows) - view.points(siblings)).double() @ axes
+    variances, turns = torch.linalg.eigh(gaps.T @ gaps / (2 * len(gaps)))
+    axes = axes @ turns / (variances + 1e-3 * variances.mean() + 1e-9).sqrt()
+    turns, deviations = principal_axes(points @ axes, axes.shape[1])
+    telling = deviations > TELLING
+    if telling.sum() < 2:
+        return None
+    return _projected(view, (axes @ turns * (SURE / deviations).clamp(max=1))[:, telling])
+
+
+def _projected(view: View, axes: Tensor) -> View:
+    projection = view.rows.new_zeros(view.rows.shape[1], axes.shape[1])
+    projection[view.kept] = axes.to(projection.dtype)
+    return View(in_batches(lambda rows: rows @ projection, view.rows), np.arange(axes.shape[1]))
 
 
 def likeliest_siblings(view: View, anchors: Integers, candidates: Integers) -> Integers:
