@@ -48,7 +48,7 @@ def same_attributes(table: Table, columns: list[LevelColumn]) -> tuple[list[str]
 
 def _combined(cells: pd.DataFrame) -> Integers:
     grouped = cells.groupby(list(cells.columns), dropna=False, sort=False, observed=True)
-    return grouped.ngroup().to_numpy(np.int64)
+    return np.asarray(grouped.ngroup(), np.int64)
 
 
 def _is_measured(cells: pd.Series) -> bool:
@@ -88,14 +88,14 @@ def _are_subjects(table: Table, rows: Integers, groups: Integers, fixed: list[Le
     """Tell subjects from stores that have an id, from classes, and from the points of a design."""
     _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
     others = View(table.rows, table.inputs_without([column.name for column in fixed])).thinned()
-    scale = len(table) / len(rows)
+    whole_sizes = np.asarray(sizes * len(table) / len(rows), np.float64)
     return bool(
         (sizes > 1).sum() >= FEWEST_GROUPS
-        and scale * np.median(sizes) <= MOST_VISITS
+        and np.median(whole_sizes) <= MOST_VISITS
         and (others.count_values(rows) >= min(FINE_VALUES, len(rows) / 2)).any()
         and not any(_is_id(column, rows[firsts]) for column in fixed)
-        and not table.share_a_setting(rows, rows[firsts[groups]], scale * sizes[groups])
-        and np.median(table.class_shares(rows, scale * sizes[groups])) <= 0.5
+        and not table.share_a_setting(rows, rows[firsts[groups]], whole_sizes[groups])
+        and np.median(table.class_shares(rows, whole_sizes[groups])) <= 0.5
         and table.shared_target(rows, groups, 1e-3) > 0.1
     )
 

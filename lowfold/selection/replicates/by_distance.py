@@ -55,8 +55,8 @@ class Search:
     known: Integers
     share: float = 0.0
     linkage: Linkage | None = None
-    pairs: tuple[Integers, Integers] | None = None
-    """The anchors with replicates in the clearest view, and a sibling of each."""
+    neighbours: Integers | None = None
+    """Those of the anchors in the clearest view."""
 
     def try_views(self) -> None:
         neighbours = self._survey(self.whole)
@@ -74,12 +74,18 @@ class Search:
             self._try_steady(axes, np.ones(len(axes.kept), np.bool_), self._survey(axes))
 
     def sharpen(self) -> None:
-        """Learn from the replicates found so far how replicates differ, and so find the rest."""
-        for _ in range(2):
-            if self.pairs is None or self.share > 0.99:
+        """Learn how near rows with like targets differ, and so find the rest of the replicates."""
+        neighbours = self.neighbours
+        for _ in range(3):
+            if self.linkage is None or neighbours is None or self.share >= ENOUGH_SHARE:
                 return
-            if view := sibling_view(self.whole, self.anchors, *self.pairs):
-                self._survey(view, gain=1.0)
+            count = min(self.linkage.most_siblings, 2)
+            rows, others = self.anchors.repeat(count), neighbours[:, :count].ravel()
+            gaps = self.table.worst_gaps(rows, others)
+            alike = gaps <= min(self.linkage.tolerance, np.quantile(gaps, 0.6))
+            if not (view := sibling_view(self.whole, self.anchors, rows[alike], others[alike])):
+                return
+            neighbours = self._survey(view, gain=1.0)
 
     def _try_steady(self, start: View, is_fine: Flags, candidates: Integers) -> None:
         """Narrow the view to what likely siblings agree in, which then finds more siblings."""
@@ -99,7 +105,7 @@ class Search:
         found = seen.replicated(self.whole, self.known)
         if found.mean() > gain * self.share:
             self.share, self.linkage = float(found.mean()), seen.linkage(found)
-            self.pairs = self.anchors[found], seen.siblings[found]
+            self.neighbours = seen.neighbours
         return seen.neighbours
 
 

@@ -24,6 +24,14 @@ def test_the_scans_of_a_few_samples_are_found_under_a_moving_baseline(samples, e
         assert_recovers(find(variant), groups)
 
 
+def test_the_first_replicates_that_are_found_lead_to_the_rest():
+    table, groups = scans(samples=50, factors=4, columns=12, noise=0.03)
+    random = np.random.default_rng(0)
+    table.iloc[:, :12] += random.normal(0, 0.5, (150, 1)) * random.normal(size=12)
+    table["y"] += random.normal(0, 0.15, 150)
+    assert_recovers(find(table), groups)
+
+
 def test_identical_targets_make_up_for_few_columns():
     table, groups = scans(samples=6, factors=3, columns=3)
     assert_recovers(find(table), groups)
