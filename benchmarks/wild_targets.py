@@ -46,6 +46,10 @@ def _bursts(x: Floats, r: Random) -> Floats:
     return _counts(x, r) + (r.random(len(x)) < 0.01) * r.poisson(r.uniform(40, 200, len(x)))
 
 
+def _regimes(x: Floats, r: Random) -> Floats:
+    return np.where(r.random(len(x)) < 0.06, r.choice([4, 30, 60, 400]), 1) * _plain(x, r)
+
+
 CLEAN: dict[str, Family] = {
     "normal": _plain,
     "log-normal, explained": _amounts,
@@ -61,6 +65,8 @@ CLEAN: dict[str, Family] = {
     "counts with bursts": _bursts,
     "an extreme input": _extreme_input,
     "a rare level": _rare_level,
+    "two regimes": _regimes,
+    "a region, 100 times": lambda x, r: np.where(x[:, 3] + x[:, 4] > 2, 100, 1) * _plain(x, r),
     "a resonance": lambda x, r: 1 / np.hypot(x[:, 0] - 0.5, 0.002) + r.normal(0, 0.05, len(x)),
     "a narrow peak": lambda x, r: r.normal(5 + 100 * np.exp(-((x[:, 0] / 0.02) ** 2)), 0.5),
     "a ratio": lambda x, _: x[:, 0] / x[:, 1],
@@ -80,6 +86,9 @@ class Slip:
 SLIPS = {
     "normal, 1,000 times": Slip(_plain, 1000),
     "normal, 1,000 times in 2%": Slip(_plain, 1000, 0.02),
+    "normal, 1,000 times in 10%": Slip(_plain, 1000, 0.1),
+    "normal, 10 times in 10%": Slip(_plain, 10, 0.1),
+    "normal, a thousandth in 10%": Slip(_plain, 0.001, 0.1),
     "normal, 100 times": Slip(_plain, 100),
     "normal, 10 times": Slip(_plain, 10),
     "normal, 10 times in 2%": Slip(_plain, 10, 0.02),
@@ -88,7 +97,9 @@ SLIPS = {
     "normal, wrong sign": Slip(_plain, -1),
     "normal, wrong sign in 1%": Slip(_plain, -1, 0.01),
     "around zero, 1,000 times": Slip(lambda x, r: _plain(x, r) - 50, 1000),
+    "around zero, 1,000 times in 10%": Slip(lambda x, r: _plain(x, r) - 50, 1000, 0.1),
     "log-normal, 1,000 times": Slip(_amounts, 1000),
+    "log-normal, 1,000 times in 10%": Slip(_amounts, 1000, 0.1),
     "log-normal, 100 times": Slip(_amounts, 100),
     "log-normal, 10 times": Slip(_amounts, 10),
     "log-normal, 10 times in 1%": Slip(_amounts, 10, 0.01),

@@ -1,6 +1,7 @@
 """Carries out a plan, and gives the result that a user reads and the model that they keep."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from lowfold.learners.options import Options
 from lowfold.losses.choice import LossName
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.protocol import Loss
+from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.targets import ClassTarget, fit_class_target
 from lowfold.storage import pack
 from lowfold.supervised.architecture import describe
@@ -22,6 +24,7 @@ from lowfold.supervised.decisions import decide, threshold_table
 from lowfold.supervised.fit import SupervisedFit, fit_supervised
 from lowfold.supervised.target_cells import find_target_codes, labelled_rows, require_in_range
 from lowfold.supervised.true_error import true_error
+from lowfold.supervised.usable_rows import read_numbers
 from lowfold.synthetic.generator import Generator
 
 Reader = Callable[[Mapping[str, ColumnType]], pd.DataFrame]
@@ -46,7 +49,13 @@ def check_cells(plan: Plan, read: Reader) -> None:
         return
     names = filter(None, [*roles.targets, roles.weight, roles.exposure, roles.time])
     frame = read({name: plan.types[name] for name in names})
-    codes = find_target_codes(frame, roles) if plan.task == "regression" else {}
+    classifies = plan.task == "classification"
+    codes, _ = find_target_codes(frame, replace(roles, features=()), Conventions(), classifies)
+    is_negative = plan.loss != "auto" and (read_numbers(frame, roles.targets) < 0).any()
+    if is_negative or any(codes.values()):  # Only the features can tell a code from a value.
+        frame = read(plan.types)
+        conventions = find_conventions(frame, roles.features)
+        codes, _ = find_target_codes(frame, roles, conventions, classifies)
     require_in_range(frame, roles, codes, plan.loss)
     frame, usable, _ = labelled_rows(frame, roles, codes)
     if decides:

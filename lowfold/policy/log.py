@@ -11,10 +11,13 @@ from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.policy.actions import Actions, Arms
+from lowfold.preprocessing.conventions import Conventions, find_conventions
+from lowfold.preprocessing.missing_codes import is_customary
 from lowfold.preprocessing.targets import NumberTargets, fit_number_targets, labelled
 from lowfold.spelling import Label
 from lowfold.supervised.dataset import EncodedTable, Roles
 from lowfold.supervised.preparation import prepare
+from lowfold.supervised.target_cells import empty_codes, find_target_codes
 
 FEWEST_ROWS = 100
 FEWEST_AN_ACTION = 10
@@ -64,15 +67,18 @@ class Log:
 
 
 def read_log(frame: pd.DataFrame, roles: LogRoles) -> Log:
+    columns = Roles(roles.features, (roles.action,), named=roles.features, group=roles.group)
+    conventions = find_conventions(frame, roles.features)
+    frame, coded = _without_codes(frame, roles, conventions)
     usable = labelled(frame, [roles.action, roles.reward])
     require_rewards(int(usable.sum()))
-    columns = Roles(roles.features, (roles.action,), named=roles.features, group=roles.group)
-    data = prepare(frame, columns, SquaredError() if roles.continuous else LogLoss())
+    loss = SquaredError() if roles.continuous else LogLoss()
+    data = prepare(frame, columns, loss, conventions=conventions)
     frame, observed = frame.iloc[data.positions], usable[data.positions]
     reward = fit_number_targets(frame[observed], [roles.reward])
     warnings = [
         Notice("missing_actions", notice.message) if notice.code == "missing_targets" else notice
-        for notice in data.warnings
+        for notice in [*coded, *data.warnings]
         if notice.code != "rare_classes"
     ]
     rewards = np.where(observed, reward.read(frame)[:, 0], 0.0)
@@ -80,6 +86,21 @@ def read_log(frame: pd.DataFrame, roles: LogRoles) -> Log:
     if isinstance(roles.propensity, str):
         _check_propensities(log, roles.propensity)
     return log
+
+
+def _without_codes(
+    frame: pd.DataFrame, roles: LogRoles, conventions: Conventions
+) -> tuple[pd.DataFrame, list[Notice]]:
+    """Empty the actions and rewards that stand for a missing value."""
+    action = Roles(roles.features, (roles.action,), group=roles.group)
+    codes, _ = find_target_codes(frame, action, conventions, classifies=not roles.continuous)
+    frame, _, actions = empty_codes(frame, codes, "Action")
+    reward = Roles((*roles.features, roles.action), (roles.reward,), group=roles.group)
+    found = find_target_codes(frame, reward, conventions)[0][roles.reward]
+    # A fixed penalty or prize is an ordinary reward, and the very thing that a policy weighs.
+    plain = tuple(c for c in found if is_customary(c) or c in conventions.missing_codes)
+    frame, _, rewards = empty_codes(frame, {roles.reward: plain}, "Reward")
+    return frame, actions + rewards
 
 
 def require_rewards(count: int) -> None:

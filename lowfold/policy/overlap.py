@@ -123,8 +123,8 @@ def overlap_notices(overlap: Overlap) -> Iterator[Notice]:
     if missing := sum(entry.n_missing_rewards for entry in overlap.actions):
         yield Notice(
             "missing_rewards",
-            f"{missing} rows have no reward. Rows like them are weighted to stand in, which "
-            "assumes that the features and the action explain which rewards are missing.",
+            f"The reward is missing in {missing:,} of the rows. Similar rows are weighted to stand "
+            "in, which assumes that the features and the action explain which rewards are missing.",
         )
 
 

@@ -121,24 +121,30 @@ def _spelt(value: float) -> float:
 
 
 @lru_cache(4096)
-def _is_customary(code: float) -> bool:
+def is_customary(code: float) -> bool:
     """Whether it is a run of nines, a limit of a type of integer, or a fill value such as 1e30."""
     size = abs(code)
     return size >= HUGE or size in _LIMITS or bool(_NINES.fullmatch(number_text(size)))
 
 
+def is_unmistakable(code: float, largest: float) -> bool:
+    """Whether nobody would write it for anything else, beside values up to `largest` in size."""
+    is_price = code < HUGE and code not in _LIMITS and (code < 9999 or code < 100 * largest)
+    return is_customary(code) and (code <= -99 or not is_price)
+
+
 def _could_be_code(value: float) -> bool:
     if value.is_integer() and (value < 0 or (value >= 1000 and float(f"{value:.1g}") == value)):
         return True
-    return abs(value) > 9 and _is_customary(_spelt(value))
+    return abs(value) > 9 and is_customary(_spelt(value))
 
 
 def _recurs(code: float, count: int, n_columns: int = 1) -> bool:
     """One cell is a slip or a real extreme, unless nobody would write it for anything else."""
-    if _is_customary(code) and not 0 < code < 9999:
+    if is_customary(code) and not 0 < code < 9999:
         return count >= 2 or -HUGE < code <= -999
     # Among the extremes of thousands of columns, any short number recurs by chance.
-    return count >= (2 if _is_customary(code) else 3) + n_columns // COLUMNS_A_COINCIDENCE
+    return count >= (2 if is_customary(code) else 3) + n_columns // COLUMNS_A_COINCIDENCE
 
 
 def _standing_apart(tally: _Tally, known: Collection[float]) -> dict[float, int]:
@@ -176,9 +182,9 @@ def _is_code(
     if abs(rest[0]) > abs(code) and len(rest) > MANY_VALUES:
         rest = rest[MOST_CODES // 2 :]  # The other end may have codes or slips of its own.
     gap, span = sign * code - rest[-1], rest[-1] - rest[0]
-    is_known, is_customary = code in known, _is_customary(code)
+    is_known, is_usual = code in known, is_customary(code)
     is_only_negative = code < 0 and sign < 0 and rest[-1] <= 0
-    if is_only_negative and (is_customary or (is_known and code < -2)):
+    if is_only_negative and (is_usual or (is_known and code < -2)):
         return True
     if code > 0 and (sign < 0 or _are_prices(code, rest)):
         return False
@@ -186,14 +192,14 @@ def _is_code(
     if len(rest) < MANY_VALUES:
         if is_only_negative and (is_known or code in _SURVEY_CODES):
             return bool(gap > (step if is_known else span))
-        return bool(gap >= SCALE_SPANS * span and (is_customary or is_known or is_only_negative))
+        return bool(gap >= SCALE_SPANS * span and (is_usual or is_known or is_only_negative))
     if is_only_negative:
         is_spike = gap > 2 * step and (is_known or gap >= span or count * gap >= EMPTY_ROWS * step)
         is_lost_stake = code in _STAKES and 3 * count > n_rows and gap < span
         return bool(is_spike and (is_known or not is_lost_stake))
-    if not (is_customary or is_known) and gap < span * (PLAIN_SPANS if code > 0 else 1):
+    if not (is_usual or is_known) and gap < span * (PLAIN_SPANS if code > 0 else 1):
         return False
-    is_common = is_known or (is_customary and (code < 0 or count >= max(COMMON_SHARE * n_rows, 5)))
+    is_common = is_known or (is_usual and (code < 0 or count >= max(COMMON_SHARE * n_rows, 5)))
     tails = _tail_lengths(sign * code, rest)
     return bool(gap >= span / 2 and tails >= (NEAR_TAILS if is_common else FAR_TAILS))
 

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Flags, Floats, Integers
-from lowfold.errors import Notice, listed, quoted
+from lowfold.errors import InvalidInput, Notice, listed, quoted
 from lowfold.intervals import Averager, Interval
+from lowfold.preprocessing.blanking import holds_code
+from lowfold.preprocessing.conventions import Conventions
 from lowfold.preprocessing.encoder import require_columns
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.selection.replicates import find_replicates
@@ -19,8 +21,17 @@ from lowfold.supervised.metrics import Metrics, Observed, measure
 from lowfold.supervised.model import Prediction, SupervisedModel
 from lowfold.supervised.pooling import average_interval, average_metrics
 from lowfold.supervised.preparation import FEWEST_ROWS
-from lowfold.supervised.target_cells import find_target_codes, labelled_rows, without_wild
+from lowfold.supervised.target_cells import (
+    Codes,
+    cells_with,
+    find_target_codes,
+    labelled_rows,
+    without_wild,
+)
 from lowfold.supervised.usable_rows import read_exposure, read_numbers
+
+CLOSE = 0.25
+"""A value that the model predicts to within this share of it is no slip."""
 
 
 @dataclass(frozen=True)
@@ -38,25 +49,27 @@ def evaluate(model: SupervisedModel, frame: pd.DataFrame) -> SupervisedEvaluatio
     names, n_given = model.target_names, len(frame)
     require_columns(frame, [*model.columns, *names])
     weight, group = (name if name in frame else None for name in (model.weight, model.group))
-    roles, codes = Roles((), names, weight=weight), {}
-    if not isinstance(model.target, ClassTarget):
-        known = [code for by_target in model.target_codes for code in by_target]
-        learnt = dict(zip(names, model.target_codes, strict=False))
-        found = find_target_codes(frame, roles, known)
-        codes = {name: tuple({*found[name], *learnt.get(name, ())}) for name in names}
-    frame, usable, warnings = labelled_rows(frame.reset_index(drop=True), roles, codes)
-    frame = frame[usable]
+    roles = Roles(tuple(model.encoder.columns), names, weight=weight, group=group)
+    frame = frame.reset_index(drop=True)
+    codes, real = _target_codes(model, frame, roles)
+    frame, usable, warnings = labelled_rows(frame, roles, codes)
+    frame, warnings = _exposed_rows(model, frame[usable], n_given, warnings)
+    if frame.empty:
+        reasons = "".join(f" {notice.message}" for notice in warnings)
+        raise InvalidInput("no_fresh_rows", f"No row is left to judge the model by.{reasons}")
     predicted, truth = model.predict(frame), _truth(model, frame)
     fresh = find_fresh_rows(n_given, predicted, truth, model.seen, model.repeats_by_chance)
     warnings += [*fresh.warnings, *_mismatches(model, frame, truth)]
 
+    is_real = (cells_with(real, names, truth) | _as_predicted(predicted, truth))[fresh.marks]
     frame, truth = frame[fresh.marks], truth[fresh.marks]
     groups = find_groups(fresh.groups, frame[group] if group else None, len(frame))
-    truth, groups, notices = _inspected(model, frame, truth, groups)
+    truth, groups, notices = _inspected(model, frame, truth, is_real, groups)
     weights = read_numbers(frame, [weight])[:, 0] if weight else np.ones(len(frame))
     exposure = read_exposure(frame, model.exposure) if model.exposure else None
     # Heads may differ in their loss, and then no one deviance suits them.
     loss = None if model.other_heads else model.loss
+    notices += _negative_targets(model, frame, truth)
     positions, parts = np.flatnonzero(fresh.marks), []
     for marks, targets in _blocks(truth):
         rows = Averager(weights[marks], groups[marks], model.confidence)
@@ -76,6 +89,66 @@ def evaluate(model: SupervisedModel, frame: pd.DataFrame) -> SupervisedEvaluatio
     )
 
 
+def _target_codes(model: SupervisedModel, frame: pd.DataFrame, roles: Roles) -> tuple[Codes, Codes]:
+    """Return the codes and the real values that look like them. What training decided stands."""
+    learnt = dict(zip(roles.targets, model.target_codes, strict=False))
+    missing = {name: dict.fromkeys(codes, 0) for name, codes in learnt.items()}
+    for code in model.encoder.missing:
+        for name in code.columns:
+            missing.setdefault(name, {})[code.value] = 0
+    classifies = isinstance(model.target, ClassTarget)
+    found, explained = find_target_codes(frame, roles, Conventions(missing), classifies)
+    codes, real = {}, {}
+    for name, suspects in found.items():
+        kept = [code for code in suspects if _may_predict(model, frame, name, code)]
+        codes[name] = tuple(sorted({*suspects}.difference(kept).union(learnt.get(name, ()))))
+        real[name] = (*explained[name], *kept)
+    return codes, real
+
+
+def _may_predict(model: SupervisedModel, frame: pd.DataFrame, name: str, value: float) -> bool:
+    """Say whether a value is one of the model's classes, or within the limits of its answers."""
+    target = next(head.target for head in model.heads if name in head.target.names)
+    if isinstance(target, ClassTarget):
+        return value in target.labels
+    if model.exposure:
+        holders = holds_code(read_numbers(frame, [name])[:, 0], value)
+        value /= max(float(np.median(read_exposure(frame[holders], model.exposure))), 1e-30)
+    position = target.names.index(name)
+    return float(target.low[position]) <= value <= float(target.high[position])
+
+
+def _exposed_rows(
+    model: SupervisedModel, frame: pd.DataFrame, n_given: int, warnings: list[Notice]
+) -> tuple[pd.DataFrame, list[Notice]]:
+    """Leave out the rows without exposure, for which any model predicts zero."""
+    if model.exposure is None or (exposed := read_exposure(frame, model.exposure) > 0).all():
+        return frame, warnings
+    message = f"Left out {(~exposed).sum()} of {n_given} rows: {quoted(model.exposure)} is zero."
+    return frame[exposed], [*warnings, Notice("zero_exposure", message)]
+
+
+def _as_predicted(predicted: Prediction, truth: Floats) -> Flags:
+    """Mark the cells that the model expects, however they stand out among the rows sent."""
+    if predicted.chosen is not None:
+        return np.zeros(truth.shape, dtype=np.bool_)
+    return np.asarray(abs(truth - predicted.values) <= CLOSE * abs(truth))
+
+
+def _negative_targets(
+    model: SupervisedModel, frame: pd.DataFrame, truth: Floats
+) -> Iterator[Notice]:
+    never_negative = {n for h in model.heads if h.loss.least is not None for n in h.target.names}
+    for name, values in zip(model.target_names, truth.T, strict=True):
+        if name in never_negative and len(at := np.flatnonzero(values < 0)):
+            others = f", the first of {len(at):,} such rows" if len(at) > 1 else ""
+            yield Notice(
+                "negative_target",
+                f"Target {quoted(name)} has {values[at[0]]:g} in row {frame.index[at[0]] + 1}"
+                f"{others}. The model is for values of zero or more, so there is no deviance.",
+            )
+
+
 def _mismatches(model: SupervisedModel, frame: pd.DataFrame, truth: Floats) -> Iterator[Notice]:
     if model.weight is not None and model.weight not in frame:
         message = (
@@ -89,7 +162,7 @@ def _mismatches(model: SupervisedModel, frame: pd.DataFrame, truth: Floats) -> I
 
 
 def _inspected(
-    model: SupervisedModel, frame: pd.DataFrame, truth: Floats, groups: Integers
+    model: SupervisedModel, frame: pd.DataFrame, truth: Floats, real: Flags, groups: Integers
 ) -> tuple[Floats, Integers, list[Notice]]:
     """Return the truth without its wild cells, and the groups with any replicates joined."""
     classifies, positions = isinstance(model.target, ClassTarget), frame.index.to_numpy()
@@ -103,7 +176,9 @@ def _inspected(
     if classifies:
         return truth, groups, []
     exposure = read_exposure(frame, model.exposure) if model.exposure else None
-    truth, notices = without_wild(model.target_names, rows, truth, exposure, groups, positions)
+    truth, notices = without_wild(
+        model.target_names, model.encoder, rows, truth, real, exposure, groups, positions
+    )
     return truth, groups, notices
 
 

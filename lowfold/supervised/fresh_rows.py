@@ -38,7 +38,7 @@ def find_fresh_rows(
     if not fresh.any():
         raise InvalidInput(
             "no_fresh_rows",
-            f"Of {n_given} rows, the model was trained on {trained_on.sum()} and the rest have no "
-            "target, so none is left to judge it by. Send labelled rows that it has not seen.",
+            f"Of {n_given} rows, the model was trained on {trained_on.sum()} and no other can be "
+            "used, so none is left to judge it by. Send labelled rows that it has not seen.",
         )
     return FreshRows(fresh, groups[fresh], int(trained_on.sum()), warnings)

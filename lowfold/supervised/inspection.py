@@ -23,7 +23,13 @@ from lowfold.supervised.decisions import decide
 from lowfold.supervised.goal import Goal
 from lowfold.supervised.leaks.find import Leak, find_leaks
 from lowfold.supervised.preparation import prepare
-from lowfold.supervised.target_cells import Codes, find_target_codes, require_in_range, without_wild
+from lowfold.supervised.target_cells import (
+    Codes,
+    cells_with,
+    find_target_codes,
+    require_in_range,
+    without_wild,
+)
 
 LEAK_ROUNDS = 3
 """One leak can hide another, which shows once the first is gone."""
@@ -48,7 +54,7 @@ def inspect(frame: pd.DataFrame, roles: Roles, loss: Loss | LossName, goal: Goal
     reading = SquaredError() if isinstance(loss, str) else loss
     classifies = isinstance(reading, LogLoss)
     conventions = find_conventions(frame, roles.features)
-    codes = {} if classifies else find_target_codes(frame, roles, conventions.missing_codes)
+    codes, real = find_target_codes(frame, roles, conventions, classifies)
     require_in_range(frame, roles, codes, loss)
 
     def prepared(features: tuple[str, ...]) -> EncodedTable:
@@ -84,7 +90,14 @@ def inspect(frame: pd.DataFrame, roles: Roles, loss: Loss | LossName, goal: Goal
         data = replace(data, decision=decide(data.target, labels, goal.positive, goal.error_costs))
     else:
         truth, notices = without_wild(
-            roles.targets, data.rows, data.truth, data.exposure, data.groups, data.positions
+            roles.targets,
+            data.encoder,
+            data.rows,
+            data.truth,
+            cells_with(real, roles.targets, data.truth),
+            data.exposure,
+            data.groups,
+            data.positions,
         )
         data = replace(data, truth=truth, warnings=[*notices, *data.warnings])
     data = _with_code_columns(data, usable, roles)

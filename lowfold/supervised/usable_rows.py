@@ -10,6 +10,9 @@ from lowfold.errors import InvalidInput, Notice, listed, quoted
 from lowfold.preprocessing.targets import labelled
 from lowfold.supervised.dataset import Roles
 
+LARGEST_EXPOSURE = 1e30
+"""Beyond this, predictions or their errors may overflow."""
+
 
 def read_numbers(frame: pd.DataFrame, names: Sequence[str]) -> Floats:
     """Return (rows, columns), with NaN for a cell that is empty or infinite."""
@@ -42,6 +45,7 @@ def usable_rows(frame: pd.DataFrame, roles: Roles, counted: Flags) -> tuple[Flag
         positive = read_numbers(frame, [roles.exposure])[:, 0] > 0
         rule = "The target is proportional to it, so it must be above zero. Fix or remove the row."
         require_cells(frame[roles.exposure], usable & ~positive, "bad_exposure", "Exposure", rule)
+        read_exposure(frame.loc[usable, [roles.exposure]], roles.exposure)
     return usable, warnings
 
 
@@ -50,6 +54,8 @@ def read_exposure(frame: pd.DataFrame, name: str) -> Floats:
     exposure = read_numbers(frame, [name])[:, 0]
     rule = "Predictions are proportional to it. Give a number that is zero or more: 1 for the rate."
     require_cells(frame[name], ~(exposure >= 0), "bad_exposure", "Exposure", rule)
+    rule = f"Predictions are proportional to it, so it may be {LARGEST_EXPOSURE:g} at most."
+    require_cells(frame[name], exposure > LARGEST_EXPOSURE, "bad_exposure", "Exposure", rule)
     return exposure
 
 

@@ -16,6 +16,8 @@ LEAST_AGREEMENT = 0.7
 MOST_LOOKED_AT = 40
 EXACT = 0.012
 """A copy's noise as a share of the target's spread. No measured cause is closer than this."""
+CALIBRATION, CALIBRATION_COLUMNS = 0.001, 3
+"""The same, in a table of so few columns that it may be an instrument's calibration curve."""
 SAME_UNITS = 0.06
 """The same, for a column that also has the target's size."""
 REDUNDANT = 0.115
@@ -75,8 +77,9 @@ def copy_leaks(sample: LeakSample, target: int) -> Iterator[Leak]:
         return
     suspects = {*exact, *lines}
     redundant = sample.others_predict(values, suspects)
+    least = CALIBRATION if len(sample.data.encoder.columns) <= CALIBRATION_COLUMNS else EXACT
     for column, line in lines.items():
-        most = REDUNDANT if redundant else SAME_UNITS if line.same_units else EXACT
+        most = REDUNDANT if redundant else SAME_UNITS if line.same_units else least
         # What a dominant cause leaves over, the other causes explain. A copy's noise is its own.
         if line.noise <= most and not sample.others_predict(line.residuals, suspects):
             scale = "" if line.same_units else " on another scale"

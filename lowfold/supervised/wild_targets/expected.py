@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from lowfold.arrays import Floats, Integers
+from lowfold.arrays import Flags, Floats, Integers
 from lowfold.supervised.rough_fit import rough_predictions
 from lowfold.supervised.wild_targets.extremes import MOST_SHARE
 
@@ -40,14 +40,16 @@ class RoughTarget:
 
 
 def fit_rough_targets(
-    rows: Tensor, truth: Floats, groups: Integers, share: float
+    rows: Tensor, truth: Floats, groups: Integers, share: float, trusted: Flags | None = None
 ) -> list[RoughTarget]:
+    """Learn from all the rows, or only from the `trusted` ones."""
     # Beyond this size a square overflows, and a cell is as wild as can be.
     values = (truth * np.where(np.median(truth, 0) < 0, -1, 1)).clip(-1e100, 1e100)
     positive = (values > 0).mean(0) >= POSITIVE_SHARE
     logs = np.log(np.where(values > 0, values, np.nan))[:, positive]
     samples = _samples(values[:, 0], groups)
     firsts = np.unique(samples, return_index=True)[1]
+    firsts = firsts if trusted is None else firsts[trusted[firsts]]
     expected = rough_predictions(rows, np.hstack([values, logs]), firsts)
     expected_logs = np.full(values.shape, np.nan)
     expected_logs[:, positive] = expected[:, len(positive) :]
@@ -71,13 +73,19 @@ def _samples(values: Floats, groups: Integers) -> Integers:
     return runs if replicated and not few_values else np.arange(len(values))
 
 
-def multiplies(target: RoughTarget) -> bool:
+def multiplies(target: RoughTarget, among: Flags | bool = True, ratio: float = CLEARLY) -> bool:
     """Say whether errors in proportion to the value are much likelier than errors of one size."""
-    positive = target.values > 0
+    positive = (target.values > 0) & among
     values, logs = target.values[positive], abs(target.log_residuals[positive])
     plain = abs(values - target.expected[positive])
     sizes = [np.minimum(errors, np.quantile(errors, 0.9)).mean() for errors in (plain, logs)]
-    return bool(sizes[1] * np.exp(np.log(values).mean()) < CLEARLY * sizes[0])
+    return bool(sizes[1] * np.exp(np.log(values).mean()) < ratio * sizes[0])
+
+
+def ordinary_error(residuals: Floats) -> float:
+    """Return the largest residual that is ordinary. Under a heavy tail, any would be."""
+    median, rare = np.nanquantile(abs(residuals), [0.5, 0.995])
+    return float(min(1.5 * rare, 8 * median))
 
 
 def keeps_clear_of_zero(target: RoughTarget) -> bool:

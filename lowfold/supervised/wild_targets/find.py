@@ -16,13 +16,16 @@ from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import Notice, quoted
 from lowfold.supervised.rough_fit import local_predictions
 from lowfold.supervised.wild_targets.expected import (
+    CLEARLY,
     FEWEST_VALUES,
     RoughTarget,
     fit_rough_targets,
     keeps_clear_of_zero,
     multiplies,
+    ordinary_error,
 )
 from lowfold.supervised.wild_targets.extremes import MOST_SHARE, cluster, cut_off, isolation
+from lowfold.supervised.wild_targets.units import wrong_units
 
 LEAST_GAP = np.log(2)
 """A value that is not twice as far out as the rest does little harm, however light their tail."""
@@ -46,11 +49,22 @@ MOST_NAMED = 10
 """Rows that a warning names. The rest are counted."""
 
 
-def find_wild_targets(rows: Tensor, truth: Floats, groups: Integers) -> Flags:
-    """Mark the wild cells. Shapes: (rows, inputs), (rows, targets), (rows,) -> (rows, targets)."""
+def find_wild_targets(
+    rows: Tensor, truth: Floats, groups: Integers, timeless: Flags | None = None
+) -> Flags:
+    """Mark the wild cells. `timeless` marks the inputs that are not dates.
+
+    Shapes: (rows, inputs), (rows, targets), (rows,), (inputs,) -> (rows, targets).
+    """
     wild = np.zeros(truth.shape, dtype=np.bool_)
+    timeless = np.ones(rows.shape[1], dtype=np.bool_) if timeless is None else timeless
     # A zero is never a slip, and a pile of them says nothing about the other values' tail.
     known = np.isfinite(truth) & (truth != 0)
+    for target in np.flatnonzero(known.sum(0) >= FEWEST_VALUES):
+        at = np.flatnonzero(known[:, target])
+        inputs = rows if len(at) == len(rows) else rows[at]
+        wild[at, target] = wrong_units(inputs, truth[at, target], groups[at], timeless)
+    known &= ~wild
     alike: dict[bytes, list[int]] = {}
     for target in np.flatnonzero(known.sum(0) >= FEWEST_VALUES):
         alike.setdefault(known[:, target].tobytes(), []).append(int(target))
@@ -69,6 +83,7 @@ def _wild_cells(rows: Tensor, target: RoughTarget) -> Flags:
         return np.zeros_like(extreme)
     wild = extreme.copy()
     wild[extreme] = _like_slips(target, extreme)
+    wild &= ~_as_expected(target, extreme)
     if wild.any():
         wild &= ~_explained(rows, target, extreme)
     # A value within the others' range is wild only if the rough fit is right about its row.
@@ -124,12 +139,12 @@ def _like_slips(target: RoughTarget, extreme: Flags) -> Flags:
     if not np.isnan(target.log_residuals).all():
         factors = np.concatenate([factors, 1 / factors])
     mended = np.column_stack([own[:, None] * factors, -own])
-    tolerance = _tolerance((target.values - target.expected)[~extreme])
+    tolerance = ordinary_error((target.values - target.expected)[~extreme])
     fits = (abs(mended - target.expected[extreme, None]) <= tolerance).any(1)
     if not np.isnan(logs := target.log_residuals[~extreme]).all():
         with np.errstate(invalid="ignore"):
             misfits = abs(np.log(mended) - target.expected_logs[extreme, None])
-        fits |= (misfits <= _tolerance(logs)).any(1)
+        fits |= (misfits <= ordinary_error(logs)).any(1)
     absurd, (levels, counts) = distances > ABSURD_COUNT * reach, np.unique_counts(ordinary)
     if len(levels) <= FEW_LEVELS and len(np.unique(own)) <= min(2, len(own) / 3):
         return np.asarray(absurd)
@@ -143,10 +158,18 @@ def _like_slips(target: RoughTarget, extreme: Flags) -> Flags:
     return np.asarray(absurd | (fits & rounded & ~bursts))
 
 
-def _tolerance(residuals: Floats) -> float:
-    """Return the largest residual that is ordinary. Under a heavy tail, any would be."""
-    median, rare = np.nanquantile(abs(residuals), [0.5, 0.995])
-    return float(min(1.5 * rare, 8 * median))
+def _as_expected(target: RoughTarget, extreme: Flags) -> Flags:
+    """Mark the cells that are ordinary on the scale that suits the other cells best.
+
+    A tie goes to the log scale, on which a value that is far too small shows.
+    """
+    logs = target.log_residuals
+    if not np.isnan(logs[~extreme]).all() and multiplies(target, ~extreme, 1 / CLEARLY):
+        return np.asarray(abs(logs) <= np.nanquantile(abs(logs[~extreme]), 0.95))
+    errors, ordinary = abs(target.values - target.expected), target.values[~extreme]
+    # A fit that is nearly exact would make much of an error no larger than a series' step.
+    step = 3 * np.ptp(np.quantile(ordinary, [0.25, 0.75])) / len(ordinary)
+    return np.asarray(errors <= max(ordinary_error(errors[~extreme]), step))
 
 
 def _explained(rows: Tensor, target: RoughTarget, extreme: Flags) -> Flags:
