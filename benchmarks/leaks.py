@@ -99,6 +99,11 @@ LEAKS: dict[str, Case] = {
     },
     "two parts of a total": lambda t: _parts(t, np.add),
     "two factors": lambda t: _parts(t, np.multiply),
+    "a rounded price by area": lambda t: {
+        "y": t.price,
+        "leak": (area := t.random.integers(40, 200, t.n)),
+        "leak2": (t.price / area).round(),
+    },
 }
 HONEST: dict[str, Case] = {
     "a class that one column nearly decides": lambda t: t.sign(t.a + t.noise(0.1)),

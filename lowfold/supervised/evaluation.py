@@ -12,6 +12,7 @@ from lowfold.intervals import Averager, Interval
 from lowfold.preprocessing.blanking import holds_code
 from lowfold.preprocessing.conventions import Conventions
 from lowfold.preprocessing.encoder import require_columns
+from lowfold.preprocessing.missing_codes import is_unmistakable
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.selection.replicates import find_replicates
 from lowfold.selection.splits import find_groups
@@ -111,11 +112,14 @@ def _may_predict(model: SupervisedModel, frame: pd.DataFrame, name: str, value: 
     target = next(head.target for head in model.heads if name in head.target.names)
     if isinstance(target, ClassTarget):
         return value in target.labels
+    position = target.names.index(name)
+    low, high = float(target.low[position]), float(target.high[position])
+    if value < 0 and is_unmistakable(value, high):
+        return False
     if model.exposure:
         holders = holds_code(read_numbers(frame, [name])[:, 0], value)
         value /= max(float(np.median(read_exposure(frame[holders], model.exposure))), 1e-30)
-    position = target.names.index(name)
-    return float(target.low[position]) <= value <= float(target.high[position])
+    return low <= value <= high
 
 
 def _exposed_rows(

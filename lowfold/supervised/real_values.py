@@ -27,7 +27,7 @@ def features_explain(
 ) -> bool:
     """Say whether the rows with this value are those of some levels or ranges of one feature.
 
-    Empty or coded cells explain nothing. Nor does a patient, or time, as a stretch of it is an outage.
+    Empty or coded cells explain nothing. Nor does a patient, or a stretch of time (an outage).
     """
     at = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(values)))
     at = at[: len(at) * ENOUGH_ROWS // max(int(holds_code(values, code).sum()), 1)]
