@@ -46,12 +46,12 @@ def test_a_trend_stops_at_a_pile_of_rows_and_at_zero(sign, limit):
 
 
 def test_counts_that_begin_in_the_latest_fifth_get_bounds_near_them():
-    frame = rising(110)
-    frame["target"] = np.random.default_rng(0).poisson((frame.index.to_numpy() - 84).clip(min=0))
-    predicted = fit(frame[:100], "poisson", time="date").model.predict(frame)
+    frame = rising(60)
+    frame["target"] = np.random.default_rng(0).poisson((frame.index.to_numpy() - 41).clip(min=0))
+    predicted = fit(frame[:50], "poisson", time="date").model.predict(frame)
     assert np.isfinite(predicted.upper + predicted.lower).all()
-    assert predicted.values[95:100].mean() == pytest.approx(13, rel=0.3)
-    assert predicted.upper[:70].max() < 3
+    assert predicted.values[45:50].mean() == pytest.approx(6, rel=0.3)
+    assert predicted.upper[:30].max() < 3
 
 
 def test_three_years_are_enough_to_test_a_slope():
