@@ -52,10 +52,10 @@ class ModelCard:
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        fields = {"optional": [], **fields}
         columns = {
             part: [ModelColumn(**column) for column in fields[part]]
             for part in ("columns", "targets", "optional")
-            if part in fields
         }
         return cls(**{**fields, **columns})
 

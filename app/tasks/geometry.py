@@ -75,7 +75,9 @@ def _run(spec: GeometrySpec, work: Work) -> Outcome:
     control, columns = spec.control(work), Columns(work.columns, spec)
     frame = work.read({column.name: columns.type_of(column) for column in columns.features()})
     units = None if spec.units == "auto" else spec.units
-    surveyed = survey(frame, control, spec.confidence, columns.named(), units)
+    surveyed = survey(
+        frame, control, spec.confidence, columns.named(), units, columns.categorical()
+    )
     plateau = None
     if surveyed.plateau:
         plateau = Plateau(

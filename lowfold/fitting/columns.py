@@ -142,6 +142,9 @@ class Columns:
         asked = self.expand("features", self._choice.features or [])
         return (*(column.name for column in asked), *self._categorical)
 
+    def categorical(self) -> tuple[str, ...]:
+        return tuple(sorted(self._categorical))
+
     def to_read(self, features: Sequence[ColumnSummary]) -> dict[str, ColumnType]:
         """Return the type of each feature and of each column with a role."""
         wanted = [*features, *(self._columns[name] for name in self._roles)]

@@ -88,6 +88,7 @@ def make_plan(choice: SupervisedChoice, summaries: Sequence[ColumnSummary]) -> P
         group=choice.group,
         time=choice.time,
         exposure=choice.exposure,
+        categorical=columns.categorical(),
     )
     keyed = roles.targets != (choice.target,)
     return Plan(choice.task, roles, columns.to_read(features), keyed, choice.loss, choice.goal)

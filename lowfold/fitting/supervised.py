@@ -54,7 +54,7 @@ def check_cells(plan: Plan, read: Reader) -> None:
     is_negative = plan.loss != "auto" and (read_numbers(frame, roles.targets) < 0).any()
     if is_negative or any(codes.values()):  # Only the features can tell a code from a value.
         frame = read(plan.types)
-        conventions = find_conventions(frame, roles.features)
+        conventions = find_conventions(frame, roles.features, roles.categorical)
         codes, _ = find_target_codes(frame, roles, conventions, classifies)
     require_in_range(frame, roles, codes, plan.loss)
     frame, usable, _ = labelled_rows(frame, roles, codes)

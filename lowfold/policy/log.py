@@ -32,6 +32,7 @@ class LogRoles:
     continuous: bool = False
     propensity: str | Mapping[str, float] | None = None
     group: str | None = None
+    categorical: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Log:
 
 def read_log(frame: pd.DataFrame, roles: LogRoles) -> Log:
     columns = Roles(roles.features, (roles.action,), named=roles.features, group=roles.group)
-    conventions = find_conventions(frame, roles.features)
+    conventions = find_conventions(frame, roles.features, roles.categorical)
     frame, coded = _without_codes(frame, roles, conventions)
     usable = labelled(frame, [roles.action, roles.reward])
     require_rewards(int(usable.sum()))

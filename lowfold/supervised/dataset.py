@@ -36,6 +36,8 @@ class Roles:
     group: str | None = None
     time: str | None = None
     exposure: str | None = None
+    categorical: tuple[str, ...] = ()
+    """Columns that the user declares categories, whatever their cells look like."""
 
 
 @dataclass(frozen=True)

@@ -132,7 +132,8 @@ def _with_leaks(
     """Name the leaks first, with the metrics of a fit to the `rest` of the columns."""
     found: WithoutLeaks[Metrics] = WithoutLeaks(leaks, None)
     if rest:
-        control, by_target = control.as_one_stage().without_curve(), {}
+        control = control.as_one_stage().without_curve()
+        by_target: dict[str, RegressionMetrics] = {}
         for i, (block, span) in enumerate(zip(rest.blocks, _spans(rest, 0.0), strict=True)):
             setting, part = _setting(block, fit.geometry, options), control.part(*span)
             measured = measure_head(block, setting, space, _part(rest, i, part))

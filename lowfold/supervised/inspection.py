@@ -53,7 +53,7 @@ def inspect(frame: pd.DataFrame, roles: Roles, loss: Loss | LossName, goal: Goal
     """`frame` is indexed by its rows' positions."""
     reading = SquaredError() if isinstance(loss, str) else loss
     classifies = isinstance(reading, LogLoss)
-    conventions = find_conventions(frame, roles.features)
+    conventions = find_conventions(frame, roles.features, roles.categorical, digit_dates=True)
     codes, real = find_target_codes(frame, roles, conventions, classifies)
     require_in_range(frame, roles, codes, loss)
 

@@ -33,7 +33,7 @@ def prepare(
     group_copies: bool = True,
 ) -> EncodedTable:
     """Of several targets a row may lack some, which are NaN in the truth."""
-    conventions = conventions or find_conventions(frame, roles.features)
+    conventions = conventions or find_conventions(frame, roles.features, roles.categorical)
     frame, usable, warnings = labelled_rows(frame, roles, target_codes or {})
     if usable.sum() < FEWEST_ROWS:
         if usable.any() and not usable.all():
@@ -75,7 +75,8 @@ def prepare(
             f"{splits.FEWEST_GROUPS}.",
         )
     timed = list(dict.fromkeys(filter(None, [roles.time, *encoder.dates])))
-    dates = tuple(name for name in timed if frame[name].dtype.kind == "M")
+    dates = tuple(name for name in timed if frame[name].dtype.kind == "M" or name in encoder.dates)
+    timelines = number_cells(frame, timed, dates, digits=dict(encoder.digits))
     return EncodedTable(
         encoder=encoder,
         target=target,
@@ -90,7 +91,7 @@ def prepare(
         features_repeat=features_repeat,
         groups=groups,
         time=roles.time,
-        timelines=dict(zip(timed, number_cells(frame, timed, dates).T, strict=True)),
+        timelines=dict(zip(timed, timelines.T, strict=True)),
         dates=dates,
         exposure=frame[roles.exposure].to_numpy(np.float64) if roles.exposure else None,
         warnings=warnings + notices,

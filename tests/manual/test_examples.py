@@ -105,7 +105,7 @@ def test_the_reports_example_prints_a_summary_and_saves_the_page(reader):
     job = reader.job("supervised", "regression")
     summary = json.loads(reader.follow("reports"))
     page = (reader.folder / f"regression-{job['id']}.html").read_text()
-    assert " ".join(summary) in html.unescape(page)
+    assert summary and all(sentence in html.unescape(page) for sentence in summary)
 
 
 def test_the_geometry_example_finds_a_curved_surface(reader):

@@ -11,7 +11,7 @@ class Doubling:
     card = SimpleNamespace(columns=[])
     evaluate = NotImplemented
 
-    def predict(self, frame):
+    def predict(self, frame, threshold):
         warnings = [Notice("large", "Some are large.")] if frame["x"].max() > 2 else []
         return SimpleNamespace(frame=lambda: 2 * frame, warnings=warnings)
 

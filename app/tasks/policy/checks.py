@@ -63,7 +63,15 @@ def plan(spec: LogSpec, summary: Sequence[Column]) -> tuple[LogRoles, dict[str, 
     columns.require_groups()
     features = columns.features(may_double=("group",))
     names = tuple(column.name for column in features)
-    roles = LogRoles(names, spec.action, spec.reward, continuous, spec.propensity, spec.group)
+    roles = LogRoles(
+        names,
+        spec.action,
+        spec.reward,
+        continuous,
+        spec.propensity,
+        spec.group,
+        columns.categorical(),
+    )
     return roles, columns.to_read(features)
 
 

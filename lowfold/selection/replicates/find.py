@@ -44,7 +44,10 @@ def find_replicates(
     `frame` holds the feature columns, those that the encoder left out too, and `rows` is its
     encoding. `positions` says where each row is in the user's table.
     """
-    columns = sorted(level_columns(frame, encoder.clocks), key=lambda column: -column.levels.max())
+    columns = sorted(
+        level_columns(frame, (*encoder.clocks, *encoder.dates)),
+        key=lambda column: -column.levels.max(),
+    )
     settings = tuple(column for column in columns if column.is_setting)
     sources = np.array(encoder.sources, np.int64)
     names, units = pd.Index(encoder.columns), encoder.scaler.scale[: len(encoder.numbers)]
