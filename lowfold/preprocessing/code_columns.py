@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import torch
-from scipy import sparse
+from scipy import sparse, stats
 from torch import Tensor
 
 from lowfold.arrays import Floats, Integers, spread_rows
@@ -29,6 +29,8 @@ LONG_SERIES = 32
 or the like."""
 MOST_ADJUSTED = 400
 """Inputs whose linear effects are taken out first. The cost grows with its square."""
+MOST_RANKED = 64
+"""Up to this many inputs, their ranks are taken out too, as a skewed column's effect is curved."""
 STANDARD_ERRORS = 5.0
 LEAST_GAIN = 0.02
 """The share of the unexplained variance that the values' own effects must account for."""
@@ -123,6 +125,8 @@ def _candidates(
 def _residuals(rows: Tensor, centred: Tensor) -> Tensor:
     """Return what a ridge fit leaves of centred responses."""
     centred = centred.float()
+    if rows.shape[1] <= MOST_RANKED:
+        rows = torch.cat([rows, torch.from_numpy(stats.rankdata(rows.numpy(), axis=0)).float()], 1)
     inputs = torch.nn.functional.normalize(rows - rows.mean(0), dim=0).float()
     n_kept = min(MOST_ADJUSTED, len(rows) // 4, inputs.shape[1])
     inputs = inputs[:, (inputs.T @ centred).square().sum(1).topk(n_kept).indices]

@@ -51,8 +51,8 @@ class Architecture:
     """The winner's largest weight or bias in absolute value."""
     output_bound: float | None
     """No predicted value, or log odds of one class against another, is larger in absolute value.
-    With an `exposure` it bounds the value for one unit. Null for a classifier whose logits are not
-    cut."""
+    With an `exposure` it bounds the value for one unit, and a forecast for later dates may pass it.
+    Null for a classifier whose logits are not cut."""
     lipschitz: Lipschitz
     """How steep the model is."""
     parts: list[Part]
