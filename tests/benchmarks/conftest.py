@@ -6,6 +6,7 @@ from importlib import import_module
 import pytest
 
 from benchmarks import peers
+from lowfold.selection import splits
 from tests.library.tables import wavy
 
 
@@ -13,6 +14,7 @@ from tests.library.tables import wavy
 def benchmark(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(peers, "PYTHON", sys.executable)
     monkeypatch.setattr(peers, "CACHE", tmp_path)
+    monkeypatch.setattr(splits, "TESTED_PARTS", 2)  # Each part of a small table costs a fit.
     (tmp_path / "supervised").mkdir()
     wavy(420).rename(columns={"y": "target"}).to_csv(
         tmp_path / "supervised/wavy.csv.gz", index=False

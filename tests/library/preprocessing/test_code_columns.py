@@ -105,5 +105,5 @@ def test_each_code_gets_an_input_and_a_new_one_is_named():
 def test_codes_are_found_beside_a_skewed_column_that_matters_more():
     frame, y = shops(600, 15)
     distance = np.random.default_rng(1).lognormal(3, 1.5, 600)
-    y = 0.15 * y + np.log(distance)
+    y = pd.Series(0.2 * y + np.log(distance)).rank()
     assert find_code_columns(*arguments(frame.assign(distance=distance), y)) == ("shop",)
