@@ -103,7 +103,9 @@ def _later_rows(job: RegressionJob | ClassificationJob) -> Iterator[FindingsTabl
     )
     if job.spec.time is None:
         columns["Rows from all dates"] = job.result.metrics
-        caption += " Rows held out from all dates are usually easier, and say less about the future."
+        caption += (
+            " Rows held out from all dates are usually easier, and say less about the future."
+        )
     several = len(getattr(job.result, "by_target", None) or ()) > 1
     scores = [_scores(metrics, several) for metrics in columns.values()]
     yield FindingsTable(
