@@ -11,8 +11,8 @@ from lowfold.preprocessing.targets import ClassTarget, Target
 from lowfold.supervised.decisions import Decision
 from lowfold.supervised.influence import ClassInfluence, class_influence, number_influence
 
-FEW_TRIALS = 16
-"""Under four rows of a class, their spread says nothing of the AUC's."""
+FEW_OF_A_CLASS = 4
+"""Under this many rows of a class, their spread says nothing of the AUC's."""
 
 
 @dataclass(frozen=True)
@@ -103,14 +103,13 @@ def classification_metrics(
     """A negative class is one that the model does not know. Shapes: (rows,), (rows, classes)."""
     by_row = class_influence(truth, probabilities, rows, decision)
     trials = by_row.balanced_trials
+    trusted = bool(np.unique(truth, return_counts=True)[1].min() >= FEW_OF_A_CLASS)
     return ClassificationMetrics(
         accuracy=rows.proportion(by_row.right),
         balanced_accuracy=rows.proportion(by_row.balanced, trials),
         log_loss=rows.positive(by_row.log_loss),
         brier=rows.positive(by_row.brier),
-        auc=None
-        if by_row.auc is None
-        else rows.proportion(by_row.auc, trials, trials >= FEW_TRIALS),
+        auc=None if by_row.auc is None else rows.proportion(by_row.auc, trials, trusted),
         average_precision=_average_precision(by_row, rows),
     )
 

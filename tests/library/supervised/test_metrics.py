@@ -36,3 +36,10 @@ def test_classification_metrics_agree_with_scikit_learn():
     ]:
         assert interval.estimate == pytest.approx(theirs(truth, given, sample_weight=WEIGHTS))
         assert interval.lower < interval.estimate < interval.upper
+
+
+def test_one_row_of_a_class_cannot_show_an_auc_to_differ_from_chance():
+    truth, scores = (np.arange(200) == 20).astype(int), np.linspace(0, 1, 200)
+    rows = Averager(np.ones(200), np.arange(200), 0.95)
+    auc = classification_metrics(truth, np.column_stack([1 - scores, scores]), rows).auc
+    assert auc.estimate < 0.11 and auc.upper > 0.5
