@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from numbers import Real
 
 Label = bool | int | float | str
 """A class or an action, as JSON can write it."""
@@ -99,6 +100,11 @@ def _end_in_years(starts: Collection[datetime]) -> bool:
     # Read as years, days leave most months out, or else run from the 1st to the 28th or later.
     run_on = 2 * len(starts) > n_months and last.year - first.year < 27
     return run_on or first.year <= 2000 or last.year > 2031
+
+
+def is_number(value: object) -> bool:
+    """Python counts True among the numbers, and a user does not."""
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def number_text(value: float) -> str:

@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import fields
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, get_args
 
 import numpy as np
@@ -18,7 +18,7 @@ from lowfold.errors import InvalidInput, listed
 from lowfold.fitting.bounds import BOUNDS, SEEDS, require_untrained_atlas
 from lowfold.learners.options import Network, Options
 from lowfold.losses.choice import LossName
-from lowfold.spelling import Label
+from lowfold.spelling import Label, is_number
 from lowfold.supervised.decisions import ErrorCosts
 from lowfold.supervised.goal import Goal, SplitName
 from lowfold.training.constraints import Constraints
@@ -29,7 +29,7 @@ Parameters = Mapping[str, Any]
 def read_control(parameters: Parameters) -> Control:
     """Start the clock of the time budget."""
     budget, device = parameters["time_budget_s"], str(parameters["device"])
-    if budget is not None and not (_is_number(budget) and budget > 0):
+    if budget is not None and not (is_number(budget) and budget > 0):
         raise invalid("time_budget_s", budget, "a number of seconds above 0, or None")
     if not re.fullmatch("auto|cpu|cuda(:(0|[1-9][0-9]?))?", device):
         raise invalid("device", device, '"auto", "cpu", "cuda" or "cuda:N"')
@@ -66,7 +66,7 @@ def read_loss(parameters: Parameters) -> LossName:
 def read_regression_goal(parameters: Parameters) -> Goal:
     given = parameters["quantiles"]
     levels = list(given) if pd.api.types.is_list_like(given) else [] if given is None else [given]
-    if not all(map(_is_number, levels)):
+    if not all(map(is_number, levels)):
         raise invalid("quantiles", given, "a list of levels, such as [0.1, 0.9]")
     split = _choice(parameters, "split", get_args(SplitName))
     return Goal(split, quantiles=tuple(map(float, levels)))
@@ -123,10 +123,6 @@ def _choice(parameters: Parameters, name: str, choices: tuple[str, ...]) -> Any:
 
 def _bounded(name: str, value: Any) -> float:
     least, most = BOUNDS[name]["ge"], BOUNDS[name]["le"]
-    if not (_is_number(value) and least <= value <= most):
+    if not (is_number(value) and least <= value <= most):
         raise invalid(name, value, f"a number from {least:g} to {most:g}")
     return float(value)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)

@@ -17,14 +17,13 @@ from lowfold.losses.choice import LossName
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.conventions import Conventions, find_conventions
-from lowfold.preprocessing.targets import ClassTarget, fit_class_target
+from lowfold.preprocessing.targets import ClassTarget, fit_class_target, read_numbers
 from lowfold.storage import pack
 from lowfold.supervised.architecture import describe
 from lowfold.supervised.decisions import decide, threshold_table
 from lowfold.supervised.fit import SupervisedFit, fit_supervised
 from lowfold.supervised.target_cells import find_target_codes, labelled_rows, require_in_range
 from lowfold.supervised.true_error import true_error
-from lowfold.supervised.usable_rows import read_numbers
 from lowfold.synthetic.generator import Generator
 
 Reader = Callable[[Mapping[str, ColumnType]], pd.DataFrame]

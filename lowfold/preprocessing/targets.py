@@ -83,6 +83,13 @@ class ClassTarget:
 Target = NumberTargets | ClassTarget
 
 
+def read_numbers(frame: pd.DataFrame, names: Sequence[str]) -> Floats:
+    """Return (rows, columns), with NaN for a cell that is empty or infinite."""
+    values = _values(frame, names)
+    values[np.isinf(values)] = np.nan
+    return values
+
+
 def labelled(frame: pd.DataFrame, names: Sequence[str], *, every: bool = True) -> Flags:
     """Mark the rows where every target, or else any, is present and finite."""
     marks = np.empty((len(names), len(frame)), dtype=np.bool_)
@@ -146,8 +153,7 @@ def _values(frame: pd.DataFrame, names: Sequence[str]) -> Floats:
 
 
 def _finite_values(frame: pd.DataFrame, names: Sequence[str]) -> Floats:
-    values = _values(frame, names)
-    values[np.isinf(values)] = np.nan
+    values = read_numbers(frame, names)
     for name, cells in zip(names, values.T, strict=True):
         if np.isnan(cells).all():
             raise InvalidInput(

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Decimal
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from lowfold.errors import InvalidInput, listed, quoted
 from lowfold.graph.value import Value
 from lowfold.preprocessing.categories import Levels
 from lowfold.preprocessing.targets import ClassTarget
-from lowfold.spelling import Label
+from lowfold.spelling import Label, is_number
 from lowfold.storage import stored
 
 SHARES = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
@@ -33,7 +32,7 @@ class ErrorCosts:
 
     def __post_init__(self) -> None:
         for name, cost in vars(self).items():
-            if not (_is_number(cost) and 0 < cost < math.inf):
+            if not (is_number(cost) and 0 < cost < math.inf):
                 raise InvalidInput(
                     "bad_error_costs",
                     f"`error_costs` has {quoted(cost)} for `{name}`. Give a number above zero.",
@@ -109,7 +108,7 @@ def check_threshold(threshold: float | None, positive: Decision | Label | None) 
     """
     if threshold is None:
         return
-    if not (_is_number(threshold) and 0 <= threshold <= 1):
+    if not (is_number(threshold) and 0 <= threshold <= 1):
         raise InvalidInput(
             "bad_threshold", f"`threshold` is {quoted(threshold)}. Give a number from 0 to 1."
         )
@@ -185,7 +184,3 @@ def _position(target: ClassTarget, positive: Label) -> int:
             f"has. Its labels are {listed(target.labels)}.",
         )
     return position % 2
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)

@@ -13,7 +13,7 @@ from lowfold.preprocessing.blanking import holds_code
 from lowfold.preprocessing.conventions import Conventions
 from lowfold.preprocessing.encoder import require_columns
 from lowfold.preprocessing.missing_codes import is_unmistakable
-from lowfold.preprocessing.targets import ClassTarget
+from lowfold.preprocessing.targets import ClassTarget, read_numbers
 from lowfold.selection.replicates import find_replicates
 from lowfold.selection.splits import find_groups
 from lowfold.supervised.dataset import Roles
@@ -29,7 +29,7 @@ from lowfold.supervised.target_cells import (
     labelled_rows,
     without_wild,
 )
-from lowfold.supervised.usable_rows import read_exposure, read_numbers
+from lowfold.supervised.usable_rows import read_exposure
 
 CLOSE = 0.25
 """A value that the model predicts to within this share of it is no slip."""
@@ -65,9 +65,9 @@ def evaluate(model: SupervisedModel, frame: pd.DataFrame) -> SupervisedEvaluatio
     is_real = (cells_with(real, names, truth) | _as_predicted(predicted, truth))[fresh.marks]
     frame, truth = frame[fresh.marks], truth[fresh.marks]
     groups = find_groups(fresh.groups, frame[group] if group else None, len(frame))
-    truth, groups, notices = _inspected(model, frame, truth, is_real, groups)
-    weights = read_numbers(frame, [weight])[:, 0] if weight else np.ones(len(frame))
     exposure = read_exposure(frame, model.exposure) if model.exposure else None
+    truth, groups, notices = _inspected(model, frame, truth, is_real, exposure, groups)
+    weights = read_numbers(frame, [weight])[:, 0] if weight else np.ones(len(frame))
     # Heads may differ in their loss, and then no one deviance suits them.
     loss = None if model.other_heads else model.loss
     notices += _negative_targets(model, frame, truth)
@@ -166,7 +166,12 @@ def _mismatches(model: SupervisedModel, frame: pd.DataFrame, truth: Floats) -> I
 
 
 def _inspected(
-    model: SupervisedModel, frame: pd.DataFrame, truth: Floats, real: Flags, groups: Integers
+    model: SupervisedModel,
+    frame: pd.DataFrame,
+    truth: Floats,
+    real: Flags,
+    exposure: Floats | None,
+    groups: Integers,
 ) -> tuple[Floats, Integers, list[Notice]]:
     """Return the truth without its wild cells, and the groups with any replicates joined."""
     classifies, positions = isinstance(model.target, ClassTarget), frame.index.to_numpy()
@@ -179,7 +184,6 @@ def _inspected(
         groups = found.groups if (found := find_replicates(*given, positions)) else groups
     if classifies:
         return truth, groups, []
-    exposure = read_exposure(frame, model.exposure) if model.exposure else None
     truth, notices = without_wild(
         model.target_names, model.encoder, rows, truth, real, exposure, groups, positions
     )

@@ -15,10 +15,11 @@ from lowfold.losses.registry import LOSSES
 from lowfold.preprocessing.conventions import Conventions
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.preprocessing.missing_codes import find_missing_codes, holds_code, is_unmistakable
+from lowfold.preprocessing.targets import read_numbers
 from lowfold.spelling import number_text
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.real_values import features_explain
-from lowfold.supervised.usable_rows import read_numbers, require_cells, usable_rows
+from lowfold.supervised.usable_rows import require_cells, usable_rows
 from lowfold.supervised.wild_targets.find import find_wild_targets, wild_target_notices
 
 Codes = Mapping[str, tuple[float, ...]]

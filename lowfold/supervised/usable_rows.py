@@ -1,23 +1,15 @@
 """Which rows can be learnt from or judged on, and the weights and exposures to refuse."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Flags, Floats
 from lowfold.errors import InvalidInput, Notice, listed, quoted
-from lowfold.preprocessing.targets import labelled
+from lowfold.preprocessing.targets import labelled, read_numbers
 from lowfold.supervised.dataset import Roles
 
 LARGEST_EXPOSURE = 1e30
 """Beyond this, predictions or their errors may overflow."""
-
-
-def read_numbers(frame: pd.DataFrame, names: Sequence[str]) -> Floats:
-    """Return (rows, columns), with NaN for a cell that is empty or infinite."""
-    values = frame[list(names)].to_numpy(np.float64, na_value=np.nan)
-    return np.where(np.isfinite(values), values, np.nan)
 
 
 def usable_rows(frame: pd.DataFrame, roles: Roles, counted: Flags) -> tuple[Flags, list[Notice]]:
