@@ -4,6 +4,7 @@ Every layer raises these, so this module imports only the standard library.
 """
 
 import difflib
+import errno
 import json
 import warnings
 from collections.abc import Collection, Iterable
@@ -107,6 +108,27 @@ class TooMany(LowfoldError):
     def __init__(self, code: str, detail: str, retry_after: int = 5) -> None:
         super().__init__(code, detail)
         self.retry_after = retry_after
+
+
+class DiskFull(LowfoldError):
+    """A disk has no room for what was to be written. The same call works once there is."""
+
+    status = 507
+
+
+def full_temporary_disk(error: BaseException) -> DiskFull | None:
+    """Return the error to raise instead, if this one says that a temporary file found no room."""
+    if not isinstance(error, OSError):
+        return None
+    # `tempfile` tries a write in each folder that it might use, and hides why they failed.
+    no_folder = "No usable temporary directory" in str(error)
+    if not no_folder and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return None
+    return DiskFull(
+        "disk_full",
+        "The disk of the server's temporary directory is full. Free some of it, or point TMPDIR "
+        "at a larger one, and try again.",
+    )
 
 
 def quoted(value: object) -> str:

@@ -5,11 +5,11 @@ from typing import Literal
 from fastapi import APIRouter
 from sqlalchemy import select
 
+from app.db.errors import DependencyDown
 from app.db.records import Workspace
 from app.jobs.routes import ThisBroker
 from app.tasks.contract import Schema
 from app.web.node import ThisNode
-from app.web.problems import DependencyDown
 
 router = APIRouter(tags=["Health"])
 

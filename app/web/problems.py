@@ -10,9 +10,9 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from app.db.errors import OUTAGES
+from app.db.errors import OUTAGES, explain
 from app.tasks.contract import Schema
-from lowfold.errors import InvalidInput, LowfoldError, TooMany
+from lowfold.errors import InvalidInput, LowfoldError, TooMany, full_temporary_disk
 
 MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 5
@@ -35,12 +35,6 @@ class Problem(Schema):
     """A stable name for the cause."""
     detail: str
     """The cause and its remedy, in plain words."""
-
-
-class DependencyDown(LowfoldError):
-    """Something that the service depends on is down."""
-
-    status = 503
 
 
 def invalid_request(faults: Sequence[Mapping[str, Any]]) -> InvalidInput:
@@ -75,9 +69,15 @@ async def _handle(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         # The first part of each place is only "query", "path" or "header".
         error = invalid_request([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
+    elif isinstance(error, OUTAGES):
+        error = explain(error)
+    elif isinstance(error, OSError):
+        error = full_temporary_disk(error) or error
     if isinstance(error, TooMany):
         return _answer(429, error.code, error.detail, {"Retry-After": str(error.retry_after)})
     if isinstance(error, LowfoldError):
+        if error.status >= 500:
+            log.warning("%s", error.detail)
         return _answer(error.status, error.code, error.detail)
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).name.lower()
@@ -85,8 +85,7 @@ async def _handle(request: Request, error: Exception) -> Response:
         return _answer(error.status_code, code, detail, error.headers)
     if isinstance(error, ClientDisconnect):
         return _answer(400, "incomplete_body", "The body was cut off. Send it again.")
-    log.warning("The database cannot be reached: %s", type(error).__name__)
-    return _answer(503, "database_unavailable", "The database cannot be reached. Try again.")
+    raise error
 
 
 def internal_error() -> Response:
@@ -95,5 +94,6 @@ def internal_error() -> Response:
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
-    for kind in (LowfoldError, RequestValidationError, HTTPException, ClientDisconnect, *OUTAGES):
+    refusals = (LowfoldError, RequestValidationError, HTTPException, ClientDisconnect)
+    for kind in (*refusals, *OUTAGES, OSError):
         app.add_exception_handler(kind, _handle)
