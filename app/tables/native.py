@@ -1,5 +1,7 @@
 """Arrow's many types, brought down to the five that a table has."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +15,8 @@ _TEXT_LIKE = (
     pa.types.is_string,
     pa.types.is_large_string,
     pa.types.is_string_view,
+    pa.types.is_binary_view,
+    pa.types.is_fixed_size_binary,
     pa.types.is_binary,
     pa.types.is_large_binary,
     pa.types.is_time,
@@ -38,8 +42,7 @@ def normalise(name: str, cells: pa.Array | pa.ChunkedArray, reading: Reading) ->
     if pa.types.is_dictionary(kind):
         return normalise(name, cells.dictionary_decode(), reading)
     if pa.types.is_decimal(kind):
-        text = cells.cast(pa.string())
-        return _integers(name, cells, reading) if kind.scale == 0 else text.cast(pa.float64())
+        return _decimals(name, cells, reading)
     if pa.types.is_integer(kind):
         return _integers(name, cells, reading)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
@@ -58,6 +61,18 @@ def normalise(name: str, cells: pa.Array | pa.ChunkedArray, reading: Reading) ->
             raise unsupported(name, "bytes that are not text") from None
         return text
     raise unsupported(name, f"values of the type {quoted(kind)}")
+
+
+def _decimals(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
+    # By way of text, since Arrow's own cast can miss the nearest float.
+    values = cells.cast(pa.string()).cast(pa.float64())
+    if cells.type.scale <= 0 or pc.greater_equal(pc.abs(values), 2.0**53).true_count:
+        with suppress(pa.ArrowInvalid):  # Databases export long ids as, say, DECIMAL(38, 10).
+            return _integers(name, cells.cast(pa.decimal256(76, 0)), reading)
+    if cells.type.precision > 15 and len(values.unique()) < len(cells.unique()):
+        message = "decimals that differ only after their 15th digit were rounded to one number."
+        reading.remark("numbers_rounded", message, name)
+    return values
 
 
 def _integers(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
@@ -82,7 +97,10 @@ def _timestamps(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
         if np.any(cells.drop_null().cast(pa.int64()).to_numpy() % 1000):
             remark_on_rounding(name, reading)
         return cells.cast(TIMESTAMP, safe=False)
-    return within_calendar(name, cells.cast(TIMESTAMP), reading)
+    try:
+        return within_calendar(name, cells.cast(TIMESTAMP), reading)
+    except pa.ArrowInvalid:
+        raise unsupported(name, "dates outside the years 1 to 9999") from None
 
 
 def unsupported(name: str, what: str) -> InvalidInput:

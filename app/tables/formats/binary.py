@@ -1,34 +1,84 @@
-"""Parquet and NumPy files, which carry their own types."""
+"""Parquet, Feather and NumPy files, which carry their own types."""
+
+import base64
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.feather
 import pyarrow.parquet as pq
 
 from app.tables.assembly import ParsedColumns, index_columns, name_columns
+from app.tables.formats.declared import as_declared, named_ranges, pandas_categories
 from app.tables.formats.source import SourceFile, damaged
+from app.tables.native import is_list
 from lowfold.errors import InvalidInput
 
 
-def parse_parquet(source: SourceFile) -> ParsedColumns:
+class _ArrowColumns:
+    """The columns of a file with an Arrow schema, of which only the `chosen` need be read."""
+
+    def __init__(self, schema: pa.Schema, source: SourceFile) -> None:
+        source.limits.check_shape(0, len(schema))
+        self._schema, self._ranges = schema, named_ranges(schema)
+        self._header = [*schema.names, *self._ranges]
+        self._names = name_columns(self._header, source.reading)
+        self.chosen = [i for i in range(len(schema)) if source.wanted.includes(self._names[i])]
+
+    def parsed(self, columns: list[pa.ChunkedArray], n_rows: int) -> ParsedColumns:
+        if any(len(cells) != n_rows for cells in columns):
+            raise pa.ArrowInvalid
+        names, categories = self._names, pandas_categories(self._schema)
+        arrays = {}
+        for index, cells in zip(self.chosen, columns, strict=True):
+            field = self._schema.field(index)
+            is_category = pa.types.is_dictionary(field.type) or field.name in categories
+            arrays[names[index]] = as_declared(field, cells, is_category)
+        for name, labels in zip(names[len(self._schema) :], self._ranges.values(), strict=True):
+            if len(labels) == n_rows:
+                arrays[name] = pa.array(np.arange(labels.start, labels.stop, labels.step))
+        return ParsedColumns(names, arrays, n_rows, "columns", index_columns(self._header, names))
+
+
+@contextmanager
+def _opened(source: SourceFile, kind: str) -> Iterator[pa.NativeFile]:
     try:
         with pa.OSFile(str(source.path)) as handle:
-            file = pq.ParquetFile(handle, pre_buffer=False)
-            _check_parquet_size(file.metadata, source)
-            header = file.schema_arrow.names
-            names = name_columns(header, source.reading)
-            chosen = [i for i, name in enumerate(names) if source.wanted.includes(name)]
-            _check_repeated_text(handle, file.metadata, source)
-            arrays = {names[i]: file.reader.read_column(i) for i in chosen}
+            yield handle
     except MemoryError:
         raise
-    except (pa.ArrowException, OSError, UnicodeError):
-        raise damaged("Parquet") from None
-    if any(len(cells) != file.metadata.num_rows for cells in arrays.values()):
-        raise damaged("Parquet")
-    return ParsedColumns(
-        names, arrays, file.metadata.num_rows, "columns", index_columns(header, names)
-    )
+    except pa.ArrowNotImplementedError as error:
+        raise InvalidInput(
+            "unsupported_column",
+            f"The {kind} file uses a type or a feature that cannot be read ({str(error)[:200]}). "
+            "Save its columns as numbers of up to 64 bits, text, booleans or dates.",
+        ) from None
+    except (pa.ArrowException, OSError, ValueError, OverflowError):
+        raise damaged(kind) from None
+
+
+def parse_parquet(source: SourceFile) -> ParsedColumns:
+    with _opened(source, "Parquet") as handle:
+        # Spark's INT96 times span more years than nanoseconds in 64 bits can.
+        file = pq.ParquetFile(handle, pre_buffer=False, coerce_int96_timestamp_unit="us")
+        _check_parquet_size(file.metadata, source)
+        columns = _ArrowColumns(_parquet_schema(file), source)
+        _check_repeated_text(handle, file.metadata, source)
+        cells = [file.reader.read_column(index) for index in columns.chosen]
+        return columns.parsed(cells, file.metadata.num_rows)
+
+
+def _parquet_schema(file: pq.ParquetFile) -> pa.Schema:
+    """Return the schema as it was written: Arrow itself restores only dictionaries of text."""
+    schema = file.schema_arrow
+    if saved := (file.metadata.metadata or {}).get(b"ARROW:schema"):
+        written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved)))
+        if written.names == schema.names:
+            return written
+    return schema
 
 
 def _check_parquet_size(metadata: pq.FileMetaData, source: SourceFile) -> None:
@@ -54,11 +104,65 @@ def _check_repeated_text(
     file = pq.ParquetFile(handle, metadata=metadata, read_dictionary=texts, pre_buffer=False)
     for index, column in enumerate(file.schema_arrow):
         if pa.types.is_dictionary(column.type):
-            for chunk in file.reader.read_column(index).chunks:
-                if not pa.types.is_primitive(chunk.dictionary.type):
-                    lengths = pc.binary_length(chunk.dictionary).take(chunk.indices)
-                    n_bytes += pc.sum(lengths).as_py() or 0
+            n_bytes += sum(map(_held_bytes, file.reader.read_column(index).chunks))
             source.limits.check_bytes(n_bytes)
+
+
+def _held_bytes(cells: pa.Array) -> int:
+    """Return the size of the cells once each has a copy of its own text."""
+    is_dictionary = pa.types.is_dictionary(cells.type)
+    values = cells.dictionary if is_dictionary else cells
+    if values.type in (pa.string_view(), pa.binary_view()):
+        # A view is four 32-bit words, of which the first is its length.
+        lengths = pa.array(np.frombuffer(values.buffers()[1], np.uint32)[: 4 * len(values) : 4])
+    elif values.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
+        lengths = pc.binary_length(values)
+    else:
+        return int(cells.nbytes)
+    return pc.sum(lengths.take(cells.indices) if is_dictionary else lengths).as_py() or 0
+
+
+def read_feather(source: SourceFile) -> ParsedColumns:
+    """Read an Arrow IPC file or stream, or Feather's first version."""
+    limits = source.limits
+    with _opened(source, "Feather") as handle:
+        schema, batches = _feather_batches(handle, source)
+        columns = _ArrowColumns(schema, source)
+        chunks: dict[int, list[pa.Array]] = {index: [] for index in columns.chosen}
+        n_rows = n_cells = n_bytes = 0
+        for batch in batches:
+            n_rows += batch.num_rows
+            limits.check_rows(n_rows)
+            limits.check_shape(n_rows, len(schema))
+            # Arrow trusts a file's offsets, and would follow a false one out of the buffer.
+            batch.validate(full=True)
+            for index, cells in enumerate(batch.columns):
+                n_cells += len(cells.values if is_list(cells.type) else cells)
+                n_bytes += _held_bytes(cells)
+                if index in chunks:
+                    chunks[index].append(cells)
+            limits.check_shape(n_cells, 1)
+            limits.check_bytes(n_bytes)
+        cells = [pa.chunked_array(parts, schema.field(i).type) for i, parts in chunks.items()]
+        return columns.parsed(cells, n_rows)
+
+
+def _feather_batches(
+    handle: pa.NativeFile, source: SourceFile
+) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    start = handle.read_at(4, 0)
+    if start == b"FEA1":  # Never compressed.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            table = pyarrow.feather.read_table(handle)
+        return table.schema, iter(table.to_batches())
+    handle.seek(0)
+    if start != b"ARRO":
+        stream = pa.ipc.open_stream(handle)
+        return stream.schema, iter(stream)
+    file = pa.ipc.open_file(handle)
+    source.limits.check_rows(n_rows := file.count_rows())
+    source.limits.check_shape(n_rows, len(file.schema))
+    return file.schema, map(file.get_batch, range(file.num_record_batches))
 
 
 def parse_npy(source: SourceFile) -> ParsedColumns:
