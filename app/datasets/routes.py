@@ -19,7 +19,7 @@ from app.web.bodies import IdempotencyKey, parse, receive_file, receive_json
 from app.web.downloads import TABLE_FORMATS
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY, request_body
-from app.web.paging import After, Page, PageSize, page_of
+from app.web.paging import After, Brief, Page, PageSize, page_of
 
 router = APIRouter(prefix="/v1/datasets", tags=["Data sets"])
 
@@ -109,11 +109,12 @@ def list_datasets(
     limit: PageSize = 50,
     after: After = None,
     name: Annotated[str | None, Query(description="Only those with this name.")] = None,
+    brief: Brief = False,
 ) -> Page[Dataset]:
     """List the workspace's data sets, newest first."""
     to_item, filters = Dataset.model_validate, {"name": name}
     with node.db.read() as session:
-        return page_of(session, DatasetRecord, workspace_id, limit, after, to_item, filters)
+        return page_of(session, DatasetRecord, workspace_id, limit, after, to_item, filters, brief)
 
 
 @router.get("/{dataset_id}")

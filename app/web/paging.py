@@ -1,6 +1,7 @@
 """Lists, newest first."""
 
 from collections.abc import Callable, Mapping
+from itertools import islice
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Query
@@ -12,10 +13,22 @@ from app.db.records import Resource
 from lowfold.errors import NotFound
 
 Item = TypeVar("Item")
+Shown = TypeVar("Shown", bound=BaseModel)
 Stored = TypeVar("Stored", bound=Resource)
 
 PageSize = Annotated[int, Query(ge=1, le=200, description="The most items to return.")]
 After = Annotated[str | None, Query(description="The `next` of the page before.")]
+
+BRIEF_LIST = 10
+BRIEF_OBJECT = 50
+"""More than any schema has fields, so that only an object keyed by column is cut."""
+Brief = Annotated[
+    bool,
+    Query(
+        description=f"Within each item, give only the first {BRIEF_LIST} entries of a list, such "
+        f"as its columns, and the first {BRIEF_OBJECT} of an object that is keyed by column."
+    ),
+]
 
 
 class RecordSchema(BaseModel):
@@ -38,16 +51,28 @@ def page_of(
     workspace_id: str,
     limit: int,
     after: str | None,
-    to_item: Callable[[Stored], Item],
+    to_item: Callable[[Stored], Shown],
     filters: Mapping[str, Any],
-) -> Page[Item]:
+    brief: bool = False,
+) -> Page[Shown]:
     """Return a page of the workspace's rows that equal each filter that is not None."""
     query = select(kind).filter_by(
         workspace_id=workspace_id, **{k: v for k, v in filters.items() if v is not None}
     )
-    return page_by_id(
-        session, query, kind.id, workspace_id, limit, after, lambda row: to_item(row[0])
-    )
+
+    def shown(row: Row[*tuple[Any, ...]]) -> Shown:
+        item = to_item(row[0])
+        return item.model_copy(update=_cut_short(dict(item))) if brief else item
+
+    return page_by_id(session, query, kind.id, workspace_id, limit, after, shown)
+
+
+def _cut_short(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_cut_short(entry) for entry in value[:BRIEF_LIST]]
+    if isinstance(value, dict):
+        return {key: _cut_short(entry) for key, entry in islice(value.items(), BRIEF_OBJECT)}
+    return value
 
 
 def page_by_id(
