@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from numbers import Real
+
+from lowfold.errors import listed
 
 Label = bool | int | float | str
 """A class or an action, as JSON can write it."""
@@ -128,3 +131,27 @@ def distinct_names(names: Sequence[str], taken: Collection[str] = ()) -> list[st
             unique = f"{stem}_{copies[name]}"
         used[unique] = None
     return list(used)[len(taken) :]
+
+
+def match_names(wanted: Iterable[str], given: Iterable[str]) -> dict[str, str]:
+    """Return the table's name for each wanted column that it has.
+
+    That is the same name, or else the name in another letter case if only one column fits it.
+    """
+    needed, present = dict.fromkeys(wanted), dict.fromkeys(given)
+    matched = {name: name for name in needed if name in present}
+    if len(matched) < len(needed):
+        alike: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for side, names in enumerate((needed, present)):
+            for name in names:
+                if name not in matched:
+                    alike[name.casefold()][side].append(name)
+        matched |= {a[0]: b[0] for a, b in alike.values() if len(a) == len(b) == 1}
+    return matched
+
+
+def other_cases(absent: Iterable[str], given: Iterable[str]) -> str:
+    """Return a sentence on the columns that `match_names` could not choose between, if any."""
+    folded = {name.casefold() for name in absent}
+    near = [name for name in given if name.casefold() in folded]
+    return f" It has {listed(near)}, where letter case matters." if near else ""

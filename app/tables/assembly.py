@@ -19,7 +19,7 @@ from app.tables.native import is_list, normalise, spread_lists
 from app.tables.numbers import plain_numbers
 from app.tables.table import Table
 from lowfold.errors import InvalidInput, listed, quoted
-from lowfold.spelling import distinct_names, offsets_name, tidy_name
+from lowfold.spelling import distinct_names, match_names, offsets_name, other_cases, tidy_name
 
 LONGEST_NAME = 1000
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")
@@ -48,8 +48,16 @@ class Wanted:
                 blocks.setdefault(match[1], []).append(name)
         return blocks
 
+    @cached_property
+    def _folded(self) -> set[str]:
+        return {name.casefold() for name in (*self.names, *self.blocks)}
+
+    def names_it(self, name: str) -> bool:
+        """Whether a column of this name, in any letter case, was asked for."""
+        return name.casefold() in self._folded
+
     def includes(self, name: str) -> bool:
-        return self.expect is None or name in self.names or name in self.blocks
+        return self.expect is None or self.names_it(name)
 
 
 @dataclass
@@ -95,6 +103,7 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
     limits.check_rows(parsed.n_rows)
     limits.check_shape(parsed.n_rows, len(parsed.names))
     blocks: dict[str, str] = {}
+    _respell_names(parsed, wanted)
     columns = dict(_spread(parsed, wanted, blocks, reading, limits))
     limits.check_shape(parsed.n_rows, len(columns))
     if wanted.expect is None and not columns:
@@ -149,6 +158,13 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
     )
 
 
+def _respell_names(parsed: ParsedColumns, wanted: Wanted) -> None:
+    """Give the wanted columns the letter case in which they were asked for."""
+    for name, given in match_names([*wanted.names, *wanted.blocks], parsed.names).items():
+        if name != given and given in parsed.arrays:
+            parsed.arrays[name] = parsed.arrays.pop(given)
+
+
 def _spread(
     parsed: ParsedColumns, wanted: Wanted, blocks: dict[str, str], reading: Reading, limits: Limits
 ) -> Iterator[tuple[str, pa.Array]]:
@@ -186,9 +202,7 @@ def require(names: Iterable[str], present: Mapping[str, object], header: Sequenc
     """Refuse a table that lacks any of the names."""
     if absent := [name for name in names if name not in present]:
         noun, pronoun = ("columns", "them") if len(absent) > 1 else ("column", "it")
-        folded = {name.casefold(): name for name in header}
-        near = [folded[name.casefold()] for name in absent if name.casefold() in folded]
-        hint = f" Names must match exactly, and it has {listed(near)}." if near else ""
+        hint = other_cases(absent, header)
         raise InvalidInput(
             "missing_columns",
             f"The table lacks the {noun} {listed(absent)}.{hint} Add {pronoun}, "

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.tables.columns import ColumnType
 
-FileFormat = Literal["csv", "tsv", "parquet", "xlsx", "json", "jsonl", "npy"]
+FileFormat = Literal["csv", "tsv", "parquet", "feather", "xlsx", "json", "jsonl", "npy"]
 DecimalMark = Literal[".", ","]
 
 _TYPE_NAMES = "|".join(get_args(ColumnType))
@@ -35,6 +35,12 @@ class ReadOptions(BaseModel):
     """The sheet of a workbook, by name or by position from 1."""
     skip_rows: int | None = Field(default=None, ge=0, le=1_000_000)
     """How many lines come before the header, blank ones included."""
+    skip_under_header: int | None = Field(default=None, ge=0, le=10_000)
+    """How many lines to drop under the header, such as a row of units."""
+    skip_footer: int | None = Field(default=None, ge=0, le=10_000)
+    """How many lines to drop at the end, counted from the last that is not blank."""
+    transpose: bool | None = None
+    """Whether the file has a column for each sample, and the names down its first column."""
     dayfirst: bool | None = None
     """Whether 01/02/2024 is the first of February."""
     types: list[str] = []

@@ -20,6 +20,9 @@ ARROW_TYPES: dict[ColumnType, pa.DataType] = {
     "datetime": pa.timestamp("us"),
 }
 COLUMN_TYPES = {arrow: kind for kind, arrow in ARROW_TYPES.items()}
+FILE_ROW = "\x1ffile_row"
+"""A hidden column of a stored table whose file had empty rows between its rows: each row's place
+among them all, from 0. Predictions for the table put the empty rows back."""
 
 
 @dataclass(frozen=True)

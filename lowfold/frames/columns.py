@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 from lowfold.card import ModelColumn
 from lowfold.errors import InvalidInput, listed, quoted
 from lowfold.frames.cells import is_ready, read_cells, utc_offsets
-from lowfold.spelling import offsets_name, tidy_name
+from lowfold.spelling import match_names, offsets_name, other_cases, tidy_name
 
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")
 _NUMBER_TYPES = ("number", "integer")
@@ -33,6 +33,10 @@ def find_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     wanted = set(names)
     given = [name if name in wanted else tidy_name(name) for name in map(str, frame.columns)]
     given = [name or f"column_{position}" for position, name in enumerate(given, 1)]
+    if not wanted.issubset(given):
+        stems = [match[1] for match in map(_POSITION.fullmatch, names) if match]
+        asked = {found: name for name, found in match_names([*names, *stems], given).items()}
+        given = [asked.get(name, name) for name in given]
     frame = frame.set_axis(given, axis="columns").reset_index(drop=True)
     absent = wanted.difference(given)
     lists = {match[1] for match in map(_POSITION.fullmatch, absent) if match}.intersection(given)
@@ -102,9 +106,7 @@ def _spread(name: str, cells: pd.Series, wanted: Collection[str]) -> pd.DataFram
 
 def _require(frame: pd.DataFrame, names: Collection[str]) -> None:
     if absent := [name for name in names if name not in frame.columns]:
-        present = {name.casefold(): name for name in frame.columns}
-        near = [present[name.casefold()] for name in absent if name.casefold() in present]
-        hint = f" Names must match exactly, and it has {listed(near)}." if near else ""
+        hint = other_cases(absent, frame.columns)
         raise InvalidInput(
             "missing_columns",
             f"The model needs {listed(absent)}, which the DataFrame lacks.{hint} Add a column for "

@@ -46,8 +46,8 @@ def test_just_the_expected_and_kept_columns_come_back_in_order(by_every_route):
 
 
 def test_absent_columns_are_named(by_every_route):
-    with pytest.raises(InvalidInput, match=r'"fat" and "id".*"Fat"'):
-        by_every_route([{"a": 1, "Fat": 2}], expect={"a": "number", "fat": "number"}, keep=["id"])
+    with pytest.raises(InvalidInput, match=r'"fat" and "id".*"Fat" and "FAT"'):
+        by_every_route([{"Fat": 1, "FAT": 2}], expect={"fat": "number"}, keep=["id"])
 
 
 def test_an_expected_integer_accepts_fractions(by_every_route):

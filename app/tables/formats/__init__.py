@@ -20,6 +20,7 @@ HEAD_BYTES = 4096
 
 _SIGNATURES: dict[FileFormat, bytes] = {
     "parquet": rb"PAR1(?:\x15|\Z)",
+    "feather": rb"ARROW1\0|FEA1\0|\xff{4}(?s:...)\0",  # Files old and new, and a stream.
     "xlsx": rb"PK\x03\x04",
     "npy": rb"\x93NUMPY",
 }
@@ -31,7 +32,6 @@ _NOT_TABLES = {
     "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
     "compressed, but not by plain gzip": rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b",
     "an archive": rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[ \0]",
-    "an Arrow or Feather file": rb"ARROW1\0",
     "a SQLite database": rb"SQLite format 3",
     "an HDF5 file": rb"\x89HDF",
     "HTML or XML": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml|table)",

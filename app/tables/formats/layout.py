@@ -78,7 +78,7 @@ def _count_titles(grid: CellRows, filled: list[int], source: SourceFile) -> int:
         width = extents[1]  # The later columns are mostly empty, and only the header shows them.
     for count, (index, size) in enumerate(zip(filled[:-1], extents, strict=False)):
         row = grid[index]
-        if _is_value(row[0]) or sum(cell in source.wanted.names for cell in row) > size / 2:
+        if _is_value(row[0]) or sum(map(source.wanted.names_it, row)) > size / 2:
             return count
         if size >= width:
             if not (row[0].startswith("# ") and _all_words(grid[filled[count + 1]])):
@@ -108,7 +108,7 @@ def _all_words(row: Sequence[str]) -> bool:
 
 
 def _has_header(first: Sequence[str], body: CellRows, source: SourceFile) -> bool:
-    if any(cell in source.wanted.names for cell in first):
+    if any(map(source.wanted.names_it, first)):
         return True
     if not body:
         return not all(_is_value(cell) for cell in first if cell)

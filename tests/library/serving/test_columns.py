@@ -59,11 +59,19 @@ def test_a_column_of_lists_fills_its_positions():
     assert read_columns(frame[1:2], columns).isna().all(axis=None)
 
 
+def test_a_name_in_another_letter_case_is_matched_unless_it_is_another_columns():
+    frame = pd.DataFrame({"FAT": [1], "x": [2], "X": [3], "V": [[4]]})
+    rows = read_columns(frame, numbers("fat", "X", "x", "v[0]"))
+    assert rows.to_dict("records") == [{"fat": 1, "X": 3, "x": 2, "v[0]": 4}]
+    with pytest.raises(InvalidInput, match='needs "fat"'):
+        read_columns(frame, numbers("fat", "FAT"))
+
+
 @pytest.mark.parametrize(
     ("frame", "name", "words"),
     [
         (np.ones((2, 2)), "a", 'Pass a pandas DataFrame with "a"'),
-        (pd.DataFrame({"A": [1]}), "a", 'needs "a".*it has "A"'),
+        (pd.DataFrame({"Ab": [1], "AB": [2]}), "ab", 'needs "ab".*It has "Ab" and "AB"'),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "a", 'More than one column is named "a"'),
         (pd.DataFrame({"a": [[1], [2]]}), "a", 'the type "list"'),
         (pd.DataFrame({"v": [[1, 2], [3]]}), "v[1]", "a list of 2 numbers"),
