@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
+from app.auth.revocation import EndRevoked
 from app.dashboard.routes import router as dashboard
 from app.datasets.routes import router as datasets
 from app.jobs.broker import Broker
@@ -71,6 +72,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for router in (*resources, health, dashboard, metrics):
         app.include_router(router)
     app.state.metrics = NodeMetrics(node.db)
+    app.add_middleware(EndRevoked, db=node.db)
     app.add_middleware(Tracing, metrics=app.state.metrics)
     if node.settings.cors_origins:
         app.add_middleware(

@@ -45,6 +45,7 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _local_workers(n_workers):
         from app.main import create_app  # Slow, so the workers warm up meanwhile.
+        from app.web.connections import TimedConnection
 
         app = create_app(settings)
 
@@ -62,7 +63,12 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
                 await super().shutdown(sockets)
 
         config = uvicorn.Config(
-            app, host, port, log_config=None, timeout_graceful_shutdown=GRACE_SECONDS
+            app,
+            host,
+            port,
+            http=TimedConnection.allowing(settings.stall_seconds),
+            log_config=None,
+            timeout_graceful_shutdown=GRACE_SECONDS,
         )
         with suppress(KeyboardInterrupt):
             _AnnouncingServer(config).run()

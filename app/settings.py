@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     max_synthetic_cells: PositiveInt = 130_000_000
     max_network_inputs: PositiveInt = 200_000
     max_requests_per_minute: PositiveInt = 60_000
+    stall_seconds: PositiveFloat = 30
 
     model_cache_bytes: PositiveInt = 512 * MIB
     predict_threads: PositiveInt = 2

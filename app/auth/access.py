@@ -6,6 +6,7 @@ from fastapi import Depends
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from app.auth.service import Caller, identify
+from app.web.calls import this_call
 from app.web.node import Node, ThisNode
 from lowfold.errors import LowfoldError
 
@@ -33,13 +34,19 @@ def secret_of(given: HTTPAuthorizationCredentials | None) -> str:
     return given.credentials
 
 
+def invalid_key() -> Unauthorized:
+    return Unauthorized(
+        "invalid_key", "The key is unknown or revoked. `lowfold keys create` makes another."
+    )
+
+
 def admit(node: Node, caller: Caller | None) -> Caller:
     """Return the caller, provided that its key was found and is within its rate."""
     if caller is None:
-        raise Unauthorized(
-            "invalid_key", "The key is unknown or revoked. `lowfold keys create` makes another."
-        )
+        raise invalid_key()
     node.rates.admit(caller.key_id)
+    call = this_call.get()
+    call.key_id, call.workspace_id = caller.key_id, caller.workspace_id
     return caller
 
 

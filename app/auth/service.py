@@ -29,6 +29,7 @@ CALLER = select(Key.id, Key.workspace_id, Key.read_only).where(
     Key.digest == bindparam("digest"), Key.revoked_at.is_(None)
 )
 """The fields of the `Caller` whose key has this digest, unless it was revoked."""
+_UNREVOKED = select(Key.id).where(Key.id == bindparam("key_id"), Key.revoked_at.is_(None))
 
 
 def new_secret() -> str:
@@ -78,6 +79,10 @@ def revoke_key(db: Database, key_id: str) -> None:
 def identify(db: Database, secret: str) -> Caller | None:
     row = db.look_up(CALLER, digest=digest(secret))
     return Caller(*row) if row else None
+
+
+def is_revoked(db: Database, key_id: str) -> bool:
+    return db.look_up(_UNREVOKED, key_id=key_id) is None
 
 
 def _add_workspace(session: Session, name: str) -> str:

@@ -9,6 +9,7 @@ from typing import IO, Any
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
+from starlette.types import Receive, Scope, Send
 
 from app.tables.table import Table
 from app.tables.writing import csv_pieces, parquet_pieces, write_csv, write_parquet
@@ -25,6 +26,7 @@ RAW_CSV = "In CSV, leave text that starts like a formula as it is."
 WARNINGS_HEADER = "Lowfold-Warnings"
 MAX_HEADER_BYTES = 3000
 """Proxies commonly refuse an answer with over 4 KiB of headers."""
+SEND_BYTES = 2**20
 
 TABLE_FORMATS: dict[int | str, dict[str, Any]] = {
     200: {
@@ -110,14 +112,18 @@ def send_file(
     """Stream a file from its start, and close it."""
     size = file.seek(0, 2)
     file.seek(0)
-
-    def pieces() -> Iterator[bytes]:
-        with file:
-            while piece := file.read(2**20):
-                yield piece
-
     headers = {"Content-Length": str(size), "X-Content-Type-Options": "nosniff", **(headers or {})}
-    return StreamingResponse(pieces(), media_type=media_type, headers=headers)
+    return _FileResponse(file, media_type, headers)
+
+
+class _FileResponse(StreamingResponse):
+    def __init__(self, file: IO[bytes], media_type: str, headers: Mapping[str, str]) -> None:
+        super().__init__(iter(lambda: file.read(SEND_BYTES), b""), 200, headers, media_type)
+        self._file = file
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._file:  # At once if the answer is cut, and not when garbage is next collected.
+            await super().__call__(scope, receive, send)
 
 
 def _warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:

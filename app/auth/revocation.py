@@ -1,0 +1,94 @@
+"""End whatever a key has open once it is revoked, by any process on any node."""
+
+import asyncio
+import time
+
+from anyio import CancelScope, to_thread
+from fastapi import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.auth.access import invalid_key
+from app.auth.service import is_revoked
+from app.db.engine import Database
+from app.db.errors import OUTAGES
+from app.web.calls import Call, this_call
+from app.web.connections import cut
+from lowfold.errors import LowfoldError
+
+POLL_SECONDS = 1.0
+"""How long a request that is sending nothing outlives its key."""
+TRUSTED_SECONDS = 0.1
+"""Nothing is sent on a check older than this. It spares a quick call a second query, and is no
+longer than the pause between two looks at a job, so that each look's news is checked."""
+
+
+class EndRevoked:
+    """ASGI middleware. A revoked key's request gets a 401, or if its answer has begun, no more."""
+
+    def __init__(self, app: ASGIApp, db: Database) -> None:
+        self._app, self._db = app, db
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        this_call.set(call := Call())
+        request = _OpenRequest(self._db, call, scope, receive, send)
+        watcher = asyncio.create_task(request.watch())
+        try:
+            with request.running:
+                await self._app(scope, receive, request.send)
+        finally:
+            watcher.cancel()
+
+
+class _OpenRequest:
+    def __init__(
+        self, db: Database, call: Call, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        self._db, self._call, self._scope = db, call, scope
+        self._receive, self._send = receive, send
+        self.running = CancelScope()
+        self._checked_at = time.monotonic()
+        self._start: Message | None = None
+        self._ended = False
+
+    async def watch(self) -> None:
+        while not self._ended:
+            await asyncio.sleep(POLL_SECONDS)
+            await self._end_if_revoked()
+
+    async def send(self, message: Message) -> None:
+        if (moment := time.monotonic()) - self._checked_at >= TRUSTED_SECONDS:
+            self._checked_at = moment
+            await self._end_if_revoked()
+        if self._ended:
+            return
+        if message["type"] == "http.response.start":
+            self._start = message
+        await self._send(message)
+        if message is not self._start and not message.get("more_body"):
+            self._ended = True
+
+    async def _end_if_revoked(self) -> None:
+        if self._ended or not await self._is_revoked() or self._ended:
+            return
+        self._ended = True
+        if self._start is None:
+            handle = self._scope["app"].exception_handlers[LowfoldError]
+            refusal = await handle(Request(self._scope), invalid_key())
+            await refusal(self._scope, self._receive, self._send)
+        elif b"text/event-stream" in dict(self._start["headers"]).get(b"content-type", b""):
+            # Its client knows that it is unfinished, connects again, and is told why.
+            await self._send({"type": "http.response.body"})
+        else:
+            cut(self._scope)
+        self.running.cancel()
+
+    async def _is_revoked(self) -> bool:
+        if (key_id := self._call.key_id) is None:
+            return False
+        try:
+            return await to_thread.run_sync(is_revoked, self._db, key_id)
+        except OUTAGES:  # The sender of a job that was accepted must still learn its id.
+            return False
