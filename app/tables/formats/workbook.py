@@ -1,6 +1,9 @@
 """Excel workbooks."""
 
 import zipfile
+import zlib
+from functools import cache
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import pyarrow as pa
@@ -16,18 +19,19 @@ from app.tables.formats.grid import (
     without_blank_rows,
 )
 from app.tables.formats.layout import SAMPLE_ROWS, find_layout
+from app.tables.formats.sheet import UNSAVED, Sheet
 from app.tables.formats.source import SourceFile, damaged
 from app.tables.numbers import usual_decimal
 from lowfold.errors import InvalidInput, Notice, listed, quoted
 
+_DAMAGE = (
+    *(fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ParseError),
+    *(RuntimeError, EOFError, LookupError, StopIteration, UnicodeError),
+)
+
 
 def parse_workbook(source: SourceFile) -> ParsedColumns:
-    try:
-        _check_archive(source)
-        book = fastexcel.read_excel(source.path.read_bytes())
-        text = _text_of(book, _choose_sheet(book, source), source)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, NotImplementedError, UnicodeError):
-        raise damaged("xlsx") from None
+    text = _read_sheet(source)
     text = text.slice(min(source.reading.options.skip_rows or 0, text.num_rows))
     sample = [cells.to_pylist() for cells in text.slice(0, SAMPLE_ROWS).columns]
     grid = [[(cell or "").strip() for cell in row] for row in zip(*sample, strict=True)]
@@ -35,23 +39,51 @@ def parse_workbook(source: SourceFile) -> ParsedColumns:
     body = without_blank_rows(text.slice(layout.first_data_row))
     header, names = header_names(layout, body.num_columns, source)
     arrays = {name: body.column(i) for name, i in positions_to_read(names, source).items()}
-    return columns_of_grid(layout, header, names, arrays, body.num_rows, source)
+    parsed = columns_of_grid(layout, header, names, arrays, body.num_rows, source)
+    _refuse_unsaved_formulas(parsed, source)
+    return parsed
 
 
-def _check_archive(source: SourceFile) -> None:
-    with zipfile.ZipFile(source.path) as archive:
-        n_bytes = sum(member.file_size for member in archive.infolist())
-        source.limits.check_bytes(n_bytes)
-        source.limits.check_held("workbook", n_bytes)
-        if "xl/workbook.xml" not in archive.namelist():
+def _read_sheet(source: SourceFile) -> pa.Table:
+    notices = source.reading.notices
+    try:
+        with zipfile.ZipFile(source.path) as archive:
+            _check_archive(archive, source)
+            book = fastexcel.read_excel(source.path.read_bytes())
+            sheet = Sheet(archive, _choose_sheet(book, archive, source))
+            notices += sheet.stray_cells(allow_below=bool(source.reading.options.skip_footer))
+            if rewritten := sheet.rewritten(notices):
+                book = fastexcel.read_excel(rewritten)
+        return _text_of(book, sheet, source)
+    except _DAMAGE:
+        raise damaged("xlsx") from None
+
+
+def _refuse_unsaved_formulas(parsed: ParsedColumns, source: SourceFile) -> None:
+    for name, cells in parsed.arrays.items():
+        index = pc.index(cells, UNSAVED).as_py() if cells.type == pa.string() else -1
+        if (index >= 0 or name == UNSAVED) and source.wanted.includes(name):
+            place = f"row {index + 1}" if index >= 0 else "its name"
             raise InvalidInput(
-                "unsupported_format",
-                f"The file is a zip archive of {listed(archive.namelist())}, not an xlsx workbook. "
-                "Send the table itself, as CSV, TSV, Parquet, xlsx, JSON or .npy.",
+                "unsaved_formula",
+                f"Column {quoted(name)} has a formula with no saved value in {place}. Open the "
+                "workbook in Excel or LibreOffice, recalculate it, and save it.",
             )
 
 
-def _choose_sheet(book: fastexcel.ExcelReader, source: SourceFile) -> str:
+def _check_archive(archive: zipfile.ZipFile, source: SourceFile) -> None:
+    n_bytes = sum(member.file_size for member in archive.infolist())
+    source.limits.check_bytes(n_bytes)
+    source.limits.check_held("workbook", n_bytes)
+    if "xl/workbook.xml" not in archive.namelist():
+        raise InvalidInput(
+            "unsupported_format",
+            f"The file is a zip archive of {listed(archive.namelist())}, not an xlsx workbook. "
+            "Send the table itself, as CSV, TSV, Parquet, Feather, xlsx, JSON or .npy.",
+        )
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, archive: zipfile.ZipFile, source: SourceFile) -> str:
     names, asked = book.sheet_names, source.reading.options.sheet
     if asked is not None:
         choices = {str(n): name for n, name in enumerate(names, 1)} | {name: name for name in names}
@@ -66,6 +98,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: SourceFile) -> str:
         return names[0]
     filled, widths = [], {}
     for name in names:
+        Sheet(archive, name).stray_cells(allow_below=True)
         sheet = book.load_sheet(name, header_row=None, dtypes="string")
         if sheet.height:
             filled.append(name)
@@ -87,36 +120,38 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: SourceFile) -> str:
     return tables[0]
 
 
-def _text_of(book: fastexcel.ExcelReader, name: str, source: SourceFile) -> pa.Table:
+def _text_of(book: fastexcel.ExcelReader, sheet: Sheet, source: SourceFile) -> pa.Table:
     """Return a sheet as text, so that it is typed by the same rules as CSV."""
     reading = source.reading
     start = None if reading.options.skip_rows is None else 0
 
+    @cache
     def load(kind: fastexcel.DType) -> list[pa.Array]:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=start, dtypes=kind)
-        source.limits.check_shape(max(sheet.height - 1, 0), sheet.width)
-        return list(sheet.to_arrow().columns)
+        loaded = book.load_sheet(sheet.name, header_row=None, skip_rows=start, dtypes=kind)
+        source.limits.check_shape(max(loaded.height - 1, 0), loaded.width)
+        return list(loaded.to_arrow().columns)
 
-    columns = list(map(_unrounded, load("string"), load("float")))
+    def native(index: int) -> pa.Array:
+        """Mark the sheet's own numbers, which unlike typed text it can give as booleans."""
+        return load("boolean")[index].is_valid()
+
+    columns = []
+    for index, (text, numbers) in enumerate(zip(load("string"), load("float"), strict=True)):
+        # fastexcel cuts a number's text at nine decimals, and writes 1.5e20 like a long id.
+        digits = matches(text, r"-?[0-9]+(\.[0-9]+)?")
+        respelt = pc.not_equal(blank_out(text, pc.invert(digits)).cast(pa.float64()), numbers)
+        if (huge := pc.greater_equal(pc.abs(numbers), 1e16)).true_count:
+            respelt = pc.or_(respelt, pc.and_(huge, native(index)))
+        if respelt.true_count:
+            text = pc.if_else(respelt.fill_null(False), as_text(numbers), text)
+        columns.append(text)
     if reading.decimal == "," or any(matches(c, r".*[0-9],[0-9].*").true_count for c in columns):
-        # Only numbers that were typed as text follow a convention. The sheet's own are the cells
-        # that it can give as booleans, and they are rewritten to match.
-        native = [cells.is_valid() for cells in load("boolean")]
-        typed = (
-            blank_out(cells, mask)[:SAMPLE_ROWS]
-            for cells, mask in zip(columns, native, strict=True)
-        )
+        # Only numbers that were typed as text follow a convention. The others are made to match.
+        typed = (blank_out(cells, native(i))[:SAMPLE_ROWS] for i, cells in enumerate(columns))
         reading.usual_decimal = usual_decimal(t for c in typed for t in c.drop_null().to_pylist())
         if reading.decimal == ",":
             columns = [
-                pc.if_else(mask, pc.replace_substring(cells, ".", ","), cells)
-                for cells, mask in zip(columns, native, strict=True)
+                pc.if_else(native(index), pc.replace_substring(cells, ".", ","), cells)
+                for index, cells in enumerate(columns)
             ]
     return pa.table(columns, names=[str(index) for index in range(len(columns))])
-
-
-def _unrounded(text: pa.Array, numbers: pa.Array) -> pa.Array:
-    """Restore the digits that fastexcel leaves off when it gives a number as text."""
-    shown = blank_out(text, pc.invert(matches(text, r"-?[0-9]+(\.[0-9]+)?"))).cast(pa.float64())
-    rounded = pc.not_equal(shown, numbers).fill_null(False)
-    return pc.if_else(rounded, as_text(numbers), text) if rounded.true_count else text
