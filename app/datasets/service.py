@@ -11,7 +11,8 @@ from app.db.engine import Database
 from app.db.idempotency import Creation
 from app.db.records import DeletionCheck, JsonObject, new_id
 from app.tables.columns import Column, ColumnType
-from app.tables.stored import read_stored
+from app.tables.limits import Limits
+from app.tables.stored import has_hidden_columns, read_stored, with_empty_rows
 from app.tables.table import Summary, Table
 
 
@@ -43,6 +44,24 @@ class StoredTable:
                 offset=offset,
                 limit=limit,
             )
+
+    def read_as_sent(
+        self,
+        db: Database,
+        limits: Limits,
+        expect: Mapping[str, ColumnType],
+        keep: Sequence[str] = (),
+        optional: Collection[str] = (),
+    ) -> Table:
+        """Return the rows for a model to answer: one for each row of the uploaded file."""
+        limits.check_rows(self.n_rows)
+        with blobs.open_blob(db, self.blob_id) as file:
+            table = read_stored(file, self.columns, expect=expect, keep=keep, optional=optional)
+            return with_empty_rows(table, file, limits)
+
+    def has_hidden_columns(self, db: Database) -> bool:
+        with blobs.open_blob(db, self.blob_id) as file:
+            return has_hidden_columns(file, self.columns)
 
 
 def stored(dataset: DatasetRecord) -> StoredTable:

@@ -51,8 +51,6 @@ def normalise(name: str, cells: pa.Array | pa.ChunkedArray, reading: Reading) ->
         reading.remark("durations", "durations were read as seconds.", name)
         per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
         return pc.divide(cells.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
-    if kind == pa.uuid():
-        return pa.array([value and str(value) for value in cells.to_pylist()], pa.string())
     if any(test(kind) for test in _TEXT_LIKE):
         try:
             text = cells.cast(pa.string())

@@ -13,9 +13,11 @@ from app.tables.assembly import as_expected, require
 from app.tables.cells import Reading
 from app.tables.columns import Column, ColumnType
 from app.tables.dates import utc_offsets
+from app.tables.limits import Limits
 from app.tables.native import in_one_piece
-from app.tables.table import ARROW_TYPES, Table
-from lowfold.spelling import offsets_name
+from app.tables.table import ARROW_TYPES, FILE_ROW, Table
+from lowfold.errors import Notice
+from lowfold.spelling import match_names, offsets_name
 
 
 def read_stored(
@@ -29,17 +31,8 @@ def read_stored(
     limit: int | None = None,
 ) -> Table:
     """Read a stored table whose summary is `columns`, touching only the rows and columns needed."""
-    by_name = {column.name: column for column in columns}
-    blocks = {column.name: column.block for column in columns if column.block}
-    names = (
-        list(by_name)
-        if expect is None
-        else [n for n in expect if n in by_name or n not in optional]
-    )
-    for name in keep:
-        names += [position for position, block in blocks.items() if block == name] or [name]
-    names = list(dict.fromkeys(names))
-    require(names, by_name, list(by_name))
+    by_name, blocks = _chosen(columns, expect, keep, optional)
+    names = list(by_name)
 
     # Numbers go a row group at a time into the block that a frame will use, and so are held once.
     floats = [name for name in names if (expect or {}).get(name) == by_name[name].type == "number"]
@@ -50,17 +43,21 @@ def read_stored(
         if isinstance(source, Path | str):
             source = stack.enter_context(pa.OSFile(str(source)))
         file = pq.ParquetFile(source, pre_buffer=False)
-        dates = {offsets_name(name) for name in names if (expect or {}).get(name) == "datetime"}
-        hidden = sorted(dates.intersection(file.schema.names)) if dates else []
+        stored_names = {name: column.name for name, column in by_name.items()}
+        dates = [name for name in names if (expect or {}).get(name) == "datetime"]
+        in_file = set(file.schema.names) if dates else set()
+        hidden = {offsets_name(name): offsets_name(stored_names[name]) for name in dates}
+        hidden = {name: stored for name, stored in hidden.items() if stored in in_file}
+        stored_names |= hidden
         pieces |= {name: [] for name in hidden}
         n_rows = max(file.metadata.num_rows - offset, 0)
         n_rows = n_rows if limit is None else min(n_rows, limit)
         numbers, at = np.empty((len(floats), n_rows)), 0
-        for group in _groups(file, [*names, *hidden], offset, offset + n_rows):
+        for group in _groups(file, list(set(stored_names.values())), offset, offset + n_rows):
             for cells, name in zip(numbers, floats, strict=True):
-                cells[at : at + group.num_rows] = group[name]
+                cells[at : at + group.num_rows] = group[stored_names[name]]
             for name, parts in pieces.items():
-                parts += group[name].chunks
+                parts += group[stored_names[name]].chunks
             at += group.num_rows
 
     reading = Reading(first_row=offset + 1)
@@ -81,6 +78,58 @@ def read_stored(
         row_numbers={column.name for column in columns if column.row_numbers},
         numbers=numbers,
         offsets=offsets,
+    )
+
+
+def _chosen(
+    columns: Sequence[Column],
+    expect: Mapping[str, ColumnType] | None,
+    keep: Sequence[str],
+    optional: Collection[str],
+) -> tuple[dict[str, Column], dict[str, str]]:
+    """Return the columns to read and the blocks among them, by the names that were asked for."""
+    stored = {column.name: column for column in columns}
+    blocks = {column.name: column.block for column in columns if column.block}
+    if expect is None:
+        return stored, blocks
+    matched = match_names(expect, stored)
+    kept = match_names(keep, [*stored, *blocks.values()])
+    needed = [name for name in expect if name not in optional]
+    require([*needed, *keep], matched | kept, list(stored))
+    chosen = {name: stored[matched[name]] for name in expect if name in matched}
+    for name in keep:
+        positions = {part: stored[part] for part, block in blocks.items() if block == kept[name]}
+        chosen |= positions or {name: stored[kept[name]]}
+        blocks |= dict.fromkeys(positions, name)
+    return chosen, blocks
+
+
+def has_hidden_columns(file: IO[bytes], columns: Sequence[Column]) -> bool:
+    """Whether a stored file holds more than its table's columns, and so is not for download."""
+    return bool(pq.read_metadata(file).num_columns > len(columns))
+
+
+def with_empty_rows(table: Table, file: IO[bytes], limits: Limits) -> Table:
+    """Return all of a stored table's rows with the empty rows that its upload left out."""
+    parquet = pq.ParquetFile(file, pre_buffer=False)
+    if FILE_ROW not in parquet.schema.names:
+        return table
+    places = parquet.read([FILE_ROW], use_threads=False)[0].to_numpy()
+    limits.check_rows(n_rows := int(places[-1]) + 1)
+    limits.check_shape(n_rows, len(table.arrays))
+    stored_rows = np.full(n_rows, -1)
+    stored_rows[places] = np.arange(table.n_rows)
+    order = pa.array(stored_rows, mask=stored_rows < 0)
+    message = (
+        f"The data set's file had {n_rows - table.n_rows:,} empty rows, which the data set leaves "
+        "out. They have answers too, so that the answers line up with the file."
+    )
+    return Table(
+        {name: table.arrow[name].take(order) for name in table.arrays},
+        n_rows,
+        [*table.warnings, Notice("empty_rows", message)],
+        blocks=table.blocks,
+        offsets={name: hours.take(order) for name, hours in table.offsets.items()},
     )
 
 

@@ -70,11 +70,11 @@ def test_json_and_workbooks_that_cannot_fit_are_not_parsed(refusal, workbook):
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the memory limit.")
 def test_a_sheet_with_one_far_cell_gets_memory_by_its_size(workbook, tmp_path):
     with (
-        zipfile.ZipFile(io.BytesIO(workbook(data=[["a"], [1], [2]]))) as tidy,
+        zipfile.ZipFile(io.BytesIO(workbook(data=[["a"], [1]]))) as tidy,
         zipfile.ZipFile(tmp_path / "far", "w") as far,
     ):
         for name in tidy.namelist():
-            far.writestr(name, tidy.read(name).replace(b'"A3"', b'"GZ1000000"'))
+            far.writestr(name, tidy.read(name).replace(b'"A2"', b'"GZ1000000"'))
     with pytest.raises(TooLarge, match=r"more than 1,02\d MiB"):
         read_file(tmp_path / "far", ReadOptions(), Limits())
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from app.tables.assembly import Wanted, assemble
 from app.tables.cells import Reading
-from app.tables.formats.binary import parse_npy, parse_parquet
+from app.tables.formats.binary import parse_feather, parse_npy, parse_parquet
 from app.tables.formats.delimited import parse_delimited
 from app.tables.formats.json_text import parse_json
 from app.tables.formats.source import PIECE_BYTES, SourceFile
@@ -24,7 +24,12 @@ _SIGNATURES: dict[FileFormat, bytes] = {
     "xlsx": rb"PK\x03\x04",
     "npy": rb"\x93NUMPY",
 }
-_BINARY_PARSERS = {"parquet": parse_parquet, "xlsx": parse_workbook, "npy": parse_npy}
+_BINARY_PARSERS = {
+    "parquet": parse_parquet,
+    "feather": parse_feather,
+    "xlsx": parse_workbook,
+    "npy": parse_npy,
+}
 _NOT_TABLES = {
     "a PDF": rb"%PDF-",
     "a Python pickle, which is never loaded": rb"\x80[\x02-\x05]|\([dl]p0\n",

@@ -122,7 +122,7 @@ def _held_bytes(cells: pa.Array) -> int:
     return pc.sum(lengths.take(cells.indices) if is_dictionary else lengths).as_py() or 0
 
 
-def read_feather(source: SourceFile) -> ParsedColumns:
+def parse_feather(source: SourceFile) -> ParsedColumns:
     """Read an Arrow IPC file or stream, or Feather's first version."""
     limits = source.limits
     with _opened(source, "Feather") as handle:

@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections import Counter
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from xml.etree import ElementTree
 
@@ -43,10 +43,15 @@ class Sheet:
         root = ElementTree.fromstring(self.archive.read(f"xl/{part}"))
         return [element.attrib for element in root.iterfind(".//{*}" + path)]
 
+    @cached_property
+    def filled_rows(self) -> Counter[bytes]:
+        """How many cells hold something, by the row's number."""
+        return Counter(re.findall(_FILLED % rb"[A-Z]+([0-9]{1,9})", self._markup))
+
     def stray_cells(self, *, allow_below: bool) -> list[Notice]:
         """Name a cell far from all the others. Refuse one that would add a row, or fill memory."""
         letters = Counter(re.findall(_FILLED % rb"([A-Z]{1,3})[0-9]+", self._markup))
-        digits = Counter(re.findall(_FILLED % rb"[A-Z]+([0-9]{1,9})", self._markup))
+        digits = self.filled_rows
         if not (letters and digits):
             return []
         columns, rows = sorted(letters, key=_column_index), sorted(digits, key=int)

@@ -45,13 +45,17 @@ def parse_workbook(source: SourceFile) -> ParsedColumns:
 
 
 def _read_sheet(source: SourceFile) -> pa.Table:
-    notices = source.reading.notices
+    notices, options = source.reading.notices, source.reading.options
     try:
         with zipfile.ZipFile(source.path) as archive:
             _check_archive(archive, source)
             book = fastexcel.read_excel(source.path.read_bytes())
             sheet = Sheet(archive, _choose_sheet(book, archive, source))
-            notices += sheet.stray_cells(allow_below=bool(source.reading.options.skip_footer))
+            if not options.transpose:
+                skipped = (options.skip_rows, options.skip_under_header, options.skip_footer)
+                margins = 2 * SAMPLE_ROWS + sum(filter(None, skipped))
+                source.limits.check_rows(len(sheet.filled_rows) - margins)
+            notices += sheet.stray_cells(allow_below=bool(options.skip_footer))
             if rewritten := sheet.rewritten(notices):
                 book = fastexcel.read_excel(rewritten)
         return _text_of(book, sheet, source)
