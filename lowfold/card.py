@@ -46,13 +46,16 @@ class ModelCard:
     """Of two classes, the one of interest."""
     quantiles: list[float] = field(default_factory=list)
     """The levels of the quantiles that each prediction has."""
+    holds_training_rows: bool = False
+    """Whether rows of the table can be read back from its files."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        fields = {"optional": [], **fields}
+        # The cards of format version 1 say nothing of rows, and their models hold them.
+        fields = {"optional": [], "holds_training_rows": True, **fields}
         columns = {
             part: [ModelColumn(**column) for column in fields[part]]
             for part in ("columns", "targets", "optional")

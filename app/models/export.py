@@ -3,18 +3,21 @@
 import io
 import tempfile
 from contextlib import ExitStack
-from typing import IO
+from typing import IO, Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Query, Response
 
-from app.db.blobs import open_blob
+from app.auth.access import Credentials, Forbidden, secret_of
+from app.auth.service import identify
 from app.models import service
+from app.models.records import ModelRecord
 from app.models.routes import ThisModel
 from app.web.downloads import send_file
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY
 from lowfold.card import ModelCard
 from lowfold.serving.file import write_model
+from lowfold.serving.release import released
 
 BINARY = "application/octet-stream"
 
@@ -26,22 +29,46 @@ router = APIRouter(
 )
 
 
+def _downloadable(
+    model: ThisModel,
+    node: ThisNode,
+    given: Credentials,
+    include_training_rows: Annotated[
+        bool,
+        Query(description="Download a model that `holds_training_rows`. It takes a full key."),
+    ] = False,
+) -> ModelRecord:
+    if not ModelCard.from_json(model.card).holds_training_rows:
+        return model
+    caller = identify(node.db, secret_of(given))
+    if caller is None or caller.read_only:
+        remedy = "A read-only key cannot download it. Use a full key with"
+    elif not include_training_rows:
+        remedy = "To download it all the same, send"
+    else:
+        return model
+    raise Forbidden(
+        "holds_training_rows",
+        "This model holds rows of the table that it learnt from, and whoever has its file can "
+        f"read them back. {remedy} `include_training_rows=true`.",
+    )
+
+
+Downloadable = Annotated[ModelRecord, Depends(_downloadable)]
+
+
 @router.get("/{model_id}/weights")
-async def get_weights(model: ThisModel, node: ThisNode) -> Response:
+async def get_weights(model: Downloadable, node: ThisNode) -> Response:
     """Download the whole model as a safetensors file, which `lowfold.load` opens in Python.
 
     Its metadata holds the model's card and description. The `ETag` is its checksum.
     """
 
     def assemble() -> Response:
-        with (
-            open_blob(node.db, model.description_blob_id) as description,
-            open_blob(node.db, model.weights_blob_id) as weights,
-            ExitStack() as on_failure,
-        ):
+        saved = released(service.read(node.db, model))
+        with ExitStack() as on_failure:
             file = on_failure.enter_context(tempfile.TemporaryFile())
-            card = ModelCard.from_json(model.card)
-            checksum = write_model(file, card, description.read().decode(), weights)
+            checksum = write_model(file, saved.card, saved.description, io.BytesIO(saved.weights))
             on_failure.pop_all()  # The response closes it.
         response = _attachment(file, f"{model.id}.safetensors")
         response.headers["ETag"] = f'"{checksum}"'
@@ -51,7 +78,7 @@ async def get_weights(model: ThisModel, node: ThisNode) -> Response:
 
 
 @router.get("/{model_id}/onnx")
-async def get_onnx(model: ThisModel, node: ThisNode) -> Response:
+async def get_onnx(model: Downloadable, node: ThisNode) -> Response:
     """Download an ONNX graph that gives the same predictions from a table's own cells.
 
     Its metadata names the columns. A `distribution` model's graph turns random draws into rows.
@@ -62,7 +89,7 @@ async def get_onnx(model: ThisModel, node: ThisNode) -> Response:
             to_onnx,  # Most nodes never export, and need not hold onnx.
         )
 
-        saved = service.read(node.db, model)
+        saved = released(service.read(node.db, model))
         return to_onnx(saved.description, saved.weights, model.task, model.id)
 
     return _attachment(io.BytesIO(await node.on_file_pool(build)), f"{model.id}.onnx")

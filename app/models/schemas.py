@@ -13,6 +13,7 @@ from app.tasks.registry import TASKS
 from app.web.downloads import RAW_CSV
 from app.web.openapi import DocumentedAs
 from app.web.paging import RecordSchema
+from lowfold.card import ModelCard
 from lowfold.errors import Notice
 
 _SERVINGS = [task.serving for task in TASKS.values() if task.serving]
@@ -31,11 +32,14 @@ class Model(CardSchema):
     """The data set that it learnt from."""
     created_at: datetime
     """When it was stored."""
+    holds_training_rows: bool
+    """Whether rows of the table can be read back from its files, which then only a full key may
+    download, with `include_training_rows`."""
 
     @classmethod
     def of(cls, model: ModelRecord) -> Self:
         return cls(
-            **model.card,
+            **vars(ModelCard.from_json(model.card)),
             id=model.id,
             name=model.name,
             job_id=model.job_id,

@@ -1,6 +1,7 @@
 """A constructed model: prediction, gradients and evaluation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,10 @@ class ConstructedModel:
     epsilon: float
     confidence: float
     seen: Tensor
-    """Hashes of the rows that it was built from, with their targets."""
+    """Hashes of the rows that it was built from, with their targets. A download has none."""
+
+    def without_row_hashes(self) -> Self:
+        return replace(self, seen=self.seen[:0])
 
     def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Approximation:
         rows, (values, by_column) = answer_in_batches(

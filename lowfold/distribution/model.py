@@ -2,8 +2,9 @@
 
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,9 @@ class DistributionModel:
     columns: tuple[GeneratedColumn, ...]
     withheld: Tensor
     """Hashes of the table's rows, which are never handed back, except for very common ones."""
+
+    def without_row_hashes(self) -> Self:
+        return replace(self, withheld=self.withheld[:0])
 
     def blocks(self, seed: int) -> Iterator[tuple[int, pd.DataFrame]]:
         """Yield without end how many rows were drawn, and those of them that are new."""

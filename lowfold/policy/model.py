@@ -1,6 +1,7 @@
 """A stored policy: its decisions for new rows, and which rows it has seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,9 @@ class PolicyModel:
     """Marks those that were not held out."""
     repeats_by_chance: bool
     """Whether fresh rows often have the same features as those."""
+
+    def without_row_hashes(self) -> Self:
+        return replace(self, hashes=self.hashes[:0], learnt=self.learnt[:0])
 
     def decide(self, frame: pd.DataFrame, *, gradients: bool = False) -> Decisions:
         rows, (chosen, probabilities, rewards, by_column) = answer_in_batches(

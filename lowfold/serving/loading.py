@@ -19,6 +19,7 @@ from lowfold.frames.columns import find_columns, type_columns
 from lowfold.preprocessing.categories import Category
 from lowfold.serving.file import read_model, write_model
 from lowfold.serving.lost_levels import check_levels
+from lowfold.serving.release import released
 from lowfold.serving.served import serve
 from lowfold.spelling import tidy_name
 from lowfold.supervised.evaluation import SupervisedEvaluation
@@ -53,7 +54,7 @@ class LoadedModel:
         return answers.frame().set_axis(frame.index)
 
     def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation | AccuracyEvaluation:
-        """Measure the error on labelled rows, leaving out those that the model learnt from.
+        """Measure the error on labelled rows. A file cannot tell which of them it learnt from.
 
         The fit's columns of weights and of groups are used where `frame` has them.
         """
@@ -83,10 +84,10 @@ class LoadedModel:
 
         A file already there is replaced only once the new one is complete.
         """
-        weights = io.BytesIO(self._saved.weights)
+        saved = released(self._saved)
         try:
             with replacing(path) as file:
-                write_model(file, self.card, self._saved.description, weights)
+                write_model(file, saved.card, saved.description, io.BytesIO(saved.weights))
         except OSError as error:  # A full disk's error names no file.
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 

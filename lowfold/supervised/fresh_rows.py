@@ -35,6 +35,12 @@ def find_fresh_rows(
             "so no row was left out. Send only rows that the model was not trained on."
         )
         warnings.append(Notice("training_rows_kept", message))
+    elif not len(seen):
+        message = (
+            "A model's file cannot tell which rows it was trained on, so no row was left out. "
+            "Send only rows that the model was not trained on."
+        )
+        warnings.append(Notice("training_rows_kept", message))
     if not fresh.any():
         raise InvalidInput(
             "no_fresh_rows",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,7 @@ class SupervisedModel(Head):
     support: Support
     confidence: float
     seen: Tensor
-    """Hashes of the training rows with their targets."""
+    """Hashes of the training rows with their targets. A downloaded model has none."""
     repeats_by_chance: bool
     _: KW_ONLY
     other_heads: tuple[Head, ...] = ()
@@ -78,6 +79,9 @@ class SupervisedModel(Head):
     @property
     def has_intervals(self) -> bool:
         return all(head.bands is not None for head in self.heads)
+
+    def without_row_hashes(self) -> Self:
+        return replace(self, seen=self.seen[:0])
 
     def predict(
         self, frame: pd.DataFrame, *, gradients: bool = False, threshold: float | None = None

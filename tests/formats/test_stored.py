@@ -12,12 +12,13 @@ import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import MetaData
 
+from app.auth.service import DEFAULT_WORKSPACE, create_key, new_secret
 from app.db.engine import Database
 from app.db.migrate import migrate
 from app.main import create_app
 from app.settings import Settings
 from lowfold import storage
-from tests.calls import ok
+from tests.calls import ok, refused
 from tests.conftest import BACKENDS
 from tests.formats.record import KEY, ask
 
@@ -98,7 +99,27 @@ def test_every_job_still_has_its_findings_and_every_model_exports(stored):
     for job in jobs:
         assert ok(client.get(f"/v1/jobs/{job['id']}/findings"))["summary"]
         if job["model_id"]:
-            assert client.get(f"/v1/models/{job['model_id']}/onnx").status_code == 200
+            graph = f"/v1/models/{job['model_id']}/onnx?include_training_rows=true"
+            assert client.get(graph).status_code == 200
+
+
+@pytest.mark.parametrize("version", VERSIONS[:1], ids=["version_1"], indirect=True)
+@pytest.mark.parametrize("file", ["weights", "onnx"])
+def test_a_model_that_holds_rows_takes_a_full_key_and_the_flag(stored, file):
+    client, _ = stored
+    models = ok(client.get("/v1/models"))["items"]
+    assert all(model["holds_training_rows"] for model in models)
+    create_key(client.app.state.node.db, DEFAULT_WORKSPACE, secret := new_secret(), read_only=True)
+    read_only = {"Authorization": f"Bearer {secret}"}
+    path, flag = f"/v1/models/{models[0]['id']}/{file}", {"include_training_rows": True}
+    for refusal, remedy in (
+        (client.get(path), "include_training_rows=true"),
+        (client.get(path, headers=read_only), "full key"),
+        (client.get(path, headers=read_only, params=flag), "full key"),
+    ):
+        refused(refusal, 403, "holds_training_rows")
+        assert remedy in refusal.json()["detail"]
+    assert client.get(path, params=flag).status_code == 200
 
 
 def test_the_newest_database_holds_every_kind_of_stored_part(tmp_path):

@@ -20,6 +20,8 @@ from tests.calls import PARQUET, ok
 from tests.formats.record import KEY, curve, mixed
 from tests.library.serving.models import PREDICTORS, database_bytes, recorded
 
+WEIGHTS = "weights?include_training_rows=true"
+
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
@@ -33,7 +35,7 @@ def api(tmp_path_factory):
 @pytest.fixture
 def download(api, tmp_path):
     def load(name):
-        (path := tmp_path / name).write_bytes(api.get(route(name, "weights")).content)
+        (path := tmp_path / name).write_bytes(api.get(route(name, WEIGHTS)).content)
         return lowfold.load(path)
 
     return load
@@ -50,7 +52,7 @@ def parquet(api, path, body):
 
 
 def test_a_download_states_its_length_and_checksum_and_is_what_save_writes(api, download, tmp_path):
-    response = api.get(route("construction", "weights"))
+    response = api.get(route("construction", WEIGHTS))
     download("construction").save(tmp_path / "again")
     assert response.content == (tmp_path / "again").read_bytes()
     assert int(response.headers["Content-Length"]) == len(response.content)
