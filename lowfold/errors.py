@@ -55,6 +55,12 @@ class LowfoldError(Exception):
     def __str__(self) -> str:
         return self.detail
 
+    @property
+    def cause(self) -> str:
+        """The first sentence of `detail`, as a clause for another."""
+        sentence = self.detail.partition(". ")[0].removesuffix(".")
+        return sentence[:1].lower() + sentence[1:]
+
 
 class InvalidInput(LowfoldError, ValueError):
     """A file, a spec or the data cannot give what was asked."""

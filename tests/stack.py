@@ -13,6 +13,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import psycopg
@@ -115,10 +116,24 @@ class Daemon:
 
 def program(name):
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
-    path = shutil.which(name) or shutil.which(name, path=os.pathsep.join(debian))
+    path = shutil.which(name) or shutil.which(name, path=os.pathsep.join([*debian, "/usr/sbin"]))
     if path is None:
         raise MissingProgram(f"{name} is not installed.")
     return path
+
+
+def unprivileged(folder):
+    """Return the options that run a server in this folder, and not as root, which it refuses."""
+    if os.geteuid() != 0:
+        return {"cwd": folder}
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    return {"cwd": folder, "user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
@@ -126,11 +141,7 @@ def postgres_server():
     """Yield a new cluster, whose URL is that of an empty database."""
     initdb, server = program("initdb"), program("postgres")
     with tempfile.TemporaryDirectory(prefix="lowfold-postgres-") as folder:
-        options = {"cwd": folder}
-        if os.geteuid() == 0:  # Postgres refuses to run as root.
-            nobody = pwd.getpwnam("nobody")
-            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        options = unprivileged(folder)
         create = [initdb, "-D", "data", "-U", "lowfold", "-A", "trust", "-E", "UTF8"]
         subprocess.run(
             [*create, "--no-locale", "--no-sync"], check=True, capture_output=True, **options
@@ -152,21 +163,37 @@ def postgres_server():
 
 
 @contextmanager
-def redis_server():
-    """Yield a new Redis that keeps nothing on disk."""
+def pgbouncer(url, pool_size):
+    """Yield the URL of the same database behind a PgBouncer in transaction mode."""
+    server, port = urlsplit(url), free_port()
+    with tempfile.TemporaryDirectory(prefix="lowfold-pgbouncer-") as folder:
+        Path(folder, "pool.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port} user={server.username}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = transaction\ndefault_pool_size = {pool_size}\n"
+        )
+        command, log = [program("pgbouncer"), "pool.ini"], Path(folder, "log")
+        options = {"stop": signal.SIGKILL, **unprivileged(folder)}
+        with running(command, log, ready=lambda: is_listening(port), **options):
+            yield url.replace(f":{server.port}/", f":{port}/")
+
+
+@contextmanager
+def redis_server(certificate=None, key=None):
+    """Yield a new Redis that keeps nothing on disk. With a certificate, it speaks only TLS."""
     port = free_port()
-    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    command = [program("redis-server"), "--bind", "127.0.0.1", "--save", ""]
+    if certificate:
+        command += ["--port", "0", "--tls-port", str(port), "--tls-auth-clients", "no"]
+        command += ["--tls-cert-file", certificate, "--tls-key-file", key]
+    else:
+        command += ["--port", str(port)]
 
-    def ready():
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", port)) == 0
-
-    url = f"redis://127.0.0.1:{port}/0"
-    with (
-        tempfile.TemporaryDirectory(prefix="lowfold-redis-") as folder,
-        Daemon(url, command, Path(folder, "log"), ready=ready, cwd=folder).up() as daemon,
-    ):
-        yield daemon
+    url = f"{'rediss' if certificate else 'redis'}://127.0.0.1:{port}/0"
+    with tempfile.TemporaryDirectory(prefix="lowfold-redis-") as folder:
+        log = Path(folder, "log")
+        with Daemon(url, command, log, ready=lambda: is_listening(port), cwd=folder).up() as daemon:
+            yield daemon
 
 
 @contextmanager
@@ -198,9 +225,8 @@ def api_node(data_dir, env=None, *, workers=1):
     env |= {"LOWFOLD_DATA_DIR": str(data_dir), "LOWFOLD_URL": url}
 
     def ready():
-        with socket.socket() as client:
-            if client.connect_ex(("127.0.0.1", port)) != 0:
-                return False
+        if not is_listening(port):
+            return False
         return httpx.get(f"{url}/healthz", timeout=60, trust_env=False).is_success
 
     command = [*LOWFOLD, "serve", "--port", str(port), "--workers", str(workers)]

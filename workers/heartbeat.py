@@ -8,6 +8,7 @@ from datetime import timedelta
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.db.engine import Database
+from app.db.errors import explain
 from app.jobs import fleet
 from app.jobs.repeating import repeating
 
@@ -22,7 +23,7 @@ def beating(db: Database, member: fleet.Member, lease: timedelta) -> Iterator[No
         try:
             fleet.beat(db, member, lease)
         except SQLAlchemyError as error:
-            log.warning("A heartbeat was not written: %s", type(error).__name__)
+            log.warning("A heartbeat was not written: %s", explain(error))
 
     beat()
     try:

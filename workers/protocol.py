@@ -46,6 +46,8 @@ class Crashed(BaseModel):
 
     kind: Literal["crashed"] = "crashed"
     cause: str
+    code: str = "crashed"
+    """The job's error, should this be its last attempt."""
 
 
 Message = Ready | Report | Staged | Succeeded | Failed | Crashed

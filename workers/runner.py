@@ -7,7 +7,6 @@ import json
 import logging
 import math
 import platform
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import IO, TypeVar
@@ -21,7 +20,8 @@ from app.datasets.records import DatasetRecord
 from app.datasets.synthetic import Synthetic
 from app.db import blobs
 from app.db.engine import Database
-from app.db.errors import OUTAGES
+from app.db.errors import OUTAGES, explain
+from app.jobs.fleet import held_up_by
 from app.jobs.products import Products, StagedModel, StagedTable
 from app.jobs.records import JobRecord
 from app.models import service as models
@@ -29,18 +29,18 @@ from app.models.records import ModelRecord
 from app.settings import Settings
 from app.tables.columns import ColumnType
 from app.tables.frames import frame_of, table_of
+from app.tables.limits import Limits
 from app.tables.writing import write_parquet
 from app.tasks.contract import Outcome, Work
 from app.tasks.registry import TASKS
 from lowfold.card import SavedModel
 from lowfold.control import Progress
-from lowfold.devices import settle_device
+from lowfold.devices import settle_device, unusable_gpu
 from lowfold.errors import Conflict, LowfoldError, NotFound
-from workers.outages import outlast
+from workers.outages import crashed_by, outlast
 from workers.protocol import (
     FILES_EXPIRED,
     OUT_OF_MEMORY,
-    Crashed,
     Failed,
     Message,
     Report,
@@ -65,7 +65,12 @@ class Runner:
         self._send, self._stage_name = send, ""
         self._settings = Settings()
         self._db = Database(self._settings)
-        warm_up(self.device)
+        try:
+            warm_up(self.device)
+        except RuntimeError as error:
+            if self.device == "cpu":
+                raise
+            raise unusable_gpu(self.device, error) from None
 
     def run(self, job_id: str) -> Message:
         """Run the job, and return how it ended."""
@@ -73,10 +78,10 @@ class Runner:
             products = self._produce(job_id)
         except Conflict:
             return FILES_EXPIRED
+        except OUTAGES as outage:
+            return crashed_by(outage)
         except LowfoldError as error:
             return Failed(code=error.code, detail=error.detail, reusable=True)
-        except OUTAGES:
-            return Crashed(cause="it lost the database")
         except Exception as error:
             log.exception("The job raised an error")
             if _is_out_of_memory(error):
@@ -89,7 +94,14 @@ class Runner:
         return Succeeded(products=products)
 
     def _patiently(self, call: Callable[[], T]) -> T:
-        return outlast(call, self._settings.lease_seconds)
+        def attempt() -> T:
+            try:
+                return call()
+            except OUTAGES as outage:
+                self._report(Progress(0.0, held_up_by(explain(outage))))
+                raise
+
+        return outlast(attempt, self._settings.lease_seconds)
 
     def _find(self, job_id: str) -> tuple[JobRecord, DatasetRecord, ModelRecord | None]:
         with self._db.read() as session:
@@ -118,6 +130,9 @@ class Runner:
             report=self._report,
             model=self._patiently(lambda: models.load(self._db, model)) if model else None,
             truth=Synthetic(**dataset.synthetic).generator() if dataset.synthetic else None,
+            read_as_sent=lambda expect, keep: self._patiently(
+                lambda: stored.read_as_sent(self._db, Limits(), expect, keep)
+            ),
         )
         return self._stage(job.workspace_id, task.run(spec, work))
 
@@ -143,7 +158,7 @@ class Runner:
         if frame is None:
             return None
         table = table_of(frame)
-        with tempfile.TemporaryFile() as file:
+        with io.BytesIO() as file:
             write_parquet(table, file)
             blob_id = self._stage_file(workspace_id, file)
         return StagedTable(blob_id, table.n_rows, [column.model_dump() for column in table.columns])

@@ -4,22 +4,24 @@ import logging
 import socket
 import threading
 import time
-from contextlib import AbstractContextManager
+from collections import Counter
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from app.db import blobs
 from app.db.engine import Database
-from app.db.errors import OUTAGES
+from app.db.errors import OUTAGES, explain
 from app.db.records import new_id
 from app.jobs import fleet, lifecycle
 from app.jobs.lifecycle import Claim
 from app.settings import MIB, Settings
 from lowfold.control import Progress
-from lowfold.errors import Conflict, LowfoldError
+from lowfold.errors import Conflict, DiskFull, LowfoldError
 from workers import memory
 from workers.child import Child
 from workers.heartbeat import beating
-from workers.outages import outlast
+from workers.outages import crashed_by, outlast
 from workers.protocol import FILES_EXPIRED, OUT_OF_MEMORY, Crashed, Failed, Ready, Report, Succeeded
 
 TICK_SECONDS = 0.25
@@ -56,7 +58,8 @@ class Supervisor:
         self._db = Database(settings)
         self._lease = timedelta(seconds=settings.lease_seconds)
         self._time_limit = settings.job_time_limit_seconds
-        self._memory_limit = settings.job_memory_bytes or memory.default_limit()
+        self._set_limit, self._pools = settings.job_memory_bytes, memory.find_pools()
+        self._share = memory.share(self._pools, Counter())
         self._child: Child | None = None
         self._warm_bytes = 0
 
@@ -64,9 +67,13 @@ class Supervisor:
     def queues(self) -> list[str]:
         return fleet.queues_of(self.device)
 
+    @property
+    def _memory_limit(self) -> int:
+        return self._set_limit or self._share.n_bytes
+
     def online(self) -> AbstractContextManager[None]:
         """List this worker for the length of the block. Warm first, to settle the device."""
-        member = fleet.Member(self.id, socket.gethostname(), self.device)
+        member = fleet.Member(self.id, socket.gethostname(), self.device, tuple(self._pools))
         return beating(self._db, member, self._lease)
 
     def warm(self) -> Child | None:
@@ -80,16 +87,23 @@ class Supervisor:
             match self._child.receive(TICK_SECONDS):
                 case Ready(device=device):
                     self.device, self._warm_bytes = device, self._child.resident_bytes
+                    with suppress(*OUTAGES):
+                        self._share_memory()
                     if self._warm_bytes < self._memory_limit:
                         return self._child
                     raise self._failed_start(
                         f"it needs {self._warm_bytes // MIB:,} MiB before any job, and may have "
-                        f"{self._memory_limit // MIB:,}. Raise LOWFOLD_JOB_MEMORY_BYTES."
+                        f"{self._describe_limit()}. Raise LOWFOLD_JOB_MEMORY_BYTES."
                     )
                 case Crashed(cause=cause) if tries < START_TRIES:
                     log.warning("The worker is warming up again: %s", cause)
                     self.discard_child()
                     tries += 1
+                case Failed(detail=cause) | Crashed(cause=cause) if self.device == "auto":
+                    # A GPU can pass torch's checks, and still fail or crash in the first fit.
+                    log.warning("The worker is trying the CPU, after this: %s", cause)
+                    self.discard_child()
+                    self.device = "cpu"
                 case Failed(detail=cause) | Crashed(cause=cause):
                     raise self._failed_start(cause)
         return None
@@ -98,18 +112,33 @@ class Supervisor:
         """Run jobs until none that this worker can run is left."""
         try:
             # Warm first, so that a job is not held while another worker could start it.
-            while (child := self.warm()) and (
-                claim := lifecycle.claim_next(self._db, self.id, self.queues, self._lease)
-            ):
+            while (child := self.warm()) and (claim := self._claim()):
                 self._run(child, claim)
         except OUTAGES as error:
             # The sweeper requeues any job in hand, and wakes a worker again.
-            log.warning("The database cannot be reached: %s", type(error).__name__)
+            log.warning("The worker waits: %s", explain(error))
 
     def discard_child(self) -> None:
         if self._child:
             self._child.kill()
         self._child = None
+
+    def _claim(self) -> Claim | None:
+        self._db.require_room()  # A job that could store nothing would only use up its attempts.
+        self._share_memory()
+        return lifecycle.claim_next(self._db, self.id, self.queues, self._lease)
+
+    def _share_memory(self) -> None:
+        before = self._memory_limit
+        neighbours = fleet.count_neighbours(self._db, self.id, self._lease)
+        self._share = memory.share(self._pools, neighbours)
+        if self._memory_limit != before:
+            log.info("A job may now have %s", self._describe_limit())
+
+    def _describe_limit(self) -> str:
+        shared = not self._set_limit and self._share.n_workers > 1
+        among = f", its share as one of {self._share.n_workers} workers" if shared else ""
+        return f"{self._memory_limit // MIB:,} MiB{among}"
 
     def _failed_start(self, cause: str) -> CannotStart:
         self.discard_child()
@@ -118,16 +147,22 @@ class Supervisor:
     def _run(self, child: Child, claim: Claim) -> None:
         log.info("The job started on %s", self.device, extra=claim.log_fields)
         unwritten: list[Progress] = []
-        ending: Ending | None = Crashed(cause="its worker lost the database")
+        ending: Ending | None = None
         try:
             ending = self._watch(child, claim, unwritten)
-        except OUTAGES:
-            log.warning("The database has been down for a whole lease", extra=claim.log_fields)
+        except OUTAGES as outage:
+            log.warning("For a whole lease: %s", explain(outage), extra=claim.log_fields)
+            ending = crashed_by(outage)
         finally:
             if not self._is_reusable(child, ending):
                 self.discard_child()
         seconds = self._lease.total_seconds()
-        outcome = outlast(lambda: self._settle(claim, ending, unwritten), seconds, self.stopping)
+        try:
+            outcome = outlast(
+                lambda: self._settle(claim, ending, unwritten), seconds, self.stopping
+            )
+        except OUTAGES as outage:  # A disk with no room for a result may still take a status.
+            outcome = self._settle(claim, crashed_by(outage), [])
         log.info("The job %s", outcome, extra=claim.log_fields)
         for blob_id in child.staged:  # This spares those that the job's success attached.
             blobs.discard(self._db, blob_id)
@@ -150,7 +185,7 @@ class Supervisor:
                 return _timed_out(self._time_limit)
             # A look, and not an rlimit: CUDA and thread pools reserve far more than they use.
             if child.resident_bytes > self._memory_limit:
-                return _outgrown(self._memory_limit)
+                return _outgrown(self._describe_limit())
             try:
                 if unwritten or ticked - renewed > lease / 3:
                     if not lifecycle.renew(self._db, claim, self._lease, unwritten):
@@ -159,7 +194,10 @@ class Supervisor:
                     renewed = ticked
                 elif not lifecycle.is_held(self._db, claim):
                     return None
-            except OUTAGES:
+                self._share_memory()
+            except OUTAGES as outage:
+                if isinstance(explain(outage), DiskFull):  # The lease matters more than the curve.
+                    unwritten[:] = [replace(report, point=None) for report in unwritten[-1:]]
                 # Training needs no database, so it goes on for as long as the lease does.
                 if time.monotonic() - renewed > lease:
                     raise
@@ -183,8 +221,8 @@ class Supervisor:
             case Failed(code=code, detail=detail):
                 if lifecycle.fail(self._db, claim, code, detail):
                     return f"failed: {code}"
-            case Crashed(cause=cause):
-                if lifecycle.crash(self._db, claim, cause):
+            case Crashed(cause=cause, code=code):
+                if lifecycle.crash(self._db, claim, cause, code):
                     return "crashed"
             case None:
                 if lifecycle.release(self._db, claim):
@@ -200,9 +238,9 @@ def _timed_out(limit: float) -> Failed:
     )
 
 
-def _outgrown(limit: int) -> Failed:
+def _outgrown(limit: str) -> Failed:
     return Failed(
         code=OUT_OF_MEMORY.code,
-        detail=f"The job needed more memory than its worker's limit of {limit // MIB:,} MiB. Use "
-        "fewer rows or columns, or raise LOWFOLD_JOB_MEMORY_BYTES on the workers.",
+        detail=f"The job needed more memory than its worker's limit of {limit}. Use fewer rows "
+        "or columns, or raise LOWFOLD_JOB_MEMORY_BYTES on the workers.",
     )

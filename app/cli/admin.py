@@ -13,7 +13,7 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from app.logs import configure_logging
-from lowfold.errors import LowfoldError
+from lowfold.errors import DiskFull, LowfoldError
 
 if TYPE_CHECKING:
     from app.db.engine import Database
@@ -155,8 +155,12 @@ def _database(data_dir: Path | None) -> Iterator["Database"]:
 def _explaining_outages() -> Iterator[None]:
     from sqlalchemy.exc import OperationalError
 
+    from app.db.errors import explain
+
     try:
         yield
     except OperationalError as error:
+        if isinstance(full := explain(error), DiskFull):
+            raise full from None
         detail = f"The database cannot be opened. Check LOWFOLD_DATABASE_URL.\n{error.orig}"
         raise LowfoldError("database_unavailable", detail) from None

@@ -5,13 +5,25 @@ clearing the expiry. Whatever dies half way therefore leaves only what the sweep
 """
 
 import io
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import IO, Any
 
-from sqlalchemy import ForeignKey, delete, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Dialect,
+    ForeignKey,
+    LargeBinary,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy.types import TypeDecorator
 
 from app.db.engine import Database, now
 from app.db.errors import OUTAGES
@@ -24,7 +36,31 @@ CHUNK_BYTES = 4 * 2**20
 STAGING_TIME = timedelta(minutes=5)
 """How long after its last chunk an unattached blob counts as abandoned."""
 
+SWEEP_STEPS = 8
+"""How many chunks or blobs one sweep erases, so that a large blob does not delay its other work."""
+
+_ERASING = datetime(1970, 1, 1, tzinfo=UTC)
+"""The expiry of a blob that has lost chunks, and so can never be attached."""
+
 _GONE = "The stored file was deleted while it was being read."
+
+
+class _OffPageBytes(TypeDecorator[bytes]):
+    """Bytes that SQLite keeps wholly in overflow pages, which it zeroes when they are deleted.
+
+    A row's first 4 KiB share a page with other rows. Rebalancing the tree now and then leaves a
+    stale copy of them that `secure_delete` never finds, so padding takes that place.
+    """
+
+    impl = LargeBinary
+    cache_ok = True
+    _PADDING = b"lowfold padding".ljust(4096, b"\0")
+
+    def process_bind_param(self, value: bytes | None, dialect: Dialect) -> bytes | None:
+        return self._PADDING + value if value and dialect.name == "sqlite" else value
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> bytes | None:
+        return value and value.removeprefix(self._PADDING)
 
 
 class Blob(Record):
@@ -43,21 +79,28 @@ class Chunk(Record):
         ForeignKey("blobs.id", ondelete="CASCADE"), primary_key=True
     )
     start: Mapped[int] = mapped_column(primary_key=True)
-    data: Mapped[bytes]
+    data: Mapped[bytes] = mapped_column(_OffPageBytes)
 
 
 def stage(db: Database, workspace_id: str, source: IO[bytes]) -> str:
     """Copy a whole file into a blob that expires unless attached, and return its id."""
-    blob_id, size = new_id("blob"), 0
+    blob_id, size, whole = new_id("blob"), 0, source.seek(0, io.SEEK_END)
     with db.write() as session:
         expiry = now(session) + STAGING_TIME
         session.add(Blob(id=blob_id, workspace_id=workspace_id, size=0, expires_at=expiry))
     source.seek(0)
-    while data := source.read(CHUNK_BYTES):
-        with db.write() as session:
-            _amend(session, blob_id, size=size + len(data), expires_at=now(session) + STAGING_TIME)
-            session.execute(insert(Chunk).values(blob_id=blob_id, start=size, data=data))
-        size += len(data)
+    try:
+        while data := source.read(CHUNK_BYTES):
+            with db.write() as session:
+                if db.sqlite:
+                    db.sqlite.require_room(whole - size)
+                expiry = now(session) + STAGING_TIME
+                _amend(session, blob_id, size=size + len(data), expires_at=expiry)
+                session.execute(insert(Chunk).values(blob_id=blob_id, start=size, data=data))
+            size += len(data)
+    except OUTAGES:  # On a full disk, the room of half a file is wanted at once.
+        discard(db, blob_id)
+        raise
     return blob_id
 
 
@@ -82,14 +125,18 @@ def detach(session: Session, blob_id: str) -> None:
 
 
 def discard(db: Database, blob_id: str) -> None:
-    """Delete a blob unless it is attached. In an outage that is left to the sweeper."""
-    with suppress(*OUTAGES), db.write() as session:
-        session.execute(delete(Blob).where(Blob.id == blob_id, Blob.expires_at.is_not(None)))
+    """Erase a blob unless it is attached. In an outage that is left to the sweeper."""
+    with suppress(*OUTAGES):
+        while _erase_some(db, (Blob.id == blob_id) & Blob.expires_at.is_not(None)):
+            pass
 
 
-def remove_expired(session: Session) -> None:
-    expired = select(Blob.id).where(Blob.expires_at < now(session))
-    session.execute(delete(Blob).where(Blob.id.in_(expired.with_for_update(skip_locked=True))))
+def remove_expired(db: Database) -> None:
+    with db.read() as session:
+        expired = Blob.expires_at < now(session)
+    for _ in range(SWEEP_STEPS):
+        if not _erase_some(db, expired):
+            break
 
 
 def open_blob(db: Database, blob_id: str) -> IO[bytes]:
@@ -97,9 +144,34 @@ def open_blob(db: Database, blob_id: str) -> IO[bytes]:
     return io.BufferedReader(_BlobFile(db, blob_id))
 
 
+def _erase_some(db: Database, unwanted: ColumnElement[bool]) -> bool:
+    """Delete one of these blobs, or on SQLite its last chunk. Return whether there was one.
+
+    SQLite overwrites what it deletes, by way of its log. A whole blob at once would hold the
+    write lock for seconds, and need as much free disk as it is about to free.
+    """
+    query = select(Blob).where(unwanted).limit(1).with_for_update(skip_locked=True)
+    with db.write() as session:
+        began = time.monotonic()
+        if (blob := session.scalar(query)) is None:
+            return False
+        last = db.sqlite and session.scalar(
+            select(func.max(Chunk.start)).filter_by(blob_id=blob.id)
+        )
+        if last:
+            blob.expires_at = _ERASING
+            session.execute(delete(Chunk).filter_by(blob_id=blob.id, start=last))
+        else:
+            session.delete(blob)
+    db.forget_deleted()
+    if last:  # Other writers poll for the lock, and would never find it free.
+        time.sleep(time.monotonic() - began)
+    return True
+
+
 def _amend(session: Session, blob_id: str, **values: Any) -> None:
-    change = update(Blob).where(Blob.id == blob_id).values(values).returning(Blob.id)
-    if session.scalar(change) is None:
+    whole = update(Blob).where(Blob.id == blob_id, Blob.expires_at.is_distinct_from(_ERASING))
+    if not session.connection().execute(whole.values(values)).rowcount:
         raise Conflict("storage_expired", "Storing the file stalled for too long. Try again.")
 
 
@@ -142,6 +214,6 @@ class _BlobFile(io.RawIOBase):
         )
         with self._db.read() as session:
             chunk = session.execute(query).first()
-        if chunk is None:
+        if chunk is None or chunk.start + len(chunk.data) <= self._position:
             raise NotFound("not_found", _GONE)
         self._start, self._data = chunk

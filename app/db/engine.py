@@ -3,22 +3,16 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    Engine,
-    Executable,
-    create_engine,
-    event,
-    func,
-    make_url,
-    select,
-)
+from sqlalchemy import URL, Executable, event, func, make_url, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, sessionmaker
 
+from app.db import postgres
+from app.db.disk import PROBE_BYTES
+from app.db.sqlite import Sqlite
 from app.settings import Settings
 
 
@@ -30,10 +24,13 @@ class Database:
             url = make_url(settings.database_url.get_secret_value())
         else:
             url = URL.create("sqlite", database=str(settings.local_file("lowfold.db")))
-        connect = _sqlite if url.drivername == "sqlite" else _postgres
-        self.engine = connect(url, pool_pre_ping=url.drivername != "sqlite")
+        self.sqlite = Sqlite(url) if url.drivername == "sqlite" else None
+        connect = self.sqlite.engine if self.sqlite else partial(postgres.engine, url)
+        self.engine = connect(transactions=True)
         # A pool of its own spares each request a ping, and two changes of isolation level.
-        self._lookups = connect(url, isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
+        self._lookups = connect(
+            transactions=False, isolation_level="AUTOCOMMIT", pool_reset_on_return=None
+        )
         event.listen(self.engine, "engine_disposed", lambda _: self._lookups.dispose())
         reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self._readers = sessionmaker(reader)
@@ -61,6 +58,19 @@ class Database:
         """Return a transaction that commits when its block ends without an error."""
         return self._writers.begin()
 
+    def require_room(self) -> None:
+        """Raise `DiskFull` or one of `OUTAGES` unless there is room to store a small file."""
+        if self.sqlite:
+            self.sqlite.require_room(PROBE_BYTES)
+        else:
+            with self.engine.begin() as connection:
+                postgres.probe_disk(connection)
+
+    def forget_deleted(self) -> None:
+        """Drop the earlier copies of deleted rows. Postgres does that in its own time."""
+        if self.sqlite:
+            self.sqlite.empty_log()
+
 
 def now(session: Session) -> datetime:
     """Return the database's time, the one clock on which every node agrees."""
@@ -68,39 +78,3 @@ def now(session: Session) -> datetime:
         return datetime.now(UTC)
     moment: datetime = session.execute(select(func.clock_timestamp())).scalar_one()
     return moment.astimezone(UTC)
-
-
-def _postgres(url: URL, **options: Any) -> Engine:
-    # The keep-alives turn a vanished server into an error, where TCP alone would wait for hours.
-    defaults = {"connect_timeout": "5", "keepalives_idle": "10", "keepalives_interval": "5"}
-    url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
-    engine = create_engine(url, hide_parameters=True, **options)
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        # A process frozen inside a transaction must not hold a job's row for ever.
-        connection.execute("SET idle_in_transaction_session_timeout = '30s'")
-        connection.commit()
-
-    return engine
-
-
-def _sqlite(url: URL, **options: Any) -> Engine:
-    engine = create_engine(url, connect_args={"timeout": 30}, hide_parameters=True, **options)
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA foreign_keys = ON")
-
-    if options.get("isolation_level") == "AUTOCOMMIT":
-        return engine
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # SQLite has no row locks. Taking its one write lock first gives a transaction
-        # everything that FOR UPDATE gives it on Postgres.
-        if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-
-    return engine

@@ -8,17 +8,16 @@ from sqlalchemy.exc import (
     TimeoutError,
 )
 
+from app.db.disk import database_disk_full
 from lowfold.errors import DiskFull, InvalidInput, LowfoldError
 
-OUTAGES = (OperationalError, InterfaceError, InternalError, TimeoutError)
-"""What SQLAlchemy raises when the same call may work later. An `InternalError` is how Postgres
+OUTAGES = (OperationalError, InterfaceError, InternalError, TimeoutError, DiskFull)
+"""What is raised when the same call may work later. An `InternalError` is how Postgres
 ends a transaction that was left idle, as by a frozen process."""
 
 _POSTGRES_DISK_FULL = "53100"
 _SQLITE_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 """SQLite reports a quota, and a full disk under its shared memory file, as failed writes."""
-
-_REMEDY = "Delete data sets, models or jobs, or give it more room, and try again."
 
 
 class DependencyDown(LowfoldError):
@@ -33,9 +32,11 @@ class UnstorableText(InvalidInput, DontWrapMixin):
 
 def explain(outage: Exception) -> LowfoldError:
     """Put one of `OUTAGES` into words that any caller may hear."""
+    if isinstance(outage, DiskFull):
+        return outage
     cause = getattr(outage, "orig", None)
     if getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL:
-        return DiskFull("disk_full", f"The database server's disk is full. {_REMEDY}")
+        return database_disk_full("The database server's disk")
     if getattr(cause, "sqlite_errorname", None) in _SQLITE_DISK_FULL:
-        return DiskFull("disk_full", f"The disk of the server's data directory is full. {_REMEDY}")
+        return database_disk_full()
     return DependencyDown("database_unavailable", "The database cannot be reached. Try again.")

@@ -18,3 +18,5 @@ def migrate(db: Database, revision: str = "head") -> None:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", "migrations:.")
         command.upgrade(config, revision)
+    if db.sqlite:
+        db.sqlite.rebuild_once()

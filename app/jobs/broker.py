@@ -1,17 +1,22 @@
 """Wake-up messages. They carry nothing, so losing or repeating one does no harm."""
 
 import logging
+import ssl
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 from filelock import FileLock
 from kombu.transport.sqlalchemy import Channel, Transport
+from redis.exceptions import AuthenticationError, OutOfMemoryError, ReadOnlyError
 
+from app.db.errors import OUTAGES, DependencyDown, explain
 from app.jobs.records import ANY_QUEUE, CUDA_QUEUE
 from app.settings import Settings
+from lowfold.errors import DiskFull
 
 WAKE_TASK = "lowfold.wake"
 POLL_SECONDS = 0.1
@@ -37,7 +42,7 @@ def celery_app(settings: Settings) -> Celery:
     )
     # The read and write URLs outrank a stray CELERY_BROKER_URL in the environment.
     if settings.broker_url:
-        url = settings.broker_url.get_secret_value()
+        url = _verified(settings.broker_url.get_secret_value())
         app.conf.update(
             broker_read_url=url,
             broker_write_url=url,
@@ -63,6 +68,46 @@ def celery_app(settings: Settings) -> Celery:
     return app
 
 
+def _verified(url: str) -> str:
+    """Make a `rediss://` URL check the certificate and its host name, which kombu would not.
+
+    This goes in the URL because any `ssl_` option there replaces all of `broker_use_ssl`.
+    """
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    options = {"ssl_cert_reqs": "required", **dict(parse_qsl(parts.query))}
+    if options["ssl_cert_reqs"] not in ("none", "CERT_NONE"):
+        # Kombu takes a word that it does not know, such as `REQUIRED`, to mean no check.
+        options = {"ssl_check_hostname": "true", **options, "ssl_cert_reqs": "required"}
+    return parts._replace(query=urlencode(options)).geturl()
+
+
+def _cause(error: BaseException | None) -> str:
+    """Say why the broker failed, without the addresses and paths that its own words hold."""
+    while error:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            reason = error.verify_message.partition(",")[0]
+            return (
+                f"The broker's TLS certificate was not accepted ({reason}). Use a host name that "
+                "it holds, and name a private CA with `ssl_ca_certs` in LOWFOLD_BROKER_URL."
+            )
+        if isinstance(error, ssl.SSLError | FileNotFoundError):
+            return "The broker's TLS failed. Check the port and the files in LOWFOLD_BROKER_URL."
+        if isinstance(error, AuthenticationError):
+            return "The broker refuses the password in LOWFOLD_BROKER_URL."
+        if isinstance(error, OutOfMemoryError):
+            return "The broker's memory is full. Raise Redis's `maxmemory`."
+        if isinstance(error, ReadOnlyError):
+            return "The broker is a read-only replica. Point LOWFOLD_BROKER_URL at its primary."
+        if "MISCONF" in str(error):
+            return "The broker's disk is full or cannot be written, so Redis refuses writes."
+        if isinstance(error, OUTAGES) and isinstance(full := explain(error), DiskFull):
+            return full.detail
+        error = error.__cause__ or error.__context__
+    return "The broker cannot be reached."
+
+
 @contextmanager
 def _connected(app: Celery) -> Iterator[Any]:
     with app.connection_for_write() as connection:
@@ -84,28 +129,36 @@ class Broker:
 
     def wake(self, queue: str) -> None:
         """Wake one worker. This returns at once, even when the broker is down."""
-        self._sender.submit(self._send, queue, unless_pending=False)
+
+        def send() -> None:
+            with suppress(DependencyDown), self._reached() as connection:
+                self._app.send_task(WAKE_TASK, queue=queue, connection=connection)
+
+        self._sender.submit(send)
 
     def remind(self, queue: str) -> None:
         """Wake one worker unless a message is waiting, so that none pile up unread."""
-        self._send(queue, unless_pending=True)
+        with self._reached() as connection:
+            if not connection.default_channel.queue_declare(queue).message_count:
+                self._app.send_task(WAKE_TASK, queue=queue, connection=connection)
 
-    def is_reachable(self) -> bool:
-        try:
-            with _connected(self._app) as connection:
-                connection.default_channel.queue_declare(ANY_QUEUE)
-        except Exception:  # Each transport has errors of its own.
-            return False
-        return True
+    def require_working(self) -> None:
+        """Raise `DependencyDown` with the cause, unless the broker would take a message."""
+        with self._reached() as connection:
+            channel = connection.default_channel
+            channel.queue_declare(ANY_QUEUE)
+            if not isinstance(channel, Channel):  # A Redis that is full still answers reads.
+                channel.client.set("probe", "", ex=1)
 
     def close(self) -> None:
         self._sender.shutdown(cancel_futures=True)
 
-    def _send(self, queue: str, *, unless_pending: bool) -> None:
+    @contextmanager
+    def _reached(self) -> Iterator[Any]:
         try:
             with _connected(self._app) as connection:
-                if unless_pending and connection.default_channel.queue_declare(queue).message_count:
-                    return
-                self._app.send_task(WAKE_TASK, queue=queue, connection=connection)
-        except Exception as error:
-            log.warning("The broker cannot be reached, so queued jobs wait: %s", error)
+                yield connection
+        except Exception as error:  # Each transport has errors of its own.
+            detail = f"{_cause(error)} Jobs are accepted, and wait."
+            log.warning("%s The error was: %s", detail, error)
+            raise DependencyDown("broker_unavailable", detail) from None

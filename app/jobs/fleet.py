@@ -1,5 +1,6 @@
 """Which workers are online, and so what a queued job is waiting for."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 
@@ -8,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.db.engine import Database, now
 from app.jobs.records import ANY_QUEUE, CUDA_QUEUE, JobRecord, WorkerRecord
+from lowfold.errors import LowfoldError
 
 IN_LINE = "waiting for its turn"
 UNSERVED = {
@@ -23,6 +25,8 @@ class Member:
     id: str
     host: str
     device: str
+    memory_pools: tuple[str, ...] = ()
+    """The machine, and each memory limit around the worker, by names that all workers agree on."""
 
 
 def queues_of(device: str) -> list[str]:
@@ -56,15 +60,28 @@ def has_worker_on(db: Database, host: str) -> bool:
         return session.scalar(query.limit(1)) is not None
 
 
+def count_neighbours(db: Database, worker_id: str, lease: timedelta) -> Counter[str]:
+    """Count the other workers in each memory pool. One that has missed a beat is taken for dead."""
+    with db.read() as session:
+        beating = WorkerRecord.expires_at >= now(session) + lease / 2
+        query = select(WorkerRecord.memory_pools).where(beating, WorkerRecord.id != worker_id)
+        return Counter(pool for pools in session.scalars(query) for pool in pools or ())
+
+
 def waiting_stage(session: Session, queue: str) -> str:
     devices = session.scalars(select(WorkerRecord.device).where(is_online(session)).distinct())
     return IN_LINE if any(queue in queues_of(d) for d in devices.all()) else UNSERVED[queue]
 
 
-def restate_waits(session: Session) -> None:
-    """Bring the stage of every queued job into line with the workers now online."""
+def held_up_by(obstacle: LowfoldError) -> str:
+    """Return the stage of a job that waits for this to be mended."""
+    return f"waiting: {obstacle.cause}"
+
+
+def restate_waits(session: Session, obstacle: LowfoldError | None = None) -> None:
+    """Bring every queued job's stage into line with the obstacle, or the workers now online."""
     for queue in UNSERVED:
-        stage = waiting_stage(session, queue)
+        stage = held_up_by(obstacle) if obstacle else waiting_stage(session, queue)
         stale = select(JobRecord.id).filter_by(status="queued", queue=queue)
         stale = stale.where(JobRecord.stage != stage).with_for_update(skip_locked=True)
         session.execute(update(JobRecord).where(JobRecord.id.in_(stale)).values(stage=stage))

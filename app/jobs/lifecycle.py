@@ -101,11 +101,11 @@ def fail(db: Database, claim: Claim, code: str, detail: str) -> bool:
         return job is not None
 
 
-def crash(db: Database, claim: Claim, cause: str) -> bool:
-    """Queue the job again, or fail it if it has crashed too often."""
+def crash(db: Database, claim: Claim, cause: str, code: str = "crashed") -> bool:
+    """Queue the job again, or fail it with this code if it has crashed too often."""
     with db.write() as session:
         if job := _held(session, claim):
-            _count_crash(session, job, cause)
+            _count_crash(session, job, cause, code)
         return job is not None
 
 
@@ -137,7 +137,7 @@ def reclaim_expired(session: Session) -> None:
         JobRecord.status == "running", JobRecord.lease_expires_at < now(session)
     )
     for job in session.scalars(query.with_for_update(skip_locked=True)).all():
-        _count_crash(session, job, "its worker stopped answering")
+        _count_crash(session, job, "its worker stopped answering", "crashed")
 
 
 def _held(session: Session, claim: Claim) -> JobRecord | None:
@@ -157,14 +157,14 @@ def _record(session: Session, job: JobRecord, reports: Sequence[Progress]) -> No
         session.execute(insert(PointRecord), rows)
 
 
-def _count_crash(session: Session, job: JobRecord, cause: str) -> None:
+def _count_crash(session: Session, job: JobRecord, cause: str, code: str) -> None:
     log.warning("The attempt crashed: %s", cause, extra=Claim(job.id, job.attempt).log_fields)
     job.crashes += 1
     if job.crashes <= MAX_RETRIES:
         _requeue(session, job)
         return
     detail = f"The job crashed {job.crashes} times; the last time, {cause}. See the worker's log."
-    job.error = {"code": "crashed", "detail": detail}
+    job.error = {"code": code, "detail": detail}
     _end(session, job, "failed")
 
 

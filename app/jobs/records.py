@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import ForeignKey, Index, Text, select
+from sqlalchemy import JSON, ForeignKey, Index, Text, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.db.records import JsonObject, Record, Resource
@@ -64,6 +64,7 @@ class WorkerRecord(Record):
     id: Mapped[str] = mapped_column(primary_key=True)
     host: Mapped[str]
     device: Mapped[str]
+    memory_pools: Mapped[list[str] | None] = mapped_column(JSON)
     last_heartbeat_at: Mapped[datetime]
     expires_at: Mapped[datetime]
 

@@ -111,3 +111,4 @@ def delete(db: Database, workspace_id: str, job_id: str) -> None:
             blobs.detach(session, job.held_out_blob_id)
     if job.held_out_blob_id:
         blobs.discard(db, job.held_out_blob_id)
+    db.forget_deleted()

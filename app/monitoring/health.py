@@ -5,7 +5,8 @@ from typing import Literal
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from app.db.errors import DependencyDown
+from app.db.disk import require_temporary_room
+from app.db.errors import OUTAGES, DependencyDown, explain
 from app.db.records import Workspace
 from app.jobs.routes import ThisBroker
 from app.tasks.contract import Schema
@@ -29,11 +30,14 @@ async def check_liveness() -> Health:
 
 @router.get("/readyz")
 def check_readiness(node: ThisNode, broker: ThisBroker) -> Health:
-    """Say whether the database and the broker can be reached."""
-    with node.db.read() as session:
-        session.execute(select(Workspace.id).limit(1))
-    if not broker.is_reachable():
-        raise DependencyDown(
-            "broker_unavailable", "The broker cannot be reached. Jobs are accepted, and wait."
-        )
+    """Say whether the database and the broker work, and the disks have room."""
+    try:
+        with node.db.read() as session:
+            session.execute(select(Workspace.id).limit(1))
+        node.db.require_room()
+        require_temporary_room()
+    except OUTAGES as outage:  # A probe fails with a 503, whatever the cause.
+        error = explain(outage)
+        raise DependencyDown(error.code, error.detail) from None
+    broker.require_working()
     return Health()

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.tables.columns import Column, ColumnType
+from app.tables.table import Table
 from lowfold.card import ModelCard, ModelColumn, SavedModel
 from lowfold.control import Reporter
 from lowfold.errors import Notice
@@ -94,6 +95,8 @@ class Work:
     """The model in the spec's `model_id`, if it has one."""
     truth: Generator | None = None
     """What the data set was drawn from, if it is a generated one."""
+    read_as_sent: Callable[[Mapping[str, ColumnType], Sequence[str]], Table] | None = None
+    """Load a model's columns, and those to keep as they are, with a row for each of the file's."""
 
 
 @dataclass(frozen=True)

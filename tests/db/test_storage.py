@@ -47,7 +47,8 @@ def test_an_abandoned_blob_is_swept_and_an_attached_one_is_not(db, workspace_id,
     kept, abandoned = (blobs.stage(db, workspace_id, io.BytesIO(b"old")) for _ in range(2))
     with db.write() as session:
         blobs.attach(session, kept)
-        blobs.remove_expired(session)
+    blobs.remove_expired(db)
+    with db.read() as session:
         assert set(session.scalars(select(blobs.Chunk.blob_id))) == {recent, kept}
     with pytest.raises(NotFound):
         blobs.open_blob(db, abandoned)

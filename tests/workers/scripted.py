@@ -27,6 +27,8 @@ class Runner:
         self._kept = []
         if Settings().local_file("broken").exists():
             sys.exit(3)
+        if device == "auto":  # As a GPU may that passes torch's checks.
+            sys.exit(4)
 
     def run(self, job_id):
         with self._db.read() as session:

@@ -1,5 +1,6 @@
 import signal
 import sys
+from collections import Counter
 
 import numpy as np
 import psutil
@@ -25,6 +26,10 @@ def kernel(tmp_path, monkeypatch):
     return write
 
 
+def alone():
+    return memory.share(memory.find_pools(), Counter()).n_bytes
+
+
 @pytest.mark.parametrize(
     ("cgroup", "limits"),
     [
@@ -36,10 +41,28 @@ def kernel(tmp_path, monkeypatch):
 )
 def test_the_default_limit_is_a_share_of_the_tightest_cgroup(kernel, cgroup, limits):
     kernel("proc/self/cgroup", f"{cgroup}\n")
-    assert memory.default_limit() == int(0.8 * psutil.virtual_memory().total)
+    assert alone() == int(0.8 * psutil.virtual_memory().total)
     for name, limit in limits.items():
         kernel(f"sys/fs/cgroup/{name}", f"{limit}\n")
-    assert memory.default_limit() == 80 * MIB
+    assert alone() == 80 * MIB
+
+
+def test_a_container_shares_its_limit_within_it_and_the_machine_with_every_other(kernel):
+    total = psutil.virtual_memory().total
+    kernel("proc/sys/kernel/random/boot_id", "machine\n")
+
+    def container(name, limit):
+        kernel("proc/self/cgroup", f"0::/{name}\n")
+        kernel(f"sys/fs/cgroup/{name}/memory.max", f"{limit}\n")
+        return memory.find_pools()
+
+    small, other, unlimited = container("a", 100 * MIB), container("b", MIB), container("c", "max")
+    assert memory.share(small, Counter([*small, *other])) == memory.Share(40 * MIB, 2)
+    assert memory.share(unlimited, Counter([*small, *other])) == memory.Share(
+        int(0.8 * total / 3), 3
+    )
+    kernel("proc/sys/kernel/random/boot_id", "another machine\n")
+    assert memory.share(container("a", 100 * MIB), Counter([*small])) == memory.Share(80 * MIB, 1)
 
 
 @pytest.mark.parametrize("counter", ["sys/fs/cgroup/memory.events", "proc/vmstat"])

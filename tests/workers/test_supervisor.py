@@ -1,10 +1,12 @@
 """Workers whose jobs misbehave on cue. The tests stand in for the API and its sweeper."""
 
 import json
+import math
 import signal
 import sqlite3
 import sys
 from contextlib import ExitStack, closing
+from datetime import timedelta
 from pathlib import Path
 
 import psutil
@@ -23,6 +25,7 @@ from tests import stack
 from tests.workers.audit import assert_succeeded_once, record, unowned_blobs
 from tests.workers.processes import descendant, is_gone
 from tests.workers.scripted import MODULE
+from workers import memory
 
 embedded = pytest.mark.parametrize("empty_db", ["sqlite"], indirect=True)
 
@@ -128,6 +131,29 @@ def test_a_job_past_the_memory_limit_fails_once_and_no_job_pays_for_another(site
     assert [site.ended(job).result["jobs_in_process"] for job in jobs] == [1, 2, 1]
     assert len(worker.children()) == 1
     site.await_no_blobs()
+
+
+@embedded
+def test_a_job_gets_only_its_workers_share_of_the_machine_and_is_told_so(site, db):
+    pools = memory.find_pools()
+    n_workers = math.ceil(0.8 * min(pools.values()) / (400 * MIB))
+    for i in range(1, n_workers):
+        fleet.beat(
+            db, fleet.Member(f"worker_{i}", "other", "cpu", tuple(pools)), timedelta(hours=1)
+        )
+    fleet.beat(db, fleet.Member("dead", "other", "cpu", tuple(pools)), timedelta(seconds=1))
+    fleet.beat(db, fleet.Member("far", "other", "cpu", ("another machine",)), timedelta(hours=1))
+    site.start_worker()
+    error = site.ended(site.enqueue(keep_bytes=400 * MIB, hang=True)).error
+    assert error["code"] == "out_of_memory"
+    assert f"its share as one of {n_workers} workers" in error["detail"]
+
+
+@embedded
+def test_a_worker_on_auto_whose_gpu_crashes_it_says_so_and_uses_the_cpu(site):
+    site.start_worker("auto")
+    assert site.ended(site.enqueue()).result["device"] == "cpu"
+    assert "trying the CPU, after this: its process exited with status 4" in site.log.read_text()
 
 
 @embedded
