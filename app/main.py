@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import torch
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
@@ -28,10 +28,14 @@ from app.monitoring.metrics import router as metrics
 from app.monitoring.tracing import REQUEST_ID_HEADER, Tracing
 from app.reports.routes import router as reports
 from app.settings import Settings
+from app.web.background import Background
+from app.web.calls import BeginCalls
 from app.web.downloads import WARNINGS_HEADER
+from app.web.large_work import LargeWork
 from app.web.node import Node
 from app.web.openapi import PROBLEMS, add_problem_schema
-from app.web.problems import answer_errors_as_problems
+from app.web.problems import answer_errors_as_problems, internal_error
+from app.web.relay import RelayedResponse
 
 DESCRIPTION = """\
 Fit ReLU networks to wide tables. Press **Authorize** and give your key, upload a data set,
@@ -39,16 +43,57 @@ submit a job with its id, and predict with the job's `model_id`.
 """
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
-    """Build the API on a database that is already migrated."""
-    node = Node(settings or Settings(), check_deletion=refuse_if_in_use)
-    broker = Broker(node.settings)
+def create_app(settings: Settings | None = None, background: Background | None = None) -> FastAPI:
+    """Build the API on a database that is already migrated.
+
+    Without a background process, it does large work on its own threads.
+    """
+    app = _routes(settings or Settings())
+    node: Node = app.state.node
+    app.state.metrics = NodeMetrics(node.db)
+    app.add_middleware(EndRevoked, db=node.db)
+    app.add_middleware(BeginCalls, may_hand_over=background is not None)
+    app.add_middleware(Tracing, metrics=app.state.metrics)
+    if node.settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=node.settings.cors_origins,
+            allow_methods=["GET", "POST", "PUT", "DELETE"],
+            allow_headers=["*"],
+            expose_headers=[
+                "Content-Disposition",
+                "Location",
+                "Retry-After",
+                REQUEST_ID_HEADER,
+                WARNINGS_HEADER,
+            ],
+        )
+    if background:
+
+        async def hand_over(_: Request, work: Exception) -> Response:
+            assert isinstance(work, LargeWork)
+            return RelayedResponse(background.connect, work)
+
+        app.add_exception_handler(LargeWork, hand_over)
+    return app
+
+
+def create_background_app(settings: Settings) -> FastAPI:
+    """Build what the background process runs. The API traces and guards what it passes on."""
+    app = _routes(settings)
+    app.add_exception_handler(Exception, lambda *_: internal_error())
+    return app
+
+
+def _routes(settings: Settings) -> FastAPI:
+    node = Node(settings, check_deletion=refuse_if_in_use)
+    broker = Broker(settings)
+    # Requests run side by side on the predict pool. Torch's own threads would only
+    # contend with them, and with any job that is training on this machine.
+    torch.set_num_threads(1)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        # Requests run side by side on the predict pool. Torch's own threads would only
-        # contend with them, and with any job that is training on this machine.
-        torch.set_num_threads(1)
         with sweeping(node.db, broker):
             yield
         broker.close()
@@ -71,23 +116,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     resources = (datasets, jobs, workers, reports, models, sampling, export, aliases)
     for router in (*resources, health, dashboard, metrics):
         app.include_router(router)
-    app.state.metrics = NodeMetrics(node.db)
-    app.add_middleware(EndRevoked, db=node.db)
-    app.add_middleware(Tracing, metrics=app.state.metrics)
-    if node.settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=node.settings.cors_origins,
-            allow_methods=["GET", "POST", "PUT", "DELETE"],
-            allow_headers=["*"],
-            expose_headers=[
-                "Content-Disposition",
-                "Location",
-                "Retry-After",
-                REQUEST_ID_HEADER,
-                WARNINGS_HEADER,
-            ],
-        )
     answer_errors_as_problems(app)
     add_problem_schema(app)
     return app

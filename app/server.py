@@ -1,5 +1,6 @@
 """`lowfold serve`: the API, and the local workers that live and die with it."""
 
+import gc
 import logging
 import os
 import signal
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import uvicorn
 
@@ -43,11 +44,18 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
 
     # Uvicorn raises the signal again when it has stopped, which would skip the clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with _local_workers(n_workers):
-        from app.main import create_app  # Slow, so the workers warm up meanwhile.
+    with _local_workers(n_workers), ExitStack() as at_end:
+        # Slow, so the workers warm up meanwhile.
+        from app.main import create_app, create_background_app
+        from app.web.background import Background
         from app.web.connections import TimedConnection
 
-        app = create_app(settings)
+        # Going through all that was imported would halt every request at each full collection,
+        # and would copy the memory that the background process shares.
+        gc.freeze()
+        background = Background(create_background_app, settings)
+        at_end.callback(background.stop)
+        app = create_app(settings, background)
 
         class _AnnouncingServer(uvicorn.Server):
             async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -60,6 +68,7 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
 
             async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
                 app.state.node.closing = True
+                background.close_soon()
                 await super().shutdown(sockets)
 
         config = uvicorn.Config(

@@ -32,8 +32,7 @@ class EndRevoked:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        this_call.set(call := Call())
-        request = _OpenRequest(self._db, call, scope, receive, send)
+        request = _OpenRequest(self._db, this_call.get(), scope, receive, send)
         watcher = asyncio.create_task(request.watch())
         try:
             with request.running:

@@ -1,6 +1,5 @@
 """Answer with the rows of a stored table: a page of JSON, or a file."""
 
-import tempfile
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -9,7 +8,17 @@ from fastapi import Depends, Query, Request, Response
 from app.datasets.service import StoredTable
 from app.db.blobs import open_blob
 from app.tables.writing import group_rows
-from app.web.downloads import JSON, PARQUET, RAW_CSV, AnswerFormat, negotiate, send_file, send_json
+from app.web.downloads import (
+    JSON,
+    PARQUET,
+    RAW_CSV,
+    AnswerFormat,
+    negotiate,
+    send_file,
+    send_json,
+    send_pieces,
+)
+from app.web.large_work import SMALL_COLUMNS, hand_over_if
 from app.web.node import Node
 from app.web.paging import Page
 
@@ -37,27 +46,32 @@ class RowsRequest:
     raw: Annotated[bool, Query(description=RAW_CSV)] = False
 
     async def answer(self, node: Node, stored: StoredTable) -> Response:
-        return await node.on_file_pool(lambda: self._answer(node, stored))
-
-    def _answer(self, node: Node, stored: StoredTable) -> Response:
-        wanted = AnswerFormat(negotiate(self.request), self.raw)
-        offset = min(self.after, stored.n_rows)
+        wanted, width = AnswerFormat(negotiate(self.request), self.raw), len(stored.columns)
+        n_rows = self.limit or stored.n_rows
         if wanted.media_type == JSON:
-            page = min(self.limit or PAGE_ROWS, max(PAGE_CELLS // len(stored.columns), 1))
-            table = stored.read(node.db, offset=offset, limit=page)
-            end = offset + table.n_rows
-            return send_json(items=table.rows(), next=str(end) if end < stored.n_rows else None)
-        if wanted.media_type == PARQUET and not offset and self.limit is None:
+            n_rows = min(self.limit or PAGE_ROWS, max(PAGE_CELLS // width, 1))
+        offset = min(self.after, stored.n_rows)
+        stop = min(offset + n_rows, stored.n_rows)
+        hand_over_if(width > SMALL_COLUMNS)
+        return await node.on_file_pool(
+            lambda: self._answer(node, stored, wanted, offset, stop), (stop - offset) * width
+        )
+
+    def _answer(
+        self, node: Node, stored: StoredTable, wanted: AnswerFormat, offset: int, stop: int
+    ) -> Response:
+        if wanted.media_type == JSON:
+            rows = stored.read(node.db, offset=offset, limit=stop - offset).rows()
+            return send_json(items=rows, next=str(stop) if stop < stored.n_rows else None)
+        whole = not offset and self.limit is None
+        if wanted.media_type == PARQUET and whole and not stored.has_hidden_columns(node.db):
             return send_file(open_blob(node.db, stored.blob_id), PARQUET)
-        stop = min(offset + (self.limit or stored.n_rows), stored.n_rows)
         step = group_rows(len(stored.columns))
         tables = (
             stored.read(node.db, offset=start, limit=min(step, stop - start))
             for start in range(offset, max(stop, offset + 1), step)
         )
-        file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
-        file.writelines(wanted.pieces(tables))
-        return send_file(file, wanted.media_type)
+        return send_pieces(wanted.pieces(tables), wanted.media_type)
 
 
 WantedRows = Annotated[RowsRequest, Depends()]

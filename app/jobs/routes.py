@@ -7,8 +7,10 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
+from sqlalchemy import select
 
 from app.auth.access import Readable, Writable
+from app.datasets.records import DatasetRecord
 from app.datasets.rows import Rows, WantedRows
 from app.db.idempotency import Creation
 from app.jobs import lifecycle, service, watching
@@ -17,9 +19,10 @@ from app.jobs.records import JobRecord, Status
 from app.jobs.schemas import Job, parse_spec, spec_content
 from app.web.bodies import IdempotencyKey, receive_json
 from app.web.downloads import TABLE_FORMATS
-from app.web.node import ThisNode
+from app.web.large_work import SMALL_CELLS, SMALL_COLUMNS, hand_over_if, hand_over_if_wide
+from app.web.node import Node, ThisNode
 from app.web.openapi import request_body
-from app.web.paging import After, Page, PageSize, page_of
+from app.web.paging import After, Brief, Page, PageSize, page_of
 
 router = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
 
@@ -30,6 +33,7 @@ Prefer = Annotated[
 
 
 def _job(workspace_id: Readable, node: ThisNode, job_id: str) -> JobRecord:
+    hand_over_if_wide(node.db, JobRecord, workspace_id, job_id)
     return service.get(node.db, workspace_id, job_id)
 
 
@@ -57,6 +61,7 @@ async def submit_job(
 
     def accept() -> JobRecord:
         spec = parse_spec(body)
+        _hand_over_if_slow_to_check(node, workspace_id, spec.dataset_id)
         fingerprint = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
         creation = Creation(workspace_id, router.prefix, key, fingerprint)
         return service.submit(node.db, creation, spec, node.settings.max_queued_jobs)
@@ -66,6 +71,15 @@ async def submit_job(
         broker.wake(job.queue)
     response.headers["Location"] = f"{router.prefix}/{job.id}"
     return Job.model_validate(await watching.wait_for_end(node, job, prefer))
+
+
+def _hand_over_if_slow_to_check(node: Node, workspace_id: str, dataset_id: str) -> None:
+    """A spec's check goes through every column, and every cell of those with a role."""
+    shape = select(DatasetRecord.n_rows, DatasetRecord.n_columns)
+    with node.db.read() as session:
+        table = session.execute(shape.filter_by(workspace_id=workspace_id, id=dataset_id)).first()
+    if table:
+        hand_over_if(table.n_rows > SMALL_CELLS or table.n_columns > SMALL_COLUMNS)
 
 
 @router.get("")
@@ -78,11 +92,14 @@ def list_jobs(
     task: Annotated[str | None, Query(description="Only those of this task.")] = None,
     name: Annotated[str | None, Query(description="Only those with this name.")] = None,
     dataset_id: Annotated[str | None, Query(description="Only those on this data set.")] = None,
+    brief: Brief = False,
 ) -> Page[Job]:
     """List the workspace's jobs, newest first."""
     filters = {"status": status, "task": task, "name": name, "dataset_id": dataset_id}
     with node.db.read() as session:
-        return page_of(session, JobRecord, workspace_id, limit, after, Job.model_validate, filters)
+        return page_of(
+            session, JobRecord, workspace_id, limit, after, Job.model_validate, filters, brief
+        )
 
 
 @router.get("/{job_id}")

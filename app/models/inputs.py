@@ -7,16 +7,23 @@ from dataclasses import dataclass, replace
 from fastapi import Request, Response
 
 from app.datasets import service as datasets
+from app.datasets.records import DatasetRecord
 from app.datasets.schemas import ReadQuery
 from app.models.schemas import RowSource
 from app.tables.columns import ColumnType
 from app.tables.isolation import read_file
 from app.tables.json_shape import check_json
+from app.tables.limits import Limits
 from app.tables.records import read_records
 from app.tables.table import Table
-from app.web.bodies import Upload, parse, receive_file, receive_small
+from app.web.bodies import parse, receive_file, receive_small
+from app.web.calls import Upload
+from app.web.large_work import SMALL_BYTES, SMALL_CELLS, hand_over_if, hand_over_if_wide
 from app.web.node import Node
 from lowfold.errors import TooLarge
+
+ROW_CELLS = 200
+"""A row's pass through a model takes about as long as reading or writing this many cells."""
 
 _OPENS_A_SOURCE = re.compile(rb'\s*\{\s*(\}|"rows"\s*:\s*(\[|null)|"dataset_id"\s*:)')
 _SNIFF_BYTES = 256
@@ -29,63 +36,136 @@ class Asked:
     workspace_id: str
     options: ReadQuery
     expect: Mapping[str, ColumnType]
+    n_outputs: int
+    """The cells that the model computes for each row."""
     keep: Sequence[str] = ()
-    n_extras: int = 0
-    """The gradients and quantiles to be returned for each row, which count as cells."""
     optional: Collection[str] = ()
     """Those of the expected columns that the rows may lack."""
+
+
+def is_large(n_rows: int, width: int) -> bool:
+    """Whether this many rows through a model are work for the background process."""
+    return n_rows * max(width, ROW_CELLS) > SMALL_CELLS
 
 
 async def answer_rows(
     request: Request, asked: Asked, answer: Callable[[Table], Response]
 ) -> Response:
     """Read the request's rows with the model's own column types, and answer on the predict pool."""
-    node: Node = request.app.state.node
-    settings, options, expect, keep = node.settings, asked.options, asked.expect, asked.keep
-    optional = asked.optional
-    width = max(len(expect) + len(keep) + asked.n_extras, 1)
-    most_rows = min(settings.max_request_rows, max(settings.max_request_cells // width, 1))
-    limits = replace(node.limits, max_rows=most_rows)
+    rows = _Rows(request.app.state.node, asked)
+    try:
+        return await rows.answer(request, answer)
+    except TooLarge as error:
+        raise rows.explained(error) from None
 
-    def is_source(opening: bytes) -> bool:
+
+class _Rows:
+    def __init__(self, node: Node, asked: Asked) -> None:
+        self._node, self._asked = node, asked
+        self._n_kept = len(asked.keep)
+
+    @property
+    def _width(self) -> int:
+        return len(self._asked.expect) + self._n_kept + self._asked.n_outputs
+
+    @property
+    def _limits(self) -> Limits:
+        settings = self._node.settings
+        by_cells = max(settings.max_request_cells // self._width, 1)
+        return replace(self._node.limits, max_rows=min(settings.max_request_rows, by_cells))
+
+    def explained(self, error: TooLarge) -> TooLarge:
+        """Add to a refusal of the rows which setting limits them, and how."""
+        if error.code != "too_many_rows":
+            return error
+        settings, asked = self._node.settings, self._asked
+        cause = "The limit is LOWFOLD_MAX_REQUEST_ROWS."
+        if self._limits.max_rows != settings.max_request_rows:
+            cause = (
+                f"LOWFOLD_MAX_REQUEST_CELLS allows {settings.max_request_cells:,} cells, and each "
+                f"row has {self._width:,}: {len(asked.expect):,} read, {self._n_kept:,} kept and "
+                f"{asked.n_outputs:,} in its answer."
+            )
+        return TooLarge(error.code, f"{error.detail} {cause}")
+
+    async def answer(self, request: Request, answer: Callable[[Table], Response]) -> Response:
+        node, settings = self._node, self._node.settings
+
+        def checked(table: Table) -> Response:
+            # The name of a block of columns keeps them all.
+            self._n_kept = max(self._n_kept, len(table.arrays) - len(self._asked.expect))
+            self._admit(table.n_rows)
+            return answer(table)
+
+        body = await receive_small(request, settings)
+        if body is not None and self._is_source(body):
+            self._admit_json(len(body))
+            # Commas and braces tell what parsing would, without its cost.
+            hand_over_if(body.count(b",") > SMALL_CELLS or self._is_large(body.count(b"{") - 1))
+            return await node.on_predict_pool(lambda: checked(self._from_json(body)))
+        async with receive_file(request, settings, body) as upload:
+            with upload.path.open("rb") as file:
+                opening = file.read(_SNIFF_BYTES)
+            size = upload.path.stat().st_size
+            if self._is_source(opening):
+                self._admit_json(size)
+                hand_over_if(size > SMALL_BYTES)
+                read = upload.path.read_bytes
+                return await node.on_predict_pool(lambda: checked(self._from_json(read())))
+            # Where its lines show that it is large, it is not read here first to find that out.
+            hand_over_if(size > SMALL_BYTES or self._is_large(_n_lines(upload) - 1))
+            table = await node.read_upload(
+                upload, lambda limits: self._from_file(upload, limits), self._limits
+            )
+            return await node.on_predict_pool(lambda: checked(table))
+
+    def _is_source(self, opening: bytes) -> bool:
         # The content type cannot tell JSON from a file: curl labels both as a form.
-        return options.format is None and bool(_OPENS_A_SOURCE.match(opening))
+        return self._asked.options.format is None and bool(_OPENS_A_SOURCE.match(opening))
 
-    def check_size(n_bytes: int) -> None:
-        if n_bytes > settings.max_json_bytes:
+    def _is_large(self, n_rows: int) -> bool:
+        return is_large(n_rows, self._width)
+
+    def _admit(self, n_rows: int) -> None:
+        self._limits.check_rows(n_rows)
+        hand_over_if(self._is_large(n_rows))
+
+    def _admit_json(self, n_bytes: int) -> None:
+        if n_bytes > (most := self._node.settings.max_json_bytes):
             raise TooLarge(
                 "body_too_large",
-                f"The JSON is over {settings.max_json_bytes:,} bytes. Send a file, or raise "
-                "LOWFOLD_MAX_JSON_BYTES.",
+                f"The JSON is over {most:,} bytes. Send a file, or raise LOWFOLD_MAX_JSON_BYTES.",
             )
 
-    def from_json(text: bytes) -> Table:
+    def _from_json(self, text: bytes) -> Table:
+        db, asked, limits = self._node.db, self._asked, self._node.limits
+        expect, keep, optional = asked.expect, asked.keep, asked.optional
         check_json([text], limits)
         source = parse(RowSource, text)
         if source.dataset_id is None:
-            limits.check_rows(len(rows := source.rows or []))
+            self._admit(len(rows := source.rows or []))
             return read_records(
-                rows, limits, expect=expect, keep=keep, optional=optional, options=options
+                rows, limits, expect=expect, keep=keep, optional=optional, options=asked.options
             )
-        dataset = datasets.get(node.db, asked.workspace_id, source.dataset_id)
-        limits.check_rows(dataset.n_rows)
-        return datasets.stored(dataset).read(node.db, expect=expect, keep=keep, optional=optional)
+        hand_over_if_wide(db, DatasetRecord, asked.workspace_id, source.dataset_id)
+        dataset = datasets.get(db, asked.workspace_id, source.dataset_id)
+        self._admit(dataset.n_rows)
+        return datasets.stored(dataset).read_as_sent(db, self._limits, expect, keep, optional)
 
-    def from_file(upload: Upload) -> Table:
-        reading, name = options.for_reader(), upload.filename
+    def _from_file(self, upload: Upload, limits: Limits) -> Table:
+        asked = self._asked
         return read_file(
-            upload.path, reading, limits, filename=name, expect=expect, keep=keep, optional=optional
+            upload.path,
+            asked.options.for_reader(),
+            limits,
+            filename=upload.filename,
+            expect=asked.expect,
+            keep=asked.keep,
+            optional=asked.optional,
         )
 
-    body = await receive_small(request, settings)
-    if body is not None and is_source(body):
-        check_size(len(body))
-        return await node.on_predict_pool(lambda: answer(from_json(body)))
-    async with receive_file(request, settings, body) as upload:
-        with upload.path.open("rb") as file:
-            opening = file.read(_SNIFF_BYTES)
-        if is_source(opening):
-            check_size(upload.path.stat().st_size)
-            return await node.on_predict_pool(lambda: answer(from_json(upload.path.read_bytes())))
-        table = await node.on_file_pool(lambda: from_file(upload))
-    return await node.on_predict_pool(lambda: answer(table))
+
+def _n_lines(upload: Upload) -> int:
+    """Count a text file's lines. One that is not text has none."""
+    contents = upload.path.read_bytes()
+    return 0 if b"\0" in contents else contents.count(b"\n")

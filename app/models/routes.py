@@ -1,6 +1,6 @@
 """`/v1/models`."""
 
-from collections.abc import Callable, Collection, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
 from anyio import to_thread
@@ -12,16 +12,18 @@ from app.datasets.schemas import ReadQuery
 from app.models import service
 from app.models.cache import ModelCache
 from app.models.inputs import Asked, answer_rows
+from app.models.predictions import count_outputs, send_predictions
 from app.models.records import ModelRecord
 from app.models.schemas import AnyEvaluation, Model, Predictions, PredictOptions, RowSource
 from app.tables.columns import ColumnType
-from app.tables.frames import frame_of, table_of
+from app.tables.frames import frame_of
 from app.tables.table import Table
 from app.tasks.registry import evaluation_fields
 from app.web.downloads import JSON, TABLE_FORMATS, AnswerFormat, negotiate, send_json
+from app.web.large_work import SMALL_COLUMNS, hand_over_if
 from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
-from app.web.paging import After, Page, PageSize, page_of
+from app.web.paging import After, Brief, Page, PageSize, page_of
 from lowfold.card import ModelCard
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
@@ -65,16 +67,18 @@ def list_models(
     task: Annotated[str | None, Query(description="Only those made by this task.")] = None,
     name: Annotated[str | None, Query(description="Only those with this name.")] = None,
     dataset_id: Annotated[str | None, Query(description="Only those fitted to this.")] = None,
+    brief: Brief = False,
 ) -> Page[Model]:
     """List the workspace's models, newest first."""
     filters = {"task": task, "name": name, "dataset_id": dataset_id}
     with node.db.read() as session:
-        return page_of(session, ModelRecord, workspace_id, limit, after, Model.of, filters)
+        return page_of(session, ModelRecord, workspace_id, limit, after, Model.of, filters, brief)
 
 
 @router.get("/{model_id}")
 def get_model(model: ThisModel) -> Model:
     """Show the columns that a model needs, its labels and its job."""
+    hand_over_if(len(model.card["columns"]) + len(model.card["targets"]) > SMALL_COLUMNS)
     return Model.of(model)
 
 
@@ -91,24 +95,11 @@ async def predict(
     cache: ModelCache = request.app.state.models
     expect = _types(model, "columns")
     wanted = AnswerFormat(negotiate(request), options.raw)
-    by_target = len(expect) * options.gradients + len(model.card.get("quantiles", ()))
-    n_extras = by_target * len(model.card["targets"])
-    asked = Asked(model.workspace_id, options, expect, options.keep, n_extras)
+    n_outputs = count_outputs(model.card, options.gradients)
+    asked = Asked(model.workspace_id, options, expect, n_outputs, options.keep)
 
     def answer(table: Table) -> Response:
-        predictions = cache.get(model).predict(
-            frame_of(table), gradients=options.gradients, threshold=options.threshold
-        )
-        warnings = [*table.warnings, *predictions.warnings]
-        if wanted.media_type != JSON:
-            flat = table_of(predictions.frame())
-            kept = _kept(table, options.keep, flat.arrays)
-            return wanted.download(Table({**kept.arrays, **flat.arrays}, table.n_rows), warnings)
-        records = predictions.records()
-        if options.keep and records:
-            kept = _kept(table, options.keep, records[0])
-            records = [ids | record for ids, record in zip(kept.rows(), records, strict=True)]
-        return send_json(predictions=records, warnings=warnings)
+        return send_predictions(cache.get(model), table, n_outputs, options, wanted)
 
     return await answer_rows(request, asked, answer)
 
@@ -156,7 +147,8 @@ async def evaluate(
     """
     needed = _types(model, "columns") | _types(model, "targets")
     expect = _types(model, "optional") | needed
-    asked = Asked(model.workspace_id, options, expect, optional=expect.keys() - needed.keys())
+    optional = expect.keys() - needed.keys()
+    asked = Asked(model.workspace_id, options, expect, count_outputs(model.card), (), optional)
 
     def answer(table: Table) -> Response:
         measured = cache.get(model).evaluate(frame_of(table))
@@ -170,16 +162,3 @@ def _types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
     if model.card["generates"]:
         ModelCard.from_json(model.card).require_predictor()
     return {column["name"]: column["type"] for column in model.card.get(part, ())}
-
-
-def _kept(table: Table, names: Sequence[str], taken: Collection[str]) -> Table:
-    """Return the columns to echo, where a block's name stands for each of its positions.
-
-    One that is named like a field of the answer gets a prefix, as in a `prediction` job.
-    """
-    arrays = {
-        f"keep.{column}" if column in taken else column: table.arrays[column]
-        for name in names
-        for column in [part for part, block in table.blocks.items() if block == name] or [name]
-    }
-    return Table(arrays, table.n_rows)

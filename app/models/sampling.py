@@ -6,12 +6,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from app.models.inputs import is_large
 from app.models.routes import Cache, ThisModel
 from app.tables.frames import table_of
 from app.tasks.contract import Schema
 from app.tasks.distribution.conditions import ColumnCondition, parse_conditions
 from app.web.bodies import parse, receive_json
 from app.web.downloads import JSON, RAW_CSV, TABLE_FORMATS, AnswerFormat, negotiate
+from app.web.large_work import hand_over_if
 from app.web.node import ThisNode
 from app.web.openapi import request_body, whole_schema
 from lowfold.errors import TooLarge
@@ -61,7 +63,10 @@ async def sample(
             f"`n_rows` may be up to {most:,}. Ask again with another `seed` for more, or raise "
             "LOWFOLD_MAX_SAMPLE_ROWS.",
         )
-    node.limits.check_shape(asked.n_rows, len(model.card["targets"]))
+    n_columns = len(model.card["targets"])
+    node.limits.check_shape(asked.n_rows, n_columns)
+    # A rare condition can take any number of draws for one row.
+    hand_over_if(is_large(asked.n_rows, n_columns) or bool(asked.where))
     seed = secrets.randbits(53) if asked.seed is None else asked.seed
     served = await node.on_predict_pool(lambda: cache.get(model))
     blocks = await node.on_predict_pool(

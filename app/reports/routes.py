@@ -1,23 +1,33 @@
 """A job's findings, plots and report."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
-from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, Path, Response
 
+from app.jobs.records import JobRecord
 from app.jobs.routes import ThisJob
 from app.reports import contents, page
 from app.reports.contents import AnyFinished
 from app.reports.schemas import Findings
+from app.web.large_work import hand_over_if
 from app.web.node import ThisNode
+from app.web.turns import Turns
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["Reports"])
 
 SVG, HTML = "image/svg+xml", "text/html"
 PLOT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
-_drawing = CapacityLimiter(1)
+T = TypeVar("T")
+
+_drawing = Turns(1)
 """Matplotlib draws one plot at a time, so further requests wait here without a thread."""
+
+
+async def _drawn(job: JobRecord, draw: Callable[[], T]) -> T:
+    hand_over_if(True)
+    return await _drawing.run(job.workspace_id, draw)
 
 
 def _finished(job: ThisJob, node: ThisNode) -> AnyFinished:
@@ -43,16 +53,18 @@ def get_findings(job: SucceededJob) -> Findings:
 
 @router.get("/plots/{name}.svg", response_class=Response, responses=_file_of(SVG))
 async def get_plot(
-    job: SucceededJob, name: Annotated[str, Path(description="A `name` in the findings' `plots`.")]
+    record: ThisJob,
+    job: SucceededJob,
+    name: Annotated[str, Path(description="A `name` in the findings' `plots`.")],
 ) -> Response:
     """Draw one of a job's plots. One that does not apply to the job is a 404."""
-    svg = await to_thread.run_sync(contents.draw, contents.plot(job, name), limiter=_drawing)
+    svg = await _drawn(record, lambda: contents.draw(contents.plot(job, name)))
     return Response(svg, media_type=SVG, headers=_guards(PLOT_POLICY))
 
 
 @router.get("/report", response_class=Response, responses=_file_of(HTML))
 async def get_report(record: ThisJob, job: SucceededJob) -> Response:
     """Download a job's findings, plots and details as one HTML file, which needs no network."""
-    html = await to_thread.run_sync(page.render, record, job, limiter=_drawing)
+    html = await _drawn(record, lambda: page.render(record, job))
     saved = {"Content-Disposition": f'attachment; filename="{record.task}-{record.id}.html"'}
     return Response(html, media_type=HTML, headers=_guards(page.POLICY) | saved)

@@ -17,7 +17,7 @@ from app.tables.limits import GIB, Limits
 from app.tables.messages import ReadReply, ReadRequest
 from app.tables.options import ReadOptions
 from app.tables.table import Summary, Table
-from lowfold.errors import InvalidInput, TooLarge
+from lowfold.errors import DiskFull, InvalidInput, LowfoldError, TooLarge
 from lowfold.spelling import is_offsets_name
 
 logger = logging.getLogger(__name__)
@@ -31,6 +31,7 @@ _ENVIRONMENT = {
 }
 WORKBOOK_GROWTH = 500
 """Bytes of memory for each byte of an xlsx file: several times what a table of numbers needs."""
+_REFUSALS: dict[int, type[LowfoldError]] = {kind.status: kind for kind in (TooLarge, DiskFull)}
 _OUT_OF_MEMORY = ("memory allocation", "bad_alloc", "MemoryError", "Cannot allocate")
 
 
@@ -78,6 +79,8 @@ def read_file_to_parquet(
     limits: Limits,
     *,
     filename: str | None = None,
+    expect: Mapping[str, ColumnType] | None = None,
+    keep: Sequence[str] = (),
 ) -> Summary:
     """Read a file and write it to `destination`, without its cells entering this process."""
     request = ReadRequest(
@@ -85,6 +88,8 @@ def read_file_to_parquet(
         options=options,
         limits=limits,
         filename=filename,
+        expect=None if expect is None else dict(expect),
+        keep=list(keep),
         destination=Path(destination),
     )
     reply, _ = _ask(request)
@@ -130,7 +135,7 @@ def _ask(request: ReadRequest) -> tuple[ReadReply, pa.Table]:
             log.seek(0)
             raise _cause(status, log.read().decode(errors="replace"), request.limits) from None
     if reply.refusal:
-        kind = TooLarge if reply.refusal.status == TooLarge.status else InvalidInput
+        kind = _REFUSALS.get(reply.refusal.status, InvalidInput)
         raise kind(reply.refusal.code, reply.refusal.detail)
     return reply, arrow
 
@@ -150,5 +155,5 @@ def _cause(status: int, log: str, limits: Limits) -> Exception:
         return InvalidInput(
             "unreadable_file", "The file could not be read and may be damaged. Export it again."
         )
-    # Not the file's fault: a full disk, say, or a broken installation.
+    # Not the file's fault: a broken installation, say.
     return RuntimeError(f"The reader ended with status {status}.")

@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,7 +18,7 @@ from app.tables.formats import parse_file
 from app.tables.limits import Limits
 from app.tables.messages import ReadReply, ReadRequest, Refusal
 from app.tables.writing import write_parquet
-from lowfold.errors import LowfoldError
+from lowfold.errors import LowfoldError, full_temporary_disk
 
 
 class _WithoutPandas:
@@ -47,13 +48,9 @@ def _confine(limits: Limits, scratch: Path) -> None:
 
 def _answer(request: ReadRequest, scratch: Path) -> tuple[ReadReply, pa.Table]:
     wanted = Wanted(request.expect, request.keep, request.optional)
-    try:
-        table = parse_file(
-            request.path, scratch, request.options, request.limits, wanted, request.filename
-        )
-    except LowfoldError as error:
-        refusal = Refusal(status=error.status, code=error.code, detail=error.detail)
-        return ReadReply(refusal=refusal), pa.table({})
+    table = parse_file(
+        request.path, scratch, request.options, request.limits, wanted, request.filename
+    )
     reply = ReadReply(n_rows=table.n_rows, warnings=table.warnings)
     if request.destination is None:
         reply.blocks, reply.row_numbers = dict(table.blocks), set(table.row_numbers)
@@ -71,8 +68,13 @@ def main() -> int:
     try:
         reply, arrow = _answer(request, scratch)
     except BaseException as error:  # A panic in a Rust library is no `Exception`.
-        traceback.print_exc()
-        return os.EX_IOERR if isinstance(error, OSError) and error.errno else os.EX_DATAERR
+        cause = error if isinstance(error, LowfoldError) else full_temporary_disk(error)
+        if cause is None:
+            with suppress(OSError):  # The log is on the same disk.
+                traceback.print_exc()
+            return os.EX_IOERR if isinstance(error, OSError) and error.errno else os.EX_DATAERR
+        refusal = Refusal(status=cause.status, code=cause.code, detail=cause.detail)
+        reply, arrow = ReadReply(refusal=refusal), pa.table({})
     output = sys.stdout.buffer
     output.write(reply.model_dump_json().encode() + b"\n")
     with pa.ipc.new_stream(output, arrow.schema) as stream:

@@ -35,12 +35,7 @@ def write_parquet(table: Table, sink: Sink) -> None:
     arrow = table.arrow
     with _opened(sink) as file:
         pq.write_table(
-            arrow,
-            file,
-            row_group_size=group_rows(arrow.num_columns),
-            use_dictionary=[field.name for field in arrow.schema if field.type != pa.float64()],
-            write_statistics=False,
-            store_schema=False,
+            arrow, file, row_group_size=group_rows(arrow.num_columns), **_options(arrow.schema)
         )
 
 
@@ -69,7 +64,7 @@ def csv_pieces(tables: Iterator[Table], raw: bool) -> Iterator[bytes]:
 def parquet_pieces(tables: Iterator[Table]) -> Iterator[bytes]:
     """The same for Parquet, with a row group for each table."""
     first, sink = next(tables), io.BytesIO()
-    with pq.ParquetWriter(sink, first.arrow.schema, write_statistics=False) as writer:
+    with pq.ParquetWriter(sink, first.arrow.schema, **_options(first.arrow.schema)) as writer:
         for table in chain([first], tables):
             writer.write_table(table.arrow)
             yield sink.getvalue()
@@ -77,6 +72,11 @@ def parquet_pieces(tables: Iterator[Table]) -> Iterator[bytes]:
             sink.seek(0)
             sink.truncate()
     yield sink.getvalue()
+
+
+def _options(schema: pa.Schema) -> dict[str, object]:
+    repeating = [field.name for field in schema if field.type != pa.float64()]
+    return {"use_dictionary": repeating, "write_statistics": False, "store_schema": False}
 
 
 def _defused(text: pa.Array) -> pa.Array:

@@ -4,12 +4,10 @@ Routes call these themselves. A body that FastAPI reads is read whole before the
 checked, and counts as JSON only under a content type that `curl -d` does not send.
 """
 
-import hashlib
 import shutil
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import IO, Annotated, TypeVar
 
@@ -22,6 +20,8 @@ from starlette.types import Message
 from app.settings import Settings
 from app.tables.json_shape import check_json
 from app.tables.limits import Limits
+from app.web.calls import Upload, this_call
+from app.web.large_work import SMALL_BYTES, LargeWork, hand_over_if
 from app.web.problems import invalid_request
 from lowfold.errors import InvalidInput, TooLarge
 
@@ -41,18 +41,6 @@ IdempotencyKey = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class Upload:
-    """A file that was sent, on disk until the request ends."""
-
-    path: Path
-    filename: str | None
-
-    def digest(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def parse(schema: type[Body], text: bytes | str) -> Body:
     try:
         return schema.model_validate_json(text)
@@ -63,6 +51,8 @@ def parse(schema: type[Body], text: bytes | str) -> Body:
 async def receive_json(request: Request, settings: Settings) -> bytes:
     """Return a body that should be JSON, whatever content type it claims."""
     body = await _limited(request, settings.max_json_bytes, "LOWFOLD_MAX_JSON_BYTES").body()
+    this_call.get().body = body
+    hand_over_if(len(body) > SMALL_BYTES)
     await to_thread.run_sync(check_json, [body], Limits(max_json_depth=settings.max_json_depth))
     return body
 
@@ -70,11 +60,12 @@ async def receive_json(request: Request, settings: Settings) -> bytes:
 async def receive_small(request: Request, settings: Settings) -> bytes | None:
     """Return the body if it is known to be short and is no form. Otherwise leave it unread."""
     length = request.headers.get("content-length")
-    most = min(WRITE_BYTES, settings.max_upload_bytes)
+    most = min(SMALL_BYTES, settings.max_upload_bytes)
     chunked = "transfer-encoding" in request.headers
     if length is None or chunked or int(length) > most or _is_form(request):
         return None
-    return await request.body()
+    this_call.get().body = body = await request.body()
+    return body
 
 
 @asynccontextmanager
@@ -85,8 +76,13 @@ async def receive_file(
 
     `body` is what `receive_small` has already read.
     """
+    call = this_call.get()
+    if call.upload:  # It came with a request that was handed over.
+        yield call.upload
+        return
     request = _limited(request, settings.max_upload_bytes, "LOWFOLD_MAX_UPLOAD_BYTES")
-    with tempfile.NamedTemporaryFile(prefix="lowfold-upload-") as file:
+    with ExitStack() as files:
+        file = files.enter_context(tempfile.NamedTemporaryFile(prefix="lowfold-upload-"))
         filename = None
         if body is not None:
             file.write(body)
@@ -95,7 +91,12 @@ async def receive_file(
         else:
             await _copy_body(request, file)
         file.flush()
-        yield Upload(Path(file.name), filename)
+        call.upload = Upload(Path(file.name), filename)
+        try:
+            yield call.upload
+        except LargeWork as work:
+            work.files = files.pop_all()
+            raise
 
 
 def _is_form(request: Request) -> bool:

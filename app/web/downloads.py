@@ -3,16 +3,18 @@
 import json
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import IO, Any
 
+from anyio import from_thread
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from app.tables.table import Table
-from app.tables.writing import csv_pieces, parquet_pieces, write_csv, write_parquet
+from app.tables.writing import csv_pieces, parquet_pieces
 from app.web.node import Node
 from lowfold.errors import LowfoldError, Notice
 
@@ -27,6 +29,9 @@ WARNINGS_HEADER = "Lowfold-Warnings"
 MAX_HEADER_BYTES = 3000
 """Proxies commonly refuse an answer with over 4 KiB of headers."""
 SEND_BYTES = 2**20
+"""A longer answer waits on disk for its client, and is sent in pieces of this size."""
+JSON_PIECE_CELLS = 100_000
+"""The cells made into JSON at once, each taking about 100 bytes until it is written."""
 
 TABLE_FORMATS: dict[int | str, dict[str, Any]] = {
     200: {
@@ -50,15 +55,6 @@ class AnswerFormat:
 
     media_type: str
     raw: bool
-
-    def download(self, table: Table, warnings: Sequence[Notice] = ()) -> Response:
-        """Answer with the table as a CSV or Parquet file."""
-        file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
-        if self.media_type == CSV:
-            write_csv(table, file, raw=self.raw)
-        else:
-            write_parquet(table, file)
-        return send_file(file, self.media_type, _warnings_header(warnings))
 
     def pieces(self, tables: Iterator[Table]) -> Iterator[bytes]:
         """Yield the tables as one file, holding one of them at a time."""
@@ -106,6 +102,20 @@ def send_json(**fields: Any) -> Response:
     return Response(to_json(fields, inf_nan_mode="null"), media_type=JSON)
 
 
+def send_pieces(
+    pieces: Iterator[bytes], media_type: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    """On a pool's thread: make the whole answer, so that a slow client does not hold the turn."""
+    with ExitStack() as on_failure:
+        file = on_failure.enter_context(tempfile.SpooledTemporaryFile(SEND_BYTES))
+        for piece in pieces:
+            from_thread.check_cancelled()
+            file.write(piece)
+        response = send_file(file, media_type, headers)
+        on_failure.pop_all()
+    return response
+
+
 def send_file(
     file: IO[bytes], media_type: str, headers: Mapping[str, str] | None = None
 ) -> Response:
@@ -113,7 +123,10 @@ def send_file(
     size = file.seek(0, 2)
     file.seek(0)
     headers = {"Content-Length": str(size), "X-Content-Type-Options": "nosniff", **(headers or {})}
-    return _FileResponse(file, media_type, headers)
+    if size > SEND_BYTES:
+        return _FileResponse(file, media_type, headers)
+    with file:
+        return Response(file.read(), 200, headers, media_type)
 
 
 class _FileResponse(StreamingResponse):
@@ -126,7 +139,7 @@ class _FileResponse(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
-def _warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:
+def warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:
     if not warnings:
         return {}
     # JSON's escapes keep a user's text on one line of ASCII.

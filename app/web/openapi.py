@@ -27,6 +27,7 @@ _PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": "The request was refused.", "content": _PROBLEM},
     503: {"description": "The database or the broker is down.", "content": _PROBLEM},
+    507: {"description": "A disk is full.", "content": _PROBLEM},
 }
 
 

@@ -1,10 +1,10 @@
 """A model's answers in the user's names and labels, as JSON objects or as flat columns."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,12 @@ class Quantity:
     prefix: str | None = None
     """What its flat columns start with, if not its name."""
 
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(self, values=self.values[rows])
+
     def cells(self) -> list[Any]:
         shaped = self.values.reshape(len(self.values), *map(len, self.keys)).tolist()
         return [_keyed(row, self.keys) for row in shaped] if self.keys else list(shaped)
@@ -44,6 +50,12 @@ class Absent:
     n_rows: int
     keys: tuple[Sequence[str], ...]
 
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(self, n_rows=len(range(self.n_rows)[rows]))
+
     def cells(self) -> list[Any]:
         return [None] * self.n_rows
 
@@ -59,6 +71,12 @@ class Choice:
     name: str
     labels: Sequence[Label]
     chosen: Integers
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(self, chosen=self.chosen[rows])
 
     def cells(self) -> list[Any]:
         return [self.labels[position] for position in self.chosen]
@@ -76,6 +94,18 @@ class Answers:
 
     fields: Sequence[AnswerField]
     warnings: Sequence[Notice]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.fields[0])
+
+    def split(self, n_rows: int) -> Iterator[Self]:
+        """Yield at least one part, each of up to `n_rows` rows."""
+        if self.n_rows <= n_rows:
+            yield self
+            return
+        for start in range(0, self.n_rows, n_rows):
+            yield replace(self, fields=[field[start : start + n_rows] for field in self.fields])
 
     def records(self) -> list[dict[str, Any]]:
         names = [field.name for field in self.fields]

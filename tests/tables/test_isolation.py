@@ -8,7 +8,7 @@ from app.tables.isolation import read_file, read_file_to_parquet
 from app.tables.limits import Limits
 from app.tables.options import ReadOptions
 from app.tables.stored import read_stored
-from lowfold.errors import InvalidInput, TooLarge
+from lowfold.errors import DiskFull, InvalidInput, TooLarge
 
 
 @pytest.fixture
@@ -40,6 +40,12 @@ def test_errors_keep_their_kind_and_leave_nothing_behind(upload, tmp_path):
     with pytest.raises(TooLarge):
         read_file_to_parquet(upload, tmp_path / "stored", ReadOptions(), Limits(max_cells=2))
     assert not (tmp_path / "stored").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a device that is always full.")
+def test_a_full_disk_is_not_blamed_on_the_file(upload):
+    with pytest.raises(DiskFull, match="TMPDIR"):
+        read_file_to_parquet(upload, "/dev/full", ReadOptions(), Limits())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the memory limit.")

@@ -75,7 +75,7 @@ def test_a_head_that_trickles_in_for_ever_times_out(api):
 
 
 def test_a_download_that_is_not_read_is_cut_and_its_file_closed(api):
-    response = answer(api.begin(f"GET /v1/datasets/{api.table(8000)}/rows", "Accept: text/csv"))
+    response = answer(api.begin(f"GET /v1/datasets/{api.table(10_000)}/rows", "Accept: text/csv"))
     assert held_files(api)
     wait_until(lambda: not held_files(api), "the file to be closed", timeout=20)
     with pytest.raises(ConnectionResetError):

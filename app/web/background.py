@@ -1,0 +1,99 @@
+"""The background process: a second copy of the API, which answers the large requests.
+
+Threads would not do. Whichever is running Python holds the interpreter, and a one-row prediction
+asks for it again after each of its hundreds of tensor operations.
+"""
+
+import asyncio
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvloop
+from fastapi import FastAPI
+
+from app.logs import configure_logging
+from app.settings import Settings
+from app.web.relay import answer_relayed
+
+NICENESS = 10
+"""Its priority, and its readers'. Small calls then get a core as soon as they want one."""
+
+_REQUEST, _CLOSING = b"r", b"c"
+
+log = logging.getLogger(__name__)
+
+
+class Background:
+    """The API's side of it. Make it before the API has any threads or connections of its own."""
+
+    def __init__(self, create_app: Callable[[Settings], FastAPI], settings: Settings) -> None:
+        self._arguments = create_app, settings
+        self._lock = threading.Lock()
+        # A fork is ready at once, and shares the memory that torch's import has taken.
+        self._start("fork" if sys.platform == "linux" else "spawn")
+
+    def connect(self) -> socket.socket:
+        """Return a socket for one request, having started the process again if it had ended."""
+        ours, theirs = socket.socketpair()
+        with self._lock, theirs:
+            try:
+                socket.send_fds(self._control, [_REQUEST], [theirs.fileno()])
+            except ConnectionError:
+                self.stop()
+                status = self._process.exitcode
+                log.warning("The background process ended with status %s. Starting another", status)
+                self._start("spawn")
+                socket.send_fds(self._control, [_REQUEST], [theirs.fileno()])
+        return ours
+
+    def close_soon(self) -> None:
+        with suppress(OSError):
+            self._control.send(_CLOSING, socket.MSG_DONTWAIT)
+
+    def stop(self) -> None:
+        self._control.close()
+        self._process.kill()
+        self._process.join()
+
+    def _start(self, method: str) -> None:
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            processes = multiprocessing.get_context(method)
+            arguments = (theirs, *self._arguments)
+            self._process = processes.Process(target=_main, args=arguments)  # type: ignore[attr-defined]
+            self._process.start()
+
+
+def _main(
+    control: socket.socket, create_app: Callable[[Settings], FastAPI], settings: Settings
+) -> None:
+    # It ends when the API's end of `control` closes, as a worker does with its pipe. A copy of
+    # either, left open here, would prevent that.
+    os.closerange(3, control.fileno())
+    os.closerange(control.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+    for number in (signal.SIGINT, signal.SIGTERM):  # The API lets requests finish first.
+        signal.signal(number, signal.SIG_IGN)
+    os.nice(NICENESS)
+    configure_logging()
+    uvloop.run(_serve(control, create_app(settings)))
+
+
+async def _serve(control: socket.socket, app: FastAPI) -> None:
+    def take_order() -> None:
+        order, descriptors, *_ = socket.recv_fds(control, 1, 1)
+        if not order:
+            os._exit(0)
+        app.state.node.closing |= order == _CLOSING
+        for descriptor in descriptors:
+            requests.create_task(answer_relayed(app, socket.socket(fileno=descriptor)))
+
+    async with asyncio.TaskGroup() as requests:
+        asyncio.get_running_loop().add_reader(control, take_order)
+        await asyncio.Event().wait()

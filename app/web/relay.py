@@ -1,0 +1,165 @@
+"""Carry one request to the background process over a socket, and its answer back."""
+
+import asyncio
+import logging
+import marshal
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from anyio import CancelScope, Event, to_thread
+from fastapi import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.db.errors import DependencyDown
+from app.logs import request_id
+from app.web.calls import Call, Upload, this_call
+from app.web.connections import cut
+from app.web.large_work import LargeWork
+
+_REQUEST_FIELDS = (
+    *("type", "asgi", "http_version", "scheme", "server", "root_path"),
+    *("method", "path", "raw_path", "query_string", "headers"),
+)
+_LENGTH_BYTES = 4
+
+log = logging.getLogger(__name__)
+
+
+class RelayedResponse(Response):
+    """Whatever the background process answers. It is passed on as fast as the client takes it."""
+
+    def __init__(self, connect: Callable[[], socket.socket], work: LargeWork) -> None:
+        self._connect, self._work = connect, work
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            channel = await _Channel.on(await to_thread.run_sync(self._connect))
+            try:
+                await channel.send(_packed(scope))
+                await self._relay(channel, scope, receive, send)
+            finally:
+                with CancelScope(shield=True):  # It may still be reading the upload.
+                    await channel.hang_up()
+        finally:
+            await self._remove_files()
+
+    async def _relay(self, channel: "_Channel", scope: Scope, receive: Receive, send: Send) -> None:
+        async def until_client_leaves() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            relaying.cancel()
+
+        with CancelScope() as relaying:
+            listener = asyncio.create_task(until_client_leaves())
+            try:
+                if (start := await channel.receive()) is None:
+                    raise DependencyDown(
+                        "work_interrupted",
+                        "The process that does large work ended, which it does when the server "
+                        "runs out of memory. Try again, or send less at once.",
+                    )
+                await self._remove_files()
+                await send(start)
+                while piece := await channel.receive():
+                    await send(piece)
+                    if not piece.get("more_body"):
+                        return
+                cut(scope)
+            finally:
+                listener.cancel()
+
+    async def _remove_files(self) -> None:
+        with CancelScope(shield=True):  # On a thread, since a large file takes a while to free.
+            await to_thread.run_sync(self._work.files.close)
+
+
+async def answer_relayed(app: ASGIApp, connection: socket.socket) -> None:
+    """In the background process: answer the request on this socket, while its sender waits."""
+    channel = await _Channel.on(connection)
+    try:
+        if request := await channel.receive():
+            await _answer(app, request, channel)
+    except Exception:
+        log.exception("The request met a fault")
+    finally:
+        channel.close()
+
+
+async def _answer(app: ASGIApp, request: dict[str, Any], channel: "_Channel") -> None:
+    request_id.set(request["id"])
+    path = request["path"]
+    this_call.set(Call(upload=Upload(Path(path), request["filename"]) if path else None))
+    unread: list[Message] = [{"type": "http.request", "body": request["body"]}]
+
+    async def receive() -> Message:
+        return unread.pop() if unread else await _never()
+
+    async def until_sender_leaves() -> None:
+        await channel.receive()
+        answering.cancel()
+
+    with CancelScope() as answering:
+        listener = asyncio.create_task(until_sender_leaves())
+        try:
+            await app(request["scope"], receive, channel.send)
+        finally:
+            listener.cancel()
+
+
+async def _never() -> Any:
+    await Event().wait()
+
+
+def _packed(scope: Scope) -> dict[str, Any]:
+    call = this_call.get()
+    return {
+        "id": request_id.get(),
+        "scope": {name: scope[name] for name in _REQUEST_FIELDS},
+        "body": call.body,
+        "path": call.upload and str(call.upload.path),
+        "filename": call.upload and call.upload.filename,
+    }
+
+
+class _Channel:
+    """Messages of plain values between this node's two processes."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    @classmethod
+    async def on(cls, connection: socket.socket) -> "_Channel":
+        return cls(*await asyncio.open_unix_connection(sock=connection))
+
+    async def send(self, message: Message) -> None:
+        """Send it, unless the other side has gone, which `receive` tells."""
+        if not self._writer.is_closing():
+            data = marshal.dumps(message)
+            self._writer.writelines([len(data).to_bytes(_LENGTH_BYTES), data])
+            with suppress(ConnectionError):
+                await self._writer.drain()
+
+    async def receive(self) -> Any:
+        """Return the next message, or None once the other side has gone."""
+        try:
+            length = int.from_bytes(await self._reader.readexactly(_LENGTH_BYTES))
+            return marshal.loads(await self._reader.readexactly(length))
+        except (asyncio.IncompleteReadError, ConnectionError):
+            return None
+
+    async def hang_up(self) -> None:
+        """Say that no more is wanted, and wait for the other side to have stopped."""
+        try:
+            if not self._writer.is_closing():
+                self._writer.write_eof()
+            with suppress(ConnectionError):
+                while await self._reader.read(2**20):
+                    pass
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        self._writer.close()

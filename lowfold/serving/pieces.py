@@ -1,0 +1,36 @@
+"""Predict a table a piece at a time, since its answers can be many times its own size."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from lowfold.serving.answers import Answers
+from lowfold.serving.served import Served
+from lowfold.supervised.model import SupervisedModel
+from lowfold.supervised.usable_rows import read_exposure
+
+
+def predict_in_pieces(
+    served: Served,
+    frame: pd.DataFrame,
+    piece_rows: int,
+    *,
+    gradients: bool = False,
+    threshold: float | None = None,
+) -> Iterator[Answers]:
+    """Yield the answers to `piece_rows` rows at a time, each with the whole table's warnings."""
+    if len(frame) <= piece_rows:
+        yield served.predict(frame, gradients=gradients, threshold=threshold)
+        return
+    model, warnings = served.model, None
+    if isinstance(model, SupervisedModel) and model.exposure is not None:
+        read_exposure(frame, model.exposure)  # Its refusal counts the bad rows.
+    for start in range(0, len(frame), piece_rows):
+        piece = frame.iloc[start : start + piece_rows]
+        answers = served.predict(piece, gradients=gradients, threshold=threshold)
+        if warnings is None:
+            of_rows = model.encoder.unseen(piece)
+            of_model = [notice for notice in answers.warnings if notice not in of_rows]
+            warnings = [*model.encoder.unseen(frame), *of_model]
+        yield replace(answers, warnings=warnings)
