@@ -15,7 +15,7 @@ from app.tables.assembly import ParsedColumns, index_columns, name_columns
 from app.tables.formats.declared import as_declared, named_ranges, pandas_categories
 from app.tables.formats.source import SourceFile, damaged
 from app.tables.native import is_list
-from lowfold.errors import InvalidInput
+from lowfold.errors import InvalidInput, LowfoldError
 
 
 class _ArrowColumns:
@@ -48,7 +48,7 @@ def _opened(source: SourceFile, kind: str) -> Iterator[pa.NativeFile]:
     try:
         with pa.OSFile(str(source.path)) as handle:
             yield handle
-    except MemoryError:
+    except (MemoryError, LowfoldError):
         raise
     except pa.ArrowNotImplementedError as error:
         raise InvalidInput(
@@ -72,12 +72,17 @@ def parse_parquet(source: SourceFile) -> ParsedColumns:
 
 
 def _parquet_schema(file: pq.ParquetFile) -> pa.Schema:
-    """Return the schema as it was written: Arrow itself restores only dictionaries of text."""
+    """Return the schema as written. Arrow forgets intervals, and dictionaries of all but text."""
     schema = file.schema_arrow
     if saved := (file.metadata.metadata or {}).get(b"ARROW:schema"):
         written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved)))
         if written.names == schema.names:
             return written
+    if pa.binary(12) in schema.types:
+        for leaf in file.schema:
+            if str(leaf.logical_type) == "Interval" and leaf.path in schema.names:
+                field = pa.field(leaf.path, pa.month_day_nano_interval())
+                schema = schema.set(schema.names.index(leaf.path), field)
     return schema
 
 

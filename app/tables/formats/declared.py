@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -58,6 +59,8 @@ def _plain(field: pa.Field, cells: pa.Array) -> pa.Array:
         extension, details = cells.type.extension_name, cells.type.__arrow_ext_serialize__()
     if cells.type == pa.uuid():
         return pa.array([value and str(value) for value in cells.to_pylist()], pa.string())
+    if field.type == pa.month_day_nano_interval():
+        return _durations(field.name, cells)
     if isinstance(cells, pa.ExtensionArray):
         cells = cells.storage
     try:
@@ -68,6 +71,17 @@ def _plain(field: pa.Field, cells: pa.Array) -> pa.Array:
     except _MALFORMED:
         raise unsupported(field.name, "periods or intervals of an unknown kind") from None
     return cells.cast(pa.large_string()) if cells.type == pa.string_view() else cells
+
+
+def _durations(name: str, cells: pa.Array) -> pa.Array:
+    """Return SQL's intervals: months, days, and milliseconds in Parquet or else nanoseconds."""
+    layout, per_second = ("<u4,<u4,<u4", 1e3) if cells.type == pa.binary(12) else ("i4,i4,i8", 1e9)
+    parts = np.frombuffer(cells.buffers()[1], layout, cells.offset + len(cells))[cells.offset :]
+    empty = cells.is_null().to_numpy(zero_copy_only=False)
+    if parts["f0"][~empty].any():
+        raise unsupported(name, "intervals of months, which have no fixed length")
+    microseconds = parts["f1"] * 86_400e6 + parts["f2"] * (1e6 / per_second)
+    return pa.array(microseconds.round(), mask=empty).cast(pa.int64()).cast(pa.duration("us"))
 
 
 def _period_starts(ordinals: pa.Array, frequency: str) -> pa.Array:

@@ -22,11 +22,11 @@ from app.tables.formats.layout import SAMPLE_ROWS, find_layout
 from app.tables.formats.sheet import UNSAVED, Sheet
 from app.tables.formats.source import SourceFile, damaged
 from app.tables.numbers import usual_decimal
-from lowfold.errors import InvalidInput, Notice, listed, quoted
+from lowfold.errors import InvalidInput, LowfoldError, Notice, listed, quoted
 
 _DAMAGE = (
     *(fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ParseError),
-    *(RuntimeError, EOFError, LookupError, StopIteration, UnicodeError),
+    *(RuntimeError, EOFError, LookupError, StopIteration, ValueError),
 )
 
 
@@ -59,6 +59,8 @@ def _read_sheet(source: SourceFile) -> pa.Table:
             if rewritten := sheet.rewritten(notices):
                 book = fastexcel.read_excel(rewritten)
         return _text_of(book, sheet, source)
+    except LowfoldError:
+        raise
     except _DAMAGE:
         raise damaged("xlsx") from None
 
