@@ -18,6 +18,7 @@ from app.jobs.records import refuse_if_in_use
 from app.jobs.routes import router as jobs
 from app.jobs.sweeper import sweeping
 from app.models.aliases import router as aliases
+from app.models.batches import router as batches
 from app.models.cache import ModelCache
 from app.models.export import router as export
 from app.models.routes import router as models
@@ -113,7 +114,7 @@ def _routes(settings: Settings) -> FastAPI:
     app.state.node = node
     app.state.broker = broker
     app.state.models = ModelCache(node.db, node.settings.model_cache_bytes)
-    resources = (datasets, jobs, workers, reports, models, sampling, export, aliases)
+    resources = (datasets, jobs, workers, reports, models, batches, sampling, export, aliases)
     for router in (*resources, health, dashboard, metrics):
         app.include_router(router)
     answer_errors_as_problems(app)

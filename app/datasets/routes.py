@@ -1,11 +1,11 @@
 """`/v1/datasets`."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from anyio import to_thread
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from app.auth.access import Readable, Writable
 from app.datasets import service
@@ -13,11 +13,14 @@ from app.datasets.records import DatasetRecord
 from app.datasets.rows import Rows, WantedRows
 from app.datasets.schemas import MAX_NAME_LENGTH, Dataset, SyntheticRequest, UploadOptions
 from app.db.idempotency import Creation
+from app.tables.columns import ColumnType
 from app.tables.isolation import read_file_to_parquet
+from app.tables.limits import Limits
 from app.tables.table import Summary
 from app.web.bodies import IdempotencyKey, parse, receive_file, receive_json
 from app.web.downloads import TABLE_FORMATS
-from app.web.node import ThisNode
+from app.web.large_work import SMALL_COLUMNS, hand_over_if, hand_over_if_wide
+from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
 from app.web.paging import After, Brief, Page, PageSize, page_of
 
@@ -37,6 +40,14 @@ _EXAMPLES = {
 }
 
 
+def _dataset(workspace_id: Readable, node: ThisNode, dataset_id: str) -> DatasetRecord:
+    hand_over_if_wide(node.db, DatasetRecord, workspace_id, dataset_id)
+    return service.get(node.db, workspace_id, dataset_id)
+
+
+ThisDataset = Annotated[DatasetRecord, Depends(_dataset)]
+
+
 @router.post("", status_code=201, openapi_extra=request_body(FILE_BODY))
 async def upload_dataset(
     workspace_id: Writable,
@@ -47,25 +58,41 @@ async def upload_dataset(
     key: IdempotencyKey = None,
 ) -> Dataset:
     """Store a table. The body is the file itself, or a form with a `file`."""
+    return await store_upload(workspace_id, node, request, response, options, key)
+
+
+async def store_upload(
+    workspace_id: str,
+    node: Node,
+    request: Request,
+    response: Response,
+    options: UploadOptions,
+    key: str | None,
+    *,
+    expect: Mapping[str, ColumnType] | None = None,
+    keep: Sequence[str] = (),
+) -> Dataset:
+    """Store the request's file: every column, or those that a model expects and those to keep."""
     async with receive_file(request, node.settings) as upload:
 
-        def read(parquet: Path) -> Summary:
-            return read_file_to_parquet(
-                upload.path, parquet, options.for_reader(), node.limits, filename=upload.filename
-            )
+        def store(limits: Limits) -> Dataset:
+            def read(parquet: Path) -> Summary:
+                reading, name = options.for_reader(), upload.filename
+                return read_file_to_parquet(
+                    upload.path, parquet, reading, limits, filename=name, expect=expect, keep=keep
+                )
 
-        def store() -> Dataset:
             contents = upload.digest() if key else ""
             fingerprint = hashlib.sha256(f"{contents}{options.model_dump_json()}".encode())
             dataset = service.create(
                 node.db,
-                Creation(workspace_id, router.prefix, key, fingerprint.hexdigest()),
+                Creation(workspace_id, request.url.path, key, fingerprint.hexdigest()),
                 read,
                 options.name or (upload.filename or "")[:MAX_NAME_LENGTH] or None,
             )
             return Dataset.model_validate(dataset)
 
-        dataset = await node.on_file_pool(store)
+        dataset = await node.read_upload(upload, store)
     response.headers["Location"] = f"{router.prefix}/{dataset.id}"
     return dataset
 
@@ -91,12 +118,14 @@ async def generate_dataset(
 ) -> Dataset:
     """Draw a table from a problem whose truth is known. Jobs on it report their true error."""
     asked = parse(SyntheticRequest, await receive_json(request, node.settings))
+    hand_over_if(asked.ambient_dim > SMALL_COLUMNS)
     asked.check(node.limits, node.settings.max_synthetic_cells)
     fingerprint = hashlib.sha256(asked.model_dump_json().encode()).hexdigest()
     creation = Creation(workspace_id, f"{router.prefix}/synthetic", key, fingerprint)
     name, synthetic = asked.name or asked.problem, asked.model_dump(exclude={"name"})
     dataset = await node.on_file_pool(
-        lambda: service.create(node.db, creation, asked.write, name, synthetic)
+        lambda: service.create(node.db, creation, asked.write, name, synthetic),
+        asked.n_rows * asked.ambient_dim,
     )
     response.headers["Location"] = f"{router.prefix}/{dataset.id}"
     return Dataset.model_validate(dataset)
@@ -118,21 +147,19 @@ def list_datasets(
 
 
 @router.get("/{dataset_id}")
-def get_dataset(workspace_id: Readable, node: ThisNode, dataset_id: str) -> Dataset:
+def get_dataset(dataset: ThisDataset) -> Dataset:
     """Show a data set's size and columns."""
-    return Dataset.model_validate(service.get(node.db, workspace_id, dataset_id))
+    return Dataset.model_validate(dataset)
 
 
 @router.get("/{dataset_id}/rows", response_model=Rows, responses=TABLE_FORMATS)
-async def get_rows(
-    workspace_id: Readable, node: ThisNode, dataset_id: str, rows: WantedRows
-) -> Response:
+async def get_rows(dataset: ThisDataset, node: ThisNode, rows: WantedRows) -> Response:
     """Return a page of rows, or by `Accept` all of them as CSV or Parquet."""
-    dataset = await to_thread.run_sync(service.get, node.db, workspace_id, dataset_id)
     return await rows.answer(node, service.stored(dataset))
 
 
 @router.delete("/{dataset_id}", status_code=204)
 def delete_dataset(workspace_id: Writable, node: ThisNode, dataset_id: str) -> None:
     """Delete a data set that no active job uses. Its models stay."""
+    hand_over_if_wide(node.db, DatasetRecord, workspace_id, dataset_id)
     service.delete(node.db, workspace_id, dataset_id, node.check_deletion)

@@ -1,17 +1,22 @@
 """The `prediction` task: a model's answers for a whole data set, stored as a new one."""
 
+from collections.abc import Container, Sequence
 from typing import Literal
 
 import pandas as pd
 from pydantic import Field
 
+from app.tables.frames import frame_of
+from app.tables.table import Table
 from app.tasks.contract import Outcome, Schema, Source, Spec, Task, Work
 from lowfold.control import Progress
-from lowfold.errors import InvalidInput, Notice, listed, unknown_column
+from lowfold.errors import InvalidInput, listed, unknown_column
+from lowfold.serving.pieces import predict_in_pieces
+from lowfold.spelling import match_names, other_cases
 from lowfold.supervised.decisions import check_threshold
 
-SLICE_ROWS = 100_000
-"""The rows predicted at once. A million in one call took a gigabyte more than their cells."""
+PIECE_CELLS = 500_000
+"""About how many outputs are computed at once. A million rows in one call took a gigabyte."""
 
 
 class PredictionSpec(Spec):
@@ -23,6 +28,8 @@ class PredictionSpec(Spec):
     """The model, or an alias of it."""
     keep: list[str] = Field([])
     """Columns to copy beside the predictions, such as an id."""
+    gradients: bool = False
+    """Whether to add the change in each answer for a unit of each number column."""
     threshold: float | None = Field(None, ge=0, le=1)
     """For two classes: the probability of `positive` from which it is the `label`."""
 
@@ -42,47 +49,61 @@ class PredictionResult(Schema):
 def require_model_columns(source: Source) -> None:
     assert source.card is not None
     source.card.require_predictor()
-    known = {column.name for column in source.columns}
-    if missing := [column.name for column in source.card.columns if column.name not in known]:
+    known = [column.name for column in source.columns]
+    needed = [column.name for column in source.card.columns]
+    matched = match_names(needed, known)
+    if missing := [name for name in needed if name not in matched]:
         raise InvalidInput(
-            "missing_columns", f"The model needs {listed(missing)}, which the data set lacks."
+            "missing_columns",
+            f"The model needs {listed(missing)}, which the data set lacks."
+            + other_cases(missing, known),
         )
+
+
+def kept_columns(table: Table, names: Sequence[str], taken: Container[str]) -> Table:
+    """Return the columns to echo, where a block's name stands for each of its positions.
+
+    One that is named like a field of the answer, such as `label`, gets a prefix.
+    """
+    arrays = {
+        f"keep.{column}" if column in taken else column: table.arrays[column]
+        for name in names
+        for column in [part for part, block in table.blocks.items() if block == name] or [name]
+    }
+    return Table(arrays, table.n_rows)
 
 
 def _check(spec: PredictionSpec, source: Source) -> PredictionSpec:
     require_model_columns(source)
     check_threshold(spec.threshold, source.card.positive if source.card else None)
-    known = {column.name for column in source.columns}
+    known = {name for column in source.columns for name in (column.name, column.block) if name}
+    matched = match_names(spec.keep, known)
     for name in spec.keep:
-        if name not in known:
+        if name not in matched:
             raise unknown_column("keep", name, known)
     return spec
 
 
 def _run(spec: PredictionSpec, work: Work) -> Outcome:
-    assert work.model is not None
+    assert work.model is not None and work.read_as_sent is not None
     work.report(Progress(0.0, "reading"))
-    rows = work.read({column.name: column.type for column in work.model.card.columns})
+    card = work.model.card
+    table = work.read_as_sent({c.name: c.type for c in card.columns}, spec.keep)
+    per_target = len(card.labels or ()) + len(card.quantiles) + len(card.columns) * spec.gradients
+    piece_rows = max(PIECE_CELLS // (len(card.targets) * (3 + per_target) + 2), 1)
     frames = []
-    warnings: dict[Notice, Notice] = {}
-    for start in range(0, len(rows), SLICE_ROWS):
-        work.report(Progress(0.2 + 0.75 * start / len(rows), "predicting"))
-        predictions = work.model.predict(
-            part := rows.iloc[start : start + SLICE_ROWS], threshold=spec.threshold
-        )
-        frames.append(predictions.frame())
-        span = f"First in rows {start + 1:,} to {start + len(part):,}: " * (len(rows) > SLICE_ROWS)
-        for notice in predictions.warnings:
-            warnings.setdefault(notice, Notice(notice.code, span + notice.message))
+    for answers in predict_in_pieces(
+        work.model, frame_of(table), piece_rows, gradients=spec.gradients, threshold=spec.threshold
+    ):
+        frames.append(answers.frame())
+        done = min(len(frames) * piece_rows / table.n_rows, 1)
+        work.report(Progress(0.2 + 0.75 * done, "predicting"))
     frame = pd.concat(frames, ignore_index=True)
     n_off = int(frame["off_manifold"].sum()) if "off_manifold" in frame else None
     result = PredictionResult(n_rows=len(frame), n_off_manifold=n_off)
     if spec.keep:
-        kept = work.read({c.name: c.type for c in work.columns if c.name in spec.keep})
-        # A kept column named like an answer's, such as `label`, must not hide it.
-        names = {name: f"keep.{name}" for name in kept.columns if name in frame.columns}
-        frame = pd.concat([kept.rename(columns=names), frame], axis=1)
-    return Outcome(result, list(warnings.values()), dataset=frame)
+        frame = pd.concat([frame_of(kept_columns(table, spec.keep, frame.columns)), frame], axis=1)
+    return Outcome(result, [*table.warnings, *answers.warnings], dataset=frame)
 
 
 PREDICTION = Task(

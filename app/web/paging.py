@@ -10,6 +10,7 @@ from sqlalchemy import Row, Select, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.db.records import Resource
+from app.web.large_work import hand_over_if_bulky
 from lowfold.errors import NotFound
 
 Item = TypeVar("Item")
@@ -19,14 +20,14 @@ Stored = TypeVar("Stored", bound=Resource)
 PageSize = Annotated[int, Query(ge=1, le=200, description="The most items to return.")]
 After = Annotated[str | None, Query(description="The `next` of the page before.")]
 
-BRIEF_LIST = 10
-BRIEF_OBJECT = 50
-"""More than any schema has fields, so that only an object keyed by column is cut."""
+BRIEF_ENTRIES = 10
+MOST_FIELDS = 50
+"""No schema has more, so a larger object is keyed by column."""
 Brief = Annotated[
     bool,
     Query(
-        description=f"Within each item, give only the first {BRIEF_LIST} entries of a list, such "
-        f"as its columns, and the first {BRIEF_OBJECT} of an object that is keyed by column."
+        description=f"Within each item, give only the first {BRIEF_ENTRIES} entries of a list, "
+        f"such as its columns, and of an object that is keyed by over {MOST_FIELDS} columns."
     ),
 ]
 
@@ -69,9 +70,10 @@ def page_of(
 
 def _cut_short(value: Any) -> Any:
     if isinstance(value, list):
-        return [_cut_short(entry) for entry in value[:BRIEF_LIST]]
+        return [_cut_short(entry) for entry in value[:BRIEF_ENTRIES]]
     if isinstance(value, dict):
-        return {key: _cut_short(entry) for key, entry in islice(value.items(), BRIEF_OBJECT)}
+        entries = islice(value.items(), BRIEF_ENTRIES if len(value) > MOST_FIELDS else None)
+        return {key: _cut_short(entry) for key, entry in entries}
     return value
 
 
@@ -91,7 +93,8 @@ def page_by_id(
         if owner != workspace_id:
             raise NotFound("not_found", "`after` is not a `next` from this workspace's list.")
         query = query.where(ids < last_id)
-    query = query.add_columns(ids.label("place")).order_by(ids.desc())
-    rows = session.execute(query.limit(limit + 1)).all()
+    query = query.add_columns(ids.label("place")).order_by(ids.desc()).limit(limit + 1)
+    hand_over_if_bulky(session, query)
+    rows = session.execute(query).all()
     cursor = f"{workspace_id}.{rows[limit - 1].place}" if len(rows) > limit else None
     return Page(items=[to_item(row) for row in rows[:limit]], next=cursor)

@@ -1,26 +1,19 @@
-from types import SimpleNamespace
-
 import pandas as pd
 
+from app.tables.frames import table_of
 from app.tasks import prediction
 from app.tasks.contract import Work
-from lowfold.errors import Notice
+from tests.calls import sample
+from tests.tasks.jobs import run, served
 
 
-class Doubling:
-    card = SimpleNamespace(columns=[])
-    evaluate = NotImplemented
-
-    def predict(self, frame, threshold):
-        warnings = [Notice("large", "Some are large.")] if frame["x"].max() > 2 else []
-        return SimpleNamespace(frame=lambda: 2 * frame, warnings=warnings)
-
-
-def test_slices_keep_the_rows_order_and_repeat_no_warning(monkeypatch):
-    monkeypatch.setattr(prediction, "SLICE_ROWS", 2)
-    rows = pd.DataFrame({"x": [1, 2, 3, 4, 5]})
+def test_pieces_give_the_answers_and_warnings_of_one_call(monkeypatch):
+    fields = {"target": "y", "features": ["x1", "side"], "effort": "fast", "risk_curve": False}
+    model = served(run(sample(40), task="regression", **fields))
+    rows = sample(5, seed=1).assign(side=["right", "up", "right", "right", "down"])
+    monkeypatch.setattr(prediction, "PIECE_CELLS", 10)
     spec = prediction.PredictionSpec(task="prediction", dataset_id="d", model_id="m")
-    work = Work([], lambda _: rows, "cpu", lambda _: None, Doubling())
-    outcome = prediction.PREDICTION.run(spec, work)
-    assert outcome.dataset["x"].tolist() == [2, 4, 6, 8, 10]
-    assert outcome.warnings == [Notice("large", "First in rows 3 to 4: Some are large.")]
+    work = Work([], None, "cpu", lambda _: None, model, read_as_sent=lambda *_: table_of(rows))
+    outcome, whole = prediction.PREDICTION.run(spec, work), model.predict(rows)
+    pd.testing.assert_frame_equal(outcome.dataset, whole.frame())
+    assert outcome.warnings == list(whole.warnings) != []
