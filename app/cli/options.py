@@ -12,7 +12,12 @@ LOCAL_URL = "http://127.0.0.1:8000"
 Url = Annotated[str, Option(envvar="LOWFOLD_URL", help="The service.")]
 File = Annotated[Path, Argument(exists=True, dir_okay=False, help="A table.")]
 Read = Annotated[
-    list[str] | None, Option(metavar="OPTION=VALUE", help="How to read the file: `decimal=,`.")
+    list[str] | None,
+    Option(
+        metavar="OPTION=VALUE",
+        help="How to read the file, such as `decimal=,`, `skip_under_header=1`, `skip_footer=2`, "
+        "`transpose=true` or `format=feather`. Repeatable.",
+    ),
 ]
 
 

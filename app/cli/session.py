@@ -1,6 +1,7 @@
 """A client whose progress, warnings and errors come out as a command's."""
 
 import logging
+import shlex
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typer import BadParameter
 from app.cli.errors import CommandFailed
 from app.cli.terminal import say
 from lowfold.client import Client, JobFailed, KeyRefused, Unavailable
+from lowfold.client.advice import reworded
 from lowfold.errors import InvalidInput, LowfoldError, LowfoldWarning, TooMany
 
 REFUSED = 3
@@ -31,7 +33,17 @@ def connected(url: str, api_key: str | None = None) -> Iterator[Client]:
         with _client(url, api_key) as client, warnings_at_end():
             yield client
     except LowfoldError as error:
-        raise CommandFailed(error, EXIT_CODES.get(type(error), REFUSED)) from None
+        exit_code = EXIT_CODES.get(type(error), REFUSED)
+        raise CommandFailed(error.code, with_flags(error.detail), exit_code) from None
+
+
+def with_flags(message: str) -> str:
+    """Return a message in which each option is named as a command takes it."""
+
+    def flag(option: str, value: str | None) -> str:
+        return f"`--read {shlex.quote(f'{option}={value}') if value else f'{option}=...'}`"
+
+    return reworded(message, flag).replace("include_training_rows=True", "--include-training-rows")
 
 
 @contextmanager
@@ -42,7 +54,7 @@ def warnings_at_end() -> Iterator[None]:
             yield
         finally:
             for warning in raised:
-                say(f"Warning: {warning.message}", style="yellow")
+                say(f"Warning: {with_flags(str(warning.message))}", style="yellow")
 
 
 def _client(url: str, api_key: str | None) -> Client:

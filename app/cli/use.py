@@ -86,13 +86,20 @@ def export(
     output: Annotated[
         Path, Option("--output", "-o", dir_okay=False, callback=in_a_folder, help="The file.")
     ] = Path("model.onnx"),
+    include_training_rows: Annotated[
+        bool,
+        Option(
+            "--include-training-rows",
+            help="Save it even if it holds rows that it learnt from. Needs a full key.",
+        ),
+    ] = False,
     url: Url = LOCAL_URL,
 ) -> None:
     """Save a model as an ONNX graph."""
     from app.cli.session import connected
 
     with connected(url) as client:
-        client.model(model).download_onnx(output)
+        client.model(model).download_onnx(output, include_training_rows)
     say(f"Wrote {output}")
 
 

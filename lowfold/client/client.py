@@ -179,7 +179,7 @@ class Client:
         settled: Sequence[str] = (),
     ) -> RemoteDataset:
         """No warning is needed of what the text in the `settled` columns spells."""
-        query = read_query(read)
+        query = read_query(read, source)
         if not isinstance(source, str | os.PathLike):
             from lowfold.client import frames
 

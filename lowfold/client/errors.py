@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
+from lowfold.client.advice import as_argument
 from lowfold.errors import (
     Conflict,
     InvalidInput,
@@ -60,7 +61,10 @@ def error_of(response: httpx.Response, url: str) -> LowfoldError:
         return TooMany(code, detail, round(retry_after(response)))
     if status == 500:
         return Unavailable(code, f"{detail} ({response.headers.get('X-Request-ID')})")
-    return _BY_STATUS.get(status, Unavailable if status > 500 else InvalidInput)(code, detail)
+    error = _BY_STATUS.get(status, Unavailable if status > 500 else InvalidInput)(code, detail)
+    if argument := as_argument(detail):
+        error.add_note(f"Reading options go in `read`, as in {argument}.")
+    return error
 
 
 def unreachable(url: str, cause: str) -> Unavailable:

@@ -1,6 +1,7 @@
 """From a Python user's arguments to the fields and options of a request."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
@@ -56,9 +57,15 @@ def json_body(fields: Mapping[str, Any]) -> bytes:
     return f"{{{','.join(entries)}}}".encode()
 
 
-def read_query(read: Mapping[str, Any] | None) -> Json:
+def read_query(read: Mapping[str, Any] | None, source: object) -> Json:
     """Return options for reading a file as a query. `types` may map columns to their types."""
     query: Json = plain(read or {})
+    for option in ("skip_under_header", "skip_footer", "transpose"):
+        if query.get(option) and not isinstance(source, str | os.PathLike):
+            raise InvalidInput(
+                "invalid_request",
+                f"{quoted(option)} is for reading a file. A DataFrame or a data set has been read.",
+            )
     if isinstance(types := query.get("types"), dict):
         query["types"] = [f"{column_name(label)}:{kind}" for label, kind in types.items()]
     return query

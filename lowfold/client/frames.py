@@ -20,7 +20,7 @@ from lowfold.client.files import sending
 from lowfold.errors import InvalidInput, Notice, listed, quoted
 from lowfold.frames.cells import cell_text
 from lowfold.frames.column_types import is_iso_dates, unconverted_text
-from lowfold.spelling import distinct_names
+from lowfold.spelling import distinct_names, match_names
 
 JSON_CELLS = 200_000
 """Up to this many cells go as JSON, which spares the service the process that reads a file.
@@ -60,9 +60,10 @@ def to_arrow(frame: pd.DataFrame, needed: Sequence[str] = ()) -> pa.Table:
     names = names_of(frame)
     place = {name: position for position, name in enumerate(names)}
     # A column `e` of lists is read as `e[0]`, `e[1]` and so on.
-    sources = dict.fromkeys(name if name in place else name.rpartition("[")[0] for name in needed)
-    if sources and sources.keys() <= place.keys():
-        names = list(sources)
+    matched = match_names(needed, names)
+    lists = dict.fromkeys(name.rpartition("[")[0] for name in needed if name not in matched)
+    if needed and len(blocks := match_names(lists, names)) == len(lists):
+        names = list(dict.fromkeys([*matched.values(), *blocks.values()]))
     dtypes = frame.dtypes.tolist()
     floats = [name for name in names if dtypes[place[name]] == np.float64]
     # One block, because taking a column from a frame costs more than converting a short one.
@@ -188,9 +189,12 @@ def beside(frame: pd.DataFrame, keep: Sequence[str], answers: pd.DataFrame) -> p
     """Return the answers under the frame's index, after the columns to keep."""
     if keep:
         names = names_of(frame)
-        if absent := [name for name in keep if name not in names]:
+        matched = match_names(keep, names)
+        if absent := [name for name in keep if name not in matched]:
             raise InvalidInput("missing_columns", f"The table lacks {listed(absent)} to `keep`.")
-        kept = frame.iloc[:, [names.index(name) for name in dict.fromkeys(keep)]]
+        kept = frame.iloc[:, [names.index(matched[name]) for name in dict.fromkeys(keep)]]
+        labels = zip(dict.fromkeys(keep), kept.columns, strict=True)
+        kept.columns = pd.Index([own if matched[name] == name else name for name, own in labels])
         kept = kept.rename(columns=lambda label: f"keep.{label}" if label in answers else label)
         answers = pd.concat([kept.reset_index(drop=True), answers], axis=1)
     answers.index = frame.index

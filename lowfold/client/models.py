@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lowfold.client.connection import Call, Json, notices
 from lowfold.client.datasets import RemoteDataset
-from lowfold.client.errors import warn_caller
+from lowfold.client.errors import KeyRefused, warn_caller
 from lowfold.client.fields import column_names, json_body, plain, read_query, read_where
 from lowfold.client.files import FilePath, table_format
 from lowfold.client.predicting import PredictionRequest
@@ -30,6 +30,7 @@ class RemoteModel(RemoteResource):
     labels: list[Any] | None
     positive: Any
     quantiles: list[float]
+    holds_training_rows: bool
     job_id: str
     dataset_id: str
 
@@ -53,7 +54,7 @@ class RemoteModel(RemoteResource):
         `keep` names columns to copy into the answer, and `read` says how to read a file. Of two
         classes, the `positive` one is the label from the probability `threshold` up.
         """
-        asked = self._asked(keep, gradients, threshold, read)
+        asked = self._asked(source, keep, gradients, threshold, read)
         if isinstance(source, str | os.PathLike | RemoteDataset):
             return asked.for_whole(source, self._frame)
         return asked.for_frame(source)
@@ -74,7 +75,7 @@ class RemoteModel(RemoteResource):
         def save(call: Call) -> None:
             self._save(replace(call, query={**call.query, "raw": raw}).accepting(media_type), path)
 
-        self._asked(keep, False, threshold, read).for_whole(source, save)
+        self._asked(source, keep, False, threshold, read).for_whole(source, save)
 
     def evaluate(self, source: TableSource, *, read: Mapping[str, Any] | None = None) -> Json:
         """Measure the error on labelled rows, leaving out those that the model learnt from.
@@ -84,7 +85,7 @@ class RemoteModel(RemoteResource):
         needed = [column["name"] for column in (*self.columns, *self.targets)]
         optional = [column["name"] for column in self.fields.get("optional", ())]
         with rows_body(source, needed, optional) as body:
-            call = Call("POST", self._route("evaluate"), read_query(read), body)
+            call = Call("POST", self._route("evaluate"), read_query(read, source), body)
             evaluation = self._connection.json(call)
         warn_caller(notices(evaluation["warnings"]))
         return evaluation
@@ -108,16 +109,34 @@ class RemoteModel(RemoteResource):
         call = replace(self._sampling(n_rows, seed, where), query={"raw": raw})
         self._save(call.accepting(table_format(path)), path)
 
-    def download(self, path: FilePath) -> None:
-        """Save it as a safetensors file, which `lowfold.load` opens."""
-        self._save(Call("GET", self._route("weights")), path)
+    def download(self, path: FilePath, include_training_rows: bool = False) -> None:
+        """Save it as a safetensors file, which `lowfold.load` opens.
 
-    def download_onnx(self, path: FilePath) -> None:
-        """Save it as an ONNX graph."""
-        self._save(Call("GET", self._route("onnx")), path)
+        A model that `holds_training_rows` needs a full key and `include_training_rows`.
+        """
+        self._download("weights", path, include_training_rows)
+
+    def download_onnx(self, path: FilePath, include_training_rows: bool = False) -> None:
+        """Save it as an ONNX graph. `include_training_rows` is as for `download`."""
+        self._download("onnx", path, include_training_rows)
+
+    def _download(self, kind: str, path: FilePath, include_training_rows: bool) -> None:
+        query = {"include_training_rows": True} if include_training_rows else {}
+        try:
+            self._save(Call("GET", self._route(kind), query), path)
+        except KeyRefused as error:
+            if error.code != "holds_training_rows":
+                raise
+            raise KeyRefused(
+                error.code,
+                "This model's files hold rows of the table that it learnt from, which anyone who "
+                "has a file can read. To download it all the same, use a full key and "
+                "`include_training_rows=True`. Or fit it again.",
+            ) from None
 
     def _asked(
         self,
+        source: TableSource,
         keep: Sequence[Any],
         gradients: bool,
         threshold: float | None,
@@ -126,11 +145,11 @@ class RemoteModel(RemoteResource):
         return PredictionRequest(
             self._connection,
             self.id,
-            self.columns,
+            [column["name"] for column in self.columns],
             column_names(keep),
             gradients,
             plain(threshold),
-            read_query(read),
+            read_query(read, source),
         )
 
     def _sampling(self, n_rows: int, seed: int | None, where: Mapping[Any, Any] | None) -> Call:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from lowfold.client.connection import Call, Connection, Json, RequestBody, route
 from lowfold.client.datasets import RemoteDataset
-from lowfold.client.errors import warn_caller
-from lowfold.client.fields import column_names, json_body
+from lowfold.client.errors import KeyRefused, warn_caller
+from lowfold.client.fields import json_body
 from lowfold.client.files import PARQUET, FilePath, rereadable
 from lowfold.client.sources import rows_body, upload
 from lowfold.client.waiting import wait_for_success
@@ -24,8 +24,6 @@ Taken = TypeVar("Taken")
 
 REQUEST_ROWS, REQUEST_CELLS = 100_000, 25_000_000
 """A service's default limits for one request. Where they are lower, the slices are halved."""
-MOST_TYPED_COLUMNS = 200
-"""How many columns' types a URL has room for."""
 
 _TOO_LONG = ("too_many_rows", "too_many_cells", "body_too_large", "too_large_decompressed")
 
@@ -38,7 +36,7 @@ class PredictionRequest:
 
     connection: Connection
     model_id: str
-    columns: list[Json]
+    columns: list[str]
     keep: list[str]
     gradients: bool
     threshold: float | None
@@ -48,7 +46,7 @@ class PredictionRequest:
         """Send it in slices, which needs no worker and works with a read-only key."""
         from lowfold.client import frames
 
-        table = frames.to_arrow(frame, [column["name"] for column in self.columns])
+        table = frames.to_arrow(frame, self.columns)
         n_rows = min(REQUEST_ROWS, max(REQUEST_CELLS // max(table.num_columns, 1), 1))
         answers: list[pa.Table] = []
         warnings: dict[Notice, Notice] = {}
@@ -83,19 +81,31 @@ class PredictionRequest:
                 with rows_body(source) as body:
                     return take(self._call(body, self.keep))
             except TooLarge as error:
-                if error.code != "too_many_rows" or self.gradients:
+                if error.code not in ("too_many_rows", "too_many_cells"):
                     raise
             log.info("The file has too many rows for one request, so a job will predict them.")
-            if not isinstance(source, RemoteDataset):
-                source = upload(self.connection, source, None, self._read_as_model())
-                cleanup.callback(source.discard)
-            spec = {"dataset_id": source.id, "model_id": self.model_id, "keep": self.keep}
-            body = json_body({"task": "prediction", **spec, "threshold": self.threshold})
-            job = self.connection.create(Call("POST", "/v1/jobs", body=body))
+            try:
+                job = self._queue(source, cleanup)
+            except KeyRefused as error:
+                reason = "The table has too many rows for one request, so it needs a job."
+                raise KeyRefused(error.code, f"{reason} {error.detail}") from None
             wait_for_success(self.connection, job, None, cancel_on_interrupt=True)
             predictions = RemoteDataset.fetch(self.connection, job["result"]["dataset_id"])
             cleanup.callback(predictions.discard)
             return take(Call("GET", route("datasets", predictions.id, "rows")))
+
+    def _queue(self, source: FilePath | RemoteDataset, cleanup: ExitStack) -> Json:
+        if not isinstance(source, RemoteDataset):
+            query = {"keep": self.keep or None, **self.read}
+            path = route("models", self.model_id, "datasets")
+            source = upload(self.connection, source, None, query, path)
+            cleanup.callback(source.discard)
+        spec = {"dataset_id": source.id, "model_id": self.model_id, "keep": self.keep}
+        body = json_body({"task": "prediction", **spec, **self._options()})
+        return self.connection.create(Call("POST", "/v1/jobs", body=body))
+
+    def _options(self) -> Json:
+        return {"gradients": self.gradients or None, "threshold": self.threshold}
 
     def _for_slice(self, rows: "pa.Table") -> tuple["pa.Table", list[Notice]]:
         from lowfold.client import frames
@@ -106,12 +116,5 @@ class PredictionRequest:
         return frames.read_parquet(answer), notices
 
     def _call(self, body: bytes | RequestBody, keep: list[str] | None = None) -> Call:
-        options = {"gradients": self.gradients or None, "threshold": self.threshold}
-        query = {"keep": keep or None, **options, **self.read}
+        query = {"keep": keep or None, **self._options(), **self.read}
         return Call("POST", route("models", self.model_id, "predict"), query, body)
-
-    def _read_as_model(self) -> Json:
-        """Keep the model's categories as text, as one request would: `1e3` is not `1000`."""
-        names = [column["name"] for column in self.columns if column["type"] == "category"]
-        types = [f"{name}:category" for name in names[:MOST_TYPED_COLUMNS]]
-        return self.read | {"types": [*column_names(self.read.get("types", ())), *types]}

@@ -11,6 +11,7 @@ from lowfold.client.datasets import RemoteDataset
 from lowfold.client.errors import warn_caller
 from lowfold.client.fields import json_body
 from lowfold.client.files import FilePath, rereadable, sending
+from lowfold.spelling import match_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,12 +23,16 @@ LONGEST_NAME = 200
 
 
 def upload(
-    connection: Connection, source: "pd.DataFrame | FilePath", name: str | None, read: Json
+    connection: Connection,
+    source: "pd.DataFrame | FilePath",
+    name: str | None,
+    query: Json,
+    path: str = "/v1/datasets",
 ) -> RemoteDataset:
     if name is None and isinstance(source, str | os.PathLike):
         name = os.fsencode(Path(source).name).decode(errors="replace")[:LONGEST_NAME]
     with rows_body(source) as body:
-        call = Call("POST", "/v1/datasets", {"name": name, **read}, body)
+        call = Call("POST", path, {"name": name, **query}, body)
         dataset = RemoteDataset(connection, connection.create(call))
     warn_caller(dataset.warnings)
     return dataset
@@ -50,6 +55,6 @@ def rows_body(
         from lowfold.client import frames
 
         if optional:
-            needed = [*needed, *(name for name in frames.names_of(source) if name in optional)]
+            needed = [*needed, *match_names(optional, frames.names_of(source))]
         with frames.parquet_body(frames.to_arrow(source, needed)) as rows:
             yield rows

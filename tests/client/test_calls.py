@@ -92,7 +92,11 @@ def test_the_client_makes_every_call_with_every_option(manual, service, tmp_path
     assert len(pd.read_parquet(tmp_path / "answers.parquet")) == dataset.n_rows
     generator.download_sample(100, tmp_path / "rows.parquet", seed=0, where={"age": {"min": 0}})
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "rows.parquet"), manual["rows"])
-    model.download_onnx(tmp_path / "model.onnx")
+    pd.concat([manual["known"]] * 2).to_csv(long := tmp_path / "long.csv", index=False)
+    with pytest.raises(InvalidInput, match="absent"):
+        model.predict(long, keep="absent")
+    model.download(tmp_path / "model", include_training_rows=True)
+    model.download_onnx(tmp_path / "model.onnx", include_training_rows=True)
     assert model.id.encode() in (tmp_path / "model.onnx").read_bytes()
 
     (waiting := client.submit(drawn, task="geometry", device="cuda")).cancel()
@@ -102,7 +106,8 @@ def test_the_client_makes_every_call_with_every_option(manual, service, tmp_path
     assert client.aliases() == [] and client.models() == [model]
 
     # `read` passes the reader's options on whatever they are, and paging is the same everywhere.
-    general = {*ReadOptions.model_fields, "limit", "after", "raw"}
+    # `brief` is for showing lists: a model without all its columns could not predict.
+    general = {*ReadOptions.model_fields, "limit", "after", "raw", "brief"}
     for path, operations in httpx.get(f"{service.url}/openapi.json").json()["paths"].items():
         pattern = re.sub(r"\{\w+\}", "[^/]+", path)
         for method, operation in operations.items():
