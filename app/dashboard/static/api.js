@@ -1,6 +1,9 @@
 // Calls the public API. Every failure leaves here as a Problem, or as an AbortError.
 
+import { firstEntries } from "./entries.js";
 import { currentKey } from "./key.js";
+
+const FIRST_ENTRIES = 100;
 
 export class Problem extends Error {
   constructor(detail, code = "invalid_form", status = 0) {
@@ -68,11 +71,14 @@ export async function json(path, options) {
   return overNetwork((await send(path, options)).json());
 }
 
-/** As `json`, with integers too long for a double, such as ids, kept as their digits. */
+/** Return a page of a list, whose items have only their first columns. */
+export const briefly = (kind, query, signal) =>
+  json(kind, { query: { ...query, brief: true }, signal });
+
+/** As `json` for an object of lists, of which it keeps the first entries and the `lengths`. */
 export async function cells(path, options) {
-  const text = await overNetwork((await send(path, options)).text());
-  const isLong = (value) => Number.isInteger(value) && !Number.isSafeInteger(value);
-  return JSON.parse(text, (_, value, read) => (isLong(value) ? (read?.source ?? value) : value));
+  const response = await send(path, options);
+  return overNetwork(firstEntries(response.body, options.query?.limit ?? FIRST_ENTRIES));
 }
 
 /** As `json`, with null for what has been deleted. */

@@ -11,22 +11,24 @@ const TABLE_FORMATS = [
 ];
 
 export const stem = (name) =>
-  [...name.replace(/\.(csv|tsv|txt|parquet|xlsx|jsonl?|npy|gz)\b/giu, "")]
+  [...name.replace(/\.(csv|tsv|txt|parquet|feather|arrows?|xlsx|jsonl?|npy|gz)\b/giu, "")]
     .slice(0, 60)
     .join("")
     .replace(/[^\p{L}\p{M}\p{N}_]+/gu, "-")
     .replace(/^-|-$/g, "") || "lowfold";
 
-/** Return a button that saves the answer to a call, and reports in the outcome `state`. */
-export function downloader(text, filename, path, { state, kind, ...options }) {
-  async function save() {
-    const href = URL.createObjectURL(await blob(path, options));
-    h("a", { href, download: filename }).click();
-    setTimeout(() => URL.revokeObjectURL(href), RELEASE_MS);
-    announce(`Saved ${filename}.`);
-  }
-  return button(text, () => state.run("Preparing the download…", save), kind);
+export const PREPARING = "Preparing the download…";
+
+export async function save(filename, path, options) {
+  const href = URL.createObjectURL(await blob(path, options));
+  h("a", { href, download: filename }).click();
+  setTimeout(() => URL.revokeObjectURL(href), RELEASE_MS);
+  announce(`Saved ${filename}.`);
 }
+
+/** Return a button that saves the answer to a call, and reports in the outcome `state`. */
+export const downloader = (text, filename, path, { state, kind, ...options }) =>
+  button(text, () => state.run(PREPARING, () => save(filename, path, options)), kind);
 
 export const tableDownloaders = (name, path, options) =>
   TABLE_FORMATS.map(([format, suffix, accept], i) =>

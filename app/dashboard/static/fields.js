@@ -22,7 +22,8 @@ export function textField(about, initial) {
   const { placeholder, required, list, maxlength, type = "text" } = about;
   const input = h("input", { type, placeholder, required, list, maxlength, autocomplete: "off" });
   input.value = initial ?? "";
-  return { element: labelled(about, input), value: () => input.value || undefined };
+  const set = (text) => (input.value = text ?? "");
+  return { element: labelled(about, input), value: () => input.value || undefined, set };
 }
 
 export function numberField(about, initial) {
@@ -55,7 +56,12 @@ export function choiceField(about, initial) {
     about.options.map(([value, text]) => h("option", { selected: value === initial }, text)),
   );
   if (about.options[0][0] === undefined) select.options[0].value = "";
-  return { element: labelled(about, select), value: () => about.options[select.selectedIndex][0] };
+  function set(text) {
+    const index = about.options.findIndex(([value]) => String(value) === text);
+    select.selectedIndex = Math.max(index, 0);
+  }
+  const value = () => about.options[select.selectedIndex][0];
+  return { element: labelled(about, select), value, set };
 }
 
 /** A number for each of some actions, as {action: number}. `list` suggests the actions. */

@@ -1,6 +1,6 @@
 // Lists of data sets, jobs and models, a page at a time, each row with its way to delete it.
 
-import { at, isPassing, json, pause } from "./api.js";
+import { at, briefly, isPassing, pause } from "./api.js";
 import { fill, focusOn, h, typed } from "./dom.js";
 import { isActive } from "./events.js";
 import { counted, moment } from "./format.js";
@@ -46,7 +46,7 @@ export async function listOf(kind, { query, signal, empty }) {
   const shown = new Map();
   const [list, foot, state] = [h("ul.list"), h("div.actions"), outcome()];
   const element = h("div", {}, list, state.element, foot);
-  const fetchPage = (after) => json(kind, { query: { ...query, after, limit: PAGE }, signal });
+  const fetchPage = (after) => briefly(kind, { ...query, after, limit: PAGE }, signal);
   let next = null;
 
   function add(first) {

@@ -1,6 +1,6 @@
 // Finished jobs on one data set, side by side: their figures, and the settings that differ.
 
-import { at, json } from "./api.js";
+import { at, briefly, json } from "./api.js";
 import { fill, h, typed } from "./dom.js";
 import { findingsOf } from "./findings.js";
 import { duration, moment, setting } from "./format.js";
@@ -63,7 +63,7 @@ function comparison(jobs, figures) {
 export async function comparePage({ id, query, signal }) {
   const [dataset, page] = await Promise.all([
     json(at`datasets/${id}`, { signal }),
-    json("jobs", { query: { dataset_id: id, status: "succeeded", limit: 200 }, signal }),
+    briefly("jobs", { dataset_id: id, status: "succeeded", limit: 200 }, signal),
   ]);
   const jobs = page.items.filter((job) => job.task !== "prediction");
   const anchor = jobs.find((job) => job.id === query.get("with"));
@@ -74,7 +74,11 @@ export async function comparePage({ id, query, signal }) {
   const [figures, tables] = [new Map(), h("div")];
 
   async function load(job) {
-    const findings = await findingsOf(job, signal);
+    const [findings, whole] = await Promise.all([
+      findingsOf(job, signal),
+      json(at`jobs/${job.id}`, { signal }),
+    ]);
+    Object.assign(job, whole); // Settings may differ in the part that the list left off.
     figures.set(job, new Map(findings.figures.map(({ label, text }) => [label, text])));
   }
 

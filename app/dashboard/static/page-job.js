@@ -1,6 +1,6 @@
 // A job: its progress, and then its report or why there is none.
 
-import { at, json, jsonIfThere } from "./api.js";
+import { at, briefly, json, jsonIfThere } from "./api.js";
 import { announce, fill, focusOn, h, typed } from "./dom.js";
 import { downloader, stem } from "./downloads.js";
 import { isActive } from "./events.js";
@@ -34,12 +34,12 @@ function settings(job) {
   return folded("Settings", facts(pairs));
 }
 
-async function predictions(job, signal) {
+async function predictions(job, dataset, signal) {
   const made = await jsonIfThere(at`datasets/${job.result.dataset_id}`, { signal });
   if (!made)
     return card(null, h("p", {}, "The data set that held these predictions has been deleted."));
   return [
-    warnings(job.warnings),
+    warnings([...(dataset?.warnings ?? []), ...job.warnings]),
     card(
       `Predictions for ${counted(made.n_rows, "row")}`,
       rowsOf(made, signal, ".primary"),
@@ -57,13 +57,13 @@ async function ending(job, dataset, signal) {
       card(null, h("p", {}, "This job was cancelled, and nothing that it made was kept.")),
     ];
   }
-  if (job.task === "prediction") return [[], await predictions(job, signal)];
+  if (job.task === "prediction") return [[], await predictions(job, dataset, signal)];
 
   const alike = { dataset_id: job.spec.dataset_id, task: job.task, status: job.status, limit: 1 };
   const [findingsShown, model, hasPeers] = await Promise.all([
     findingsOf(job, signal).then((findings) => report(job, findings, signal), explain),
     job.model_id && jsonIfThere(at`models/${job.model_id}`, { signal }),
-    dataset && json("jobs", { query: alike, signal }).then((page) => page.next !== null),
+    dataset && briefly("jobs", alike, signal).then((page) => page.next !== null),
   ]);
   const [name, above, below] = [stem(jobName(job)), outcome(), outcome()];
   const use = model?.generates

@@ -3,23 +3,38 @@
 import { at, json } from "./api.js";
 import { columnTable } from "./columns.js";
 import { h } from "./dom.js";
-import { downloader, stem } from "./downloads.js";
+import { PREPARING, downloader, save, stem } from "./downloads.js";
 import { listed, moment } from "./format.js";
 import { deleterOf } from "./lists.js";
 import { predictor } from "./predicting.js";
 import { sampler } from "./sampling.js";
 import { TASKS, modelName } from "./tasks.js";
-import { card, dotted, facts, heading, link, outcome } from "./widgets.js";
+import { askFirst, button, card, dotted, facts, heading, link, outcome } from "./widgets.js";
 
-export function modelDownloaders(model, state) {
-  const name = stem(modelName(model));
-  return [
-    downloader("Model as ONNX", `${name}.onnx`, at`models/${model.id}/onnx`, { state }),
-    downloader("Model as safetensors", `${name}.safetensors`, at`models/${model.id}/weights`, {
-      state,
-    }),
-  ];
-}
+const FILES = [
+  ["Model as ONNX", "onnx", "onnx"],
+  ["Model as safetensors", "safetensors", "weights"],
+];
+const HOLDS_ROWS =
+  "This model's files hold rows of the table that it learnt from, which anyone who has a file " +
+  "can read. Downloading them needs a full key.";
+
+export const modelDownloaders = (model, state) =>
+  FILES.map(([text, suffix, kind]) => {
+    const filename = `${stem(modelName(model))}.${suffix}`;
+    const path = at`models/${model.id}/${kind}`;
+    if (!model.holds_training_rows) return downloader(text, filename, path, { state });
+    return button(text, () =>
+      askFirst({
+        question: "Download its training rows too?",
+        effect: HOLDS_ROWS,
+        no: "Cancel",
+        yes: "Download with the rows",
+        doing: PREPARING,
+        work: () => save(filename, path, { query: { include_training_rows: true } }),
+      }),
+    );
+  });
 
 export async function modelPage(page) {
   const model = await json(at`models/${page.id}`, { signal: page.signal });
@@ -40,6 +55,7 @@ export async function modelPage(page) {
     card(
       "Take it away",
       facts([["Id in the API", h("code", {}, model.id)], ...(labels ?? [])]),
+      model.holds_training_rows && h("p.notice.warning", {}, HOLDS_ROWS),
       h("div.actions", {}, modelDownloaders(model, state)),
       state.element,
     ),

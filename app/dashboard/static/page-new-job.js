@@ -1,6 +1,6 @@
 // The job form: a task in plain words, and then what that task needs to know.
 
-import { at, json, jsonIfThere } from "./api.js";
+import { at, briefly, json, jsonIfThere } from "./api.js";
 import { fill, h, newId, typed } from "./dom.js";
 import { suggestedSpec } from "./examples.js";
 import { namedIn } from "./fields.js";
@@ -31,7 +31,7 @@ function taskChoice(task, chosen, onchange) {
 export async function newJobPage({ id, query, signal, go }) {
   const [dataset, models, earlier] = await Promise.all([
     json(at`datasets/${id}`, { signal }),
-    json("models", { query: { limit: 200 }, signal }).then((page) => page.items),
+    briefly("models", { limit: 200 }, signal).then((page) => page.items),
     query.has("from") && jsonIfThere(at`jobs/${query.get("from")}`, { signal }),
   ]);
   const applied = query.has("model") && { task: "prediction", model_id: query.get("model") };

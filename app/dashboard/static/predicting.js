@@ -1,6 +1,6 @@
 // Predicts from a file: in one request, or through a job where it has too many rows for that.
 
-import { at, cells, json, send } from "./api.js";
+import { Problem, at, cells, json, send } from "./api.js";
 import { announce, h } from "./dom.js";
 import { stem, tableDownloaders } from "./downloads.js";
 import { numberField, textField } from "./fields.js";
@@ -10,6 +10,7 @@ import { fileForm, upload } from "./reading.js";
 import { card, link, outcome, preview, warnings } from "./widgets.js";
 
 const FIRST_ROWS = 8;
+const TOO_LONG = ["too_many_rows", "too_many_cells"];
 const SINGULAR = new Map([
   ["probabilities", "probability"],
   ["expected_rewards", "expected_reward"],
@@ -43,7 +44,12 @@ function meaning(model, prediction, threshold) {
 }
 
 async function throughJob(model, file, query, asked) {
-  const dataset = await upload(file, query);
+  const path = at`models/${model.id}/datasets`;
+  const dataset = await upload(file, { ...query, keep: asked.keep }, path).catch((error) => {
+    if (error.status !== 403) throw error;
+    const reason = "The file has too many rows for one request, so it needs a job.";
+    throw new Problem(`${reason} ${error.message}`);
+  });
   const name = clipped(`Predictions · ${file.name}`);
   try {
     return await json("jobs", {
@@ -58,7 +64,7 @@ async function throughJob(model, file, query, asked) {
 function shown(model, answer, name, path, request) {
   const rows = answer.predictions.slice(0, FIRST_ROWS).map((fields) => flattened(fields));
   const [title, state] = [
-    `Predictions for ${counted(answer.predictions.length, "row")}`,
+    `Predictions for ${counted(answer.lengths.predictions, "row")}`,
     outcome(),
   ];
   const about = meaning(model, answer.predictions[0], request.query.threshold);
@@ -109,7 +115,7 @@ export function predictor(model, { signal, go }) {
       if (hasChanged()) return await use(file, query);
       return shown(model, answer, `${stem(file.name)}-predictions`, path, request);
     } catch (error) {
-      if (error.code !== "too_many_rows") throw error;
+      if (!TOO_LONG.includes(error.code)) throw error;
       return go(at`jobs/${(await throughJob(model, file, query, sent)).id}`);
     }
   }

@@ -220,6 +220,16 @@ export const QUESTIONS = {
         when: (answers, find, findModel) => hasPositive(findModel(answers.model_id)),
       },
     ],
-    [device, name],
+    [
+      choice(
+        "gradients",
+        "Gradients",
+        "The change in each answer for a unit of each number column.",
+        [false, "Leave them out"],
+        [true, "Add them"],
+      ),
+      device,
+      name,
+    ],
   ],
 };

@@ -2,14 +2,17 @@
 
 import { json } from "./api.js";
 import { fill, h, typed } from "./dom.js";
-import { choiceField, folded, namedIn, textField } from "./fields.js";
+import { choiceField, folded, textField } from "./fields.js";
 import { clipped } from "./format.js";
 import { form, outcome } from "./widgets.js";
 
+const UNSET = "Work it out";
 const choice = (name, label, ...options) =>
-  choiceField({ name, label, options: [[undefined, "Work it out"], ...options] });
+  choiceField({ name, label, options: [[undefined, UNSET], ...options] });
 const text = (name, label, placeholder) => textField({ name, label, placeholder });
-const FORMATS = ["csv", "tsv", "parquet", "xlsx", "json", "jsonl", "npy"];
+const FORMATS = ["csv", "tsv", "parquet", "feather", "xlsx", "json", "jsonl", "npy"];
+/** An option that a message names, with the value that it gives, unless it leaves a choice. */
+const ADVICE = /`(\w+)(?:=([^`]+))?`(?: option)?(?: to (?:`([^`]+)`|(\w+)\b)(?! or (?:false|`)))?/g;
 
 const newOptions = () => ({
   header: choice("header", "The first row holds", [true, "Column names"], [false, "Data"]),
@@ -26,28 +29,53 @@ const newOptions = () => ({
   ),
   sheet: text("sheet", "Sheet", "Its name or position"),
   skip_rows: text("skip_rows", "Lines before the header", "Such as 3"),
+  skip_under_header: text("skip_under_header", "Lines to drop under the header", "Such as 1"),
+  skip_footer: text("skip_footer", "Lines to drop at the end", "Such as 2"),
+  transpose: choiceField({
+    name: "transpose",
+    label: "Each case is",
+    options: [
+      [undefined, "A row"],
+      [true, "A column"],
+    ],
+  }),
   missing: text("missing", "Words for an empty cell", "Such as -999; tbd"),
   types: text("types", "Column types", "Such as zip:category"),
   encoding: text("encoding", "Text encoding", "Such as shift_jis"),
   format: choice("format", "Format", ...FORMATS.map((format) => [format, format])),
 });
 
-export const upload = (file, query) =>
-  json("datasets", { file, query: { ...query, name: clipped(file.name) } });
+export const upload = (file, query, path = "datasets") =>
+  json(path, { file, query: { ...query, name: clipped(file.name) } });
 
 /** Return a form that calls `use(file, query)` as soon as it has a file, and shows what it gives. */
 export function fileForm({ prompt, doing, use, signal }, ...extras) {
-  let file = null;
-  const [options, state] = [newOptions(), outcome()];
-  const [asked, again] = [h("div.narrow"), h("div.actions")];
-  const details = folded(
-    "Reading options",
-    h(
-      "div.grid.thirds",
-      {},
+  let [file, options] = [null, null];
+  const [asked, others, again] = [h("div.narrow"), h("div.grid.thirds"), h("div.actions")];
+  const [details, state] = [folded("Reading options, for one file", others), outcome()];
+
+  function clearOptions() {
+    options = newOptions();
+    fill(asked);
+    fill(
+      others,
       Object.values(options).map((field) => field.element),
-    ),
-  );
+    );
+  }
+
+  /** Move the options that an error names to just beneath it, with its likeliest remedy filled in. */
+  function offer(message) {
+    const named = [...message.matchAll(ADVICE)].filter(([, name]) => Object.hasOwn(options, name));
+    if (!named.length) return;
+    asked.append(...named.map(([, name]) => options[name].element));
+    const [, name, joined, quoted, word] = named[0];
+    const control = options[name].element.querySelector("input, select");
+    // Other words after "to" are prose, as in "to the one to read".
+    const value = joined ?? quoted ?? (control.options || /^\d+$/.test(word) ? word : undefined);
+    if (value && !value.includes("COLUMN")) options[name].set(value);
+    if (control.options?.[0].text === UNSET) control.options[0].text = "Choose…";
+    control.focus();
+  }
 
   function query() {
     const given = Object.entries(options).map(([name, field]) => [name, field.value()]);
@@ -63,11 +91,7 @@ export function fileForm({ prompt, doing, use, signal }, ...extras) {
       try {
         return await use(file, query());
       } catch (error) {
-        // The option that settles the error moves to just beneath it.
-        const control = namedIn(error.message, details) ?? namedIn(error.message, asked);
-        if (control) asked.append(control.closest(".field"));
-        if (control?.options) control.options[0].text = "Choose…";
-        control?.focus();
+        offer(error.message);
         throw error;
       } finally {
         retry.replaceChildren("Read ", typed(file.name), " again");
@@ -77,11 +101,13 @@ export function fileForm({ prompt, doing, use, signal }, ...extras) {
 
   function take(files) {
     if (!files.length || state.isBusy()) return;
+    if (file) clearOptions(); // What settled the last file could silently misread this one.
     file = files[0];
     input.value = ""; // Or choosing the same file, after mending it, would raise no event.
     run();
   }
 
+  clearOptions();
   const retry = h("button", { type: "submit" });
   const input = h("input.unseen", { type: "file", onchange: () => take([...input.files]) });
   const zone = h(
@@ -90,7 +116,7 @@ export function fileForm({ prompt, doing, use, signal }, ...extras) {
     input,
     h("strong", {}, prompt),
     h("span.button.primary", {}, "Choose a file"),
-    h("span.hint", {}, "CSV, TSV, Excel, Parquet, JSON or NumPy, with one row for each case"),
+    h("span.hint", {}, "CSV, TSV, Excel, Parquet, Feather, JSON or NumPy"),
   );
 
   // The whole window takes a drop, because a near miss would make the browser open the file.

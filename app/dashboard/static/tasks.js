@@ -5,7 +5,9 @@ import { count, listed, number, percent } from "./format.js";
 /** Below this share of positive rows, accuracy says little. The findings draw the same line. */
 const RARE = 0.2;
 
-const targets = (spec) => listed([spec.target].flat(), 3);
+/** A brief list has only an item's first columns, so the others cannot be counted. */
+const firstOf = (names) => names.slice(0, 3).join(", ") + (names.length > 3 ? " and more" : "");
+const targets = (spec) => firstOf([spec.target].flat());
 
 export const leakedColumns = ({ without_leaks }) =>
   listed(without_leaks?.leaks.map(({ column }) => column) ?? [], 2);
@@ -82,9 +84,6 @@ export const jobName = (job) => job.name ?? TASKS[job.task].title(job.spec);
 export function modelName(model) {
   if (model.name) return model.name;
   if (model.task === "policy") return "Decision rule";
-  const names = listed(
-    model.targets.map((column) => column.name),
-    3,
-  );
+  const names = firstOf(model.targets.map((column) => column.name));
   return `${model.generates ? "Generate" : "Predict"} ${names}`;
 }

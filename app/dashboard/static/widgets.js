@@ -133,33 +133,47 @@ export const facts = (pairs, kind = ".facts") =>
     pairs.map(([term, text]) => h("div", {}, h("dt", {}, term), h("dd", {}, text))),
   );
 
+/** Open a dialog whose button `yes` runs `work`, closes it and calls `done`, unless that fails. */
+export function askFirst({ question, effect, no, yes, doing, work, done }) {
+  const [title, state] = [newId(), outcome()];
+  const agree = () =>
+    state.run(doing, async () => {
+      await work();
+      dialog.close();
+      done?.();
+    });
+  const dialog = h(
+    "dialog",
+    { "aria-labelledby": title, onclose: () => dialog.remove() },
+    h("h2", { id: title }, question),
+    h("p", {}, effect),
+    state.element,
+    h(
+      "div.actions",
+      {},
+      button(no, () => dialog.close()),
+      button(yes, agree, ".danger"),
+    ),
+  );
+  document.querySelector("main").append(dialog);
+  dialog.showModal();
+}
+
 /** Return a button that deletes `path` once a dialog has been answered, and then calls `done`. */
 export function deleter({ path, name, effect, done, kind = "" }) {
-  function ask() {
-    const [title, state] = [newId(), outcome()];
-    const remove = () =>
-      state.run("Deleting…", async () => {
-        await send(path, { method: "DELETE" });
-        dialog.close();
+  const ask = () =>
+    askFirst({
+      question: ["Delete “", typed(name), "”?"],
+      effect: `${effect} This cannot be undone.`,
+      no: "Keep it",
+      yes: "Delete",
+      doing: "Deleting…",
+      work: () => send(path, { method: "DELETE" }),
+      done() {
         announce("Deleted.");
         done();
-      });
-    const dialog = h(
-      "dialog",
-      { "aria-labelledby": title, onclose: () => dialog.remove() },
-      h("h2", { id: title }, "Delete “", typed(name), "”?"),
-      h("p", {}, `${effect} This cannot be undone.`),
-      state.element,
-      h(
-        "div.actions",
-        {},
-        button("Keep it", () => dialog.close()),
-        button("Delete", remove, ".danger"),
-      ),
-    );
-    document.querySelector("main").append(dialog);
-    dialog.showModal();
-  }
+      },
+    });
   const element = button("Delete", ask, kind);
   element.setAttribute("aria-label", `Delete ${name}`);
   return element;
