@@ -21,8 +21,9 @@ MOST_EMPTY_CELLS = 10_000_000
 
 _FILLED = rb'<c [^>]*?\br="%b"[^>]*(?<!/)>\s*<[vif]'
 _FORMULA = rb"<f\b[^>]*?(?:/>|>[^<]*</f>)\s*"
-_ELAPSED = re.compile(r"\[(?:h+|m+|s+)\]|^m+:ss", re.IGNORECASE)
-_BUILT_IN_FORMATS = {"45": "mm:ss", "46": "[h]:mm:ss", "47": "mm:ss.0"}
+_ELAPSED = re.compile(r"\[(?:h+|m+|s+)\]", re.IGNORECASE)
+"""Not `mm:ss`, which Excel also gives to dates whose seconds have a fraction."""
+_BUILT_IN_FORMATS = {"46": "[h]:mm:ss"}
 
 
 @dataclass
