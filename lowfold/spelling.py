@@ -12,11 +12,17 @@ from lowfold.errors import listed
 Label = bool | int | float | str
 """A class or an action, as JSON can write it."""
 
-MISSING_WORDS = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"}
-    | {"?", "-", "--", "–", "—", ".", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+MISSING_MARKS = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "\\n", "?"}
+    | {".", "..", "...", ":", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 """These mean a missing cell among numbers, dates and booleans. Among text they are text."""
+DOUBTFUL_WORDS = frozenset({"none", "-", "--", "–", "—"})
+"""These may also be a level, such as no dose beside 5 and 20."""
+NEVER_MISSING = ("none", "NONE")
+"""Python writes None for a missing value. People write these for nothing, which is a value."""
+MISSING_WORDS = MISSING_MARKS | DOUBTFUL_WORDS
+"""What is missing where a column is known to hold numbers, dates or booleans."""
 
 STRICT_BOOLEANS = ("false", "true")
 BOOLEANS = (*STRICT_BOOLEANS, "no", "yes", "0", "1", "0.0", "1.0", "f", "t", "n", "y")

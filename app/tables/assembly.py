@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.tables.cells import Reading, blank_out, matches, n_present
 from app.tables.columns import ColumnType
-from app.tables.conversion import as_text, comparable, convert
+from app.tables.conversion import as_text, convert
 from app.tables.dates import TIMESTAMP, utc_offsets
-from app.tables.inference import infer, narrow
+from app.tables.inference import infer, infer_declared, narrow
 from app.tables.limits import Limits
 from app.tables.native import is_list, normalise, spread_lists
 from app.tables.numbers import plain_numbers
@@ -23,7 +24,7 @@ from lowfold.spelling import distinct_names, match_names, offsets_name, other_ca
 
 LONGEST_NAME = 1000
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")
-_INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")
+_INDEX_LEVEL = re.compile(r"__index_level_[0-9]+__")
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,10 @@ class ParsedColumns:
     """What the format gives a type to: nothing in CSV, cells in JSON, columns in Parquet."""
     unnamed: set[str] = field(default_factory=set)
     """Columns that are row numbers if they hold distinct integers."""
+    mixed: set[str] = field(default_factory=set)
+    """Columns that are text only because their cells have different types."""
+    file_rows: np.ndarray | None = None
+    """Each row's place in the file, if empty rows between them were dropped."""
 
 
 def name_columns(header: Sequence[str], reading: Reading) -> list[str]:
@@ -92,8 +97,7 @@ def name_columns(header: Sequence[str], reading: Reading) -> list[str]:
 
 def index_columns(header: Sequence[str], names: Sequence[str]) -> set[str]:
     """Return the columns that are named as pandas and R name a frame's index."""
-    first = {names[0]} if header and header[0].strip() in _INDEX_NAMES else set()
-    return first | ({_INDEX_NAMES[-1]} & set(names))
+    return {names[0]} if header and header[0].strip() in ("", "Unnamed: 0") else set()
 
 
 def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Limits) -> Table:
@@ -124,6 +128,8 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
     require(names, columns, parsed.names)
     order = columns if wanted.expect is None else [*names, *(n for n in columns if n in kept)]
 
+    # A file in which every column is text, as some exports are, declares nothing.
+    declares = parsed.typed != "nothing" and not all(map(_is_text, columns.values()))
     arrays, offsets = {}, {}
     for name in dict.fromkeys(order):
         given = columns.pop(name)
@@ -137,7 +143,8 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
         elif pa.types.is_dictionary(given.type):
             cells = convert(name, cells, "category", reading)
         elif pa.types.is_string(cells.type):
-            cells = _without_sentinels(infer(name, cells, reading), reading)
+            read = infer_declared if declares and name not in parsed.mixed else infer
+            cells = _without_sentinels(read(name, cells, reading), reading)
         else:
             cells = _without_sentinels(cells, reading)
             if cells.type == pa.float64() and parsed.typed != "columns" and name not in blocks:
@@ -148,6 +155,7 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
             offsets[offsets_name(name)] = ahead
         arrays[name] = cells
     row_numbers = {name for name in parsed.unnamed if name in arrays and _counts_rows(arrays[name])}
+    row_numbers.update(filter(_INDEX_LEVEL.fullmatch, arrays))
     return Table(
         arrays,
         parsed.n_rows,
@@ -155,14 +163,18 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
         blocks=blocks,
         row_numbers=row_numbers,
         offsets=offsets,
+        file_rows=parsed.file_rows,
     )
 
 
 def _respell_names(parsed: ParsedColumns, wanted: Wanted) -> None:
     """Give the wanted columns the letter case in which they were asked for."""
-    for name, given in match_names([*wanted.names, *wanted.blocks], parsed.names).items():
-        if name != given and given in parsed.arrays:
-            parsed.arrays[name] = parsed.arrays.pop(given)
+    matched = match_names([*(wanted.expect or ()), *wanted.blocks], parsed.names)
+    matched |= match_names(wanted.keep, parsed.names)
+    respelt = {name: given for name, given in matched.items() if name != given}
+    parsed.arrays |= {name: parsed.arrays[given] for name, given in respelt.items()}
+    for given in set(respelt.values()).difference(matched):
+        del parsed.arrays[given]
 
 
 def _spread(
@@ -217,8 +229,7 @@ def no_rows() -> InvalidInput:
 def as_expected(name: str, cells: pa.Array, kind: ColumnType, reading: Reading) -> pa.Array:
     """Return the cells as a model reads them."""
     cells = _without_sentinels(cells, reading)
-    cells = _without_sentinels(convert(name, cells, kind, reading), reading)
-    return comparable(name, cells, reading) if kind == "category" else cells
+    return _without_sentinels(convert(name, cells, kind, reading), reading)
 
 
 def _as_told(name: str, cells: pa.Array, kind: ColumnType, reading: Reading) -> pa.Array:
@@ -251,6 +262,10 @@ def _without_sentinels(cells: pa.Array, reading: Reading) -> pa.Array:
     sentinels = words.filter(matches(words, r"[+-]?([0-9]+\.?[0-9]*([eE][+-]?[0-9]+)?|inf)"))
     values = cells.cast(pa.float64(), safe=False)
     return blank_out(cells, pc.is_in(values, sentinels.cast(pa.float64())))
+
+
+def _is_text(cells: pa.Array) -> bool:
+    return cells.type in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
 
 
 def _counts_rows(cells: pa.Array) -> bool:

@@ -1,5 +1,6 @@
 """What every type's parser shares: the conventions in force, missing cells, and faults."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from app.tables.options import DecimalMark, ReadOptions
 from lowfold.errors import InvalidInput, Notice, listed, quoted
-from lowfold.spelling import MISSING_WORDS
+from lowfold.spelling import MISSING_MARKS, MISSING_WORDS
 
 _DEFAULTS = ReadOptions()
 
@@ -27,7 +28,9 @@ class Reading:
     """Which options the caller has, so that an error suggests only those."""
     first_row: int = 1
     notices: list[Notice] = field(default_factory=list)
-    _remarks: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    remarks: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    advice: dict[str, str] = field(default_factory=dict)
+    """The option that removes a row which may not be data, by the row's text and by its cells."""
 
     @property
     def decimal(self) -> DecimalMark | None:
@@ -35,12 +38,29 @@ class Reading:
 
     def remark(self, code: str, message: str, column: str) -> None:
         """Note something about a column. Columns with the same remark share one warning."""
-        self._remarks.setdefault((code, message), []).append(column)
+        self.remarks.setdefault((code, message), []).append(column)
+
+    def skipped(self, lines: Iterable[str], where: str, option: str | None) -> None:
+        if texts := list(filter(None, lines)):
+            remedy = f" Set `{option}` to change that." if option else ""
+            self.notices.append(
+                Notice("skipped_rows", f"Skipped {where}: {listed(texts)}.{remedy}")
+            )
+
+    def advise(self, rows: Iterable[Sequence[str]], advice: str) -> None:
+        """Keep advice for an error about one of these rows. The likeliest comes first."""
+        for row in rows:
+            for text in {*row, " ".join(filter(None, row))}:
+                if advice not in (earlier := self.advice_on(text)) and earlier.count("`") < 4:
+                    self.advice[text] = f"{earlier}{advice} "
+
+    def advice_on(self, text: str) -> str:
+        return self.advice.get(text, "")
 
     def warnings(self) -> list[Notice]:
         return self.notices + [
             Notice(code, f"{'Columns' if len(names) > 1 else 'Column'} {listed(names)}: {message}")
-            for (code, message), names in self._remarks.items()
+            for (code, message), names in self.remarks.items()
         ]
 
     def fault(self, code: str, name: str, cells: pa.Array, bad: pa.Array, why: str) -> InvalidInput:
@@ -71,13 +91,18 @@ def tidy_text(cells: pa.Array, reading: Reading) -> pa.Array:
     return blank_out(cells, pc.is_in(cells, words))
 
 
+def without_marks(cells: pa.Array) -> pa.Array:
+    """Blank the cells, such as NA, that among numbers can only mean a missing one."""
+    return blank_out(cells, pc.is_in(pc.ascii_lower(cells), _array(MISSING_MARKS)))
+
+
 def without_missing_words(cells: pa.Array) -> pa.Array:
-    return blank_out(cells, pc.is_in(pc.ascii_lower(cells), _missing_words()))
+    return blank_out(cells, pc.is_in(pc.ascii_lower(cells), _array(MISSING_WORDS)))
 
 
 @cache
-def _missing_words() -> pa.Array:
-    return pa.array(sorted(MISSING_WORDS))
+def _array(words: frozenset[str]) -> pa.Array:
+    return pa.array(sorted(words))
 
 
 def unread(cells: pa.Array, values: pa.Array) -> pa.Array:

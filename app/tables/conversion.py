@@ -7,7 +7,7 @@ settles, so that a row reads the same by itself and in a batch.
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.tables.cells import Reading, matches, n_present, tidy_text, unread, without_missing_words
+from app.tables.cells import Reading, n_present, tidy_text, unread, without_missing_words
 from app.tables.columns import ColumnType
 from app.tables.dates import parse_dates
 from app.tables.numbers import as_integers, check_one_unit, parse_numbers, plain_numbers
@@ -65,6 +65,8 @@ def not_of_type(
         remedy = "Fix the cell, or name it in the `missing` option if it means a missing value."
     if reading.offers_types:
         remedy += " To read the column as text, set the `types` option to `COLUMN:category`."
+    if advice := reading.advice_on(str(cells.filter(bad)[0].as_py())):
+        remedy = f"{advice}Otherwise {remedy[0].lower()}{remedy[1:]}"
     why = f"which is not {_NOUNS.get(kind, 'a number')}. {remedy}"
     return reading.fault("invalid_cell", name, cells, bad, why)
 
@@ -91,21 +93,3 @@ def unify_text(text: pa.Array) -> pa.Array:
     if pc.string_is_ascii(text).false_count:
         text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\N{NO-BREAK SPACE}", " ")
     return pc.replace_substring(text, "\r\n", "\n")
-
-
-def comparable(name: str, text: pa.Array, reading: Reading) -> pa.Array:
-    """Return a category with one spelling of each number and boolean: 1.0 is 1, TRUE is true.
-
-    Digits alone are left as they are, because 007 and 7 are different codes.
-    """
-    point = "[.,]" if reading.decimal == "," else r"\."
-    respelled = matches(text, rf"-?(?:0|[1-9][0-9]*){point}[0-9]+|(?i:true|false)")
-    if not respelled.true_count:
-        return text
-    plain = pc.replace_substring(pc.ascii_lower(text), ",", ".")
-    plain = pc.utf8_rtrim(pc.utf8_rtrim(plain, "0"), ".")
-    result = pc.if_else(respelled, plain, text)
-    if len(result.unique()) < len(text.unique()):
-        message = "different spellings of one value, such as 1 and 1.0, were read as one category."
-        reading.remark("categories_merged", message, name)
-    return result

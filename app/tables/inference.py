@@ -1,27 +1,46 @@
-"""Which type a column of text is, when nobody has said."""
+"""Which type a column of text is, when nobody has said.
+
+No two different cells become equal, and none becomes missing, where they may be codes.
+"""
+
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.tables.cells import Reading, matches, n_present, tidy_text, unread, without_missing_words
+from app.tables.cells import (
+    Reading,
+    blank_out,
+    matches,
+    n_present,
+    tidy_text,
+    unread,
+    without_marks,
+    without_missing_words,
+)
 from app.tables.conversion import not_of_type, parse_booleans, unify_text
-from app.tables.dates import all_months, mostly_dates, parse_dates, without_day_zero
+from app.tables.dates import TIMESTAMP, all_months, mostly_dates, parse_dates, without_day_zero
 from app.tables.native import remark_on_long_digits
 from app.tables.numbers import (
     as_integers,
     check_one_unit,
     looks_like_number,
+    measurements,
     parse_numbers,
     plain_numbers,
+    seldom_recur,
     zero_padded,
 )
+from lowfold.codes import MOST_CODES, RECURRENCE, Spelling, twins, twins_are_codes, word_as_level
+from lowfold.errors import InvalidInput, listed, quoted
+from lowfold.spelling import NEVER_MISSING
 
-MOST_CODES = 20
-"""Whole numbers with no more levels than this may be codes rather than measurements."""
 STRAY_SHARE = 0.1
 """Text in up to this share of a column's cells is a slip. More makes it a column of text."""
 MOST_STRAY_WORDS = 3
 """This few different words among measurements are slips too, however often they occur."""
+_AS_NUMBERS = "To read them as numbers, set the `types` option to `COLUMN:number`."
+_AS_TEXT = "To keep them as they are, set the `types` option to `COLUMN:category`."
 
 
 def narrow(values: pa.Array) -> pa.Array:
@@ -32,78 +51,155 @@ def narrow(values: pa.Array) -> pa.Array:
 
 def infer(name: str, raw: pa.Array, reading: Reading) -> pa.Array:
     """Return text as the type that it spells."""
-    if (plain := plain_numbers(raw, reading)) is not None:
+    if (plain := measurements(raw, reading)) is not None:
         return narrow(plain)
+    if (recurring := _from_levels(raw, reading)) is not None:
+        return recurring
     text = tidy_text(raw, reading)
     cells = without_missing_words(text)
-    if not n_present(cells):
-        return pa.nulls(len(cells), pa.float64())
+    if n_present(cells):
+        if (times := without_day_zero(cells)) is not cells:
+            return times
+        if mostly_dates(cells) or all_months(cells):
+            moments = parse_dates(name, cells, reading)
+            if moments.null_count == cells.null_count:
+                return moments
+            if 2 * n_present(moments) > n_present(cells):
+                raise not_of_type(name, cells, unread(cells, moments), "datetime", reading)
+            return unify_text(text)
+
+    marked = without_marks(text)
+    words = unread(marked, cells)
+    if words.true_count:  # "none" is no missing cell, and the others are doubtful.
+        cells = pc.if_else(pc.is_in(text, pa.array(NEVER_MISSING)), text, cells)
     booleans = parse_booleans(cells, strict=True)
-    if booleans.null_count == cells.null_count:
+    if n_present(cells) and booleans.null_count == cells.null_count:
         return booleans
-    if (times := without_day_zero(cells)) is not cells:
-        return times
-    if mostly_dates(cells) or all_months(cells):
-        moments = parse_dates(name, cells, reading)
-        if moments.null_count == cells.null_count:
-            return moments
-        if 2 * n_present(moments) > n_present(cells):
-            raise not_of_type(name, cells, unread(cells, moments), "datetime", reading)
-    elif (numbers := _numbers(name, cells, reading)) is not None:
-        return numbers
-    return unify_text(text)
-
-
-def _numbers(name: str, cells: pa.Array, reading: Reading) -> pa.Array | None:
-    """Return the cells as numbers, or None if they are a category."""
-    if not matches(cells, r"[^\pL]*(?:[eE][^\pL]+)?|(?i:[+-]?inf(?:inity)?)").true_count:
-        _remark_on_units(name, cells, reading)
-        return None
-    values = parse_numbers(name, cells, reading)
-    words = unread(cells, values)
+    values = _numbers(name, cells, marked, reading)
+    if values is None:
+        return unify_text(text)
     if words.true_count:
-        first = cells.filter(words)[0].as_py()
-        if looks_like_number(first) and matches(cells, "[0-9.,+-]+").false_count == 0:
-            why = (
-                "whose decimal mark is not the column's. Fix the cell, or set the `decimal` "
-                "option, or set the `types` option to `COLUMN:category`."
-            )
-            raise reading.fault("invalid_cell", name, cells, words, why)
-        if _are_slips(cells.filter(words), values.drop_null()):
-            raise not_of_type(name, cells, words, "number", reading)
-        if n_present(values) >= words.true_count:
-            reading.remark("read_as_category", "numbers among text were read as a category.", name)
-        return None
-    if matches(cells, "[+-]?[0-9]+").true_count == n_present(cells):
-        if zero_padded(cells):
-            reading.remark(
-                "read_as_category",
-                "digits with leading zeros were read as a category. "
-                "Set the `types` option to `COLUMN:integer` if they are amounts.",
-                name,
-            )
-            return None
-        if not pa.types.is_integer(values.type):
-            remark_on_long_digits(name, reading)
-            return None
-    if pa.types.is_floating(values.type) and matches(cells, "[+-]?[0-9]{16,}").true_count:
-        message = "whole numbers of 16 digits or more, among fractions, may have been rounded."
-        reading.remark("numbers_rounded", message, name)
-    check_one_unit(name, cells, reading)
+        message = f"{listed(text.filter(words).unique().to_pylist())} was read as a missing cell."
+        reading.remark("read_as_missing", f"{message} {_AS_TEXT}", name)
     return narrow(values)
 
 
-def _are_slips(words: pa.Array, numbers: pa.Array) -> bool:
-    """Whether the words are mistakes among numbers, rather than levels of a category."""
+def infer_declared(name: str, raw: pa.Array, reading: Reading) -> pa.Array:
+    """Return what a file declares to be text as text, unless it is dates or measurements."""
+    trial = replace(reading, remarks={})
+    try:
+        cells = infer(name, raw, trial)
+    except InvalidInput:
+        if mostly_dates(raw):
+            raise
+        cells = None
+    varied = cells is None or pc.count_distinct(cells).as_py() > MOST_CODES
+    if cells is not None:
+        is_measured = cells.type == pa.float64() and (varied or not n_present(cells))
+        if is_measured or cells.type in (TIMESTAMP, pa.string()):
+            for code, message in trial.remarks:
+                reading.remark(code, message, name)
+            return cells
+    if varied:
+        message = f"numbers that the file holds as text were read as a category. {_AS_NUMBERS}"
+        reading.remark("read_as_category", message, name)
+    return unify_text(tidy_text(raw, reading))
+
+
+def _from_levels(raw: pa.Array, reading: Reading) -> pa.Array | None:
+    """Return cells that recur, typed from one of each, if they are plainly numbers or words."""
+    if seldom_recur(raw):
+        return None
+    encoded = raw.dictionary_encode()
+    values = plain_numbers(encoded.dictionary, reading)
+    if values is not None and pc.count_distinct(values).as_py() == n_present(values):
+        return narrow(values).take(encoded.indices)
+    levels = tidy_text(encoded.dictionary, reading)
+    words = without_missing_words(levels)
+    if n_present(words) and not matches(words, r"(?is).*\pN.*|true|false|.?inf.*").true_count:
+        return unify_text(levels).take(encoded.indices)
+    return None
+
+
+def _numbers(name: str, cells: pa.Array, marked: pa.Array, reading: Reading) -> pa.Array | None:
+    """Return the cells as numbers, or None if they are a category.
+
+    `marked` still has the words, such as None, that may mean a missing cell or a level.
+    """
+    values = plain_numbers(cells, reading)
+    if values is None:
+        if not matches(cells, r"[^\pL]*(?:[eE][^\pL]+)?|(?i:[+-]?inf(?:inity)?)").true_count:
+            _remark_on_units(name, cells, reading)
+            return None
+        values = parse_numbers(name, cells, reading)
+    spellings = _spellings(marked, values)
+    words = unread(cells, values)
+
+    def as_category(why: str) -> None:
+        if n_present(values):
+            reading.remark("read_as_category", f"{why}, so it is a category. {_AS_NUMBERS}", name)
+
+    if word := word_as_level(spellings):
+        return as_category(f"{quoted(word)} stands among a few numbers")
+    if words.true_count:
+        _refuse_slips(name, cells, values, reading)
+        if n_present(values) >= words.true_count:
+            reading.remark("read_as_category", "numbers among text were read as a category.", name)
+        return None
+    if zero_padded(cells):
+        return as_category("some digits have leading zeros")
+    long_digits = pa.types.is_floating(values.type) and matches(cells, "[+-]?[0-9]{16,}").true_count
+    if long_digits and matches(cells, "[+-]?[0-9]+").true_count == n_present(cells):
+        return remark_on_long_digits(name, reading)
+    if groups := twins(spellings):
+        pair = listed(cell.text for cell in groups[0][:2])
+        if twins_are_codes(spellings, groups):
+            return as_category(f"{pair} would be one number")
+        if n_present(cells) >= RECURRENCE * len(spellings):
+            message = f"cells such as {pair} were read as one number. {_AS_TEXT}"
+            reading.remark("numbers_merged", message, name)
+    if long_digits:
+        message = "whole numbers of 16 digits or more, among fractions, may have been rounded."
+        reading.remark("numbers_rounded", message, name)
+    check_one_unit(name, cells, reading)
+    return values
+
+
+def _spellings(cells: pa.Array, values: pa.Array) -> list[Spelling]:
+    """Return the different cells. Among very many, only long digits could be told from numbers."""
+    if pc.count_distinct(cells).as_py() > 100 * MOST_CODES:
+        others = blank_out(cells, pc.invert(matches(cells, "[+-]?[0-9]{16,}")))
+        if pa.types.is_integer(values.type) or not n_present(others):
+            return []
+        cells = others
+    counts = cells.drop_null().value_counts()
+    texts = counts.field("values")
+    numbers = values.take(pc.index_in(texts, cells)).to_pylist()
+    return list(map(Spelling, texts.to_pylist(), counts.field("counts").to_pylist(), numbers))
+
+
+def _refuse_slips(name: str, cells: pa.Array, values: pa.Array, reading: Reading) -> None:
+    """Refuse words that are mistakes among numbers, rather than levels of a category."""
+    bad = unread(cells, values)
+    words, numbers = cells.filter(bad), values.drop_null()
+    if looks_like_number(words[0].as_py()) and matches(cells, "[0-9.,+-]+").false_count == 0:
+        why = (
+            "whose decimal mark is not the column's. Fix the cell, or set the `decimal` "
+            "option, or set the `types` option to `COLUMN:category`."
+        )
+        raise reading.fault("invalid_cell", name, cells, bad, why)
     n_levels, n_words = len(numbers.unique()), len(words.unique())
-    if n_levels <= MOST_CODES and as_integers(numbers) is not None:
+    if n_levels <= MOST_CODES:
+        whole = as_integers(numbers) is not None
         compound = matches(words, r"[0-9]+(?:\s*[-;,/|&]\s*[0-9]+)+|[0-9]+\+|[<>]=?\s*[0-9]+")
-        recurring = len(words) > 1 and n_levels < len(numbers)
-        if recurring or compound.true_count == len(words):
-            return False
-    if len(words) <= STRAY_SHARE * (len(words) + len(numbers)):
-        return True
-    return n_words <= MOST_STRAY_WORDS and (len(numbers) > len(words) or n_levels > MOST_CODES)
+        recurring = len(words) > 1 and len(numbers) >= (n_levels + 1 if whole else 2 * n_levels)
+        recurring &= len(words) > n_words or not reading.advice_on(words[0].as_py())
+        if recurring or (whole and compound.true_count == len(words)):
+            return
+    if len(words) <= STRAY_SHARE * (len(words) + len(numbers)) or (
+        n_words <= MOST_STRAY_WORDS and (len(numbers) > len(words) or n_levels > MOST_CODES)
+    ):
+        raise not_of_type(name, cells, bad, "number", reading)
 
 
 def _remark_on_units(name: str, cells: pa.Array, reading: Reading) -> None:

@@ -39,7 +39,8 @@ class Limits:
             raise TooLarge(
                 "too_many_columns",
                 f"The table has at least {n_columns:,} columns, and the limit is "
-                f"{self.max_columns:,}. Send fewer columns.",
+                f"{self.max_columns:,}. Send fewer columns or, if the file has a column for each "
+                "sample, set the `transpose` option to true.",
             )
         if n_rows * n_columns > self.max_cells:
             raise TooLarge(

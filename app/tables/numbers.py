@@ -13,15 +13,17 @@ from app.tables.cells import (
     matches,
     n_present,
     tidy_text,
-    without_missing_words,
+    without_marks,
 )
 from app.tables.options import DecimalMark
+from lowfold.codes import MOST_CODES, ZERO_PADDED
 
 EXACT_INTEGERS = 2**53
 """Below this size a float64 holds every whole number."""
-PROBE_CELLS = 64
-"""A cast that fails is slow, so it is tried on this many cells first."""
+PROBE_CELLS = 1024
+"""How many of a column's first cells show whether a pass over all is worth trying."""
 
+_PADDED_RANGE = ("00", "0:")
 _CURRENCY = "[$€£¥₹₩₽₺₪¢]"
 
 
@@ -61,11 +63,19 @@ def usual_decimal(texts: Iterable[str]) -> DecimalMark | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def plain_numbers(cells: pa.Array, reading: Reading) -> pa.Array | None:
-    """Return text as float64 if it is all plain numbers that lose nothing by it, else None.
+def seldom_recur(cells: pa.Array) -> bool:
+    """Whether so many of the first cells differ that they are no codes."""
+    probe = cells[:PROBE_CELLS].drop_null()
+    return len(probe.unique()) > max(2 * MOST_CODES, 0.6 * len(probe))
 
-    This is the path that nearly every cell of a large file takes.
-    """
+
+def measurements(cells: pa.Array, reading: Reading) -> pa.Array | None:
+    """Return plain numbers that are no codes, else None. Most cells of a large file go this way."""
+    return plain_numbers(cells, reading) if seldom_recur(cells) else None
+
+
+def plain_numbers(cells: pa.Array, reading: Reading) -> pa.Array | None:
+    """Return text as float64 if it is all plain numbers that lose no digit by it, else None."""
     if reading.decimal == "," or (reading.decimal is None and reading.doubt_points):
         if pc.match_substring(cells, ".").true_count:
             return None
@@ -73,33 +83,31 @@ def plain_numbers(cells: pa.Array, reading: Reading) -> pa.Array | None:
             cells = pc.replace_substring(cells, ",", ".")
     values = _cast(cells)
     if values is None:
-        values = _cast(without_missing_words(tidy_text(cells, reading)))
+        values = _cast(cells := without_marks(tidy_text(cells, reading)))
     if values is None:
         return None
     array = values.to_numpy(zero_copy_only=False)
-    if (np.abs(array) >= EXACT_INTEGERS).any():
-        return None
-    if _all_whole(array) and zero_padded(cells):
+    if (np.abs(array) >= EXACT_INTEGERS).any() or zero_padded(cells):
         return None
     return blank_out(values, pc.is_nan(values)) if np.isnan(array).any() else values
 
 
 def _cast(cells: pa.Array) -> pa.Array | None:
     try:
-        if len(cells) > 16 * PROBE_CELLS:
-            cells[:PROBE_CELLS].cast(pa.float64())
+        if len(cells) > PROBE_CELLS:  # A cast that fails is slow.
+            cells[:64].cast(pa.float64())
         return cells.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
 
 
 def zero_padded(cells: pa.Array) -> bool:
-    """Whether any cell is written like 007."""
-    return bool(matches(cells, r"\s*0[0-9]+\s*").true_count)
-
-
-def _all_whole(array: np.ndarray) -> bool:
-    return not (array > np.floor(array)).any()
+    """Whether any trimmed cell is written like 007 or 038.9, and none is negative."""
+    low, high = _PADDED_RANGE  # Comparing text is several times faster than matching it.
+    starts = pc.and_(pc.greater_equal(cells, low), pc.less(cells, high))
+    if not starts.true_count or not matches(cells.filter(starts), ZERO_PADDED).true_count:
+        return False
+    return not matches(cells, "-[0-9]{2}.*").true_count
 
 
 def as_integers(values: pa.Array) -> pa.Array | None:
@@ -107,7 +115,7 @@ def as_integers(values: pa.Array) -> pa.Array | None:
     if pa.types.is_integer(values.type):
         return values
     array = values.to_numpy(zero_copy_only=False)
-    if not _all_whole(array) or (np.abs(array) >= EXACT_INTEGERS).any():
+    if (array > np.floor(array)).any() or (np.abs(array) >= EXACT_INTEGERS).any():
         return None
     return values.cast(pa.int64())
 

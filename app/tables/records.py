@@ -31,7 +31,7 @@ Row = Mapping[str, Any]
 
 _NONE = type(None)
 _NUMBER_TYPES = {float, int, _NONE}
-_TIDY_WORDS = re.compile(r"(?!(?i:true|false)$)[A-Za-z](?:[ -~]*[!-~])?")
+_TIDY_WORDS = re.compile(r"[A-Za-z](?:[ -~]*[!-~])?")
 
 
 def read_records(
@@ -127,12 +127,14 @@ def parse_rows(
     rows: Sequence[Row], keys: Sequence[str], wanted: Wanted, reading: Reading
 ) -> ParsedColumns:
     names = name_columns(keys, reading)
-    arrays = {}
+    arrays, mixed = {}, set()
     for key, name in zip(keys, names, strict=True):
         if wanted.includes(name):
             values = [row.get(key) for row in rows]
             arrays[name] = array_of(name, values)
-    return ParsedColumns(names, arrays, len(rows), "cells", index_columns(keys, names))
+            if arrays[name].type == pa.string() and set(map(type, values)) - {str, _NONE}:
+                mixed.add(name)
+    return ParsedColumns(names, arrays, len(rows), "cells", index_columns(keys, names), mixed)
 
 
 def array_of(name: str, values: list[Any]) -> pa.Array:

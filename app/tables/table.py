@@ -54,7 +54,9 @@ class Table:
         row_numbers: Collection[str] = (),
         numbers: np.ndarray | None = None,
         offsets: Mapping[str, Any] | None = None,
+        file_rows: np.ndarray | None = None,
     ) -> None:
+        self.file_rows = file_rows
         self.offsets = offsets or {}
         self.numbers = numbers
         self.arrays = arrays
@@ -87,8 +89,9 @@ class Table:
         ]
 
     def with_offsets_shown(self) -> "Table":
-        """Return a table to store or to send, in which the offsets are columns."""
-        return Table({**self.arrays, **self.offsets}, self.n_rows) if self.offsets else self
+        """Return a table to store or to send, in which the offsets and `FILE_ROW` are columns."""
+        hidden = {**self.offsets, **({} if self.file_rows is None else {FILE_ROW: self.file_rows})}
+        return Table({**self.arrays, **hidden}, self.n_rows) if hidden else self
 
     def rows(self) -> list[dict[str, Any]]:
         """Return JSON objects. Times are ISO 8601 text, and an infinite number is null."""

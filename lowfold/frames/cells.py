@@ -27,7 +27,6 @@ from lowfold.spelling import (
 )
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII)
-_DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+", re.ASCII)
 _UTC_OFFSET = re.compile(UTC_OFFSET)
 _ISO_DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d.*)?", re.ASCII)
 
@@ -134,11 +133,6 @@ def _moment(text: str) -> datetime:
 
 
 def _level(text: str) -> str:
-    """Spell each level one way: 1.0 is 1 and TRUE is true, but 007 is not 7."""
-    if text.lower() in STRICT_BOOLEANS:
-        return text.lower()
-    if _DECIMAL.fullmatch(text):
-        return text.rstrip("0").rstrip(".")
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\r\n", "\n")
 
 

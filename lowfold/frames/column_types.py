@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from lowfold.card import ColumnType, ModelColumn
+from lowfold.codes import MOST_CODES, ZERO_PADDED, Spelling, twins, twins_are_codes, word_as_level
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.frames.cells import is_ready, read_cells
 from lowfold.frames.columns import read_columns
-from lowfold.spelling import MISSING_WORDS, STRICT_BOOLEANS, are_months
+from lowfold.spelling import MISSING_WORDS, NEVER_MISSING, STRICT_BOOLEANS, are_months
 
 _BY_KIND: dict[str, ColumnType] = {
     "f": "number",
@@ -23,8 +24,6 @@ _BY_KIND: dict[str, ColumnType] = {
     "b": "boolean",
     "M": "datetime",
 }
-MOST_CODES = 20
-"""Text with no more different numbers than this is taken for codes without a warning."""
 _DATE = r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"
 _ISO_MOMENT = re.compile(
     r"[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
@@ -33,8 +32,6 @@ _ISO_MOMENT = re.compile(
 _BARE_TIME = r"(?:[01][0-9]|2[0-3])(?:[0-5][0-9]){1,2}|[0-2]?[0-9](?:\.[0-5][0-9]){2}"
 _LATE_MINUTE = r"[0-9]{2}\.?[45]"
 """Times such as 0945 and 09.45.00, which need no converting, and what no date starts with."""
-_CODE = r"0[0-9]+|[+-]?[0-9]{19,}"
-"""Digits that a number would not keep: a leading zero, or more than 64 bits hold."""
 
 
 @dataclass
@@ -68,7 +65,7 @@ def frame_columns(frame: pd.DataFrame) -> Iterator[FrameColumn]:
                 read = partial(_read_one, frame, name, ModelColumn(position, "number"))
                 yield FrameColumn(position, "number", read, block=name)
         else:
-            kind = _BY_KIND.get(dtype.kind) or _type_of_cells(name, frame[name])
+            kind = _BY_KIND.get(dtype.kind) or type_of_cells(name, frame[name])
             yield FrameColumn(name, kind, partial(_read_one, frame, name, ModelColumn(name, kind)))
 
 
@@ -149,7 +146,7 @@ def _present(text: pd.Series) -> pd.Series:
     return text[text.notna() & ~text.str.lower().isin(MISSING_WORDS)]
 
 
-def _type_of_cells(name: str, cells: pd.Series) -> ColumnType:
+def type_of_cells(name: str, cells: pd.Series) -> ColumnType:
     """Text is a category or ISO dates. Other objects are typed as a CSV's cells are."""
     if (held := pd.api.types.infer_dtype(cells)) == "categorical":
         return "category"
@@ -159,15 +156,30 @@ def _type_of_cells(name: str, cells: pd.Series) -> ColumnType:
         return "number"
     if (text := _as_type(name, cells, "category")) is None:
         return "category"  # Reading it will say what is wrong, unless it is left out.
-    text = _present(text.drop_duplicates())
+    counts = text.value_counts()
+    levels = counts.index.to_series()
+    text, says_none = _present(levels), levels.isin(NEVER_MISSING).any()
     if len(text) and text.str.lower().isin(STRICT_BOOLEANS).all():
-        return "boolean"
+        return "category" if says_none else "boolean"
     if (numbers := _as_type(name, text, "number")) is None:
         return "category" if _as_type(name, text, "datetime") is None else "datetime"
-    if text.str.fullmatch(_CODE).any() and text.str.fullmatch("[+-]?[0-9]+").all():
+    values = numbers.to_dict()
+    if says_none or _are_codes(
+        [Spelling(t, n, values.get(t)) for t, n in counts.to_dict().items()]
+    ):
         return "category"
     is_whole = len(numbers) and ((numbers == numbers.round()) & (numbers.abs() < 2**63)).all()
     return "integer" if is_whole else "number"
+
+
+def _are_codes(spellings: Sequence[Spelling]) -> bool:
+    texts = [cell.text for cell in spellings if cell.value is not None]
+    if any(re.fullmatch(ZERO_PADDED, text) for text in texts):
+        return not any(re.match("-[0-9]{2}", text) for text in texts)
+    if all(text.lstrip("+-").isdigit() for text in texts) and any(len(t) > 18 for t in texts):
+        return True  # More digits than 64 bits hold.
+    groups = twins(spellings)
+    return bool(word_as_level(spellings) or (groups and twins_are_codes(spellings, groups)))
 
 
 def _as_type(name: str, cells: pd.Series, kind: ColumnType) -> pd.Series | None:

@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from datetime import datetime
 from xml.sax.saxutils import escape
@@ -36,6 +37,24 @@ def refusal(read):
         return caught.value
 
     return refusal
+
+
+@pytest.fixture
+def follow(read):
+    """Read as a user would who takes the first remedy that each error offers."""
+
+    def follow(content, **options):
+        for _ in range(3):
+            try:
+                return read(content, **options)
+            except LowfoldError as error:
+                advice = re.search(r"`(\w+)` option to `?([\w-]+)", error.detail)
+                if not advice or advice[1] in options:
+                    raise
+                options[advice[1]] = advice[2]
+        return read(content, **options)
+
+    return follow
 
 
 @pytest.fixture

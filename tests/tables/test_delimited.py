@@ -81,7 +81,8 @@ def test_dashes_for_the_units_of_only_the_number_columns_are_no_row(read):
 )
 def test_other_dashes_are_missing_cells(read, text):
     table = read(text, header=text[0] == "a")
-    assert (table.n_rows, table.columns[0].n_missing, table.warnings) == (3, 1, [])
+    assert (table.n_rows, table.columns[0].n_missing) == (3, 1)
+    assert [notice.code for notice in table.warnings] == ["read_as_missing"]
 
 
 def test_a_skipped_title_is_reported(read):

@@ -10,7 +10,7 @@ from app.tables import writing
 from app.tables.frames import frame_of
 from app.tables.limits import Limits
 from app.tables.records import read_records
-from app.tables.stored import read_stored
+from app.tables.stored import read_stored, with_empty_rows
 from app.tables.writing import write_parquet
 from lowfold.errors import InvalidInput, TooLarge
 
@@ -59,13 +59,38 @@ def test_an_expected_integer_accepts_fractions(by_every_route):
 
 
 @pytest.mark.parametrize(
-    ("values", "text"),
-    [([1, "1", 1.0, "1.0"], "1"), ([2.5, "2.50"], "2.5"), ([True, "TRUE"], "true"), ([10.0], "10")],
+    "codes", [["250.1", "250.10", "038.9"], ["none", "5", "20"], ["TRUE", "true", "x"]]
 )
-def test_spellings_of_one_category_are_the_same_text(by_every_route, values, text):
-    for batch in [values, *([value] for value in values)]:
-        table = by_every_route([{"a": value} for value in batch], expect={"a": "category"})
-        assert table.rows() == [{"a": text}] * len(batch)
+def test_a_categorys_cells_reach_the_model_as_they_were_written(by_every_route, codes):
+    rows = [{"a": code} for code in codes]
+    assert by_every_route(rows, expect={"a": "category"}).rows() == rows
+
+
+def test_a_name_in_another_letter_case_is_matched_and_can_be_kept_too(by_every_route):
+    table = by_every_route([{"Age": 3, "ID": "x"}], expect={"age": "number"}, keep=["id", "Age"])
+    assert table.rows() == [{"age": 3.0, "id": "x", "Age": 3}]
+
+
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        ("a,b\n,\n1,2\n,\n\n , \n3,4\n,\n,\n", [None, 1, None, None, 3]),
+        ("a;b;c\n1;2;3\n;\n3;4;5;\n;;\nSource: lab;;\n", [1, None, 3]),
+        ('a\r\n1\r\n\r\n""\r\n \r\n3\r\n\r\n', [1, None, None, None, 3]),
+        ("id,a,b\nS1,1,2\nS2,,\nS3,3,4\nS4,,\n", [1, None, 3, None]),
+        ('{"a": 1}\n{}\n{"a": 3}\n', [1, None, 3]),
+        ([["a", "b"], [1, 2], [], [None, " "], [3, 4], [], [" "]], [1, None, None, 3]),
+    ],
+)
+def test_each_row_up_to_the_last_with_a_value_is_a_row_to_predict(read, workbook, content, column):
+    content = workbook(data=content) if isinstance(content, list) else content
+    uploaded = read(content)
+    file = io.BytesIO()
+    write_parquet(uploaded.with_offsets_shown(), file)
+    expect = {"a": "integer"}
+    later = with_empty_rows(read_stored(file, uploaded.columns, expect=expect), file, Limits())
+    for table in (read(content, expect=expect), later):
+        assert table.arrow["a"].to_pylist() == column
 
 
 @pytest.mark.parametrize("kind", ["number", "integer", "boolean", "category", "datetime"])

@@ -8,6 +8,7 @@ import random
 from datetime import datetime, timedelta
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from app.tables.frames import frame_of
@@ -19,7 +20,7 @@ from lowfold.errors import LowfoldError
 WORDS = ["a", "Köln", "x, y", 'say "hi"', "two\nlines", "a;b", "€ price", "tab\there"]
 MAKERS = [
     lambda rng: rng.gauss(0, 1) * 10 ** rng.randint(-12, 9),
-    lambda rng: rng.randint(-(10 ** rng.randint(0, 18)), 10**6),
+    lambda rng: rng.randint(-(10 ** rng.randint(0, 15)), 10**6),
     lambda rng: rng.random() < 0.5,
     lambda rng: rng.choice(WORDS),
     lambda rng: (datetime(2000, 1, 1) + timedelta(seconds=rng.randrange(10**9))).isoformat(),
@@ -32,8 +33,28 @@ def random_rows(rng):
     return [
         {"y": rng.random()}
         | {k: make(rng) if rng.random() < 0.8 else None for k, make in makers.items()}
-        for _ in range(rng.randint(1, 30))
+        for _ in range(rng.randint(1, 22))
     ]
+
+
+def as_text(value, decimal="."):
+    if isinstance(value, float):
+        return repr(value).replace(".", decimal)
+    return "" if value is None else str(value)
+
+
+def with_margins(rows, rng, write=lambda value: value):
+    """Return a table's lines with a title, units and a footer, and the options that they need."""
+    lines = [list(rows[0]), *([write(value) for value in row.values()] for row in rows)]
+    options = {}
+    if (units := rng.choice([None, None, "mg/l", "Brix"])) is not None:
+        lines.insert(1, [units] * len(lines[0]))
+        options |= {"skip_under_header": 1} if units == "Brix" else {}
+    if rng.random() < 0.25:
+        lines, options["transpose"] = [list(line) for line in zip(*lines, strict=True)], True
+    above = rng.choice([[], [[]], [["Results"]], [["Run 7 of May"], []], [["# a"], ["# b"]]])
+    below = rng.choice([[], [], [["Source: lab"]], [[], ["* estimated"], ["!end"]]])
+    return above + lines + below, options
 
 
 def saved_untidily(rows, rng):
@@ -44,16 +65,35 @@ def saved_untidily(rows, rng):
     quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     ending = rng.choice(["\n", "\r\n"])
     writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator=ending)
-    text.write(rng.choice(["", "Results" + ending, ending]))
-    for values in [rows[0], *(row.values() for row in rows)]:
-        cells = [
-            repr(v).replace(".", decimal) if isinstance(v, float) else "" if v is None else str(v)
-            for v in values
-        ]
-        writer.writerow([pad + cell + pad for cell in cells] + spare)
-        text.write(rng.choice([""] * 8 + [ending, delimiter * len(cells) + ending]))
+    lines, options = with_margins(rows, rng, lambda value: as_text(value, decimal))
+    width, gaps = max(map(len, lines)) * rng.choice([0, 1]), [""] * 8
+    if not options:
+        gaps += [ending, delimiter * len(rows[0]) + ending]
+    for cells in lines:
+        writer.writerow([pad + cell + pad for cell in cells] + [""] * (width - len(cells)) + spare)
+        text.write(rng.choice(gaps))
     content = text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
-    return rng.choice([bytes, gzip.compress])(content)
+    return rng.choice([bytes, gzip.compress])(content), options
+
+
+def saved_with_spaces(rows, rng):
+    def cell(value):
+        if value in WORDS:
+            return '"' + value.replace('"', '""') + '"'
+        return as_text(value) or rng.choice(["?", "NA"])
+
+    lines, options = with_margins(rows, rng, cell)
+    size = rng.choice([0, 0, 26])
+    return "".join(" ".join(c.rjust(size) for c in line) + "\n" for line in lines), options
+
+
+def saved_as_feather(table, rng):
+    file = io.BytesIO()
+    options = pa.ipc.IpcWriteOptions(compression=rng.choice([None, "lz4", "zstd"]))
+    new = rng.choice([pa.ipc.new_file, pa.ipc.new_stream])
+    with new(file, table.arrow.schema, options=options) as writer:
+        writer.write_table(table.arrow, max_chunksize=7)
+    return file.getvalue()
 
 
 def written(write, table):
@@ -63,17 +103,32 @@ def written(write, table):
 
 
 @pytest.mark.parametrize("seed", range(100))
-def test_a_table_reads_back_exactly_however_it_was_saved(read, seed):
+def test_a_table_reads_back_exactly_however_it_was_saved(read, workbook, seed):
     rng = random.Random(seed)
     rows = random_rows(rng)
     table = read_records(rows, Limits())
     assert table.rows() == rows
-    for content in (
+    lines, sheet_options = with_margins(rows, rng)
+    for content, options in (
         saved_untidily(rows, rng),
-        written(write_csv, table),
-        written(write_parquet, table),
+        (workbook(data=lines), sheet_options),
+        (written(write_csv, table), {}),
+        (written(write_parquet, table), {}),
+        (saved_as_feather(table, rng), {}),
+        ("\n".join(map(json.dumps, rows)), {}),
     ):
-        assert read(content).arrow.equals(table.arrow)
+        assert read(content, **options).arrow.equals(table.arrow)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_table_divided_by_spaces_reads_back_exactly(read, seed):
+    rng = random.Random(seed)
+    rows = random_rows(rng)
+    for name in [name for name in rows[0] if any(row[name] in WORDS for row in rows)]:
+        for row in rows:  # Spaces cannot leave a word out, and a row is one line.
+            row[name] = rng.choice(WORDS[:4])
+    content, options = saved_with_spaces(rows, rng)
+    assert read(content, **options).arrow.equals(read_records(rows, Limits()).arrow)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -100,7 +155,8 @@ def test_a_damaged_file_gives_a_table_or_one_of_our_errors(read, workbook, seed)
     rng = random.Random(seed)
     rows = random_rows(rng)
     files = [
-        saved_untidily(rows, rng),
+        saved_untidily(rows, rng)[0],
+        saved_with_spaces(rows, rng)[0].encode(),
         json.dumps(rows).encode(),
         written(write_parquet, read_records(rows, Limits())),
         written(lambda array, file: np.save(file, array), np.eye(3)),

@@ -1,6 +1,12 @@
+import io
+import json
 from datetime import datetime
+from decimal import Decimal
 from typing import Annotated
 
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from fastapi import FastAPI, Query
 from fastapi.testclient import TestClient
@@ -8,6 +14,7 @@ from pydantic import ValidationError
 
 from app.tables.options import ReadOptions
 from lowfold.errors import InvalidInput
+from lowfold.frames.column_types import frame_columns
 
 
 @pytest.mark.parametrize("word", ["NA", "N/A", "#N/A", "null", "?", "-", "", " ", "NaN"])
@@ -19,6 +26,104 @@ def test_missing_words_among_numbers_are_missing_and_counted(read, word):
 
 def test_missing_words_among_text_are_categories(column):
     assert column("EU", "NA", "None", "") == ("category", ["EU", "NA", "None", None])
+
+
+MEASURED = [f"{n / 7:.2f}" for n in range(1, 60)]
+VERSIONS = [f"1.{n}" for n in range(1, 31)]
+
+
+@pytest.fixture(params=["csv", "json", "parquet", "xlsx", "frame"])
+def in_every_format(request, read, workbook):
+    """Read cells that are text in a file which declares no other type, or objects in a frame."""
+
+    def go(cells):
+        rows = [{"id": "a", "x": cell} for cell in cells]
+        if request.param == "frame":
+            frame = pd.DataFrame({"x": [*cells, Decimal(cells[-1])]})
+            [column] = frame_columns(frame)
+            values = [None if pd.isna(cell) else cell for cell in column.cells[:-1]]
+            return column.type, values
+        pq.write_table(pa.Table.from_pylist(rows), file := io.BytesIO())
+        content = {
+            "csv": "id,x\n" + "".join(f'a,"{cell}"\n' for cell in cells),
+            "json": json.dumps(rows),
+            "parquet": file.getvalue(),
+            "xlsx": workbook(data=[["id", "x"], *(["a", cell] for cell in cells)]),
+        }
+        table = read(content[request.param])
+        return table.columns[-1].type, table.arrow["x"].to_pylist()
+
+    return go
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["none", "5", "20"],
+        ["none", "0.5", "2.5"],
+        ["None", "5", "20"] * 2,
+        ["-", "5", "20"] * 2,
+        ["nil", "0.5", "2.5"] * 2,
+        ["NA", "EU", "US", "7"],
+        ["250.1", "250.10", "401.9"],
+        ["250", "250.0", "401.9"],
+        ["038.9", *MEASURED],
+        ["1e3", "1000", "5"],
+        ["+5", "5", "6"],
+        ["TRUE", "true", "maybe", "1"],
+        ["true", "false", "none", "1"],
+        ["9007199254740992", "9007199254740993", *MEASURED],
+        VERSIONS * 5,
+    ],
+    ids=lambda cells: "_".join(cells[:2]),
+)
+def test_codes_stay_as_they_were_written(in_every_format, cells):
+    assert in_every_format(cells) == ("category", cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "n_missing"),
+    [
+        (["NA", "5", "20"] * 9, 9),
+        (["?", "NaN", "0", "1"] * 9, 18),
+        (["None", "-", *MEASURED] * 2, 4),
+        (["1.5", "1.50", *MEASURED], 0),
+        ([f"{n / 10:.{places}f}" for n in range(40) for places in (1, 2)] * 5, 0),
+        (["0.0", "1.0", "0", "1"] * 9, 0),
+        (["-0.0", "0.0", "0.5"] * 9, 0),
+        (["003.5", "-02.5", "12.5"], 0),
+    ],
+    ids=lambda cells: "_".join(cells[:2]) if isinstance(cells, list) else "",
+)
+def test_measurements_stay_numbers(in_every_format, cells, n_missing):
+    kind, values = in_every_format(cells)
+    assert kind in ("number", "integer") and values.count(None) == n_missing
+    assert values[-1] == float(cells[-1])
+
+
+def test_none_among_measurements_is_asked_about_and_a_dash_is_reported(read, column):
+    with pytest.raises(InvalidInput, match=r'"none" in row 1.*`missing`'):
+        column("none", *MEASURED)
+    assert column("none", *MEASURED, missing=["none"])[1][0] is None
+    [notice] = read("x\n" + "\n".join([*MEASURED, "-", "1"])).warnings
+    assert notice.code == "read_as_missing"
+
+
+def test_a_model_of_numbers_still_takes_none_for_a_missing_cell(read):
+    assert read("x\nnone\n5\n", expect={"x": "integer"}).rows() == [{"x": None}, {"x": 5}]
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_what_a_file_declares_to_be_text_stays_text_unless_it_is_measurements(read, as_json):
+    n = len(MEASURED)
+    columns = {"y": [0.5] * n, "zip": list(map(str, range(n))), "dose": ["2.5"] * n}
+    table = pa.table(columns | {"fat": MEASURED, "day": ["2024-01-31"] * n})
+    pq.write_table(table, file := io.BytesIO())
+    table = read(json.dumps(table.to_pylist()) if as_json else file.getvalue())
+    kinds = [column.type for column in table.columns]
+    assert kinds == ["number", "category", "category", "number", "datetime"]
+    [notice] = table.warnings
+    assert '"zip"' in notice.message and "`types`" in notice.message
 
 
 def test_the_missing_option_adds_words_and_numbers(column):

@@ -1,10 +1,11 @@
-"""CSV and TSV."""
+"""Text whose cells are divided by commas, tabs, spaces or another mark."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +14,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from app.tables.assembly import ParsedColumns, no_rows
-from app.tables.formats.dialect import Head, read_head, with_short_lines
-from app.tables.formats.grid import (
-    columns_of_grid,
-    header_names,
-    positions_to_read,
-    without_blank_rows,
-)
-from app.tables.formats.layout import Layout, extent, find_layout
+from app.tables.formats.dialect import Dialect
+from app.tables.formats.ends import Head, end_of_values, read_head, read_tail, with_short_lines
+from app.tables.formats.footer import count_footer
+from app.tables.formats.grid import columns_of, parse_transposed
+from app.tables.formats.layout import Layout, find_layout
+from app.tables.formats.rows import COMMENT, SAMPLE_ROWS, extent, is_word, text_of
 from app.tables.formats.source import SourceFile
 from app.tables.formats.text import TextFile
-from app.tables.native import in_one_piece
-from app.tables.numbers import plain_numbers
 from lowfold.errors import InvalidInput, Notice, quoted
 
 CHUNK_BYTES = 128 << 20
@@ -32,131 +29,153 @@ CHUNK_BYTES = 128 << 20
 LEAST_BLOCK_BYTES = 1 << 20
 MOST_BLOCK_BYTES = 16 << 20
 """Arrow reads dozens of blocks ahead, and pays for each column in each block."""
-SPARE_ENDS = 1 << 20
-"""Blank lines end no cell, so a file this near the limit is left to the parser's exact count."""
 
 
 @dataclass(frozen=True)
 class _Body:
-    """The data rows of a file."""
+    """The data rows of a file, which lie between two of its bytes."""
 
     path: Path
-    lines_before: int
-    bytes_before: int
-    delimiter: str
+    lines_above: int
+    start: int
+    end: int
+    dialect: Dialect
     width: int
     block_bytes: int
+
+    def lines(self) -> Iterator[str]:
+        with self.path.open(encoding="utf-8", newline="") as file:
+            n_bytes = self.start
+            for line in islice(file, self.lines_above, None):
+                if n_bytes >= self.end:
+                    return
+                n_bytes += len(line) if line.isascii() else len(line.encode())
+                yield line
 
 
 def parse_delimited(text: TextFile, source: SourceFile) -> ParsedColumns:
     head = read_head(text, source)
-    source.limits.check_shape(1, max(map(extent, head.rows), default=0))
-    source.reading.doubt_points = head.delimiter == ";"
-    layout = find_layout(head.rows, source)
-    layout, width = _settle_width(head, layout, source)
-    block_bytes = min(max(LEAST_BLOCK_BYTES, 256 * head.longest_line), MOST_BLOCK_BYTES)
-    body = _Body(text.path, *head.starts[layout.first_data_row], head.delimiter, width, block_bytes)
-    _count_cells(with_short_lines(text.saved_pieces()), body, head.spaced, source)
-    if body.bytes_before >= body.path.stat().st_size:
+    _check_size(0, max(map(extent, head.rows), default=0), source)
+    source.reading.doubt_points = head.dialect.delimiter == ";"
+    layout, width = _settle_width(head, find_layout(head.rows, head.lines_above, source), source)
+    first = min(layout.first_data_row, len(head.rows))
+    start, dialect = head.bytes_above[first], head.dialect
+    _count_rows(with_short_lines(text.saved_pieces()), start, dialect, width, source)
+
+    end = end_of_values(text.path, start, text.path.stat().st_size, dialect)
+    tail = read_tail(text.path, start, end, head, source)
+    if n_lines := count_footer(_tail_rows(tail, dialect, source), layout, source):
+        end = end_of_values(text.path, start, end - sum(map(len, tail[-n_lines:])), dialect)
+    block_bytes = min(max(LEAST_BLOCK_BYTES, 256 * max(map(len, head.lines))), MOST_BLOCK_BYTES)
+    body = _Body(text.path, head.lines_above[first], start, end, dialect, width, block_bytes)
+    least = min(extent(layout.header), width) if layout.header else width
+    if source.reading.options.transpose:
+        _check_quotes(body)
+        names = ((layout.header or []) + [""] * width)[:width]
+        return parse_transposed(names, _even_rows(body, least, source), source)
+    if end <= start:
         raise no_rows()
-    header, names = header_names(layout, width, source)
-    least = extent(header) if layout.header else width
 
     # Arrow's parser is fast and takes only rows of one width. Any other file goes through
     # Python's first, which either evens it out or can say which line is wrong.
-    try:
-        columns = None if head.spaced else _read_columns(body, names, source)
-    except pa.ArrowInvalid:
-        columns = None
-    arrays, n_rows = columns or _read_columns(_evened(body, least, source), names, source)
-    if any(_spans_lines(cells) for cells in arrays.values()):
-        _check_quotes(body)
-    return columns_of_grid(layout, header, names, arrays, n_rows, source)
+    padded = re.compile(rf'(?:^|{re.escape(dialect.delimiter)}) +"')
+    if not (
+        dialect.runs or dialect.spans or any(' "' in x and padded.search(x) for x in head.lines)
+    ):
+        try:
+            return _columns(body, body, layout, source)
+        except pa.ArrowInvalid:
+            pass
+    return _columns(_evened(body, least, source), body, layout, source)
 
 
-def _count_cells(pieces: Iterable[bytes], body: _Body, spaced: bool, source: SourceFile) -> None:
-    """Refuse far too many cells from a count of their ends, at a small part of parsing's cost."""
-    ends, n_cells, in_quotes = b"\n" if spaced else b"\n" + body.delimiter.encode(), 0, False
-    others, to_skip = bytes(set(range(256)) - set(b'"' + ends)), body.bytes_before
+def _columns(even: _Body, written: _Body, layout: Layout, source: SourceFile) -> ParsedColumns:
+    parsed = columns_of(lambda: _chunks(even, source), layout, even.width, source)
+    texts = (cells for cells in parsed.arrays.values() if cells.type == pa.string())
+    if any(pc.any(pc.match_substring(cells, "\n")).as_py() for cells in texts):
+        _check_quotes(written)
+    return parsed
+
+
+def _check_size(n_rows: int, width: int, source: SourceFile) -> None:
+    """Check the limits on so many lines of this width, whichever way up the table is."""
+    if source.reading.options.transpose:
+        n_rows, width = width - 1, n_rows
+    source.limits.check_rows(n_rows)
+    source.limits.check_shape(n_rows, width)
+
+
+def _count_rows(
+    pieces: Iterable[bytes], start: int, dialect: Dialect, width: int, source: SourceFile
+) -> None:
+    """Refuse too large a table from a count of its lines, at a small part of parsing's cost."""
+    options, limits = source.reading.options, source.limits
+    # Each cell takes a byte at least. A table within a footer of a limit is left to the parser.
+    is_small = not source.is_packed and source.path.stat().st_size < limits.max_cells
+    n_rows = -(options.skip_footer or SAMPLE_ROWS)
+    blank, in_quotes = b" \t" + dialect.delimiter.encode(), False
     for whole in pieces:
-        piece, to_skip = whole[to_skip:], max(to_skip - len(whole), 0)
-        if b'"' in piece:
-            quotes = np.frombuffer(piece.translate(None, others), np.uint8) == ord('"')
-            quoted_text = np.logical_xor.accumulate(quotes) ^ in_quotes
-            in_quotes = bool(quoted_text[-1])
-            n_cells += int(np.count_nonzero(~(quoted_text | quotes)))
-        elif not in_quotes:
-            codes = np.frombuffer(piece, np.uint8)
-            n_cells += sum(int(np.count_nonzero(codes == end)) for end in ends)
-        if n_cells > source.limits.max_cells + SPARE_ENDS:
-            source.limits.check_shape(n_cells, 1)
+        if is_small and limits.max_rows is None and not options.transpose:
+            continue
+        piece, start = whole[start:], max(start - len(whole), 0)
+        codes = np.frombuffer(piece.translate(None, blank), np.uint8)
+        breaks = (codes == ord("\n")) | (codes == ord("\r"))
+        ends = breaks[1:] & ~breaks[:-1]
+        if len(codes) and (in_quotes or b'"' in piece):
+            quoted_text = np.logical_xor.accumulate(codes == ord('"')) ^ in_quotes
+            in_quotes, ends = bool(quoted_text[-1]), ends & ~quoted_text[1:]
+        n_rows += int(np.count_nonzero(ends))
+        _check_size(n_rows, width, source)
+
+
+def _tail_rows(lines: list[bytes], dialect: Dialect, source: SourceFile) -> list[list[str]]:
+    """Return a row for each of the last lines, back to any that may be part of a quoted cell."""
+    if source.reading.options.skip_footer is None:
+        lines = list(takewhile(lambda line: line.count(b'"') % 2 == 0, lines[::-1]))[::-1]
+    return [[cell.strip() for cell in next(dialect.rows([line.decode()]))[0]] for line in lines]
 
 
 def _settle_width(head: Head, layout: Layout, source: SourceFile) -> tuple[Layout, int]:
     """Return how many cells a row should have."""
-    rows = [row for row in head.rows[layout.first_data_row :] if any(row)]
-    usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
-    if layout.header is None:
-        return layout, usual
-    if (
-        usual == len(layout.header) + 1
-        and len(rows) > 2
-        and all(row[0] == str(number) for number, row in enumerate(rows, 1))
-        and any(row[-1] for row in rows)
-    ):
-        # R's write.table gives its row numbers no cell in the header.
-        message = "The header has no cell for the first column, which was read as row numbers."
+    rows, header = layout.sample, layout.header
+    if header is None:
+        return layout, len(rows[0] if rows else head.rows[min(layout.first_data_row, -1)])
+    usual = len(rows[-1]) if rows else 0
+    if usual == len(header) - 1 and header[0] == "#":  # As NumPy writes a header.
+        return replace(layout, header=header[1:]), usual
+    if usual == len(header) + 1 and _have_row_names(head, layout):
+        message = "The header has no cell for the first column, which was read as row names."
         source.reading.notices.append(Notice("row_numbers", message))
-        return replace(layout, header=["", *layout.header]), usual
-    if usual > len(layout.header) and all(extent(row) <= len(layout.header) for row in rows):
+        return replace(layout, header=["", *header]), usual
+    if usual > len(header) and all(extent(row) <= len(header) for row in rows):
         return layout, usual
-    return layout, max(extent(layout.header), min(usual, len(layout.header)))
+    return layout, max(extent(header), min(usual, len(header)))
 
 
-def _read_columns(
-    body: _Body, names: list[str], source: SourceFile
-) -> tuple[dict[str, pa.ChunkedArray], int]:
-    """Return the wanted columns, as float64 where all cells are plain numbers and else as text."""
-    wanted, types = source.wanted, source.reading.options.column_types
-    positions = positions_to_read(names, source)
-    kinds = {**types, **dict.fromkeys(wanted.keep, "category"), **(wanted.expect or {})}
-    plain = {name for name in positions if kinds.get(name, "number") in ("number", "integer")}
-    pieces: dict[str, list[pa.Array]] = {name: [] for name in positions}
-    misjudged, n_rows = set(), 0
-    for chunk in _chunks(body, source):
-        for name, index in positions.items():
-            if name in misjudged:
-                continue
-            cells = in_one_piece(chunk.column(index))
-            values = plain_numbers(cells, source.reading) if name in plain else None
-            if name in plain and values is None:
-                plain.remove(name)
-                if n_rows:
-                    misjudged.add(name)
-                    pieces[name].clear()
-                    continue
-            pieces[name].append(cells if values is None else values)
-        n_rows += chunk.num_rows
-        source.limits.check_rows(n_rows)
-    if not n_rows:
-        raise no_rows()
-    if misjudged:  # Their earlier text is gone, so it is read again.
-        for chunk in _chunks(body, source):
-            for name in misjudged:
-                pieces[name].append(in_one_piece(chunk.column(positions[name])))
-    return {name: pa.chunked_array(parts) for name, parts in pieces.items()}, n_rows
+def _have_row_names(head: Head, layout: Layout) -> bool:
+    """Whether each row starts with a name of its own, as R and a printed frame have it."""
+    rows = [row for row in layout.sample if list(row) != layout.header]
+    names = [row[0] for row in rows]
+    if len(rows) < 2 or len(set(names)) < len(names) or not any(row[-1] for row in rows):
+        return False
+    counted = any(names == [str(n) for n in range(i, i + len(names))] for i in (0, 1))
+    starts = Counter(line.partition('"')[2].partition('"')[0] for line in head.lines)
+    return counted or all(is_word(name) or name in starts for name in names)
 
 
 def _chunks(body: _Body, source: SourceFile) -> Iterator[pa.Table]:
-    """Yield the rows as tables of text, without the blank ones."""
+    """Yield the rows as tables of text."""
     labels = [str(index) for index in range(body.width)]
-    file = pa.OSFile(str(body.path))
     reader = pyarrow.csv.open_csv(
-        file.get_stream(body.bytes_before, file.size() - body.bytes_before),
+        pa.OSFile(str(body.path)).get_stream(body.start, body.end - body.start),
         pyarrow.csv.ReadOptions(
             column_names=labels, block_size=body.block_bytes, use_threads=False
         ),
-        pyarrow.csv.ParseOptions(delimiter=body.delimiter, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(
+            delimiter=body.dialect.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=body.width > 1,
+        ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(labels, pa.string()),
             null_values=[""],
@@ -167,65 +186,73 @@ def _chunks(body: _Body, source: SourceFile) -> Iterator[pa.Table]:
     batches, n_rows = [], 0
     for batch in reader:
         n_rows += batch.num_rows
+        source.limits.check_rows(n_rows - 1)  # The last may be a row of totals.
         source.limits.check_shape(n_rows, body.width)
         batches.append(batch)
         if len(batches) * body.block_bytes >= CHUNK_BYTES:
-            yield without_blank_rows(pa.Table.from_batches(batches))
+            yield pa.Table.from_batches(batches)
             batches = []
     if batches:
-        yield without_blank_rows(pa.Table.from_batches(batches))
+        yield pa.Table.from_batches(batches)
+
+
+def _even_rows(body: _Body, least: int, source: SourceFile) -> Iterator[list[str]]:
+    """Yield rows of one width, without blank lines and comments. Refuse a row that is ragged."""
+    line, n_rows, mark = body.lines_above + 1, 0, body.dialect.delimiter
+    comments: list[str] = []
+    for row, n_lines in body.dialect.rows(body.lines()):
+        size = extent(row)
+        is_ragged = size and (len(row) < least or size > body.width)
+        if size and (is_ragged or body.dialect.runs) and _is_comment(row, bool(is_ragged)):
+            comments += [text_of(row)][: 10 - len(comments)]
+        elif is_ragged:
+            _check_quotes(body)
+            advice = source.reading.advice_on(text_of(row)) or (
+                "If the table was misjudged, set the `delimiter` or `skip_rows` option. "
+            )
+            raise InvalidInput(
+                "ragged_row",
+                f"The row on line {line} has {max(size, len(row))} cells where {least} are "
+                f"expected: {quoted(mark.join(row))}. {advice}Otherwise fix the row, and put any "
+                f"cell that contains {quoted(mark)} in quotes.",
+            )
+        elif size or len(row) > 1 or body.width == 1:
+            _check_size((n_rows := n_rows + 1) - 1, body.width, source)
+            yield (row + [""] * (body.width - len(row)))[: body.width]
+        line = body.lines_above + n_lines + 1
+    source.reading.skipped(comments, "among the rows", None)
+
+
+def _is_comment(row: list[str], is_ragged: bool) -> bool:
+    return row[0] == "#" or (is_ragged and bool(COMMENT.match(row[0] + " ")) and row[0] != "")
 
 
 def _evened(body: _Body, least: int, source: SourceFile) -> _Body:
-    """Copy the rows without blank lines or spare separators. Refuse a row that is ragged."""
-    copy, n_rows, longest = source.scratch / "evened", 0, 0
-    with (
-        body.path.open(encoding="utf-8", newline="") as file,
-        copy.open("w", encoding="utf-8", newline="") as output,
-    ):
-        lines = islice(file, body.lines_before, None)
-        reader = csv.reader(lines, delimiter=body.delimiter, skipinitialspace=True)
-        writer, line = csv.writer(output), body.lines_before + 1
-        for row in reader:
-            if size := extent(row):
-                if len(row) < least or size > body.width:
-                    _check_quotes(body)
-                    raise InvalidInput(
-                        "ragged_row",
-                        f"The row on line {line} has {max(size, len(row))} cells where {least} are "
-                        f"expected: {quoted(body.delimiter.join(row))}. Fix the row, and put any "
-                        f"cell that contains {quoted(body.delimiter)} in quotes. If the table was "
-                        "misjudged, set the `delimiter` or `skip_rows` option.",
-                    )
-                n_rows += 1
-                source.limits.check_shape(n_rows, body.width)
-                cells = (row + [""] * (body.width - len(row)))[: body.width]
-                longest = max(longest, writer.writerow(cells))
-            line = body.lines_before + reader.line_num + 1
-    if not n_rows:
+    """Copy the rows to a file that Arrow's parser takes."""
+    copy = source.scratch / "evened"
+    with copy.open("w", encoding="utf-8", newline="") as output:
+        rows = _even_rows(body, least, source)
+        longest = max(map(csv.writer(output).writerow, rows), default=0)
+    if not longest:
         raise no_rows()
     # A block must hold a whole row, at up to four bytes a character.
-    return _Body(copy, 0, 0, ",", body.width, min(max(body.block_bytes, 4 * longest), 1 << 30))
-
-
-def _spans_lines(cells: pa.ChunkedArray) -> bool:
-    return cells.type == pa.string() and bool(pc.any(pc.match_substring(cells, "\n")).as_py())
+    block_bytes = min(max(body.block_bytes, 4 * longest), 1 << 30)
+    return _Body(copy, 0, 0, copy.stat().st_size, Dialect(","), body.width, block_bytes)
 
 
 def _check_quotes(body: _Body) -> None:
     """Refuse a quote that was left open, since it swallows the rows that follow it."""
-    with body.path.open(encoding="utf-8", newline="") as file:
-        lines = islice(file, body.lines_before, None)
-        reader = csv.reader(lines, delimiter=body.delimiter, skipinitialspace=True, strict=True)
-        while True:
-            start = reader.line_num + 1
-            try:
-                if next(reader, None) is None:
-                    return
-            except csv.Error as error:
-                if reader.line_num > start or "end of data" in str(error):
-                    raise InvalidInput(
-                        "unclosed_quote",
-                        f"A quote on line {body.lines_before + start} is not closed. Close it, and "
-                        'write a quote within a quoted cell as "".',
-                    ) from None
+    mark = body.dialect.delimiter
+    reader = csv.reader(body.lines(), delimiter=mark, skipinitialspace=True, strict=True)
+    while True:
+        start = reader.line_num + 1
+        try:
+            if next(reader, None) is None:
+                return
+        except csv.Error as error:
+            if reader.line_num > start or "end of data" in str(error):
+                raise InvalidInput(
+                    "unclosed_quote",
+                    f"A quote on line {body.lines_above + start} is not closed. Close it, and "
+                    'write a quote within a quoted cell as "".',
+                ) from None

@@ -1,25 +1,31 @@
-"""Where the table starts in a grid of text, and whether it has a header."""
+"""Where the table starts in a file's first rows: below any titles, names and units."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 
 from app.tables.assembly import no_rows
-from app.tables.dates import looks_like_date
+from app.tables.formats.header import SAMPLE_CELLS, has_header
+from app.tables.formats.rows import (
+    COMMENT,
+    JUDGED_COLUMNS,
+    Cells,
+    are_units,
+    cells_at,
+    extent,
+    has_values,
+    is_rule,
+    is_value,
+    is_word,
+    label,
+    text_of,
+    value_columns,
+)
 from app.tables.formats.source import SourceFile
-from app.tables.numbers import looks_like_number, usual_decimal
-from lowfold.errors import InvalidInput, Notice, listed
-from lowfold.spelling import MISSING_WORDS
+from app.tables.numbers import usual_decimal
 
-CellRows = Sequence[Sequence[str]]
-
-SAMPLE_ROWS = 200
-SAMPLE_CELLS = 10_000
-"""How much of a file's start its layout and its decimal mark are judged by."""
-
-_DASHES = re.compile(r":?-[-+ ]*:?")
+TRANSPOSE_ADVICE = "If the file has a column for each sample, set the `transpose` option to true."
 
 
 @dataclass(frozen=True)
@@ -27,151 +33,190 @@ class Layout:
     header: list[str] | None
     first_data_row: int
     """An index into the grid."""
+    sample: Sequence[Cells]
+    """The first rows that are as long as most."""
+    valued: Sequence[int]
+    """The positions of the columns of numbers, dates or booleans."""
 
 
-def extent(row: Sequence[str]) -> int:
-    """Return the number of cells up to the last one that holds something."""
-    return next((index + 1 for index in reversed(range(len(row))) if row[index].strip()), 0)
+def find_layout(grid: Sequence[Cells], lines_above: Sequence[int], source: SourceFile) -> Layout:
+    """Find the names among a file's first rows, whose cells are trimmed.
 
-
-def find_layout(grid: CellRows, source: SourceFile) -> Layout:
-    """Find the header among a file's first rows, whose cells are trimmed."""
+    A file that is to be transposed has no header, and its first row stands in for one.
+    """
     reading, options = source.reading, source.reading.options
-    filled = [index for index, row in enumerate(grid) if any(row)]
-    if not filled:
+    if not any(map(any, grid)):
         raise no_rows()
-    if options.skip_rows is None and (titles := _count_titles(grid, filled, source)):
-        skipped = [" ".join(filter(None, grid[index])) for index in filled[:titles]]
-        message = f"Skipped above the table: {listed(skipped)}. Set `skip_rows` to change that."
-        reading.notices.append(Notice("skipped_rows", message))
-        filled = filled[titles:]
+    width, length = _usual_size(grid)
+    usual = [row for row in grid if len(row) == length and any(row)]
+    valued = value_columns(usual)
+    top = next(index for index, row in enumerate(grid) if any(row))
+    if options.skip_rows is None:
+        top = _below_titles(grid, width, length, valued, source)
+        reading.skipped(map(text_of, grid[:top]), "above the table", "skip_rows")
+    names, start = list(grid[top]), top + 1
+    if options.transpose:
+        return Layout(names, start, usual, valued)
 
-    first, body = grid[filled[0]], [grid[index] for index in filled[1:]]
-    ruled = bool(body) and _is_rule(body[0], first)
-    body = body[ruled:]
-    has_header = _has_header(first, body, source) if options.header is None else options.header
-    cells = (cell for row in ([] if has_header else [first]) + body for cell in row)
+    if options.skip_under_header is not None:
+        start += options.skip_under_header
+    elif options.header is not False:
+        start = _below_units(grid, top, valued)
+    body = [row for row in grid[start:] if any(row) and not _is_remark(row, length)]
+    named = options.header
+    if named is None:
+        named = (start > top + 1 and not has_values(names)) or has_header(names, body, source)
+    if not named:
+        start = top + (options.skip_under_header or 0)
+    elif options.skip_under_header is None:
+        skipped = map(text_of, grid[top + 1 : start])
+        reading.skipped(skipped, "under the header", "skip_under_header")
+
+    cells = (cell for row in ([] if named else [names]) + body for cell in row)
     marked = (cell for cell in cells if "." in cell or "," in cell)
     reading.usual_decimal = reading.usual_decimal or usual_decimal(islice(marked, SAMPLE_CELLS))
-    if not has_header:
-        return Layout(None, filled[0])
-    if ruled:
-        message = "Skipped the dashes under the header. Write NA for a row of missing cells."
-        reading.notices.append(Notice("skipped_rows", message))
-    return Layout(list(first), filled[ruled] + 1)
+    sample = [row for row in body if len(row) == length]
+    layout = Layout(names if named else None, start, sample, valued)
+    _advise(grid, top, layout, lines_above, source)
+    return layout
 
 
-def _is_rule(row: Sequence[str], header: Sequence[str]) -> bool:
-    """Whether a row underlines the header, as SQL clients do, or gives dashes for its units."""
-    cells = [cell for cell in row if cell]
-    if cells == ["-"] or not all(map(_DASHES.fullmatch, cells)):
-        return False
-    return len(cells) >= min(sum(map(bool, header)), 2) or "-+-" in cells[0]
+def _usual_size(grid: Sequence[Cells]) -> tuple[int, int]:
+    """Return a data row's cells up to its last value, and in all. Later rows count for more."""
+    rows = [row for row in grid if any(row)]
+    rows = [row for row in rows if not COMMENT.match(label(row))] or rows
+    extents: Counter[int] = Counter()
+    lengths: Counter[int] = Counter()
+    for number, row in enumerate(rows, len(rows) // 4 + 1):
+        extents[extent(row)] += number * min(extent(row), 3) ** 2
+        lengths[len(row)] += number * min(len(row), 3) ** 2
+    return extents.most_common(1)[0][0], lengths.most_common(1)[0][0]
 
 
-def _count_titles(grid: CellRows, filled: list[int], source: SourceFile) -> int:
-    """Count the rows of text that come before the first row as wide as the table."""
-    extents = [extent(grid[index]) for index in filled]
-    counts = Counter(extents[len(extents) // 2 :])
-    width = max(counts, key=lambda size: (counts[size], size))
-    if width == 1 and len(filled) > 2 and extents[1] == len(grid[filled[-1]]):
-        width = extents[1]  # The later columns are mostly empty, and only the header shows them.
-    for count, (index, size) in enumerate(zip(filled[:-1], extents, strict=False)):
+def _is_remark(row: Cells, length: int) -> bool:
+    return len(row) != length and (len(row) == 1 or bool(COMMENT.match(label(row))))
+
+
+def _below_titles(
+    grid: Sequence[Cells], width: int, length: int, valued: Sequence[int], source: SourceFile
+) -> int:
+    """Return the index of the table's first row."""
+
+    def is_above_data(index: int) -> bool:
+        row, cells = grid[index], cells_at(grid[index], valued)
+        if len(row) < width or COMMENT.match(label(row)):
+            return True
+        if not valued:
+            return extent(row) < width
+        return sum(map(is_value, cells)) <= sum(map(is_word, cells))
+
+    def could_be_names(row: Cells) -> bool:
+        n_filled = sum(map(bool, row))
+        if n_filled < min(width, 2) or 2 * n_filled <= width:
+            return False
+        if COMMENT.match(label(row)) and len(row) - (row[0] == "#") != length:
+            return False
+        # R gives its row names no cell in the header.
+        return extent(row) >= width or (len(row) == length - 1 and not has_values(row))
+
+    filled = [index for index, row in enumerate(grid) if any(row)]
+    above = list(takewhile(is_above_data, filled[:-1]))
+    below = grid[filled[len(above)]]
+    # The row that ends the search may itself be names, as wavelengths are.
+    ends_in_names = not valued or 2 * sum(map(is_word, cells_at(below, valued))) >= len(valued)
+    candidates = [
+        index
+        for index in above + filled[len(above) : len(above) + ends_in_names]
+        if could_be_names(grid[index]) and not has_values(grid[index])
+        if not is_rule(grid[index], width) and (not valued or _names_values(grid, index, valued))
+    ]
+    candidates[1:] = [
+        index
+        for before, index in pairwise(candidates)
+        if not are_units(grid[index])
+        or label(grid[before]).endswith(":")
+        or any(map(any, grid[before + 1 : index]))
+    ]
+    options = source.reading.options
+    headless = options.header is False or bool(options.transpose)
+    for index in above:
         row = grid[index]
-        if _is_value(row[0]) or sum(map(source.wanted.names_it, row)) > size / 2:
-            return count
-        if size >= width:
-            if not (row[0].startswith("# ") and _all_words(grid[filled[count + 1]])):
-                return count
-            continue
-        names_follow = any(
-            extents[later] >= width and _all_words(grid[filled[later]])
-            for later in range(count + 1, min(count + 20, len(filled)))
-        )
-        set_apart = len(row) < width or filled[count + 1] > index + 1
+        if 2 * sum(map(source.wanted.names_it, row)) > extent(row):
+            return index
+        later = [] if headless else [other for other in candidates if other > index]
+        set_apart = not any(grid[index + 1])
         alone = sum(map(bool, row)) == 1
-        if source.reading.options.header is False:
-            is_title = alone and len(row) < width
+        if options.transpose and (alone or set_apart):
+            is_title = True
+        elif COMMENT.match(label(row)):
+            is_title = headless or bool(later) or not could_be_names(row) or set_apart
+        elif could_be_names(row) and not (later and extent(row) < width):
+            # Lines of settings are as wide as a table of two columns.
+            between = grid[index + 1 : later[-1]] if later else []
+            is_title = bool(later) and (
+                label(row).endswith(":")
+                or len(row) > length == len(grid[later[0]])
+                or not all(map(could_be_names, between))
+                or (width == 2 and any(len(r) == 2 and has_values(r) for r in grid[: later[-1]]))
+            )
+        elif len(row) < width:
+            is_title = bool(later) or set_apart or 2 * len(row) <= width or not has_values(row)
         else:
-            is_title = (alone and width > 2) or set_apart + names_follow + (2 * size <= width) > 1
+            narrow = 2 * sum(map(bool, row)) <= width and (set_apart or (alone and width > 2))
+            is_title = bool(later) or (narrow and options.header is not False)
         if not is_title:
-            return count
-    return max(len(filled) - 2, 0) if extents[0] < width else 0
+            return index
+    return filled[len(above)]
 
 
-def _is_value(cell: str) -> bool:
-    return looks_like_number(cell) or looks_like_date(cell) or cell.lower() in ("true", "false")
+def _names_values(grid: Sequence[Cells], index: int, valued: Sequence[int]) -> bool:
+    """Whether a row has words over values, and none that recurs among the data as a level does."""
+    words = {(at, cell) for at, cell in enumerate(grid[index][:JUDGED_COLUMNS]) if is_word(cell)}
+    data = (row for row in grid[index + 1 :] if has_values(row))
+    recurs = any(not words.isdisjoint(enumerate(row[:JUDGED_COLUMNS])) for row in data)
+    return not recurs and any(at in valued for at, _ in words)
 
 
-def _all_words(row: Sequence[str]) -> bool:
-    return not any(map(_is_value, row))
+def _below_units(grid: Sequence[Cells], top: int, valued: Sequence[int]) -> int:
+    """Return the index that follows the header, and any dashes and units under it."""
+    start, width = top + 1, sum(map(bool, grid[top]))
+    filled = [index for index in range(start, len(grid)) if any(grid[index])]
+    for index in filled[:3]:
+        row = grid[index]
+        if not (is_rule(row, width) or (are_units(row) and _names_values(grid, index, valued))):
+            break
+        start = index + 1
+    return start
 
 
-def _has_header(first: Sequence[str], body: CellRows, source: SourceFile) -> bool:
-    if any(map(source.wanted.names_it, first)):
-        return True
-    if not body:
-        return not all(_is_value(cell) for cell in first if cell)
-    body = body[: max(5, SAMPLE_CELLS // len(first))]
-    word_over_values = word_recurs = word_stands_out = False
-    numbers: list[float] = []
-    n_values = n_outside = 0
-    for index, cell in enumerate(first):
-        column = (row[index] for row in body if index < len(row))
-        below = [text for text in column if text.lower() not in MISSING_WORDS]
-        if _is_value(cell):
-            n_values += 1
-            if (number := _float(cell)) is not None:
-                numbers.append(number)
-                others = [other for other in map(_float, below) if other is not None]
-                n_outside += _stands_apart(number, others)
-        elif cell.lower() not in MISSING_WORDS and cell not in source.reading.options.missing:
-            word_over_values |= 2 * sum(map(_is_value, below)) > len(below)
-            word_recurs |= cell in below
-            word_stands_out |= cell not in below and len(set(below)) < len(below)
-
-    steps = [after - before for before, after in pairwise(numbers)]
-    ordered = all(step > 0 for step in steps) or all(step < 0 for step in steps)
-    apart = len(numbers) > 1 and n_outside >= 0.9 * len(numbers)
-    if word_over_values:
-        if ordered or apart or 2 * n_values <= len(first):
-            return True
-    elif not n_values:
-        if not word_recurs and word_stands_out:
-            return True
-        if not word_recurs and len(first) > 1:
-            message = "The first row was read as column names. Set `header=false` if it is data."
-            source.reading.notices.append(Notice("assumed_header", message))
-            return True
-    elif len(numbers) > 2 and ordered and (apart or numbers == list(range(len(numbers)))):
-        if apart or not first[0]:
-            return True
-    elif not apart:
-        message = (
-            "The first row looks like data, so the columns are named column_1, column_2 and so on. "
-            "Set `header=true` if it holds names."
+def _advise(
+    grid: Sequence[Cells], top: int, layout: Layout, lines_above: Sequence[int], source: SourceFile
+) -> None:
+    """Note which option would remove each row of words, in case one of its cells is refused."""
+    reading, valued = source.reading, layout.valued
+    rows = [(i, row) for i, row in enumerate(grid) if i >= layout.first_data_row and any(row)]
+    leading = list(takewhile(lambda entry: not has_values(entry[1]), rows))
+    leading = [(i, row) for i, row in leading if _names_values(grid, i, valued)]
+    labels = [row[0] for _, row in rows]
+    for _, row in rows:
+        # A sideways table has a row of a few words that recur, such as the samples' classes.
+        words = list(filter(is_word, cells := cells_at(row[1:], [at - 1 for at in valued if at])))
+        recur = (
+            len(words) == len(cells) > len(set(words)) > (row is leading[-1][1] if leading else 0)
         )
-        source.reading.notices.append(Notice("no_header", message))
-        return False
-    raise InvalidInput(
-        "ambiguous_header",
-        f"The first row ({listed(first)}) could be column names or data. "
-        "Set the `header` option to true or false.",
-    )
-
-
-def _float(cell: str) -> float | None:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return None
-
-
-def _stands_apart(number: float, others: list[float]) -> bool:
-    """Whether a number is far outside the others, or whole where none of them is."""
-    if not others:
-        return False
-    if number.is_integer() and not any(other.is_integer() for other in others):
-        return True
-    spread = max(others) - min(others)
-    return not min(others) - 3 * spread <= number <= max(others) + 3 * spread
+        if recur and is_word(row[0]) and len(set(labels)) == len(labels) and len(leading) < 2:
+            reading.advise([row], TRANSPOSE_ADVICE)
+    if leading and layout.header is not None:
+        n_lines = leading[-1][0] - top
+        advice = f"If that row is not data, set the `skip_under_header` option to {n_lines}."
+        reading.advise([row for _, row in leading], advice)
+    for index, row in rows:
+        cells = cells_at(row, valued)
+        if len(cells) < 2 or 4 * sum(map(is_word, cells)) <= 3 * len(cells):
+            continue
+        if list(row) == layout.header:
+            reading.advise([row], "That row repeats the header. Remove it.")
+        elif reading.options.skip_rows is None:
+            line = lines_above[index]
+            advice = f"If that row holds the names, set the `skip_rows` option to {line}."
+            reading.advise([row], advice)

@@ -12,6 +12,7 @@ from app.tables.formats.source import PIECE_BYTES, SourceFile
 from lowfold.errors import InvalidInput
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""In order of preference. The library's own ranking takes a ½ in UTF-8 for Windows-1252."""
 SAMPLE_BYTES = 8 << 20
 """How much of a file its encoding is judged by."""
 
@@ -26,7 +27,8 @@ class TextFile:
     def __init__(self, source: SourceFile) -> None:
         with source.open() as file:
             sample = file.read(SAMPLE_BYTES)
-        source.limits.check_bytes(len(sample))
+        if len(sample) == SAMPLE_BYTES:  # Cut between characters, in UTF-16 too.
+            sample = sample[: max(map(sample.rfind, b"\n\r,")) + 1 & ~1]
         self._source = source
         self._encoding = codecs.lookup(source.reading.options.encoding or _encoding_of(sample)).name
         plain = self._encoding == "utf-8" and not sample.startswith(codecs.BOM_UTF8)
@@ -59,29 +61,25 @@ class TextFile:
                 while piece:
                     self._source.limits.check_bytes(file.tell())
                     if "\0" in piece:
-                        raise _not_text("The file has NUL bytes, so it is not text")
+                        raise _not_text("has NUL bytes, so it is not text")
                     yield piece.encode()
                     piece = read(text)
         except UnicodeError:
-            raise _not_text(f"The file is not {self._encoding} throughout") from None
+            raise _not_text(f"is not {self._encoding} throughout") from None
 
 
 def _encoding_of(sample: bytes) -> str:
-    if len(sample) == SAMPLE_BYTES:  # Do not end it within a character.
-        sample = sample[: len(sample.rstrip(bytes(range(128, 256))))]
-        sample = sample[:-1] if len(sample) % 2 and sample[-2] < 128 else sample
-    # Whatever decodes is a candidate, and the order is ours: the library's own ranking goes by
-    # how much like prose the text is, and takes a UTF-8 table of prices in € for Windows-1252.
     candidates = charset_normalizer.from_bytes(
         sample, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     if not candidates:
-        raise _not_text("The file is not UTF-8, UTF-16 or Windows-1252 text")
+        raise _not_text("is not UTF-8, UTF-16 or Windows-1252 text")
     return min((candidate.encoding for candidate in candidates), key=ENCODINGS.index)
 
 
 def _not_text(what: str) -> InvalidInput:
     return InvalidInput(
         "unreadable_text",
-        f"{what}. Send CSV, TSV, Parquet, xlsx, JSON or .npy, or set the `encoding` option.",
+        f"The file {what}. Send CSV, TSV, Parquet, Feather, xlsx, JSON or .npy, or name its "
+        "encoding, such as cp1252 or utf-16-le, in the `encoding` option.",
     )

@@ -12,13 +12,8 @@ import pyarrow.compute as pc
 from app.tables.assembly import ParsedColumns, no_rows
 from app.tables.cells import blank_out, matches
 from app.tables.conversion import as_text
-from app.tables.formats.grid import (
-    columns_of_grid,
-    header_names,
-    positions_to_read,
-    without_blank_rows,
-)
-from app.tables.formats.layout import SAMPLE_ROWS, find_layout
+from app.tables.formats.grid import parse_grid
+from app.tables.formats.rows import SAMPLE_ROWS
 from app.tables.formats.sheet import UNSAVED, Sheet
 from app.tables.formats.source import SourceFile, damaged
 from app.tables.numbers import usual_decimal
@@ -31,15 +26,7 @@ _DAMAGE = (
 
 
 def parse_workbook(source: SourceFile) -> ParsedColumns:
-    text = _read_sheet(source)
-    text = text.slice(min(source.reading.options.skip_rows or 0, text.num_rows))
-    sample = [cells.to_pylist() for cells in text.slice(0, SAMPLE_ROWS).columns]
-    grid = [[(cell or "").strip() for cell in row] for row in zip(*sample, strict=True)]
-    layout = find_layout(grid, source)
-    body = without_blank_rows(text.slice(layout.first_data_row))
-    header, names = header_names(layout, body.num_columns, source)
-    arrays = {name: body.column(i) for name, i in positions_to_read(names, source).items()}
-    parsed = columns_of_grid(layout, header, names, arrays, body.num_rows, source)
+    parsed = parse_grid(_read_sheet(source), source)
     _refuse_unsaved_formulas(parsed, source)
     return parsed
 

@@ -1,0 +1,92 @@
+"""Where the table ends in a file's last rows: above any notes and closing lines."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from app.tables.formats.layout import TRANSPOSE_ADVICE, Layout
+from app.tables.formats.rows import COMMENT, Cells, cells_at, extent, is_value, is_word, text_of
+from app.tables.formats.source import SourceFile
+from lowfold.errors import InvalidInput, listed
+
+_NOTE = re.compile(
+    r"(?i)^[^\w<>~+$€£-]|^[-+=]{3}|:(?:\s|$)|^(?:sources?|notes?|end|eof|copyright)\b|(?:\S+ ){4}"
+)
+_MEAN = r"(?i:mean|average|avg\.?|median):?"
+_SUMMARY = rf"{_MEAN}|(?i:(?:grand )?totals?|sum|count|n|min|max|m..imum|s\.?d\.?|st.*dev.*|std):?"
+
+
+def count_footer(tail: Sequence[Cells], layout: Layout, source: SourceFile) -> int:
+    """Return how many of the last lines are not the table's. The very last holds something."""
+    reading, rows = source.reading, tail[::-1]
+    if reading.options.skip_footer is not None:
+        return min(reading.options.skip_footer, len(rows))
+    if not layout.sample:
+        return 0
+    width = extent(layout.header) if layout.header else max(map(extent, layout.sample))
+    left = min(next(i for i, cell in enumerate(row) if cell) for row in layout.sample)
+
+    def label(row: Cells) -> str:
+        return (cells_at(row, [left]) or row or [""])[0]
+
+    def n_filled(row: Cells) -> int:
+        return sum(map(bool, row))
+
+    def is_data(row: Cells) -> bool:
+        if len(row) < width or (COMMENT.match(label(row)) and len(row) != len(layout.sample[0])):
+            return False
+        cells = cells_at(row, layout.valued)
+        if not cells:
+            return 2 * n_filled(row) > width - left
+        return sum(map(is_value, cells)) > sum(map(is_word, cells))
+
+    labels = [label(row) for row in layout.sample if is_data(row)]
+    if not labels:
+        return 0
+    shapes = set(map(_shape, labels))
+
+    def is_note(row: Cells) -> bool:
+        text = label(row)
+        if not is_word(text) or text in labels or text in reading.options.missing:
+            return False
+        if _NOTE.search(text) and not any(map(_NOTE.search, labels)):
+            return True
+        if width - left == 1 or (len(row) >= width and 2 * n_filled(row) > width - left):
+            return False
+        if left in layout.valued or len(row) < width:
+            return _shape(text) not in shapes and not any(map(is_value, row))
+        # A row to predict may hold nothing but its id.
+        return source.wanted.expect is None and len(shapes) == 1 and _shape(text) not in shapes
+
+    run = list(takewhile(lambda row: not is_data(row), rows))
+    n_lines = max((number for number, row in enumerate(run, 1) if is_note(row)), default=0)
+    if n_lines and not all(map(any, run[n_lines:])):  # The notes start at the gap above them.
+        n_lines += len(list(takewhile(any, run[n_lines:])))
+    reading.skipped(map(text_of, tail[len(tail) - n_lines :]), "below the table", "skip_footer")
+
+    def is_doubtful(row: Cells) -> bool:
+        if not any(row) or len(row) < width or extent(row) > len(layout.sample[0]):
+            return True
+        stray = left in layout.valued and is_word(label(row))
+        return labels.count(label(row)) < 2 and (stray or bool(re.fullmatch(_SUMMARY, label(row))))
+
+    doubtful = list(takewhile(is_doubtful, rows[n_lines:]))
+    advice = f"set the `skip_footer` option to {n_lines + len(doubtful)}"
+    names = [label(row) for row in reversed(doubtful) if any(row)]
+    if not reading.options.transpose and any(re.fullmatch(_MEAN, name) for name in names):
+        raise InvalidInput(
+            "ambiguous_footer",
+            f"The table ends with {listed(names)}, which may summarise the rows above. If so, "
+            f"{advice}, and otherwise to {n_lines}.",
+        )
+    named = [row for row in doubtful if len(row) >= width and n_filled(row) > max(width / 2, 2)]
+    if len(set(labels)) == len(labels) and not any(re.fullmatch(_SUMMARY, n) for n in names):
+        # A sideways table has its target below its wavelengths.
+        reading.advise([[label(row)] for row in named], TRANSPOSE_ADVICE)
+    reading.advise(doubtful, f"If that row is a footer, {advice}.")
+    return n_lines
+
+
+def _shape(text: str) -> str:
+    """Reduce a label to its pattern, so that S7 and ab12 are alike."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", text))
