@@ -32,11 +32,12 @@ class KeptConnection:
         self._connection, self._path = HTTPConnection("127.0.0.1", port, timeout=60), path
         self._headers = {"Authorization": authorization, "Content-Type": "application/json"}
 
-    def call(self, body: bytes) -> tuple[int, float]:
+    def call(self, body: bytes | None) -> tuple[int, float]:
         """Return the status, which is 0 for a broken connection, and the milliseconds taken."""
+        method = "GET" if body is None else "POST"
         began, status = time.perf_counter(), 0
         try:
-            self._connection.request("POST", self._path, body, self._headers)
+            self._connection.request(method, self._path, body, self._headers)
             response = self._connection.getresponse()
             response.read()
             status = response.status

@@ -2,20 +2,33 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import httpx
 import pandas as pd
 
+from app.auth.service import create_key, new_secret
+from app.db.engine import Database
+from app.settings import Settings
 from tests import stack
 
 
 class Service:
-    def __init__(self, client: httpx.Client, pid: int) -> None:
-        self._client, self.pid = client, pid
+    def __init__(self, server: stack.Server, client: httpx.Client) -> None:
+        self._server, self._client, self.pid = server, client, server.process.pid
         self.port, self.authorization = client.base_url.port, client.headers["Authorization"]
+
+    @contextmanager
+    def other_workspace(self) -> Iterator["Service"]:
+        env, secret = self._server.env, new_secret()
+        url = env.get("LOWFOLD_DATABASE_URL") or None
+        db = Database(Settings(data_dir=env["LOWFOLD_DATA_DIR"], database_url=url))
+        create_key(db, "other", secret)
+        db.engine.dispose()
+        with self._server.client(secret) as client:
+            yield Service(self._server, client)
 
     def upload(self, table: pd.DataFrame) -> str:
         return str(self._post("/v1/datasets", content=table.to_parquet(index=False))["id"])
@@ -61,16 +74,16 @@ class Service:
 
 
 @contextmanager
-def running_service() -> Iterator[Service]:
-    """Yield a service whose worker has already run a job."""
+def running_service(embedded: bool = False) -> Iterator[Service]:
+    """Yield a service whose worker has already run a job. An embedded one is on SQLite."""
     with (
-        stack.postgres() as database,
-        stack.redis() as broker,
+        nullcontext("") if embedded else stack.postgres() as database,
+        nullcontext("") if embedded else stack.redis() as broker,
         tempfile.TemporaryDirectory() as folder,
     ):
         settings = {"LOWFOLD_DATABASE_URL": database, "LOWFOLD_BROKER_URL": broker}
         with stack.serve(folder, settings) as server, server.client() as client:
-            service = Service(client, server.process.pid)
+            service = Service(server, client)
             table = pd.DataFrame({"x": [i / 7 for i in range(400)], "y": range(400)})
             service.run(
                 task="regression", dataset_id=service.upload(table), target="y", effort="fast"

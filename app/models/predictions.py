@@ -2,7 +2,10 @@
 
 from collections.abc import Container, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
+import numpy as np
+import pandas as pd
 from fastapi import Response
 from pydantic_core import to_json
 
@@ -16,7 +19,7 @@ from lowfold.serving.answers import Answers
 from lowfold.serving.pieces import predict_in_pieces
 from lowfold.serving.served import Served
 
-PIECE_CELLS = 1_000_000
+PIECE_CELLS = 400_000
 """The outputs computed at once. Each piece takes a few copies of them, and a step a column."""
 
 
@@ -50,9 +53,9 @@ def send_predictions(
         n_rows = max(JSON_PIECE_CELLS // (n_outputs + len(kept.arrays)), 1)
         parts = (part for answers in chain([first], pieces) for part in answers.split(n_rows))
         return send_pieces(_json(_beside(kept, parts), warnings), JSON)
-    kept = _kept(table, options.keep, first.frame().columns if options.keep else ())
+    kept = _kept(table, options.keep, first.columns())
     tables = (
-        Table({**ids.arrays, **table_of(answers.frame()).arrays}, ids.n_rows)
+        Table({**ids.arrays, **_flat(answers)}, ids.n_rows)
         for ids, answers in _beside(kept, chain([first], pieces))
     )
     return send_pieces(wanted.pieces(tables), wanted.media_type, warnings_header(warnings))
@@ -65,6 +68,13 @@ def _beside(kept: Table, pieces: Iterator[Answers]) -> Iterator[tuple[Table, Ans
         arrays = {name: cells[start:stop] for name, cells in kept.arrays.items()}
         yield Table(arrays, answers.n_rows), answers
         start = stop
+
+
+def _flat(answers: Answers) -> dict[str, Any]:
+    """Numbers go as they are: a frame would copy them, and take a while over each column."""
+    columns = answers.columns()
+    labels = {name: cells for name, cells in columns.items() if not isinstance(cells, np.ndarray)}
+    return columns | dict(table_of(pd.DataFrame(labels)).arrays)
 
 
 def _json(pieces: Iterator[tuple[Table, Answers]], warnings: Sequence[Notice]) -> Iterator[bytes]:

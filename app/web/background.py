@@ -5,6 +5,7 @@ asks for it again after each of its hundreds of tensor operations.
 """
 
 import asyncio
+import ctypes
 import logging
 import multiprocessing
 import os
@@ -15,7 +16,9 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+import pyarrow as pa
 import uvloop
+from anyio import to_thread
 from fastapi import FastAPI
 
 from app.logs import configure_logging
@@ -82,7 +85,14 @@ def _main(
         signal.signal(number, signal.SIG_IGN)
     os.nice(NICENESS)
     configure_logging()
+    pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps what each thread has freed.
     uvloop.run(_serve(control, create_app(settings)))
+
+
+def _return_memory() -> None:
+    """The GNU C library would keep, for each thread, the most that it has ever held."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 async def _serve(control: socket.socket, app: FastAPI) -> None:
@@ -92,7 +102,11 @@ async def _serve(control: socket.socket, app: FastAPI) -> None:
             os._exit(0)
         app.state.node.closing |= order == _CLOSING
         for descriptor in descriptors:
-            requests.create_task(answer_relayed(app, socket.socket(fileno=descriptor)))
+            requests.create_task(answer(socket.socket(fileno=descriptor)))
+
+    async def answer(connection: socket.socket) -> None:
+        await answer_relayed(app, connection)
+        await to_thread.run_sync(_return_memory)
 
     async with asyncio.TaskGroup() as requests:
         asyncio.get_running_loop().add_reader(control, take_order)

@@ -30,7 +30,7 @@ MAX_HEADER_BYTES = 3000
 """Proxies commonly refuse an answer with over 4 KiB of headers."""
 SEND_BYTES = 2**20
 """A longer answer waits on disk for its client, and is sent in pieces of this size."""
-JSON_PIECE_CELLS = 100_000
+JSON_PIECE_CELLS = 50_000
 """The cells made into JSON at once, each taking about 100 bytes until it is written."""
 
 TABLE_FORMATS: dict[int | str, dict[str, Any]] = {

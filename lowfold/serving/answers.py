@@ -112,8 +112,11 @@ class Answers:
         rows = zip(*(field.cells() for field in self.fields), strict=True)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
+    def columns(self) -> dict[str, Any]:
+        return _columns(self.fields)
+
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame(_columns(self.fields))
+        return pd.DataFrame(self.columns())
 
 
 def label_text(label: Label) -> str:
