@@ -19,7 +19,7 @@ from lowfold.client.fields import column_name
 from lowfold.client.files import sending
 from lowfold.errors import InvalidInput, Notice, listed, quoted
 from lowfold.frames.cells import cell_text
-from lowfold.frames.column_types import is_iso_dates, unconverted_text
+from lowfold.frames.column_types import is_iso_dates, read_typed, type_of_cells, unconverted_text
 from lowfold.spelling import distinct_names, match_names
 
 JSON_CELLS = 200_000
@@ -133,7 +133,10 @@ def _convert(name: str, cells: "pd.Series[Any]") -> Any:
 
 
 def _plain_text(name: str, cells: "pd.Series[Any]") -> pa.Array:
-    """The service gives these a type as it would a column of a CSV file."""
+    """Objects of several types are typed as a column of a CSV file would be."""
+    if (kind := type_of_cells(name, cells)) in ("number", "integer", "boolean"):
+        typed = read_typed(cells.to_frame(name), {name: kind})[name]
+        return pa.array(typed, from_pandas=True)
     pairs = zip(cells, cells.isna(), strict=True)
     return pa.array([None if empty else _text(name, cell) for cell, empty in pairs], "string")
 
