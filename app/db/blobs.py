@@ -93,7 +93,8 @@ def stage(db: Database, workspace_id: str, source: IO[bytes]) -> str:
         while data := source.read(CHUNK_BYTES):
             with db.write() as session:
                 if db.sqlite:
-                    db.sqlite.require_room(whole - size)
+                    # A chunk is in the log as well as in the file, for a time.
+                    db.sqlite.reserve.require_room(whole - size + len(data))
                 expiry = now(session) + STAGING_TIME
                 _amend(session, blob_id, size=size + len(data), expires_at=expiry)
                 session.execute(insert(Chunk).values(blob_id=blob_id, start=size, data=data))
@@ -158,7 +159,8 @@ def _erase_some(db: Database, unwanted: ColumnElement[bool]) -> bool:
         last = db.sqlite and session.scalar(
             select(func.max(Chunk.start)).filter_by(blob_id=blob.id)
         )
-        if last:
+        if db.sqlite and last:
+            db.sqlite.reserve.lend()
             blob.expires_at = _ERASING
             session.execute(delete(Chunk).filter_by(blob_id=blob.id, start=last))
         else:

@@ -35,6 +35,8 @@ class Database:
         reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self._readers = sessionmaker(reader)
         self._writers = sessionmaker(self.engine, expire_on_commit=False)
+        if self.sqlite:
+            event.listen(self._writers, "before_flush", self.sqlite.prepare_flush)
 
     def read(self) -> Session:
         """Return a session that takes no locks, and sees each commit as it happens."""
@@ -61,13 +63,13 @@ class Database:
     def require_room(self) -> None:
         """Raise `DiskFull` or one of `OUTAGES` unless there is room to store a small file."""
         if self.sqlite:
-            self.sqlite.require_room(PROBE_BYTES)
+            self.sqlite.reserve.require_room(PROBE_BYTES)
         else:
             with self.engine.begin() as connection:
                 postgres.probe_disk(connection)
 
     def forget_deleted(self) -> None:
-        """Drop the earlier copies of deleted rows. Postgres does that in its own time."""
+        """Drop the earlier copies of deleted rows. Postgres's vacuum does that in its own time."""
         if self.sqlite:
             self.sqlite.empty_log()
 

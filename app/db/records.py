@@ -92,5 +92,5 @@ class Resource(Record):
 
 
 DeletionCheck = Callable[[Session, Resource], None]
-"""Raises `Conflict` to keep a row that is locked for deletion. Through it a data set or a model
-is kept for a job, without knowing that there are jobs."""
+"""Called with a row that is locked for deletion, and raises `Conflict` to keep it. Through it a
+data set or a model is kept for a job, or leaves one, without knowing that there are jobs."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.orm import Session
 
 from app.db.disk import Reserve
 from lowfold.errors import LowfoldError
@@ -39,7 +40,7 @@ class Sqlite:
                 "newer Python or system, or give LOWFOLD_DATABASE_URL a postgresql:// URL.",
             )
         self._url, self._path = url, Path(url.database or "")
-        self._reserve = Reserve(self._path)
+        self.reserve = Reserve(self._path)
 
     def engine(self, *, transactions: bool, **options: Any) -> Engine:
         engine = create_engine(
@@ -50,8 +51,9 @@ class Sqlite:
             event.listen(engine, "begin", self._begin)
         return engine
 
-    def require_room(self, n_bytes: int) -> None:
-        self._reserve.require_room(n_bytes)
+    def prepare_flush(self, session: Session, *_: object) -> None:
+        if session.deleted:
+            self.reserve.lend()
 
     def empty_log(self) -> None:
         """Write the log into the file and cut it to nothing, unless that would mean waiting."""
@@ -78,7 +80,7 @@ class Sqlite:
         return closing(sqlite3.connect(self._path, timeout, isolation_level=None))
 
     def _configure(self, connection: Any, _: Any) -> None:
-        self._reserve.balance()  # Even to read, the first connection makes a file.
+        self.reserve.balance()  # Even to read, the first connection makes a file.
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
@@ -88,4 +90,4 @@ class Sqlite:
         # everything that FOR UPDATE gives it on Postgres.
         if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-            self._reserve.balance()
+            self.reserve.balance()
