@@ -74,8 +74,9 @@ class Atlas:
 class ProjectedRow:
     """A row on the first two principal axes."""
 
-    row: int
-    """Its number in the data set, counting from 1."""
+    row: int | None
+    """Its number in the data set, counting from 1. Null once the data set is deleted, when each
+    point is the mean of several rows."""
     x: float
     """Its place along the first axis."""
     y: float
