@@ -33,12 +33,11 @@ class EndRevoked:
             await self._app(scope, receive, send)
             return
         request = _OpenRequest(self._db, this_call.get(), scope, receive, send)
-        watcher = asyncio.create_task(request.watch())
         try:
             with request.running:
                 await self._app(scope, receive, request.send)
         finally:
-            watcher.cancel()
+            request.stop_watching()
 
 
 class _OpenRequest:
@@ -51,11 +50,20 @@ class _OpenRequest:
         self._checked_at = time.monotonic()
         self._start: Message | None = None
         self._ended = False
+        # A timer first, since it costs less than a task and most requests end before it.
+        self._watcher: asyncio.TimerHandle | asyncio.Task[None]
+        self._watcher = asyncio.get_running_loop().call_later(POLL_SECONDS, self._start_watching)
 
-    async def watch(self) -> None:
+    def _start_watching(self) -> None:
+        self._watcher = asyncio.create_task(self._watch())
+
+    def stop_watching(self) -> None:
+        self._watcher.cancel()
+
+    async def _watch(self) -> None:
         while not self._ended:
-            await asyncio.sleep(POLL_SECONDS)
             await self._end_if_revoked()
+            await asyncio.sleep(POLL_SECONDS)
 
     async def send(self, message: Message) -> None:
         if (moment := time.monotonic()) - self._checked_at >= TRUSTED_SECONDS:

@@ -17,7 +17,7 @@ from app.tables.limits import Limits
 from app.tables.records import read_records
 from app.tables.table import Table
 from app.web.bodies import parse, receive_file, receive_small
-from app.web.calls import Upload
+from app.web.calls import Upload, this_call
 from app.web.large_work import SMALL_BYTES, SMALL_CELLS, hand_over_if, hand_over_if_wide
 from app.web.node import Node
 from lowfold.errors import TooLarge
@@ -112,12 +112,15 @@ class _Rows:
                 hand_over_if(size > SMALL_BYTES)
                 read = upload.path.read_bytes
                 return await node.on_predict_pool(lambda: checked(self._from_json(read())))
-            # Where its lines show that it is large, it is not read here first to find that out.
-            hand_over_if(size > SMALL_BYTES or self._is_large(_n_lines(upload) - 1))
-            table = await node.read_upload(
+            # A short file may be found to hold many rows. They go with the request if it is
+            # handed over then, and are not read twice.
+            call = this_call.get()
+            call.table = table = call.table or await node.read_upload(
                 upload, lambda limits: self._from_file(upload, limits), self._limits
             )
-            return await node.on_predict_pool(lambda: checked(table))
+            response = await node.on_predict_pool(lambda: checked(table))
+            call.table = None  # A slow client must not hold its memory.
+            return response
 
     def _is_source(self, opening: bytes) -> bool:
         # The content type cannot tell JSON from a file: curl labels both as a form.
@@ -140,7 +143,9 @@ class _Rows:
     def _from_json(self, text: bytes) -> Table:
         db, asked, limits = self._node.db, self._asked, self._node.limits
         expect, keep, optional = asked.expect, asked.keep, asked.optional
-        check_json([text], limits)
+        # A short text with few brackets, such as one row, can be neither too deep nor too much.
+        if len(text) > SMALL_BYTES or text.count(b"{") + text.count(b"[") > limits.max_json_depth:
+            check_json([text], limits)
         source = parse(RowSource, text)
         if source.dataset_id is None:
             self._admit(len(rows := source.rows or []))
@@ -163,9 +168,3 @@ class _Rows:
             keep=asked.keep,
             optional=asked.optional,
         )
-
-
-def _n_lines(upload: Upload) -> int:
-    """Count a text file's lines. One that is not text has none."""
-    contents = upload.path.read_bytes()
-    return 0 if b"\0" in contents else contents.count(b"\n")

@@ -1,6 +1,6 @@
-"""The answer of `predict`: how large it will be, and writing it a piece at a time."""
+"""The answer of `predict`, written a piece at a time."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,30 +9,15 @@ import pandas as pd
 from fastapi import Response
 from pydantic_core import to_json
 
-from app.db.records import JsonObject
 from app.models.schemas import PredictOptions
 from app.tables.frames import frame_of, table_of
 from app.tables.table import Table
+from app.tasks.prediction import kept_columns
 from app.web.downloads import JSON, JSON_PIECE_CELLS, AnswerFormat, send_pieces, warnings_header
 from lowfold.errors import Notice
 from lowfold.serving.answers import Answers
-from lowfold.serving.pieces import predict_in_pieces
+from lowfold.serving.pieces import PIECE_CELLS, predict_in_pieces
 from lowfold.serving.served import Served
-
-PIECE_CELLS = 400_000
-"""The outputs computed at once. Each piece takes a few copies of them, and a step a column."""
-
-
-def count_outputs(card: JsonObject, gradients: bool = False) -> int:
-    """Return the most cells that a model's answer has for one row."""
-    per_gradient = len(card["columns"]) * gradients
-    if labels := card["labels"]:  # The choice, a probability each, and for actions a reward each.
-        answer = 1 + len(labels) * (2 if card["task"] == "policy" else 1) + per_gradient
-    elif card["task"] == "construction":
-        answer = 1 + per_gradient
-    else:  # A value between two bounds.
-        answer = len(card["targets"]) * (3 + len(card.get("quantiles", ())) + per_gradient)
-    return answer + 2  # The distance from the manifold, and whether it is off it.
 
 
 def send_predictions(
@@ -49,11 +34,11 @@ def send_predictions(
     first = next(pieces)
     warnings = [*table.warnings, *first.warnings]
     if wanted.media_type == JSON:
-        kept = _kept(table, options.keep, [field.name for field in first.fields])
+        kept = kept_columns(table, options.keep, [field.name for field in first.fields])
         n_rows = max(JSON_PIECE_CELLS // (n_outputs + len(kept.arrays)), 1)
         parts = (part for answers in chain([first], pieces) for part in answers.split(n_rows))
         return send_pieces(_json(_beside(kept, parts), warnings), JSON)
-    kept = _kept(table, options.keep, first.columns())
+    kept = kept_columns(table, options.keep, first.columns())
     tables = (
         Table({**ids.arrays, **_flat(answers)}, ids.n_rows)
         for ids, answers in _beside(kept, chain([first], pieces))
@@ -84,16 +69,3 @@ def _json(pieces: Iterator[tuple[Table, Answers]], warnings: Sequence[Notice]) -
             records = [ids | record for ids, record in zip(kept.rows(), records, strict=True)]
         yield (b"," if i else b'{"predictions":[') + to_json(records, inf_nan_mode="null")[1:-1]
     yield b'],"warnings":' + to_json(warnings) + b"}"
-
-
-def _kept(table: Table, names: Sequence[str], taken: Container[str]) -> Table:
-    """Return the columns to echo, where a block's name stands for each of its positions.
-
-    One that is named like a field of the answer gets a prefix, as in a `prediction` job.
-    """
-    arrays = {
-        f"keep.{column}" if column in taken else column: table.arrays[column]
-        for name in names
-        for column in [part for part, block in table.blocks.items() if block == name] or [name]
-    }
-    return Table(arrays, table.n_rows)

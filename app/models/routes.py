@@ -12,7 +12,7 @@ from app.datasets.schemas import ReadQuery
 from app.models import service
 from app.models.cache import ModelCache
 from app.models.inputs import Asked, answer_rows
-from app.models.predictions import count_outputs, send_predictions
+from app.models.predictions import send_predictions
 from app.models.records import ModelRecord
 from app.models.schemas import AnyEvaluation, Model, Predictions, PredictOptions, RowSource
 from app.tables.columns import ColumnType
@@ -25,6 +25,7 @@ from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
 from app.web.paging import After, Brief, Page, PageSize, page_of
 from lowfold.card import ModelCard
+from lowfold.serving.pieces import count_outputs
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 

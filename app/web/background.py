@@ -13,6 +13,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -27,6 +28,8 @@ from app.web.relay import answer_relayed
 
 NICENESS = 10
 """Its priority, and its readers'. Small calls then get a core as soon as they want one."""
+BRIEF_SECONDS = 0.5
+"""A shorter request has used little memory, and the next would be slowed by taking it again."""
 
 _REQUEST, _CLOSING = b"r", b"c"
 
@@ -105,8 +108,10 @@ async def _serve(control: socket.socket, app: FastAPI) -> None:
             requests.create_task(answer(socket.socket(fileno=descriptor)))
 
     async def answer(connection: socket.socket) -> None:
+        began = time.monotonic()
         await answer_relayed(app, connection)
-        await to_thread.run_sync(_return_memory)
+        if time.monotonic() - began > BRIEF_SECONDS:
+            await to_thread.run_sync(_return_memory)
 
     async with asyncio.TaskGroup() as requests:
         asyncio.get_running_loop().add_reader(control, take_order)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.tables.table import Table
+
 
 @dataclass(frozen=True)
 class Upload:
@@ -32,6 +34,8 @@ class Call:
     """The body, if it was read into memory."""
     upload: Upload | None = None
     """The body, if it was written to disk."""
+    table: Table | None = None
+    """The rows in that file, if they were read."""
 
 
 this_call: ContextVar[Call] = ContextVar("this_call")

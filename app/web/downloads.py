@@ -24,6 +24,7 @@ _ACCEPTED = {
     **dict.fromkeys((CSV, "text/*"), CSV),
     **dict.fromkeys((PARQUET, "application/x-parquet", "application/parquet"), PARQUET),
 }
+_NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 RAW_CSV = "In CSV, leave text that starts like a formula as it is."
 WARNINGS_HEADER = "Lowfold-Warnings"
 MAX_HEADER_BYTES = 3000
@@ -70,8 +71,7 @@ class AnswerFormat:
             while (piece := await node.on_predict_pool(lambda: next(pieces, None))) is not None:
                 yield piece
 
-        headers = {"X-Content-Type-Options": "nosniff"}
-        return StreamingResponse(sent(), media_type=self.media_type, headers=headers)
+        return StreamingResponse(sent(), media_type=self.media_type, headers=_NO_SNIFFING)
 
 
 def _json_pieces(tables: Iterator[Table]) -> Iterator[bytes]:
@@ -106,8 +106,15 @@ def send_pieces(
     pieces: Iterator[bytes], media_type: str, headers: Mapping[str, str] | None = None
 ) -> Response:
     """On a pool's thread: make the whole answer, so that a slow client does not hold the turn."""
+    opening = bytearray()
+    while len(opening) <= SEND_BYTES:
+        if (piece := next(pieces, None)) is None:
+            return Response(bytes(opening), 200, _NO_SNIFFING | dict(headers or {}), media_type)
+        opening += piece
     with ExitStack() as on_failure:
-        file = on_failure.enter_context(tempfile.SpooledTemporaryFile(SEND_BYTES))
+        file = on_failure.enter_context(tempfile.TemporaryFile())
+        file.write(opening)
+        del opening
         for piece in pieces:
             from_thread.check_cancelled()
             file.write(piece)
@@ -122,11 +129,8 @@ def send_file(
     """Stream a file from its start, and close it."""
     size = file.seek(0, 2)
     file.seek(0)
-    headers = {"Content-Length": str(size), "X-Content-Type-Options": "nosniff", **(headers or {})}
-    if size > SEND_BYTES:
-        return _FileResponse(file, media_type, headers)
-    with file:
-        return Response(file.read(), 200, headers, media_type)
+    headers = {"Content-Length": str(size), **_NO_SNIFFING, **(headers or {})}
+    return _FileResponse(file, media_type, headers)
 
 
 class _FileResponse(StreamingResponse):

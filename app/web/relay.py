@@ -2,20 +2,20 @@
 
 import asyncio
 import logging
-import marshal
+import pickle
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
-from anyio import CancelScope, Event, to_thread
+from anyio import CancelScope, sleep_forever, to_thread
 from fastapi import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.db.errors import DependencyDown
 from app.logs import request_id
-from app.web.calls import Call, Upload, this_call
+from app.web.calls import Call, this_call
 from app.web.connections import cut
 from app.web.large_work import LargeWork
 
@@ -28,6 +28,13 @@ _LENGTH_BYTES = 4
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class _Request:
+    id: str | None
+    scope: Scope
+    call: Call
+
+
 class RelayedResponse(Response):
     """Whatever the background process answers. It is passed on as fast as the client takes it."""
 
@@ -38,7 +45,8 @@ class RelayedResponse(Response):
         try:
             channel = await _Channel.on(await to_thread.run_sync(self._connect))
             try:
-                await channel.send(_packed(scope))
+                fields = {name: scope[name] for name in _REQUEST_FIELDS}
+                await channel.send(_Request(request_id.get(), fields, this_call.get()))
                 await self._relay(channel, scope, receive, send)
             finally:
                 with CancelScope(shield=True):  # It may still be reading the upload.
@@ -88,14 +96,15 @@ async def answer_relayed(app: ASGIApp, connection: socket.socket) -> None:
         channel.close()
 
 
-async def _answer(app: ASGIApp, request: dict[str, Any], channel: "_Channel") -> None:
-    request_id.set(request["id"])
-    path = request["path"]
-    this_call.set(Call(upload=Upload(Path(path), request["filename"]) if path else None))
-    unread: list[Message] = [{"type": "http.request", "body": request["body"]}]
+async def _answer(app: ASGIApp, request: _Request, channel: "_Channel") -> None:
+    request_id.set(request.id)
+    this_call.set(replace(request.call, may_hand_over=False))
+    unread: list[Message] = [{"type": "http.request", "body": request.call.body}]
 
     async def receive() -> Message:
-        return unread.pop() if unread else await _never()
+        if not unread:
+            await sleep_forever()
+        return unread.pop()
 
     async def until_sender_leaves() -> None:
         await channel.receive()
@@ -104,28 +113,13 @@ async def _answer(app: ASGIApp, request: dict[str, Any], channel: "_Channel") ->
     with CancelScope() as answering:
         listener = asyncio.create_task(until_sender_leaves())
         try:
-            await app(request["scope"], receive, channel.send)
+            await app(request.scope, receive, channel.send)
         finally:
             listener.cancel()
 
 
-async def _never() -> Any:
-    await Event().wait()
-
-
-def _packed(scope: Scope) -> dict[str, Any]:
-    call = this_call.get()
-    return {
-        "id": request_id.get(),
-        "scope": {name: scope[name] for name in _REQUEST_FIELDS},
-        "body": call.body,
-        "path": call.upload and str(call.upload.path),
-        "filename": call.upload and call.upload.filename,
-    }
-
-
 class _Channel:
-    """Messages of plain values between this node's two processes."""
+    """Messages on a socket with no address, so that only this node's two processes reach it."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
@@ -134,10 +128,10 @@ class _Channel:
     async def on(cls, connection: socket.socket) -> "_Channel":
         return cls(*await asyncio.open_unix_connection(sock=connection))
 
-    async def send(self, message: Message) -> None:
+    async def send(self, message: Message | _Request) -> None:
         """Send it, unless the other side has gone, which `receive` tells."""
         if not self._writer.is_closing():
-            data = marshal.dumps(message)
+            data = pickle.dumps(message)
             self._writer.writelines([len(data).to_bytes(_LENGTH_BYTES), data])
             with suppress(ConnectionError):
                 await self._writer.drain()
@@ -146,7 +140,7 @@ class _Channel:
         """Return the next message, or None once the other side has gone."""
         try:
             length = int.from_bytes(await self._reader.readexactly(_LENGTH_BYTES))
-            return marshal.loads(await self._reader.readexactly(length))
+            return pickle.loads(await self._reader.readexactly(length))
         except (asyncio.IncompleteReadError, ConnectionError):
             return None
 

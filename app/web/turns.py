@@ -1,10 +1,11 @@
 """A pool of threads on which workspaces take turns."""
 
+from asyncio import Event
 from collections import Counter, deque
 from collections.abc import Callable
 from typing import TypeVar
 
-from anyio import CapacityLimiter, Event, to_thread
+from anyio import CapacityLimiter, to_thread
 
 T = TypeVar("T")
 
@@ -26,12 +27,11 @@ class Turns:
         self._waiting.setdefault(workspace_id, deque()).append(turn := Event())
         self._give_turns()
         try:
-            if not turn.is_set():
-                await turn.wait()
+            await turn.wait()
             return await to_thread.run_sync(work, limiter=self._threads)
         finally:
             if turn.is_set():
-                self._running -= Counter([workspace_id])
+                self._running[workspace_id] -= 1
             else:
                 self._waiting[workspace_id].remove(turn)
             # To the back of the queue, even if it was alone there when its turn began.
@@ -42,7 +42,7 @@ class Turns:
     def _give_turns(self) -> None:
         while self._waiting:
             workspace_id = min(self._waiting, key=self._running.__getitem__)
-            if self._running.total() >= self._size + (workspace_id not in self._running):
+            if self._running.total() >= self._size + (not self._running[workspace_id]):
                 return
             self._running[workspace_id] += 1
             queue = self._waiting.pop(workspace_id)

@@ -1,7 +1,8 @@
 """Predict a table a piece at a time, since its answers can be many times its own size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -9,6 +10,21 @@ from lowfold.serving.answers import Answers
 from lowfold.serving.served import Served
 from lowfold.supervised.model import SupervisedModel
 from lowfold.supervised.usable_rows import read_exposure
+
+PIECE_CELLS = 400_000
+"""The outputs computed at once. Each piece takes a few copies of them, and a step a column."""
+
+
+def count_outputs(card: Mapping[str, Any], gradients: bool = False) -> int:
+    """Return the most cells that a model's answer has for one row, from its card's fields."""
+    per_gradient = len(card["columns"]) * gradients
+    if labels := card["labels"]:  # The choice, a probability each, and for actions a reward each.
+        answer = 1 + len(labels) * (2 if card["task"] == "policy" else 1) + per_gradient
+    elif card["task"] == "construction":
+        answer = 1 + per_gradient
+    else:  # A value between two bounds.
+        answer = len(card["targets"]) * (3 + len(card.get("quantiles", ())) + per_gradient)
+    return answer + 2  # The distance from the manifold, and whether it is off it.
 
 
 def predict_in_pieces(
