@@ -13,8 +13,8 @@ from app.auth.revocation import EndRevoked
 from app.dashboard.routes import router as dashboard
 from app.datasets.routes import router as datasets
 from app.jobs.broker import Broker
+from app.jobs.deletion import release
 from app.jobs.fleet_routes import router as workers
-from app.jobs.records import refuse_if_in_use
 from app.jobs.routes import router as jobs
 from app.jobs.sweeper import sweeping
 from app.models.aliases import router as aliases
@@ -87,7 +87,7 @@ def create_background_app(settings: Settings) -> FastAPI:
 
 
 def _routes(settings: Settings) -> FastAPI:
-    node = Node(settings, check_deletion=refuse_if_in_use)
+    node = Node(settings, check_deletion=release)
     broker = Broker(settings)
     # Requests run side by side on the predict pool. Torch's own threads would only
     # contend with them, and with any job that is training on this machine.
