@@ -77,8 +77,7 @@ def _integers(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
     try:
         return cells.cast(pa.int64())
     except pa.ArrowInvalid:
-        remark_on_long_digits(name, reading)
-        return cells.cast(pa.string())
+        return cells.cast(pa.string())  # Typed as text is, which makes them a category.
 
 
 def remark_on_long_digits(name: str, reading: Reading) -> None:

@@ -29,7 +29,7 @@ const newOptions = () => ({
   ),
   sheet: text("sheet", "Sheet", "Its name or position"),
   skip_rows: text("skip_rows", "Lines before the header", "Such as 3"),
-  skip_under_header: text("skip_under_header", "Lines to drop under the header", "Such as 1"),
+  skip_under_header: text("skip_under_header", "Lines under the header", "Such as 1"),
   skip_footer: text("skip_footer", "Lines to drop at the end", "Such as 2"),
   transpose: choiceField({
     name: "transpose",

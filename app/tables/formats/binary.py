@@ -8,11 +8,10 @@ from contextlib import contextmanager
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.feather
 import pyarrow.parquet as pq
 
 from app.tables.assembly import ParsedColumns, index_columns, name_columns
-from app.tables.formats.declared import as_declared, named_ranges, pandas_categories
+from app.tables.formats.declared import as_declared, pandas_notes
 from app.tables.formats.source import SourceFile, damaged
 from app.tables.native import is_list
 from lowfold.errors import InvalidInput, LowfoldError
@@ -23,7 +22,8 @@ class _ArrowColumns:
 
     def __init__(self, schema: pa.Schema, source: SourceFile) -> None:
         source.limits.check_shape(0, len(schema))
-        self._schema, self._ranges = schema, named_ranges(schema)
+        self._schema = schema
+        self._categories, self._ranges = pandas_notes(schema)
         self._header = [*schema.names, *self._ranges]
         self._names = name_columns(self._header, source.reading)
         self.chosen = [i for i in range(len(schema)) if source.wanted.includes(self._names[i])]
@@ -31,11 +31,10 @@ class _ArrowColumns:
     def parsed(self, columns: list[pa.ChunkedArray], n_rows: int) -> ParsedColumns:
         if any(len(cells) != n_rows for cells in columns):
             raise pa.ArrowInvalid
-        names, categories = self._names, pandas_categories(self._schema)
-        arrays = {}
+        names, arrays = self._names, {}
         for index, cells in zip(self.chosen, columns, strict=True):
             field = self._schema.field(index)
-            is_category = pa.types.is_dictionary(field.type) or field.name in categories
+            is_category = pa.types.is_dictionary(field.type) or field.name in self._categories
             arrays[names[index]] = as_declared(field, cells, is_category)
         for name, labels in zip(names[len(self._schema) :], self._ranges.values(), strict=True):
             if len(labels) == n_rows:
@@ -64,51 +63,55 @@ def parse_parquet(source: SourceFile) -> ParsedColumns:
     with _opened(source, "Parquet") as handle:
         # Spark's INT96 times span more years than nanoseconds in 64 bits can.
         file = pq.ParquetFile(handle, pre_buffer=False, coerce_int96_timestamp_unit="us")
-        _check_parquet_size(file.metadata, source)
-        columns = _ArrowColumns(_parquet_schema(file), source)
-        _check_repeated_text(handle, file.metadata, source)
+        leaves = list(file.schema)
+        _check_parquet_size(file.metadata, leaves, source)
+        columns = _ArrowColumns(_parquet_schema(file, leaves), source)
+        _check_repeated_text(handle, file.metadata, leaves, source)
         cells = [file.reader.read_column(index) for index in columns.chosen]
         return columns.parsed(cells, file.metadata.num_rows)
 
 
-def _parquet_schema(file: pq.ParquetFile) -> pa.Schema:
+def _parquet_schema(file: pq.ParquetFile, leaves: list[pq.ColumnSchema]) -> pa.Schema:
     """Return the schema as written. Arrow forgets intervals, and dictionaries of all but text."""
     schema = file.schema_arrow
     if saved := (file.metadata.metadata or {}).get(b"ARROW:schema"):
         written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved)))
         if written.names == schema.names:
             return written
-    if pa.binary(12) in schema.types:
-        for leaf in file.schema:
-            if str(leaf.logical_type) == "Interval" and leaf.path in schema.names:
-                field = pa.field(leaf.path, pa.month_day_nano_interval())
-                schema = schema.set(schema.names.index(leaf.path), field)
+    for leaf in leaves:
+        if leaf.length == 12 and str(leaf.logical_type) == "Interval" and leaf.path in schema.names:
+            field = pa.field(leaf.path, pa.month_day_nano_interval())
+            schema = schema.set(schema.names.index(leaf.path), field)
     return schema
 
 
-def _check_parquet_size(metadata: pq.FileMetaData, source: SourceFile) -> None:
+def _check_parquet_size(
+    metadata: pq.FileMetaData, leaves: list[pq.ColumnSchema], source: SourceFile
+) -> None:
     source.limits.check_rows(metadata.num_rows)
     source.limits.check_shape(metadata.num_rows, metadata.num_columns)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     source.limits.check_bytes(sum(group.total_byte_size for group in groups))
-    lists = [i for i in range(metadata.num_columns) if metadata.schema[i].max_repetition_level]
+    lists = [index for index, leaf in enumerate(leaves) if leaf.max_repetition_level]
     in_lists = sum(group.column(index).num_values for group in groups for index in lists)
     source.limits.check_shape(metadata.num_rows * (metadata.num_columns - len(lists)) + in_lists, 1)
 
 
 def _check_repeated_text(
-    handle: pa.NativeFile, metadata: pq.FileMetaData, source: SourceFile
+    handle: pa.NativeFile,
+    metadata: pq.FileMetaData,
+    leaves: list[pq.ColumnSchema],
+    source: SourceFile,
 ) -> None:
     """Count text as it will be held: a file stores a value once, however many rows repeat it."""
-    leaves = [metadata.schema[index] for index in range(metadata.num_columns)]
     n_bytes = metadata.num_rows * sum(max(leaf.length or 0, 0) for leaf in leaves)
     source.limits.check_bytes(n_bytes)
     texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
     if not texts:
         return
     file = pq.ParquetFile(handle, metadata=metadata, read_dictionary=texts, pre_buffer=False)
-    for index, column in enumerate(file.schema_arrow):
-        if pa.types.is_dictionary(column.type):
+    for index, kind in enumerate(file.schema_arrow.types):
+        if pa.types.is_dictionary(kind):
             n_bytes += sum(map(_held_bytes, file.reader.read_column(index).chunks))
             source.limits.check_bytes(n_bytes)
 
@@ -157,8 +160,10 @@ def _feather_batches(
 ) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     start = handle.read_at(4, 0)
     if start == b"FEA1":  # Never compressed.
+        from pyarrow import feather  # Every upload would wait for this import.
+
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            table = pyarrow.feather.read_table(handle)
+            table = feather.read_table(handle)
         return table.schema, iter(table.to_batches())
     handle.seek(0)
     if start != b"ARRO":

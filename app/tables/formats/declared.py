@@ -18,27 +18,24 @@ _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _OLD_UNITS = {"A": "Y", "H": "h", "T": "m", "min": "m", "S": "s", "L": "ms", "U": "us", "N": "ns"}
 
 
-def pandas_categories(schema: pa.Schema) -> set[str]:
-    """Return the columns that were a `Categorical`, of which fastparquet leaves no other sign."""
+def pandas_notes(schema: pa.Schema) -> tuple[set[str], dict[str, range]]:
+    """Return which columns were a `Categorical`, of which fastparquet leaves no other sign, and
+    any named index such as the years 1990 to 2020, which pandas saves as three numbers."""
     with suppress(*_MALFORMED):
-        columns = schema.pandas_metadata["columns"]
-        return {c["field_name"] for c in columns if c["pandas_type"] == "categorical"}
-    return set()
-
-
-def named_ranges(schema: pa.Schema) -> dict[str, range]:
-    """Return an index such as the years 1990 to 2020, which pandas saves as three numbers."""
-    with suppress(*_MALFORMED):
-        return {
+        notes = schema.pandas_metadata
+        categories = [c["name"] for c in notes["columns"] if c["pandas_type"] == "categorical"]
+        return set(categories), {
             str(index["name"]): range(index["start"], index["stop"], index["step"])
-            for index in schema.pandas_metadata["index_columns"]
+            for index in notes["index_columns"]
             if isinstance(index, dict) and index["name"] not in (None, *schema.names)
         }
-    return {}
+    return set(), {}
 
 
 def as_declared(field: pa.Field, cells: pa.ChunkedArray, is_category: bool) -> pa.ChunkedArray:
     """Return the cells in one of Arrow's plain types, or as a dictionary of one."""
+    if pa.types.is_floating(cells.type) and not is_category:  # Most of a wide table.
+        return cells
     chunks = []
     for chunk in cells.chunks:
         if pa.types.is_dictionary(chunk.type):
