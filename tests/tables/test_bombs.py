@@ -36,6 +36,12 @@ def test_cells_are_counted_before_any_is_parsed(read, refusal, monkeypatch):
         (b"a,b\n", b"1,2\n", {"max_decompressed_bytes": 9 << 20}, "too_large_decompressed"),
         (b"\x93NUMPY", b"\0", {"max_decompressed_bytes": 9 << 20}, "too_large_decompressed"),
         (b"[{", b" ", {"max_memory_bytes": 8 << 20}, "too_large_decompressed"),
+        (b"a,b\n", b"1,2\n", {"max_rows": 1000, "max_cells": 4000_000}, "too_many_rows"),
+        (b"a b\n", b"1 ?\n", {"max_rows": 1000}, "too_many_rows"),
+        (b"", b'{"a":1}\n', {"max_rows": 1000, "max_memory_bytes": 1 << 26}, "too_many_rows"),
+        (b'{"rows":[', b'{"a":1},', {"max_rows": 1000}, "too_many_rows"),
+        (b"[", b'{"a":1},', {"max_cells": 1000}, "too_many_cells"),
+        (b"\x93NUMPY{'shape': (9000, 2), }", b"\0", {"max_rows": 1000}, "too_many_rows"),
         (b"[", b"[", {}, "json_too_deep"),
         (b"", b"\0", {}, "unreadable_text"),
     ],
@@ -90,6 +96,9 @@ def test_brackets_in_text_are_no_nesting_wherever_the_text_is_cut(size, monkeypa
 
 def test_a_requests_row_limit_holds_in_the_reader(read, refusal):
     pq.write_table(pa.table({"a": [1, 2, 3]}), file := io.BytesIO())
-    for content in ("a,b\n1,2\n,\n3,4\n5,6\n", '{"a":1}\n' * 3, file.getvalue()):
-        assert read(content, limits=Limits(max_rows=3)).n_rows == 3
-        assert refusal(content, limits=Limits(max_rows=2)).code == "too_many_rows"
+    margins = "Title\na,b\n1,2\n3,4\n5,6\nSource: lab\n" + ",\n" * 100_000
+    nested = json.dumps({"rows": [{"a": 1, "b": [{}, {}]}] * 3})
+    for content in ("a,b\n1,2\n,\n5,6\n", margins, '{"a":1}\n' * 3, nested, file.getvalue()):
+        asked = {"expect": {"a": "number"}}
+        assert read(content, limits=Limits(max_rows=3), **asked).n_rows == 3
+        assert refusal(content, limits=Limits(max_rows=2), **asked).code == "too_many_rows"

@@ -1,11 +1,9 @@
 """Seeded random tables, saved in random ways and damaged in random places."""
 
-import csv
 import gzip
 import io
 import json
 import random
-from datetime import datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -16,75 +14,15 @@ from app.tables.limits import Limits
 from app.tables.records import read_records
 from app.tables.writing import write_csv, write_parquet
 from lowfold.errors import LowfoldError
+from tests.tables.random_tables import WORDS, delimited, random_rows, spaced, with_margins
 
-WORDS = ["a", "Köln", "x, y", 'say "hi"', "two\nlines", "a;b", "€ price", "tab\there"]
-MAKERS = [
-    lambda rng: rng.gauss(0, 1) * 10 ** rng.randint(-12, 9),
-    lambda rng: rng.randint(-(10 ** rng.randint(0, 15)), 10**6),
-    lambda rng: rng.random() < 0.5,
-    lambda rng: rng.choice(WORDS),
-    lambda rng: (datetime(2000, 1, 1) + timedelta(seconds=rng.randrange(10**9))).isoformat(),
-]
 KINDS = ["number", "integer", "boolean", "category", "datetime"]
 
 
-def random_rows(rng):
-    makers = {f"c{n}": rng.choice(MAKERS) for n in range(rng.randint(1, 6))}
-    return [
-        {"y": rng.random()}
-        | {k: make(rng) if rng.random() < 0.8 else None for k, make in makers.items()}
-        for _ in range(rng.randint(1, 22))
-    ]
-
-
-def as_text(value, decimal="."):
-    if isinstance(value, float):
-        return repr(value).replace(".", decimal)
-    return "" if value is None else str(value)
-
-
-def with_margins(rows, rng, write=lambda value: value):
-    """Return a table's lines with a title, units and a footer, and the options that they need."""
-    lines = [list(rows[0]), *([write(value) for value in row.values()] for row in rows)]
-    options = {}
-    if (units := rng.choice([None, None, "mg/l", "Brix"])) is not None:
-        lines.insert(1, [units] * len(lines[0]))
-        options |= {"skip_under_header": 1} if units == "Brix" else {}
-    if rng.random() < 0.25:
-        lines, options["transpose"] = [list(line) for line in zip(*lines, strict=True)], True
-    above = rng.choice([[], [[]], [["Results"]], [["Run 7 of May"], []], [["# a"], ["# b"]]])
-    below = rng.choice([[], [], [["Source: lab"]], [[], ["* estimated"], ["!end"]]])
-    return above + lines + below, options
-
-
 def saved_untidily(rows, rng):
-    delimiter = rng.choice(",;\t|")
-    decimal = "," if delimiter == ";" and rng.random() < 0.5 else "."
-    pad, spare = rng.choice(["", " "]), rng.choice([[], [""]])
-    text = io.StringIO()
-    quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-    ending = rng.choice(["\n", "\r\n"])
-    writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator=ending)
-    lines, options = with_margins(rows, rng, lambda value: as_text(value, decimal))
-    width, gaps = max(map(len, lines)) * rng.choice([0, 1]), [""] * 8
-    if not options:
-        gaps += [ending, delimiter * len(rows[0]) + ending]
-    for cells in lines:
-        writer.writerow([pad + cell + pad for cell in cells] + [""] * (width - len(cells)) + spare)
-        text.write(rng.choice(gaps))
-    content = text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+    text, options = delimited(rows, rng)
+    content = text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
     return rng.choice([bytes, gzip.compress])(content), options
-
-
-def saved_with_spaces(rows, rng):
-    def cell(value):
-        if value in WORDS:
-            return '"' + value.replace('"', '""') + '"'
-        return as_text(value) or rng.choice(["?", "NA"])
-
-    lines, options = with_margins(rows, rng, cell)
-    size = rng.choice([0, 0, 26])
-    return "".join(" ".join(c.rjust(size) for c in line) + "\n" for line in lines), options
 
 
 def saved_as_feather(table, rng):
@@ -127,7 +65,7 @@ def test_a_table_divided_by_spaces_reads_back_exactly(read, seed):
     for name in [name for name in rows[0] if any(row[name] in WORDS for row in rows)]:
         for row in rows:  # Spaces cannot leave a word out, and a row is one line.
             row[name] = rng.choice(WORDS[:4])
-    content, options = saved_with_spaces(rows, rng)
+    content, options = spaced(rows, rng)
     assert read(content, **options).arrow.equals(read_records(rows, Limits()).arrow)
 
 
@@ -156,7 +94,7 @@ def test_a_damaged_file_gives_a_table_or_one_of_our_errors(read, workbook, seed)
     rows = random_rows(rng)
     files = [
         saved_untidily(rows, rng)[0],
-        saved_with_spaces(rows, rng)[0].encode(),
+        spaced(rows, rng)[0].encode(),
         json.dumps(rows).encode(),
         written(write_parquet, read_records(rows, Limits())),
         written(lambda array, file: np.save(file, array), np.eye(3)),

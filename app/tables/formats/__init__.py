@@ -41,6 +41,7 @@ _NOT_TABLES = {
     "an HDF5 file": rb"\x89HDF",
     "HTML or XML": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml|table)",
 }
+_NPY_SHAPE = re.compile(rb"'shape': \(([0-9]{1,19}), ?([0-9]{0,19})\)")
 _JSON_START = re.compile(rb'\s*(?:\[\s*[\[{\]]|\{\s*["}])')
 
 
@@ -70,6 +71,9 @@ def parse_file(
             f"The `format` option says {options.format}, but the file is {binary or 'not'}. "
             "Leave the option out.",
         )
+    if binary == "npy" and (shape := _NPY_SHAPE.search(head)):  # Before any gzip is unpacked.
+        limits.check_rows(int(shape[1]))
+        limits.check_shape(int(shape[1]), int(shape[2] or 1))
     if binary:
         source.path = _unpacked(source) if source.is_packed else path
         return assemble(_BINARY_PARSERS[binary](source), wanted, reading, limits)
@@ -90,7 +94,7 @@ def _refuse_other_files(head: bytes) -> None:
         if re.match(start, head):
             raise InvalidInput(
                 "unsupported_format",
-                f"The file is {what}. Send the table as CSV, TSV, Parquet, xlsx, JSON or .npy.",
+                f"The file is {what}. Send CSV, TSV, Parquet, Feather, xlsx, JSON or .npy.",
             )
 
 

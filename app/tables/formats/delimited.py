@@ -78,9 +78,9 @@ def parse_delimited(text: TextFile, source: SourceFile) -> ParsedColumns:
 
     # Arrow's parser is fast and takes only rows of one width. Any other file goes through
     # Python's first, which either evens it out or can say which line is wrong.
-    padded = re.compile(rf'(?:^|{re.escape(dialect.delimiter)}) +"')
+    padded = re.compile(rf'(?:^|{re.escape(dialect.delimiter)})(?<! ) +"')
     if not (
-        dialect.runs or dialect.spans or any(' "' in x and padded.search(x) for x in head.lines)
+        dialect.runs or dialect.spans or any(padded.search(x) for x in head.lines if ' "' in x)
     ):
         try:
             return _columns(body, body, layout, source)

@@ -172,7 +172,8 @@ def _spaced(lines: Sequence[str]) -> Dialect:
         return Dialect(" ")  # Two spaces are an empty cell.
     gapped = _aligned_lines(lines)
     widths = [len(row) for row, _ in _RUNS.rows(gapped)]
-    if len(set(widths[1:])) > 1 or widths[:1] > [width]:
+    is_ragged = len(set(widths[1:])) > 1 or widths[:1] > [width]
+    if is_ragged and max(map(len, gapped)) < 10 * _GLANCE:
         aligned = Dialect(" ", spans=_spans(gapped))
         cells = (cell for row, _ in aligned.rows(gapped) for cell in row)
         if not any('"' in cell or sum(map(is_value, cell.split())) > 1 for cell in cells):

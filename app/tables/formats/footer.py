@@ -9,6 +9,8 @@ from app.tables.formats.rows import COMMENT, Cells, cells_at, extent, is_value, 
 from app.tables.formats.source import SourceFile
 from lowfold.errors import InvalidInput, listed
 
+LONGEST_LABEL = 200
+"""So much of a first cell shows whether it is a note."""
 _NOTE = re.compile(
     r"(?i)^[^\w<>~+$€£-]|^[-+=]{3}|:(?:\s|$)|^(?:sources?|notes?|end|eof|copyright)\b|(?:\S+ ){4}"
 )
@@ -27,7 +29,7 @@ def count_footer(tail: Sequence[Cells], layout: Layout, source: SourceFile) -> i
     left = min(next(i for i, cell in enumerate(row) if cell) for row in layout.sample)
 
     def label(row: Cells) -> str:
-        return (cells_at(row, [left]) or row or [""])[0]
+        return (cells_at(row, [left]) or row or [""])[0][:LONGEST_LABEL]
 
     def n_filled(row: Cells) -> int:
         return sum(map(bool, row))
@@ -43,13 +45,13 @@ def count_footer(tail: Sequence[Cells], layout: Layout, source: SourceFile) -> i
     labels = [label(row) for row in layout.sample if is_data(row)]
     if not labels:
         return 0
-    shapes = set(map(_shape, labels))
+    shapes, like_notes = set(map(_shape, labels)), any(map(_NOTE.search, labels))
 
     def is_note(row: Cells) -> bool:
         text = label(row)
         if not is_word(text) or text in labels or text in reading.options.missing:
             return False
-        if _NOTE.search(text) and not any(map(_NOTE.search, labels)):
+        if _NOTE.search(text) and not like_notes:
             return True
         if width - left == 1 or (len(row) >= width and 2 * n_filled(row) > width - left):
             return False

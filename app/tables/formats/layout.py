@@ -10,6 +10,7 @@ from app.tables.formats.header import SAMPLE_CELLS, has_header
 from app.tables.formats.rows import (
     COMMENT,
     JUDGED_COLUMNS,
+    SAMPLE_ROWS,
     Cells,
     are_units,
     cells_at,
@@ -121,6 +122,8 @@ def _below_titles(
 
     filled = [index for index, row in enumerate(grid) if any(row)]
     above = list(takewhile(is_above_data, filled[:-1]))
+    if len(above) > SAMPLE_ROWS:  # A long preamble is comments, and only its end may be names.
+        filled, above = filled[len(above) - SAMPLE_ROWS :], above[-SAMPLE_ROWS:]
     below = grid[filled[len(above)]]
     # The row that ends the search may itself be names, as wavelengths are.
     ends_in_names = not valued or 2 * sum(map(is_word, cells_at(below, valued))) >= len(valued)
@@ -172,7 +175,7 @@ def _below_titles(
 def _names_values(grid: Sequence[Cells], index: int, valued: Sequence[int]) -> bool:
     """Whether a row has words over values, and none that recurs among the data as a level does."""
     words = {(at, cell) for at, cell in enumerate(grid[index][:JUDGED_COLUMNS]) if is_word(cell)}
-    data = (row for row in grid[index + 1 :] if has_values(row))
+    data = filter(has_values, grid[max(index + 1, len(grid) - SAMPLE_ROWS) :])
     recurs = any(not words.isdisjoint(enumerate(row[:JUDGED_COLUMNS])) for row in data)
     return not recurs and any(at in valued for at, _ in words)
 
@@ -195,6 +198,7 @@ def _advise(
     """Note which option would remove each row of words, in case one of its cells is refused."""
     reading, valued = source.reading, layout.valued
     rows = [(i, row) for i, row in enumerate(grid) if i >= layout.first_data_row and any(row)]
+    del rows[SAMPLE_ROWS:]
     leading = list(takewhile(lambda entry: not has_values(entry[1]), rows))
     leading = [(i, row) for i, row in leading if _names_values(grid, i, valued)]
     labels = [row[0] for _, row in rows]

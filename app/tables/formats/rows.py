@@ -87,5 +87,5 @@ def is_rule(row: Cells, width: int) -> bool:
 
 def are_units(row: Cells) -> bool:
     """Whether a row has no values, and its words are mostly units such as mg/l or [s]."""
-    words = [cell.lstrip("#") for cell in row[:JUDGED_COLUMNS] if is_word(cell)]
+    words = [cell.lstrip("#")[:40] for cell in row[:JUDGED_COLUMNS] if is_word(cell)]
     return not has_values(row) and 3 * sum(map(bool, map(_UNIT.fullmatch, words))) > 2 * len(words)
