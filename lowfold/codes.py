@@ -1,6 +1,5 @@
 """Whether cells that could be numbers are codes. Files and DataFrames both go by it."""
 
-import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -60,5 +59,5 @@ def twins_are_codes(spellings: Sequence[Spelling], groups: Sequence[Sequence[Spe
     # and each is common.
     places = min(len(cell.text.partition(".")[2]) for group in groups for cell in group)
     n_as_short = sum(round(value, places) == value for value in values)
-    rarer = statistics.median(min(cell.n_rows for cell in group) for group in groups)
+    rarer = sorted(min(cell.n_rows for cell in group) for group in groups)[(len(groups) - 1) // 2]
     return n_rows >= RECURRENCE * len(spellings) and rarer > 2 and 3 * len(groups) <= n_as_short

@@ -27,6 +27,7 @@ READ = {
     "title as wide as the table": ("Rain, snow, and sun\n\n" + STATIONS, STATIONS),
     "title over two columns": ("Sample 7\n" + SPECTRUM, SPECTRUM),
     "more settings than rows": (SETTINGS + "[Data]\n" + STATIONS, STATIONS),
+    "hundreds of settings": ("gain=5\nmode=fast\n" * 200 + STATIONS, STATIONS),
     "settings over two columns": ("Operator,Ann\nGain,5\nMode,fast\n" + SPECTRUM, SPECTRUM),
     "settings with colons": ("Operator:,Ann\n" + SPECTRUM, SPECTRUM),
     "spectrometer": (
@@ -139,6 +140,8 @@ READ = {
 ADVISED = {
     "unknown units": (under_header(STATIONS, "code,Celsius,tips\n"), STATIONS),
     "one unknown unit": (under_header(STATIONS, ",Brix,\n"), STATIONS),
+    "units with a number": (under_header(SPECTRA, "cts,1,cts,Brix\n"), SPECTRA),
+    "hundreds of settings with commas": ("gain,5\nmode,fast\n" * 200 + STATIONS, STATIONS),
     "logger": (
         "TOA5,plot,CR1000,2207,Std.32,CPU:a.CR1,612,Table1\n"
         + under_header(STATIONS, "TS,Deg C,mm\n,Avg,Tot\n"),
@@ -170,6 +173,8 @@ WHOLE = {
     "levels that are units": ("size,unit,n\nm,kg,\nl,g,3\nm,kg,4\ns,g,5\n", 4, 3),
     "no dose in the first row": ("a,b\nnone,none\n5,20\n20,5\nnone,5\n", 4, 2),
     "a level called Average": ("grade,n\nAverage,1\nGood,2\nAverage,3\n", 3, 2),
+    "numbered ids": ("id,n\n#1,1\n#2,2\n\n#3,3\n", 3, 2),
+    "a long text in the last row": ("text,kind,n\nhi,a,1\nyo,b,2\nNote: see the rest,a,\n", 3, 3),
     "colours": ("colour,n\n#fff,1\n#a0a,2\n#000,3\n", 3, 2),
     "spreadsheet errors": ("a,b\n#N/A,1\n2,2\n3,4\n#DIV/0!,#N/A\n", 4, 2),
     "names": ("full name\nAnn Lee\nBo Li\nAnn Lee\n", 3, 1),

@@ -5,6 +5,9 @@ import pytest
 
 from tests.tables.layouts import ADVISED, PROSE, READ, STATIONS, WHOLE, german, under_header
 
+TEXT_ONLY = ("logger", "a count of rows", "a wide trailer", "hundreds of settings with commas")
+"""In a sheet, every row is as long as the longest."""
+
 
 @pytest.mark.parametrize("kind", READ)
 def test_what_surrounds_a_table_is_left_out(read, kind):
@@ -22,7 +25,7 @@ def test_following_an_errors_advice_ends_in_the_right_table(read, refusal, follo
 @pytest.mark.parametrize(
     "kind",
     ["padded title over numbers", "settings over two columns", "units", "Eurostat's legend"]
-    + [kind for kind in ADVISED if kind not in ("logger", "a count of rows", "a wide trailer")],
+    + [kind for kind in ADVISED if kind not in TEXT_ONLY],
 )
 def test_a_sheet_is_laid_out_by_the_same_rules(read, follow, workbook, kind):
     untidy, clean = (READ | ADVISED)[kind]

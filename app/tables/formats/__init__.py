@@ -1,16 +1,12 @@
 """One parser for each file format, and the choice between them."""
 
+import pkgutil
 import re
 from pathlib import Path
 
 from app.tables.assembly import Wanted, assemble
 from app.tables.cells import Reading
-from app.tables.formats.binary import parse_feather, parse_npy, parse_parquet
-from app.tables.formats.delimited import parse_delimited
-from app.tables.formats.json_text import parse_json
 from app.tables.formats.source import PIECE_BYTES, SourceFile
-from app.tables.formats.text import TextFile
-from app.tables.formats.workbook import parse_workbook
 from app.tables.limits import Limits
 from app.tables.options import FileFormat, ReadOptions
 from app.tables.table import Table
@@ -24,12 +20,15 @@ _SIGNATURES: dict[FileFormat, bytes] = {
     "xlsx": rb"PK\x03\x04",
     "npy": rb"\x93NUMPY",
 }
-_BINARY_PARSERS = {
-    "parquet": parse_parquet,
-    "feather": parse_feather,
-    "xlsx": parse_workbook,
-    "npy": parse_npy,
+_PARSERS = {
+    "parquet": "binary:parse_parquet",
+    "feather": "binary:parse_feather",
+    "npy": "binary:parse_npy",
+    "xlsx": "workbook:parse_workbook",
+    "json": "json_text:parse_json",
+    "csv": "delimited:parse_delimited",
 }
+"""Each file starts a process, so importing the others' parsers would slow a small upload."""
 _NOT_TABLES = {
     "a PDF": rb"%PDF-",
     "a Python pickle, which is never loaded": rb"\x80[\x02-\x05]|\([dl]p0\n",
@@ -42,6 +41,8 @@ _NOT_TABLES = {
     "HTML or XML": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml|table)",
 }
 _NPY_SHAPE = re.compile(rb"'shape': \(([0-9]{1,19}), ?([0-9]{0,19})\)")
+_NOT_ASCII = b"\0\xef\xbb\xbf\xfe\xff"
+"""What byte-order marks and UTF-16 add to the brackets that start JSON."""
 _JSON_START = re.compile(rb'\s*(?:\[\s*[\[{\]]|\{\s*["}])')
 
 
@@ -74,19 +75,18 @@ def parse_file(
     if binary == "npy" and (shape := _NPY_SHAPE.search(head)):  # Before any gzip is unpacked.
         limits.check_rows(int(shape[1]))
         limits.check_shape(int(shape[1]), int(shape[2] or 1))
-    if binary:
-        source.path = _unpacked(source) if source.is_packed else path
-        return assemble(_BINARY_PARSERS[binary](source), wanted, reading, limits)
+    if binary and source.is_packed:
+        source.path = _unpacked(source)
+    kind = binary or ("json" if _is_json(head, options, filename or "") else "csv")
+    parse = pkgutil.resolve_name(f"{__name__}.{_PARSERS[kind]}")
+    return assemble(parse(source), wanted, reading, limits)
 
-    text = TextFile(source)
+
+def _is_json(head: bytes, options: ReadOptions, filename: str) -> bool:
     if options.format:
-        is_json = options.format in ("json", "jsonl")
-    else:
-        name = (filename or "").lower().removesuffix(".gz")
-        named_json = name.endswith((".json", ".jsonl", ".ndjson"))
-        is_json = named_json or bool(_JSON_START.match(next(text.pieces(), b"")))
-    parsed = parse_json(text, source) if is_json else parse_delimited(text, source)
-    return assemble(parsed, wanted, reading, limits)
+        return options.format in ("json", "jsonl")
+    named = filename.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
+    return named or bool(_JSON_START.match(head.translate(None, _NOT_ASCII)))
 
 
 def _refuse_other_files(head: bytes) -> None:

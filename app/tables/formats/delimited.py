@@ -18,8 +18,8 @@ from app.tables.formats.dialect import Dialect
 from app.tables.formats.ends import Head, end_of_values, read_head, read_tail, with_short_lines
 from app.tables.formats.footer import count_footer
 from app.tables.formats.grid import columns_of, parse_transposed
-from app.tables.formats.layout import Layout, find_layout
-from app.tables.formats.rows import COMMENT, SAMPLE_ROWS, extent, is_word, text_of
+from app.tables.formats.layout import Layout, find_layout, names_advice
+from app.tables.formats.rows import COMMENT, SAMPLE_ROWS, extent, has_values, is_word, text_of
 from app.tables.formats.source import SourceFile
 from app.tables.formats.text import TextFile
 from lowfold.errors import InvalidInput, Notice, quoted
@@ -29,6 +29,7 @@ CHUNK_BYTES = 128 << 20
 LEAST_BLOCK_BYTES = 1 << 20
 MOST_BLOCK_BYTES = 16 << 20
 """Arrow reads dozens of blocks ahead, and pays for each column in each block."""
+_MISJUDGED = "If the table was misjudged, set `delimiter`, `skip_rows` or `skip_footer`. "
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class _Body:
                 yield line
 
 
-def parse_delimited(text: TextFile, source: SourceFile) -> ParsedColumns:
+def parse_delimited(source: SourceFile) -> ParsedColumns:
+    text = TextFile(source)
     head = read_head(text, source)
     _check_size(0, max(map(extent, head.rows), default=0), source)
     source.reading.doubt_points = head.dialect.delimiter == ";"
@@ -208,7 +210,9 @@ def _even_rows(body: _Body, least: int, source: SourceFile) -> Iterator[list[str
         elif is_ragged:
             _check_quotes(body)
             advice = source.reading.advice_on(text_of(row)) or (
-                "If the table was misjudged, set the `delimiter` or `skip_rows` option. "
+                _MISJUDGED
+                if has_values(row) or size <= body.width
+                else names_advice(line - 1) + " "
             )
             raise InvalidInput(
                 "ragged_row",

@@ -17,6 +17,7 @@ LEAST_SAMPLE_ROWS = 12
 MOST_SAMPLE_LINES = 1 << 16
 LONGEST_LINE = 16 << 20
 """Room for 100,000 columns of 160 bytes. A line is held whole, several times over."""
+_SEPARATOR = re.compile(r"[,;|\t]")
 _DECLARED = re.compile(r'(?a)"?sep=([^\w"\r\n\x80-\U0010ffff])"?\s*')
 
 
@@ -54,11 +55,13 @@ def read_head(text: TextFile, source: SourceFile) -> Head:
     n_lines = options.skip_rows or 0
     n_bytes = sum(map(len, islice(unread, n_lines)))
     lines: list[str] = []
-    size, n_filled = 0, -(options.skip_under_header or 0)
+    size, n_filled = 0, -float(options.skip_under_header or 0)
     for line in map(bytes.decode, islice(unread, MOST_SAMPLE_LINES)):
         lines.append(line)
         size += len(line)
-        n_filled += bool(line.strip()) and (size > SAMPLE_CHARACTERS or not COMMENT.match(line))
+        if line.strip() and (size > SAMPLE_CHARACTERS or not COMMENT.match(line)):
+            # A line with no separator counts for less, as it may be one of hundreds of settings.
+            n_filled += 1 if size > SAMPLE_CHARACTERS or _SEPARATOR.search(line) else 0.25
         if n_filled >= (SAMPLE_ROWS if size < SAMPLE_CHARACTERS else LEAST_SAMPLE_ROWS):
             break
 

@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from app.tables.formats.layout import TRANSPOSE_ADVICE, Layout
-from app.tables.formats.rows import COMMENT, Cells, cells_at, extent, is_value, is_word, text_of
+from app.tables.formats.rows import (
+    COMMENT,
+    Cells,
+    cells_at,
+    extent,
+    is_data,
+    is_value,
+    is_word,
+    n_filled,
+    text_of,
+)
 from app.tables.formats.source import SourceFile
 from lowfold.errors import InvalidInput, listed
 
@@ -26,23 +36,21 @@ def count_footer(tail: Sequence[Cells], layout: Layout, source: SourceFile) -> i
     if not layout.sample:
         return 0
     width = extent(layout.header) if layout.header else max(map(extent, layout.sample))
+    length, valued = len(layout.sample[0]), layout.valued
     left = min(next(i for i, cell in enumerate(row) if cell) for row in layout.sample)
 
     def label(row: Cells) -> str:
         return (cells_at(row, [left]) or row or [""])[0][:LONGEST_LABEL]
 
-    def n_filled(row: Cells) -> int:
-        return sum(map(bool, row))
+    def is_narrow(row: Cells) -> bool:
+        return len(row) < width or 2 * n_filled(row) <= width - left
 
-    def is_data(row: Cells) -> bool:
-        if len(row) < width or (COMMENT.match(label(row)) and len(row) != len(layout.sample[0])):
+    def is_row(row: Cells) -> bool:
+        if len(row) < width or (len(row) != length and COMMENT.match(label(row))):
             return False
-        cells = cells_at(row, layout.valued)
-        if not cells:
-            return 2 * n_filled(row) > width - left
-        return sum(map(is_value, cells)) > sum(map(is_word, cells))
+        return is_data(row, valued) if valued else not is_narrow(row)
 
-    labels = [label(row) for row in layout.sample if is_data(row)]
+    labels = [label(row) for row in layout.sample if is_row(row)]
     if not labels:
         return 0
     shapes, like_notes = set(map(_shape, labels)), any(map(_NOTE.search, labels))
@@ -52,24 +60,24 @@ def count_footer(tail: Sequence[Cells], layout: Layout, source: SourceFile) -> i
         if not is_word(text) or text in labels or text in reading.options.missing:
             return False
         if _NOTE.search(text) and not like_notes:
-            return True
-        if width - left == 1 or (len(row) >= width and 2 * n_filled(row) > width - left):
+            return is_narrow(row) or len(row) > length or any(map(is_word, cells_at(row, valued)))
+        if width - left == 1 or not is_narrow(row):
             return False
-        if left in layout.valued or len(row) < width:
+        if left in valued or len(row) < width:
             return _shape(text) not in shapes and not any(map(is_value, row))
         # A row to predict may hold nothing but its id.
         return source.wanted.expect is None and len(shapes) == 1 and _shape(text) not in shapes
 
-    run = list(takewhile(lambda row: not is_data(row), rows))
+    run = list(takewhile(lambda row: not is_row(row), rows))
     n_lines = max((number for number, row in enumerate(run, 1) if is_note(row)), default=0)
     if n_lines and not all(map(any, run[n_lines:])):  # The notes start at the gap above them.
         n_lines += len(list(takewhile(any, run[n_lines:])))
     reading.skipped(map(text_of, tail[len(tail) - n_lines :]), "below the table", "skip_footer")
 
     def is_doubtful(row: Cells) -> bool:
-        if not any(row) or len(row) < width or extent(row) > len(layout.sample[0]):
+        if not any(row) or len(row) < width or extent(row) > length:
             return True
-        stray = left in layout.valued and is_word(label(row))
+        stray = left in valued and is_word(label(row))
         return labels.count(label(row)) < 2 and (stray or bool(re.fullmatch(_SUMMARY, label(row))))
 
     doubtful = list(takewhile(is_doubtful, rows[n_lines:]))

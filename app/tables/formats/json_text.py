@@ -16,8 +16,9 @@ from lowfold.errors import InvalidInput, quoted
 _SPACE = re.compile(r"\s*")
 
 
-def parse_json(text: TextFile, source: SourceFile) -> ParsedColumns:
+def parse_json(source: SourceFile) -> ParsedColumns:
     """Read a list of objects, an object that holds one such list, or objects one after another."""
+    text = TextFile(source)
     check_json(_held_pieces(text, source), source.limits)
     rows: list[Any] = []
     try:

@@ -12,8 +12,8 @@ Cells = Sequence[str]
 
 SAMPLE_ROWS = 200
 """How many rows at each end of a file its layout is judged by."""
-JUDGED_COLUMNS = 50
-"""A row's first cells are enough to tell data from what surrounds it."""
+JUDGED_ROWS = JUDGED_COLUMNS = 50
+"""So many cells are enough to tell data from what surrounds it."""
 
 COMMENT = re.compile(r"\s*(?:#(?![\w/]*[!?]|N/?A\b)|%[% ]|!|//)")
 """Starts a comment, where a spreadsheet's error such as #N/A does not."""
@@ -30,6 +30,10 @@ _UNIT = re.compile(
 def extent(row: Cells) -> int:
     """Return the number of cells up to the last one that holds something."""
     return next((index + 1 for index in reversed(range(len(row))) if row[index].strip()), 0)
+
+
+def n_filled(row: Cells) -> int:
+    return sum(map(bool, row))
 
 
 def label(row: Cells) -> str:
@@ -64,7 +68,7 @@ def value_columns(rows: Sequence[Cells]) -> list[int]:
     if with_values:
         span = rows[with_values[0] : with_values[-1] + 1]
         rows = span if len(span) + 6 >= len(rows) else rows  # A few margins may fill a short file.
-    rows = rows[len(rows) // 2 :]
+    rows = rows[len(rows) // 2 :][-JUDGED_ROWS:]
     columns = zip(*(row[:JUDGED_COLUMNS] for row in rows), strict=False)
     return [
         position
@@ -75,6 +79,21 @@ def value_columns(rows: Sequence[Cells]) -> list[int]:
 
 def cells_at(row: Cells, positions: Sequence[int]) -> list[str]:
     return [row[position] for position in positions if position < len(row)]
+
+
+def is_data(row: Cells, valued: Sequence[int]) -> bool:
+    """Whether a row has more values than words in the columns of values."""
+    cells = cells_at(row, valued)
+    n_values = sum(map(is_value, cells))
+    return 2 * n_values > len(cells) or n_values > sum(map(is_word, cells))
+
+
+def names_values(grid: Sequence[Cells], index: int, valued: Sequence[int]) -> bool:
+    """Whether a row has words over values, and none that recurs among the data as a level does."""
+    words = {(at, cell) for at, cell in enumerate(grid[index][:JUDGED_COLUMNS]) if is_word(cell)}
+    later = grid[max(index + 1, len(grid) - SAMPLE_ROWS) :]
+    alike = (row for row in later if not words.isdisjoint(enumerate(row[:JUDGED_COLUMNS])))
+    return any(at in valued for at, _ in words) and not any(map(has_values, alike))
 
 
 def is_rule(row: Cells, width: int) -> bool:
