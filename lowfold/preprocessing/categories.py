@@ -25,24 +25,37 @@ MOST_CODE_FLAGS, MOST_CODE_CELLS = 2048, 2**25
 
 SAME_CODE = 1e-6
 """Codes are whole numbers, or times of day whose hours may be rounded either way."""
+_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.|,(?![0-9]{3}$))[0-9]+")
 _ISO_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 class Levels:
-    """Finds cells among known values. 1, "1" and 1.0 match, unless several are known."""
+    """Finds cells among known values. 1, "1" and 1.0 match, unless the values tell such apart."""
 
     def __init__(self, values: Sequence[object]) -> None:
         self._exact = {str(value): i for i, value in enumerate(values)}
         self._loose = {_meaning(text): i for text, i in reversed(self._exact.items())}
+        self._spelling_counts = any(
+            (short := _shortest(text)) != text and short in self._exact for text in self._exact
+        )
 
     def find(self, cells: pd.Series) -> Integers:
         """Return each cell's position among the values, or `EMPTY` or `UNSEEN`."""
         codes, distinct = pd.factorize(cells)
-        positions = [
-            self._exact[text] if text in self._exact else self._loose.get(_meaning(text), UNSEEN)
-            for text in map(str, distinct)
-        ]
+        positions = [self._position(str(cell)) for cell in distinct]
         return np.array([*positions, EMPTY], dtype=np.int64)[codes]
+
+    def _position(self, text: str) -> int:
+        if text in self._exact:
+            return self._exact[text]
+        if (short := _shortest(text)) != text and self._spelling_counts:
+            return UNSEEN  # Where 250.1 and 250.10 are two codes, so are 401.9 and 401.90.
+        return self._exact.get(short, self._loose.get(_meaning(short), UNSEEN))
+
+
+def _shortest(text: str) -> str:
+    """Write a decimal with a point and no trailing zeros."""
+    return text.replace(",", ".").rstrip("0").rstrip(".") if _DECIMAL.fullmatch(text) else text
 
 
 def _meaning(text: str) -> Decimal | datetime | str:
