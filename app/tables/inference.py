@@ -39,6 +39,8 @@ STRAY_SHARE = 0.1
 """Text in up to this share of a column's cells is a slip. More makes it a column of text."""
 MOST_STRAY_WORDS = 3
 """This few different words among measurements are slips too, however often they occur."""
+MOST_TWINS = 5
+"""More numbers than this in two spellings come of two ways of writing, and need no warning."""
 _AS_NUMBERS = "To read them as numbers, set the `types` option to `COLUMN:number`."
 _AS_TEXT = "To keep them as they are, set the `types` option to `COLUMN:category`."
 
@@ -155,7 +157,7 @@ def _numbers(name: str, cells: pa.Array, marked: pa.Array, reading: Reading) -> 
         pair = listed(cell.text for cell in groups[0][:2])
         if twins_are_codes(spellings, groups):
             return as_category(f"{pair} would be one number")
-        if n_present(cells) >= RECURRENCE * len(spellings):
+        if len(groups) <= MOST_TWINS and n_present(cells) >= RECURRENCE * len(spellings):
             message = f"cells such as {pair} were read as one number. {_AS_TEXT}"
             reading.remark("numbers_merged", message, name)
     if long_digits:

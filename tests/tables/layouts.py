@@ -20,6 +20,10 @@ def under_header(text, lines):
 READ = {
     "title over numbers": ("NIR Spektren\n" + german(SPECTRA), SPECTRA),
     "title with a comma over semicolons": ("Spektren, Labor 2\n" + german(SPECTRA), SPECTRA),
+    "notes with commas around semicolons": (
+        "Blatt 1, Labor\n" + german(SPECTRUM) + "Quelle: Labor, Bonn\n",
+        SPECTRUM,
+    ),
     "padded title over numbers": ("NIR,,,\n" + SPECTRA, SPECTRA),
     "a date as the title": ("2024-05-01\n" + SPECTRA, SPECTRA),
     "a year as the padded title": ("2024,,\n,,\n" + STATIONS, STATIONS),
@@ -175,6 +179,7 @@ WHOLE = {
     "a level called Average": ("grade,n\nAverage,1\nGood,2\nAverage,3\n", 3, 2),
     "numbered ids": ("id,n\n#1,1\n#2,2\n\n#3,3\n", 3, 2),
     "a long text in the last row": ("text,kind,n\nhi,a,1\nyo,b,2\nNote: see the rest,a,\n", 3, 3),
+    "lists in a cell": ("id,drugs,n\n" + "1,a;b,2\n2,a;c,3\n" * 5, 10, 3),
     "colours": ("colour,n\n#fff,1\n#a0a,2\n#000,3\n", 3, 2),
     "spreadsheet errors": ("a,b\n#N/A,1\n2,2\n3,4\n#DIV/0!,#N/A\n", 4, 2),
     "names": ("full name\nAnn Lee\nBo Li\nAnn Lee\n", 3, 1),

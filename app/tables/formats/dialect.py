@@ -94,8 +94,11 @@ def _delimiter_of(lines: Sequence[str]) -> str | None:
     if _are_spaced_values(lines):
         return " "
     counts = {mark: _usual_width(lines, Dialect(mark))[0] for mark in marks}
-    # Semicolons go before the decimal commas between them, even if a title has a comma too.
-    best = max(marks, key=lambda mark: counts[mark] * (0.7 if mark == "," else 1), default="")
+    best = max(marks, key=counts.__getitem__, default="")
+    if best == "," and counts[best] < len(lines):
+        # Notes with a comma in them do not outvote the semicolons between decimal commas.
+        close = (mark for mark in marks if counts[mark] >= counts[best] - 2)
+        best = next((mark for mark in close if _longest_run(lines, Dialect(mark)) > 1), best)
     if best and 2 * counts[best] >= len(lines):
         return best
     if best and _longest_run(lines, Dialect(best)) > 1:

@@ -62,6 +62,8 @@ def usual_shape(grid: Sequence[Cells]) -> RowShape:
         widths[extent(row)] += number * min(extent(row), 3) ** 2
         lengths[len(row)] += number * min(len(row), 3) ** 2
     [(width, _)], [(length, _)] = widths.most_common(1), lengths.most_common(1)
+    if width == 1 and len(rows) > 2 and len(rows[0]) == length:
+        width = max(map(extent, rows[:2]))  # Only the header shows columns that are mostly empty.
     return RowShape(width, length, value_columns([row for row in filled if len(row) == length]))
 
 
