@@ -16,7 +16,7 @@ import uvicorn
 from app.auth import service as auth
 from app.db.engine import Database
 from app.db.migrate import migrate
-from app.settings import Settings
+from app.settings import NICENESS, Settings
 
 WORKER_COMMAND = [sys.executable, "-P", "-m", "workers"]
 """With -P, an `app` or `workers` folder in the working directory cannot stand in for ours."""
@@ -117,6 +117,8 @@ def _keep_worker(environment: dict[str, str], stop: threading.Event) -> None:
             env=environment,
             start_new_session=True,
         )
+        with suppress(ProcessLookupError):
+            os.setpriority(os.PRIO_PROCESS, worker.pid, os.nice(0) + NICENESS)
         while not stop.wait(RESTART_SECONDS) and worker.poll() is None:
             pass
         if not stop.is_set():

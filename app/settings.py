@@ -10,6 +10,9 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from app.tables.limits import Limits
 
 MIB = 2**20
+NICENESS = 10
+"""How far large requests and local workers give way to small calls. They give way equally, so
+that training does not starve a large request. At 5, small calls took up to twice as long."""
 
 
 class Settings(BaseSettings):

@@ -23,11 +23,9 @@ from anyio import to_thread
 from fastapi import FastAPI
 
 from app.logs import configure_logging
-from app.settings import Settings
+from app.settings import NICENESS, Settings
 from app.web.relay import answer_relayed
 
-NICENESS = 10
-"""Its priority, and its readers'. Small calls then get a core as soon as they want one."""
 BRIEF_SECONDS = 0.5
 """A shorter request has used little memory, and the next would be slowed by taking it again."""
 

@@ -4,9 +4,10 @@ import asyncio
 import socket
 import struct
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 
-from starlette.types import Scope
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.web.problems import MEDIA_TYPE, Problem
@@ -16,6 +17,10 @@ LOOKS = 4
 UNSENT_BYTES = 2**17
 """What the kernel may hold unsent. By default it takes megabytes, and until a third of them has
 gone a slow reader looks like a stalled one."""
+BURST_BYTES = 2 * 2**20
+MOST_PATIENCE = 4
+"""A client that limits its rate, as curl can, reads megabytes at once and then rests. So each
+`BURST_BYTES` taken of an answer allow it to stall once longer, up to this many times in all."""
 
 _CUT = "lowfold.cut"
 
@@ -36,7 +41,9 @@ class TimedConnection(HttpToolsProtocol):
     """
 
     _stall_seconds: float
-    _still_looks = _unsent = 0
+    _still_looks = 0
+    _written = _taken = _unsent = 0
+    """The bytes of answers: in all, those that the client has taken, and the rest."""
     _in_request = False
 
     @classmethod
@@ -45,6 +52,7 @@ class TimedConnection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.app = partial(self._counting, self.app)
         self._set_option(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES)
         self._look_later()
 
@@ -60,6 +68,8 @@ class TimedConnection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         # Only a whole head is progress, or a byte now and then would hold a connection for ever.
         self._moved()
+        if not self.transport.get_write_buffer_size():
+            self._written = self._taken = self._unsent = 0
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
@@ -70,9 +80,12 @@ class TimedConnection(HttpToolsProtocol):
         self._in_request = False
         super().on_message_complete()
 
-    def resume_writing(self) -> None:
-        self._still_looks = 0
-        super().resume_writing()
+    async def _counting(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+        async def counted(message: Message) -> None:
+            await send(message)
+            self._written += len(message.get("body", b""))
+
+        await app(scope, receive, counted)
 
     def _moved(self) -> None:
         if not self._unsent:  # Sending does not make up for not reading.
@@ -82,10 +95,12 @@ class TimedConnection(HttpToolsProtocol):
         self._timer = self.loop.call_later(self._stall_seconds / LOOKS, self._look)
 
     def _look(self) -> None:
-        before, self._unsent = self._unsent, self.transport.get_write_buffer_size()
-        stalled = self._unsent >= before > 0 if self._unsent or before else self._awaits_request()
-        self._still_looks = self._still_looks + 1 if stalled else 0
-        if self._still_looks > LOOKS:
+        self._unsent = self.transport.get_write_buffer_size()
+        before, self._taken = self._taken, max(self._written - self._unsent, 0)
+        waiting = self._unsent or self._awaits_request()
+        self._still_looks = self._still_looks + 1 if waiting and self._taken <= before else 0
+        patience = min(1 + self._taken // BURST_BYTES, MOST_PATIENCE) if self._unsent else 1
+        if self._still_looks > LOOKS * patience:
             self._give_up()
         self._look_later()
 

@@ -11,12 +11,14 @@ from typing import Any
 
 from anyio import CancelScope, sleep_forever, to_thread
 from fastapi import Response
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.db.errors import DependencyDown
 from app.logs import request_id
 from app.web.calls import Call, this_call
 from app.web.connections import cut
+from app.web.downloads import SEND_BYTES
 from app.web.large_work import LargeWork
 
 _REQUEST_FIELDS = (
@@ -60,6 +62,7 @@ class RelayedResponse(Response):
                 pass
             relaying.cancel()
 
+        start = None
         with CancelScope() as relaying:
             listener = asyncio.create_task(until_client_leaves())
             try:
@@ -78,6 +81,8 @@ class RelayedResponse(Response):
                 cut(scope)
             finally:
                 listener.cancel()
+        if start is None:
+            raise ClientDisconnect
 
     async def _remove_files(self) -> None:
         with CancelScope(shield=True):  # On a thread, since a large file takes a while to free.
@@ -106,6 +111,16 @@ async def _answer(app: ASGIApp, request: _Request, channel: "_Channel") -> None:
             await sleep_forever()
         return unread.pop()
 
+    async def send(message: Message) -> None:
+        # In pieces, so that the API never holds a large answer, or is held up by copying it.
+        body = message.get("body", b"")
+        last = max(len(body) - 1, 0) // SEND_BYTES * SEND_BYTES
+        for start in range(0, last, SEND_BYTES):
+            await channel.send(
+                {**message, "body": body[start : start + SEND_BYTES], "more_body": True}
+            )
+        await channel.send({**message, "body": body[last:]} if last else message)
+
     async def until_sender_leaves() -> None:
         await channel.receive()
         answering.cancel()
@@ -113,7 +128,7 @@ async def _answer(app: ASGIApp, request: _Request, channel: "_Channel") -> None:
     with CancelScope() as answering:
         listener = asyncio.create_task(until_sender_leaves())
         try:
-            await app(request.scope, receive, channel.send)
+            await app(request.scope, receive, send)
         finally:
             listener.cancel()
 

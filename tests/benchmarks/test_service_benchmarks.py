@@ -17,7 +17,7 @@ def running():
 @pytest.fixture
 def run(running, monkeypatch, benchmark):
     def run(module, *options, real=False):
-        monkeypatch.setattr(f"benchmarks.{module}.running_service", lambda: nullcontext(running))
+        monkeypatch.setattr(f"benchmarks.{module}.running_service", lambda *_: nullcontext(running))
         return benchmark(module, *options, real=real)
 
     return run
@@ -44,6 +44,13 @@ def test_latency(run):
     printed = run("latency", *small, "--requests", "5", "--clients", "4", "--seconds", "0.3")
     clients, _, faults, others = printed.splitlines()[-1].strip("| ").split(" | ")[:4]
     assert (clients, faults, others) == ("4", "0", "0")
+
+
+def test_fairness(run):
+    small = ["--rows", "300", "--columns", "10", "--train-rows", "100", "--idle-seconds", "0"]
+    wide = ["--wide-rows", "3", "--wide-columns", "10", "--answer-rows", "300", "--targets", "2"]
+    printed = run("fairness", *small, *wide)
+    assert "| JSON | 300 |" in printed and "| CSV | text/csv |" in printed
 
 
 def test_scale(run):

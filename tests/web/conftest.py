@@ -30,6 +30,7 @@ class Listening:
     client: httpx.Client
     key_id: str
     sockets: ExitStack
+    stall_seconds = STALL_SECONDS
 
     def table(self, n_rows):
         asked = {"problem": "torus", "n_rows": n_rows, "ambient_dim": 20}

@@ -102,6 +102,14 @@ def test_slow_transfers_held_answers_and_quiet_streams_are_not_cut(api):
     assert ended["status"] == "cancelled"
 
 
+def test_a_client_may_rest_longer_after_reading_much_at_once(api):
+    rows = f"GET /v1/datasets/{api.table(60_000)}/rows"
+    download = answer(api.begin(rows, f"Accept: {PARQUET}"))
+    download.read(7 * 2**20)
+    time.sleep(2 * api.stall_seconds)
+    assert download.read().endswith(b"PAR1")
+
+
 @pytest.mark.parametrize("job_ends", [False, True])
 def test_a_revoked_key_hears_no_more_of_a_job(api, job_ends):
     job_id = api.queued_job()

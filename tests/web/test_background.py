@@ -1,0 +1,70 @@
+"""Large requests, which a process of their own answers."""
+
+import gzip
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+
+from app.auth import service as auth
+from tests.calls import ok, refused, sample, upload
+
+pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
+
+MANY = sample(400, seed=2)
+WIDE = "\n".join(",".join(f"{cell}{i}" for i in range(2001)) for cell in ("x", "1", "2"))
+
+
+@contextmanager
+def frozen_background(service):
+    children = psutil.Process(service.process.pid).children()
+    marks = {"serve", "--multiprocessing-fork"}  # As first started, and as started again.
+    [process] = [child for child in children if marks.intersection(child.cmdline())]
+    process.suspend()
+    with ThreadPoolExecutor(8) as pool:
+        try:
+            yield process, pool
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
+def test_small_calls_are_answered_while_large_ones_wait(service, owner, regression):
+    predict = f"/v1/models/{regression['model_id']}/predict"
+    stored = upload(owner, MANY)
+    with frozen_background(service) as (_, pool):
+        predictions = [
+            pool.submit(owner.post, predict, **request)
+            for request in (
+                {"json": {"rows": MANY.to_dict("records")}},
+                {"json": {"dataset_id": stored}},
+                {"files": {"file": ("many.csv.gz", gzip.compress(MANY.to_csv().encode()))}},
+            )
+        ]
+        wide = pool.submit(owner.post, "/v1/datasets", files={"file": ("wide.csv", WIDE)})
+        one = ok(owner.post(predict, json={"rows": MANY[:1].to_dict("records")}))
+        assert ok(owner.post(predict, content=MANY[:1].to_csv(index=False))) == one
+        assert ok(owner.get(f"/v1/datasets/{upload(owner)}/rows"))["next"] == "100"
+        assert not wait([*predictions, wide], timeout=0.2).done
+
+    for answer in predictions:
+        values = [row["value"] for row in ok(answer.result())["predictions"]]
+        assert len(values) == 400 and values[0] == pytest.approx(one["predictions"][0]["value"])
+    made = ok(wide.result(), 201)
+    assert (made["name"], made["n_columns"]) == ("wide.csv", 2001)
+    assert wide.result().headers["location"].endswith(made["id"])
+
+
+def test_a_waiting_request_ends_with_its_key_or_its_process(service, service_db, owner, regression):
+    predict = f"/v1/models/{regression['model_id']}/predict"
+    rows = {"rows": MANY.to_dict("records")}
+    key = auth.create_key(service_db, "owner", secret := auth.new_secret())
+    with service.client(secret) as leaked, frozen_background(service) as (process, pool):
+        revoked, kept = (pool.submit(c.post, predict, json=rows) for c in (leaked, owner))
+        assert not wait([revoked, kept], timeout=0.5).done
+        auth.revoke_key(service_db, key.id)
+        refused(revoked.result(), 401, "invalid_key")
+        process.kill()
+        refused(kept.result(), 503, "work_interrupted")
+    assert len(ok(owner.post(predict, json=rows))["predictions"]) == 400
