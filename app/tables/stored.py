@@ -53,7 +53,10 @@ def read_stored(
         n_rows = max(file.metadata.num_rows - offset, 0)
         n_rows = n_rows if limit is None else min(n_rows, limit)
         numbers, at = np.empty((len(floats), n_rows)), 0
-        for group in _groups(file, list(set(stored_names.values())), offset, offset + n_rows):
+        # In the file's order: each jump back would fetch a chunk from the database again.
+        wanted = set(stored_names.values())
+        in_order = [column.name for column in columns if column.name in wanted]
+        for group in _groups(file, [*in_order, *hidden.values()], offset, offset + n_rows):
             for cells, name in zip(numbers, floats, strict=True):
                 cells[at : at + group.num_rows] = group[stored_names[name]]
             for name, parts in pieces.items():

@@ -11,12 +11,9 @@ from app.tables.table import Table
 from app.tasks.contract import Outcome, Schema, Source, Spec, Task, Work
 from lowfold.control import Progress
 from lowfold.errors import InvalidInput, listed, unknown_column
-from lowfold.serving.pieces import predict_in_pieces
+from lowfold.serving.pieces import PIECE_CELLS, count_outputs, predict_in_pieces
 from lowfold.spelling import match_names, other_cases
 from lowfold.supervised.decisions import check_threshold
-
-PIECE_CELLS = 500_000
-"""About how many outputs are computed at once. A million rows in one call took a gigabyte."""
 
 
 class PredictionSpec(Spec):
@@ -89,8 +86,7 @@ def _run(spec: PredictionSpec, work: Work) -> Outcome:
     work.report(Progress(0.0, "reading"))
     card = work.model.card
     table = work.read_as_sent({c.name: c.type for c in card.columns}, spec.keep)
-    per_target = len(card.labels or ()) + len(card.quantiles) + len(card.columns) * spec.gradients
-    piece_rows = max(PIECE_CELLS // (len(card.targets) * (3 + per_target) + 2), 1)
+    piece_rows = max(PIECE_CELLS // count_outputs(vars(card), spec.gradients), 1)
     frames = []
     for answers in predict_in_pieces(
         work.model, frame_of(table), piece_rows, gradients=spec.gradients, threshold=spec.threshold
