@@ -137,7 +137,8 @@ class TimedConnection(HttpToolsProtocol):
     def _cut(self) -> None:
         # A reset drops what the kernel still holds, where a close would go on sending it.
         self._set_option(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        self.cycle.disconnected = True
+        if self.cycle:  # Uvicorn would otherwise log the unfinished answer as a fault.
+            self.cycle.disconnected = True
         self.transport.abort()
 
     def _set_option(self, level: int, option: int, value: int | bytes) -> None:
