@@ -17,7 +17,7 @@ MISSING_MARKS = frozenset(
     | {".", "..", "...", ":", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 """These mean a missing cell among numbers, dates and booleans. Among text they are text."""
-DOUBTFUL_WORDS = frozenset({"none", "-", "--", "–", "—"})
+DOUBTFUL_WORDS = frozenset({"none", "-", "--", "---", "–", "—"})
 """These may also be a level, such as no dose beside 5 and 20."""
 NEVER_MISSING = ("none", "NONE")
 """Python writes None for a missing value. People write these for nothing, which is a value."""

@@ -20,7 +20,6 @@ from app.tables.cells import (
 )
 from app.tables.conversion import not_of_type, parse_booleans, unify_text
 from app.tables.dates import TIMESTAMP, all_months, mostly_dates, parse_dates, without_day_zero
-from app.tables.native import remark_on_long_digits
 from app.tables.numbers import (
     as_integers,
     check_one_unit,
@@ -41,6 +40,7 @@ MOST_STRAY_WORDS = 3
 """This few different words among measurements are slips too, however often they occur."""
 MOST_TWINS = 5
 """More numbers than this in two spellings come of two ways of writing, and need no warning."""
+_LONG_DIGITS = "[+-]?[0-9]{16,}"
 _AS_NUMBERS = "To read them as numbers, set the `types` option to `COLUMN:number`."
 _AS_TEXT = "To keep them as they are, set the `types` option to `COLUMN:category`."
 
@@ -135,42 +135,47 @@ def _numbers(name: str, cells: pa.Array, marked: pa.Array, reading: Reading) -> 
             return None
         values = parse_numbers(name, cells, reading)
     spellings = _spellings(marked, values)
-    words = unread(cells, values)
-
-    def as_category(why: str) -> None:
-        if n_present(values):
-            reading.remark("read_as_category", f"{why}, so it is a category. {_AS_NUMBERS}", name)
-
-    if word := word_as_level(spellings):
-        return as_category(f"{quoted(word)} stands among a few numbers")
-    if words.true_count:
+    n_words = unread(cells, values).true_count
+    if n_words and not word_as_level(spellings):
         _refuse_slips(name, cells, values, reading)
-        if n_present(values) >= words.true_count:
+        if n_present(values) >= n_words:
             reading.remark("read_as_category", "numbers among text were read as a category.", name)
         return None
-    if zero_padded(cells):
-        return as_category("some digits have leading zeros")
-    long_digits = pa.types.is_floating(values.type) and matches(cells, "[+-]?[0-9]{16,}").true_count
-    if long_digits and matches(cells, "[+-]?[0-9]+").true_count == n_present(cells):
-        return remark_on_long_digits(name, reading)
-    if groups := twins(spellings):
-        pair = listed(cell.text for cell in groups[0][:2])
-        if twins_are_codes(spellings, groups):
-            return as_category(f"{pair} would be one number")
-        if len(groups) <= MOST_TWINS and n_present(cells) >= RECURRENCE * len(spellings):
-            message = f"cells such as {pair} were read as one number. {_AS_TEXT}"
-            reading.remark("numbers_merged", message, name)
-    if long_digits:
+    if why := _why_codes(cells, values, spellings):
+        if n_present(values):
+            reading.remark("read_as_category", f"{why}, so it is a category. {_AS_NUMBERS}", name)
+        return None
+
+    groups = twins(spellings)
+    if 0 < len(groups) <= MOST_TWINS and n_present(cells) >= RECURRENCE * len(spellings):
+        message = (
+            f"cells such as {listed(cell.text for cell in groups[0])} were read as one number."
+        )
+        reading.remark("numbers_merged", f"{message} {_AS_TEXT}", name)
+    if pa.types.is_floating(values.type) and matches(cells, _LONG_DIGITS).true_count:
         message = "whole numbers of 16 digits or more, among fractions, may have been rounded."
         reading.remark("numbers_rounded", message, name)
     check_one_unit(name, cells, reading)
     return values
 
 
+def _why_codes(cells: pa.Array, values: pa.Array, spellings: list[Spelling]) -> str | None:
+    if word := word_as_level(spellings):
+        return f"{quoted(word)} stands among a few numbers"
+    if zero_padded(cells):
+        return "some digits have leading zeros"
+    are_digits = pa.types.is_floating(values.type) and not matches(cells, "[+-]?[0-9]+").false_count
+    if are_digits and matches(cells, _LONG_DIGITS).true_count:
+        return "its whole numbers are too long to hold exactly"
+    if (groups := twins(spellings)) and twins_are_codes(spellings, groups):
+        return f"{listed(cell.text for cell in groups[0])} would be one number"
+    return None
+
+
 def _spellings(cells: pa.Array, values: pa.Array) -> list[Spelling]:
     """Return the different cells. Among very many, only long digits could be told from numbers."""
     if pc.count_distinct(cells).as_py() > 100 * MOST_CODES:
-        others = blank_out(cells, pc.invert(matches(cells, "[+-]?[0-9]{16,}")))
+        others = blank_out(cells, pc.invert(matches(cells, _LONG_DIGITS)))
         if pa.types.is_integer(values.type) or not n_present(others):
             return []
         cells = others

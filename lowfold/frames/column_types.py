@@ -165,7 +165,7 @@ def type_of_cells(name: str, cells: pd.Series) -> ColumnType:
         return "category" if _as_type(name, text, "datetime") is None else "datetime"
     values = numbers.to_dict()
     if says_none or _are_codes(
-        [Spelling(t, n, values.get(t)) for t, n in counts.to_dict().items()]
+        [Spelling(str(t), n, values.get(t)) for t, n in counts.to_dict().items()]
     ):
         return "category"
     is_whole = len(numbers) and ((numbers == numbers.round()) & (numbers.abs() < 2**63)).all()

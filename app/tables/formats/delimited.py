@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -66,8 +66,10 @@ def parse_delimited(source: SourceFile) -> ParsedColumns:
 
     end = end_of_values(text.path, start, text.path.stat().st_size, dialect)
     tail = read_tail(text.path, start, end, head, source)
-    if n_lines := count_footer(_tail_rows(tail, dialect, source), layout, source):
-        end = end_of_values(text.path, start, end - sum(map(len, tail[-n_lines:])), dialect)
+    if n_lines := count_footer([row for row, _ in tail], layout, source):
+        end = end_of_values(
+            text.path, start, end - sum(size for _, size in tail[-n_lines:]), dialect
+        )
     block_bytes = min(max(LEAST_BLOCK_BYTES, 256 * max(map(len, head.lines))), MOST_BLOCK_BYTES)
     body = _Body(text.path, head.lines_above[first], start, end, dialect, width, block_bytes)
     least = min(extent(layout.header), width) if layout.header else width
@@ -128,13 +130,6 @@ def _count_rows(
             in_quotes, ends = bool(quoted_text[-1]), ends & ~quoted_text[1:]
         n_rows += int(np.count_nonzero(ends))
         _check_size(n_rows, width, source)
-
-
-def _tail_rows(lines: list[bytes], dialect: Dialect, source: SourceFile) -> list[list[str]]:
-    """Return a row for each of the last lines, back to any that may be part of a quoted cell."""
-    if source.reading.options.skip_footer is None:
-        lines = list(takewhile(lambda line: line.count(b'"') % 2 == 0, lines[::-1]))[::-1]
-    return [[cell.strip() for cell in next(dialect.rows([line.decode()]))[0]] for line in lines]
 
 
 def _settle_width(head: Head, layout: Layout, source: SourceFile) -> tuple[Layout, int]:

@@ -6,7 +6,7 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, zip_longest
+from itertools import groupby, pairwise, zip_longest
 
 from app.tables.formats.rows import COMMENT, has_values, is_rule, is_value, is_word
 from app.tables.formats.source import SourceFile
@@ -22,6 +22,8 @@ _TOKEN = re.compile(rf"{_QUOTED.pattern}|\S+")
 _PHRASE = re.compile(r"\S+(?: \S+)*")
 _SENTENCE = re.compile(r"\b[^\W\d]+ [^\W\d]+ [^\W\d]|[^\W\d][.!?。！？]\W*$|^[\w ]+ \w+[,:]$")
 _TABULAR = re.compile(r'[,;][^\s0-9]|[\t|]|   |^"|[,;] ?[0-9.]+$')
+_NOT_THOUSANDS = re.compile(r"[0-9]{3} [0-9]{3}|[0-9]+(?: [0-9]{3}){2,}")
+"""Cells, if every line is like this and has as many parts as the first."""
 _GLANCE = 1000
 """The characters of a line that show whether spaces divide it, or whether it is prose."""
 
@@ -79,7 +81,10 @@ def find_dialect(sample: Sequence[str], delimiter: str | None, source: SourceFil
 
 def _usual_width(lines: Sequence[str], dialect: Dialect) -> tuple[int, int]:
     """Return how many lines have the commonest number of cells above one, and that number."""
-    counts = Counter(len(row) for row, _ in dialect.rows(lines) if len(row) > 1)
+    counts: Counter[int] = Counter()
+    for (_, start), (row, end) in pairwise([([""], 0), *dialect.rows(lines)]):
+        counts[len(row)] += end - start
+    del counts[0], counts[1]
     return max(((count, width) for width, count in counts.items()), default=(0, 1))
 
 
@@ -89,8 +94,10 @@ def _delimiter_of(lines: Sequence[str]) -> str | None:
     marks = [mark for mark in _DELIMITERS if mark in unquoted]
     in_first = [mark for mark in marks if mark in lines[0]]
     # Under a name, 1,5 is one cell, and so are 1 234 and Jan 31, 2024.
-    if not in_first and all(map(_is_one_value, lines[is_word(lines[0]) :] or lines)):
-        return None
+    rows = lines[is_word(lines[0]) :] or lines
+    if not in_first and all(map(_is_one_value, rows)):
+        even = len({len(line.split()) for line in lines}) == 1
+        return " " if even and all(_NOT_THOUSANDS.fullmatch(row.strip()) for row in rows) else None
     if _are_spaced_values(lines):
         return " "
     counts = {mark: _usual_width(lines, Dialect(mark))[0] for mark in marks}
@@ -155,8 +162,10 @@ def _are_spaced_cells(lines: Sequence[str]) -> bool:
     second = _tokens(lines[1]) if len(lines) > 1 and len(_tokens(lines[0])) == 1 else []
     if 0 < 2 * sum(map(is_value, second)) <= len(second):
         return False  # One name over 12 kg, or over 12 Main St.
-    all_quoted = all(line.count('" "') for line in lines)
-    return all_quoted or _longest_run(lines, _RUNS) >= max(min(len(lines) / 2, len(lines) - 4), 2)
+    count, width = _usual_width(lines, _RUNS)
+    if count == len(lines) > 2 and (width > 2 or '" "' in lines[0]):
+        return True
+    return _longest_run(lines, _RUNS) >= max(min(len(lines) / 2, len(lines) - 4), 2)
 
 
 def _aligned_lines(lines: Sequence[str]) -> list[str]:
@@ -205,12 +214,15 @@ def _refuse_prose(lines: Sequence[str], delimiter: str) -> None:
         line
         for line in glances
         if _SENTENCE.search(line) and not _TABULAR.search(line)
-        if 3 * sum(map(is_word, words := line.split())) >= 2 * len(words)
+        if 2 * sum(map(is_word, words := line.split())) > len(words)
     ]
-    if 2 * len(sentences) <= len(lines):
+    if _TABULAR.search(glances[0]) and delimiter in glances[0] and len(lines) > 2:
+        return  # Cells may hold paragraphs.
+    if (4 if delimiter == _NO_DELIMITER else 2) * len(sentences) < len(lines):
         return
-    count, _ = _usual_width(lines, Dialect(delimiter, runs=delimiter == " "))
-    if count < len(lines) or glances[0] in sentences or glances[0].endswith((",", ":")):
+    dialect = Dialect(delimiter, runs=delimiter == " ")
+    is_even = _usual_width(lines, dialect)[0] == len(lines) and glances[0][-1:] not in ".,:!?"
+    if not is_even and _longest_run(lines, dialect) < max(3, len(lines) / 10):
         raise InvalidInput(
             "not_a_table",
             f"This does not look like a table: its lines are sentences, such as "

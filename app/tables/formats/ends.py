@@ -95,15 +95,36 @@ def end_of_values(path: Path, start: int, end: int, dialect: Dialect) -> int:
     return stop + rest.end() if kept and rest else start
 
 
-def read_tail(path: Path, start: int, end: int, head: Head, source: SourceFile) -> list[bytes]:
-    """Return the last whole lines within these bytes of a file."""
-    asked, longest = source.reading.options.skip_footer, max(map(len, head.lines))
-    n_lines = SAMPLE_ROWS if asked is None else asked
-    size = max(4 * longest, 1 << 15)
+def read_tail(
+    path: Path, start: int, end: int, head: Head, source: SourceFile
+) -> list[tuple[list[str], int]]:
+    """Return the last rows within these bytes of a file, each trimmed and with its size."""
+    asked = source.reading.options.skip_footer
+    size, lines = max(2 * max(map(len, head.lines)), 1 << 14), list[bytes]()
     with path.open("rb") as file:
-        while True:
+        at = end
+        while at > start and len(lines) <= 2 * (asked or 1):
             file.seek(at := max(end - size, start))
             lines = file.read(end - at).splitlines(keepends=True)[at > start :]
-            if at == start or len(lines) >= (asked or 1):
-                return lines[-n_lines:] if n_lines else []
             size *= 4
+    tail: list[tuple[list[str], int]] = []
+    while lines and len(tail) < (SAMPLE_ROWS if asked is None else asked):
+        row = _pop_row(lines, head.dialect)
+        if asked is None and b"".join(row).count(b'"') % 2:
+            break  # It may end a quoted cell that starts further up.
+        cells, _ = next(head.dialect.rows(map(bytes.decode, row)))
+        tail.append(([cell.strip() for cell in cells], sum(map(len, row))))
+    return tail[::-1]
+
+
+def _pop_row(lines: list[bytes], dialect: Dialect) -> list[bytes]:
+    """Remove the last line, and those before it if it closes a quoted cell that they open."""
+    n_lines = 1
+    if lines[-1].count(b'"') % 2:
+        odd = (n for n in range(2, len(lines) + 1) if lines[-n].count(b'"') % 2)
+        back = next(odd, 1)
+        if len(list(dialect.rows(map(bytes.decode, lines[-back:])))) == 1:
+            n_lines = back
+    row = lines[-n_lines:]
+    del lines[-n_lines:]
+    return row

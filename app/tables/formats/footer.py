@@ -57,6 +57,8 @@ def count_footer(tail: Sequence[Cells], layout: Layout, source: SourceFile) -> i
 
     def is_note(row: Cells) -> bool:
         text = label(row)
+        if not text and n_filled(row) == 1 and any(map(is_word, cells_at(row, valued))):
+            return bool(_NOTE.search(text_of(row)[:LONGEST_LABEL]))
         if not is_word(text) or text in labels or text in reading.options.missing:
             return False
         if _NOTE.search(text) and not like_notes:

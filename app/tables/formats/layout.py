@@ -104,6 +104,8 @@ def _advise(
     reading, valued = source.reading, layout.valued
     rows = [(i, row) for i, row in enumerate(grid) if i >= layout.first_data_row and any(row)]
     labels = [row[0] for _, row in rows]
+    names = list(filter(is_word, cells_at(layout.header or [], valued)))
+    reading.advise([names], "If that row repeats the header, remove it.")
     wordy = [(i, row) for i, row in rows[:SAMPLE_ROWS] if not is_data(row, valued)]
     pairs = takewhile(lambda pair: pair[0] == pair[1], zip(wordy, rows, strict=False))
     leading = [i for (i, _), _ in pairs if names_values(grid, i, valued)]
@@ -113,9 +115,7 @@ def _advise(
         recur = all(map(is_word, cells)) and len(cells) > len(set(cells)) > (index in leading)
         if recur and is_word(row[0]) and len(set(labels)) == len(labels) and len(leading) < 2:
             reading.advise([row], TRANSPOSE_ADVICE)
-        if list(row) == layout.header:
-            reading.advise([row], "That row repeats the header. Remove it.")
-        elif index in leading and layout.header is not None:
+        if index in leading and layout.header is not None:
             advice = f"set the `skip_under_header` option to {leading[-1] - top}"
             reading.advise([row], f"If that row is not data, {advice}.")
         if len(valued) > 1 and not has_values(row) and reading.options.skip_rows is None:
