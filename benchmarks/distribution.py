@@ -20,6 +20,7 @@ from lowfold.distribution.distances import wasserstein
 from lowfold.distribution.fit import Form, as_model, read_table, train_generator
 from lowfold.distribution.model import DistributionModel
 from lowfold.distribution.report import DistributionReport, report
+from lowfold.geometry.metric import fit_metric
 from lowfold.learners.options import Options
 from lowfold.preprocessing.encoder import fit_encoder
 from lowfold.synthetic.generator import Generator
@@ -122,7 +123,7 @@ def real_figures(rows: pd.DataFrame, train: pd.DataFrame, test: pd.DataFrame) ->
     nearest = [squared_distances(points, real).amin(1) for real in (learnt, fresh)]
     some = fresh[:COMPARED_ROWS]
     return [
-        wasserstein(points[: len(some)], some),
+        wasserstein(points[: len(some)], some) * fit_metric(encoder).length,
         fidelity.detection_auc(points, some, 0.95).estimate,
         float(np.mean([fidelity.column_distance(rows[name], test[name]) for name in train])),
         float((nearest[0] < nearest[1]).double().mean()),

@@ -42,6 +42,15 @@ def squared_distances(rows: Tensor, centres: Tensor) -> Tensor:
     return distances.add_(rows.square().sum(1, keepdim=True)).clamp_min_(0)
 
 
+def norms(vectors: Tensor) -> Tensor:
+    """Return Euclidean norms along the last axis, even where the squares over- or underflow."""
+    if not vectors.shape[-1]:
+        return vectors.sum(-1)
+    largest = vectors.abs().amax(-1, keepdim=True)
+    scaled = largest * (vectors / largest).norm(dim=-1, keepdim=True)
+    return torch.where((largest > 0) & largest.isfinite(), scaled, largest)[..., 0]
+
+
 def principal_axes(centred: Tensor, rank: int) -> tuple[Tensor, Tensor]:
     """Return the leading principal axes, and the standard deviation along each.
 

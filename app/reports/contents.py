@@ -28,6 +28,7 @@ from app.reports.plots.plot import Plot
 from app.reports.plots.policy import plots as policy_plots
 from app.reports.plots.regression import plots as regression_plots
 from app.reports.schemas import Figure, Findings, FindingsTable, PlotEntry
+from app.reports.stored_result import read_result
 from app.tables.frames import frame_of
 from app.tables.writing import group_rows
 from app.tasks.registry import TASKS
@@ -94,7 +95,7 @@ def finished(db: Database, job: JobRecord) -> AnyFinished:
     task = TASKS[job.task]
     return Finished(
         task.spec.model_validate(job.spec),
-        task.result.model_validate(job.result),
+        read_result(task.result, job.result or {}),
         frozenset(warning["code"] for warning in job.warnings),
         test_rows,
         frozenset(column["name"] for column in job.held_out_columns or ()),

@@ -13,6 +13,8 @@ ROUNDING_ERROR = 1e-6
 """As a share of an interval's width."""
 PLAIN_POWERS = range(-5, 12)
 """Numbers of other sizes are written with an exponent."""
+UNKNOWN = "unknown"
+"""For a figure that is undefined, or too large for a float."""
 
 # Controls, the marks that reorder the text after them, and what XML cannot hold.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -41,9 +43,12 @@ def count(n: int, noun: str) -> str:
 
 def number(value: float, place: int | None = None) -> str:
     """Round to the digit worth 10^place, or by default to three significant digits."""
+    if not math.isfinite(value):
+        return UNKNOWN
     power = _power(value)
     last = power - USUAL_DIGITS + 1 if place is None else max(place, power - MOST_DIGITS + 1)
-    if not (rounded := round(value, -last)):
+    # Rounding up from near the largest float would overflow.
+    if not (rounded := round(value, -last) if power < 308 else value):
         return "0"
     if power not in PLAIN_POWERS:
         return f"{rounded:.{max(power - last, 0) + 1}g}"
@@ -60,6 +65,8 @@ def apart(value: float, other: float) -> str:
 
 def percent(share: float) -> str:
     """Only all is 100%, and only none is 0%."""
+    if not math.isfinite(share):
+        return UNKNOWN
     if 0 < share < 0.001:
         return "under 0.1%"
     if 0.999 < share < 1:
@@ -77,6 +84,8 @@ def interval(measured: Interval, confidence: float | None = None, *, share: bool
     With `confidence`, the brackets say what they hold.
     """
     scaled, unit = (measured.affine(100), "%") if share else (measured, "")
+    if not math.isfinite(scaled.estimate):
+        return UNKNOWN
     if scaled.lower is None or scaled.upper is None:
         return f"{number(scaled.estimate)}{unit} (no interval)"
     width = scaled.upper - scaled.lower
@@ -109,4 +118,4 @@ def below(measured: Interval, bar: float) -> bool:
 
 
 def _power(value: float) -> int:
-    return math.floor(math.log10(abs(value))) if value else 0
+    return math.floor(math.log10(abs(value))) if value and math.isfinite(value) else 0

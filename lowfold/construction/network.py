@@ -10,6 +10,7 @@ from torch import Tensor
 from lowfold.arrays import Floats
 from lowfold.construction.circuits import Affine, Circuit, run
 from lowfold.construction.compiler import SubNetwork
+from lowfold.errors import InvalidInput
 from lowfold.storage import stored
 
 BATCH_UNITS = 2**21
@@ -92,6 +93,12 @@ class ConstructedArchitecture:
 
 
 def store(circuit: Circuit) -> SparseNetwork:
+    if not all(np.isfinite(layer.weights.data).all() for layer in circuit):
+        raise InvalidInput(
+            "feature_scale",
+            "A feature's values are so near the smallest or the largest number there is that the "
+            "network's weights overflow. Give it another unit, or leave it out.",
+        )
     layers = (
         SparseLayer(
             weights=torch.from_numpy(layer.weights.data),

@@ -56,19 +56,18 @@ class Overlay:
     """The same for generated rows."""
 
 
-def overlay(generated: Tensor, real: Tensor) -> Overlay:
+def overlay(generated: Tensor, real: Tensor, length: float = 1.0) -> Overlay:
     real = real[spread_rows(len(real), OVERLAID_ROWS)].double()
     centred = [rows.double() - real.mean(0) for rows in (real, generated[: len(real)])]
     axes = principal_axes(centred[0], 2)[0]
     planes = [torch.nn.functional.pad(rows @ axes, (0, 2))[:, :2] for rows in centred]
     share = min(float(planes[0].norm() / centred[0].norm().clamp_min(1e-100)) ** 2, 1.0)
-    return Overlay(share, *(plane.tolist() for plane in planes))
+    return Overlay(share, *((length * plane).tolist() for plane in planes))
 
 
 def as_points(encoder: Encoder, frame: pd.DataFrame) -> Tensor:
-    """Place rows at the geometry's distances, in the columns' own unit if they share one."""
-    metric = fit_metric(encoder)
-    return encoder.encode(frame).matrix * (metric.weights * metric.length).float()
+    """Place rows at the geometry's distances, in units of its `length`, to fit float32."""
+    return encoder.encode(frame).matrix * fit_metric(encoder).weights.float()
 
 
 def column_distance(first: pd.Series, second: pd.Series) -> float:

@@ -18,6 +18,7 @@ from lowfold.distribution.model import DistributionModel
 from lowfold.distribution.monge import fit_transport
 from lowfold.distribution.subspace import find_space
 from lowfold.errors import Notice
+from lowfold.geometry.metric import fit_metric
 from lowfold.intervals import Averager, Interval
 from lowfold.risk_curve import RiskCurve, RiskPoint, fit_risk_curve
 from lowfold.supervised.learning_curve import nested_subsets
@@ -65,12 +66,15 @@ def report(
     rows = trained.model.frame(max(N_DRAWS * min(len(test), MATCHED_ROWS), 2000), 0)
     generated, real, held_out = (as_points(encoder, frame) for frame in (rows, learnt, test))
 
-    def beside(distance: Callable[[Tensor, Tensor], float]) -> BesideFloor:
+    def beside(distance: Callable[[Tensor, Tensor], float], unit: float = 1.0) -> BesideFloor:
         return BesideFloor(
-            *(float(_draws(distance, points, held_out).mean()) for points in (generated, real))
+            *(
+                unit * float(_draws(distance, points, held_out).mean())
+                for points in (generated, real)
+            )
         )
 
-    size = min(len(rows), len(learnt))
+    size, length = min(len(rows), len(learnt)), fit_metric(encoder).length
     columns = [
         ColumnDistance(
             name,
@@ -79,7 +83,7 @@ def report(
         for name in rows.columns
     ]
     return DistributionReport(
-        wasserstein=beside(wasserstein),
+        wasserstein=beside(wasserstein, length),
         mmd=beside(mean_discrepancy),
         correlation_error=beside(fidelity.correlation_error),
         column_error=BesideFloor(
@@ -89,7 +93,7 @@ def report(
         detection_auc=fidelity.detection_auc(generated, held_out, confidence),
         copied_share=fidelity.copied_share(generated, real, held_out, confidence),
         subspace=_subspace(table, trained.model) if trained.is_subspace else None,
-        projection=fidelity.overlay(generated, real),
+        projection=fidelity.overlay(generated, real, length),
     )
 
 
@@ -155,8 +159,9 @@ def measure_distance_curve(
         _draws(wasserstein, as_points(data.encoder, model.frame(n_rows, 0)), held_out)
         for model in models
     ]
+    length = fit_metric(data.encoder).length
     points = [
-        RiskPoint.at(n, draws.positive(distances))
+        RiskPoint.at(n, draws.positive(distances).affine(length))
         for n, distances in zip(sizes, risks, strict=True)
     ]
     by_draws = np.array(

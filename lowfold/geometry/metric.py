@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import spread_rows
+from lowfold.arrays import norms, spread_rows
 from lowfold.preprocessing.encoder import Encoder, hash_rows
 
 Units = Literal["shared", "standardised"]
@@ -52,14 +52,14 @@ def fit_metric(encoder: Encoder, units: Units | None = None) -> Metric:
     # A date's cycles wind so fast that they would count as further dimensions.
     weights[len(varies) : len(varies) + 2 * len(encoder.cycles)] = 0
     series: dict[str, list[int]] = {}
-    is_varying = varies.tolist()
+    is_varying, dates = varies.tolist(), set(encoder.dates)
     for column, name in enumerate(encoder.numbers):
-        if is_varying[column] and name not in encoder.dates:
+        if is_varying[column] and name not in dates:
             series.setdefault(re.sub(r"[\d.]+", "0", name), []).append(column)
     every = [column for columns in series.values() for column in columns]
 
     def keep_proportions(columns: list[int]) -> float:
-        length = scaler.scale[columns].square().mean().sqrt()
+        length = norms(scaler.scale[columns] / len(columns) ** 0.5)
         weights[columns] = scaler.scale[columns] / length
         return float(length)
 

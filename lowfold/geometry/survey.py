@@ -154,7 +154,7 @@ def survey(
         reach = measure_reach(neighbours, dim, metric.length)
 
     control.part(0.8, 1.0, "laying charts")
-    atlas, projection = _chart(points * metric.length, positions + 1, dim)
+    atlas, projection = _chart(points, positions + 1, dim, metric.length)
     by_scale, plateau = (
         [replace(scale, radius=scale.radius * metric.length) for scale in scales]
         for scales in (dimension.scales, dimension.plateau)
@@ -173,8 +173,11 @@ def require_different_rows(count: int) -> None:
         )
 
 
-def _chart(points: Tensor, numbers: Integers, dim: int) -> tuple[Atlas, Projection]:
-    """Shapes: (points, ambient), centred and in a random order; (points,)."""
+def _chart(points: Tensor, numbers: Integers, dim: int, length: float) -> tuple[Atlas, Projection]:
+    """Lay charts on points whose unit is `length`, which may be too large or small to square.
+
+    Shapes: (points, ambient), centred and in a random order; (points,).
+    """
     axes = principal_axes(points[:SPECTRUM_ROWS], max(CHART_AXES, 2 * dim))[0]
     rotated = points @ axes
     cover = find_cover(rotated, dim)
@@ -182,11 +185,16 @@ def _chart(points: Tensor, numbers: Integers, dim: int) -> tuple[Atlas, Projecti
     for i, (cell, thickness) in enumerate(zip(cover.cells, cover.thicknesses, strict=True)):
         distances = (points[cell] - points[cell].mean(0)).norm(dim=1)
         centre = int(numbers[int(cell[distances.argmin()])])
-        charts.append(Chart(centre, len(cell), float(distances.max()), thickness))
+        charts.append(Chart(centre, len(cell), length * float(distances.max()), thickness))
         chart_of[cell.cpu().numpy()] = i
     plane = torch.nn.functional.pad(rotated[:, :2], (0, 2))[:, :2]
     shown = [
-        ProjectedRow(int(numbers[i]), float(plane[i, 0]), float(plane[i, 1]), int(chart_of[i]))
+        ProjectedRow(
+            int(numbers[i]),
+            length * float(plane[i, 0]),
+            length * float(plane[i, 1]),
+            int(chart_of[i]),
+        )
         for i in numbers[:PROJECTED_ROWS].argsort()
     ]
     share = min(float(plane.norm() / points.norm().clamp_min(1e-100)) ** 2, 1.0)

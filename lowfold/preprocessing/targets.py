@@ -16,6 +16,8 @@ from lowfold.storage import stored
 
 LARGEST = 1e70
 """The spread of a squared error takes a fourth power, which must not overflow."""
+NARROWEST = 1 / LARGEST
+"""Nor may it underflow."""
 PILE_UP = 0.02
 """With this share of rows exactly at its least or greatest value, a target stops there."""
 TAIL, LONGEST_TAIL = 0.97, 20.0
@@ -119,6 +121,12 @@ def fit_number_targets(frame: pd.DataFrame, names: Sequence[str]) -> NumberTarge
             "measured. Empty any that stand for a missing value, or use a larger unit.",
         )
     extent = most - least
+    if (narrow := extent < NARROWEST).any():
+        raise InvalidInput(
+            "target_too_small",
+            f'"{names[int(narrow.argmax())]}" varies by less than {NARROWEST:g}, so its errors '
+            "cannot be measured. Use a smaller unit, or its logarithm.",
+        )
     counts = np.isfinite(values).sum(0)
     enough = np.maximum(PILE_UP * counts, 10)
     floor = np.where(least >= 0, 0.0, -np.inf)  # One that never goes below zero is an amount.

@@ -1,12 +1,13 @@
 """How fast a model's output can change with its number columns."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from lowfold.arrays import spread_rows
+from lowfold.arrays import norms, spread_rows
 from lowfold.learners.options import Setting
 from lowfold.preprocessing.targets import NumberTargets
 from lowfold.selection.blend import Blend
@@ -33,6 +34,7 @@ class Lipschitz:
 
 def lipschitz_bounds(blend: Blend, setting: Setting, rows: Tensor) -> Lipschitz:
     blend, steps, units = for_serving(blend), setting.encoder.unit_steps(), setting.target.units
+    steps = steps.clamp_max(sys.float_info.max)  # Less than the truth keeps `lower` a bound.
     probes = rows[spread_rows(len(rows), PROBE_ROWS)].cpu().double()
     steepest = _steepest_gradient if blend.differentiable else _steepest_secant
     # A classifier's slope is that of its logits.
@@ -40,6 +42,7 @@ def lipschitz_bounds(blend: Blend, setting: Setting, rows: Tensor) -> Lipschitz:
     lower = steepest(
         lambda given: setting.target.clipped(means(blend(given))) * units, probes, steps
     )
+    lower = min(lower, sys.float_info.max)
     upper, gains = 0.0, units * _steepest_link(setting)
     if (steps > LARGEST_STEP).any():
         return Lipschitz(None, lower)
@@ -66,13 +69,13 @@ def _steepest_link(setting: Setting) -> Tensor:
 def _steepest_gradient(model: Callable[[Tensor], Tensor], rows: Tensor, steps: Tensor) -> float:
     totals = model(rows.requires_grad_()).sum(0)[:PROBE_OUTPUTS]
     gradients = torch.cat([torch.autograd.grad(t, rows, retain_graph=True)[0] for t in totals])
-    return float((gradients[:, : len(steps)] * steps).norm(dim=1).max())
+    return float(norms(gradients[:, : len(steps)] * steps).max())
 
 
 def _steepest_secant(model: Callable[[Tensor], Tensor], rows: Tensor, steps: Tensor) -> float:
     """Give each row the numbers of the next."""
     movable, moved = steps.nonzero()[:, 0], rows.clone()
     moved[:, movable] = rows[:, movable].roll(1, 0)
-    lengths = ((moved - rows)[:, movable] / steps[movable]).norm(dim=1)
+    lengths = norms((moved - rows)[:, movable] / steps[movable])
     rises = (model(moved) - model(rows)).norm(dim=1)
     return float(torch.where(lengths > 0, rises / lengths, 0).max())
