@@ -103,7 +103,8 @@ def read_table(
             "no_features", f"Only {listed(once)} is left, in which no value repeats."
         )
     encoder = replace(encoder, categories=tuple(c for c in encoder.categories if c.n_common))
-    cells = frame[[name for name in features if name in set(encoder.columns)]]
+    read = set(encoder.columns)
+    cells = frame[[name for name in features if name in read]]
     encoded = encoder.encode(cells)
     by_chance = repeats_by_chance(cells, encoded.hashes, most_distinct=1.0)
     if not by_chance:

@@ -19,6 +19,7 @@ from lowfold.preprocessing.encoder import Encoder, hash_rows, number_cells
 from lowfold.storage import stored
 
 BLOCK_ROWS = 4096
+FEWEST_BLOCK_ROWS = 64
 BLOCK_CELLS = 2**20
 TRIAL_ROWS = 100_000
 """Rows drawn at most to learn how often the conditions are met."""
@@ -57,9 +58,11 @@ class DistributionModel:
     def without_row_hashes(self) -> Self:
         return replace(self, withheld=self.withheld[:0])
 
-    def blocks(self, seed: int) -> Iterator[tuple[int, pd.DataFrame]]:
+    def blocks(
+        self, seed: int, fewest: int = FEWEST_BLOCK_ROWS
+    ) -> Iterator[tuple[int, pd.DataFrame]]:
         """Yield without end how many rows were drawn, and those of them that are new."""
-        size = min(max(BLOCK_CELLS // len(self.encoder.sources), 64), BLOCK_ROWS)
+        size = min(max(BLOCK_CELLS // len(self.encoder.sources), fewest), BLOCK_ROWS)
         for block in count():
             random = np.random.default_rng([seed, block])
             with torch.no_grad():
@@ -69,10 +72,14 @@ class DistributionModel:
             yield size, rows
 
     def sample(
-        self, n_rows: int, seed: int, where: Mapping[str, CellCondition]
+        self,
+        n_rows: int,
+        seed: int,
+        where: Mapping[str, CellCondition],
+        fewest: int = FEWEST_BLOCK_ROWS,
     ) -> Iterator[pd.DataFrame]:
         """Return the rows in blocks. A request that cannot be met is refused before the first."""
-        blocks = ((size, _meeting(rows, where)) for size, rows in self.blocks(seed))
+        blocks = ((size, _meeting(rows, where)) for size, rows in self.blocks(seed, fewest))
         trial, n_drawn, n_hits = [], 0, 0
         most = min(TRIAL_ROWS, 25 * BLOCK_CELLS // len(self.encoder.sources))
         while n_hits < min(n_rows, ENOUGH_HITS) and n_drawn < most:
@@ -90,13 +97,15 @@ class DistributionModel:
         return _first(chain(trial, (rows for _, rows in blocks)), n_rows)
 
     def frame(self, n_rows: int, seed: int) -> pd.DataFrame:
-        return pd.concat(self.sample(n_rows, seed, {}), ignore_index=True)
+        """Draw rows in the fewest blocks, since a block has a cost for each column."""
+        return pd.concat(self.sample(n_rows, seed, {}, n_rows), ignore_index=True)
 
 
 def row_hashes(rows: pd.DataFrame) -> Integers:
     """Hash rows by their cells' values, whatever the types. Stored models depend on the result."""
-    names = [str(name) for name, dtype in rows.dtypes.items() if dtype.kind in "fiubM"]
-    dates = [name for name in names if rows.dtypes[name].kind == "M"]
+    kinds = {str(name): dtype.kind for name, dtype in rows.dtypes.items()}
+    names = [name for name, kind in kinds.items() if kind in "fiubM"]
+    dates = [name for name in names if kinds[name] == "M"]
     hashes = hash_rows(number_cells(rows, names, dates))
     for name in rows.columns.difference(names, sort=False):
         codes, texts = pd.factorize(rows[name])

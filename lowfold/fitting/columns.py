@@ -56,6 +56,10 @@ class Columns:
 
     def __init__(self, columns: Sequence[ColumnSummary], choice: ColumnChoice) -> None:
         self._columns = {column.name: column for column in columns}
+        self._blocks: dict[str, dict[str, ColumnSummary]] = {}
+        for column in columns:
+            if column.block is not None:
+                self._blocks.setdefault(column.block, {})[column.name] = column
         self._choice = choice
         self._roles: dict[str, str] = {}
         self._categorical = {c.name for c in self.expand("categorical", choice.categorical)}
@@ -68,8 +72,8 @@ class Columns:
         for name in names:
             if name in self._columns:
                 expanded[name] = self._columns[name]
-            elif block := {c.name: c for c in self._columns.values() if c.block == name}:
-                expanded |= block
+            elif name in self._blocks:
+                expanded |= self._blocks[name]
             else:
                 raise unknown_column(field, name, self._columns)
         return list(expanded.values())

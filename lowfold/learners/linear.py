@@ -1,6 +1,6 @@
 """Ridge or logistic regression: the baseline, which also takes part in the blend."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -29,6 +29,8 @@ PLAIN: tuple[type[Representation], ...] = (ScaledColumns, PrincipalAxes, Screene
 """Fixed, so that the baseline means the same whatever else the search learns to try."""
 FOR_AMOUNTS: tuple[type[Representation], ...] = (*PLAIN, Logarithms)
 """Under a log link, a skewed column would otherwise enter as its exponential."""
+WIDE_DESIGN = 300
+"""Fewer inputs than this are solved quickly as they are."""
 PATH_STEPS = 25
 """Steps at each penalty. Each starts from the fit at the last, which is near."""
 
@@ -69,35 +71,36 @@ class LinearConfiguration(Configuration):
         self, transform: Transform, sample: LabelledSample, control: Control, share: float
     ) -> Linear:
         sample = sample.at_most(MOST_ROWS)
-        design = self.design(transform, sample)
+        design, widen = _spanned(self.design(transform, sample))
         if sample.loss.curvature is None:
-            return _linear(
-                penalised_fits(design.double(), sample).coefficients(self.log_penalty), sample
-            )
-        path = _penalty_path(design, sample, sample.weights[None])
-        return _linear(next(fits[0] for power, fits in path if power <= self.log_penalty), sample)
+            fit = penalised_fits(design.double(), sample).coefficients(self.log_penalty)
+        else:
+            path = _penalty_path(design, sample, sample.weights[None])
+            fit = next(fits[0] for power, fits in path if power <= self.log_penalty)
+        return _linear(widen(fit), sample)
 
     def tuned(
         self, transform: Transform, sample: LabelledSample, control: Control
     ) -> tuple[Self, Linear, Tensor]:
         """Choose the penalty, and return the fit with its scores out of fold."""
         some = sample.at_most(MOST_ROWS)
+        design, widen = _spanned(self.design(transform, some))
         if sample.loss.curvature is None:
-            ridge = penalised_fits(self.design(transform, some).double(), some)
+            ridge = penalised_fits(design.double(), some)
             best = ridge.best_of_all()
             log_penalty, by_fold = best.log_penalty, best.by_fold
             whole = ridge.coefficients(log_penalty)
         else:
-            log_penalty, by_fold = _best_on_path(self.design(transform, some), some, control)
+            log_penalty, by_fold = _best_on_path(design, some, control)
             whole = by_fold.mean(0)
-        fits = [_linear(coefficients, sample) for coefficients in by_fold]
+        fits = [_linear(coefficients, sample) for coefficients in widen(by_fold)]
 
         def by_every_fold(rows: Tensor) -> Tensor:
             inputs = transform(rows)
             return torch.stack([fit(inputs) for fit in fits], dim=1)
 
         scores = out_of_fold(in_batches(by_every_fold, sample.rows), sample.folds)
-        return replace(self, log_penalty=log_penalty), _linear(whole, sample), scores
+        return replace(self, log_penalty=log_penalty), _linear(widen(whole), sample), scores
 
 
 class LinearLearner(Learner):
@@ -113,7 +116,7 @@ class LinearLearner(Learner):
 
         def error(representation: Representation) -> float:
             design = start.design(fitted(representation, problem.features), few)
-            return penalised_fits(design.double(), few).best_of_all().error
+            return penalised_fits(_spanned(design)[0].double(), few).best_of_all().error
 
         kinds = PLAIN if few.loss.least is None else FOR_AMOUNTS
         suited = [variant for kind in kinds for variant in kind.suited(problem.features)]
@@ -122,6 +125,23 @@ class LinearLearner(Learner):
         return [
             Candidate(self.name, best, transform, *start.tuned(transform, problem.sample, control))
         ]
+
+
+def _spanned(design: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    """Return a design with the same fits, and what turns its coefficients into this one's.
+
+    Flags of levels pass every representation, so they can far outnumber the rows. A fit lies in
+    the rows' span, where it costs the cube of the rows and not of the inputs.
+    """
+    if design.shape[1] <= max(2 * len(design), WIDE_DESIGN):
+        return design, lambda coefficients: coefficients
+    basis, spanned = torch.linalg.qr(design.T)
+
+    def widen(coefficients: Tensor) -> Tensor:
+        weights = basis.to(coefficients) @ coefficients[..., :-1, :]
+        return torch.cat([weights, coefficients[..., -1:, :]], dim=-2)
+
+    return spanned.T, widen
 
 
 def _linear(coefficients: Tensor, sample: LabelledSample) -> Linear:

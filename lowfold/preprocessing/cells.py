@@ -1,6 +1,6 @@
 """A frame's number, date and clock cells as one array of numbers, a block at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,20 +17,24 @@ BLOCK_CELLS = 2**20
 def number_cells(
     frame: pd.DataFrame,
     names: Sequence[str],
-    dates: Sequence[str],
-    clocks: Sequence[str] = (),
+    dates: Collection[str],
+    clocks: Collection[str] = (),
     digits: Mapping[str, int] | None = None,
 ) -> Floats:
     """Return these columns as numbers: dates in days, times of day in hours, NaN where empty."""
-    part = frame if frame.columns.tolist() == list(names) else frame[list(names)]
+    is_whole = frame.shape[1] == len(names) and frame.columns.tolist() == list(names)
+    part = frame if is_whole else frame[list(names)]
     digits = digits or {}
-    converted = {name: _days(part[name], digits.get(name, 0)) for name in dates if name in part}
-    converted |= {n: clock_hours(part[n], digits.get(n, 0)) for n in clocks if n in part}
-    if converted:
-        part = part.copy()
-        for name, values in converted.items():
-            part[name] = values
-    return part.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    dates, clocks = (given if isinstance(given, set) else set(given) for given in (dates, clocks))
+    is_time = np.array([name in dates or name in clocks for name in names], dtype=np.bool_)
+    if not is_time.any():
+        return part.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    cells = np.empty(part.shape, order="F")
+    cells[:, ~is_time] = part.loc[:, ~is_time].to_numpy(dtype=np.float64, na_value=np.nan)
+    for i in np.flatnonzero(is_time):
+        convert = clock_hours if (name := names[i]) in clocks else _days
+        cells[:, i] = convert(part[name], digits.get(name, 0))
+    return cells
 
 
 def offset_hours(frame: pd.DataFrame, name: str) -> Floats:

@@ -64,6 +64,7 @@ def find_conventions(
     With `digit_dates`, a column of numbers such as 20200131 may turn out to hold dates.
     """
     kinds = dict(zip(frame.columns.tolist(), (dtype.kind for dtype in frame.dtypes), strict=True))
+    categorical = set(categorical)
     numbers = [name for name in features if kinds[name] in "fiu"]
     texts = [name for name in features if kinds[name] not in "fiubM" and name not in categorical]
     missing = find_table_codes(frame, numbers)

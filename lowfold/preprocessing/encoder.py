@@ -176,14 +176,15 @@ def fit_encoder(
     types = dict(zip(frame.columns, frame.dtypes, strict=True))
     empty = [str(name) for name, count in frame.count().items() if count == 0]
     usable = frame.columns.drop(empty).tolist()
-    clocks = tuple(name for name in conventions.clocks if name in usable)
-    digits = {name: n for name, n in conventions.digits.items() if name in usable}
+    present = set(usable)
+    clocks = dict.fromkeys(name for name in conventions.clocks if name in present)
+    digits = {name: n for name, n in conventions.digits.items() if name in present}
     named = {*named, *clocks, *digits}
-    ids = [
+    ids = dict.fromkeys(
         name
         for name in usable
         if name not in named and types[name].kind != "f" and is_identifier(name, frame[name])
-    ]
+    )
     if len(ids) == len(usable):
         raise InvalidInput(
             "no_features",
@@ -202,11 +203,12 @@ def fit_encoder(
         if types[name].kind not in "fiubM" and name not in clocks
         if name not in ids or frame[name].hasnans
     )
+    times = set(dates)
     # Among dates a code is no date, and so empty, while a real date may count 9999 days.
     coded = place_codes({n: codes for n, codes in conventions.missing.items() if n not in digits})
 
     def read(rows: pd.DataFrame, names: Sequence[str]) -> Floats:
-        return blank_codes(number_cells(rows, names, dates, clocks, digits), names, coded)
+        return blank_codes(number_cells(rows, names, times, clocks, digits), names, coded)
 
     statistics = [np.empty((4, 0))]
     gaps: dict[bytes, tuple[int, int]] = {}
@@ -220,15 +222,22 @@ def fit_encoder(
             pattern = np.packbits(missing[:, column]).tobytes()
             gaps.setdefault(pattern, (-missing[:, column].sum(), block.start + int(column)))
     scaler = Scaler(*torch.from_numpy(np.hstack(statistics)))
+    if (boundless := ~scaler.scale.isfinite()).any():
+        raise InvalidInput(
+            "feature_scale",
+            f"{listed([numbers[int(boundless.nonzero()[0])]])} spans more than the largest number "
+            "there is. Empty any cells that stand for a missing value, or use a larger unit.",
+        )
+    position = {name: i for i, name in enumerate(numbers)}
     cycles = [
-        (numbers.index(name), period)
+        (position[name], period)
         for names, periods in ((dates, date_periods), (clocks, clock_periods))
         for name in names
         for period in periods(read(frame, [name])[:, 0])
     ]
     # The cycles by UTC stay: a server's load follows them, as a shop's follows the local hour.
     local = [c for c in cycles if numbers[c[0]] in conventions.local and c[1] <= WEEK]
-    place = {name: position for position, name in enumerate(types)}
+    place = {name: i for i, name in enumerate(types)}
     some = frame.iloc[spread_rows(len(frame), IMPUTER_ROWS).numpy()]
     encoder = Encoder(
         numbers,
@@ -240,7 +249,7 @@ def fit_encoder(
         (*cycles, *local),
         categories,
         spread_codes(coded, numbers, scaler, skip={*dates, *clocks}),
-        clocks,
+        tuple(clocks),
         n_local=len(local),
         empty=tuple(
             (bisect_left(numbers, place[name], key=place.__getitem__), name) for name in empty

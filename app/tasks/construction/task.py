@@ -32,7 +32,8 @@ def _plan(spec: ConstructionSpec, summary: Sequence[Column]) -> _Plan:
     features = columns.features(may_double=("group",))
     numbers = [column for column in features if columns.type_of(column) in NUMBERS]
     others = [column.name for column in features if columns.type_of(column) not in NUMBERS]
-    if asked := [name for name in others if name in columns.named()]:
+    named = set(columns.named())
+    if asked := [name for name in others if name in named]:
         raise InvalidInput(
             "wrong_column_type",
             f"A construction reads only numbers, so it cannot use {listed(asked)}. Take such "

@@ -68,7 +68,8 @@ def find_replicates(
     if not reasons:
         return None
     labels = [column.name for column in columns if _names_groups(column, groups)]
-    dropped = tuple(name for name in labels if name not in named and name in encoder.columns)
+    unasked = set(encoder.columns).difference(named)
+    dropped = tuple(name for name in labels if name in unasked)
     if len(dropped) == len(encoder.columns):
         dropped = ()
     if not dropped and _gained(known_groups, groups) is None:
