@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from numbers import Real
 
-from lowfold.errors import listed
-
 Label = bool | int | float | str
 """A class or an action, as JSON can write it."""
 
@@ -154,10 +152,3 @@ def match_names(wanted: Iterable[str], given: Iterable[str]) -> dict[str, str]:
                     alike[name.casefold()][side].append(name)
         matched |= {a[0]: b[0] for a, b in alike.values() if len(a) == len(b) == 1}
     return matched
-
-
-def other_cases(absent: Iterable[str], given: Iterable[str]) -> str:
-    """Return a sentence on the columns that `match_names` could not choose between, if any."""
-    folded = {name.casefold() for name in absent}
-    near = [name for name in given if name.casefold() in folded]
-    return f" It has {listed(near)}, where letter case matters." if near else ""

@@ -20,7 +20,8 @@ from app.tables.native import is_list, normalise, spread_lists
 from app.tables.numbers import plain_numbers
 from app.tables.table import Table
 from lowfold.errors import InvalidInput, listed, quoted
-from lowfold.spelling import distinct_names, match_names, offsets_name, other_cases, tidy_name
+from lowfold.frames.hints import other_cases
+from lowfold.spelling import distinct_names, match_names, offsets_name, tidy_name
 
 LONGEST_NAME = 1000
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")

@@ -30,8 +30,15 @@ from app.tables.numbers import (
     seldom_recur,
     zero_padded,
 )
-from lowfold.codes import MOST_CODES, RECURRENCE, Spelling, twins, twins_are_codes, word_as_level
 from lowfold.errors import InvalidInput, listed, quoted
+from lowfold.frames.codes import (
+    MOST_CODES,
+    RECURRENCE,
+    Spelling,
+    twins,
+    twins_are_codes,
+    word_as_level,
+)
 from lowfold.spelling import NEVER_MISSING
 
 STRAY_SHARE = 0.1

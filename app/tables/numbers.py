@@ -16,7 +16,7 @@ from app.tables.cells import (
     without_marks,
 )
 from app.tables.options import DecimalMark
-from lowfold.codes import MOST_CODES, ZERO_PADDED
+from lowfold.frames.codes import MOST_CODES, ZERO_PADDED
 
 EXACT_INTEGERS = 2**53
 """Below this size a float64 holds every whole number."""

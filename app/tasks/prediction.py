@@ -11,8 +11,9 @@ from app.tables.table import Table
 from app.tasks.contract import Outcome, Schema, Source, Spec, Task, Work
 from lowfold.control import Progress
 from lowfold.errors import InvalidInput, listed, unknown_column
+from lowfold.frames.hints import other_cases
 from lowfold.serving.pieces import PIECE_CELLS, count_outputs, predict_in_pieces
-from lowfold.spelling import match_names, other_cases
+from lowfold.spelling import match_names
 from lowfold.supervised.decisions import check_threshold
 
 

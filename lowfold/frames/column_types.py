@@ -10,9 +10,16 @@ import numpy as np
 import pandas as pd
 
 from lowfold.card import ColumnType, ModelColumn
-from lowfold.codes import MOST_CODES, ZERO_PADDED, Spelling, twins, twins_are_codes, word_as_level
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.frames.cells import is_ready, read_cells
+from lowfold.frames.codes import (
+    MOST_CODES,
+    ZERO_PADDED,
+    Spelling,
+    twins,
+    twins_are_codes,
+    word_as_level,
+)
 from lowfold.frames.columns import read_columns
 from lowfold.spelling import MISSING_WORDS, NEVER_MISSING, STRICT_BOOLEANS, are_months
 

@@ -10,7 +10,8 @@ from pandas.api.types import infer_dtype
 from lowfold.card import ModelColumn
 from lowfold.errors import InvalidInput, listed, quoted
 from lowfold.frames.cells import is_ready, read_cells, utc_offsets
-from lowfold.spelling import match_names, offsets_name, other_cases, tidy_name
+from lowfold.frames.hints import other_cases
+from lowfold.spelling import match_names, offsets_name, tidy_name
 
 _POSITION = re.compile(r"(.+)\[[0-9]+\]")
 _NUMBER_TYPES = ("number", "integer")
