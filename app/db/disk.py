@@ -20,9 +20,12 @@ PROBE_BYTES = 2**20
 """A disk on which this much cannot be written counts as full."""
 
 
-def database_disk_full(disk: str = "The disk of the server's data directory") -> DiskFull:
-    remedy = "Delete data sets, models or jobs, or give it more room, and try again."
-    return DiskFull("disk_full", f"{disk} is full. {remedy}")
+def data_directory_full() -> DiskFull:
+    return DiskFull(
+        "disk_full",
+        "The disk of the server's data directory is full. Delete data sets, models or jobs, or "
+        "give it more room, and try again.",
+    )
 
 
 class Reserve:
@@ -48,7 +51,7 @@ class Reserve:
         """Raise `DiskFull` unless this much can be stored without touching the reserve."""
         _, room, whole = self._measure()
         if room - n_bytes < whole + HEADROOM_BYTES:
-            raise database_disk_full()
+            raise data_directory_full()
 
     def _measure(self) -> tuple[int, int, int]:
         """Return the bytes held, those held or free, and those of a whole reserve."""

@@ -8,7 +8,7 @@ from sqlalchemy.exc import (
     TimeoutError,
 )
 
-from app.db.disk import database_disk_full
+from app.db.disk import data_directory_full
 from lowfold.errors import DiskFull, InvalidInput, LowfoldError
 
 OUTAGES = (OperationalError, InterfaceError, InternalError, TimeoutError, DiskFull)
@@ -36,7 +36,11 @@ def explain(outage: Exception) -> LowfoldError:
         return outage
     cause = getattr(outage, "orig", None)
     if getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL:
-        return database_disk_full("The database server's disk")
+        return DiskFull(
+            "disk_full",
+            "The database server's disk is full. Give it more room and try again. What is deleted "
+            "makes room only once Postgres has vacuumed.",
+        )
     if getattr(cause, "sqlite_errorname", None) in _SQLITE_DISK_FULL:
-        return database_disk_full()
+        return data_directory_full()
     return DependencyDown("database_unavailable", "The database cannot be reached. Try again.")

@@ -77,9 +77,11 @@ def column_distance(first: pd.Series, second: pd.Series) -> float:
             for column in (first, second)
         ]
         return float(shares[0].sub(shares[1], fill_value=0).abs().sum() / 2)
-    dates = ["cells"] * (second.dtype.kind == "M")
     cells = [
-        number_cells(column.to_frame("cells"), ["cells"], dates)[:, 0] for column in (first, second)
+        number_cells(column.to_frame("cells"), ["cells"], ["cells"])[:, 0]
+        if second.dtype.kind == "M"
+        else column.to_numpy(np.float64, na_value=np.nan)
+        for column in (first, second)
     ]
     ordered = [np.sort(np.nan_to_num(values, nan=np.inf, posinf=np.inf)) for values in cells]
     below = [
