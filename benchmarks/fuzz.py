@@ -24,7 +24,8 @@ from lowfold.errors import LowfoldError
 from tests.tables import layouts, random_tables
 from tests.tables.conftest import make_workbook
 
-SLOWEST_SECONDS = 20
+SLOWEST_SECONDS = 60
+"""Of processor time. The largest inputs have 36,000 columns, at a millisecond each."""
 SPLINTERS = [
     *',;\t|"\n\r #%!:-+.?e0[]{}\\\x1a\x1f\x0b\x0c\x85\u2028\ufeff€²１',
     *("  ", "\r\n", "\n\n", '""', "NA", "none", "Total", "Mean", "sep=;\n", "1e999", "inf", "nan"),

@@ -3,8 +3,10 @@
 No two different cells become equal, and none becomes missing, where they may be codes.
 """
 
+import re
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,10 +23,10 @@ from app.tables.cells import (
 from app.tables.conversion import not_of_type, parse_booleans, unify_text
 from app.tables.dates import TIMESTAMP, all_months, mostly_dates, parse_dates, without_day_zero
 from app.tables.numbers import (
+    PROBE_CELLS,
     as_integers,
     check_one_unit,
     looks_like_number,
-    measurements,
     parse_numbers,
     plain_numbers,
     seldom_recur,
@@ -47,6 +49,7 @@ MOST_STRAY_WORDS = 3
 """This few different words among measurements are slips too, however often they occur."""
 MOST_TWINS = 5
 """More numbers than this in two spellings come of two ways of writing, and need no warning."""
+_NO_PLAIN_WORD = re.compile(r"(?i)\d|^(?:true|false|.?inf|.?infinity)$")
 _LONG_DIGITS = "[+-]?[0-9]{16,}"
 _AS_NUMBERS = "To read them as numbers, set the `types` option to `COLUMN:number`."
 _AS_TEXT = "To keep them as they are, set the `types` option to `COLUMN:category`."
@@ -60,10 +63,8 @@ def narrow(values: pa.Array) -> pa.Array:
 
 def infer(name: str, raw: pa.Array, reading: Reading) -> pa.Array:
     """Return text as the type that it spells."""
-    if (plain := measurements(raw, reading)) is not None:
-        return narrow(plain)
-    if (recurring := _from_levels(raw, reading)) is not None:
-        return recurring
+    if (plain := _plainly_typed(raw, reading)) is not None:
+        return plain
     text = tidy_text(raw, reading)
     cells = without_missing_words(text)
     if n_present(cells):
@@ -115,19 +116,38 @@ def infer_declared(name: str, raw: pa.Array, reading: Reading) -> pa.Array:
     return unify_text(tidy_text(raw, reading))
 
 
-def _from_levels(raw: pa.Array, reading: Reading) -> pa.Array | None:
-    """Return cells that recur, typed from one of each, if they are plainly numbers or words."""
-    if seldom_recur(raw):
-        return None
-    encoded = raw.dictionary_encode()
+def _plainly_typed(raw: pa.Array, reading: Reading) -> pa.Array | None:
+    """Return a column of plain numbers or of plain words, as nearly all are, or else None."""
+    if len(raw) <= PROBE_CELLS:  # In a wide table, each further call on a column counts.
+        values = plain_numbers(raw, reading)
+        if values is not None:
+            return narrow(values) if _vary(values) or not _has_twins(raw, values) else None
+    elif seldom_recur(raw):
+        values = plain_numbers(raw, reading)
+        return None if values is None else narrow(values)
+    encoded = raw.dictionary_encode()  # Cells that recur are typed from one of each.
     values = plain_numbers(encoded.dictionary, reading)
-    if values is not None and pc.count_distinct(values).as_py() == n_present(values):
+    if values is not None and not _has_twins(encoded.dictionary, values):
         return narrow(values).take(encoded.indices)
     levels = tidy_text(encoded.dictionary, reading)
-    words = without_missing_words(levels)
-    if n_present(words) and not matches(words, r"(?is).*\pN.*|true|false|.?inf.*").true_count:
+    words = without_missing_words(levels).drop_null().to_pylist()
+    if words and not any(map(_NO_PLAIN_WORD.search, words)):
         return unify_text(levels).take(encoded.indices)
     return None
+
+
+def _has_twins(cells: pa.Array, values: pa.Array) -> bool:
+    """Whether some number may have two spellings."""
+    if values.null_count:  # NA and an empty cell are no twins.
+        cells, values = cells.filter(values.is_valid()), values.drop_null()
+    return len(cells.unique()) > len(values.unique())
+
+
+def _vary(values: pa.Array) -> bool:
+    """Whether so many of the numbers differ that two spellings of one would not make them codes."""
+    ordered = np.sort(values.to_numpy(zero_copy_only=False))
+    n_values = int(np.count_nonzero(ordered[1:] > ordered[:-1])) + 1
+    return n_values == len(values) or n_values > max(MOST_CODES, len(values) / RECURRENCE)
 
 
 def _numbers(name: str, cells: pa.Array, marked: pa.Array, reading: Reading) -> pa.Array | None:

@@ -23,7 +23,6 @@ EXACT_INTEGERS = 2**53
 PROBE_CELLS = 1024
 """How many of a column's first cells show whether a pass over all is worth trying."""
 
-_PADDED_RANGE = ("00", "0:")
 _CURRENCY = "[$€£¥₹₩₽₺₪¢]"
 
 
@@ -65,8 +64,8 @@ def usual_decimal(texts: Iterable[str]) -> DecimalMark | None:
 
 def seldom_recur(cells: pa.Array) -> bool:
     """Whether so many of the first cells differ that they are no codes."""
-    probe = cells[:PROBE_CELLS].drop_null()
-    return len(probe.unique()) > max(2 * MOST_CODES, 0.6 * len(probe))
+    probe = cells[:PROBE_CELLS]
+    return len(probe.unique()) > max(2 * MOST_CODES, 0.6 * n_present(probe))
 
 
 def measurements(cells: pa.Array, reading: Reading) -> pa.Array | None:
@@ -103,9 +102,14 @@ def _cast(cells: pa.Array) -> pa.Array | None:
 
 def zero_padded(cells: pa.Array) -> bool:
     """Whether any trimmed cell is written like 007 or 038.9, and none is negative."""
-    low, high = _PADDED_RANGE  # Comparing text is several times faster than matching it.
-    starts = pc.and_(pc.greater_equal(cells, low), pc.less(cells, high))
-    if not starts.true_count or not matches(cells.filter(starts), ZERO_PADDED).true_count:
+    # Looking at each cell's first two bytes is many times faster than matching it.
+    _, offsets, text = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1]
+    starts = bounds[:-1][bounds[1:] - bounds[:-1] > 1]
+    codes = np.frombuffer(text or b"", np.uint8)
+    if not (codes[starts[codes[starts] == ord("0")] + 1] >= ord("0")).any():
+        return False
+    if not matches(cells, ZERO_PADDED).true_count:
         return False
     return not matches(cells, "-[0-9]{2}.*").true_count
 

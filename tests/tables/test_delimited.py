@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from app.tables.formats import delimited
+from app.tables.formats import delimited, grid
 
 CLEAN = (
     "fat,site,n,day\n1.5,Århus,3,2024-01-31\n-0.25,Köln,1200,2024-02-01\n12.75,Århus,,2024-03-15\n"
@@ -164,6 +164,7 @@ def test_row_numbers_with_no_cell_in_the_header_do_not_shift_the_names(read):
 def small_chunks(monkeypatch):
     monkeypatch.setattr(delimited, "LEAST_BLOCK_BYTES", 1 << 14)
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 1 << 15)
+    monkeypatch.setattr(grid, "LEAST_CONVERTED_BYTES", 0)
 
 
 def test_a_late_fraction_is_not_rounded(read, small_chunks):
@@ -173,8 +174,16 @@ def test_a_late_fraction_is_not_rounded(read, small_chunks):
 
 
 def test_late_text_keeps_the_spelling_of_earlier_cells(read, small_chunks):
-    table = read("x,y\n" + "1.50,1\n" * 10_000 + "".join(f"w{n},2\n" for n in range(5000)))
-    assert table.arrow["x"].to_pylist() == ["1.50"] * 10_000 + [f"w{n}" for n in range(5000)]
+    cells = [f"{n}.50" for n in range(10_000)] + [f"w{n}" for n in range(5000)]
+    table = read("x,y\n" + "".join(f"{cell},1\n,\n" for cell in cells))
+    assert table.arrow["x"].to_pylist() == cells
+    assert table.file_rows.tolist() == list(range(0, 30_000, 2))
+
+
+@pytest.mark.parametrize("late", ["250.10", "038.9", "none"])
+def test_a_late_code_makes_a_category(read, small_chunks, late):
+    cells = ["250.1", "401.9"] * 10_000 + [late]
+    assert read("x\n" + "\n".join(cells)).arrow["x"].to_pylist() == cells
 
 
 @pytest.mark.parametrize("row", ["4,5", "4,5,6,7"])

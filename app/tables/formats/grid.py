@@ -18,6 +18,9 @@ from app.tables.native import in_one_piece
 from app.tables.numbers import measurements, plain_numbers
 from lowfold.errors import Notice, quoted
 
+LEAST_CONVERTED_BYTES = 32 << 20
+"""Less text than this is the whole table, and takes too little memory to convert early."""
+
 
 def parse_grid(text: pa.Table, source: SourceFile) -> ParsedColumns:
     """Find the table in a sheet of text."""
@@ -116,6 +119,8 @@ def _add_chunk(
 
     Return False if one has ceased to be. Its earlier text is gone, so the file is read again.
     """
+    if text.nbytes < LEAST_CONVERTED_BYTES and not any(pieces.values()):
+        measured.clear()
     intact = True
     for name, index in positions.items():
         cells = in_one_piece(text.column(index))
