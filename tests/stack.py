@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import psycopg
+from redis import Redis
 
 LOWFOLD = [sys.executable, "-P", "-m", "app.cli"]
 
@@ -194,6 +195,19 @@ def redis_server(certificate=None, key=None):
         log = Path(folder, "log")
         with Daemon(url, command, log, ready=lambda: is_listening(port), cwd=folder).up() as daemon:
             yield daemon
+
+
+@contextmanager
+def unable_to_save(server):
+    """Make a Redis refuse writes for the length of the block, as it does when its disk is full."""
+    (snapshot := server.log.with_name("dump.rdb")).mkdir()
+    with Redis.from_url(server.url) as store:
+        store.config_set("save", "3600 1")
+        store.bgsave()
+        wait_until(lambda: store.info()["rdb_last_bgsave_status"] == "err", "the save to fail")
+        yield
+        snapshot.rmdir()
+        store.save()
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ OLDEST_VERSION = (3, 30)
 
 LOCK_SECONDS = 30
 """How long a write waits for the one before it."""
+LOOK_MILLISECONDS = 2
+"""How often it looks meanwhile: a small write's delay against the load of those waiting."""
 CHECKPOINT_SECONDS = 0.25
 """How long emptying the log waits for readers, such as a backup, while it holds writers up."""
 
@@ -89,5 +92,23 @@ class Sqlite:
         # SQLite has no row locks. Taking its one write lock first gives a transaction
         # everything that FOR UPDATE gives it on Postgres.
         if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            _take_write_lock(connection)
             self.reserve.balance()
+
+
+def _take_write_lock(connection: Connection) -> None:
+    # SQLite's own wait backs off to a look every 100 ms, and misses the gaps between chunks.
+    driver: Any = connection.connection.driver_connection
+    driver.execute(f"PRAGMA busy_timeout = {LOOK_MILLISECONDS}")
+    try:
+        deadline = time.monotonic() + LOCK_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                driver.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    break
+        connection.exec_driver_sql("BEGIN IMMEDIATE")  # To fail with SQLAlchemy's error.
+    finally:
+        driver.execute(f"PRAGMA busy_timeout = {1000 * LOCK_SECONDS}")

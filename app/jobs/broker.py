@@ -35,6 +35,7 @@ def celery_app(settings: Settings) -> Celery:
         task_publish_retry=False,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,  # Or a Redis that cannot write would end the worker.
         worker_enable_remote_control=False,
         worker_prefetch_multiplier=1,
         # This touches only late acknowledgements. Left off, each outage logs a long warning.

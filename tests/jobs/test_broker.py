@@ -69,10 +69,6 @@ def test_a_redis_that_answers_but_cannot_write_names_the_cause_until_it_can():
         assert "memory is full" in fault(server.url)
         store.config_set("maxmemory", 0)
 
-        (snapshot := server.log.with_name("dump.rdb")).mkdir()  # So that saving fails.
-        store.config_set("save", "3600 1")
-        store.bgsave()
-        assert "disk is full" in stack.wait_until(lambda: fault(server.url), "the save to fail")
-        snapshot.rmdir()
-        store.save()
+        with stack.unable_to_save(server):
+            assert "disk is full" in fault(server.url)
         assert fault(server.url) is None

@@ -22,6 +22,7 @@ from app.jobs.records import JobRecord, WorkerRecord
 from app.jobs.sweeper import sweep
 from app.settings import MIB, Settings
 from tests import stack
+from tests.conftest import started
 from tests.workers.audit import assert_succeeded_once, record, unowned_blobs
 from tests.workers.processes import descendant, is_gone
 from tests.workers.scripted import MODULE
@@ -154,6 +155,23 @@ def test_a_worker_on_auto_whose_gpu_crashes_it_says_so_and_uses_the_cpu(site):
     site.start_worker("auto")
     assert site.ended(site.enqueue()).result["device"] == "cpu"
     assert "trying the CPU, after this: its process exited with status 4" in site.log.read_text()
+
+
+@embedded
+def test_a_worker_outlasts_a_redis_that_cannot_write(db, tmp_path):
+    with ExitStack() as parts:
+        server = parts.enter_context(started(stack.redis_server()))
+        site = Site(db, tmp_path, {"broker_url": server.url}, parts)
+        worker = site.start_worker()
+        site.ended(site.enqueue())
+        with stack.unable_to_save(server):
+            job_id = site.enqueue()
+            stack.wait_until(lambda: "MISCONF" in site.log.read_text(), "the worker to be refused")
+            site.sweep_until(
+                lambda: "disk is full" in record(db, job_id).stage, "the job to say so"
+            )
+        assert not is_gone(worker)
+        assert site.ended(job_id).status == "succeeded"
 
 
 @embedded
