@@ -13,7 +13,7 @@ from app.tasks.contract import Schema
 
 ResultT = TypeVar("ResultT", bound=Schema)
 
-_STAND_IN = 7.0e-321
+_STAND_IN = 1.2345678912345e-300
 """A finite number that no figure takes, to get past a schema that refuses NaN."""
 
 
@@ -25,10 +25,10 @@ def read_result(schema: type[ResultT], stored: JsonObject) -> ResultT:
         nulls = [
             f["loc"] for f in error.errors() if (f["type"], f["input"]) == ("float_type", None)
         ]
-    stored = copy.deepcopy(stored)
+    patched: Any = copy.deepcopy(stored)
     for *path, last in nulls:
-        reduce(_step, path, stored)[last] = _STAND_IN
-    result = schema.model_validate(stored)
+        reduce(_step, path, patched)[last] = _STAND_IN
+    result = schema.model_validate(patched)
     _restore(result)
     return result
 

@@ -31,7 +31,7 @@ def number_cells(
         return part.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
     cells = np.empty(part.shape, order="F")
     cells[:, ~is_time] = part.loc[:, ~is_time].to_numpy(dtype=np.float64, na_value=np.nan)
-    for i in np.flatnonzero(is_time):
+    for i in np.flatnonzero(is_time).tolist():
         convert = clock_hours if (name := names[i]) in clocks else _days
         cells[:, i] = convert(part[name], digits.get(name, 0))
     return cells
