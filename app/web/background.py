@@ -13,7 +13,6 @@ import signal
 import socket
 import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -26,8 +25,10 @@ from app.logs import configure_logging
 from app.settings import NICENESS, Settings
 from app.web.relay import answer_relayed
 
-BRIEF_SECONDS = 0.5
-"""A shorter request has used little memory, and the next would be slowed by taking it again."""
+IDLE_SECONDS = 5
+"""How long freed memory is kept for the next request. Taking it again costs a fifth of its time."""
+LONG_ANSWER_BYTES = 2**26
+"""Beside writing an answer this long that cost is slight, so its memory is returned at once."""
 
 _REQUEST, _CLOSING = b"r", b"c"
 
@@ -97,6 +98,8 @@ def _return_memory() -> None:
 
 
 async def _serve(control: socket.socket, app: FastAPI) -> None:
+    n_recent = 0
+
     def take_order() -> None:
         order, descriptors, *_ = socket.recv_fds(control, 1, 1)
         if not order:
@@ -106,9 +109,13 @@ async def _serve(control: socket.socket, app: FastAPI) -> None:
             requests.create_task(answer(socket.socket(fileno=descriptor)))
 
     async def answer(connection: socket.socket) -> None:
-        began = time.monotonic()
-        await answer_relayed(app, connection)
-        if time.monotonic() - began > BRIEF_SECONDS:
+        nonlocal n_recent
+        n_recent += 1
+        if await answer_relayed(app, connection) > LONG_ANSWER_BYTES:
+            await to_thread.run_sync(_return_memory)
+        await asyncio.sleep(IDLE_SECONDS)
+        n_recent -= 1
+        if not n_recent:
             await to_thread.run_sync(_return_memory)
 
     async with asyncio.TaskGroup() as requests:

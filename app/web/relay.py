@@ -89,8 +89,8 @@ class RelayedResponse(Response):
             await to_thread.run_sync(self._work.files.close)
 
 
-async def answer_relayed(app: ASGIApp, connection: socket.socket) -> None:
-    """In the background process: answer the request on this socket, while its sender waits."""
+async def answer_relayed(app: ASGIApp, connection: socket.socket) -> int:
+    """In the background process: answer the request on this socket, and return the bytes sent."""
     channel = await _Channel.on(connection)
     try:
         if request := await channel.receive():
@@ -99,6 +99,7 @@ async def answer_relayed(app: ASGIApp, connection: socket.socket) -> None:
         log.exception("The request met a fault")
     finally:
         channel.close()
+    return channel.n_sent
 
 
 async def _answer(app: ASGIApp, request: _Request, channel: "_Channel") -> None:
@@ -138,6 +139,7 @@ class _Channel:
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
+        self.n_sent = 0
 
     @classmethod
     async def on(cls, connection: socket.socket) -> "_Channel":
@@ -147,6 +149,7 @@ class _Channel:
         """Send it, unless the other side has gone, which `receive` tells."""
         if not self._writer.is_closing():
             data = pickle.dumps(message)
+            self.n_sent += len(data)
             self._writer.writelines([len(data).to_bytes(_LENGTH_BYTES), data])
             with suppress(ConnectionError):
                 await self._writer.drain()
