@@ -4,6 +4,7 @@ No two different cells become equal, and none becomes missing, where they may be
 """
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -41,7 +42,7 @@ from lowfold.frames.codes import (
     twins_are_codes,
     word_as_level,
 )
-from lowfold.spelling import NEVER_MISSING
+from lowfold.spelling import MONTHS, NEVER_MISSING
 
 STRAY_SHARE = 0.1
 """Text in up to this share of a column's cells is a slip. More makes it a column of text."""
@@ -49,7 +50,9 @@ MOST_STRAY_WORDS = 3
 """This few different words among measurements are slips too, however often they occur."""
 MOST_TWINS = 5
 """More numbers than this in two spellings come of two ways of writing, and need no warning."""
-_NO_PLAIN_WORD = re.compile(r"(?i)\d|^(?:true|false|.?inf|.?infinity)$")
+_DATE_WORDS = "|".join(["q", "mon", "tue", "wed", "thu", "fri", "sat", "sun", *MONTHS])
+_MAY_BE_A_VALUE = re.compile(rf"(?i)\W*\d|(?:true|false|.?inf(?:inity)?)$|(?:{_DATE_WORDS}).*\d")
+_ISO_DAY = re.compile(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}")
 _LONG_DIGITS = "[+-]?[0-9]{16,}"
 _AS_NUMBERS = "To read them as numbers, set the `types` option to `COLUMN:number`."
 _AS_TEXT = "To keep them as they are, set the `types` option to `COLUMN:category`."
@@ -117,7 +120,7 @@ def infer_declared(name: str, raw: pa.Array, reading: Reading) -> pa.Array:
 
 
 def _plainly_typed(raw: pa.Array, reading: Reading) -> pa.Array | None:
-    """Return a column of plain numbers or of plain words, as nearly all are, or else None."""
+    """Return a column of plain numbers, booleans, words or days, as most are, or else None."""
     if len(raw) <= PROBE_CELLS:  # In a wide table, each further call on a column counts.
         values = plain_numbers(raw, reading)
         if values is not None:
@@ -130,9 +133,15 @@ def _plainly_typed(raw: pa.Array, reading: Reading) -> pa.Array | None:
     if values is not None and not _has_twins(encoded.dictionary, values):
         return narrow(values).take(encoded.indices)
     levels = tidy_text(encoded.dictionary, reading)
-    words = without_missing_words(levels).drop_null().to_pylist()
-    if words and not any(map(_NO_PLAIN_WORD.search, words)):
+    words = without_marks(levels)
+    if (booleans := parse_booleans(words, strict=True)).null_count == words.null_count < len(words):
+        return booleans.take(encoded.indices)
+    texts = without_missing_words(words).drop_null().to_pylist()
+    if texts and not any(map(_MAY_BE_A_VALUE.match, texts)):
         return unify_text(levels).take(encoded.indices)
+    if texts and all(map(_ISO_DAY.fullmatch, texts)):
+        with suppress(pa.ArrowInvalid):
+            return words.cast(TIMESTAMP).take(encoded.indices)
     return None
 
 

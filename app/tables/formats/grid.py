@@ -123,10 +123,12 @@ def _add_chunk(
         measured.clear()
     intact = True
     for name, index in positions.items():
+        if name not in measured:
+            pieces[name] += text.column(index).chunks
+            continue
         cells = in_one_piece(text.column(index))
         convert = plain_numbers if pieces[name] else measurements
-        values = convert(cells, source.reading) if name in measured else None
-        if values is None and name in measured:
+        if (values := convert(cells, source.reading)) is None:
             measured.remove(name)
             intact &= not pieces[name]
         pieces[name].append(cells if values is None else values)
