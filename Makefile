@@ -22,9 +22,10 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rewrites the tables and plots of docs/benchmarks.md: make bench DATA=folder [ONLY=pattern]
+# Rewrites the tables and plots of docs/benchmarks.md: make bench DATA=folder BEFORE=checkout [ONLY=pattern]
 bench: .venv/.installed-dev .venv-peers/.installed
-	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.publish --only '$(ONLY)' $(if $(DATA),--data '$(DATA)')
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.publish --only '$(ONLY)' $(if $(DATA),--data '$(DATA)') \
+	  $(if $(BEFORE),--before '$(BEFORE)')
 
 .venv-peers/.installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv .venv-peers

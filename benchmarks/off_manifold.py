@@ -28,9 +28,10 @@ def marks(problem: RealProblem) -> tuple[pd.DataFrame, float]:
     numbers = [name for name in encoder.numbers if train[name].nunique() > 1]
     chosen = random.integers(len(numbers), size=(len(fresh), 1)) == np.arange(len(numbers))
     wild = pd.concat([fresh.drop(columns=numbers), fresh[numbers] + 1e12 * chosen], axis=1)
+    given = (encoder.encode(rows, torch.float64) for rows in (train, fresh, permuted, wild))
     marked = [
-        pd.DataFrame({"kind": kind, "off": support(encoder.encode(rows, torch.float64).matrix)[1]})
-        for kind, rows in zip(KINDS, (train, fresh, permuted, wild), strict=True)
+        pd.DataFrame({"kind": kind, "off": support(rows.matrix, rows.unknown)[1]})
+        for kind, rows in zip(KINDS, given, strict=True)
     ]
     return pd.concat(marked), seconds
 

@@ -14,8 +14,8 @@ ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"<!-- bench (.+?) -->\n.*?<!-- end -->", re.DOTALL)
 
 
-def refresh(page: Path, command: str, data: Path | None) -> None:
-    words = [str(data) if word == "DATA" else word for word in shlex.split(command)]
+def refresh(page: Path, command: str, folders: dict[str, Path | None]) -> None:
+    words = [str(folders.get(word, word)) for word in shlex.split(command)]
     print(command, flush=True)
     printed = subprocess.run(
         [sys.executable, "-m", f"benchmarks.{words[0]}", *words[1:]],
@@ -31,16 +31,19 @@ def refresh(page: Path, command: str, data: Path | None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="holds supervised/ and policy/")
+    parser.add_argument("--before", type=Path, help="an earlier checkout, to compare with")
     parser.add_argument("--only", default="", help="a pattern that the command must contain")
     parser.add_argument("--page", type=Path, default=ROOT / "docs/benchmarks.md")
     options = parser.parse_args()
     commands = [c for c in BLOCK.findall(options.page.read_text()) if re.search(options.only, c)]
     if not commands:
         parser.error(f"No benchmark in {options.page} matches {options.only!r}.")
-    if options.data is None and any("DATA" in command for command in commands):
-        parser.error("These benchmarks read real data. Give its folder: make bench DATA=...")
+    folders = {"DATA": options.data, "BEFORE": options.before}
+    for word, folder in folders.items():
+        if folder is None and any(word in command for command in commands):
+            parser.error(f"These benchmarks need a folder. Give it: make bench {word}=...")
     for command in commands:
-        refresh(options.page, command, options.data and options.data.resolve())
+        refresh(options.page, command, {word: at and at.resolve() for word, at in folders.items()})
 
 
 if __name__ == "__main__":

@@ -13,6 +13,9 @@ Flags = NDArray[np.bool_]
 
 BATCH_ROWS = 2048
 """Rows passed through a model at once: enough to fill the cores, few enough to stay in cache."""
+CACHED_CELLS = 2**17
+COMMON_COPIES = 20
+"""Rows that are repeated so often are the levels of a design, and nobody's own."""
 
 
 def in_batches(
@@ -34,6 +37,59 @@ def spread_rows(n_rows: int, most: int) -> Tensor:
     if n_rows <= most:
         return torch.arange(n_rows)
     return torch.from_numpy(np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False)))
+
+
+def unique_rows(rows: Tensor) -> Tensor:
+    """Return the position of the first of each set of equal rows."""
+    return count_copies(rows).nonzero()[:, 0]
+
+
+def count_copies(rows: Tensor) -> Tensor:
+    """Return the size of each set of equal rows at its first row, and zero at the others."""
+    width = rows.shape[1]
+    probe = torch.from_numpy(np.random.default_rng(0).random(width)).to(rows.device)
+    # Unlike a product of matrices, this rounds every row alike.
+    keys = in_batches(lambda batch: (batch * probe).sum(1), rows, CACHED_CELLS // (width + 1) + 2)
+    _, firsts, sizes = np.unique(keys.cpu().numpy(), return_index=True, return_counts=True)
+    counts = np.zeros(len(rows), dtype=np.int64)
+    counts[firsts] = sizes
+    return torch.from_numpy(counts).to(rows.device)
+
+
+def storable_rank(rows: Tensor) -> int:
+    """Return how many principal axes of these rows a model may keep.
+
+    All the axes of fewer rows than columns span just those rows. A part of one would then give
+    the rest of it, and whole numbers could be found with no help at all.
+    """
+    width = rows.shape[1]
+    n_unique = len(unique_rows(rows))
+    is_safe = n_unique > width or len(rows) > COMMON_COPIES * n_unique
+    return width if is_safe else max(n_unique // 2, 1)
+
+
+def pooled(ordered: Floats) -> Floats:
+    """Return sorted cells redrawn through the means of runs of three, so that none is a row's own.
+
+    Where columns rise together, as in spectra, each one's greatest or middle cell is of one row.
+    """
+    starts = np.arange(0, max(len(ordered) - 2, 1), 3)
+    sizes = np.diff(starts, append=len(ordered))
+    # Summed as rises from a run's first cell, equal cells stay exactly as they are.
+    rises = np.add.reduceat(ordered - np.repeat(ordered[starts], sizes), starts)
+    places = starts + (sizes - 1) / 2
+    places[0], places[-1] = 0, len(ordered) - 1
+    return np.interp(np.arange(len(ordered)), places, ordered[starts] + rises / sizes)
+
+
+def coarse_limit(limit: Floats, centre: Floats, scale: Floats) -> Floats:
+    """Round a limit's distance from the centre to a power of √2 scales.
+
+    Exact limits would give back each column's extremes, and so a row that holds them all.
+    """
+    reach = (limit - centre) / scale
+    halves = np.round(2 * np.log2(np.where(reach == 0, 1.0, np.abs(reach))))
+    return np.asarray(centre + np.sign(reach) * scale * np.exp2(halves / 2))
 
 
 def squared_distances(rows: Tensor, centres: Tensor) -> Tensor:

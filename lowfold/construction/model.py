@@ -65,7 +65,7 @@ class ConstructedModel:
     def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Approximation:
         rows, (values, by_column) = answer_in_batches(
             self.encoder,
-            lambda batch, _: self.support(batch.matrix),
+            lambda batch, _: self.support(batch.matrix, batch.unknown),
             frame,
             lambda batch, _: self._batch(batch.matrix, gradients),
         )

@@ -9,7 +9,7 @@ import torch
 from scipy import special, stats
 from torch import Tensor
 
-from lowfold.arrays import Floats, Integers
+from lowfold.arrays import Floats, Integers, pooled
 from lowfold.distribution.columns import (
     DAY,
     CategoryColumn,
@@ -112,6 +112,8 @@ def _number(
     if snaps:
         knots = np.stack([np.quantile(outputs, counts.cumsum() / len(real)), distinct])
     else:
+        # A date must end on a day of the week, and at a time, that the column has.
+        real = real if kind == "datetime" else pooled(real)
         levels = _levels(513 if len(encoder.numbers) <= 500 else 65)
         knots = np.stack([_quantiles(np.sort(outputs), levels), _quantiles(real, levels)])
         if data.flat and counts.max() <= max(TIED * len(real), 2):

@@ -68,7 +68,7 @@ class NumberColumn:
             cells = self._phased(np.interp(outputs[:, self.source], given, values), outputs)
             cells = cells.clip(values[0], values[-1])
             if self.steps:
-                # The column's own extremes are on the grid, so this stays inside them.
+                # The real extremes are on the grid, so this stays inside them.
                 cells = np.round(cells * self.steps) / self.steps
         cells[self._empty(outputs, random)] = np.nan
         if self.kind == "datetime":

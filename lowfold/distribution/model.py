@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Self
 
 import numpy as np
@@ -24,6 +24,7 @@ BLOCK_CELLS = 2**20
 TRIAL_ROWS = 100_000
 """Rows drawn at most to learn how often the conditions are met."""
 ENOUGH_HITS = 20
+CHECKED_BLOCKS = 4
 MOST_DRAWS = 20_000_000
 
 
@@ -57,6 +58,11 @@ class DistributionModel:
 
     def without_row_hashes(self) -> Self:
         return replace(self, withheld=self.withheld[:0])
+
+    def needs_row_hashes(self) -> bool:
+        """Say whether it lands on rows that it withholds, and so would give them away without."""
+        trial = islice(self.without_row_hashes().blocks(0), CHECKED_BLOCKS)
+        return any(np.isin(row_hashes(rows), self.withheld.numpy()).any() for _, rows in trial)
 
     def blocks(
         self, seed: int, fewest: int = FEWEST_BLOCK_ROWS

@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from lowfold.arrays import principal_axes, spread_rows
+from lowfold.arrays import principal_axes, spread_rows, storable_rank
 from lowfold.distribution.generator import Space
 from lowfold.errors import InvalidInput
 
@@ -39,9 +39,9 @@ def find_space(rows: Tensor, structure: Structure, latent_dim: int | None) -> tu
     is_subspace = structure == "subspace" or (
         structure == "auto" and (latent_dim is not None or not may_be_full or 2 * spanned <= width)
     )
-    noise = torch.zeros_like(mean)
-    if is_subspace:
-        dim = latent_dim or min(spanned, MOST_AUTO)
+    noise, most = torch.zeros_like(mean), storable_rank(centred)
+    if is_subspace or most < len(deviations):
+        dim = min((latent_dim or min(spanned, MOST_AUTO)) if is_subspace else most, most)
         axes, deviations = axes[:, :dim], deviations[:dim]
         noise = (centred - centred @ axes @ axes.T).std(0)
         noise *= noise.norm() > 1e-5 * deviations.norm()

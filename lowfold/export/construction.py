@@ -18,10 +18,10 @@ from lowfold.graph.value import Value, joined, through
 
 
 def write_construction(graph: Graph, model: ConstructedModel) -> None:
-    rows = read_cells(graph, model.encoder).matrix
+    rows = (cells := read_cells(graph, model.encoder)).matrix
     graph.describe(targets=[model.target])
     graph.output("value", through(model.approximant, rows), np.float64, 1, "The network's value.")
-    add_placement(model.support, rows)
+    add_placement(model.support, rows, cells.unknown())
 
 
 @through.register

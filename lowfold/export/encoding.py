@@ -43,6 +43,14 @@ class Cells:
     """For each category, (rows, 1): the position among its levels."""
     matrix: Value
 
+    def unknown(self) -> Value:
+        empty = [codes.op("Equal", EMPTY) for codes in self.codes]
+        if self.numbers:
+            empty.append(~(self.numbers.op("Abs") < math.inf))
+        share = joined(empty).cast(np.float64).sum(1) / float(len(self.encoder.columns))
+        most = float(self.encoder.most_empty)
+        return (share - most).op("Relu") / (1 - most or 1.0)
+
     def hashes(self) -> Value:
         hashes = self.matrix.for_each_row(np.zeros((1, 1), np.uint64))
         if self.numbers:

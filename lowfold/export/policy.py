@@ -30,7 +30,7 @@ def write_policy(graph: Graph, model: PolicyModel) -> None:
     add_choice("action", "The action that the rule gives.", labels, chosen, probabilities)
     about = "Before costs, with a column for each of the metadata's `labels`."
     graph.output("expected_rewards", decoded(rule.reward, scores), np.float64, len(labels), about)
-    add_placement(model.support, rows)
+    add_placement(model.support, rows, cells.unknown())
 
 
 def _draws(hashes: Value, n_actions: int) -> Value:

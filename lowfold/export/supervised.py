@@ -18,6 +18,7 @@ from lowfold.supervised.model import SupervisedModel
 @dataclass(frozen=True)
 class _Inputs:
     rows: Value
+    unknown: Value
     exposure: Value | None
     times: Mapping[str, Value]
 
@@ -32,7 +33,7 @@ def write_supervised(graph: Graph, model: SupervisedModel) -> None:
     inputs = _read_inputs(graph, model)
     graph.describe(targets=model.target_names)
     if isinstance(model.target, ClassTarget):
-        probabilities, decision = _means(model, inputs), model.decision
+        probabilities, decision = _rates(model, inputs), model.decision
         chosen = decision.onnx(probabilities) if decision else probabilities.op("ArgMax", axis=1)
         about = "The likeliest class."
         if decision:
@@ -43,7 +44,7 @@ def write_supervised(graph: Graph, model: SupervisedModel) -> None:
         add_choice("label", about, model.target.labels, chosen, probabilities)
     else:
         _add_numbers(graph, model, inputs)
-    add_placement(model.support, inputs.held(model.heads))
+    add_placement(model.support, inputs.held(model.heads), inputs.unknown)
 
 
 def _read_inputs(graph: Graph, model: SupervisedModel) -> _Inputs:
@@ -55,13 +56,19 @@ def _read_inputs(graph: Graph, model: SupervisedModel) -> _Inputs:
     for forecast in filter(None, (head.forecast for head in model.heads)):
         assert cells.numbers is not None
         times[forecast.column] = cells.numbers.take([model.encoder.numbers.index(forecast.column)])
-    return _Inputs(cells.matrix, exposure, times)
+    return _Inputs(cells.matrix, cells.unknown(), exposure, times)
 
 
-def _means(head: Head, inputs: _Inputs) -> Value:
+def _rates(head: Head, inputs: _Inputs) -> Value:
+    """Return probabilities, or values in the user's units for an exposure of one."""
     if (forecast := head.forecast) is None:
-        return head.loss.onnx(head.blend.onnx(inputs.rows))
-    return head.loss.onnx(forecast.onnx(head.blend, inputs.rows, inputs.times[forecast.column]))
+        scores = head.blend.onnx(inputs.rows)
+    else:
+        scores = forecast.onnx(head.blend, inputs.rows, inputs.times[forecast.column])
+    rates = head.loss.onnx(scores)
+    if isinstance(head.target, NumberTargets):
+        rates = decoded(head.target, rates)
+    return head.marginal.onnx_rates(rates, inputs.unknown) if head.marginal else rates
 
 
 def _add_numbers(graph: Graph, model: SupervisedModel, inputs: _Inputs) -> None:
@@ -90,12 +97,14 @@ def _numbers(head: Head, inputs: _Inputs, confidence: float) -> dict[str, Value]
     assert isinstance(target, NumberTargets)
 
     def widened(ends: Value, levels: Sequence[float]) -> Value:
+        if head.marginal:
+            ends = head.marginal.onnx_widened(ends, levels, inputs.unknown, exposure)
         if head.forecast is None:
             return ends
         times = inputs.times[head.forecast.column]
         return head.forecast.onnx_widened(ends, levels, times, exposure, target)
 
-    rates = decoded(target, _means(head, inputs))
+    rates = _rates(head, inputs)
     outputs = {"value": rates if exposure is None else rates * exposure}
     given = (inputs.held([head]), outputs["value"], exposure, target)
     if head.quantiles:
@@ -103,6 +112,8 @@ def _numbers(head: Head, inputs: _Inputs, confidence: float) -> dict[str, Value]
     if head.bands:
         ends = zip(head.bands.onnx(*given), end_levels(confidence), strict=True)
         lower, upper = (widened(end, [level]) for end, level in ends)
+        if head.marginal:
+            lower, upper = lower.op("Min", outputs["value"]), upper.op("Max", outputs["value"])
         if head.quantiles:
             quantiles = outputs["quantiles"]
             lower, upper = head.quantiles.enclosed_onnx(lower, upper, quantiles, confidence)

@@ -7,21 +7,17 @@ from lowfold.geometry.support import FENCE, Fences, Support
 from lowfold.graph.value import Value, joined, through
 
 
-def add_placement(support: Support, rows: Value) -> None:
-    distance, graph = through(support, rows), rows.graph
+def add_placement(support: Support, rows: Value, unknown: Value) -> None:
+    distances = [
+        through(support.ellipsoids, rows) / support.thresholds,
+        through(support.fences, rows),
+        unknown.op("Sign") + unknown,
+    ]
+    distance, graph = joined(distances).op("ReduceMax", [1]), rows.graph
     about = "How far the row is from the training rows, where 1 is the limit."
     graph.output("manifold_distance", distance, np.float64, None, about)
     about = "Whether the row is unlike the training rows, so that no reported figure covers it."
     graph.output("off_manifold", distance > 1.0, bool, None, about)
-
-
-@through.register
-def _support(support: Support, rows: Value) -> Value:
-    distances = [
-        through(support.ellipsoids, rows) / support.thresholds,
-        through(support.fences, rows),
-    ]
-    return joined(distances).op("ReduceMax", [1])
 
 
 @through.register

@@ -19,5 +19,10 @@ def find_cells(points: Tensor, n_cells: int, fewest: int) -> list[Tensor]:
         members = torch.nn.functional.one_hot(cells, len(centres)).T.to(points)
         sizes = members.sum(1)
         centres = (members @ points / sizes[:, None])[sizes >= min(fewest, float(sizes.max()))]
+    return cells_of(points, centres)
+
+
+def cells_of(points: Tensor, centres: Tensor) -> list[Tensor]:
+    """Return the points nearest to each centre that has any."""
     cells = squared_distances(points, centres).argmin(1)
     return [(cells == cell).nonzero()[:, 0] for cell in cells.unique()]

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from lowfold.arrays import principal_axes
-from lowfold.geometry.cells import find_cells
+from lowfold.arrays import principal_axes, storable_rank
+from lowfold.geometry.cells import cells_of, find_cells
 from lowfold.storage import stored
 
 MOST_AXES = 48
@@ -13,6 +13,8 @@ axis, and not D for each axis of each chart."""
 AXES_ROWS = 1000
 MOST_CHARTS = 48
 CHART_ROWS = 40
+HUDDLED = 0.2
+"""Rows this close, as a share of a typical cell's radius, are copies or replicates."""
 PLANE_AXES = 12
 ROWS_AN_AXIS = 5
 """With fewer, a plane fits its own rows much better than fresh ones."""
@@ -59,11 +61,12 @@ def fit_ellipsoids(rows: Tensor, weights: Tensor) -> LocalEllipsoids:
     """Lay charts on rows that are in a random order. Shapes: (rows, inputs), (inputs,)."""
     mean = rows.mean(0)
     points = (rows - mean).mul_(weights)
-    axes = principal_axes(points[:AXES_ROWS], min(MOST_AXES, len(rows) // 4 + 1))[0]
+    some = points[:AXES_ROWS]
+    axes = principal_axes(some, min(MOST_AXES, len(rows) // 4 + 1, storable_rank(some)))[0]
     inside, lengths = (points @ axes).double(), points.norm(dim=1).double().square()
     outside = (lengths - inside.square().sum(1)).clamp_min(0)
     floor = THINNEST**2 * (float(lengths.mean()) or 1.0)
-    cells = find_cells(inside, min(len(rows) // CHART_ROWS + 1, MOST_CHARTS), CHART_ROWS // 4)
+    cells = _shared_cells(inside)
     rank = min(PLANE_AXES, axes.shape[1])
     centres = torch.stack([inside[cell].mean(0) for cell in cells])
     planes = inside.new_zeros(len(cells), axes.shape[1], rank)
@@ -79,3 +82,18 @@ def fit_ellipsoids(rows: Tensor, weights: Tensor) -> LocalEllipsoids:
     centres, planes, along, across = (part.to(rows) for part in (centres, planes, along, across))
     beyond = 1 / (float(outside.mean()) + floor)
     return LocalEllipsoids(mean, weights, axes, centres, planes, along, across, beyond)
+
+
+def _shared_cells(points: Tensor) -> list[Tensor]:
+    """Dissolve any small cell that is mostly one row's copies, as its centre would be that row."""
+    cells = find_cells(points, min(len(points) // CHART_ROWS + 1, MOST_CHARTS), CHART_ROWS // 4)
+    radii = [(points[cell] - points[cell].median(0).values).norm(dim=1) for cell in cells]
+    typical = torch.cat(radii).mean()
+    shared = [
+        cell
+        for cell, distances in zip(cells, radii, strict=True)
+        if len(cell) >= CHART_ROWS or distances.median() > HUDDLED * typical
+    ]
+    if len(shared) == len(cells):
+        return cells
+    return cells_of(points, torch.stack([points[cell].mean(0) for cell in shared or cells[:1]]))

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import norms, spread_rows
-from lowfold.preprocessing.encoder import Encoder, hash_rows
+from lowfold.arrays import norms, spread_rows, unique_rows
+from lowfold.preprocessing.encoder import Encoder
 
 Units = Literal["shared", "standardised"]
 
@@ -23,8 +23,6 @@ FLOOR_WIDTH = 1.25
 noise, like the dark border of an image, and so one unit."""
 LONG_SERIES = 16
 """Among columns in other units, a series this long keeps its proportions and is scaled as one."""
-HASHED_CELLS = 2**15
-"""Few enough to stay in cache."""
 
 
 @dataclass(frozen=True)
@@ -76,10 +74,8 @@ def fit_metric(encoder: Encoder, units: Units | None = None) -> Metric:
 def distinct_rows(rows: Tensor, most: int) -> Tensor:
     """Return the numbers of up to `most` different rows, in a random order."""
     some = spread_rows(len(rows), 2 * most)
-    blocks = some.split(HASHED_CELLS // max(rows.shape[1], 1) + 1)
-    hashes = np.concatenate([hash_rows(rows[block].double().numpy()) for block in blocks])
-    first = np.unique(hashes, return_index=True)[1]
-    return some[np.random.default_rng(0).permutation(np.sort(first))[:most]]
+    first = unique_rows(rows if len(some) == len(rows) else rows[some]).numpy()
+    return some[np.random.default_rng(0).permutation(first)[:most]]
 
 
 def _share_a_unit(spreads: Tensor, *, is_series: bool) -> bool:

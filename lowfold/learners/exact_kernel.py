@@ -1,7 +1,8 @@
 """Kernel ridge with a basis function on every row, for classes.
 
 Borders between classes gain more from many centres than smooth targets do. They also want a
-penalty large enough for single precision, in which thousands of rows are solved in a second.
+penalty large enough for single precision, in which thousands of rows are solved in a second. That
+exact solution tunes and validates. The kernel that is kept has made-up centres among the rows.
 """
 
 import math
@@ -14,7 +15,15 @@ from torch import Tensor
 from lowfold.arrays import descend, in_batches, squared_distances
 from lowfold.control import Control, Effort
 from lowfold.learners import kernel
-from lowfold.learners.kernel import LOG_WIDTHS, Kernel, Shape, basis_functions, contenders
+from lowfold.learners.falkon import solve_ridge
+from lowfold.learners.kernel import (
+    LOG_WIDTHS,
+    Kernel,
+    Shape,
+    basis_functions,
+    contenders,
+    made_up_centres,
+)
 from lowfold.learners.protocol import Candidate, Configuration, LearningProblem
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.log_loss import LogLoss
@@ -25,6 +34,10 @@ MOST_ROWS: dict[Effort, int] = {"fast": 1200, "standard": 6500, "thorough": 12_0
 """The time grows as their cube."""
 TUNING_ROWS = 1200
 LOG_PENALTIES = (-3.0, 2.0)
+MOST_CENTRES: dict[Effort, int] = {"fast": 1500, "standard": 4000, "thorough": 10_000}
+"""Of the kernel that is kept. More gain little, and slow the fit and every prediction."""
+HEAVIEST = 10.0
+"""A heavy row counts as this many at most, which keeps the matrices clear of rounding."""
 
 
 @dataclass(frozen=True)
@@ -39,38 +52,43 @@ class ExactKernelConfiguration(Configuration):
         # The rows that were held out may be most of the table, as when they are the latest.
         sample = sample.at_most(MOST_ROWS[control.effort] * 5 // 4)
         inputs, mean = in_batches(transform, sample.rows), sample.responses.mean(0)
-        return self._kernel(inputs, self._solve(self._gram(inputs), sample, mean), mean)
+        centres = made_up_centres(transform, sample.rows, inputs, MOST_CENTRES[control.effort])[0]
+        coefficients = solve_ridge(
+            self._gram(inputs, centres),
+            self._gram(centres, centres),
+            sample.responses - mean,
+            sample.weights.clamp_max(HEAVIEST),
+            10.0**self.log_penalty,
+        )
+        width = 2.0**self.log_width
+        return Kernel(centres, self.shape, width, coefficients.double(), mean.double())
 
-    def validated(self, inputs: Tensor, sample: LabelledSample) -> tuple[Kernel, Tensor]:
-        """Solve without each fold in turn. Returns the mean of those fits, and their scores."""
-        gram, mean = self._gram(inputs), sample.responses.mean(0)
-        averaged, scores = torch.zeros_like(sample.responses), torch.empty_like(sample.responses)
+    def out_of_fold(self, inputs: Tensor, sample: LabelledSample) -> Tensor:
+        """Solve exactly without each fold in turn, and return its scores."""
+        gram, mean = self._gram(inputs, inputs), sample.responses.mean(0)
+        scores = torch.empty_like(sample.responses)
         for fold in range(sample.n_folds):
             left_out, learn = sample.folds == fold, (sample.folds != fold).nonzero()[:, 0]
             beside = gram.index_select(1, learn)
             coefficients = self._solve(beside[learn], sample.take(learn), mean)
             scores[left_out] = beside[left_out] @ coefficients + mean
-            averaged[learn] += coefficients / sample.n_folds
-        return self._kernel(inputs, averaged, mean), scores
+        return scores
 
-    def _gram(self, inputs: Tensor) -> Tensor:
+    def _gram(self, inputs: Tensor, centres: Tensor) -> Tensor:
         def some(rows: Tensor) -> Tensor:
-            return basis_functions(squared_distances(rows, inputs), self.shape, 2.0**self.log_width)
+            distances = squared_distances(rows, centres)
+            return basis_functions(distances, self.shape, 2.0**self.log_width)
 
         return in_batches(some, inputs, 128)
 
     def _solve(self, gram: Tensor, sample: LabelledSample, mean: Tensor) -> Tensor:
-        # A heavy row counts as ten at most, which keeps the matrix clear of rounding.
-        gram.diagonal().add_(10.0**self.log_penalty / sample.weights.clamp(1e-6, 10))
+        gram.diagonal().add_(10.0**self.log_penalty / sample.weights.clamp(1e-6, HEAVIEST))
         factor, failed = torch.linalg.cholesky_ex(gram.mT)
         if failed and self.log_penalty < LOG_PENALTIES[1]:
             return replace(self, log_penalty=self.log_penalty + 1)._solve(gram, sample, mean)
         half = torch.linalg.solve_triangular(factor, sample.responses - mean, upper=False)
         coefficients: Tensor = torch.linalg.solve_triangular(factor.mT, half, upper=True)
         return coefficients
-
-    def _kernel(self, inputs: Tensor, coefficients: Tensor, mean: Tensor) -> Kernel:
-        return Kernel(inputs, self.shape, 2.0**self.log_width, coefficients.double(), mean.double())
 
 
 class ExactKernelLearner(kernel.KernelLearner):
@@ -93,7 +111,7 @@ class ExactKernelLearner(kernel.KernelLearner):
             inputs = in_batches(transform, sample.rows)
             if not (best := _tuned(inputs, sample, control)):
                 break
-            fit = best.validated(inputs, sample)
+            fit = best.fit(transform, sample, control, 1.0), best.out_of_fold(inputs, sample)
             candidates.append(Candidate(self.name, representation, transform, best, *fit))
         return candidates
 
@@ -110,7 +128,7 @@ def _tuned(
 
     def error(settings: ExactKernelConfiguration) -> float:
         if settings not in errors and not (errors and control.late()):
-            errors[settings] = few.least_squares_error(settings.validated(some, few)[1])
+            errors[settings] = few.least_squares_error(settings.out_of_fold(some, few))
         return errors.get(settings, math.inf)
 
     def best() -> ExactKernelConfiguration:

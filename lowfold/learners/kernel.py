@@ -1,4 +1,4 @@
-"""Kernel ridge with radial basis functions on some of the rows (Nyström's method).
+"""Kernel ridge with radial basis functions on made-up rows (Nyström's method).
 
 It is quick and has no randomness of training, so it also serves to rank representations.
 """
@@ -12,8 +12,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from lowfold.arrays import descend, in_batches, spread_rows, squared_distances
+from lowfold.arrays import descend, in_batches, spread_rows, squared_distances, unique_rows
 from lowfold.control import Control, Effort
+from lowfold.geometry.mixing import mixed_points
 from lowfold.graph import numerics
 from lowfold.graph.value import Value
 from lowfold.learners.descent import penalised_fits
@@ -43,6 +44,10 @@ LOG_WIDTHS = (-3.0, 5.0)
 """The width runs between these powers of two, in units of the rows' RMS radius."""
 FAR_BEHIND = 3.0
 """A representation that ranks at this many times the best one's error gets no kernel."""
+EXTRA_CENTRES = 0.5
+"""For each row, besides its first. With only one a row, a kernel falls well short of one on the
+rows themselves. Where the rows are fewer than their coordinates there are none, since the linear
+relations among the centres would then show how they were mixed."""
 FEW_ROWS = 2000
 """Up to here a kernel usually beats hurried networks, and so gets most of a short budget."""
 
@@ -98,6 +103,22 @@ def basis_functions(distances: Tensor, shape: Shape, width: float) -> Tensor:
     return (1 + scaled) * (-scaled).exp()
 
 
+def made_up_centres(
+    transform: Transform, rows: Tensor, inputs: Tensor, most: int
+) -> tuple[Tensor, Tensor]:
+    """Return centres that are no training row, and the row that each is near."""
+    # A transform that keeps most of its inputs may be undone, and so show how their cells mixed.
+    source = (rows, transform) if 2 * inputs.shape[1] > rows.shape[1] else None
+    anchors = spread_rows(len(rows), most)
+    centres = mixed_points(inputs, anchors, source)
+    n_extra = min(round(EXTRA_CENTRES * len(rows)), most - len(anchors))
+    if not n_extra or inputs.shape[1] >= len(unique_rows(inputs)):
+        return centres, anchors
+    again = spread_rows(len(rows), n_extra)
+    others = mixed_points(inputs, again, source, skipped=2)
+    return torch.cat([centres, others]), torch.cat([anchors, again])
+
+
 @dataclass(frozen=True)
 class KernelConfiguration(Configuration):
     n_centres: int
@@ -108,29 +129,32 @@ class KernelConfiguration(Configuration):
     def fit(
         self, transform: Transform, sample: LabelledSample, control: Control, share: float
     ) -> Kernel:
-        sample = sample.at_most(MOST_ROWS)
-        system = _Nystrom(in_batches(transform, sample.rows), sample, self.n_centres)
-        ridge, factor = system.ridge(self)
-        return system.kernel(self, factor, ridge.coefficients(self.log_penalty))
+        ridge, kernel_of = self._system(transform, sample.at_most(MOST_ROWS)).ridge(self)
+        return kernel_of(ridge.coefficients(self.log_penalty))
 
     def validated(
         self, transform: Transform, sample: LabelledSample
     ) -> tuple["KernelConfiguration", Kernel, Tensor]:
         """Fit at full size, where only the penalty is tuned again, and score out of fold."""
         some = sample.at_most(MOST_ROWS)
-        system = _Nystrom(inputs := in_batches(transform, some.rows), some, self.n_centres)
-        ridge, factor = system.ridge(self)
+        system = self._system(transform, some)
+        ridge, kernel_of = system.ridge(self)
         best = ridge.best(self.log_penalty, 0.5, LARGEST_COEFFICIENT)
-        all_folds = system.kernel(self, factor, best.by_fold.transpose(0, 1).flatten(1))
+        all_folds = kernel_of(best.by_fold.transpose(0, 1).flatten(1))
         if some is sample:
-            scores = in_batches(all_folds, inputs)
+            scores = in_batches(all_folds, system.inputs)
         else:
             scores = in_batches(lambda rows: all_folds(transform(rows)), sample.rows)
         return (
             replace(self, log_penalty=best.log_penalty),
-            system.kernel(self, factor, ridge.coefficients(best.log_penalty)),
+            kernel_of(ridge.coefficients(best.log_penalty)),
             out_of_fold(scores.view(len(sample), len(best.by_fold), -1), sample.folds),
         )
+
+    def _system(self, transform: Transform, sample: LabelledSample) -> "_Nystrom":
+        inputs = in_batches(transform, sample.rows)
+        centres = made_up_centres(transform, sample.rows, inputs, self.n_centres)
+        return _Nystrom(inputs, sample, *centres)
 
 
 class KernelLearner(Learner):
@@ -185,8 +209,9 @@ def tune_kernel(
     step: float = 1.0,
     late: Callable[[], bool] = lambda: False,
 ) -> TunedKernel:
-    """Walk width and penalty downhill from `start`."""
-    began, system = time.monotonic(), _Nystrom(inputs, sample, start.n_centres)
+    """Walk width and penalty downhill from `start`. No fit is kept, so rows serve as centres."""
+    chosen = spread_rows(len(inputs), start.n_centres)
+    began, system = time.monotonic(), _Nystrom(inputs, sample, inputs[chosen], chosen)
     fits: dict[float, RidgeFit] = {}
 
     def error(log_width: float) -> float:
@@ -230,44 +255,58 @@ def _settled(
 class _Nystrom:
     """Rows and centres. In a small system, every shape and width shares the distances.
 
-    Under a mask, the kernel is multiplied by the inner product of the rows' masks.
+    Under a mask, the kernel is multiplied by the inner product of the masks. A centre has that of
+    its anchor, the row that it is near.
     """
 
-    def __init__(self, inputs: Tensor, sample: LabelledSample, n_centres: int) -> None:
-        self._inputs, self._sample = inputs, sample
-        self._chosen = spread_rows(len(inputs), n_centres)
-        self._centres = inputs[self._chosen]
+    def __init__(
+        self, inputs: Tensor, sample: LabelledSample, centres: Tensor, anchors: Tensor
+    ) -> None:
+        self.inputs, self._sample, self._centres, self._anchors = inputs, sample, centres, anchors
+        self._on_every_row = torch.equal(inputs, centres)
+        self._among_centres = squared_distances(centres.double(), centres.double())
         self._kept: Tensor | None = None
-        if len(inputs) * len(self._centres) <= KEPT_DISTANCES:
+        if len(inputs) * len(centres) <= KEPT_DISTANCES and not self._on_every_row:
             self._kept = self._distances(torch.arange(len(inputs)))
 
-    def ridge(self, settings: KernelConfiguration) -> tuple[Ridge, Tensor]:
-        def similarities(rows: Tensor) -> Tensor:
-            values = basis_functions(self._distances(rows), settings.shape, 2.0**settings.log_width)
+    def ridge(self, settings: KernelConfiguration) -> tuple[Ridge, Callable[[Tensor], Kernel]]:
+        """Return the problem, and what makes a kernel of its solution."""
+
+        def similarities(distances: Tensor, rows: Tensor) -> Tensor:
+            values = basis_functions(distances, settings.shape, 2.0**settings.log_width)
             if (mask := self._sample.mask) is not None:
-                values *= mask[rows].double() @ mask[self._chosen].double().T
+                values *= mask[rows].double() @ mask[self._anchors].double().T
             return values
 
-        among_centres = similarities(self._chosen)
-        among_centres.diagonal().add_(1e-9)
-        factor = torch.linalg.cholesky(among_centres)
-        if len(factor) == len(self._inputs):
-            return penalised_fits(factor, self._sample), factor
-        features = in_batches(
-            lambda rows: torch.linalg.solve_triangular(factor, similarities(rows).T, upper=False).T,
-            torch.arange(len(self._inputs)),
-        )
-        return penalised_fits(features, self._sample), factor
+        def whitened(rows: Tensor) -> Tensor:
+            values = similarities(self._distances(rows), rows)
+            solved: Tensor = torch.linalg.solve_triangular(factor, values.T, upper=False)
+            return solved.T
 
-    def kernel(self, settings: KernelConfiguration, factor: Tensor, solution: Tensor) -> Kernel:
-        coefficients = torch.linalg.solve_triangular(factor.T, solution[:-1], upper=True)
-        bias = solution[-1]
+        among_centres = similarities(self._among_centres, self._anchors)
+        among_centres.diagonal().add_(1e-9)
+        factor = features = torch.linalg.cholesky(among_centres)
+        if not self._on_every_row:
+            features = in_batches(whitened, torch.arange(len(self.inputs)))
+        span = None
+        if len(factor) > len(features):  # The solution lies in the rows' span, which is smaller.
+            span, triangle = torch.linalg.qr(features.T)
+            features = triangle.T
+
+        def kernel(solution: Tensor) -> Kernel:
+            weights = solution[:-1] if span is None else span @ solution[:-1]
+            coefficients = torch.linalg.solve_triangular(factor.T, weights, upper=True)
+            return self._kernel(settings, coefficients, solution[-1])
+
+        return penalised_fits(features, self._sample), kernel
+
+    def _kernel(self, settings: KernelConfiguration, coefficients: Tensor, bias: Tensor) -> Kernel:
         if (mask := self._sample.mask) is not None:
-            coefficients = (coefficients[..., None] * mask[self._chosen, None]).flatten(1)
+            coefficients = (coefficients[..., None] * mask[self._anchors, None]).flatten(1)
             bias = torch.nn.functional.pad(bias[:, None], (0, mask.shape[1] - 1)).flatten()
         return Kernel(self._centres, settings.shape, 2.0**settings.log_width, coefficients, bias)
 
     def _distances(self, rows: Tensor) -> Tensor:
         if self._kept is not None:
             return self._kept[rows]
-        return squared_distances(self._inputs[rows].double(), self._centres.double())
+        return squared_distances(self.inputs[rows].double(), self._centres.double())

@@ -46,7 +46,7 @@ class PolicyModel:
     def decide(self, frame: pd.DataFrame, *, gradients: bool = False) -> Decisions:
         rows, (chosen, probabilities, rewards, by_column) = answer_in_batches(
             self.encoder,
-            lambda batch, _: self.support(batch.matrix),
+            lambda batch, _: self.support(batch.matrix, batch.unknown),
             frame,
             lambda batch, _: self._batch(batch, gradients),
         )

@@ -14,7 +14,7 @@ from torch import Tensor
 from lowfold.arrays import BATCH_ROWS, Floats, Integers, spread_rows
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.preprocessing.blanking import MissingCode, blank_codes, place_codes, spread_codes
-from lowfold.preprocessing.categories import Category, NumberCategory, fit_category
+from lowfold.preprocessing.categories import EMPTY, Category, NumberCategory, fit_category
 from lowfold.preprocessing.cells import BLOCK_CELLS, column_blocks, offset_hours, row_pieces
 from lowfold.preprocessing.cells import number_cells as number_cells
 from lowfold.preprocessing.clocks import DAY_HOURS
@@ -35,6 +35,9 @@ from lowfold.storage import stored
 
 MOST_GAP_FLAGS = 32
 """Number columns whose being empty is an input. Scattered gaps in a wide table say nothing."""
+INFERRED_SHARE, USUAL_ROWS = 0.5, 0.99
+"""A row's empty cells are left to inference up to this share of them, or up to the share within
+which so many of the training rows stay."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Encoded:
     """(rows, inputs): the number columns first, then cycles, then flags of gaps and of levels."""
     hashes: Integers
     """Equal for rows whose cells are equal."""
+    unknown: Tensor
+    """(rows, 1): zero for a row that is no emptier than training's, and one for an empty one."""
 
 
 @stored("encoder", imputer="filler")
@@ -72,6 +77,8 @@ class Encoder:
     """Each column left out as empty, after so many number columns. It may be a hole in a grid."""
     digits: tuple[tuple[str, int], ...] = ()
     """The dates and clocks that arrive as so many digits, such as 20200131 or 0930."""
+    most_empty: float = 1.0
+    """The share of a row's cells that may be empty before it counts as partly unknown."""
 
     @property
     def columns(self) -> list[str]:
@@ -96,28 +103,31 @@ class Encoder:
         require_columns(frame, self.columns)
         at = len(self.numbers) + 2 * len(self.cycles) + len(self.gaps)
         matrix = torch.zeros(len(frame), len(self.sources), dtype=dtype)
-        hashes = np.zeros(len(frame), dtype=np.int64)
+        hashes, n_empty = np.zeros(len(frame), dtype=np.int64), np.zeros(len(frame))
         for rows, part in row_pieces(frame, BLOCK_CELLS // max(len(self.numbers), 1)):
             values = self.cells(part)
-            hashes[rows] = hash_rows(values)
+            hashes[rows], n_empty[rows] = hash_rows(values), (~np.isfinite(values)).sum(1)
             matrix[rows, :at] = self._number_inputs(torch.from_numpy(values), part)
         for category in self.categories:
             codes = category.known.find(frame[category.name])
             _switch_on(matrix[:, at:], category.inputs(codes))
             at += category.width
+            n_empty += codes == EMPTY
             hashes = hash_rows(codes[:, None].astype(np.float64), hashes)
         for code in self.codes:
             cells = self.cells(frame, [self.numbers[code.column]])[:, 0]
             _switch_on(matrix[:, at:], code.inputs(cells))
             at += len(code.levels)
-        return Encoded(matrix, hashes)
+        beyond = (n_empty[:, None] / len(self.columns) - self.most_empty).clip(min=0)
+        return Encoded(matrix, hashes, torch.from_numpy(beyond / (1 - self.most_empty or 1)))
 
     def batches(self, frame: pd.DataFrame) -> Iterator[Encoded]:
         """Encode for serving: in double precision, a batch at a time, and at least one batch."""
         for _, part in row_pieces(frame, 8 * BLOCK_CELLS // len(self.sources)):
             encoded = self.encode(part, torch.float64)
             for i, rows in enumerate(encoded.matrix.split(BATCH_ROWS)):
-                yield Encoded(rows, encoded.hashes[i * BATCH_ROWS : (i + 1) * BATCH_ROWS])
+                which = slice(i * BATCH_ROWS, (i + 1) * BATCH_ROWS)
+                yield Encoded(rows, encoded.hashes[which], encoded.unknown[which])
 
     def unseen(self, frame: pd.DataFrame) -> list[Notice]:
         """Warn of categories, and of empty cells, that training never saw."""
@@ -213,22 +223,24 @@ def fit_encoder(
     statistics = [np.empty((4, 0))]
     gaps: dict[bytes, tuple[int, int]] = {}
     complete: list[int] = []
+    n_empty = frame[[category.name for category in categories]].isna().to_numpy().sum(1)
     for block in column_blocks(len(numbers), len(frame)):
         values = read(frame, numbers[block])
         statistics.append(column_statistics(values))
         missing = ~np.isfinite(values)
+        n_empty = n_empty + missing.sum(1)
         complete += (block.start + np.flatnonzero(~missing.any(0))).tolist()
         for column in np.flatnonzero(missing.any(0)):
             pattern = np.packbits(missing[:, column]).tobytes()
             gaps.setdefault(pattern, (-missing[:, column].sum(), block.start + int(column)))
-    scaler = Scaler(*torch.from_numpy(np.hstack(statistics)))
-    if (boundless := ~scaler.scale.isfinite()).any():
+    exact = Scaler(*torch.from_numpy(np.hstack(statistics)))
+    if (boundless := ~exact.scale.isfinite()).any():
         raise InvalidInput(
             "feature_scale",
             f"{listed([numbers[int(boundless.nonzero()[0])]])} spans more than the largest number "
             "there is. Empty any cells that stand for a missing value, or use a larger unit.",
         )
-    position = {name: i for i, name in enumerate(numbers)}
+    scaler, position = exact.coarsened(), {name: i for i, name in enumerate(numbers)}
     cycles = [
         (position[name], period)
         for names, periods in ((dates, date_periods), (clocks, clock_periods))
@@ -239,6 +251,7 @@ def fit_encoder(
     local = [c for c in cycles if numbers[c[0]] in conventions.local and c[1] <= WEEK]
     place = {name: i for i, name in enumerate(types)}
     some = frame.iloc[spread_rows(len(frame), IMPUTER_ROWS).numpy()]
+    usually_empty = float(np.quantile(n_empty, USUAL_ROWS, method="lower"))
     encoder = Encoder(
         numbers,
         dates,
@@ -248,13 +261,14 @@ def fit_encoder(
         tuple(complete),
         (*cycles, *local),
         categories,
-        spread_codes(coded, numbers, scaler, skip={*dates, *clocks}),
+        spread_codes(coded, numbers, exact, skip={*dates, *clocks}),
         tuple(clocks),
         n_local=len(local),
         empty=tuple(
             (bisect_left(numbers, place[name], key=place.__getitem__), name) for name in empty
         ),
         digits=tuple(digits.items()),
+        most_empty=max(usually_empty / (len(numbers) + len(categories)), INFERRED_SHARE),
     )
     warnings = conventions.notices()
     if ids:

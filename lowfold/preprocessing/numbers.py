@@ -1,12 +1,21 @@
 """Number columns: a robust centre and scale, limits for wild cells, and a fill for empty ones."""
 
 import math
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Floats, in_batches, principal_axes, spread_rows
+from lowfold.arrays import (
+    Floats,
+    coarse_limit,
+    in_batches,
+    principal_axes,
+    spread_rows,
+    storable_rank,
+)
 from lowfold.storage import stored
 
 WILD_SPANS = 5.0
@@ -31,6 +40,14 @@ class Scaler:
         scaled = values.clamp(self.low, self.high).sub_(self.centre).div_(self.scale)
         return scaled.add_(values - values)
 
+    def coarsened(self) -> Self:
+        """Return the scaler to store, whose limits do not tell a column's extremes."""
+        low, high = (
+            torch.from_numpy(coarse_limit(limit.numpy(), self.centre.numpy(), self.scale.numpy()))
+            for limit in (self.low, self.high)
+        )
+        return replace(self, low=low, high=high)
+
 
 def column_statistics(values: Floats) -> Floats:
     """Return the fields of a `Scaler`. Shapes: (rows, columns) -> (4, columns)."""
@@ -44,7 +61,10 @@ def column_statistics(values: Floats) -> Floats:
         return np.take_along_axis(ordered, position[:, None], axis=1)
 
     trim = np.minimum(np.maximum(count // 100, 1 + (count >= 40)), (count - 1) // 2)
-    centre, bottom, top = at(count // 2), at(trim), at(count - 1 - trim)
+    median, bottom, top = at(count // 2), at(trim), at(count - 1 - trim)
+    # Among parallel spectra the medians would be one row, so two other ranks have a say.
+    centre = median + ((at(count // 3) - median) + (at(2 * count // 3) - median)) / 3
+    centre = np.where(median == np.round(median), np.round(centre), centre)
     # A column that is nearly all one value has no span to judge its other cells by.
     reach = np.where(top > bottom, WILD_SPANS * (top - bottom), np.inf)
     low = at((ordered < bottom - reach).sum(1))
@@ -89,7 +109,7 @@ class Imputer:
 def fit_imputer(scaled: Tensor) -> Imputer:
     rows = scaled[spread_rows(len(scaled), IMPUTER_ROWS)]
     complete = rows.nan_to_num()
-    rank = min(FILL_RANK, rows.shape[1] // 2, len(rows) // 4)
+    rank = min(FILL_RANK, rows.shape[1] // 2, len(rows) // 4, storable_rank(complete))
     for rounds_left in reversed(range(6 if rows.isnan().any() else 1)):
         mean = complete.mean(0)
         centred = complete - mean

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Flags, Floats
+from lowfold.arrays import Flags, Floats, coarse_limit
 from lowfold.errors import InvalidInput
 from lowfold.preprocessing.categories import Levels
 from lowfold.spelling import Label
@@ -130,9 +130,10 @@ def fit_number_targets(frame: pd.DataFrame, names: Sequence[str]) -> NumberTarge
     counts = np.isfinite(values).sum(0)
     enough = np.maximum(PILE_UP * counts, 10)
     floor = np.where(least >= 0, 0.0, -np.inf)  # One that never goes below zero is an amount.
-    low = np.where((values == least).sum(0) >= enough, least, np.maximum(least - extent, floor))
-    high = np.where((values == most).sum(0) >= enough, most, most + extent)
     centre, scale = np.nanmean(values, 0), extent * np.nanstd((values - least) / extent, 0)
+    below, above = (coarse_limit(end, centre, scale) for end in (least - extent, most + extent))
+    low = np.where((values == least).sum(0) >= enough, least, np.maximum(below, floor))
+    high = np.where((values == most).sum(0) >= enough, most, above)
     return NumberTargets(tuple(names), *map(torch.from_numpy, (centre, scale, low, high)))
 
 

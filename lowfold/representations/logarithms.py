@@ -9,7 +9,7 @@ from torch import Tensor
 from lowfold.graph.value import Value, joined
 from lowfold.representations.feature_map import FeatureMap, fit_feature_map
 from lowfold.representations.features import Features
-from lowfold.representations.piecewise import PiecewiseLinear
+from lowfold.representations.piecewise import PiecewiseLinear, pooled_cells
 from lowfold.representations.protocol import Representation, Transform
 from lowfold.storage import stored
 
@@ -102,6 +102,6 @@ def _origin_and_floor(cells: Tensor, zero: float) -> tuple[float, float] | None:
     if len(positive.unique()) < FEWEST_VALUES:
         return None
     if len(positive) == len(amounts):
-        return zero, float(positive.min()) / 10
+        return zero, float(pooled_cells(positive)[0]) / 10
     shift = float(positive.quantile(0.05))
     return zero - shift, shift / 2

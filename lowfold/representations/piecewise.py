@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from lowfold.arrays import pooled
 from lowfold.representations.feature_map import FeatureMap, fit_feature_map
 from lowfold.representations.features import Features
 from lowfold.representations.protocol import Representation
@@ -42,7 +43,7 @@ def _pieces(numbers: Tensor) -> tuple[Tensor, Tensor]:
     n_rows, n_columns = numbers.shape
     affordable = min(ALL_PIECES // max(n_columns, 1), n_rows // ROWS_A_PIECE)
     n_pieces = min(max(affordable, FEWEST_PIECES), MOST_PIECES)
-    by_column = [_edges(cells, n_pieces) for cells in numbers.T]
+    by_column = [_edges(pooled_cells(cells), n_pieces) for cells in numbers.T]
     # In a column that is mostly one value, the others are often codes or set amounts.
     spiked = [i for i, edges in enumerate(by_column) if len(edges) <= n_pieces // 2]
     distinct = {i: values for i in spiked if len(values := numbers[:, i].unique()) > 2}
@@ -54,6 +55,10 @@ def _pieces(numbers: Tensor) -> tuple[Tensor, Tensor]:
             columns += [column] * (len(edges) - 1)
             knots.append(torch.stack([edges[:-1], edges[1:]]))
     return torch.tensor(columns, dtype=torch.long, device=numbers.device), torch.cat(knots, 1)
+
+
+def pooled_cells(cells: Tensor) -> Tensor:
+    return torch.from_numpy(pooled(cells.sort().values.double().cpu().numpy())).to(cells)
 
 
 def _edges(cells: Tensor, n_pieces: int) -> Tensor:

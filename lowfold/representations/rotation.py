@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from lowfold.arrays import descend, principal_axes
+from lowfold.arrays import descend, principal_axes, storable_rank
 from lowfold.representations.feature_map import BLOCK_VARIANCE, FeatureMap, fit_feature_map
 from lowfold.representations.features import Features
 from lowfold.representations.protocol import Representation, Transform
@@ -106,7 +106,8 @@ class Rotation(Representation):
             rows = front(features.rows) if front else features.rows[:, self.block(features)]
             proportions = torch.ones_like(rows[0]) if front else self.proportions(features)
             centred = (rows - rows.mean(0)).mul_(proportions)
-            axes, deviations = self.principal_axes(centred)
+            rank = storable_rank(centred)
+            axes, deviations = (part[..., :rank] for part in self.principal_axes(centred))
             variances = torch.linalg.vector_norm(centred, dim=0).square() / len(centred)
             shares = (axes * deviations).square() / variances[:, None].add(1e-30)
             return Decomposition(axes * proportions[:, None], deviations, shares)

@@ -15,14 +15,16 @@ from lowfold.storage import stored
 from lowfold.supervised.calibration.conformal import Bands
 from lowfold.supervised.calibration.quantiles import Quantiles
 from lowfold.supervised.forecasting.forecast import Forecast
+from lowfold.supervised.marginal import Marginal
 
 
 @dataclass(frozen=True)
 class Batch:
     rows: Tensor
     """(rows, encoded inputs)."""
+    unknown: Tensor
     exposure: Tensor | None
-    """(rows, 1)."""
+    """Both are (rows, 1)."""
     times: Mapping[str, Tensor]
     """(rows, 1) for each column that a forecast runs along: its cells, unclipped."""
 
@@ -45,6 +47,7 @@ class Head:
     _: KW_ONLY
     quantiles: Quantiles | None = None
     forecast: Forecast | None = None
+    marginal: Marginal | None = None
 
     def values(self, batch: Batch) -> Tensor:
         """Return (rows, targets) in the user's units, or (rows, classes) of probabilities."""
@@ -53,6 +56,8 @@ class Head:
         else:
             scores = self.forecast.scores(self.blend, batch.rows, batch.times[self.forecast.column])
         rates = self.target.decode(self.loss.inverse_link(scores))
+        if self.marginal:
+            rates = self.marginal.rates(rates, batch.unknown)
         return rates if batch.exposure is None else rates * batch.exposure
 
     def spread(
@@ -64,6 +69,8 @@ class Head:
             return None, None, None
 
         def widened(ends: Tensor, levels: Sequence[float]) -> Tensor:
+            if self.marginal:
+                ends = self.marginal.widened(ends, levels, batch.unknown, batch.exposure)
             if self.forecast is None:
                 return ends
             times = batch.times[self.forecast.column]
@@ -76,6 +83,8 @@ class Head:
             return None, None, quantiles
         ends = widened(torch.stack(self.bands.ends(*given), -1), end_levels(confidence))
         lower, upper = ends.unbind(-1)
+        if self.marginal:
+            lower, upper = lower.minimum(values), upper.maximum(values)
         if self.quantiles and quantiles is not None:
             lower, upper = self.quantiles.enclosed(lower, upper, quantiles, confidence)
         return lower, upper, quantiles

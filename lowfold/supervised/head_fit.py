@@ -18,10 +18,11 @@ from lowfold.supervised.calibration.quantiles import fit_quantiles
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.forecasting.later_rows import TimeStudy, study_time
 from lowfold.supervised.forecasting.limits import with_cap_on_blend
-from lowfold.supervised.head import Head
+from lowfold.supervised.head import Head, end_levels
 from lowfold.supervised.importance import held_out_importance
 from lowfold.supervised.learning_curve import measure_risk_curve
 from lowfold.supervised.lipschitz import lipschitz_bounds
+from lowfold.supervised.marginal import fit_marginal
 from lowfold.supervised.metrics import Metrics
 from lowfold.supervised.pooling import Figures, HeldOut
 from lowfold.supervised.validation import Validation, validate, whole_sample
@@ -95,6 +96,7 @@ def fit_head(
         bands,
         quantiles=quantiles.quantiles if quantiles else None,
         forecast=study.forecast(data, setting, served) if study else None,
+        marginal=fit_marginal(data, (*end_levels(options.confidence), *levels)),
     )
     return head, Figures(
         n_rows=n_learnt,

@@ -98,11 +98,12 @@ class SupervisedModel(Head):
 
         def batch(encoded: Encoded, which: slice) -> Batch:
             given = None if exposure is None else exposure[which]
-            return Batch(encoded.matrix, given, {name: t[which] for name, t in times.items()})
+            at = {name: cells[which] for name, cells in times.items()}
+            return Batch(encoded.matrix, encoded.unknown, given, at)
 
         rows, outputs = answer_in_batches(
             self.encoder,
-            lambda *some: self.support(batch(*some).held(self.heads)),
+            lambda rows, which: self.support(batch(rows, which).held(self.heads), rows.unknown),
             frame,
             lambda *some: self._answer(batch(*some), gradients, threshold),
         )

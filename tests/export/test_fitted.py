@@ -56,11 +56,13 @@ def customers(n_rows, seed=0):
 
 
 def awkward(frame):
-    """Add empty, infinite and wild numbers, and a level that training never saw."""
+    """Add empty, infinite and wild numbers, a level that training never saw, and empty rows."""
     numbers = frame.select_dtypes("float").columns
     frame.loc[0, numbers] = np.nan
     frame.loc[1:4, numbers[0]] = [np.nan, np.inf, -1e300, 50.0]
     frame.loc[5:6, "shop"] = "moon"
+    frame = frame.astype({"member": "boolean", "ticket": "Int64"} if "member" in frame else {})
+    frame.loc[7, :], frame.loc[8, frame.columns[2:]] = None, None
     return frame_of(table_of(frame))
 
 

@@ -54,7 +54,13 @@ def _run(spec: DistributionSpec, work: Work) -> Outcome:
         geometry=table.geometry,
     )
     generated = card_columns((column.name for column in trained.model.columns), types)
-    card = ModelCard(task=spec.task, columns=[], targets=generated, generates=True)
+    card = ModelCard(
+        task=spec.task,
+        columns=[],
+        targets=generated,
+        generates=True,
+        holds_training_rows=trained.model.needs_row_hashes(),
+    )
     return Outcome(result, [*warnings, *control.notices()], SavedModel(card, *pack(trained.model)))
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lowfold.arrays import in_batches, spread_rows, squared_distances
+from lowfold.arrays import in_batches, spread_rows, squared_distances, storable_rank
+from lowfold.geometry.mixing import clear_of_rows
 from lowfold.storage import stored
 
 MOST_COORDINATES = 48
@@ -109,7 +110,7 @@ def _centres(rows: Tensor, n_charts: int) -> Tensor:
         cells = torch.cat([squared_distances(part, centres).argmin(1) for part in rows.split(4096)])
         members = [cell for cell in group(cells, len(centres)) if len(cell)]
         centres = torch.stack([rows[cell].mean(0) for cell in members])
-    return centres
+    return clear_of_rows(centres, rows)
 
 
 def _frame(offsets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -124,4 +125,6 @@ def _frame(offsets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     variances, turn = torch.linalg.eigh(reduced.T @ reduced)
     total = float(variances.sum())
     total = total if total > 1e-10 else 1.0
-    return (basis @ turn.flip(1).to(basis)).T / total**0.5, variances.flip(0).clamp_min(0) / total
+    kept = torch.arange(len(variances), device=basis.device) < storable_rank(offsets)
+    frame = (basis @ turn.flip(1).to(basis) * kept).T
+    return frame / total**0.5, variances.flip(0).clamp_min(0) * kept / total

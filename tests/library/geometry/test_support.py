@@ -17,7 +17,8 @@ def fitted(frame, groups=None):
     support = for_serving(unpack(Support, *pack(fit_support(encoder, encoded.matrix, groups))))
 
     def distances(rows):
-        distance, off = support(encoder.encode(rows, torch.float64).matrix)
+        given = encoder.encode(rows, torch.float64)
+        distance, off = support(given.matrix, given.unknown)
         assert torch.equal(off, distance > 1)
         return distance.numpy()
 

@@ -96,4 +96,4 @@ def test_a_target_that_was_never_negative_stops_at_zero():
 def test_only_a_heavy_tail_may_go_far_past_its_largest_value():
     frame = pd.DataFrame({"heavy": np.exp(2 * NOISE), "light": NOISE - NOISE.min()})
     heavy, light = fit_amount_targets(frame, list(frame)).high.numpy() / frame.max()
-    assert heavy > 5 and light == pytest.approx(2)
+    assert heavy > 5 and light == pytest.approx(2, rel=0.2)
