@@ -24,7 +24,9 @@ def check(frame, model=None, **fields):
 
 def run(frame, model=None, **fields):
     table = table_of(frame)
-    work = Work(table.columns, reader(table), "cpu", lambda progress: None, model)
+    work = Work(
+        table.columns, reader(table), "cpu", lambda _: None, model, read_as_sent=lambda *_: table
+    )
     return TASKS[fields["task"]].run(check(frame, model, **fields), work)
 
 
