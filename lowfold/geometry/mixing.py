@@ -32,7 +32,8 @@ JITTER = 0.1
 could be solved for the rows."""
 BLUR = 0.3
 """The deviation of the noise on a rounded column, in its steps. Less leaves the sums legible."""
-FEW_STEPS = 4
+SPARSE = 0.9
+"""A column is sparse if this share of its cells have one value."""
 STEP_ROWS = 256
 BATCH_CELLS = 2**22
 
@@ -48,7 +49,8 @@ def mixed_points(
     Shapes: (rows, coordinates), (anchors,) -> (anchors, coordinates).
     """
     rows, transform = source or (points, lambda mixes: mixes)
-    copies, steps = count_copies(points), _steps(rows[spread_rows(len(rows), STEP_ROWS)])
+    copies = count_copies(points)
+    steps, is_sparse = _rounding(rows[spread_rows(len(rows), STEP_ROWS)])
     others = copies.nonzero()[:, 0]
     candidates, n_near = points[others], min(NEIGHBOURS, len(others))
     ranks = [0, *range(1 + skipped, n_near), *range(1, min(1 + skipped, n_near))]
@@ -58,8 +60,10 @@ def mixed_points(
         members = _apart(points, others[distances.topk(n_near, largest=False).indices[:, ranks]])
         # Seeded by which rows are mixed, the draws repeat from fit to fit and yet are secret.
         seeds = hash_rows(members.double().cpu().numpy())
-        is_rare = copies[members[:, 0]] < N_MIXED
-        mixes, near = transform(_mix(rows[members], is_rare, steps, seeds)), points[members]
+        # A rare flag that only one of the rows has would link the mixes that hold that row. But
+        # a row that many repeat is nobody's own, and may be all that there is of its flag.
+        trimmed = is_sparse & (copies[members[:, :1]] < N_MIXED)
+        mixes, near = transform(_mix(rows[members], trimmed, steps, seeds)), points[members]
         spread = (near - near.mean(1, keepdim=True)).square_().mean(1).sqrt_()
         return mixes + JITTER * spread * _noise(seeds + 1, spread)
 
@@ -101,29 +105,31 @@ def _apart(points: Tensor, near: Tensor) -> Tensor:
     return torch.cat(taken, dim=1)
 
 
-def _steps(rows: Tensor) -> Tensor:
-    """Return the least gap between the values of each column whose values recur, or else zero."""
+def _rounding(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each column's least step, or zero unless values recur, and whether it is sparse."""
     ordered = np.sort(rows[unique_rows(rows)].cpu().numpy(), axis=0)
     gaps = np.diff(ordered, axis=0)
     least = gaps.min(0, where=gaps > 0, initial=np.inf)
-    return torch.from_numpy(np.where((gaps == 0).sum(0) > len(gaps) // 8, least, 0)).to(rows)
+    steps = np.where((gaps == 0).sum(0) > len(gaps) // 8, least, 0)
+    is_sparse = (ordered == ordered[len(ordered) // 2]).mean(0) >= SPARSE
+    return torch.from_numpy(steps).to(rows), torch.from_numpy(is_sparse).to(rows.device)
 
 
-def _mix(cells: Tensor, is_rare: Tensor, steps: Tensor, seeds: Integers) -> Tensor:
-    """Shapes: (mixes, `N_MIXED`, columns), (mixes,), (columns,), (mixes,) -> (mixes, columns)."""
+def _mix(cells: Tensor, trimmed: Tensor, steps: Tensor, seeds: Integers) -> Tensor:
+    """Where `trimmed`, the least and greatest cells are first drawn in to the next.
+
+    Shapes: (mixes, `N_MIXED`, columns), (mixes, columns), (columns,), (mixes,) -> (mixes, columns).
+    """
     least, most = WEIGHTS
     weights = most - (most - least) * np.sort(hashed_draws(seeds, N_MIXED))
     shares = torch.from_numpy(weights / weights.sum(1, keepdims=True)).to(cells)[:, None]
     mixes, rounded = (shares @ cells)[:, 0], steps.nonzero()[:, 0]
     if not len(rounded):
         return mixes
-    # A flag or a small count that only one of the rows has would link the mixes that hold that
-    # row, so it is drawn in to the next. Only a row that many repeat keeps its own.
-    cells, steps = cells[..., rounded], steps[rounded]
+    cells, trimmed, steps = cells[..., rounded], trimmed[:, None, rounded], steps[rounded]
     ordered = cells.sort(1).values
-    few = (ordered[:, -1:] - ordered[:, :1] <= FEW_STEPS * steps) & is_rare[:, None, None]
-    low = ordered[:, 1:2].where(few, ordered[:, :1])
-    high = ordered[:, -2:-1].where(few, ordered[:, -1:])
+    low = ordered[:, 1:2].where(trimmed, ordered[:, :1])
+    high = ordered[:, -2:-1].where(trimmed, ordered[:, -1:])
     # An exact mix of whole steps is a sum of weights, which tells which row had what.
     blur = BLUR * (high - low)[:, 0].minimum(steps)
     mixes[:, rounded] = (shares @ cells.clamp(low, high))[:, 0] + blur * _noise(seeds + 2, blur)

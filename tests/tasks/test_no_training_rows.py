@@ -110,3 +110,9 @@ def test_a_mix_of_flags_does_not_tell_which_row_had_which():
     # Exact sums of five weights would take at most 32 values.
     assert min(len(mix[:60].unique()) for mix in mixes) > 32
     assert float(mixes[:, 60:].max()) < 0.1
+
+
+def test_no_mix_falls_on_a_row_of_a_designed_grid():
+    """There a row is the consensus of its neighbours."""
+    rows = torch.cartesian_prod(*[torch.arange(2.0)] * 8)
+    assert float(torch.cdist(mixed_points(rows, torch.arange(256)), rows).min()) > RECOVERED
