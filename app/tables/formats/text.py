@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from app.tables.formats.source import PIECE_BYTES, SourceFile
 from lowfold.errors import InvalidInput
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""In order of preference. The library's own ranking takes a ½ in UTF-8 for Windows-1252."""
 SAMPLE_BYTES = 8 << 20
 """How much of a file its encoding is judged by."""
 
@@ -39,15 +37,13 @@ class TextFile:
         """Yield the lines, each cut at `longest` characters."""
         return self._read(lambda text: text.readline(longest))
 
-    def pieces(self) -> Iterator[bytes]:
-        return self._read(lambda text: text.read(PIECE_BYTES))
-
     def saved_pieces(self) -> Iterator[bytes]:
+        pieces = self._read(lambda text: text.read(PIECE_BYTES))
         if self.path == self._source.path:
-            yield from self.pieces()
+            yield from pieces
             return
         with self.path.open("wb") as output:
-            for piece in self.pieces():
+            for piece in pieces:
                 output.write(piece)
                 yield piece
 
@@ -69,12 +65,14 @@ class TextFile:
 
 
 def _encoding_of(sample: bytes) -> str:
-    candidates = charset_normalizer.from_bytes(
-        sample, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    if not candidates:
+    # With no chunk to take statistics from, the library goes by which encoding fits the bytes.
+    # Its statistics take a ½ in UTF-8 for Windows-1252.
+    match = charset_normalizer.from_bytes(
+        sample, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
         raise _not_text("is not UTF-8, UTF-16 or Windows-1252 text")
-    return min((candidate.encoding for candidate in candidates), key=ENCODINGS.index)
+    return match.encoding
 
 
 def _not_text(what: str) -> InvalidInput:
