@@ -16,7 +16,7 @@ from app.tables.conversion import as_text, convert
 from app.tables.dates import TIMESTAMP, utc_offsets
 from app.tables.inference import infer, infer_declared, narrow
 from app.tables.limits import Limits
-from app.tables.native import is_list, normalise, spread_lists
+from app.tables.native import in_one_piece, is_list, normalise, spread_lists
 from app.tables.numbers import plain_numbers
 from app.tables.table import Table
 from lowfold.errors import InvalidInput, listed, quoted
@@ -105,8 +105,7 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
     """Give each wanted column its type. Empties `parsed.arrays` on the way, to save memory."""
     if not parsed.n_rows:
         raise no_rows()
-    limits.check_rows(parsed.n_rows)
-    limits.check_shape(parsed.n_rows, len(parsed.names))
+    limits.check_table(parsed.n_rows, len(parsed.names))
     blocks: dict[str, str] = {}
     _respell_names(parsed, wanted)
     columns = dict(_spread(parsed, wanted, blocks, reading, limits))
@@ -134,7 +133,8 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
     arrays, offsets = {}, {}
     for name in dict.fromkeys(order):
         given = columns.pop(name)
-        cells = normalise(name, given, reading)
+        is_checked = parsed.typed == "nothing"  # The parsers of text give valid text or numbers.
+        cells = in_one_piece(given) if is_checked else normalise(name, given, reading)
         if wanted.expect and name in wanted.expect:
             cells = as_expected(name, cells, wanted.expect[name], reading)
         elif name in types:

@@ -24,6 +24,10 @@ class Limits:
     max_rows: int | None = None
     """For the rows of one request to a model."""
 
+    def check_table(self, n_rows: int, n_columns: int) -> None:
+        self.check_rows(n_rows)
+        self.check_shape(n_rows, n_columns)
+
     def check_rows(self, n_rows: int) -> None:
         if self.max_rows is not None and n_rows > self.max_rows:
             raise TooLarge(

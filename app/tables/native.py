@@ -44,7 +44,7 @@ def normalise(name: str, cells: pa.Array | pa.ChunkedArray, reading: Reading) ->
     if pa.types.is_decimal(kind):
         return _decimals(name, cells, reading)
     if pa.types.is_integer(kind):
-        return _integers(name, cells, reading)
+        return _integers(cells)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return _timestamps(name, cells, reading)
     if pa.types.is_duration(kind):
@@ -66,27 +66,18 @@ def _decimals(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
     values = cells.cast(pa.string()).cast(pa.float64())
     if cells.type.scale <= 0 or pc.greater_equal(pc.abs(values), 2.0**53).true_count:
         with suppress(pa.ArrowInvalid):  # Databases export long ids as, say, DECIMAL(38, 10).
-            return _integers(name, cells.cast(pa.decimal256(76, 0)), reading)
+            return _integers(cells.cast(pa.decimal256(76, 0)))
     if cells.type.precision > 15 and len(values.unique()) < len(cells.unique()):
         message = "decimals that differ only after their 15th digit were rounded to one number."
         reading.remark("numbers_rounded", message, name)
     return values
 
 
-def _integers(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
+def _integers(cells: pa.Array) -> pa.Array:
     try:
         return cells.cast(pa.int64())
     except pa.ArrowInvalid:
         return cells.cast(pa.string())  # Typed as text is, which makes them a category.
-
-
-def remark_on_long_digits(name: str, reading: Reading) -> None:
-    reading.remark(
-        "read_as_category",
-        "whole numbers too long to hold exactly were read as a category. "
-        "Set the `types` option to `COLUMN:number` to round them.",
-        name,
-    )
 
 
 def _timestamps(name: str, cells: pa.Array, reading: Reading) -> pa.Array:

@@ -85,10 +85,12 @@ def plain_numbers(cells: pa.Array, reading: Reading) -> pa.Array | None:
         values = _cast(cells := without_marks(tidy_text(cells, reading)))
     if values is None:
         return None
-    array = values.to_numpy(zero_copy_only=False)
-    if (np.abs(array) >= EXACT_INTEGERS).any() or zero_padded(cells):
+    if zero_padded(cells):
         return None
-    return blank_out(values, pc.is_nan(values)) if np.isnan(array).any() else values
+    sizes = np.abs(values.to_numpy(zero_copy_only=False))
+    if sizes.max(initial=0) < EXACT_INTEGERS:  # Not so if there is a NaN.
+        return values
+    return None if (sizes >= EXACT_INTEGERS).any() else blank_out(values, pc.is_nan(values))
 
 
 def _cast(cells: pa.Array) -> pa.Array | None:

@@ -118,8 +118,7 @@ def with_empty_rows(table: Table, file: IO[bytes], limits: Limits) -> Table:
     if FILE_ROW not in parquet.schema.names:
         return table
     places = parquet.read([FILE_ROW], use_threads=False)[0].to_numpy()
-    limits.check_rows(n_rows := int(places[-1]) + 1)
-    limits.check_shape(n_rows, len(table.arrays))
+    limits.check_table(n_rows := int(places[-1]) + 1, len(table.arrays))
     stored_rows = np.full(n_rows, -1)
     stored_rows[places] = np.arange(table.n_rows)
     order = pa.array(stored_rows, mask=stored_rows < 0)

@@ -73,8 +73,7 @@ def parse_file(
             "Leave the option out.",
         )
     if binary == "npy" and (shape := _NPY_SHAPE.search(head)):  # Before any gzip is unpacked.
-        limits.check_rows(int(shape[1]))
-        limits.check_shape(int(shape[1]), int(shape[2] or 1))
+        limits.check_table(int(shape[1]), int(shape[2] or 1))
     if binary and source.is_packed:
         source.path = _unpacked(source)
     kind = binary or ("json" if _is_json(head, options, filename or "") else "csv")

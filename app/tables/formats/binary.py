@@ -88,8 +88,7 @@ def _parquet_schema(file: pq.ParquetFile, leaves: list[pq.ColumnSchema]) -> pa.S
 def _check_parquet_size(
     metadata: pq.FileMetaData, leaves: list[pq.ColumnSchema], source: SourceFile
 ) -> None:
-    source.limits.check_rows(metadata.num_rows)
-    source.limits.check_shape(metadata.num_rows, metadata.num_columns)
+    source.limits.check_table(metadata.num_rows, metadata.num_columns)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     source.limits.check_bytes(sum(group.total_byte_size for group in groups))
     lists = [index for index, leaf in enumerate(leaves) if leaf.max_repetition_level]
@@ -140,8 +139,7 @@ def parse_feather(source: SourceFile) -> ParsedColumns:
         n_rows = n_cells = n_bytes = 0
         for batch in batches:
             n_rows += batch.num_rows
-            limits.check_rows(n_rows)
-            limits.check_shape(n_rows, len(schema))
+            limits.check_table(n_rows, len(schema))
             # Arrow trusts a file's offsets, and would follow a false one out of the buffer.
             batch.validate(full=True)
             for index, cells in enumerate(batch.columns):
@@ -170,8 +168,7 @@ def _feather_batches(
         stream = pa.ipc.open_stream(handle)
         return stream.schema, iter(stream)
     file = pa.ipc.open_file(handle)
-    source.limits.check_rows(n_rows := file.count_rows())
-    source.limits.check_shape(n_rows, len(file.schema))
+    source.limits.check_table(file.count_rows(), len(file.schema))
     return file.schema, map(file.get_batch, range(file.num_record_batches))
 
 
@@ -188,8 +185,7 @@ def parse_npy(source: SourceFile) -> ParsedColumns:
     if array.ndim not in ((1,) if fields else (1, 2)):
         raise _not_a_table(f"has the shape {array.shape}")
     width = len(fields) if fields else array.shape[1] if array.ndim == 2 else 1
-    source.limits.check_rows(len(array))
-    source.limits.check_shape(len(array), width)
+    source.limits.check_table(len(array), width)
     names = name_columns(fields or [""] * width, source.reading)
     columns = [array[field] for field in fields] if fields else array.reshape(len(array), width).T
 

@@ -1,6 +1,7 @@
 """Text whose cells are divided by commas, tabs, spaces or another mark."""
 
 import csv
+import mmap
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -95,6 +96,9 @@ def parse_delimited(source: SourceFile) -> ParsedColumns:
 
 def _columns(even: _Body, written: _Body, layout: Layout, source: SourceFile) -> ParsedColumns:
     parsed = columns_of(lambda: _chunks(even, source), layout, even.width, source)
+    with written.path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as text:
+        if text.find(b'"', written.start, written.end) < 0:
+            return parsed
     texts = (cells for cells in parsed.arrays.values() if cells.type == pa.string())
     if any(pc.any(pc.match_substring(cells, "\n")).as_py() for cells in texts):
         _check_quotes(written)
@@ -105,8 +109,7 @@ def _check_size(n_rows: int, width: int, source: SourceFile) -> None:
     """Check the limits on so many lines of this width, whichever way up the table is."""
     if source.reading.options.transpose:
         n_rows, width = width - 1, n_rows
-    source.limits.check_rows(n_rows)
-    source.limits.check_shape(n_rows, width)
+    source.limits.check_table(n_rows, width)
 
 
 def _count_rows(

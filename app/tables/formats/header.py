@@ -1,9 +1,11 @@
 """Whether a table's first row holds names or data."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 
-from app.tables.formats.rows import Cells, is_value
+from app.tables.formats.rows import Cells, is_value, is_word
 from app.tables.formats.source import SourceFile
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.spelling import MISSING_WORDS
@@ -19,38 +21,37 @@ def has_header(first: Cells, body: Sequence[Cells], source: SourceFile) -> bool:
     if not body:
         return not all(is_value(cell) for cell in first if cell)
     body = body[: max(5, SAMPLE_CELLS // len(first))]
-    word_over_values = word_recurs = word_stands_out = False
-    numbers: list[float] = []
-    n_values = n_outside = 0
-    for index, cell in enumerate(first):
-        column = (row[index] for row in body if index < len(row))
-        below = [text for text in column if text.lower() not in MISSING_WORDS]
-        if is_value(cell):
-            n_values += 1
-            if (number := _float(cell)) is not None:
-                numbers.append(number)
-                n_outside += _stands_apart(number, _numbers(below))
-        elif cell.lower() not in MISSING_WORDS and cell not in source.reading.options.missing:
-            word_over_values |= 2 * sum(map(is_value, below)) > len(below)
-            word_recurs |= cell in below
-            word_stands_out |= cell not in below and len(set(below)) < len(below)
 
-    steps = [after - before for before, after in pairwise(numbers)]
-    ordered = all(step > 0 for step in steps) or all(step < 0 for step in steps)
-    apart = len(numbers) > 1 and n_outside >= 0.9 * len(numbers)
-    if not word_recurs and _step_evenly(numbers) and not _step_evenly(_numbers(body[0])):
+    def below(index: int) -> list[str]:
+        column = (row[index] for row in body if index < len(row))
+        return [text for text in column if text.lower() not in MISSING_WORDS]
+
+    missing = source.reading.options.missing
+    words = [(i, cell) for i, cell in enumerate(first) if is_word(cell) and cell not in missing]
+    n_values = sum(map(is_value, first))
+    word_over_values = any(2 * sum(map(is_value, below(i))) > len(below(i)) for i, _ in words)
+    if word_over_values and 2 * n_values <= len(first):
         return True
+    word_recurs = any(cell in below(i) for i, cell in words)
+    if not word_recurs and step_evenly(first) and not step_evenly(body[0]):
+        return True
+
+    numbers = _numbers(first)
+    steps = [after - before for before, after in pairwise(numbers.values())]
+    ordered = all(step > 0 for step in steps) or all(step < 0 for step in steps)
+    n_outside = sum(_stands_apart(number, below(i)) for i, number in numbers.items())
+    apart = len(numbers) > 1 and n_outside >= 0.9 * len(numbers)
     if word_over_values:
-        if ordered or apart or 2 * n_values <= len(first):
+        if ordered or apart:
             return True
     elif not n_values:
-        if not word_recurs and word_stands_out:
+        if not word_recurs and any(len(set(below(i))) < len(below(i)) for i, _ in words):
             return True
         if not word_recurs and len(first) > 1:
             message = "The first row was read as column names. Set `header=false` if it is data."
             source.reading.notices.append(Notice("assumed_header", message))
             return True
-    elif len(numbers) > 2 and ordered and (apart or numbers == list(range(len(numbers)))):
+    elif len(numbers) > 2 and ordered and (apart or [*numbers.values()] == [*range(len(numbers))]):
         if apart or not first[0]:
             return True
     elif not apart:
@@ -67,27 +68,28 @@ def has_header(first: Cells, body: Sequence[Cells], source: SourceFile) -> bool:
     )
 
 
-def _step_evenly(numbers: list[float]) -> bool:
-    """Whether numbers run as wavelengths or years do."""
+def step_evenly(row: Cells, least: float = -math.inf) -> bool:
+    """Whether a row's numbers run as wavelengths or years do, and none is under `least`."""
+    numbers = _numbers(row).values()
     steps = {round(after - before, 6) for before, after in pairwise(numbers)}
-    years = steps <= {1, -1} and all(1800 < number < 2200 for number in numbers)
-    return len(steps) == 1 and 0 not in steps and (years or len(numbers) > 4)
+    if len(steps) != 1 or 0 in steps or min(numbers) < least:
+        return False
+    return len(numbers) > 4 or (steps <= {1, -1} and all(1800 < year < 2200 for year in numbers))
 
 
-def _numbers(row: Cells) -> list[float]:
-    return [number for number in map(_float, row) if number is not None]
+def _numbers(cells: Cells) -> dict[int, float]:
+    """Return the plain numbers among the cells, by position."""
+    numbers = {}
+    for position, cell in enumerate(cells):
+        with suppress(ValueError):
+            if math.isfinite(number := float(cell.replace(",", "."))):
+                numbers[position] = number
+    return numbers
 
 
-def _float(cell: str) -> float | None:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return None
-
-
-def _stands_apart(number: float, others: list[float]) -> bool:
+def _stands_apart(number: float, cells: Cells) -> bool:
     """Whether a number is far outside the others, or whole where none of them is."""
-    if not others:
+    if not (others := _numbers(cells).values()):
         return False
     if number.is_integer() and not any(other.is_integer() for other in others):
         return True

@@ -73,7 +73,7 @@ def find_layout(grid: Sequence[Cells], lines_above: Sequence[int], source: Sourc
         reading.skipped(skipped, "under the header", "skip_under_header")
 
     cells = (cell for row in ([] if named else [names]) + body for cell in row)
-    marked = (cell for cell in cells if "." in cell or "," in cell)
+    marked = (cell for cell in islice(cells, 10 * SAMPLE_CELLS) if "." in cell or "," in cell)
     reading.usual_decimal = reading.usual_decimal or usual_decimal(islice(marked, SAMPLE_CELLS))
     sample = [row for row in body if len(row) == length]
     layout = Layout(names if named else None, start, sample, valued)
