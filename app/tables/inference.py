@@ -38,6 +38,7 @@ from lowfold.frames.codes import (
     MOST_CODES,
     RECURRENCE,
     Spelling,
+    are_fixed_point,
     twins,
     twins_are_codes,
     word_as_level,
@@ -175,7 +176,9 @@ def _numbers(name: str, cells: pa.Array, marked: pa.Array, reading: Reading) -> 
     if n_words and not word_as_level(spellings):
         _refuse_slips(name, cells, values, reading)
         if n_present(values) >= n_words:
-            reading.remark("read_as_category", "numbers among text were read as a category.", name)
+            advice = reading.advice_on(cells.filter(unread(cells, values))[0].as_py())
+            message = f"numbers among text were read as a category. {advice}"
+            reading.remark("read_as_category", message.strip(), name)
         return None
     if why := _why_codes(cells, values, spellings):
         if n_present(values):
@@ -198,7 +201,9 @@ def _numbers(name: str, cells: pa.Array, marked: pa.Array, reading: Reading) -> 
 def _why_codes(cells: pa.Array, values: pa.Array, spellings: list[Spelling]) -> str | None:
     if word := word_as_level(spellings):
         return f"{quoted(word)} stands among a few numbers"
-    if zero_padded(cells):
+    if zero_padded(cells) and not are_fixed_point(
+        cells.drop_null().unique().to_pylist(), n_present(cells)
+    ):
         return "some digits have leading zeros"
     are_digits = pa.types.is_floating(values.type) and not matches(cells, "[+-]?[0-9]+").false_count
     if are_digits and matches(cells, _LONG_DIGITS).true_count:

@@ -111,9 +111,10 @@ def zero_padded(cells: pa.Array) -> bool:
     codes = np.frombuffer(text or b"", np.uint8)
     if not (codes[starts[codes[starts] == ord("0")] + 1] >= ord("0")).any():
         return False
-    if not matches(cells, ZERO_PADDED).true_count:
-        return False
-    return not matches(cells, "-[0-9]{2}.*").true_count
+    return (
+        bool(matches(cells, ZERO_PADDED).true_count)
+        and not matches(cells, "-[0-9]{2}.*").true_count
+    )
 
 
 def as_integers(values: pa.Array) -> pa.Array | None:

@@ -1,7 +1,7 @@
 """Whether cells that could be numbers are codes. Files and DataFrames both go by it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from lowfold.spelling import DOUBTFUL_WORDS, NEVER_MISSING
@@ -21,6 +21,14 @@ class Spelling(NamedTuple):
     n_rows: int
     value: float | None
     """None for a word."""
+
+
+def are_fixed_point(texts: Collection[str], n_rows: int) -> bool:
+    """Whether a column's different cells are readings that were padded, as 07.53 and 12.08 are."""
+    if len(texts) <= max(MOST_CODES, n_rows / 2):
+        return False
+    places = {len(text.replace(",", ".").partition(".")[2]) for text in texts}
+    return len(places) == 1 and min(places) > 1
 
 
 def word_as_level(spellings: Sequence[Spelling]) -> str | None:

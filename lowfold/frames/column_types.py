@@ -16,6 +16,7 @@ from lowfold.frames.codes import (
     MOST_CODES,
     ZERO_PADDED,
     Spelling,
+    are_fixed_point,
     twins,
     twins_are_codes,
     word_as_level,
@@ -181,7 +182,10 @@ def type_of_cells(name: str, cells: pd.Series) -> ColumnType:
 
 def _are_codes(spellings: Sequence[Spelling]) -> bool:
     texts = [cell.text for cell in spellings if cell.value is not None]
-    if any(re.fullmatch(ZERO_PADDED, text) for text in texts):
+    n_rows = sum(cell.n_rows for cell in spellings if cell.value is not None)
+    if any(re.fullmatch(ZERO_PADDED, text) for text in texts) and not are_fixed_point(
+        texts, n_rows
+    ):
         return not any(re.match("-[0-9]{2}", text) for text in texts)
     if all(text.lstrip("+-").isdigit() for text in texts) and any(len(t) > 18 for t in texts):
         return True  # More digits than 64 bits hold.

@@ -4,6 +4,7 @@ STATIONS = "id,temp,rain\nA1,1.5,3\nB2,-2.25,\nC3,12.75,40\nD4,0.5,7\n"
 ROWS = STATIONS.partition("\n")[2]
 SPECTRUM = "nm,abs\n850,0.61\n852,0.72\n854,0.83\n856,0.94\n"
 SPECTRA = "850,852,854,fat\n2.61,2.62,2.63,22.5\n2.83,2.84,2.85,40.1\n2.11,2.14,2.15,8.4\n"
+YEARS = "site,2020,2021\nLeeds,1.5,3\nYork,2.5,4.5\nHull,0.5,7\n"
 NAMES = "column_1,column_2,column_3\n"
 SETTINGS = "".join(f"Setting {name}: {n}\n" for n, name in enumerate("abcdefghijklmnopqrst"))
 
@@ -29,6 +30,8 @@ READ = {
     "a year as the padded title": ("2024,,\n,,\n" + STATIONS, STATIONS),
     "counts as the title": ("4,2\n" + SPECTRA, SPECTRA),
     "title as wide as the table": ("Rain, snow, and sun\n\n" + STATIONS, STATIONS),
+    "title as wide as the table, with no gap": ("Rain, Leeds, 2023\n" + STATIONS, STATIONS),
+    "title as wide as the years": ("Rain, by year, in mm\n" + YEARS, YEARS),
     "title over two columns": ("Sample 7\n" + SPECTRUM, SPECTRUM),
     "more settings than rows": (SETTINGS + "[Data]\n" + STATIONS, STATIONS),
     "hundreds of settings": ("gain=5\nmode=fast\n" * 200 + STATIONS, STATIONS),
@@ -148,6 +151,10 @@ READ = {
 # Each is refused at first. The error's advice gives the table of the clean text.
 ADVISED = {
     "unknown units": (under_header(STATIONS, "code,Celsius,tips\n"), STATIONS),
+    "a title of as many words as names": ("Rain in 2023\n" + STATIONS.replace(",", " "), STATIONS),
+    "a title in as many cells as names": ("Rain,Leeds,2023\n" + STATIONS, STATIONS),
+    "a note that could be a name": (YEARS + "Quelle: Labor,,\n", YEARS),
+    "padded settings over years": ("Exported,2024-05-01,\nBy,Ann,\n" + YEARS, YEARS),
     "one unknown unit": (under_header(STATIONS, ",Brix,\n"), STATIONS),
     "units with a number": (under_header(SPECTRA, "cts,1,cts,Brix\n"), SPECTRA),
     "hundreds of settings with commas": ("gain,5\nmode,fast\n" * 200 + STATIONS, STATIONS),
@@ -179,6 +186,9 @@ ADVISED = {
 WHOLE = {
     "a row with only its id": ("id,a,b\nS1,1,2\nS2,3,4\nS10,,\n", 3, 3),
     "a row with only its name": ("name,a,b\nAnn,1,2\nBo Li,3,4\nCy,,\n", 3, 3),
+    "a last name with no values": (YEARS + "Milton Keynes,,\n", 4, 3),
+    "a last id with a suffix": (STATIONS + "D4b,,\n", 5, 3),
+    "a column called #": ("#,a,b\n1,1.5,2\n2,2.5,3\n3,0.5,1\n", 3, 3),
     "levels that are units": ("size,unit,n\nm,kg,\nl,g,3\nm,kg,4\ns,g,5\n", 4, 3),
     "no dose in the first row": ("a,b\nnone,none\n5,20\n20,5\nnone,5\n", 4, 2),
     "a level called Average": ("grade,n\nAverage,1\nGood,2\nAverage,3\n", 3, 2),

@@ -3,9 +3,15 @@ import io
 
 import pytest
 
-from tests.tables.layouts import ADVISED, PROSE, READ, STATIONS, WHOLE, german, under_header
+from tests.tables.layouts import ADVISED, PROSE, READ, STATIONS, WHOLE, YEARS, german, under_header
 
-TEXT_ONLY = ("logger", "a count of rows", "a wide trailer", "hundreds of settings with commas")
+TEXT_ONLY = (
+    "logger",
+    "a title of as many words as names",
+    "a count of rows",
+    "a wide trailer",
+    "hundreds of settings with commas",
+)
 """In a sheet, every row is as long as the longest."""
 
 
@@ -55,6 +61,18 @@ def test_each_skipped_line_is_reported_with_the_option_that_keeps_it(read):
     for notice, parts in zip(table.warnings, pairs, strict=True):
         assert notice.code == "skipped_rows" and all(part in notice.message for part in parts)
     assert read(STATIONS + "Source: lab,,\n", skip_footer=0).n_rows == 5
+
+
+def test_a_last_row_that_may_be_a_footer_is_kept_with_a_warning(read):
+    table = read(YEARS + "Provisional,,\n")
+    [notice] = table.warnings
+    assert (table.n_rows, notice.code) == (4, "possible_footer")
+    assert "`skip_footer` option to 1" in notice.message
+
+
+def test_a_column_of_sentences_is_read_by_following_the_advice(follow):
+    table = follow("comment\nGreat product, would buy again.\nIt broke after a week.\nNot bad.\n")
+    assert (table.n_rows, [column.name for column in table.columns]) == (3, ["comment"])
 
 
 def test_the_options_count_lines_whatever_they_hold(read, refusal, workbook):

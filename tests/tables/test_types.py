@@ -288,3 +288,9 @@ def test_the_wrong_decimal_mark_does_not_make_a_category(column):
 
 def test_a_long_integer_among_fractions_is_not_rounded_silently(read):
     assert read("a\n9007199254740993\n1.5\n").warnings[0].code == "numbers_rounded"
+
+
+def test_readings_padded_to_one_width_are_numbers(column):
+    readings = [round(3.07 + 0.41 * n, 2) for n in range(30)]
+    assert column(*(f"{value:05.2f}" for value in readings)) == ("number", readings)
+    assert column(*[f"{value:05.2f}" for value in readings] * 3)[0] == "category"

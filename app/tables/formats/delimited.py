@@ -60,7 +60,8 @@ def parse_delimited(source: SourceFile) -> ParsedColumns:
     head = read_head(text, source)
     _check_size(0, max(map(extent, head.rows), default=0), source)
     source.reading.doubt_points = head.dialect.delimiter == ";"
-    layout, width = _settle_width(head, find_layout(head.rows, head.lines_above, source), source)
+    layout = find_layout(head.rows, head.lines_above, source, head.prose)
+    layout, width = _settle_width(head, layout, source)
     first = min(layout.first_data_row, len(head.rows))
     start, dialect = head.bytes_above[first], head.dialect
     _count_rows(with_short_lines(text.saved_pieces()), start, dialect, width, source)

@@ -227,5 +227,6 @@ def _refuse_prose(lines: Sequence[str], delimiter: str) -> None:
             "not_a_table",
             f"This does not look like a table: its lines are sentences, such as "
             f"{quoted(sentences[0])}. Send a file with a row for each sample and a column for "
-            "each measurement. If it is one, name its separator in the `delimiter` option.",
+            "each measurement. If it is one, set the `header` option to true, or to false if its "
+            "first line is data.",
         )

@@ -33,6 +33,13 @@ class Head:
     """What comes before each row, and before whatever follows the last."""
     lines: list[str]
 
+    @property
+    def prose(self) -> set[int]:
+        """The rows in which a space follows each delimiter."""
+        mark, first = self.dialect.delimiter, self.lines_above[0]
+        lines = (self.lines[above - first] for above in self.lines_above[:-1])
+        return {i for i, line in enumerate(lines) if line.count(mark) == line.count(f"{mark} ")}
+
 
 def with_short_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Yield the pieces of a text, and refuse it at a line that is too long."""

@@ -1,7 +1,6 @@
 """From a grid of text to columns, less the margins and totals that a spreadsheet's user adds."""
 
 import math
-import re
 from collections.abc import Callable, Iterable
 from itertools import chain
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.tables.assembly import ParsedColumns, index_columns, name_columns, no_rows
-from app.tables.formats.footer import count_footer
+from app.tables.formats.footer import TOTAL, count_footer
 from app.tables.formats.layout import Layout, find_layout
 from app.tables.formats.rows import SAMPLE_ROWS, Cells
 from app.tables.formats.source import SourceFile
@@ -26,6 +25,7 @@ def parse_grid(text: pa.Table, source: SourceFile) -> ParsedColumns:
     """Find the table in a sheet of text."""
     options = source.reading.options
     skipped = min(options.skip_rows or 0, text.num_rows)
+    skipped += int(_filled_rows(text.slice(skipped))[:1].sum())  # The empty rows above the first.
     head = _rows(text.slice(skipped, SAMPLE_ROWS + (options.skip_under_header or 0)))
     layout = find_layout(head, range(skipped, skipped + len(head)), source)
     body = _to_last_value(text.slice(min(skipped + layout.first_data_row, text.num_rows)))
@@ -138,7 +138,7 @@ def _add_chunk(
 def _ends_with_totals(arrays: dict[str, pa.ChunkedArray], n_rows: int, source: SourceFile) -> bool:
     """Whether the last row is labelled as a total, and is the sum of the others."""
     label = next((cells[-1].as_py() for cells in arrays.values()), None) if n_rows > 2 else None
-    if not isinstance(label, str) or not re.fullmatch(r"(?i)\s*(grand )?(totals?|sum):?\s*", label):
+    if not isinstance(label, str) or not TOTAL.fullmatch(label):
         return False
     for cells in arrays.values():
         values = in_one_piece(cells)

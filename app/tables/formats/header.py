@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
-from app.tables.formats.rows import Cells, is_value, is_word
+from app.tables.formats.rows import JUDGED_COLUMNS, Cells, is_value, is_word
 from app.tables.formats.source import SourceFile
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.spelling import MISSING_WORDS
@@ -33,7 +33,7 @@ def has_header(first: Cells, body: Sequence[Cells], source: SourceFile) -> bool:
     if word_over_values and 2 * n_values <= len(first):
         return True
     word_recurs = any(cell in below(i) for i, cell in words)
-    if not word_recurs and step_evenly(first) and not step_evenly(body[0]):
+    if not word_recurs and _step_evenly(first) and not _step_evenly(body[0]):
         return True
 
     numbers = _numbers(first)
@@ -68,7 +68,13 @@ def has_header(first: Cells, body: Sequence[Cells], source: SourceFile) -> bool:
     )
 
 
-def step_evenly(row: Cells, least: float = -math.inf) -> bool:
+def run_as_names(grid: Sequence[Cells], index: int) -> bool:
+    """Whether a row is wavelengths or years over other numbers, on that evidence alone."""
+    row, *below = (cells[:JUDGED_COLUMNS] for cells in grid[index : index + 2])
+    return _step_evenly(row, least=100) and not any(map(_step_evenly, below))
+
+
+def _step_evenly(row: Cells, least: float = -math.inf) -> bool:
     """Whether a row's numbers run as wavelengths or years do, and none is under `least`."""
     numbers = _numbers(row).values()
     steps = {round(after - before, 6) for before, after in pairwise(numbers)}

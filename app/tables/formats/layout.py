@@ -1,11 +1,11 @@
 """Where the table starts in a file's first rows: below any titles, names and units."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from app.tables.assembly import no_rows
-from app.tables.formats.header import SAMPLE_CELLS, has_header
+from app.tables.formats.header import SAMPLE_CELLS, has_header, run_as_names
 from app.tables.formats.rows import (
     COMMENT,
     SAMPLE_ROWS,
@@ -21,7 +21,7 @@ from app.tables.formats.rows import (
     text_of,
 )
 from app.tables.formats.source import SourceFile
-from app.tables.formats.titles import below_titles, usual_shape
+from app.tables.formats.titles import MOST_HEADER_ROWS, below_titles, usual_shape
 from app.tables.numbers import usual_decimal
 
 TRANSPOSE_ADVICE = "If the file has a column for each sample, set the `transpose` option to true."
@@ -38,9 +38,15 @@ class Layout:
     """The positions of the columns of numbers, dates or booleans."""
 
 
-def find_layout(grid: Sequence[Cells], lines_above: Sequence[int], source: SourceFile) -> Layout:
+def find_layout(
+    grid: Sequence[Cells],
+    lines_above: Sequence[int],
+    source: SourceFile,
+    prose: Container[int] = (),
+) -> Layout:
     """Find the names among a file's first rows, whose cells are trimmed.
 
+    `prose` has the rows in which a space follows each delimiter, as it does a comma in a title.
     A file that is to be transposed has no header, and its first row stands in for one.
     """
     reading, options = source.reading, source.reading.options
@@ -50,7 +56,7 @@ def find_layout(grid: Sequence[Cells], lines_above: Sequence[int], source: Sourc
     length, valued = shape.length, shape.valued
     top = next(index for index, row in enumerate(grid) if any(row))
     if options.skip_rows is None:
-        top = below_titles(grid, shape, source)
+        top = below_titles(grid, shape, prose, source)
         reading.skipped(map(text_of, grid[:top]), "above the table", "skip_rows")
     names, start = list(grid[top]), top + 1
     if options.transpose:
@@ -107,19 +113,35 @@ def _advise(
     names = list(filter(is_word, cells_at(layout.header or [], valued)))
     reading.advise([names], "If that row repeats the header, remove it.")
     wordy = [(i, row) for i, row in rows[:SAMPLE_ROWS] if not is_data(row, valued)]
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(wordy, rows, strict=False))
-    leading = [i for (i, _), _ in pairs if names_values(grid, i, valued)]
+    leading = list(takewhile(lambda pair: not is_data(pair[1], valued), rows))
+    leading = [(i, row) for i, row in leading if names_values(grid, i, valued)]
+    for index, _ in rows[:MOST_HEADER_ROWS]:
+        if run_as_names(grid, index):  # Wavelengths or years, under titles that look like a table.
+            reading.advise(grid[top : index + 2], names_advice(lines_above[index]))
+    if leading and layout.header is not None:
+        # Either the row that was taken for the names is a title, or those under it are units.
+        index, row = max(leading, key=lambda pair: _n_words(pair[1]))
+        if _n_words(row) > _n_words(layout.header) > len(layout.header) / 2 - 1:
+            reading.advise([row], names_advice(lines_above[index]))
+    # Wavelengths along the top show that a table is upright.
+    may_be_sideways = (
+        len(leading) < 2 and len(set(labels)) == len(labels) and not run_as_names(grid, top)
+    )
     for index, row in wordy:
         # A sideways table has a row of a few words that recur, such as the samples' classes.
-        cells = cells_at(row, [at for at in valued if at])
-        recur = all(map(is_word, cells)) and len(cells) > len(set(cells)) > (index in leading)
-        if recur and is_word(row[0]) and len(set(labels)) == len(labels) and len(leading) < 2:
+        cells, is_leading = cells_at(row, [at for at in valued if at]), (index, row) in leading
+        recur = all(map(is_word, cells)) and len(cells) > len(set(cells)) > is_leading
+        if recur and is_word(row[0]) and may_be_sideways:
             reading.advise([row], TRANSPOSE_ADVICE)
-        if index in leading and layout.header is not None:
-            advice = f"set the `skip_under_header` option to {leading[-1] - top}"
-            reading.advise([row], f"If that row is not data, {advice}.")
-        if len(valued) > 1 and not has_values(row) and reading.options.skip_rows is None:
+        if is_leading and layout.header is not None:
+            advice = f"set the `skip_under_header` option to {leading[-1][0] - top}"
+            reading.advise([row], f"If that row holds units or notes on the names, {advice}.")
+        if (is_leading or len(valued) > 1) and not has_values(row) and index < rows[-1][0]:
             reading.advise([row], names_advice(lines_above[index]))
+
+
+def _n_words(row: Cells) -> int:
+    return len(set(filter(is_word, row)))
 
 
 def names_advice(n_lines: int) -> str:

@@ -1,10 +1,11 @@
 """Which of a file's first rows are titles, settings or comments."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
+from app.tables.formats.header import run_as_names
 from app.tables.formats.rows import (
     COMMENT,
     SAMPLE_ROWS,
@@ -44,7 +45,7 @@ class RowShape:
     def could_be_names(self, row: Cells) -> bool:
         if n_filled(row) < min(self.width, 2) or 2 * n_filled(row) <= self.width:
             return False
-        if COMMENT.match(label(row)) and len(row) - (row[0] == "#") != self.length:
+        if COMMENT.match(label(row)) and not 0 <= len(row) - self.length <= (row[0] == "#"):
             return False
         # R gives its row names no cell in the header.
         return extent(row) >= self.width or (len(row) == self.length - 1 and not has_values(row))
@@ -67,7 +68,9 @@ def usual_shape(grid: Sequence[Cells]) -> RowShape:
     return RowShape(width, length, value_columns([row for row in filled if len(row) == length]))
 
 
-def below_titles(grid: Sequence[Cells], shape: RowShape, source: SourceFile) -> int:
+def below_titles(
+    grid: Sequence[Cells], shape: RowShape, prose: Container[int], source: SourceFile
+) -> int:
     """Return the index of the table's first row."""
     options = source.reading.options
     filled = [index for index, row in enumerate(grid) if any(row)]
@@ -88,7 +91,8 @@ def below_titles(grid: Sequence[Cells], shape: RowShape, source: SourceFile) -> 
             is_unnamed = options.header is False and not has_values(row)
             is_title = bool(later) or is_unnamed or not shape.could_be_names(row)
         elif shape.could_be_names(row) and not (later and extent(row) < shape.width):
-            is_title = bool(later) and _yields_to(later, index, grid, shape)
+            reads_as_title = index in prose and index + 1 not in prose and index + 1 in later
+            is_title = reads_as_title or (bool(later) and _yields_to(later, index, grid, shape))
         elif len(row) < shape.width:
             is_title = (
                 bool(later) or set_apart or 2 * len(row) <= shape.width or not has_values(row)
@@ -102,13 +106,13 @@ def below_titles(grid: Sequence[Cells], shape: RowShape, source: SourceFile) -> 
 
 
 def _headers(grid: Sequence[Cells], indices: Sequence[int], shape: RowShape) -> list[int]:
-    """Return those of the rows that are words which could name the columns."""
+    """Return those of the rows that could name the columns."""
     rows = [
         index
         for index in indices
-        if shape.could_be_names(grid[index]) and not has_values(grid[index])
-        if not is_rule(grid[index], shape.width)
-        and (not shape.valued or names_values(grid, index, shape.valued))
+        if shape.could_be_names(row := grid[index]) and not is_rule(row, shape.width)
+        if run_as_names(grid, index)
+        or (not has_values(row) and (not shape.valued or names_values(grid, index, shape.valued)))
     ]
     return rows[:1] + [
         index
@@ -126,5 +130,7 @@ def _yields_to(later: Sequence[int], index: int, grid: Sequence[Cells], shape: R
         return True
     if shape.width == 2 and any(len(pair) == 2 and has_values(pair) for pair in grid[: later[-1]]):
         return True  # Settings are as wide as a table of two columns.
+    if has_values(grid[later[0]]):
+        return False  # Only words outrank the row, since numbers may be its data.
     has_gap = any(not any(other) or len(other) < shape.width for other in between)
     return has_gap and (shape.width == 2 or len(later) <= MOST_HEADER_ROWS)

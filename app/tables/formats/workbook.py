@@ -116,11 +116,10 @@ def _choose_sheet(book: fastexcel.ExcelReader, archive: zipfile.ZipFile, source:
 def _text_of(book: fastexcel.ExcelReader, sheet: Sheet, source: SourceFile) -> pa.Table:
     """Return a sheet as text, so that it is typed by the same rules as CSV."""
     reading = source.reading
-    start = None if reading.options.skip_rows is None else 0
 
     @cache
     def load(kind: fastexcel.DType) -> list[pa.Array]:
-        loaded = book.load_sheet(sheet.name, header_row=None, skip_rows=start, dtypes=kind)
+        loaded = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes=kind)
         source.limits.check_shape(max(loaded.height - 1, 0), loaded.width)
         return list(loaded.to_arrow().columns)
 
