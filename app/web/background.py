@@ -31,6 +31,7 @@ LONG_ANSWER_BYTES = 2**26
 """Beside writing an answer this long that cost is slight, so its memory is returned at once."""
 
 _REQUEST, _CLOSING = b"r", b"c"
+_M_ARENA_MAX = -8
 
 log = logging.getLogger(__name__)
 
@@ -87,12 +88,18 @@ def _main(
         signal.signal(number, signal.SIG_IGN)
     os.nice(NICENESS)
     configure_logging()
-    pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps what each thread has freed.
+    _use_one_heap()
     uvloop.run(_serve(control, create_app(settings)))
 
 
+def _use_one_heap() -> None:
+    """Arrow and the GNU C library would each keep, for every thread, what it has freed."""
+    pa.set_memory_pool(pa.system_memory_pool())
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def _return_memory() -> None:
-    """The GNU C library would keep, for each thread, the most that it has ever held."""
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -11,7 +11,7 @@ from lowfold.serving.served import Served
 from lowfold.supervised.model import SupervisedModel
 from lowfold.supervised.usable_rows import read_exposure
 
-PIECE_CELLS = 400_000
+PIECE_CELLS = 250_000
 """The outputs computed at once. Each piece takes a few copies of them, and a step a column."""
 
 
