@@ -30,13 +30,13 @@ def without_rows(result: JsonObject | None) -> JsonObject | None:
     if not result or not (projection := result.get("projection")):
         return result
     if "real" in projection:
-        real = np.array(projection["real"])
+        real = np.array(projection["real"], float)
         shown = {"real": [real[pool].mean(0).tolist() for pool in _pools(real)]}
         # The plot compares two densities, so it needs as many of each.
         shown["generated"] = projection["generated"][: len(shown["real"])]
     else:
         points = projection["points"]
-        places = np.array([[point["x"], point["y"]] for point in points])
+        places = np.array([[point["x"], point["y"]] for point in points], float)
         means = [(places[pool].mean(0).tolist(), points[pool[0]]) for pool in _pools(places)]
         shown = {"points": [{**one, "row": None, "x": x, "y": y} for (x, y), one in means]}
     return {**result, "projection": projection | shown}
@@ -44,9 +44,10 @@ def without_rows(result: JsonObject | None) -> JsonObject | None:
 
 def _pools(places: np.ndarray, members: np.ndarray | None = None) -> list[np.ndarray]:
     """Halve the points along their longer side, for as long as each half is large enough."""
-    members = np.arange(len(places)) if members is None else members
+    if members is None:  # A place that was not finite is stored as null.
+        members = np.flatnonzero(np.isfinite(places).all(-1))
     if len(members) < 2 * FEWEST_POOLED:
-        return [members]
+        return [members] if len(members) >= FEWEST_POOLED else []
     longer = np.ptp(places[members], axis=0).argmax()
     halves = np.array_split(members[places[members, longer].argsort()], 2)
     return [pool for half in halves for pool in _pools(places, half)]

@@ -37,7 +37,8 @@ def test_deleting_a_data_set_takes_its_rows_out_of_its_jobs_projection(service, 
 
 def test_migrating_does_the_same_for_data_sets_that_were_deleted_before(empty_db):
     migrate(empty_db, "0002")
-    result = {"projection": {"real": PLACES.tolist(), "generated": (PLACES + 1).tolist()}}
+    real = [*PLACES.tolist(), [None, None]]
+    result = {"projection": {"real": real, "generated": (PLACES + 1).tolist()}}
     fields = {"task": "distribution", "spec": {}, "dataset_id": "gone", "queue": "", "stage": ""}
     workspace_id = create_key(empty_db, "a", "secret").workspace_id
     with empty_db.write() as session:
