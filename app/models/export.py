@@ -50,7 +50,7 @@ def _downloadable(
     raise Forbidden(
         "holds_training_rows",
         "This model holds rows of the table that it learnt from, and whoever has its file can "
-        f"read them back. {remedy} `include_training_rows=true`.",
+        f"recover them. {remedy} `include_training_rows=true`.",
     )
 
 

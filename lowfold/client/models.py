@@ -129,9 +129,8 @@ class RemoteModel(RemoteResource):
                 raise
             raise KeyRefused(
                 error.code,
-                "This model's files hold rows of the table that it learnt from, which anyone who "
-                "has a file can read. To download it all the same, use a full key and "
-                "`include_training_rows=True`. Or fit it again.",
+                f"{error.detail.partition('. ')[0]}. To download it all the same, use a full key "
+                "and `include_training_rows=True`.",
             ) from None
 
     def _asked(

@@ -83,12 +83,18 @@ class PredictionRequest:
             except TooLarge as error:
                 if error.code not in ("too_many_rows", "too_many_cells"):
                     raise
+                limit = error.detail.partition(". ")[0]
             log.info("The file has too many rows for one request, so a job will predict them.")
             try:
                 job = self._queue(source, cleanup)
             except KeyRefused as error:
-                reason = "The table has too many rows for one request, so it needs a job."
-                raise KeyRefused(error.code, f"{reason} {error.detail}") from None
+                if error.code != "read_only_key":
+                    raise
+                raise KeyRefused(
+                    error.code,
+                    f"{limit}. More go through a job, which a read-only key cannot start. Use a "
+                    "full key, split the table, or in Python pass a DataFrame of any length.",
+                ) from None
             wait_for_success(self.connection, job, None, cancel_on_interrupt=True)
             predictions = RemoteDataset.fetch(self.connection, job["result"]["dataset_id"])
             cleanup.callback(predictions.discard)

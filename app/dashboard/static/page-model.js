@@ -17,7 +17,7 @@ const FILES = [
 ];
 const HOLDS_ROWS =
   "This model's files hold rows of the table that it learnt from, which anyone who has a file " +
-  "can read. Downloading them needs a full key.";
+  "can recover. Downloading them needs a full key.";
 
 export const modelDownloaders = (model, state) =>
   FILES.map(([text, suffix, kind]) => {

@@ -43,12 +43,14 @@ function meaning(model, prediction, threshold) {
   return `“label” is “${model.positive}” where its probability is at least ${threshold}.`;
 }
 
-async function throughJob(model, file, query, asked) {
+async function throughJob(model, file, query, asked, refusal) {
   const path = at`models/${model.id}/datasets`;
   const dataset = await upload(file, { ...query, keep: asked.keep }, path).catch((error) => {
     if (error.status !== 403) throw error;
-    const reason = "The file has too many rows for one request, so it needs a job.";
-    throw new Problem(`${reason} ${error.message}`);
+    throw new Problem(
+      `${refusal.message.split(". ")[0]}. More go through a job, which a read-only key cannot ` +
+        "start. Use a full key, or split the file.",
+    );
   });
   const name = clipped(`Predictions · ${file.name}`);
   try {
@@ -116,7 +118,7 @@ export function predictor(model, { signal, go }) {
       return shown(model, answer, `${stem(file.name)}-predictions`, path, request);
     } catch (error) {
       if (!TOO_LONG.includes(error.code)) throw error;
-      return go(at`jobs/${(await throughJob(model, file, query, sent)).id}`);
+      return go(at`jobs/${(await throughJob(model, file, query, sent, error)).id}`);
     }
   }
 
