@@ -1,22 +1,18 @@
 """The dependencies through which a route learns its workspace."""
 
+import hashlib
 from typing import Annotated
 
 from fastapi import Depends
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from app.auth.service import Caller, identify
+from app.auth.service import Caller, Unauthorized, identify, invalid_key
+from app.db.idempotency import Creation
 from app.web.calls import this_call
 from app.web.node import Node, ThisNode
 from lowfold.errors import LowfoldError
 
 bearer = HTTPBearer(auto_error=False, description="A key from `lowfold keys create`.")
-
-
-class Unauthorized(LowfoldError):
-    """The request has no valid key."""
-
-    status = 401
 
 
 class Forbidden(LowfoldError):
@@ -34,12 +30,6 @@ def secret_of(given: HTTPAuthorizationCredentials | None) -> str:
     return given.credentials
 
 
-def invalid_key() -> Unauthorized:
-    return Unauthorized(
-        "invalid_key", "The key is unknown or revoked. `lowfold keys create` makes another."
-    )
-
-
 def admit(node: Node, caller: Caller | None) -> Caller:
     """Return the caller, provided that its key was found and is within its rate."""
     if caller is None:
@@ -48,6 +38,12 @@ def admit(node: Node, caller: Caller | None) -> Caller:
     call = this_call.get()
     call.key_id, call.workspace_id = caller.key_id, caller.workspace_id
     return caller
+
+
+def creation_of(route: str, idempotency_key: str | None, contents: str) -> Creation:
+    """Describe this request, whose caller has been admitted. A repeat has the same `contents`."""
+    call, fingerprint = this_call.get(), hashlib.sha256(contents.encode()).hexdigest()
+    return Creation(call.workspace_id, route, idempotency_key, fingerprint, call.key_id)
 
 
 def _caller(node: ThisNode, given: Credentials) -> Caller:

@@ -7,8 +7,7 @@ from anyio import CancelScope, to_thread
 from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.auth.access import invalid_key
-from app.auth.service import is_revoked
+from app.auth.service import invalid_key, is_revoked
 from app.db.engine import Database
 from app.db.errors import OUTAGES
 from app.web.calls import Call, this_call
@@ -18,8 +17,8 @@ from lowfold.errors import LowfoldError
 POLL_SECONDS = 1.0
 """How long a request that is sending nothing outlives its key."""
 TRUSTED_SECONDS = 0.1
-"""Nothing is sent on a check older than this. It spares a quick call a second query, and is no
-longer than the pause between two looks at a job, so that each look's news is checked."""
+"""No stored data is sent on a check older than this. It spares a quick call a second query, and is
+no longer than the pause between two looks at a job, so that each look's news is checked."""
 
 
 class EndRevoked:
@@ -47,7 +46,9 @@ class _OpenRequest:
         self._db, self._call, self._scope = db, call, scope
         self._receive, self._send = receive, send
         self.running = CancelScope()
-        self._checked_at = time.monotonic()
+        # On a busy node every prediction takes over TRUSTED_SECONDS, and could least spare a query.
+        predicts = scope["method"] == "POST" and scope["path"].endswith("/predict")
+        self._trusted_until = time.monotonic() + (POLL_SECONDS if predicts else TRUSTED_SECONDS)
         self._start: Message | None = None
         self._ended = False
         # A timer first, since it costs less than a task and most requests end before it.
@@ -66,8 +67,8 @@ class _OpenRequest:
             await asyncio.sleep(POLL_SECONDS)
 
     async def send(self, message: Message) -> None:
-        if (moment := time.monotonic()) - self._checked_at >= TRUSTED_SECONDS:
-            self._checked_at = moment
+        if (moment := time.monotonic()) >= self._trusted_until:
+            self._trusted_until = moment + TRUSTED_SECONDS
             await self._end_if_revoked()
         if self._ended:
             return

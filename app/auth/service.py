@@ -11,9 +11,21 @@ from sqlalchemy.orm import Session
 from app.auth.records import Key
 from app.db.engine import Database, now
 from app.db.records import Workspace, new_id
-from lowfold.errors import NotFound
+from lowfold.errors import LowfoldError, NotFound
 
 DEFAULT_WORKSPACE = "default"
+
+
+class Unauthorized(LowfoldError):
+    """The request has no valid key."""
+
+    status = 401
+
+
+def invalid_key() -> Unauthorized:
+    return Unauthorized(
+        "invalid_key", "The key is unknown or revoked. `lowfold keys create` makes another."
+    )
 
 
 @dataclass(frozen=True)
@@ -83,6 +95,12 @@ def identify(db: Database, secret: str) -> Caller | None:
 
 def is_revoked(db: Database, key_id: str) -> bool:
     return db.look_up(_UNREVOKED, key_id=key_id) is None
+
+
+def require_unrevoked(session: Session, key_id: str | None) -> None:
+    """Let a transaction commit only while this key is valid. A revocation waits for it."""
+    if key_id and not session.scalar(_UNREVOKED.with_for_update(read=True), {"key_id": key_id}):
+        raise invalid_key()
 
 
 def _add_workspace(session: Session, name: str) -> str:

@@ -1,18 +1,16 @@
 """`/v1/datasets`."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from app.auth.access import Readable, Writable
+from app.auth.access import Readable, Writable, creation_of
 from app.datasets import service
 from app.datasets.records import DatasetRecord
 from app.datasets.rows import Rows, WantedRows
 from app.datasets.schemas import MAX_NAME_LENGTH, Dataset, SyntheticRequest, UploadOptions
-from app.db.idempotency import Creation
 from app.tables.columns import ColumnType
 from app.tables.isolation import read_file_to_parquet
 from app.tables.limits import Limits
@@ -50,7 +48,7 @@ ThisDataset = Annotated[DatasetRecord, Depends(_dataset)]
 
 @router.post("", status_code=201, openapi_extra=request_body(FILE_BODY))
 async def upload_dataset(
-    workspace_id: Writable,
+    _: Writable,
     node: ThisNode,
     request: Request,
     response: Response,
@@ -58,11 +56,10 @@ async def upload_dataset(
     key: IdempotencyKey = None,
 ) -> Dataset:
     """Store a table. The body is the file itself, or a form with a `file`."""
-    return await store_upload(workspace_id, node, request, response, options, key)
+    return await store_upload(node, request, response, options, key)
 
 
 async def store_upload(
-    workspace_id: str,
     node: Node,
     request: Request,
     response: Response,
@@ -83,12 +80,12 @@ async def store_upload(
                 )
 
             contents = upload.digest() if key else ""
-            fingerprint = hashlib.sha256(f"{contents}{options.model_dump_json()}".encode())
             dataset = service.create(
                 node.db,
-                Creation(workspace_id, request.url.path, key, fingerprint.hexdigest()),
+                creation_of(request.url.path, key, contents + options.model_dump_json()),
                 read,
                 options.name or (upload.filename or "")[:MAX_NAME_LENGTH] or None,
+                scratch=upload.path.parent,
             )
             return Dataset.model_validate(dataset)
 
@@ -110,7 +107,7 @@ async def store_upload(
     ),
 )
 async def generate_dataset(
-    workspace_id: Writable,
+    _: Writable,
     node: ThisNode,
     request: Request,
     response: Response,
@@ -120,8 +117,7 @@ async def generate_dataset(
     asked = parse(SyntheticRequest, await receive_json(request, node.settings))
     hand_over_if(asked.ambient_dim > SMALL_COLUMNS)
     asked.check(node.limits, node.settings.max_synthetic_cells)
-    fingerprint = hashlib.sha256(asked.model_dump_json().encode()).hexdigest()
-    creation = Creation(workspace_id, f"{router.prefix}/synthetic", key, fingerprint)
+    creation = creation_of(f"{router.prefix}/synthetic", key, asked.model_dump_json())
     name, synthetic = asked.name or asked.problem, asked.model_dump(exclude={"name"})
     dataset = await node.on_file_pool(
         lambda: service.create(node.db, creation, asked.write, name, synthetic),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from app.auth.service import require_unrevoked
 from app.datasets.records import DatasetRecord
 from app.db import blobs
 from app.db.engine import Database
@@ -79,14 +80,15 @@ def create(
     write: Callable[[Path], Summary],
     name: str | None,
     synthetic: JsonObject | None = None,
+    scratch: Path | None = None,
 ) -> DatasetRecord:
-    """Store the Parquet file that `write` makes, whole or not at all."""
+    """Store the Parquet file that `write` makes, whole or not at all. It is made in `scratch`."""
     workspace_id = creation.workspace_id
     with db.read() as session:  # A repeat is spared the work.
         if earlier := creation.recall(session):
             return DatasetRecord.find(session, workspace_id, earlier)
 
-    with tempfile.TemporaryDirectory(prefix="lowfold-table-") as folder:
+    with tempfile.TemporaryDirectory(prefix="lowfold-table-", dir=scratch) as folder:
         parquet = Path(folder, "table.parquet")
         summary = write(parquet)
         with (
@@ -94,6 +96,7 @@ def create(
             blobs.staged(db, workspace_id, file) as blob_id,
             db.write() as session,
         ):
+            require_unrevoked(session, creation.api_key_id)
             if earlier := creation.recall(session):
                 return DatasetRecord.find(session, workspace_id, earlier)
             dataset = DatasetRecord(

@@ -32,6 +32,8 @@ class Creation:
     route: str
     key: str | None
     fingerprint: str
+    api_key_id: str | None = None
+    """The key that sent it."""
 
     def recall(self, session: Session) -> str | None:
         """Return the id of what this request made before, if it is a repeat.
@@ -55,7 +57,16 @@ class Creation:
     def remember(self, session: Session, resource_id: str) -> None:
         if self.key is not None:
             expiry = now(session) + LIFETIME
-            session.add(Receipt(**vars(self), resource_id=resource_id, expires_at=expiry))
+            session.add(
+                Receipt(
+                    workspace_id=self.workspace_id,
+                    route=self.route,
+                    key=self.key,
+                    fingerprint=self.fingerprint,
+                    resource_id=resource_id,
+                    expires_at=expiry,
+                )
+            )
 
 
 def remove_expired(session: Session) -> None:

@@ -1,6 +1,5 @@
 """`/v1/jobs`."""
 
-import hashlib
 from collections.abc import AsyncIterator
 from typing import Annotated
 
@@ -9,10 +8,9 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sqlalchemy import select
 
-from app.auth.access import Readable, Writable
+from app.auth.access import Readable, Writable, creation_of
 from app.datasets.records import DatasetRecord
 from app.datasets.rows import Rows, WantedRows
-from app.db.idempotency import Creation
 from app.jobs import lifecycle, service, watching
 from app.jobs.broker import Broker
 from app.jobs.records import JobRecord, Status
@@ -62,8 +60,7 @@ async def submit_job(
     def accept() -> JobRecord:
         spec = parse_spec(body)
         _hand_over_if_slow_to_check(node, workspace_id, spec.dataset_id)
-        fingerprint = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
-        creation = Creation(workspace_id, router.prefix, key, fingerprint)
+        creation = creation_of(router.prefix, key, spec.model_dump_json())
         return service.submit(node.db, creation, spec, node.settings.max_queued_jobs)
 
     job = await to_thread.run_sync(accept)

@@ -7,6 +7,7 @@ import pandas as pd
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from app.auth.service import require_unrevoked
 from app.datasets import service as datasets
 from app.datasets.records import DatasetRecord
 from app.datasets.service import StoredTable
@@ -45,6 +46,7 @@ def submit(db: Database, creation: Creation, spec: Spec, max_queued: int) -> Job
     # A check may read cells, which is too slow to do while others wait to write.
     spec = TASKS[spec.task].check(spec, Source(table.n_rows, table.columns, read, card))
     with db.write() as session:
+        require_unrevoked(session, creation.api_key_id)
         if earlier := creation.recall(session):
             return JobRecord.find(session, workspace_id, earlier)
         _require_room(session, workspace_id, max_queued)

@@ -25,7 +25,7 @@ class BatchOptions(UploadOptions):
 
 @router.post("/{model_id}/datasets", status_code=201, openapi_extra=request_body(FILE_BODY))
 async def upload_rows_to_predict(
-    workspace_id: Writable,
+    _: Writable,
     node: ThisNode,
     request: Request,
     response: Response,
@@ -41,5 +41,5 @@ async def upload_rows_to_predict(
     card.require_predictor()
     expect = {column.name: column.type for column in card.columns}
     return await store_upload(
-        workspace_id, node, request, response, options, key, expect=expect, keep=options.keep
+        node, request, response, options, key, expect=expect, keep=options.keep
     )

@@ -82,7 +82,8 @@ async def receive_file(
         return
     request = _limited(request, settings.max_upload_bytes, "LOWFOLD_MAX_UPLOAD_BYTES")
     with ExitStack() as files:
-        file = files.enter_context(tempfile.NamedTemporaryFile(prefix="lowfold-upload-"))
+        folder = files.enter_context(tempfile.TemporaryDirectory(prefix="lowfold-upload-"))
+        file = files.enter_context(Path(folder, "body").open("wb"))
         filename = None
         if body is not None:
             file.write(body)

@@ -15,6 +15,7 @@ class Upload:
     """A file that was sent, on disk until the request ends."""
 
     path: Path
+    """The API removes its whole folder, even if the background process dies while using it."""
     filename: str | None
 
     def digest(self) -> str:

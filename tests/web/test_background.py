@@ -3,12 +3,16 @@
 import gzip
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pytest
+from sqlalchemy import select
 
 from app.auth import service as auth
+from app.db.blobs import Blob
 from tests.calls import ok, refused, sample, upload
+from tests.stack import wait_until
 
 pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
 
@@ -68,3 +72,40 @@ def test_a_waiting_request_ends_with_its_key_or_its_process(service, service_db,
         process.kill()
         refused(kept.result(), 503, "work_interrupted")
     assert len(ok(owner.post(predict, json=rows))["predictions"]) == 400
+
+
+@contextmanager
+def frozen_reader(service, client):
+    """Yield the answer to come of an upload whose file has begun to be read."""
+
+    def reading():
+        with suppress(psutil.Error):
+            for process in psutil.Process(service.process.pid).children(recursive=True):
+                if "app.tables.process" in process.cmdline():
+                    process.suspend()
+                    return process
+        return None
+
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(client.post, "/v1/datasets", content=MANY.to_csv())
+        reader = wait_until(reading, "the file to be read")
+        try:
+            yield answer
+        finally:
+            reader.resume()
+
+
+def test_an_upload_is_not_stored_if_its_key_is_revoked_while_it_is_read(service, service_db):
+    key = auth.create_key(service_db, "leaky", secret := auth.new_secret())
+    with service.client(secret) as leaked, frozen_reader(service, leaked) as answer:
+        [body] = uploads_held(service)
+        auth.revoke_key(service_db, key.id)
+        refused(answer.result(), 401, "invalid_key")
+    wait_until(lambda: not body.exists(), "the work to end")
+    with service_db.read() as session:
+        assert not session.scalar(select(Blob.id).filter_by(workspace_id=key.workspace_id))
+
+
+def uploads_held(service):
+    files = psutil.Process(service.process.pid).open_files()
+    return [Path(file.path) for file in files if "lowfold-upload-" in file.path]
