@@ -84,7 +84,6 @@ class PredictionRequest:
                 if error.code not in ("too_many_rows", "too_many_cells"):
                     raise
                 limit = error.detail.partition(". ")[0]
-            log.info("The file has too many rows for one request, so a job will predict them.")
             try:
                 job = self._queue(source, cleanup)
             except KeyRefused as error:
@@ -95,6 +94,7 @@ class PredictionRequest:
                     f"{limit}. More go through a job, which a read-only key cannot start. Use a "
                     "full key, split the table, or in Python pass a DataFrame of any length.",
                 ) from None
+            log.info("The file has too many rows for one request, so a job will predict them.")
             wait_for_success(self.connection, job, None, cancel_on_interrupt=True)
             predictions = RemoteDataset.fetch(self.connection, job["result"]["dataset_id"])
             cleanup.callback(predictions.discard)
