@@ -106,10 +106,9 @@ def _delimiter_of(lines: Sequence[str]) -> str | None:
         # Notes with a comma in them do not outvote the semicolons between decimal commas.
         close = (mark for mark in marks if counts[mark] >= counts[best] - 2)
         best = next((mark for mark in close if _longest_run(lines, Dialect(mark)) > 1), best)
-    if best and 2 * counts[best] >= len(lines):
+    # A short table may stand among many lines of notes.
+    if best and (2 * counts[best] >= len(lines) or _longest_run(lines, Dialect(best)) > 1):
         return best
-    if best and _longest_run(lines, Dialect(best)) > 1:
-        return best  # A short table among many lines of notes.
     if _are_spaced_cells(lines):
         return " "
     if in_first:

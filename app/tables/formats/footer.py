@@ -84,7 +84,9 @@ class _TableRows:
         self._numbered = all(map(_is_numbered, self.labels))
 
     def label(self, row: Cells) -> str:
-        return text_of(cells_at(row, [self._left]) if n_filled(row) > 1 else row)[:LONGEST_LABEL]
+        """Return the first cell or, if that is empty, the next that stands where a value should."""
+        cells = cells_at(row, [self._left, *self._valued]) or row
+        return next(filter(None, cells), "")[:LONGEST_LABEL]
 
     def is_narrow(self, row: Cells) -> bool:
         return len(row) < self.width or 2 * n_filled(row) <= self.width - self._left
@@ -104,9 +106,8 @@ class _TableRows:
         if not is_word(text) or text in self.labels:
             return False
         apart = set_apart or self._is_unlike(text)
-        if not self.width <= len(row) <= self._length or any(
-            map(is_word, cells_at(row, self._valued))
-        ):
+        has_stray_word = any(map(is_word, cells_at(row, self._valued)))
+        if has_stray_word or not self.width <= len(row) <= self._length:
             return odd or (apart and narrow and not has_values(row))
         # It could be a row with empty cells. One to predict may hold nothing but its id.
         if odd:

@@ -7,7 +7,6 @@ from itertools import islice, takewhile
 from app.tables.assembly import no_rows
 from app.tables.formats.header import SAMPLE_CELLS, has_header, run_as_names
 from app.tables.formats.rows import (
-    COMMENT,
     SAMPLE_ROWS,
     Cells,
     are_units,
@@ -16,14 +15,15 @@ from app.tables.formats.rows import (
     is_data,
     is_rule,
     is_word,
-    label,
+    n_filled,
     names_values,
     text_of,
 )
 from app.tables.formats.source import SourceFile
-from app.tables.formats.titles import MOST_HEADER_ROWS, below_titles, usual_shape
+from app.tables.formats.titles import below_titles, usual_shape
 from app.tables.numbers import usual_decimal
 
+MOST_TITLE_ROWS = 10
 TRANSPOSE_ADVICE = "If the file has a column for each sample, set the `transpose` option to true."
 
 
@@ -59,36 +59,33 @@ def find_layout(
         top = below_titles(grid, shape, prose, source)
         reading.skipped(map(text_of, grid[:top]), "above the table", "skip_rows")
     names, start = list(grid[top]), top + 1
+
+    def sample_from(first: int) -> list[Cells]:
+        return [row for row in grid[first:] if any(row) and len(row) == length]
+
     if options.transpose:
-        return Layout(
-            names, start, [row for row in grid if len(row) == length and any(row)], valued
-        )
+        return Layout(names, start, sample_from(top), valued)
 
     if options.skip_under_header is not None:
         start += options.skip_under_header
     elif options.header is not False:
         start = _below_units(grid, top, valued)
-    body = [row for row in grid[start:] if any(row) and not _is_remark(row, length)]
+    sample = sample_from(start)
     named = options.header
     if named is None:
-        named = (start > top + 1 and not has_values(names)) or has_header(names, body, source)
+        named = (start > top + 1 and not has_values(names)) or has_header(names, sample, source)
     if not named:
         start = top + (options.skip_under_header or 0)
     elif options.skip_under_header is None:
         skipped = map(text_of, grid[top + 1 : start])
         reading.skipped(skipped, "under the header", "skip_under_header")
 
-    cells = (cell for row in ([] if named else [names]) + body for cell in row)
+    cells = (cell for row in ([] if named else [names]) + sample for cell in row)
     marked = (cell for cell in islice(cells, 10 * SAMPLE_CELLS) if "." in cell or "," in cell)
     reading.usual_decimal = reading.usual_decimal or usual_decimal(islice(marked, SAMPLE_CELLS))
-    sample = [row for row in body if len(row) == length]
     layout = Layout(names if named else None, start, sample, valued)
     _advise(grid, top, layout, lines_above, source)
     return layout
-
-
-def _is_remark(row: Cells, length: int) -> bool:
-    return len(row) != length and (len(row) == 1 or bool(COMMENT.match(label(row))))
 
 
 def _below_units(grid: Sequence[Cells], top: int, valued: Sequence[int]) -> int:
@@ -115,13 +112,15 @@ def _advise(
     wordy = [(i, row) for i, row in rows[:SAMPLE_ROWS] if not is_data(row, valued)]
     leading = list(takewhile(lambda pair: not is_data(pair[1], valued), rows))
     leading = [(i, row) for i, row in leading if names_values(grid, i, valued)]
-    for index, _ in rows[:MOST_HEADER_ROWS]:
+    for index, _ in rows[:MOST_TITLE_ROWS]:
         if run_as_names(grid, index):  # Wavelengths or years, under titles that look like a table.
             reading.advise(grid[top : index + 2], names_advice(lines_above[index]))
     if leading and layout.header is not None:
         # Either the row that was taken for the names is a title, or those under it are units.
-        index, row = max(leading, key=lambda pair: _n_words(pair[1]))
-        if _n_words(row) > _n_words(layout.header) > len(layout.header) / 2 - 1:
+        index, row = max(leading, key=lambda pair: _likeness_to_names(pair[1]))
+        n_words, _ = likeness = _likeness_to_names(layout.header)
+        may_be_title = 2 * n_words >= n_filled(layout.header)  # Not so wavelengths.
+        if may_be_title and _likeness_to_names(row) > likeness and not are_units(row, share=0.3):
             reading.advise([row], names_advice(lines_above[index]))
     # Wavelengths along the top show that a table is upright.
     may_be_sideways = (
@@ -140,8 +139,10 @@ def _advise(
             reading.advise([row], names_advice(lines_above[index]))
 
 
-def _n_words(row: Cells) -> int:
-    return len(set(filter(is_word, row)))
+def _likeness_to_names(row: Cells) -> tuple[int, int]:
+    """Names are different words, and hold fewer spaces than a title does."""
+    words = set(filter(is_word, row))
+    return len(words), -sum(" " in word for word in words)
 
 
 def names_advice(n_lines: int) -> str:

@@ -104,7 +104,7 @@ def is_rule(row: Cells, width: int) -> bool:
     return len(cells) >= min(width, 2) or len(cells[0]) > 4
 
 
-def are_units(row: Cells) -> bool:
-    """Whether a row has no values, and its words are mostly units such as mg/l or [s]."""
+def are_units(row: Cells, share: float = 0.67) -> bool:
+    """Whether a row has no values, and over `share` of its words are units such as mg/l or [s]."""
     words = [cell.lstrip("#")[:40] for cell in row[:JUDGED_COLUMNS] if is_word(cell)]
-    return not has_values(row) and 3 * sum(map(bool, map(_UNIT.fullmatch, words))) > 2 * len(words)
+    return not has_values(row) and sum(map(bool, map(_UNIT.fullmatch, words))) > share * len(words)
