@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from lowfold import Client, InvalidInput, LowfoldWarning
-from lowfold.client import frames
+from lowfold.client import KeyRefused, frames
 from tests.client.tables import MARKUP, visits
 
 pytestmark = [
@@ -129,6 +129,15 @@ def test_a_read_only_key_predicts_past_the_limit_of_one_request(job, service, ne
         new[0] = [*new[0].iloc[:-1], "tbd"]
         with pytest.raises(InvalidInput, match=r'rows 976 to 1,300: .*"tbd" in row 325'):
             model.predict(new)
+
+
+def test_a_read_only_key_is_told_the_limit_on_a_file(job, service, new_key, tmp_path):
+    visits(501, seed=3).to_csv(path := tmp_path / "long.csv", index=False)
+    with (
+        Client(service.url, new_key("clinic", read_only=True)) as reader,
+        pytest.raises(KeyRefused, match=r"up to 500 rows.*full key, split the table"),
+    ):
+        reader.model(job.model_id).predict(path)
 
 
 def test_a_long_file_is_read_with_the_models_categories_and_leaves_nothing(job, clinic, tmp_path):

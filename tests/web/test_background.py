@@ -99,9 +99,11 @@ def test_an_upload_is_not_stored_if_its_key_is_revoked_while_it_is_read(service,
     key = auth.create_key(service_db, "leaky", secret := auth.new_secret())
     with service.client(secret) as leaked, frozen_reader(service, leaked) as answer:
         [body] = uploads_held(service)
+        # So the API removes the half-made table, whatever becomes of the process that makes it.
+        assert list(body.parent.glob("lowfold-table-*"))
         auth.revoke_key(service_db, key.id)
         refused(answer.result(), 401, "invalid_key")
-    wait_until(lambda: not body.exists(), "the work to end")
+    wait_until(lambda: not body.parent.exists(), "the work to end")
     with service_db.read() as session:
         assert not session.scalar(select(Blob.id).filter_by(workspace_id=key.workspace_id))
 
