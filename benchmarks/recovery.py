@@ -148,8 +148,9 @@ def main() -> None:
             seconds.append(np.sum([[ours[1], theirs[1]] for ours, theirs in runs], axis=0))
             ours, theirs = (np.split(side[2], [len(problems[0].train)]) for side in runs[0])
             shares = (f"{rows.mean():.1%}" for rows in (theirs[0], *ours))
-            table.row(name, *shares, ratios[-1], np.divide(*seconds[-1]))
-    table.row("All", "", "", "", geometric_mean(ratios), np.divide(*np.sum(seconds, axis=0)))
+            table.row(name, *shares, f"{ratios[-1]:.3f}", np.divide(*seconds[-1]))
+    error = f"{geometric_mean(ratios):.3f}"
+    table.row("All", "", "", "", error, np.divide(*np.sum(seconds, axis=0)))
 
 
 if __name__ == "__main__":

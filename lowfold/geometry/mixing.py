@@ -27,6 +27,8 @@ NEIGHBOURS = 32
 SEPARATION = 0.3
 """The rows of a mix are this far apart, as a share of the radius that would hold an eighth of the
 neighbours. Replicates are closer, and a mix of them would be their sample."""
+CLEARANCE = 0.4
+"""The least distance of a mix from its first row, as a share of that to its second."""
 JITTER = 0.1
 """Noise on each coordinate, in deviations of the rows mixed. Exact mixes would be equations that
 could be solved for the rows."""
@@ -65,7 +67,7 @@ def mixed_points(
         trimmed = is_sparse & (copies[members[:, :1]] < N_MIXED)
         mixes, near = transform(_mix(rows[members], trimmed, steps, seeds)), points[members]
         spread = (near - near.mean(1, keepdim=True)).square_().mean(1).sqrt_()
-        return mixes + JITTER * spread * _noise(seeds + 1, spread)
+        return _cleared(mixes + JITTER * spread * _noise(seeds + 1, spread), near)
 
     widest = max(NEIGHBOURS * points.shape[1], N_MIXED * rows.shape[1], len(others))
     return in_batches(mix, anchors.to(points.device), max(BATCH_CELLS // widest, 1))
@@ -103,6 +105,16 @@ def _apart(points: Tensor, near: Tensor) -> Tensor:
         products = (offsets[lines, chosen] @ offsets.mT)[:, 0]
         gaps = gaps.minimum(lengths + lengths[lines, chosen] - 2 * products)
     return torch.cat(taken, dim=1)
+
+
+def _cleared(mixes: Tensor, near: Tensor) -> Tensor:
+    """Push each mix out from its first row, on which neighbours to either side would balance.
+
+    Shapes: (mixes, coordinates), (mixes, `N_MIXED`, coordinates) -> (mixes, coordinates).
+    """
+    offsets, least = mixes - near[:, 0], CLEARANCE * (near[:, 1] - near[:, 0]).norm(dim=1)
+    stretch = (least / offsets.norm(dim=1).clamp_min(1e-30)).clamp_min(1)
+    return near[:, 0] + stretch[:, None] * offsets
 
 
 def _rounding(rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -54,7 +54,8 @@ def unseen_gaps(
         yield Notice(
             "unseen_empty",
             f"{_are(numbers)} empty or infinite in some rows, which training never saw. "
-            "Such cells are inferred from the rest of the row, and no interval allows for that.",
+            "Such cells are inferred from the rest of the row, and no interval allows for that "
+            "unless the row is mostly empty.",
         )
     if names := [c.name for c in categories if not c.has_empty and frame[c.name].hasnans]:
         yield Notice(

@@ -112,7 +112,8 @@ def test_a_mix_of_flags_does_not_tell_which_row_had_which():
     assert float(mixes[:, 60:].max()) < 0.1
 
 
-def test_no_mix_falls_on_a_row_of_a_designed_grid():
-    """There a row is the consensus of its neighbours."""
-    rows = torch.cartesian_prod(*[torch.arange(2.0)] * 8)
-    assert float(torch.cdist(mixed_points(rows, torch.arange(256)), rows).min()) > RECOVERED
+@pytest.mark.parametrize(("n_levels", "n_factors"), [(2, 8), (16, 2)])
+def test_no_mix_falls_on_a_row_of_a_designed_grid(n_levels, n_factors):
+    """There a row is the consensus of its neighbours, and their mean."""
+    rows = torch.cartesian_prod(*[torch.arange(float(n_levels))] * n_factors)
+    assert float((mixed_points(rows, torch.arange(256)) - rows).norm(dim=1).min()) > 0.3
