@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 # Arrow's allocator and BLAS's threads reserve address space that they never use, and the
 # memory limit would count it.
 _ENVIRONMENT = {
+    # Huge pages cost the reader memory on small files, and time on large ones.
+    "MIMALLOC_ALLOW_THP": "0",
     "MIMALLOC_ARENA_RESERVE": "64MiB",
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "2",
