@@ -115,7 +115,10 @@ def api_memory(service: Service) -> int:
     api, total = psutil.Process(service.pid), 0
     for process in (api, *api.children(recursive=True)):
         with suppress(psutil.Error):
-            if not any(word.startswith("workers") for word in process.cmdline()):
+            command = process.cmdline()
+            # Until a new reader has run its own program, it shows all of its parent's memory.
+            is_starting = command == api.cmdline() and api.pid not in (process.pid, process.ppid())
+            if not is_starting and not any(word.startswith("workers") for word in command):
                 total += process.memory_info().rss
     return total
 
