@@ -124,7 +124,7 @@ def measured(problem: RealProblem, folder: Path) -> tuple[float, float, np.ndarr
     answers = model.predict(problem.test)
     labels = np.array(getattr(model.target, "labels", ()))
     error = problem.error(labels[answers.chosen] if len(labels) else answers.values[:, 0])
-    rows = pd.concat([problem.train, problem.test])
+    rows = pd.concat([problem.train, problem.test[:MOST_TRAINING_ROWS]])
     recovered = nearness(model, rows) < RECOVERED if problem.seed == 0 else np.empty(0)
     return error, float((folder / "seconds").read_text()), recovered
 
