@@ -18,6 +18,7 @@ import pandas as pd
 import torch
 
 from benchmarks.protocol import (
+    MOST_TRAINING_ROWS,
     RealProblem,
     geometric_mean,
     real_data_options,
