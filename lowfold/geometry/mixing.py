@@ -113,7 +113,7 @@ def _cleared(mixes: Tensor, near: Tensor) -> Tensor:
     Shapes: (mixes, coordinates), (mixes, `N_MIXED`, coordinates) -> (mixes, coordinates).
     """
     offsets, least = mixes - near[:, 0], CLEARANCE * (near[:, 1] - near[:, 0]).norm(dim=1)
-    stretch = (least / offsets.norm(dim=1).clamp_min(1e-30)).clamp_min(1)
+    stretch: Tensor = (least / offsets.norm(dim=1).clamp_min(1e-30)).clamp_min(1)
     return near[:, 0] + stretch[:, None] * offsets
 
 
