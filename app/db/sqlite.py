@@ -61,7 +61,12 @@ class Sqlite:
     def empty_log(self) -> None:
         """Write the log into the file and cut it to nothing, unless that would mean waiting."""
         with suppress(sqlite3.OperationalError), self._opened(CHECKPOINT_SECONDS) as connection:
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            deadline = time.monotonic() + CHECKPOINT_SECONDS
+            # SQLite waits for readers and writers, but gives up at once on another checkpoint.
+            while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(LOOK_MILLISECONDS / 1000)
 
     def rebuild_once(self) -> None:
         """Rewrite a file that keeps its freed pages, as a new one and those of 0.1.0 do."""

@@ -17,6 +17,7 @@ from app.db.migrate import migrate
 from app.main import create_app
 from app.settings import MIB, Settings
 from tests.calls import ok, reach, refused, sample, submit, upload
+from tests.stack import wait_until
 from workers import runner
 
 SIZE = 48 * MIB
@@ -83,7 +84,7 @@ def test_a_full_disk_is_named_everywhere_and_deleting_mends_it(disk, small_db, m
             assert len(session.scalars(select(blobs.Blob.id)).all()) == 2
 
         blobs.discard(db, large)
-        ok(client.get("/readyz"))
+        wait_until(lambda: client.get("/readyz").is_success, "the room to be returned", 10)
         assert worker.run(job["id"]).kind == "succeeded"
 
 

@@ -38,7 +38,8 @@ def identity_leaks(sample: LeakSample, target: int, known: Collection[str]) -> I
     cells = np.column_stack([sample.numbers[:, free], values])
     logs = np.log(np.where(cells > 0, cells, np.nan))
     identities: list[tuple[str, list[int]]] = []
-    rounding = _last_digits(cells) / 2 / np.exp(logs)
+    with np.errstate(over="ignore"):  # A denormal cell has no precision to speak of.
+        rounding = _last_digits(cells) / 2 / np.exp(logs)
     for how, table, errors in (
         ("adding or subtracting", cells, np.zeros_like(cells)),
         ("multiplying or dividing", logs, rounding),
