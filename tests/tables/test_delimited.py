@@ -232,3 +232,8 @@ def test_a_few_symbols_are_decoded_rightly(read, encoding, text):
 
 def test_a_title_is_found_above_mostly_empty_columns(read):
     assert read("Results\na,b\n1,\n2,\n").arrow.to_pydict() == {"a": [1, 2], "b": [None, None]}
+
+
+def test_one_column_whose_second_value_is_far_down_is_read(read):
+    table = read("\n" * 6 + "inf" + "\n" * 160_000 + "2.5\n3.5\n")
+    assert [cells.to_pylist()[-2:] for cells in table.arrays.values()] == [[2.5, 3.5]]

@@ -140,7 +140,7 @@ def _settle_width(head: Head, layout: Layout, source: SourceFile) -> tuple[Layou
     """Return how many cells a row should have."""
     rows, header = layout.sample, layout.header
     if header is None:
-        return layout, len(rows[0] if rows else head.rows[min(layout.first_data_row, -1)])
+        return layout, len(rows[0] if rows else max(head.rows, key=len))
     usual = len(rows[-1]) if rows else 0
     if usual == len(header) - 1 and header[0] == "#":  # As NumPy writes a header.
         return replace(layout, header=header[1:]), usual

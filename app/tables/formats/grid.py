@@ -80,6 +80,8 @@ def columns_of(
     texts = {name.casefold() for name, kind in kinds.items() if kind not in ("number", "integer")}
     measured = {name for name in names if name.casefold() not in texts}
 
+    if not positions:
+        raise no_rows()
     pieces: dict[str, list[pa.Array]] = {}
     while not pieces:
         pieces, places, n_lines = {name: [] for name in positions}, [], 0
