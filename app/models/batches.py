@@ -8,11 +8,10 @@ from pydantic import Field
 from app.auth.access import Writable
 from app.datasets.routes import store_upload
 from app.datasets.schemas import Dataset, UploadOptions
-from app.models.routes import ThisModel
+from app.models.routes import ThisModel, column_types
 from app.web.bodies import IdempotencyKey
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY, request_body
-from lowfold.card import ModelCard
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
@@ -37,9 +36,7 @@ async def upload_rows_to_predict(
 
     A `prediction` job on it gives the answers that one request would, for any number of rows.
     """
-    card = ModelCard.from_json(model.card)
-    card.require_predictor()
-    expect = {column.name: column.type for column in card.columns}
+    expect = column_types(model, "columns")
     return await store_upload(
         node, request, response, options, key, expect=expect, keep=options.keep
     )

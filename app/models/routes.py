@@ -94,7 +94,7 @@ async def predict(
 ) -> Response:
     """Predict each row of JSON, of a data set or of a file. `Accept` picks the answer's format."""
     cache: ModelCache = request.app.state.models
-    expect = _types(model, "columns")
+    expect = column_types(model, "columns")
     wanted = AnswerFormat(negotiate(request), options.raw)
     n_outputs = count_outputs(model.card, options.gradients)
     asked = Asked(model.workspace_id, options, expect, n_outputs, options.keep)
@@ -146,8 +146,8 @@ async def evaluate(
 
     The job's `weight` and `group` columns are used where the rows have them.
     """
-    needed = _types(model, "columns") | _types(model, "targets")
-    expect = _types(model, "optional") | needed
+    needed = column_types(model, "columns") | column_types(model, "targets")
+    expect = column_types(model, "optional") | needed
     optional = expect.keys() - needed.keys()
     asked = Asked(model.workspace_id, options, expect, count_outputs(model.card), (), optional)
 
@@ -159,7 +159,7 @@ async def evaluate(
     return await answer_rows(request, asked, answer)
 
 
-def _types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
+def column_types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
     if model.card["generates"]:
         ModelCard.from_json(model.card).require_predictor()
     return {column["name"]: column["type"] for column in model.card.get(part, ())}

@@ -25,6 +25,7 @@ from lowfold.learners.kernel import (
     made_up_centres,
 )
 from lowfold.learners.protocol import Candidate, Configuration, LearningProblem
+from lowfold.learners.ridge import solve_factored
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.protocol import Loss
@@ -86,9 +87,7 @@ class ExactKernelConfiguration(Configuration):
         factor, failed = torch.linalg.cholesky_ex(gram.mT)
         if failed and self.log_penalty < LOG_PENALTIES[1]:
             return replace(self, log_penalty=self.log_penalty + 1)._solve(gram, sample, mean)
-        half = torch.linalg.solve_triangular(factor, sample.responses - mean, upper=False)
-        coefficients: Tensor = torch.linalg.solve_triangular(factor.mT, half, upper=True)
-        return coefficients
+        return solve_factored(factor, sample.responses - mean)
 
 
 class ExactKernelLearner(kernel.KernelLearner):

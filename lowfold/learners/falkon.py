@@ -7,6 +7,8 @@ centres' own kernel matrix.
 import torch
 from torch import Tensor
 
+from lowfold.learners.ridge import solve_factored
+
 N_STEPS = 20
 """Further steps fit the rows more closely, and fresh rows no better."""
 LEAST_SHIFT = 2e-6
@@ -25,9 +27,7 @@ def solve_ridge(
     factor = torch.linalg.cholesky(among_centres.mT)
 
     def solved(vectors: Tensor) -> Tensor:
-        half = torch.linalg.solve_triangular(factor, vectors.T, upper=False)
-        whole: Tensor = torch.linalg.solve_triangular(factor.mT, half, upper=True)
-        return whole.T
+        return solve_factored(factor, vectors.T).T
 
     def dot(left: Tensor, right: Tensor) -> Tensor:
         return (left * right).sum(1, keepdim=True)

@@ -48,8 +48,7 @@ class Ridge:
 
     def validate(self, log_penalty: float) -> RidgeFit:
         factors = penalised_factor(self._gram - self._grams, log_penalty)
-        half = torch.linalg.solve_triangular(factors, self._moment - self._moments, upper=False)
-        by_fold = torch.linalg.solve_triangular(factors.mT, half, upper=True)
+        by_fold = solve_factored(factors, self._moment - self._moments)
         weighted = torch.cat([x @ beta for x, beta in zip(self._features, by_fold, strict=True)])
         error = self._sorted.least_squares_error(weighted.div_(self._roots))
         return RidgeFit(log_penalty, error, by_fold)
@@ -83,6 +82,13 @@ def penalised_factor(grams: Tensor, log_penalty: float) -> Tensor:
     grams.diagonal(dim1=-2, dim2=-1)[..., :-1].add_(10.0**log_penalty)
     factors, failed = torch.linalg.cholesky_ex(grams)
     return factors * torch.nan if failed.any() else factors  # type: ignore[no-any-return]
+
+
+def solve_factored(factors: Tensor, right: Tensor) -> Tensor:
+    """Solve with lower Cholesky factors. Shapes: (..., n, n), (..., n, k) -> (..., n, k)."""
+    half = torch.linalg.solve_triangular(factors, right, upper=False)
+    solution: Tensor = torch.linalg.solve_triangular(factors.mT, half, upper=True)
+    return solution
 
 
 def out_of_fold(scores: Tensor, folds: Tensor) -> Tensor:
