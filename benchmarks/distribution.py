@@ -17,9 +17,10 @@ from lowfold.arrays import squared_distances
 from lowfold.control import Control
 from lowfold.distribution import fidelity
 from lowfold.distribution.distances import wasserstein
-from lowfold.distribution.fit import Form, as_model, read_table, train_generator
+from lowfold.distribution.fit import train_generator
 from lowfold.distribution.model import DistributionModel
 from lowfold.distribution.report import DistributionReport, report
+from lowfold.distribution.table import Form, read_table
 from lowfold.geometry.metric import fit_metric
 from lowfold.learners.options import Options
 from lowfold.preprocessing.encoder import fit_encoder
@@ -44,12 +45,7 @@ def fit(frame: pd.DataFrame, control: Control) -> Fitted:
     table = read_table(frame, list(frame), Form(), Options(), control)
     trained = train_generator(table, Form(), control)
     measured, seconds = report(table, trained, 0.95), time.process_time() - began
-    monge = (
-        as_model(table, trained.start, table.used, control)
-        if trained.critic_steps
-        else trained.model
-    )
-    return Fitted(trained.model, monge, measured, trained.critic_steps, seconds)
+    return Fitted(trained.model, trained.model, measured, trained.critic_steps, seconds)
 
 
 def known_figures(generator: Generator, seed: int, options: argparse.Namespace) -> list[float]:

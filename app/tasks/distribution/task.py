@@ -4,8 +4,10 @@ from app.tasks.contract import Outcome, Source, Task, Work
 from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
 from app.tasks.fitting import EXAMPLE
 from lowfold.card import ModelCard, SavedModel
-from lowfold.distribution.fit import Form, read_table, require_rows, train_generator
-from lowfold.distribution.report import copying_notices, measure_distance_curve, report
+from lowfold.distribution.distance_curve import measure_distance_curve
+from lowfold.distribution.fit import train_generator
+from lowfold.distribution.report import copying_notices, report
+from lowfold.distribution.table import Form, read_table, require_rows
 from lowfold.errors import InvalidInput
 from lowfold.fitting.columns import Columns, card_columns
 from lowfold.risk_curve import NO_RISK_CURVE

@@ -3,8 +3,9 @@ import pandas as pd
 import torch
 
 from lowfold.control import Control
-from lowfold.distribution.fit import Form, read_table, train_generator
+from lowfold.distribution.fit import train_generator
 from lowfold.distribution.rejection import fit_rejection_sampler
+from lowfold.distribution.table import Form, read_table
 from lowfold.learners.options import Options
 
 
