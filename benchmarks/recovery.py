@@ -29,6 +29,7 @@ from benchmarks.tables import MarkdownTable
 from lowfold.construction.approximant import PrincipalProjection
 from lowfold.distribution.columns import NumberColumn
 from lowfold.geometry.ellipsoids import LocalEllipsoids
+from lowfold.preprocessing.encoder import Encoder, fit_encoder
 from lowfold.representations.feature_map import FeatureMap
 from lowfold.storage import for_serving, unpack
 from lowfold.supervised.model import SupervisedModel
@@ -46,9 +47,8 @@ def parts(part: object) -> Iterator[object]:
         yield from parts(item)
 
 
-def spaces(model, rows: pd.DataFrame) -> Iterator[np.ndarray]:
+def spaces(model, encoder: Encoder, rows: pd.DataFrame) -> Iterator[np.ndarray]:
     """Yield the rows in each form that the model gives them."""
-    encoder = model.encoder
     encoded = encoder.encode(rows, torch.float64).matrix
     yield from (np.nan_to_num(encoder.cells(rows)), encoded.numpy())
     yield encoded[:, : len(encoder.numbers)].numpy()
@@ -61,8 +61,9 @@ def spaces(model, rows: pd.DataFrame) -> Iterator[np.ndarray]:
 
 def spelt_out(model) -> Iterator[np.ndarray]:
     """Yield the rows that each column's extremes, or its cells of one rank, would make."""
-    low, high = model.encoder.scaler.low.numpy(), model.encoder.scaler.high.numpy()
-    yield np.stack([3 * low + high, low + 3 * high]) / 4
+    if hasattr(model, "encoder"):
+        low, high = model.encoder.scaler.low.numpy(), model.encoder.scaler.high.numpy()
+        yield np.stack([3 * low + high, low + 3 * high]) / 4
     knots = [part.knots[1] for part in parts(model) if isinstance(part, NumberColumn)]
     if len({len(column) for column in knots}) == 1:
         yield torch.stack(knots).numpy()
@@ -87,7 +88,11 @@ def nearness(model, rows: pd.DataFrame, tensors=None, groups=None) -> np.ndarray
         tensors = [part.numpy() for part in parts(model) if isinstance(part, torch.Tensor)]
     tensors, best = [*tensors, *spelt_out(model)], np.full(len(rows), np.inf)
     related = np.eye(len(rows), dtype=bool) if groups is None else groups[:, None] == groups
-    for points in spaces(model, rows):
+    # A generator stores no encoder, but its networks learnt in the units of one.
+    encoder = (
+        getattr(model, "encoder", None) or fit_encoder(rows[[c.name for c in model.columns]])[0]
+    )
+    for points in spaces(model, encoder, rows):
         guesses = [
             np.moveaxis(tensor, axis, -1).reshape(-1, length)
             for tensor in tensors

@@ -6,7 +6,6 @@ It is not then refitted to every row, because the figures on copying must be the
 from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor
 
 from lowfold.arrays import Integers
 from lowfold.control import Control, CurvePoint
@@ -17,8 +16,7 @@ from lowfold.distribution.network_training import train_network
 from lowfold.distribution.presets import PRESETS
 from lowfold.distribution.rejection import fit_rejection_sampler
 from lowfold.distribution.table import Form, TrainingTable
-from lowfold.distribution.withholding import withheld_rows
-from lowfold.storage import with_tensors
+from lowfold.distribution.withholding import assemble
 
 CALIBRATION_CELLS = 2**25
 REJECTION_ROWS = 50_000
@@ -56,6 +54,4 @@ def as_model(
             generator, rejection=fit_rejection_sampler(points * space.scales, real * space.scales)
         )
     columns = calibrate(data, learnt, generator.rows(points, random))
-    model = DistributionModel(data.encoder, generator, columns, torch.empty(0, dtype=torch.int64))
-    model = with_tensors(model, Tensor.cpu)
-    return replace(model, withheld=withheld_rows(table, model))
+    return assemble(table, generator, columns)

@@ -88,6 +88,10 @@ class GeneratorNetwork:
     """The last residual block, which learns from the critic."""
     rejection: RejectionSampler | None = None
 
+    @property
+    def n_outputs(self) -> int:
+        return len(self.space.mean)
+
     def through_last_block(self, points: Tensor) -> Tensor:
         return points + self.last_block(points) if self.last_block else points
 

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,8 @@ from torch import Tensor
 
 from lowfold.arrays import Flags, Integers
 from lowfold.distribution.columns import GeneratedColumn, decode
-from lowfold.distribution.generator import GeneratorNetwork
 from lowfold.errors import InvalidInput, listed
-from lowfold.preprocessing.encoder import Encoder, hash_rows, number_cells
+from lowfold.preprocessing.encoder import hash_rows, number_cells
 from lowfold.storage import stored
 
 BLOCK_ROWS = 4096
@@ -26,6 +25,16 @@ TRIAL_ROWS = 100_000
 ENOUGH_HITS = 20
 CHECKED_BLOCKS = 4
 MOST_DRAWS = 20_000_000
+
+
+class RowGenerator(Protocol):
+    """A stored part that draws what `columns.decode` reads. `graph.draws.generated` exports it."""
+
+    @property
+    def n_outputs(self) -> int: ...
+
+    def __call__(self, n_draws: int, random: np.random.Generator) -> Tensor:
+        """Shapes: (at most draws, outputs)."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,7 @@ class CellCondition:
 class DistributionModel:
     """It stays in single precision: blocks have a fixed size, so a seed's rows do not change."""
 
-    encoder: Encoder
-    generator: GeneratorNetwork
+    generator: RowGenerator
     columns: tuple[GeneratedColumn, ...]
     withheld: Tensor
     """Hashes of the table's rows, which are never handed back, except for very common ones."""
@@ -68,7 +76,7 @@ class DistributionModel:
         self, seed: int, fewest: int = FEWEST_BLOCK_ROWS
     ) -> Iterator[tuple[int, pd.DataFrame]]:
         """Yield without end how many rows were drawn, and those of them that are new."""
-        size = min(max(BLOCK_CELLS // len(self.encoder.sources), fewest), BLOCK_ROWS)
+        size = min(max(BLOCK_CELLS // self.generator.n_outputs, fewest), BLOCK_ROWS)
         for block in count():
             random = np.random.default_rng([seed, block])
             with torch.no_grad():
@@ -87,7 +95,7 @@ class DistributionModel:
         """Return the rows in blocks. A request that cannot be met is refused before the first."""
         blocks = ((size, _meeting(rows, where)) for size, rows in self.blocks(seed, fewest))
         trial, n_drawn, n_hits = [], 0, 0
-        most = min(TRIAL_ROWS, 25 * BLOCK_CELLS // len(self.encoder.sources))
+        most = min(TRIAL_ROWS, 25 * BLOCK_CELLS // self.generator.n_outputs)
         while n_hits < min(n_rows, ENOUGH_HITS) and n_drawn < most:
             size, rows = next(blocks)
             trial.append(rows)

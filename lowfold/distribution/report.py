@@ -12,6 +12,7 @@ from lowfold.distribution import fidelity
 from lowfold.distribution.distances import mean_discrepancy, wasserstein
 from lowfold.distribution.fidelity import BesideFloor, ColumnDistance, Overlay, as_points
 from lowfold.distribution.fit import TrainedGenerator
+from lowfold.distribution.generator import GeneratorNetwork
 from lowfold.distribution.model import DistributionModel
 from lowfold.distribution.table import TrainingTable
 from lowfold.errors import Notice
@@ -108,13 +109,14 @@ def sample_distances(
 
 
 def _subspace(table: TrainingTable, model: DistributionModel) -> Subspace:
-    data, space, numbers = table.data, model.generator.space, model.encoder.numbers
+    assert isinstance(model.generator, GeneratorNetwork)
+    data, space, numbers = table.data, model.generator.space, table.data.encoder.numbers
     centred = data.rows[table.test] - space.mean
     explained = float(
         (centred @ space.lift).square().sum() / centred.square().sum().clamp_min(1e-30)
     )
     weights = data.weights[: len(numbers)]
-    units = torch.where(weights > 0, model.encoder.scaler.scale / weights, 0)
+    units = torch.where(weights > 0, data.encoder.scaler.scale / weights, 0)
     basis = torch.linalg.qr(space.lift[: len(numbers)] * units[:, None]).Q.T
     return Subspace(
         list(numbers), basis.tolist() if basis.numel() <= MOST_BASIS_CELLS else None, explained

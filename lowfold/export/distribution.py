@@ -6,17 +6,16 @@ from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
-import torch
 
 from lowfold.distribution.columns import DAY, CategoryColumn, NumberColumn, Phase
-from lowfold.distribution.generator import N_WAVES, Transport
 from lowfold.distribution.model import DistributionModel
-from lowfold.distribution.rejection import RejectionSampler
+from lowfold.export import transport  # noqa: F401 (registers its graph)
 from lowfold.export.encoding import CATEGORIES, NUMBERS
 from lowfold.export.hashing import hash_rows
 from lowfold.graph.builder import Graph
-from lowfold.graph.numerics import interpolate, squared_distances, step
-from lowfold.graph.value import Value, joined, through
+from lowfold.graph.draws import Draws, generated
+from lowfold.graph.numerics import interpolate, step
+from lowfold.graph.value import Value, joined
 
 
 def write_distribution(graph: Graph, model: DistributionModel) -> None:
@@ -28,25 +27,13 @@ def write_distribution(graph: Graph, model: DistributionModel) -> None:
         categories=[column.name for column in categories],
         levels={c.name: [level for level in c.levels if level is not None] for c in categories},
     )
-    generator, space = model.generator, model.generator.space
-    n_latent, n_noise = len(space.spreads), len(space.noise) * bool(space.noise.any())
-    normal = graph.input("normal", np.float64, n_latent + n_noise, "Standard normal draws.")
-    uniform = graph.input("uniform", np.float64, 1 + len(numbers), "Uniform draws from 0 to 1.")
-
-    points = through(generator.transport, normal.span(0, n_latent) * space.spreads)
-    if generator.last_block:
-        points = points + through(generator.last_block, points)
-    points = points * space.scales
-    outputs = points @ space.lift.T + space.mean
-    if n_noise:
-        outputs = outputs + normal.span(n_latent, n_latent + n_noise) * space.noise
-    kept = uniform.span(0, 1) < (
-        through(generator.rejection, points) if generator.rejection else math.inf
-    )
+    draws = Draws(graph)
+    outputs, kept = generated(model.generator, draws)
+    kept = kept or outputs.for_each_row(np.ones((1, 1), bool))
 
     cells = None
     if numbers:
-        cells = _numbers(numbers, outputs, uniform.span(1, 1 + len(numbers)))
+        cells = _numbers(numbers, outputs, draws.uniform(len(numbers)))
         graph.output("numbers", cells, np.float64, len(numbers), NUMBERS)
     chosen = [(column, _choice(column, outputs)) for column in categories]
     if chosen:
@@ -58,30 +45,8 @@ def write_distribution(graph: Graph, model: DistributionModel) -> None:
         kept = kept & (hashes.recoded(dict.fromkeys(model.withheld.tolist(), 1), 0) < 1)
     about = "Drop each row where this is false: its region has too many, or it is a real row."
     graph.output("kept", kept, bool, None, about)
-
-
-@through.register
-def _transport(transport: Transport, points: Value) -> Value:
-    n_blocks, last = transport.n_blocks, None
-    for block in range(n_blocks):
-        waves = torch.cos(block / n_blocks * math.pi * torch.arange(N_WAVES).double())
-        scaled = points * (2 / transport.skip.shape[2] ** 0.25)
-        given = joined([scaled, points.for_each_row(waves[1:])])
-        velocity = through(transport.network, given) + points * (waves @ transport.skip[0])
-        move = velocity if last is None else velocity * 1.5 - last * 0.5
-        points, last = points + move / float(n_blocks), velocity
-    return points
-
-
-@through.register
-def _rejection(rejection: RejectionSampler, points: Value) -> Value:
-    """Return each point's probability of being kept."""
-    distances = squared_distances(points, rejection.centres)
-    cells = distances.op("ArgMin", axis=1)
-    beyond = distances.op("ReduceMin", [1]) > cells.look_up(rejection.squared_radii)
-    return beyond.choose(
-        cells.look_up(rejection.probabilities[:, 1]), cells.look_up(rejection.probabilities[:, 0])
-    )
+    graph.input("normal", np.float64, max(draws.n_normal, 1), "Standard normal draws.")
+    graph.input("uniform", np.float64, max(draws.n_uniform, 1), "Uniform draws from 0 to 1.")
 
 
 def _numbers(columns: Sequence[NumberColumn], outputs: Value, uniform: Value) -> Value:
