@@ -10,6 +10,7 @@ import pandas as pd
 from lowfold.arrays import Integers
 from lowfold.control import Control
 from lowfold.distribution.calibration import PreparedRows, prepare_rows
+from lowfold.distribution.identifiers.made_up import Identifiers
 from lowfold.distribution.parts import split_rows
 from lowfold.distribution.subspace import Structure
 from lowfold.errors import InvalidInput, Notice, listed
@@ -36,6 +37,7 @@ class Form:
     training: Training = "auto"
     identifiers: Collection[str] | None = None
     """None asks for them to be found."""
+    categorical: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class TrainingTable:
     geometry: GeometrySummary
     scaling: Scaling
     warnings: list[Notice]
+    names: tuple[str, ...]
+    """Every generated column, identifiers too, in the table's order."""
+    identifiers: Identifiers
+    fixed: tuple[str, ...]
+    """The columns of `cells` that keep one value on all of a person's rows."""
 
     @property
     def used(self) -> Integers:
@@ -95,5 +102,16 @@ def read_table(
     scaling = options.scaling(len(frame), geometry)
     parts = split_rows(data.rows, groups, control.random("hold out"))
     return TrainingTable(
-        cells, encoder, data, groups, *parts, by_chance, geometry, scaling, warnings
+        cells,
+        encoder,
+        data,
+        groups,
+        *parts,
+        by_chance,
+        geometry,
+        scaling,
+        warnings,
+        tuple(cells.columns),
+        Identifiers(),
+        (),
     )

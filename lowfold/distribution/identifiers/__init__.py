@@ -1,0 +1,1 @@
+"""Columns that name a person or a thing: finding them, and making up values in their place."""
