@@ -16,10 +16,12 @@ from benchmarks.tables import MarkdownTable
 from lowfold.arrays import squared_distances
 from lowfold.control import Control
 from lowfold.distribution import fidelity
+from lowfold.distribution.detector import detect
 from lowfold.distribution.distances import wasserstein
 from lowfold.distribution.fit import train_generator
 from lowfold.distribution.model import DistributionModel
 from lowfold.distribution.report import DistributionReport, report
+from lowfold.distribution.samples import Sample
 from lowfold.distribution.table import Form, read_table
 from lowfold.geometry.metric import fit_metric
 from lowfold.learners.options import Options
@@ -118,10 +120,11 @@ def real_figures(rows: pd.DataFrame, train: pd.DataFrame, test: pd.DataFrame) ->
     )
     nearest = [squared_distances(points, real).amin(1) for real in (learnt, fresh)]
     some = fresh[:COMPARED_ROWS]
+    made, real, held_out = (Sample(encoder, f, np.arange(len(f))) for f in (rows, train, test))
     return [
         wasserstein(points[: len(some)], some) * fit_metric(encoder).length,
-        fidelity.detection_auc(points, some, 0.95).estimate,
-        float(np.mean([fidelity.column_distance(rows[name], test[name]) for name in train])),
+        detect(made, real, held_out, 0.95).auc.estimate,
+        fidelity.column_distances(made.cells, held_out.cells, len(encoder.numbers)).mean(),
         float((nearest[0] < nearest[1]).double().mean()),
     ]
 

@@ -1,24 +1,24 @@
 """How like held-out rows a sample is, beside how like them real rows are."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy import stats
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import cross_val_predict
 from torch import Tensor
 
-from lowfold.arrays import Floats, in_batches, principal_axes, spread_rows, squared_distances
+from lowfold.arrays import Floats, Integers, principal_axes, spread_rows
 from lowfold.geometry.metric import fit_metric
 from lowfold.intervals import Averager, Interval
-from lowfold.preprocessing.encoder import Encoder, number_cells
-from lowfold.supervised.metrics import classification_metrics
+from lowfold.preprocessing.encoder import Encoder
+from lowfold.supervised.influence import auc_influence
+from lowfold.supervised.metrics import FEW_OF_A_CLASS
 
 MOST_INPUTS = 300
-"""Inputs behind the correlations and the detector. Of more, these are spread evenly."""
+"""Inputs behind the correlations. Of more, these are spread evenly."""
 OVERLAID_ROWS = 500
+SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 @dataclass(frozen=True)
@@ -70,25 +70,24 @@ def as_points(encoder: Encoder, frame: pd.DataFrame) -> Tensor:
     return encoder.encode(frame).matrix * fit_metric(encoder).weights.float()
 
 
-def column_distance(first: pd.Series, second: pd.Series) -> float:
-    if second.dtype.kind not in "fiuM":
-        shares = [
-            column.astype("string").value_counts(normalize=True, dropna=False)
-            for column in (first, second)
-        ]
-        return float(shares[0].sub(shares[1], fill_value=0).abs().sum() / 2)
-    cells = [
-        number_cells(column.to_frame("cells"), ["cells"], ["cells"])[:, 0]
-        if second.dtype.kind == "M"
-        else column.to_numpy(np.float64, na_value=np.nan)
-        for column in (first, second)
-    ]
-    ordered = [np.sort(np.nan_to_num(values, nan=np.inf, posinf=np.inf)) for values in cells]
-    below = [
-        np.searchsorted(values, np.concatenate(ordered), "right") / len(values)
-        for values in ordered
-    ]
-    return float(np.abs(below[0] - below[1]).max())
+def column_distances(first: Floats, second: Floats, n_numbers: int) -> Floats:
+    """Return Kolmogorov-Smirnov distances for the first columns, and total variation for the rest.
+
+    Shapes: (rows, columns) twice -> (columns,). An empty cell, NaN, is a value of its own.
+    """
+    distances = np.empty(first.shape[1])
+    for i in range(len(distances)):
+        samples = np.sort(first[:, i]), np.sort(second[:, i])
+        values = np.unique(samples[1])
+        below, up_to = (
+            np.subtract(*(cells.searchsorted(values, side) / len(cells) for cells in samples))
+            for side in SIDES
+        )
+        if i < n_numbers:
+            distances[i] = max(np.abs(below).max(), np.abs(up_to).max())
+        else:
+            distances[i] = (below - up_to).clip(min=0).sum()
+    return distances
 
 
 def correlation_error(first: Tensor, second: Tensor) -> float:
@@ -103,47 +102,15 @@ def correlation_error(first: Tensor, second: Tensor) -> float:
     return float((of_first - of_second).abs().sum() / (len(some) * (len(some) - 1)))
 
 
-def detection_auc(generated: Tensor, real: Tensor, confidence: float) -> Interval:
-    """Cross-validate boosted trees that tell the two apart. A half means that they cannot."""
-    some = spread_rows(real.shape[1], MOST_INPUTS)
-    cells = torch.cat([generated[: len(real)], real])[:, some].numpy()
-    marks = (np.arange(len(cells)) >= len(cells) - len(real)).astype(np.int64)
-    trees = HistGradientBoostingClassifier(
-        learning_rate=0.2,
-        max_iter=50,
-        max_leaf_nodes=16,
-        min_samples_leaf=min(20, max(len(real) // 5, 2)),
-        max_bins=63 if len(some) > 50 else 255,
-        random_state=0,
-    )
-    probabilities = cross_val_predict(trees, cells, marks, cv=3, method="predict_proba")
-    rows = Averager(np.ones(len(cells)), np.arange(len(cells)), confidence)
-    auc = classification_metrics(marks, probabilities, rows).auc
-    assert auc is not None
-    return auc
-
-
-def copied_share(
-    generated: Tensor, learnt: Tensor, held_out: Tensor, confidence: float
+def area_under_curve(
+    higher: Floats, held_out: Floats, persons: Integers, confidence: float
 ) -> Interval:
-    """Return the share of rows nearer the training rows than they would be to as many fresh ones.
-
-    Thinning the training rows to the held-out rows' number would hide most copies. Instead all
-    compete, and the held-out rows' wins are scaled by the share that is their due.
-    """
-    # Equal rows share their wins.
-    real, which, counts = torch.cat([held_out, learnt]).unique(
-        dim=0, return_inverse=True, return_counts=True
-    )
-    real = (real - (centre := held_out.mean(0))).double()
-    nearest = in_batches(
-        lambda batch: squared_distances(batch.double(), real).argmin(1), generated - centre
-    )
-    wins: Floats = (nearest.bincount(minlength=len(real)) / counts)[which[: len(held_out)]].numpy()
-    due = len(generated) / len(which)
-    error = max(float(stats.sem(wins)), (due / len(wins)) ** 0.5) / (2 * due)
-    share, margin = (
-        1 - float(wins.mean()) / (2 * due),
-        stats.t.ppf((1 + confidence) / 2, len(wins) - 1) * error,
-    )
-    return Interval(*np.clip([share, share - margin, share + margin], 0, 1).tolist())
+    """Return the chance that one of some independent scores is above a held-out person's."""
+    marks = np.concatenate([np.ones(len(higher), np.int64), np.zeros(len(held_out), np.int64)])
+    groups = np.concatenate([-1 - np.arange(len(higher)), persons])
+    # Weighted to a half each, the scarcer side sets the degrees of freedom.
+    rows = Averager(1 / np.bincount(marks)[marks], groups, confidence)
+    effects = auc_influence(marks, np.concatenate([higher, held_out]), rows)
+    if (n_persons := len(np.unique(persons))) < FEW_OF_A_CLASS:
+        return Interval(min(max(rows.mean(effects), 0.0), 1.0), None, None)
+    return rows.proportion(effects, n_persons)

@@ -1,4 +1,4 @@
-"""A generator's report: its distance from held-out rows."""
+"""A generator's report: how like held-out rows its own are, and what they give away."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,13 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Floats
+from lowfold.arrays import Floats, Integers
 from lowfold.distribution import fidelity
+from lowfold.distribution.detector import DetectedColumn, detect
+from lowfold.distribution.disclosure.closeness import copied_share
+from lowfold.distribution.disclosure.control import tested_rows
+from lowfold.distribution.disclosure.measure import Disclosure, measure_disclosure
+from lowfold.distribution.disclosure.notices import disclosure_notices
 from lowfold.distribution.distances import mean_discrepancy, wasserstein
-from lowfold.distribution.fidelity import BesideFloor, ColumnDistance, Overlay, as_points
+from lowfold.distribution.fidelity import BesideFloor, ColumnDistance, Overlay
 from lowfold.distribution.fit import TrainedGenerator
 from lowfold.distribution.generator import GeneratorNetwork
 from lowfold.distribution.model import DistributionModel
+from lowfold.distribution.samples import Sample
 from lowfold.distribution.table import TrainingTable
 from lowfold.errors import Notice
 from lowfold.geometry.metric import fit_metric
@@ -23,7 +29,11 @@ MATCHED_ROWS = 1000
 N_DRAWS = 4
 MOST_REAL_ROWS = 20_000
 MOST_BASIS_CELLS = 50_000
-COPYING = 0.6
+GENERATED_A_ROW = 3
+"""For each training row. A generator that copies then shows 95% of them."""
+FEWEST_GENERATED, MOST_GENERATED = 2000, 30_000
+MOST_CELLS = 2**22
+"""In a sample of a wide table, unless that leaves fewer rows than the fewest."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,9 @@ class DistributionReport:
     column_error: BesideFloor
     columns: list[ColumnDistance]
     detection_auc: Interval
+    detected_columns: list[DetectedColumn]
     copied_share: Interval
+    disclosure: Disclosure
     subspace: Subspace | None
     projection: Overlay
 
@@ -55,27 +67,28 @@ class DistributionReport:
 def report(
     table: TrainingTable, trained: TrainedGenerator, confidence: float
 ) -> DistributionReport:
-    cells, encoder = table.cells, table.encoder
-    test, learnt = cells.iloc[table.test], cells.iloc[table.learn[:MOST_REAL_ROWS]]
-    rows = trained.model.frame(max(N_DRAWS * min(len(test), MATCHED_ROWS), 2000), 0)
-    generated, real, held_out = (as_points(encoder, frame) for frame in (rows, learnt, test))
+    encoder = table.encoder
+
+    def sample(rows: Integers) -> Sample:
+        return Sample(encoder, table.cells.iloc[rows], table.groups[rows])
+
+    most = max(MOST_CELLS // len(encoder.sources), FEWEST_GENERATED)
+    n_rows = min(max(GENERATED_A_ROW * len(table.learn), FEWEST_GENERATED), MOST_GENERATED, most)
+    rows = trained.model.frame(n_rows, 0)[table.cells.columns]
+    generated = Sample(encoder, rows, np.arange(n_rows))
+    real, held_out = sample(table.learn[: min(MOST_REAL_ROWS, most)]), sample(table.test[:most])
 
     def beside(distance: Callable[[Tensor, Tensor], float], unit: float = 1.0) -> BesideFloor:
         return BesideFloor(
             *(
-                unit * float(sample_distances(distance, points, held_out).mean())
-                for points in (generated, real)
+                unit * float(sample_distances(distance, part.points, held_out.points).mean())
+                for part in (generated, real)
             )
         )
 
-    size, length = min(len(rows), len(learnt)), fit_metric(encoder).length
-    columns = [
-        ColumnDistance(
-            name,
-            *(fidelity.column_distance(frame[name][:size], test[name]) for frame in (rows, learnt)),
-        )
-        for name in rows.columns
-    ]
+    columns, length = _columns(generated, real, held_out), fit_metric(encoder).length
+    detection = detect(generated, real, held_out, confidence)
+    members, others = map(sample, tested_rows(table.groups, table.learn, table.test))
     return DistributionReport(
         wasserstein=beside(wasserstein, length),
         mmd=beside(mean_discrepancy),
@@ -84,19 +97,17 @@ def report(
             *np.mean([(column.distance, column.floor) for column in columns], 0).tolist()
         ),
         columns=sorted(columns, key=lambda column: column.floor - column.distance),
-        detection_auc=fidelity.detection_auc(generated, held_out, confidence),
-        copied_share=fidelity.copied_share(generated, real, held_out, confidence),
+        detection_auc=detection.auc,
+        detected_columns=detection.columns,
+        copied_share=copied_share(generated, real, held_out, confidence),
+        disclosure=measure_disclosure(generated, members, others, table.fixed, confidence),
         subspace=_subspace(table, trained.model) if trained.is_subspace else None,
-        projection=fidelity.overlay(generated, real, length),
+        projection=fidelity.overlay(generated.points, real.points, length),
     )
 
 
 def copying_notices(measured: DistributionReport) -> list[Notice]:
-    message = (
-        "Generated rows lie nearer the training rows than fresh rows do: see `copied_share`. "
-        "Do not share them as if they were anonymous."
-    )
-    return [Notice("near_copies", message)] if (measured.copied_share.lower or 0) > COPYING else []
+    return list(disclosure_notices(measured.disclosure, measured.copied_share))
 
 
 def sample_distances(
@@ -106,6 +117,15 @@ def sample_distances(
     size = min(len(held_out), len(points), MATCHED_ROWS)
     samples = points[: size * min(len(points) // size, N_DRAWS)].split(size)
     return np.array([distance(sample, held_out[:size]) for sample in samples])
+
+
+def _columns(generated: Sample, real: Sample, held_out: Sample) -> list[ColumnDistance]:
+    size, encoder = min(len(generated), len(real)), real.encoder
+    distances = (
+        fidelity.column_distances(part.cells[:size], held_out.cells, len(encoder.numbers)).tolist()
+        for part in (generated, real)
+    )
+    return list(map(ColumnDistance, encoder.columns, *distances))
 
 
 def _subspace(table: TrainingTable, model: DistributionModel) -> Subspace:

@@ -113,14 +113,14 @@ def class_influence(
         balanced=balanced,
         log_loss=-np.log(np.maximum((probabilities * marks).sum(1), LEAST_PROBABILITY)),
         brier=np.square(probabilities - marks).sum(1) + (truth < 0),
-        auc=_auc(classes, probabilities[:, 1], rows) if two else None,
+        auc=auc_influence(classes, probabilities[:, 1], rows) if two else None,
         precision=precision,
         balanced_trials=rows.n_effective * len(recalls) ** 2 / (1 / class_shares).sum(),
         positive_trials=positive_trials,
     )
 
 
-def _auc(truth: Integers, scores: Floats, rows: Averager) -> Floats:
+def auc_influence(truth: Integers, scores: Floats, rows: Averager) -> Floats:
     """The spread is DeLong's."""
     rank = np.unique(scores, return_inverse=True)[1]
     class_shares = np.bincount(truth, rows.shares)

@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 from app.tasks.contract import Schema
 from app.tasks.fitting import SizedSpec
 from lowfold.control import CurvePoint
+from lowfold.distribution.detector import DetectedColumn
+from lowfold.distribution.disclosure.measure import Disclosure
 from lowfold.distribution.fidelity import BesideFloor, ColumnDistance, Overlay
 from lowfold.distribution.report import Subspace
 from lowfold.distribution.subspace import Structure
@@ -58,6 +60,10 @@ class DistributionResult(Schema):
     """The mean absolute error in the correlations."""
     detection_auc: Interval
     """How well boosted trees tell generated rows from real ones: 0.5 is not at all, 1 always."""
+    detected_columns: list[DetectedColumn] = Field(default_factory=list)
+    """The columns that those trees lean on most. Empty unless they clearly beat chance."""
+    disclosure: Disclosure | None = None
+    """What the rows give away about the persons learnt from. Null in a job from 0.1.0."""
     copied_share: Interval
     """The share of generated rows nearer the training rows than to as many fresh ones. About 0.5
     is right, and 1 means copying."""
