@@ -8,10 +8,24 @@ from torch import Tensor
 from lowfold.arrays import Integers, in_batches, squared_distances
 from lowfold.errors import InvalidInput
 from lowfold.geometry.cells import find_cells
+from lowfold.selection.splits import find_groups
 
 TESTED, VALIDATED = (0.12, 10, 2000), (0.08, 8, 1000)
 """Each part's share of the rows, and its fewest and most."""
 GROUPS_A_CELL, MOST_CELLS, PLACING_GROUPS = 50, 64, 3200
+LONGEST_CHAIN = 0.2
+"""Equal rows do not join persons where that would put more of the table into one group."""
+
+
+def join_groups(persons: Integers, copies: Integers | None, stated: pd.Series | None) -> Integers:
+    """Number the sets of rows that stay on one side of every split."""
+    groups = find_groups(persons, stated, len(persons))
+    if copies is None:
+        return groups
+    joined = find_groups(copies, pd.Series(groups), len(groups))
+    largest = max(np.bincount(groups).max(), np.unique(copies, return_counts=True)[1].max())
+    is_chain = np.bincount(joined).max() > max(LONGEST_CHAIN * len(groups), 2 * largest)
+    return groups if is_chain else joined
 
 
 def split_rows(
@@ -28,7 +42,8 @@ def split_rows(
     if (turn > second).sum() < len(groups) / 4:
         raise InvalidInput(
             "too_few_groups",
-            "Holding out whole groups, or all copies of a row, leaves too few rows to learn from.",
+            f"The rows form {len(sizes):,} persons, groups or sets of copies, and holding some out "
+            "whole leaves too few rows to learn from. Add rows of others.",
         )
     parts = (turn > second, (turn > first) & (turn <= second), turn <= first)
     learn, validation, test = (random.permutation(np.flatnonzero(part)) for part in parts)

@@ -1,7 +1,7 @@
 """Reads a table for a generator, and chooses the rows that it is kept from."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -10,15 +10,16 @@ import pandas as pd
 from lowfold.arrays import Integers
 from lowfold.control import Control
 from lowfold.distribution.calibration import PreparedRows, prepare_rows
+from lowfold.distribution.identifiers.attributes import safe_columns, with_shared_levels
+from lowfold.distribution.identifiers.find import find_identifiers
 from lowfold.distribution.identifiers.made_up import Identifiers
-from lowfold.distribution.parts import split_rows
+from lowfold.distribution.parts import join_groups, split_rows
 from lowfold.distribution.subspace import Structure
-from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.errors import InvalidInput, Notice
 from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.learners.options import Options
 from lowfold.learners.sizing import Scaling
-from lowfold.preprocessing.encoder import Encoder, fit_encoder
-from lowfold.selection.splits import find_groups
+from lowfold.preprocessing.encoder import Encoder, fit_encoder, hash_rows
 from lowfold.supervised.preparation import repeats_by_chance
 
 Training = Literal["auto", "transport", "adversarial"]
@@ -49,6 +50,7 @@ class TrainingTable:
     data: PreparedRows
     """The same rows, as the generator learns them."""
     groups: Integers
+    """Each row's person, joined with equal rows and by the stated `group`."""
     learn: Integers
     validation: Integers
     test: Integers
@@ -78,40 +80,41 @@ def require_rows(count: int, what: str = "rows") -> None:
 def read_table(
     frame: pd.DataFrame, features: list[str], form: Form, options: Options, control: Control
 ) -> TrainingTable:
+    """Columns of `frame` that are not `features` only help to tell whose each row is."""
     require_rows(len(frame))
-    encoder, warnings = fit_encoder(frame[features], form.named)
-    # A value that only one row has would point to that row, so such text is never generated.
-    once = [c.name for c in encoder.categories if not c.n_common]
-    if named := [c.name for c in encoder.categories if c.levels and not c.n_common]:
-        warnings.append(Notice("id_columns", f"Left out {listed(named)}: no value repeats."))
-    if len(once) == len(encoder.columns):
-        raise InvalidInput(
-            "no_features", f"Only {listed(once)} is left, in which no value repeats."
-        )
-    encoder = replace(encoder, categories=tuple(c for c in encoder.categories if c.n_common))
-    read = set(encoder.columns)
-    cells = frame[[name for name in features if name in read]]
+    found = find_identifiers(frame, form.identifiers, features, form.categorical, form.group)
+    safe, left_out = safe_columns(frame, found, form.named)
+    every_level, unread = fit_encoder(frame[safe], safe)
+    read = set(every_level.columns)
+    cells = frame[[name for name in safe if name in read]]
+    encoder = with_shared_levels(every_level, cells, found.persons)
     encoded = encoder.encode(cells)
-    by_chance = repeats_by_chance(cells, encoded.hashes, most_distinct=1.0)
+    # Rows that differ only in forgotten levels are still different rows.
+    matrix, hashes = encoded.matrix, encoded.hashes
+    for category in every_level.categories:
+        hashes = hash_rows(category.known.find(cells[category.name])[:, None] + 0.0, hashes)
+    by_chance = repeats_by_chance(cells, hashes, most_distinct=1.0)
     if not by_chance:
-        require_rows(len(np.unique(encoded.hashes)), "different rows")
+        require_rows(len(np.unique(hashes)), "different rows")
     stated = frame[form.group] if form.group else None
-    groups = find_groups(None if by_chance else encoded.hashes, stated, len(frame))
-    geometry = summarise(encoder, encoded.matrix, options.confidence, control.device)
-    data = prepare_rows(encoder, cells, encoded.matrix)
-    scaling = options.scaling(len(frame), geometry)
-    parts = split_rows(data.rows, groups, control.random("hold out"))
+    groups = join_groups(found.persons, None if by_chance else hashes, stated)
+    geometry = summarise(encoder, matrix, options.confidence, control.device)
+    data = prepare_rows(encoder, cells, matrix)
+    learn, validation, test = split_rows(data.rows, groups, control.random("hold out"))
+    read.update(found.identifiers.names)
     return TrainingTable(
-        cells,
-        encoder,
-        data,
-        groups,
-        *parts,
-        by_chance,
-        geometry,
-        scaling,
-        warnings,
-        tuple(cells.columns),
-        Identifiers(),
-        (),
+        cells=cells,
+        encoder=encoder,
+        data=data,
+        groups=groups,
+        learn=learn,
+        validation=validation,
+        test=test,
+        repeats_by_chance=by_chance,
+        geometry=geometry,
+        scaling=options.scaling(len(frame), geometry),
+        warnings=[*found.notices, *left_out, *unread],
+        names=tuple(name for name in features if name in read),
+        identifiers=found.identifiers,
+        fixed=tuple(name for name in found.fixed if name in read),
     )

@@ -1,0 +1,140 @@
+"""Finds a table's identifiers and its persons, and says what becomes of them."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lowfold.arrays import Integers
+from lowfold.distribution.identifiers.headers import Header, header_of
+from lowfold.distribution.identifiers.imitation import imitate
+from lowfold.distribution.identifiers.keys import hidden_keys, is_one_each, same_attributes
+from lowfold.distribution.identifiers.kinds import MANY, Kind, judge, kind_of
+from lowfold.distribution.identifiers.levels import LevelTable, count_levels
+from lowfold.distribution.identifiers.made_up import Identifiers
+from lowfold.distribution.identifiers.persons import link_rows
+from lowfold.errors import Notice, listed
+
+EDGE_COLUMNS = 40
+"""Columns at each end of a wide table in which persons are sought. None sits amid a spectrum."""
+REPEATED = 0.05
+"""With a smaller share of rows that are not a person's first, no column is seen to be fixed."""
+
+
+@dataclass(frozen=True)
+class Identification:
+    identifiers: Identifiers
+    ordinary: list[str]
+    """The features that identify nobody."""
+    persons: Integers
+    """A number for each row."""
+    fixed: tuple[str, ...]
+    """The ordinary features that keep one value on all of a person's rows."""
+    notices: list[Notice]
+
+
+def find_identifiers(
+    frame: pd.DataFrame,
+    stated: Collection[str] | None = None,
+    features: Sequence[str] | None = None,
+    categorical: Collection[str] = (),
+    group: str | None = None,
+) -> Identification:
+    """Columns that are not among `features` only help to tell the persons."""
+    features = list(frame.columns if features is None else features)
+    frame = frame.reset_index(drop=True)
+    verdicts = {str(n): verdict for n, cells in frame.items() if (verdict := judge(str(n), cells))}
+    kinds = {name: verdict.kind for name, verdict in verdicts.items()}
+    known = {name for name, verdict in verdicts.items() if verdict.is_clear}
+    if stated is not None:
+        known = known.difference(categorical).union(n for n in stated if n in frame)
+    if group and group not in categorical and _names_persons(group, frame[group]):
+        known.add(group)
+    kinds |= {name: kind_of(name, frame[name]) for name in known.difference(kinds)}
+    edges = {*frame.columns[:EDGE_COLUMNS], *frame.columns[-EDGE_COLUMNS:], *kinds}
+    table = LevelTable(frame[[name for name in frame.columns if name in edges]])
+    linked = link_rows(table, kinds)
+    if linked is None or not _repeat(linked[0]) or not _fixed(table, linked[0], kinds):
+        unjudged = [name for name in table.frame.columns if name not in kinds]
+        hidden = {name: kind_of(name, frame[name]) for name in hidden_keys(table, unjudged)}
+        kinds |= _finest(table, hidden)
+        linked = link_rows(table, kinds) if hidden else linked
+    if linked is None and group is None:
+        linked = same_attributes(LevelTable(table.frame.drop(columns=list(kinds))))
+    persons, keys = linked or (np.arange(len(frame)), [])
+    table = LevelTable(frame)
+    fixed = table.fixed_within(persons) if _repeat(persons) else []
+    one_each = [name for name in fixed if is_one_each(name, table, persons)]
+    kinds |= {name: kind_of(name, frame[name]) for name in one_each if name not in kinds}
+    doubtful = set(kinds).difference(known, one_each)
+    released = doubtful.intersection(categorical) if stated is None else doubtful
+    kinds = {name: kinds[name] for name in features if name in kinds}
+    replaced = {name: kind for name, kind in kinds.items() if name not in released}
+    identifiers = imitate(frame, replaced)
+    ordinary = [name for name in features if name not in replaced]
+    notices = list(_column_notices(list(kinds), list(replaced), identifiers, stated))
+    if keys:
+        notices.append(_grouped(persons, keys))
+    fixed = [name for name in fixed if name in ordinary]
+    return Identification(identifiers, ordinary, persons, tuple(fixed), notices)
+
+
+def _names_persons(group: str, cells: pd.Series) -> bool:
+    """A `group` may also hold a few sites, or shops, which are there to be generated."""
+    header = header_of(group)
+    is_coded = cells.dtype.kind not in "Mb" and header is not Header.ORDINARY
+    return header is Header.PERSON or (is_coded and cells.nunique() >= MANY)
+
+
+def _repeat(persons: Integers) -> bool:
+    return count_levels(persons) <= (1 - REPEATED) * len(persons)
+
+
+def _fixed(table: LevelTable, persons: Integers, kinds: Collection[str]) -> bool:
+    return any(name not in kinds for name in table.fixed_within(persons))
+
+
+def _finest(table: LevelTable, keys: dict[str, Kind]) -> dict[str, Kind]:
+    """Drop a key that follows from one with more values: it is the persons' town or employer."""
+    coarser = {
+        other
+        for name in keys
+        for other in table.fixed_within(table.levels(name))
+        if table.counts[other] < 0.9 * table.counts[name]
+    }
+    return {name: kind for name, kind in keys.items() if name not in coarser}
+
+
+def _column_notices(
+    suspected: list[str], replaced: list[str], made_up: Identifiers, stated: Collection[str] | None
+) -> Iterator[Notice]:
+    if made_up.names:
+        message = f"Generated rows have made-up values for the identifiers {listed(made_up.names)}."
+        if stated is None:
+            message += " If that is wrong, list the identifiers in `identifiers`."
+        elif omitted := [name for name in made_up.names if name not in stated]:
+            message += (
+                f" `identifiers` omits {listed(omitted)}, but real values there would point to "
+                "somebody. To generate such a column all the same, name it in `categorical` too."
+            )
+        yield Notice("made_up_identifiers", message)
+    if left_out := [name for name in replaced if name not in made_up.names]:
+        message = "identifiers or one-off text, with no common shape for made-up values to take."
+        yield Notice("id_columns", f"Left out {listed(left_out)}: {message}")
+    if released := [name for name in suspected if name not in replaced]:
+        yield Notice(
+            "possible_identifiers",
+            f"As the spec asks, no values are made up for {listed(released)}, which may identify "
+            "somebody. Real ones can come back, unless you name the column in `identifiers`.",
+        )
+
+
+def _grouped(persons: Integers, keys: list[str]) -> Notice:
+    sizes = np.bincount(persons)
+    return Notice(
+        "grouped",
+        f"Rows with the same {listed(keys)} are taken for one person's: {len(sizes):,} persons "
+        f"have up to {sizes.max():,} rows each. Each is held out whole, so the figures are for new "
+        "persons, and a category that only one of them has is never generated.",
+    )
