@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Integers, in_batches, squared_distances
+from lowfold.arrays import Flags, Integers, in_batches, squared_distances
 from lowfold.errors import InvalidInput
 from lowfold.geometry.cells import find_cells
 from lowfold.selection.splits import find_groups
@@ -13,6 +13,7 @@ from lowfold.selection.splits import find_groups
 TESTED, VALIDATED = (0.12, 10, 2000), (0.08, 8, 1000)
 """Each part's share of the rows, and its fewest and most."""
 GROUPS_A_CELL, MOST_CELLS, PLACING_GROUPS = 50, 64, 3200
+COMMON_SHARE, COMMON_ROWS = 0.01, 10
 LONGEST_CHAIN = 0.2
 """Equal rows do not join persons where that would put more of the table into one group."""
 
@@ -22,10 +23,16 @@ def join_groups(persons: Integers, copies: Integers | None, stated: pd.Series | 
     groups = find_groups(persons, stated, len(persons))
     if copies is None:
         return groups
-    joined = find_groups(copies, pd.Series(groups), len(groups))
-    largest = max(np.bincount(groups).max(), np.unique(copies, return_counts=True)[1].max())
-    is_chain = np.bincount(joined).max() > max(LONGEST_CHAIN * len(groups), 2 * largest)
-    return groups if is_chain else joined
+    copies = pd.factorize(copies)[0]
+    is_common = are_common(np.bincount(copies), len(copies))[copies]
+    joined = find_groups(groups, pd.Series(copies).mask(is_common), len(groups))
+    most = max(LONGEST_CHAIN * len(groups), 2 * np.bincount(groups).max())
+    return groups if np.bincount(joined).max() > most else joined
+
+
+def are_common(counts: Integers, n_rows: int) -> Flags:
+    """Say whether rows with so many copies are spikes, such as all zeros, and nobody's own."""
+    return counts >= max(COMMON_SHARE * n_rows, COMMON_ROWS)
 
 
 def split_rows(

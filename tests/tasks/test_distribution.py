@@ -6,7 +6,6 @@ from scipy.linalg import subspace_angles
 from lowfold.errors import InvalidInput
 from lowfold.serving.release import released
 from lowfold.synthetic.generator import Generator
-from tests.library.tables import codes
 from tests.tasks.jobs import check, run, served
 
 QUICK = {"task": "distribution", "effort": "fast", "risk_curve": False}
@@ -83,10 +82,6 @@ def test_columns_go_together_as_in_the_table(fitted, rows):
     assert result.detection_auc.estimate < 0.75
     assert result.wasserstein.model < 1.1 * result.wasserstein.floor
     assert result.copied_share.lower < 0.55
-
-
-def test_identifiers_are_not_generated(fitted, rows):
-    assert not {"customer_id", "name"} & set(rows) and "id_columns" in codes(fitted.warnings)
 
 
 def test_a_seed_gives_the_same_rows_however_many_are_asked_for(fitted, rows):

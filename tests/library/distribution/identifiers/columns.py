@@ -5,11 +5,42 @@ import uuid
 import numpy as np
 import pandas as pd
 
-GIVEN = (
-    "Anna James Maria Tobias Ilse Ravi Noor Hugo Wanda Cyrus Edith Milo Zofia Omar Greta".split()
-)
-STEMS = "Ash Birch Cole Dun Elm Fair Glen Holt Iver Kirk Lang Moss North Oak Pen Red".split()
-ENDS = "ford ley wood ton by well more wick field ham stone dale".split()
+GIVEN = [
+    "Anna",
+    "James",
+    "Maria",
+    "Tobias",
+    "Ilse",
+    "Ravi",
+    "Noor",
+    "Hugo",
+    "Wanda",
+    "Cyrus",
+    "Edith",
+    "Milo",
+    "Zofia",
+    "Omar",
+    "Greta",
+]
+STEMS = [
+    "Ash",
+    "Birch",
+    "Cole",
+    "Dun",
+    "Elm",
+    "Fair",
+    "Glen",
+    "Holt",
+    "Iver",
+    "Kirk",
+    "Lang",
+    "Moss",
+    "North",
+    "Oak",
+    "Pen",
+    "Red",
+]
+ENDS = ["ford", "ley", "wood", "ton", "by", "well", "more", "wick", "field", "ham", "stone", "dale"]
 
 
 def identifying(n, seed=0):

@@ -114,6 +114,12 @@ def test_equal_rows_do_not_chain_all_persons_together():
     assert are_same(read(table).groups, who)
 
 
+def test_copies_stay_together_unless_they_are_a_spike():
+    table = pd.DataFrame(RANDOM.random((300, 2)), columns=["a", "b"])
+    groups = read(pd.concat([table, table[:20], 0 * table[:80]])).groups
+    assert (groups[:20] == groups[300:320]).all() and len(set(groups[320:])) == 80
+
+
 def test_a_few_persons_fixed_attributes_are_left_out():
     read_rows = read(patients(400, n_persons=6)[0])
     assert "height" not in read_rows.names and read_rows.groups.max() == 5
