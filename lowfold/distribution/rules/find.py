@@ -1,0 +1,167 @@
+"""Finds a table's rules, and settles which rule gives each column."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from graphlib import TopologicalSorter
+
+import numpy as np
+import pandas as pd
+
+from lowfold.arrays import Integers
+from lowfold.distribution.rules.cells import is_empty
+from lowfold.distribution.rules.codes import Codes, find_codes
+from lowfold.distribution.rules.constants import Constants
+from lowfold.distribution.rules.flat import subspace_columns
+from lowfold.distribution.rules.formula_fit import Formula
+from lowfold.distribution.rules.formulas import Identity, Product
+from lowfold.distribution.rules.gaps import EmptyTogether, GapPattern, find_gaps
+from lowfold.distribution.rules.lookups import find_dependencies, key_order, lookups_of
+from lowfold.distribution.rules.one_hot import find_one_hots
+from lowfold.distribution.rules.orders import find_orders, order_of
+from lowfold.distribution.rules.protocol import Rule
+from lowfold.distribution.rules.relations import choose_formulas, find_relations
+from lowfold.distribution.rules.ruleset import Rules
+from lowfold.distribution.rules.survey import Survey
+
+MOST_SUMS_IN_A_SUBSPACE = 64
+"""Up to so many columns in a subspace may be a few amounts and their plain sums."""
+
+
+def find_rules(cells: pd.DataFrame, groups: Integers) -> Rules:
+    """Return the rules that hold in every row beyond chance. Each group's evidence counts once."""
+    survey = Survey(cells, groups)
+    names = list(survey.cells)
+    is_flat, in_subspace = subspace_columns(survey)
+    one_hots = list(find_one_hots(survey))
+    for group in one_hots:
+        survey.add_category(group.name, group.category(survey.cells))
+    flags = {name for group in one_hots for name in group.columns}
+    ordinary = [n for n in survey.texts + survey.numbers if n not in in_subspace and n not in flags]
+    dependencies = find_dependencies(survey, ordinary)
+
+    skipped = {group.columns[0] for group in one_hots if group.is_exact}
+    skipped |= in_subspace if len(in_subspace) > MOST_SUMS_IN_A_SUBSPACE else set()
+    terms = [name for name in survey.numbers if name not in skipped]
+    relations = find_relations(survey, terms, in_subspace, is_flat)
+    related = {name for some in relations for name in (some[0].column, *some[0].parts)}
+    looked_up = {name for key, name in dependencies if key not in related}
+    formulas = list(choose_formulas(relations, flags | looked_up))
+    derived = {formula.column for formula in formulas}
+
+    dependencies = [pair for pair in dependencies if derived.isdisjoint(pair)]
+    lookups = list(lookups_of(survey, dependencies))
+    derived |= {name for lookup in lookups for name in lookup.gives}
+    keys = {lookup.key: key_order(survey, lookup.key, dependencies) for lookup in lookups}
+    codes = list(find_codes(survey, [name for name in ordinary if name not in derived], keys))
+    rules: list[Rule] = [*one_hots, *lookups, *codes]
+    taken = {name for rule in rules for name in (*rule.needs, *rule.gives)}
+    rules += _formula_rules(survey, formulas, taken)
+    rules += _order_rules(survey, ordinary, rules, formulas)
+    if survey.constants:
+        rules.append(Constants(tuple(survey.constants)))
+
+    bound = {n for r in rules if r.gives and not isinstance(r, Codes) for n in (*r.needs, *r.gives)}
+    parts = {formula.column: formula.parts for formula in formulas}
+    gaps = find_gaps(survey, [n for n in names if n not in in_subspace], bound, parts)
+    patterns = {n: g.pattern for g in gaps if isinstance(g, EmptyTogether) for n in g.columns}
+    rules = [_with_zeros(survey, r, patterns) if isinstance(r, Identity) else r for r in rules]
+    return _assembled(survey, names, [*_in_turn(rules), *gaps], patterns)
+
+
+def _formula_rules(
+    survey: Survey, formulas: Sequence[Formula], taken: Collection[str]
+) -> Iterator[Rule]:
+    for formula in formulas:
+        column, parts, domain = formula.column, formula.parts, survey.domain(formula.column)
+        if formula.is_product:
+            yield Product(column, parts, tuple(map(int, formula.weights)), formula.constant, domain)
+            continue
+        others = {
+            n for other in formulas if other is not formula for n in (other.column, *other.parts)
+        }
+        are_shares = (
+            len(parts) > 1
+            and set(formula.weights) == {-1}
+            and not any(name in taken or name in others for name in parts)
+            and all(np.nanmin(survey.cells[name]) >= 0 for name in (column, *parts))
+        )
+        yield Identity(
+            column,
+            parts,
+            formula.weights,
+            formula.constant,
+            domain,
+            formula.tolerance,
+            formula.is_rounded,
+            tuple(name for name in (column, *parts) if survey.types[name] == "datetime"),
+            tuple(map(survey.domain, parts)) if are_shares else (),
+        )
+
+
+def _order_rules(
+    survey: Survey, ordinary: Sequence[str], rules: Sequence[Rule], formulas: Sequence[Formula]
+) -> Iterator[Rule]:
+    copies = [f.column for f in formulas if f.weights == (1,) and not f.constant]
+    skipped = {*survey.binary, *copies}
+    names = [n for n in ordinary if survey.types[n] != "category" and n not in skipped]
+    implied = {
+        (part, formula.column)
+        for formula in formulas
+        if not formula.is_product and min(*formula.weights, formula.constant) >= 0
+        for part, weight in zip(formula.parts, formula.weights, strict=True)
+        if weight == 1 and all(np.nanmin(survey.cells[n]) >= 0 for n in formula.parts if n != part)
+    }
+    sources = {name: set(rule.needs) for rule in rules for name in rule.gives}
+    fixed = set(sources).union(*(r.needs for r in rules if not isinstance(r, Identity | Product)))
+    for column, lower in find_orders(survey, names, implied).items():
+        may_derive = column not in fixed and column not in _ancestors(lower, sources)
+        yield (order := order_of(survey, column, lower, may_derive))
+        sources |= {name: set(lower) for name in order.gives}
+
+
+def _ancestors(names: Sequence[str], sources: Mapping[str, set[str]]) -> set[str]:
+    reached, waiting = set(names), list(names)
+    while waiting:
+        waiting += (new := sources.get(waiting.pop(), set()) - reached)
+        reached |= new
+    return reached
+
+
+def _with_zeros(survey: Survey, rule: Identity, patterns: Mapping[str, GapPattern]) -> Identity:
+    """Keep a sum in rows with an empty part too, where the table counts that as zero."""
+    gappy = [name for name in rule.parts if name in patterns]
+    if not gappy or rule.shares:
+        return rule
+    parts, cells = survey.matrix(rule.parts, slice(None)), survey.cells[rule.column]
+    misfits = np.abs(np.nan_to_num(parts) @ rule.weights + rule.constant - cells)
+    partial = np.isnan(parts).any(1) & ~np.isnan(cells)
+    causes = {name for part in gappy for name in patterns[part].needs}
+    if partial.any() and misfits[partial].max() <= rule.tolerance and rule.column not in causes:
+        return replace(rule, zero_if_empty=tuple((name, patterns[name]) for name in gappy))
+    return rule
+
+
+def _in_turn(rules: Sequence[Rule]) -> list[Rule]:
+    """Order rules so that each comes after those that give what it needs."""
+    givers = {name: rule for rule in rules for name in rule.gives}
+    before = {
+        rule: [givers[n] for n in rule.needs if givers.get(n, rule) is not rule] for rule in rules
+    }
+    return list(TopologicalSorter(before).static_order())
+
+
+def _assembled(
+    survey: Survey, names: Sequence[str], rules: Sequence[Rule], emptied: Collection[str]
+) -> Rules:
+    touched = {name for rule in rules for name in (*rule.needs, *rule.gives)}
+    types = tuple((name, survey.types[name]) for name in names if name in touched)
+    free = Rules(tuple(rules)).free_cells({name: survey.cells[name] for name, _ in types})
+    kept_empty = {
+        name
+        for rule in rules
+        if (isinstance(rule, Codes) and rule.column not in emptied) or not rule.gives
+        for name in rule.needs
+        if name not in emptied
+    }
+    never_empty = tuple(n for n in free if n not in kept_empty and is_empty(free[n]).any())
+    return Rules(tuple(rules), types, tuple(free), never_empty)

@@ -1,0 +1,145 @@
+"""Finds the sets of columns among which a sparse linear relation may hold.
+
+A relation is a null vector of the centred table, up to each column's rounding. A table too wide,
+or too full of gaps, to be factored whole is searched in runs of neighbouring columns, and among
+the columns that matching pursuit picks for each.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg
+
+from lowfold.arrays import Floats, Integers
+
+SPARE_ROWS = 16
+"""Rows beyond the columns that are factored together."""
+NARROW, WIDEST = 256, 2400
+"""Columns that are factored in full precision, and that are screened through their Gram matrix."""
+UNEXPLAINED = 0.15
+"""The share of a column's variance that its rounding may be."""
+STANDARD_ERRORS = 4.5
+PURSUED, PURSUIT_STEPS, PURSUIT_ROWS = 128, 14, 512
+"""The most promising columns, how many others are picked for each, and in how many rows."""
+SCREEN_PRODUCTS, FEWEST_SCREEN_ROWS, MOST_SCREENED = 2e9, 96, 24_000
+"""Comparing every pair of columns takes fewer rows the more pairs there are."""
+
+
+def windows(sample: Floats, is_thorough: bool) -> Iterator[Integers]:
+    """Yield sets of columns that are narrow enough to factor. `sample` has NaN for empty cells."""
+    n_rows, n_columns = sample.shape
+    everything = np.arange(n_columns)
+    fits = (~np.isnan(sample).any(1)).sum() >= n_columns + SPARE_ROWS
+    if fits and n_columns <= NARROW:
+        yield everything
+        return
+    is_screened = fits and is_thorough and n_columns <= WIDEST
+    if is_screened and len(suspects := _suspects(sample, everything)) <= NARROW:
+        yield suspects
+        return
+    width = min(max(n_rows - SPARE_ROWS, 2), 2 * n_rows // 3, NARROW // (2 if is_thorough else 8))
+    for start in range(0, max(n_columns - width // 2, 1), max(width // 2, 1)):
+        yield _suspects(sample[: 4 * NARROW], everything[start : start + width])
+    if is_thorough or n_columns <= NARROW:
+        for columns in _pursued(sample[:PURSUIT_ROWS, :MOST_SCREENED]):
+            yield _suspects(sample[: 4 * NARROW], columns)
+
+
+def _standardised(rows: Floats) -> tuple[Floats, Floats]:
+    """Return columns of length one, or of zeros, and their deviations."""
+    centred = rows - rows.mean(0)
+    deviations = np.where(np.ptp(rows, axis=0) > 0, np.sqrt(np.mean(centred**2, 0)), np.inf)
+    return centred / (deviations * len(rows) ** 0.5), deviations
+
+
+def _suspects(sample: Floats, columns: Integers) -> Integers:
+    """Return the columns that the others nearly give, of as many as have enough whole rows."""
+    rows = sample[:, columns]
+    if (empty := np.isnan(rows)).any():
+        whole = ~np.logical_or.accumulate(empty, axis=1)
+        n_kept = max((whole.sum(0) > np.arange(len(columns)) + SPARE_ROWS).sum(), 1)
+        rows, columns = rows[whole[:, n_kept - 1], :n_kept], columns[:n_kept]
+    if len(columns) < 2:
+        return columns[:0]
+    units = _standardised(rows)[0]
+    gram = units.T @ units
+    np.fill_diagonal(gram, 1 + 1e-9)
+    inverse = linalg.lapack.dtrtri(linalg.cholesky(gram, check_finite=False))[0]
+    unexplained = len(rows) / (len(rows) - len(columns)) / np.square(inverse).sum(1)
+    return np.sort(columns[unexplained < UNEXPLAINED / 2])
+
+
+def _pursued(sample: Floats) -> Iterator[Integers]:
+    """Yield promising columns, each with those that orthogonal matching pursuit picks for it."""
+    empty = np.isnan(sample)
+    means = np.where(empty, 0, sample).sum(0) / np.maximum((~empty).sum(0), 1)
+    sample = np.where(empty, means, sample)
+    n_columns = sample.shape[1]
+    targets = np.arange(n_columns)
+    if n_columns > PURSUED:
+        n_rows = int(max(SCREEN_PRODUCTS / n_columns**2, FEWEST_SCREEN_ROWS))
+        units = _standardised(sample[:n_rows])[0].T.astype(np.float32, order="C")
+        n_steps = 2 if n_rows > FEWEST_SCREEN_ROWS else 1
+        blocks = np.array_split(targets, n_columns // PURSUED)
+        left = np.concatenate([_pursue(units, block, n_steps)[1] for block in blocks])
+        targets = np.argsort(np.where(units.any(1), left, np.inf))[:PURSUED]
+    units = _standardised(sample)[0].T.astype(np.float32, order="C")
+    n_steps = min(PURSUIT_STEPS, len(sample) // 5, n_columns - 1)
+    for picked in _pursue(units, targets, n_steps)[0]:
+        yield np.array(list(dict.fromkeys(picked.tolist())))
+
+
+def _pursue(units: Floats, targets: Integers, n_steps: int) -> tuple[Integers, Floats]:
+    """Shapes: (columns, rows), (targets,) -> (targets, 1 + steps), and each one's variance left."""
+    residuals, picked, axes = units[targets], [targets], []
+    for _ in range(n_steps):
+        scores = residuals @ units.T
+        np.abs(scores, out=scores)
+        scores[np.arange(len(targets)), np.array(picked)] = -1
+        picked.append(scores.argmax(1))
+        axis = units[picked[-1]]
+        for earlier in axes:
+            axis = axis - earlier * (axis * earlier).sum(1, keepdims=True)
+        axes.append(axis / np.maximum(np.linalg.norm(axis, axis=1, keepdims=True), 1e-6))
+        residuals = residuals - axes[-1] * (residuals * axes[-1]).sum(1, keepdims=True)
+    return np.array(picked).T, np.square(residuals).sum(1)
+
+
+def supports(rows: Floats, noise: Floats) -> Iterator[list[int]]:
+    """Yield each column that earlier ones give to within the `noise`, after the ones that it needs.
+
+    Shapes: (rows, columns), and each column's deviation from rounding, (columns,).
+    """
+    rows = rows[~np.isnan(rows).any(1)][: 2 * rows.shape[1] + NARROW * 4]
+    n_rows, n_columns = rows.shape
+    if n_columns < 2 or n_rows <= n_columns + 2:
+        return
+    units, deviations = _standardised(rows)
+    ridge = np.where(units.any(0), noise / deviations + 1e-14, 1.0)
+    # With the noise as a ridge, a column that depends on others leaves the later ones unharmed.
+    factor = np.linalg.qr(np.vstack([units, np.diag(ridge)]), mode="r")
+    inverse = linalg.solve_triangular(factor, np.eye(n_columns))
+    from_noise = np.square(ridge[:, None] * inverse).sum(0)
+    misfit = (1 - from_noise) * n_rows / (n_rows - np.arange(n_columns))
+    depends = (misfit <= 3 * from_noise) & (np.diag(factor) ** 2 < UNEXPLAINED)
+    basis = np.flatnonzero(~depends & units.any(0))
+    if not depends.any() or not len(basis):
+        return
+    weights, errors = regress(units[:, basis], units[:, depends])
+    for j, needed in zip(np.flatnonzero(depends), (np.abs(weights) > errors).T, strict=True):
+        if needed.any():
+            yield [*basis[needed].tolist(), int(j)]
+
+
+def regress(inputs: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """Return least squares weights, and how far chance may move each.
+
+    Shapes: (rows, inputs), (rows, targets), both centred -> (inputs, targets) twice.
+    """
+    lengths = np.linalg.norm(inputs, axis=0)[:, None] + 1e-300
+    solver = np.linalg.pinv(inputs / lengths.T, rcond=1e-14) / lengths
+    weights = solver @ targets
+    spare = max(len(inputs) - inputs.shape[1] - 1, 1)
+    deviations = np.linalg.norm(targets - inputs @ weights, axis=0) / spare**0.5
+    deviations = np.maximum(deviations, 1e-13 * np.linalg.norm(targets, axis=0))
+    return weights, STANDARD_ERRORS * np.outer(np.linalg.norm(solver, axis=1), deviations)

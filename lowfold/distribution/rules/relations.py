@@ -1,0 +1,115 @@
+"""Finds a table's sums and products, and chooses the column that each one derives."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from lowfold.arrays import Floats
+from lowfold.distribution.rules.formula_fit import DOUBLE, Formula, Relation, step_of
+from lowfold.distribution.rules.null_vectors import supports, windows
+from lowfold.distribution.rules.survey import Survey
+
+MOST_FAILURES, MOST_RELATIONS, MOST_CHOICES = 48, 1024, 6
+"""Bounds on the work: sets that hold no formula, sets that do, and columns tried as the derived."""
+FEW_PARTS, FEW_ROUNDED_PARTS = 8, 2
+"""A sum of more parts must have plain weights, or it is only the table's shape."""
+MOST_FACTORS = 5
+COARSE = 0.25
+"""A column whose rounding would be more of its deviation is taken as exact."""
+
+Choices = list[Formula]
+"""The ways to write one relation."""
+
+
+def find_relations(
+    survey: Survey, names: Sequence[str], in_subspace: Collection[str], is_flat: bool
+) -> list[Choices]:
+    """Find exact sums, then rounded ones among the columns that those leave, then products."""
+    if len(names) < 2:
+        return []
+    search, sample = _Search(survey, names, is_flat), survey.matrix(names)
+    sets = {tuple(columns.tolist()) for columns in windows(sample, True) if len(columns) > 1}
+    ordered = sorted(sets, key=lambda columns: (len(columns), columns))
+    for columns in ordered:
+        rows = sample[:, columns]
+        search.add(columns, rows, DOUBLE * np.nanmax(np.abs(rows), 0), False)
+    skipped = search.dependent.union(in_subspace)
+    for columns in ordered:
+        if len(some := [j for j in columns if names[j] not in skipped]) > 1:
+            search.add(some, sample[:, some], search.noise(some, sample[:, some]), False)
+    skipped = {*in_subspace, *survey.binary}
+    factors = [j for j, n in enumerate(names) if n not in skipped and survey.types[n] != "datetime"]
+    sizes = np.abs(sample[:, factors])
+    sizes[sizes == 0] = np.nan
+    mostly = np.isnan(sizes).mean(0) < 0.8
+    factors, sizes = np.array(factors, np.int64)[mostly], sizes[:, mostly]
+    logs = np.log(sizes)
+    for at in windows(logs, False) if len(factors) > 1 else ():
+        if len(at) > 1:
+            noise = search.noise(factors[at].tolist(), sizes[:, at])
+            noise = noise * np.sqrt(np.nanmean(sizes[:, at] ** -2.0, 0))
+            search.add(factors[at].tolist(), logs[:, at], noise, True)
+    return search.relations
+
+
+class _Search:
+    def __init__(self, survey: Survey, names: Sequence[str], is_flat: bool) -> None:
+        self.survey, self.names, self.is_flat = survey, names, is_flat
+        self.relations: list[Choices] = []
+        self.dependent: set[str] = set()
+        self._tried: set[tuple[frozenset[str], bool]] = set()
+
+    def noise(self, columns: Sequence[int], rows: Floats) -> Floats:
+        noise = np.array([step_of(self.survey, self.names[j]) for j in columns]) / 12**0.5
+        return np.where(noise > COARSE * np.nanstd(rows, 0), 0.0, noise)
+
+    def add(self, columns: Sequence[int], rows: Floats, noise: Floats, is_product: bool) -> None:
+        for support in supports(rows, noise):
+            names = [self.names[columns[j]] for j in support]
+            n_failures = sum(kind == is_product for _, kind in self._tried) - len(self.relations)
+            if n_failures >= MOST_FAILURES or len(self.relations) >= MOST_RELATIONS:
+                return
+            if (key := (frozenset(names), is_product)) not in self._tried:
+                self._tried.add(key)
+                if choices := list(self._choices(names, is_product)):
+                    self.relations.append(choices)
+                    self.dependent.add(names[-1])
+
+    def _choices(self, names: Sequence[str], is_product: bool) -> Iterator[Formula]:
+        if is_product and len(names) > MOST_FACTORS:
+            return
+        relation = Relation(self.survey, names)
+        if len(relation.sample) <= len(names) + 2:
+            return
+        # The last is in no earlier relation, and a total varies most.
+        by_spread = np.argsort(-relation.sample.std(0)).tolist()
+        for j in list(dict.fromkeys([len(names) - 1, *by_spread]))[:MOST_CHOICES]:
+            formula = relation.as_product(j) if is_product else relation.as_sum(j)
+            if formula and self._is_sparse_or_plain(formula):
+                yield formula
+
+    def _is_sparse_or_plain(self, formula: Formula) -> bool:
+        most = 1 if self.is_flat else FEW_ROUNDED_PARTS if formula.is_rounded else FEW_PARTS
+        return formula.is_plain or len(formula.parts) <= most
+
+
+def choose_formulas(relations: Sequence[Choices], taken: Collection[str]) -> Iterator[Formula]:
+    """Derive from each relation a column that none of the remaining ones has, so there is no loop.
+
+    Columns in `taken` are given by other rules.
+    """
+    left = [
+        kept for choices in relations if (kept := [f for f in choices if f.column not in taken])
+    ]
+    uses = Counter(name for choices in left for name in (choices[0].column, *choices[0].parts))
+    while left:
+        open_ones = [
+            (f.merit, -i, f) for i, fs in enumerate(left) for f in fs if uses[f.column] == 1
+        ]
+        # Where every column is shared, the latest relation follows from the others.
+        _, at, formula = max(open_ones, key=lambda o: o[:2], default=((), 1, None))
+        dropped = left.pop(-at)[0]
+        uses.subtract((dropped.column, *dropped.parts))
+        if formula:
+            yield formula
