@@ -18,16 +18,13 @@ LONGEST_CHAIN = 0.2
 """Equal rows do not join persons where that would put more of the table into one group."""
 
 
-def join_groups(persons: Integers, copies: Integers | None, stated: pd.Series | None) -> Integers:
-    """Number the sets of rows that stay on one side of every split."""
-    groups = find_groups(persons, stated, len(persons))
-    if copies is None:
-        return groups
-    copies = pd.factorize(copies)[0]
+def join_copies(persons: Integers, hashes: Integers) -> Integers:
+    """Take persons who have an equal row for one, unless that row is a spike."""
+    copies = pd.factorize(hashes)[0]
     is_common = are_common(np.bincount(copies), len(copies))[copies]
-    joined = find_groups(groups, pd.Series(copies).mask(is_common), len(groups))
-    most = max(LONGEST_CHAIN * len(groups), 2 * np.bincount(groups).max())
-    return groups if np.bincount(joined).max() > most else joined
+    joined = find_groups(persons, pd.Series(copies).mask(is_common), len(persons))
+    most = max(LONGEST_CHAIN * len(persons), 2 * np.bincount(persons).max())
+    return persons if np.bincount(joined).max() > most else joined
 
 
 def are_common(counts: Integers, n_rows: int) -> Flags:

@@ -13,13 +13,15 @@ from lowfold.distribution.calibration import PreparedRows, prepare_rows
 from lowfold.distribution.identifiers.attributes import safe_columns, with_shared_levels
 from lowfold.distribution.identifiers.find import find_identifiers
 from lowfold.distribution.identifiers.made_up import Identifiers
-from lowfold.distribution.parts import join_groups, split_rows
+from lowfold.distribution.parts import are_common, join_copies, split_rows
+from lowfold.distribution.rules.ruleset import Rules
 from lowfold.distribution.subspace import Structure
 from lowfold.errors import InvalidInput, Notice
 from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.learners.options import Options
 from lowfold.learners.sizing import Scaling
 from lowfold.preprocessing.encoder import Encoder, fit_encoder, hash_rows
+from lowfold.selection.splits import find_groups
 from lowfold.supervised.preparation import repeats_by_chance
 
 Training = Literal["auto", "transport", "adversarial"]
@@ -48,9 +50,11 @@ class TrainingTable:
     encoder: Encoder
     """Reads `cells`."""
     data: PreparedRows
-    """The same rows, as the generator learns them."""
+    """The same rows as the generator learns them, without the columns that `rules` give."""
     groups: Integers
-    """Each row's person, joined with equal rows and by the stated `group`."""
+    """What stays on one side of every split: `persons`, joined by the stated `group`."""
+    persons: Integers
+    """Each row's person. Copies of a row are one person's."""
     learn: Integers
     validation: Integers
     test: Integers
@@ -60,6 +64,7 @@ class TrainingTable:
     warnings: list[Notice]
     names: tuple[str, ...]
     """Every generated column, identifiers too, in the table's order."""
+    rules: Rules
     identifiers: Identifiers
     fixed: tuple[str, ...]
     """The columns of `cells` that keep one value on all of a person's rows."""
@@ -84,22 +89,26 @@ def read_table(
     require_rows(len(frame))
     found = find_identifiers(frame, form.identifiers, features, form.categorical, form.group)
     safe, left_out = safe_columns(frame, found, form.named)
-    every_level, unread = fit_encoder(frame[safe], safe)
-    read = set(every_level.columns)
+    encoder, unread = fit_encoder(frame[safe], safe)
+    read = set(encoder.columns)
     cells = frame[[name for name in safe if name in read]]
-    encoder = with_shared_levels(every_level, cells, found.persons)
-    encoded = encoder.encode(cells)
-    # Rows that differ only in forgotten levels are still different rows.
-    matrix, hashes = encoded.matrix, encoded.hashes
-    for category in every_level.categories:
+    hashes = hash_rows(encoder.cells(cells))
+    for category in encoder.categories:
         hashes = hash_rows(category.known.find(cells[category.name])[:, None] + 0.0, hashes)
-    by_chance = repeats_by_chance(cells, hashes, most_distinct=1.0)
+    by_chance = _repeats_by_chance(cells, hashes)
     if not by_chance:
         require_rows(len(np.unique(hashes)), "different rows")
-    stated = frame[form.group] if form.group else None
-    groups = join_groups(found.persons, None if by_chance else hashes, stated)
+    persons = found.persons if by_chance else join_copies(found.persons, hashes)
+    groups = find_groups(persons, frame[form.group] if form.group else None, len(frame))
+    encoder = with_shared_levels(encoder, cells, found.persons)
+    matrix = encoder.encode(cells).matrix
     geometry = summarise(encoder, matrix, options.confidence, control.device)
-    data = prepare_rows(encoder, cells, matrix)
+    rules = Rules()
+    if (free := rules.free(cells)) is cells:
+        data = prepare_rows(encoder, cells, matrix)
+    else:
+        reader = with_shared_levels(fit_encoder(free, list(free))[0], free, found.persons)
+        data = prepare_rows(reader, free, reader.encode(free).matrix)
     learn, validation, test = split_rows(data.rows, groups, control.random("hold out"))
     read.update(found.identifiers.names)
     return TrainingTable(
@@ -107,6 +116,7 @@ def read_table(
         encoder=encoder,
         data=data,
         groups=groups,
+        persons=persons,
         learn=learn,
         validation=validation,
         test=test,
@@ -115,6 +125,17 @@ def read_table(
         scaling=options.scaling(len(frame), geometry),
         warnings=[*found.notices, *left_out, *unread],
         names=tuple(name for name in features if name in read),
+        rules=rules,
         identifiers=found.identifiers,
         fixed=tuple(name for name in found.fixed if name in read),
     )
+
+
+def _repeats_by_chance(cells: pd.DataFrame, hashes: Integers) -> bool:
+    """A spike, such as rows of zeros, does not make the other rows' copies a matter of chance."""
+    if not repeats_by_chance(cells, hashes, most_distinct=1.0):
+        return False
+    copies = pd.factorize(hashes)[0]
+    is_rare = ~are_common(np.bincount(copies), len(copies))
+    rest = is_rare[copies]
+    return is_rare.sum() < FEWEST_ROWS or repeats_by_chance(cells[rest], hashes[rest], 1.0)

@@ -51,7 +51,7 @@ def _letters(script: str, is_upper: bool) -> str:
     for letter in map(chr, range(FIRST_LETTERS.get(script, 0x80), 0xD7A4)):
         if unicodedata.category(letter) in (("Lu",) if is_upper else ("Ll", "Lo")):
             name, folded = _name(letter), letter.casefold()
-            is_plain = len(name) <= 3 + ("SMALL" in name or "CAPITAL" in name)
+            is_plain = len(name) <= 4
             if name[0] == script and is_plain and len(folded) == 1:
                 letters.setdefault(folded, letter)
                 if len(letters) == most:

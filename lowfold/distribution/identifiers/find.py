@@ -9,7 +9,12 @@ import pandas as pd
 from lowfold.arrays import Integers
 from lowfold.distribution.identifiers.headers import Header, header_of
 from lowfold.distribution.identifiers.imitation import imitate
-from lowfold.distribution.identifiers.keys import hidden_keys, is_one_each, same_attributes
+from lowfold.distribution.identifiers.keys import (
+    hidden_keys,
+    is_one_each,
+    other_name_parts,
+    same_attributes,
+)
 from lowfold.distribution.identifiers.kinds import MANY, Kind, judge, kind_of
 from lowfold.distribution.identifiers.levels import LevelTable, count_levels
 from lowfold.distribution.identifiers.made_up import Identifiers
@@ -54,6 +59,7 @@ def find_identifiers(
     kinds |= {name: kind_of(name, frame[name]) for name in known.difference(kinds)}
     edges = {*frame.columns[:EDGE_COLUMNS], *frame.columns[-EDGE_COLUMNS:], *kinds}
     table = LevelTable(frame[[name for name in frame.columns if name in edges]])
+    kinds |= dict.fromkeys(other_name_parts(table, kinds), Kind.NAME_PART)
     linked = link_rows(table, kinds)
     if linked is None or not _repeat(linked[0]) or not _fixed(table, linked[0], kinds):
         unjudged = [name for name in table.frame.columns if name not in kinds]

@@ -1,15 +1,17 @@
 """Identifiers and persons that show only in how columns go together."""
 
-from collections.abc import Collection, Iterator
-from itertools import combinations
+from collections.abc import Collection, Iterator, Mapping
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Integers
+from lowfold.distribution.identifiers.headers import Header, header_of
 from lowfold.distribution.identifiers.kinds import (
-    FLAT_DIGITS,
+    FEW,
     MANY,
+    Kind,
     as_text,
     is_flat,
     is_ordinary,
@@ -27,10 +29,12 @@ MOST_VISITS = 100
 """A value that usually has more rows is a place or a period."""
 MOST_TRIED = 32
 """Columns tried as keys. Each costs a pass over the others."""
+LABEL_DIGITS = 6
 FEWEST_ATTRIBUTES = 3
 """Two may be a place's coordinates."""
 
-_LIKE_A_PERSON = r"\D*\d{4,}\D*|[^\W\d]\S+(?: [^\W\d]\S*){1,2}|[^\W\d]+[._][^\W\d]+\d*"
+_WORD = r"(?![a-z])[^\d\s]+"
+_LIKE_A_PERSON = r"\D+\d{4,}\D*|\d{7,}|[^\W\d]\S+(?: [^\W\d]\S*){1,2}|[^\W\d]+[._][^\W\d]+\d*"
 
 
 def hidden_keys(table: LevelTable, names: Collection[str]) -> Iterator[str]:
@@ -40,18 +44,51 @@ def hidden_keys(table: LevelTable, names: Collection[str]) -> Iterator[str]:
     """
     for name, levels in _repeating(table, names):
         cells = table.frame[name]
-        if is_ordinary(name, cells) or not _is_label(cells):
+        if is_ordinary(name, cells):
             continue
         fixed = _attributes(table, name, levels)
+        # A shorter number may be a postcode, but that has no date of birth.
+        has_date = any(table.frame[other].dtype.kind == "M" for other in fixed)
+        if not _is_label(cells, 4 if has_date else LABEL_DIGITS):
+            continue
         is_personal = share_like(_LIKE_A_PERSON, some_values(as_text(cells))) > 0.9
         if fixed and (is_personal or (_are_alike(levels) and _any_unrelated(table, fixed))):
             yield name
 
 
+def other_name_parts(table: LevelTable, kinds: Mapping[str, Kind]) -> list[str]:
+    """Return given and family names that stand side by side, though they are not common ones."""
+    words = {
+        name
+        for name in table.frame.columns
+        if name not in kinds and _are_words(name, table.frame[name])
+    }
+    parts = [name for name, kind in kinds.items() if kind is Kind.NAME_PART]
+    pairs = list(pairwise(table.frame.columns))
+    if len(parts) == 1:
+        after = [b for a, b in pairs if a in parts and b in words]
+        return after or [a for a, b in pairs if b in parts and a in words]
+    for pair in [list(pair) for pair in pairs if words.issuperset(pair) and not parts][:8]:
+        alone = {other for name in pair for other in table.fixed_within(table.levels(name))}
+        together = [
+            name for name in table.fixed_within(combined(table.frame[pair])) if name not in alone
+        ]
+        if len(together) > 1 and count_levels(combined(table.frame[pair])) >= MANY:
+            return pair
+    return []
+
+
+def _are_words(name: str, cells: pd.Series) -> bool:
+    if cells.dtype.kind in "fiubM" or header_of(name) is not Header.UNKNOWN:
+        return False
+    values = some_values(as_text(cells))
+    return len(values) >= FEW and share_like(_WORD, values) > 0.8
+
+
 def is_one_each(name: str, table: LevelTable, persons: Integers) -> bool:
     """Say whether a column only labels the persons who have several rows."""
     cells, levels = table.frame[name], table.levels(name)
-    if is_ordinary(name, cells) or (count := count_levels(levels)) < MANY / 3:
+    if is_ordinary(name, cells) or (count := count_levels(levels)) < FEW:
         return False
     own = (holders(levels, persons) == 1).sum() / count
     if cells.dtype.kind in "fiu":
@@ -94,15 +131,14 @@ def _are_alike(levels: Integers) -> bool:
     return bool(sizes.max() <= 3 * sizes.mean() + 10 or sizes.max() < len(levels) / MOST_VISITS)
 
 
-def _is_label(cells: pd.Series) -> bool:
+def _is_label(cells: pd.Series, digits: int = LABEL_DIGITS) -> bool:
     """Whole numbers are labels if they count up from the start, or are long and evenly spread."""
     if cells.dtype.kind not in "fiu":
         return True
     numbers = np.unique(cells.dropna().to_numpy(np.float64))
-    is_round = (numbers[0] - 1) % 100 <= 1 or numbers[0] % 100 == 0 or numbers[0] > 1000
     if np.ptp(numbers) < 1.2 * len(numbers):
-        return bool(is_round)
-    is_long = np.median(numbers) >= 10 ** (FLAT_DIGITS - 2) and (numbers % 10 == 0).mean() < 0.5
+        return bool(numbers[0] % 100 <= 2 or numbers[0] > 1000)
+    is_long = np.median(numbers) >= 10 ** (digits - 1) and (numbers % 10 == 0).mean() < 0.5
     return bool(is_long and is_flat(numbers))
 
 

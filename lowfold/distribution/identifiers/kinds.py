@@ -61,6 +61,7 @@ _ACCOUNT = r"[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}|[\d*Xx]{4}(?:[ -][\d*Xx]{3,6}){2,4
 _ADDRESS = r"\d+\w?,? [^\W\d]{2,}\S* \D{2}.*|\D+(?:stra(?:ss|ß)e|str\.|weg|straat|gatan) \d.*"
 _STREET = r"(?i:.*\b(?:st|street|rd|road|ave|avenue|lane|ln|drive|way|rue|calle|via|rua|ул)\b.*)"
 _TOKEN = r"(?=.*\d)(?=.*[a-zA-Z])[\w=+/{}-]{16,}"
+_LONG_CODE = r"\D{1,6}\d{6,}\D?|\d{7,}\D?"
 _QUANTITY = r"\W{0,2}\d[\d ]*[.,:/][\d.,:/ -]+\D{0,4}|[$€£¥].*|\d+ ?[a-zA-Z%]{1,3}"
 _POSTCODE = (
     r"[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}|\d{5}(?:-\d{3,4})?"
@@ -180,7 +181,7 @@ def _judge_text(name: str, header: Header, cells: pd.Series) -> bool | None:
         return True
     if is_ordinary(name, cells):
         return None
-    is_long = share_like(rf"{_TOKEN}|\D{{0,6}}\d{{{FLAT_DIGITS - 1},}}\D?", values) > MOST_MATCH
+    is_long = share_like(f"{_TOKEN}|{_LONG_CODE}", values) > MOST_MATCH
     is_id = is_long or header is Header.ID or (header is Header.EVENT and has_digits)
     is_own = is_identifier(name, cells) and (has_digits or cells.nunique() > 0.9 * cells.count())
     is_id = (is_id and count >= MANY) or is_own

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 
-NAMED_SHARE = 0.15
-"""Of a column's different values. Towns and products seldom reach a twentieth."""
+NAMED_SHARE = 0.07
+"""Of a column's different values, for each word in them. Towns and products seldom reach it."""
+FORMED_SHARE = 0.3
+"""More must have the form of a family name, since many towns do."""
 
 _NAMES = """
     mr mrs ms miss dr james john robert michael william david richard joseph thomas charles
@@ -27,16 +29,18 @@ _NAMES = """
 """
 _COMMON = frozenset(_NAMES.split())
 _FAMILY = re.compile(
-    r"(?:[ое]ва?|енко|[ое]вич|[ое]вна)\b"
+    r"(?:[ое]ва?|енко|[ое]вич|[ое]вна|[sc]k[ia]|nen|escu|ić|oğlu|πο[υύ]λο[ςυ])\b"
     r"|^[王李张張刘劉陈陳杨楊黄赵吴周徐孙林김이박최정강조윤장].{1,2}$"
     r"|^(?:佐藤|鈴木|高橋|田中|伊藤|渡辺|山本|中村|小林|加藤)"
 )
 
 
 def are_personal_names(values: Sequence[str]) -> bool:
-    def is_name(value: str) -> bool:
-        words = re.split(r"[\s,._-]+", value.lower())
-        return len(words) <= 8 and bool(_COMMON.intersection(words) or _FAMILY.search(value))
-
-    count = sum(map(is_name, values))
-    return count >= max(NAMED_SHARE * len(values), 4)
+    words = [re.split(r"[\s,._-]+", value.lower()[:100]) for value in values]
+    # A whole name has two chances to be a common one.
+    hits = [len(w) <= 8 and not _COMMON.isdisjoint(w) for w in words]
+    share = NAMED_SHARE * min(sum(map(len, words)) / len(words), 2)
+    n_formed = sum(len(value) < 60 and bool(_FAMILY.search(value)) for value in values)
+    return sum(hits) >= max(share * len(values), 4) or n_formed >= max(
+        FORMED_SHARE * len(values), 4
+    )

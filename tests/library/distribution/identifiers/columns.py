@@ -5,42 +5,10 @@ import uuid
 import numpy as np
 import pandas as pd
 
-GIVEN = [
-    "Anna",
-    "James",
-    "Maria",
-    "Tobias",
-    "Ilse",
-    "Ravi",
-    "Noor",
-    "Hugo",
-    "Wanda",
-    "Cyrus",
-    "Edith",
-    "Milo",
-    "Zofia",
-    "Omar",
-    "Greta",
-]
-STEMS = [
-    "Ash",
-    "Birch",
-    "Cole",
-    "Dun",
-    "Elm",
-    "Fair",
-    "Glen",
-    "Holt",
-    "Iver",
-    "Kirk",
-    "Lang",
-    "Moss",
-    "North",
-    "Oak",
-    "Pen",
-    "Red",
-]
-ENDS = ["ford", "ley", "wood", "ton", "by", "well", "more", "wick", "field", "ham", "stone", "dale"]
+WORDS = """Anna James Maria Tobias Ilse Ravi Noor Hugo Wanda Cyrus Edith Milo Zofia Omar Greta
+Ash Birch Cole Dun Elm Fair Glen Holt Iver Kirk Lang Moss North Oak Pen Red
+ford ley wood ton by well more wick field ham stone dale"""
+GIVEN, STEMS, ENDS = map(str.split, WORDS.splitlines())
 
 
 def identifying(n, seed=0):

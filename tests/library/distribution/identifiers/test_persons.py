@@ -68,11 +68,14 @@ def test_orders_of_several_lines_are_joined_by_their_customer():
     )
 
 
-def test_given_and_family_names_tell_a_person_together():
+@pytest.mark.parametrize("headers", [("Vorname", "Nachname"), ("a", "b")])
+@pytest.mark.parametrize("are_common", [True, False])
+def test_given_and_family_names_tell_a_person_together(headers, are_common):
     names = pd.Series(KINDS["name"]).drop_duplicates().str.split(expand=True)
-    table, who = visits(names.set_axis(["Vorname", "Nachname"], axis=1), 900)
+    names[0] += "" if are_common else "el"
+    table, who = visits(names.set_axis(headers, axis=1), 900)
     found = find_identifiers(table)
-    assert found.identifiers.names == ("Vorname", "Nachname") and are_same(found.persons, who)
+    assert found.identifiers.names == headers and are_same(found.persons, who)
 
 
 def test_persons_show_in_their_attributes_where_nothing_names_them():
