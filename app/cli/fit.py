@@ -54,6 +54,10 @@ def _policy(about: str, metavar: str | None = None) -> Any:
     return Option(metavar=metavar, help=about, rich_help_panel="Policies")
 
 
+def _generating(about: str, metavar: str | None = None) -> Any:
+    return Option(metavar=metavar, help=about, rich_help_panel="Generating rows")
+
+
 def fit(
     file: File,
     task: Annotated[
@@ -102,6 +106,12 @@ def fit(
     max_share: Annotated[Names, _policy("The most rows that may get it.", "ACTION=SHARE")] = None,
     policy_column: Annotated[Text, _policy("Judge the policy in this column.", "COLUMN")] = None,
     model: Annotated[Text, _policy("Judge this stored policy.", "ID")] = None,
+    identifiers: Annotated[
+        Names, _generating("What names a person or thing. By default they are found.", "COLUMNS")
+    ] = None,
+    training: Annotated[
+        Literal["auto", "transport", "adversarial"] | None, _generating("How the generator learns.")
+    ] = None,
     effort: Annotated[
         Literal["fast", "standard", "thorough"] | None, Option(help="Time against accuracy.")
     ] = None,
@@ -151,6 +161,8 @@ def fit(
         "max_share": fields(max_share) or None,
         "policy_column": policy_column,
         "model_id": model,
+        "identifiers": identifiers,
+        "training": training,
         "effort": effort,
         "time_budget_s": time_budget,
         "seed": seed,

@@ -59,7 +59,7 @@ def _say_aligned(rows: Sequence[Sequence[str]]) -> None:
 def split_at_commas(fields: Mapping[str, Any], columns: Collection[str]) -> dict[str, Any]:
     """Split each list of columns at the commas that are in no column's own name."""
     spec = dict(fields)
-    for field in ("target", "features", "exclude", "categorical"):
+    for field in ("target", "features", "exclude", "categorical", "identifiers"):
         if spec.get(field) is not None:
             entries = spec[field] if isinstance(spec[field], list) else [spec[field]]
             spec[field] = [

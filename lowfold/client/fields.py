@@ -10,7 +10,7 @@ from lowfold.client.connection import Json
 from lowfold.errors import InvalidInput, quoted, tuple_condition
 from lowfold.spelling import tidy_name
 
-COLUMN_LISTS = ("features", "exclude", "categorical", "keep")
+COLUMN_LISTS = ("features", "exclude", "categorical", "identifiers", "keep")
 _COLUMNS = (
     *("target", "group", "weight", "time", "exposure"),
     *("action", "reward", "propensity", "policy_column"),
@@ -32,7 +32,8 @@ def plain(value: Any) -> Any:
     """Return NumPy's and pandas' values, collections and dates as JSON's."""
     if isinstance(value, date):
         return value.isoformat()
-    if type(value).__name__ == "datetime64":  # In nanoseconds, its `item` is a number.
+    # In nanoseconds, a `datetime64`'s `item` is a number.
+    if type(value).__name__ in ("datetime64", "Period"):
         return str(value)
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}

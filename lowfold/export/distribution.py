@@ -1,112 +1,124 @@
 """A generator, as a graph from random draws to rows."""
 
 import math
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 
-from lowfold.distribution.columns import DAY, CategoryColumn, NumberColumn, Phase
+from lowfold.distribution.clocks import HOUR
+from lowfold.distribution.columns import CategoryColumn, NumberColumn
 from lowfold.distribution.model import DistributionModel
+from lowfold.distribution.row_filter import SPLITTER, RowFilter, text_hash
 from lowfold.export import transport  # noqa: F401 (registers its graph)
+from lowfold.export.columns import decoded_category, decoded_numbers
 from lowfold.export.encoding import CATEGORIES, NUMBERS
-from lowfold.export.hashing import hash_rows
+from lowfold.export.hashing import hash_rows, scramble
 from lowfold.graph.builder import Graph
 from lowfold.graph.draws import Draws, generated
-from lowfold.graph.numerics import interpolate, step
 from lowfold.graph.value import Value, joined
+
+KEPT = (
+    "False where the draws gave no row, as it might be a real one, breaks a rule or lies where "
+    "there are too many. Its cells are then all empty. Drop it."
+)
+
+
+@dataclass(frozen=True)
+class RowValues:
+    """Rows in a graph. Number columns share matrices, so a wide table makes no long graph."""
+
+    numbers: Mapping[str, tuple[Value, int]]
+    """Each one's matrix, and its position there."""
+    categories: Mapping[str, Value]
+
+    def matrix(self, names: Iterable[str]) -> Value:
+        runs = groupby((self.numbers[name] for name in names), lambda place: place[0])
+        return joined([matrix.take([i for _, i in run]) for matrix, run in runs])
 
 
 def write_distribution(graph: Graph, model: DistributionModel) -> None:
-    numbers = [column for column in model.columns if isinstance(column, NumberColumn)]
-    categories = [column for column in model.columns if isinstance(column, CategoryColumn)]
-    graph.describe(
-        numbers=[column.name for column in numbers],
-        dates=[column.name for column in numbers if column.kind == "datetime"],
-        categories=[column.name for column in categories],
-        levels={c.name: [level for level in c.levels if level is not None] for c in categories},
-    )
     draws = Draws(graph)
     outputs, kept = generated(model.generator, draws)
     kept = kept or outputs.for_each_row(np.ones((1, 1), bool))
-
-    cells = None
-    if numbers:
-        cells = _numbers(numbers, outputs, draws.uniform(len(numbers)))
-        graph.output("numbers", cells, np.float64, len(numbers), NUMBERS)
-    chosen = [(column, _choice(column, outputs)) for column in categories]
-    if chosen:
-        texts = [at.look_up(np.array([level or "" for level in c.levels])) for c, at in chosen]
-        graph.output("categories", joined(texts), object, len(texts), CATEGORIES)
+    rows = _decoded(model, outputs, draws)
     if len(model.withheld):
-        hashes = outputs.for_each_row(np.zeros((1, 1), np.uint64))
-        hashes = _hashes(hash_rows(cells, len(numbers)) if cells else hashes, chosen)
-        kept = kept & (hashes.recoded(dict.fromkeys(model.withheld.tolist(), 1), 0) < 1)
-    about = "Drop each row where this is false: its region has too many, or it is a real row."
-    graph.output("kept", kept, bool, None, about)
+        hashes = _hashes(model, rows, list(model.types), kept)
+        kept = kept & ~_among(hashes, model.withheld.tolist())
+    if model.filter:
+        keys = _hashes(model, rows, model.filter.names, kept, rounded=True)
+        kept = kept & _passes(model.filter, keys, draws)
+    _write_rows(graph, model, rows, kept)
     graph.input("normal", np.float64, max(draws.n_normal, 1), "Standard normal draws.")
     graph.input("uniform", np.float64, max(draws.n_uniform, 1), "Uniform draws from 0 to 1.")
 
 
-def _numbers(columns: Sequence[NumberColumn], outputs: Value, uniform: Value) -> Value:
-    """Decode like columns together, so that a wide table does not make a long graph."""
+def _decoded(model: DistributionModel, outputs: Value, draws: Draws) -> RowValues:
+    places = {}
+    if numbers := [column for column in model.columns if isinstance(column, NumberColumn)]:
+        matrix = decoded_numbers(numbers, outputs, draws.uniform(len(numbers)))
+        places = {column.name: (matrix, i) for i, column in enumerate(numbers)}
+    categories = [column for column in model.columns if isinstance(column, CategoryColumn)]
+    return RowValues(places, {c.name: decoded_category(c, outputs) for c in categories})
 
-    def likeness(i: int) -> tuple[bool, bool, int]:
-        return columns[i].snaps, columns[i].kind == "datetime", i if columns[i].phases else -1
 
-    order = sorted(range(len(columns)), key=likeness)
-    groups = [[columns[i] for i in group] for _, group in groupby(order, likeness)]
-    cells = joined([_alike(group, outputs) for group in groups]).take(np.argsort(order))
-    drawn = np.array([column.gap_source is None for column in columns])
-    signs = outputs.take([column.gap_source or 0 for column in columns])
-    signs = outputs.graph.value(drawn).choose(uniform, signs)
-    return (signs > np.array([float(column.gap_level) for column in columns])).choose(
-        math.nan, cells
+def _write_rows(graph: Graph, model: DistributionModel, rows: RowValues, kept: Value) -> None:
+    numbers = [name for name, kind in model.types.items() if kind != "category"]
+    categories = [name for name, kind in model.types.items() if kind == "category"]
+    steps = {clock.name: clock.step for clock in model.clocks}
+    graph.describe(
+        numbers=numbers,
+        dates=[name for name in numbers if model.types[name] == "datetime"],
+        clocks=[name for name in numbers if name in steps],
+        categories=categories,
+        levels={name: model.levels[name] for name in categories},
+        left_out=model.identifiers.names,
     )
+    if numbers:
+        cells = rows.matrix(numbers)
+        if steps:
+            cells = cells / np.array([HOUR / steps.get(name, HOUR) for name in numbers])
+        graph.output("numbers", kept.choose(cells, math.nan), np.float64, len(numbers), NUMBERS)
+    if categories:
+        texts = kept.choose(joined([rows.categories[name] for name in categories]), np.array([""]))
+        graph.output("categories", texts, object, len(categories), CATEGORIES)
+    graph.output("kept", kept, bool, None, KEPT)
 
 
-def _alike(columns: Sequence[NumberColumn], outputs: Value) -> Value:
-    first, knots = columns[0], [column.knots.numpy() for column in columns]
-    sources = outputs.take([column.source for column in columns])
-    if first.snaps:
-        cells = step(sources, knots)
-    else:
-        least, most = np.array([values[[0, -1]] for _, values in knots]).T
-        cells = interpolate(sources, knots)
-        for phase in first.phases:
-            cells = _phased(phase, cells, outputs)
-            turns = (cells < least).cast(np.float64) - (cells > most).cast(np.float64)
-            cells = cells + turns * float(phase.period)
-        cells = cells.clamp(least, most)
-        steps = np.array([float(column.steps) for column in columns])
-        cells = cells.graph.value(steps > 0).choose((cells * steps).op("Round") / steps, cells)
-    if first.kind == "datetime":
-        return (cells * DAY * 1e3).op("Round") / (DAY * 1e3)
-    return cells
+def _hashes(
+    model: DistributionModel,
+    rows: RowValues,
+    names: Sequence[str],
+    like: Value,
+    *,
+    rounded: bool = False,
+) -> Value:
+    """Do what `row_hashes` does. `like` is any value with as many rows."""
+    hashes = like.for_each_row(np.zeros((1, 1), np.uint64))
+    if numbers := [name for name in names if name in rows.numbers]:
+        cells = rows.matrix(numbers)
+        if rounded:
+            split = cells * SPLITTER
+            cells = cells.op("Equal", cells.op("Round")).choose(cells, split - (split - cells))
+        hashes = hash_rows(cells, len(numbers))
+    for name in names:
+        if name in rows.categories:
+            checks = {"": -1} | {level: text_hash(level) for level in model.levels[name]}
+            codes = rows.categories[name].recoded(checks, -1).cast(np.float64)
+            hashes = hash_rows((codes < 0.0).choose(math.nan, codes), 1, hashes)
+    return hashes
 
 
-def _phased(phase: Phase, days: Value, outputs: Value) -> Value:
-    def fraction(values: Value) -> Value:
-        return values - values.op("Floor")
-
-    sine, cosine = outputs.take([phase.source]), outputs.take([phase.source + 1])
-    # `Atan` has no double form in onnxruntime. The angle only picks a knot.
-    angle = (sine / cosine).cast(np.float32).op("Atan").cast(np.float64)
-    turns = angle / (2 * math.pi) + (cosine < 0.0).choose(0.5, 0.0) - float(phase.start)
-    wanted = step(fraction(turns), [phase.knots.numpy()]) + float(phase.start)
-    period = float(phase.period)
-    return days + (fraction(wanted - days / period + 0.5) - 0.5) * period
+def _among(hashes: Value, keys: list[int]) -> Value:
+    return hashes.cast(np.int64).recoded(dict.fromkeys(keys, 1), 0) > 0
 
 
-def _choice(column: CategoryColumn, outputs: Value) -> Value:
-    scores = outputs.span(column.source, column.source + len(column.levels))
-    return (scores + column.offsets).op("ArgMax", axis=1)
-
-
-def _hashes(hashes: Value, chosen: Sequence[tuple[CategoryColumn, Value]]) -> Value:
-    """Add the categories to the numbers' hashes, as `row_hashes` does."""
-    for column, at in chosen:
-        checks = [math.nan if text is None else zlib.crc32(text.encode()) for text in column.levels]
-        hashes = hash_rows(at.look_up(np.array(checks, np.float64)), 1, hashes)
-    return hashes.cast(np.int64)
+def _passes(row_filter: RowFilter, keys: Value, draws: Draws) -> Value:
+    salted = scramble(keys + np.uint64(row_filter.salt))
+    buckets = salted.op("Mod", np.uint64(len(row_filter.open))).cast(np.int64)
+    is_open = buckets.look_up(row_filter.open)
+    if not len(row_filter.common):
+        return is_open
+    is_common = _among(keys, row_filter.common.tolist())
+    return (is_open & ~is_common) | (is_common & (draws.uniform(1) < row_filter.common_share))

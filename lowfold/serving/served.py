@@ -126,7 +126,7 @@ class ServedPolicy(ServedModel[PolicyModel]):
 
 class ServedDistribution(ServedModel[DistributionModel]):
     def sample(self, n_rows: int, seed: int, where: Mapping[str, object]) -> Iterator[pd.DataFrame]:
-        return self.model.sample(n_rows, seed, read_conditions(self.model.columns, where))
+        return self.model.sample(n_rows, seed, read_conditions(self.model, where))
 
 
 Served = ServedModel[Any]

@@ -10,8 +10,9 @@ import torch
 
 from app.tables.frames import frame_of, table_of
 from lowfold.distribution.columns import decode
-from lowfold.distribution.model import DistributionModel, row_hashes
+from lowfold.distribution.model import DistributionModel
 from lowfold.distribution.rejection import RejectionSampler
+from lowfold.distribution.row_filter import row_hashes
 from lowfold.export.models import to_onnx
 from lowfold.learners.feedforward import Feedforward
 from lowfold.policy.model import PolicyModel
@@ -121,7 +122,8 @@ def test_a_constructions_graph_predicts_what_the_service_does():
 
 def replayed(exported, model, seed):
     """Return the service's first block of rows, and the graph's for the same draws."""
-    n_draws, rows = next(model.blocks(seed))
+    n_draws = model.block_size()
+    rows = model.draw(n_draws, np.random.default_rng([seed, 0]))
     random, generator = np.random.default_rng([seed, 0]), model.generator
     normal, uniform = (np.zeros((n_draws, exported.widths[name])) for name in ("normal", "uniform"))
     n_latent = len(generator.space.spreads)
@@ -164,7 +166,7 @@ def with_rejection(model):
         centres, torch.tensor([2.0, 4.0]), torch.tensor([[1.0, 0.5], [0.8, 0.3]])
     )
     generator = replace(model.generator, rejection=rejection)
-    return replace(model, generator=generator, withheld=model.withheld[:0])
+    return replace(model, generator=generator, withheld=model.withheld[:0], filter=None)
 
 
 @pytest.fixture(scope="module")

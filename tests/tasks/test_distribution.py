@@ -4,7 +4,6 @@ import pytest
 from scipy.linalg import subspace_angles
 
 from lowfold.errors import InvalidInput
-from lowfold.serving.release import released
 from lowfold.synthetic.generator import Generator
 from tests.tasks.jobs import check, run, served
 
@@ -121,9 +120,7 @@ def test_no_row_of_a_small_table_is_handed_back():
     base = random.integers(0, 60, 80)
     table = pd.DataFrame({"a": base, "b": base + random.integers(0, 9, 80), "c": base // 3})
     assert sample(outcome := run(table, **QUICK), 5000).merge(table).empty
-    # Only the hashes keep its rows back, so its file has them, and its download is guarded.
-    assert outcome.model.card.holds_training_rows
-    assert released(outcome.model) == outcome.model
+    assert not outcome.model.card.holds_training_rows
 
 
 @pytest.mark.parametrize("structure", ["auto", "full"])

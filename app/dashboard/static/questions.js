@@ -170,9 +170,25 @@ export const QUESTIONS = {
     ],
   ],
   distribution: [
-    [exclude("All others are generated. Generated rows are not a guarantee of privacy."), effort],
+    [
+      exclude("All others are generated. Generated rows are not a guarantee of privacy."),
+      columns(
+        "identifiers",
+        "Columns that name a person or thing",
+        "Such as emails or account numbers. They get made-up values. By default they are found.",
+      ),
+      effort,
+    ],
     [
       features,
+      choice(
+        "training",
+        "Train by",
+        "Training against a critic takes longer.",
+        ["auto", "Whichever suits"],
+        ["transport", "Optimal transport"],
+        ["adversarial", "A critic (a GAN)"],
+      ),
       choice(
         "structure",
         "Generate in",

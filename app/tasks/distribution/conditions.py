@@ -8,18 +8,19 @@ from app.tables.limits import Limits
 from app.tables.records import read_records
 from app.tasks.contract import Schema
 from lowfold.card import ColumnType, ModelCard
+from lowfold.serving.conditions import named_period
 from lowfold.spelling import Label
 
 Cell = Label | None
 
 
 class Range(Schema):
-    """Limits on a number or a date. Both are included."""
+    """Limits on a number, a date or a time of day. Both are included."""
 
     min: Cell = None
     """The least value, if there is one."""
     max: Cell = None
-    """The greatest."""
+    """The greatest. A date or a month without a time includes the whole of it, in UTC."""
 
 
 ColumnCondition = Cell | list[Cell] | Range
@@ -44,4 +45,7 @@ def _parse(name: str, values: list[Cell], kind: ColumnType) -> list[Any]:
     if kind in ("category", "boolean") or not values:
         return values
     table = read_records([{name: value} for value in values], Limits(), expect={name: kind})
-    return frame_of(table)[name].tolist()
+    cells = frame_of(table)[name].tolist()
+    if kind != "datetime":
+        return cells
+    return [named_period(value, cell) or cell for value, cell in zip(values, cells, strict=True)]

@@ -12,6 +12,7 @@ from lowfold.distribution.disclosure.measure import Disclosure
 from lowfold.distribution.fidelity import BesideFloor, ColumnDistance, Overlay
 from lowfold.distribution.report import Subspace
 from lowfold.distribution.subspace import Structure
+from lowfold.distribution.table import Training
 from lowfold.geometry.summary import GeometrySummary
 from lowfold.intervals import Interval
 from lowfold.risk_curve import RiskCurve
@@ -27,6 +28,12 @@ class DistributionSpec(SizedSpec):
     a subspace where the rows lie in a small one, or the table is very wide."""
     latent_dim: int | None = Field(None, ge=1, le=1024)
     """The subspace's dimension. By default it is estimated."""
+    training: Training = "auto"
+    """`transport` trains the generator on an optimal matching of draws to rows. `adversarial` then
+    trains all of it against a Lipschitz critic. `auto` picks what suits the table."""
+    identifiers: list[str] | None = None
+    """Columns that name a person or a thing, such as emails or account numbers. They come back as
+    made-up values, and a person's rows are held out together. By default they are found."""
 
     @model_validator(mode="after")
     def _full_has_no_subspace(self) -> Self:
@@ -44,6 +51,10 @@ class DistributionResult(Schema):
     """The rows behind these figures, which took no part in training or stopping."""
     structure: Literal["subspace", "full"]
     """The form that was used."""
+    training: Literal["transport", "adversarial", "autoregressive"] | None = None
+    """How the generator was trained. Null in a result from 0.1.0."""
+    identifiers: list[str] | None = None
+    """The columns whose values are made up. Null in a result from 0.1.0."""
     subspace_dim: int
     """The dimension of the latent draws: the subspace's, or in the full form the rows' rank."""
     subspace: Subspace | None

@@ -1,23 +1,33 @@
 """Runs `distribution` jobs."""
 
+from dataclasses import replace
+
+import pandas as pd
+
 from app.tasks.contract import Outcome, Source, Task, Work
 from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
 from app.tasks.fitting import EXAMPLE
 from lowfold.card import ModelCard, SavedModel
+from lowfold.distribution.clocks import find_clocks
 from lowfold.distribution.distance_curve import measure_distance_curve
 from lowfold.distribution.fit import train_generator
 from lowfold.distribution.report import copying_notices, report
 from lowfold.distribution.table import Form, read_table, require_rows
+from lowfold.distribution.withholding import guard
 from lowfold.errors import InvalidInput
 from lowfold.fitting.columns import Columns, card_columns
 from lowfold.risk_curve import NO_RISK_CURVE
 from lowfold.storage import pack
+
+MOST_OTHER_COLUMNS = 200
+"""So many of the columns that are not generated are read, in case one names each row's person."""
 
 
 def _check(spec: DistributionSpec, source: Source) -> DistributionSpec:
     columns = Columns(source.columns, spec)
     columns.require_groups()
     features = columns.features(may_double=("group",))
+    columns.expand("identifiers", spec.identifiers or [])
     require_rows(source.n_rows)
     width = sum(c.n_distinct if columns.type_of(c) == "category" else 1 for c in features)
     if spec.latent_dim is not None and spec.latent_dim > width:
@@ -28,18 +38,42 @@ def _check(spec: DistributionSpec, source: Source) -> DistributionSpec:
     return spec
 
 
+def _read(
+    spec: DistributionSpec, columns: Columns, work: Work
+) -> tuple[pd.DataFrame, list[str], Form]:
+    """Return the table, its features, and the form to fit. Its other columns tell the persons."""
+    features = columns.features(may_double=("group",))
+    stated = columns.expand("identifiers", spec.identifiers or [])
+    types = columns.to_read([*features, *stated])
+    others = [c for c in work.columns if c.name not in types and c.type in ("category", "integer")]
+    frame = work.read(types | columns.to_read(others[:MOST_OTHER_COLUMNS]))
+    form = Form(
+        structure=spec.structure,
+        latent_dim=spec.latent_dim,
+        named=columns.named(),
+        group=spec.group,
+        training=spec.training,
+        identifiers=None if spec.identifiers is None else [column.name for column in stated],
+        categorical=columns.categorical(),
+    )
+    return frame, [column.name for column in features], form
+
+
 def _run(spec: DistributionSpec, work: Work) -> Outcome:
     control, columns = spec.control(work), Columns(work.columns, spec)
-    features = columns.features(may_double=("group",))
-    types = columns.to_read(features)
-    form = Form(spec.structure, spec.latent_dim, columns.named(), spec.group)
+    frame, features, form = _read(spec, columns, work)
+    as_given = {*form.categorical, *(form.identifiers or ())}
+    clocks, unread = find_clocks(frame, [name for name in features if name not in as_given])
+    frame = frame.assign(**{clock.name: clock.steps(frame[clock.name]) for clock in clocks})
     control.part(0.0, 0.02, "measuring the geometry")
-    table = read_table(work.read(types), [c.name for c in features], form, spec.options(), control)
+    table = read_table(frame, features, form, spec.options(), control)
     end = 0.7 if spec.risk_curve else 0.9
     trained = train_generator(table, form, control.part(0.02, end))
     control.part(end, end + 0.1, "comparing with held-out rows")
+    guarded = guard(table, trained.model)
+    trained, model = replace(trained, model=guarded.measured), replace(guarded.model, clocks=clocks)
     fidelity, curve = report(table, trained, spec.confidence), None
-    warnings = [*table.warnings, *copying_notices(fidelity)]
+    warnings = [*unread, *table.warnings, *guarded.warnings, *copying_notices(fidelity)]
     if spec.risk_curve:
         curving = control.part(0.8, 1.0, "measuring the risk curve")
         curve = measure_distance_curve(table, trained, spec.confidence, curving)
@@ -50,20 +84,16 @@ def _run(spec: DistributionSpec, work: Work) -> Outcome:
         n_test=len(table.test),
         structure="subspace" if trained.is_subspace else "full",
         subspace_dim=len(trained.model.generator.space.spreads),
+        training="adversarial" if trained.critic_steps else "transport",
+        identifiers=list(table.identifiers.names),
         critic_steps=trained.critic_steps,
         training_curve=trained.curve,
         risk_curve=curve,
         geometry=table.geometry,
     )
-    generated = card_columns((column.name for column in trained.model.columns), types)
-    card = ModelCard(
-        task=spec.task,
-        columns=[],
-        targets=generated,
-        generates=True,
-        holds_training_rows=trained.model.needs_row_hashes(),
-    )
-    return Outcome(result, [*warnings, *control.notices()], SavedModel(card, *pack(trained.model)))
+    generated = card_columns(table.names, columns.to_read(work.columns))
+    card = ModelCard(task=spec.task, columns=[], targets=generated, generates=True)
+    return Outcome(result, [*warnings, *control.notices()], SavedModel(card, *pack(model)))
 
 
 DISTRIBUTION = Task(
