@@ -11,13 +11,15 @@ from lowfold.arrays import Integers
 from lowfold.distribution.rules.cells import is_empty
 from lowfold.distribution.rules.codes import Codes, find_codes
 from lowfold.distribution.rules.constants import Constants
+from lowfold.distribution.rules.dependencies import find_dependencies
 from lowfold.distribution.rules.flat import subspace_columns
 from lowfold.distribution.rules.formula_fit import Formula
 from lowfold.distribution.rules.formulas import Identity, Product
 from lowfold.distribution.rules.gaps import EmptyTogether, GapPattern, find_gaps
-from lowfold.distribution.rules.lookups import find_dependencies, key_order, lookups_of
+from lowfold.distribution.rules.lookups import key_order, lookups_of
 from lowfold.distribution.rules.one_hot import find_one_hots
-from lowfold.distribution.rules.orders import find_orders, order_of
+from lowfold.distribution.rules.order_search import find_orders
+from lowfold.distribution.rules.orders import order_of
 from lowfold.distribution.rules.protocol import Rule
 from lowfold.distribution.rules.relations import choose_formulas, find_relations
 from lowfold.distribution.rules.ruleset import Rules
@@ -72,7 +74,8 @@ def _formula_rules(
     survey: Survey, formulas: Sequence[Formula], taken: Collection[str]
 ) -> Iterator[Rule]:
     for formula in formulas:
-        column, parts, domain = formula.column, formula.parts, survey.domain(formula.column)
+        column, parts = formula.column, formula.parts
+        domain = survey.domain(column, len(formulas))
         if formula.is_product:
             yield Product(column, parts, tuple(map(int, formula.weights)), formula.constant, domain)
             continue
@@ -113,9 +116,11 @@ def _order_rules(
     }
     sources = {name: set(rule.needs) for rule in rules for name in rule.gives}
     fixed = set(sources).union(*(r.needs for r in rules if not isinstance(r, Identity | Product)))
-    for column, lower in find_orders(survey, names, implied).items():
+    orders = find_orders(survey, names, implied)
+    for column, lower in orders.items():
         may_derive = column not in fixed and column not in _ancestors(lower, sources)
-        yield (order := order_of(survey, column, lower, may_derive))
+        domain = survey.domain(column, len(orders)) if may_derive else None
+        yield (order := order_of(survey, column, lower, domain))
         sources |= {name: set(lower) for name in order.gives}
 
 

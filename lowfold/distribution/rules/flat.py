@@ -2,8 +2,10 @@
 
 import numpy as np
 import torch
+from scipy import ndimage
+from torch import Tensor
 
-from lowfold.arrays import principal_axes
+from lowfold.arrays import Flags, principal_axes
 from lowfold.distribution.rules.survey import Survey
 from lowfold.distribution.subspace import MOST_AUTO, is_flat
 
@@ -11,11 +13,13 @@ FEWEST_COLUMNS = 10
 """Fewer that move together are prices, dates or totals, and not a spectrum."""
 OWN_SHARE = 0.3
 """A column that has more of its direction to itself, on the leading axes, is an ordinary one."""
+NEIGHBOURLY, SIGNAL = 0.7, 48
+"""So many columns in a row, each correlated this much with the next, are a signal or an image."""
 ROWS = 400
 
 
 def subspace_columns(survey: Survey) -> tuple[bool, set[str]]:
-    """Return whether the number columns are flat, and those that make them so if they are many."""
+    """Return whether the number columns are flat, and the many that make them so or a signal."""
     flags = set(survey.binary)
     names = [n for n in survey.numbers if survey.types[n] != "datetime" and n not in flags]
     if len(names) < 2:
@@ -23,9 +27,17 @@ def subspace_columns(survey: Survey) -> tuple[bool, set[str]]:
     rows = torch.from_numpy(survey.matrix(names, survey.sample[:ROWS]))
     rows = (rows - rows.nanmean(0)).nan_to_num()
     rows = (rows / rows.std(0).clamp_min(1e-300)).float()
-    if not is_flat(rows):
-        return False, set()
-    axes, deviations = principal_axes(rows, MOST_AUTO // 2)
-    leverages = axes[:, deviations > 0.5].square().sum(1).numpy()
-    inside = {names[j] for j in np.flatnonzero(leverages < OWN_SHARE)}
-    return True, inside if len(inside) >= FEWEST_COLUMNS else set()
+    inside, flat = _in_a_signal(rows), is_flat(rows)
+    if flat:
+        axes, deviations = principal_axes(rows, MOST_AUTO // 2)
+        is_shared = axes[:, deviations > 0.5].square().sum(1).numpy() < OWN_SHARE
+        inside |= is_shared & (is_shared.sum() >= FEWEST_COLUMNS)
+    return flat, {names[j] for j in np.flatnonzero(inside)}
+
+
+def _in_a_signal(rows: Tensor) -> Flags:
+    """Flag the long runs of columns that follow their neighbours, as a noisy spectrum's do."""
+    follows = np.pad((rows[:, 1:] * rows[:, :-1]).mean(0).numpy() > NEIGHBOURLY, 1)
+    follows = follows[1:] | follows[:-1]
+    runs = ndimage.uniform_filter1d(follows.astype(np.float64), SIGNAL, mode="constant")
+    return np.asarray(follows & (ndimage.maximum_filter1d(runs, 2 * SIGNAL) > 0.9))

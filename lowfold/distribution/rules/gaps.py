@@ -14,7 +14,7 @@ from scipy import stats
 from lowfold.arrays import Flags
 from lowfold.distribution.rules.cells import is_empty
 from lowfold.distribution.rules.codes import CodeList, as_table, code_list
-from lowfold.distribution.rules.lookups import surprise
+from lowfold.distribution.rules.dependencies import surprise
 from lowfold.distribution.rules.protocol import Cells, Rule, RuleDescription, Values
 from lowfold.distribution.rules.survey import Survey, Tally, is_convincing
 from lowfold.errors import listed, quoted

@@ -1,42 +1,34 @@
 """A category or a code that determines other columns."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import reduce
 from operator import or_
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from lowfold.arrays import Integers
 from lowfold.distribution.rules.cells import is_empty
 from lowfold.distribution.rules.codes import (
     FEW_VALUES,
-    UNSHARED_CODES,
     CodeList,
     as_column,
     as_table,
     code_list,
     looks_like_codes,
 )
+from lowfold.distribution.rules.dependencies import Dependency, value_table
 from lowfold.distribution.rules.protocol import Cells, Rule, RuleDescription, Values
-from lowfold.distribution.rules.survey import Survey, Tally, is_convincing
+from lowfold.distribution.rules.survey import Survey
 from lowfold.errors import quoted
 from lowfold.graph.value import Value
 from lowfold.storage import stored
 
-MOST_PAIRS = 2**22
-"""Keys times columns that are screened. Categories come first."""
-SCREENS = (8, 64, 4096)
-"""Pairs of rows with equal keys that are compared, in rounds among the columns still standing."""
 FINE_LEVELS, COARSER = 32, 2
 """Beside a key with more levels, a generator also learns each category that has so many times
 fewer: it would not find their effects level by level."""
 MOST_LOST = 0.005
 """The share of rows that may have no key and a value that no key gives, in a derived column."""
-
-Dependency = tuple[str, str]
-"""A key, and a column that it determines."""
 
 
 @stored("looked_up_column")
@@ -77,7 +69,7 @@ class Lookup(Rule):
                     cells[column.name] = as_column(column.values)[at]
 
     def _with_stand_ins(self, at: Integers, cells: Cells) -> Integers:
-        """Give a row whose key is empty, or its own, that of a row with the nearest looked-up cell."""
+        """Give a row whose key is empty, or its own, that of a row with the nearest value."""
         random = np.random.default_rng(0)
         wanted = pd.factorize(cells[self.gives[0]], sort=True)[0]
         known, unknown = np.flatnonzero(at >= 0), np.flatnonzero(at < 0)
@@ -128,78 +120,6 @@ def _differs(column: LookedUp, at: Value, cells: Value) -> Value:
     return (given >= 0) & ~given.op("Equal", at.look_up(np.array([codes[v] for v in values])))
 
 
-def find_dependencies(survey: Survey, names: Sequence[str]) -> list[Dependency]:
-    """Return each pair of a key and a column that it determines beyond chance."""
-    if len(names) < 2:
-        return []
-    texts = [name for name in names if survey.types[name] == "category"]
-    numbers = (name for name in names if survey.types[name] != "category")
-    keys = [*texts, *(name for name in numbers if _may_be_key(survey, name))]
-    keys = keys[: MOST_PAIRS // len(names)]
-    if not keys:
-        return []
-    sample = np.empty((len(survey.sample), len(names)), np.float32)
-    for j, name in enumerate(names):
-        is_text = survey.types[name] == "category"
-        cells = (survey.tally(name).of_row if is_text else survey.cells[name])[survey.sample]
-        sample[:, j] = np.where(cells < 0, np.nan, cells) if is_text else cells
-    places = {name: j for j, name in enumerate(names)}
-    return [
-        (key, names[j])
-        for key in keys
-        for j in _screened(sample, places[key], survey.groups[survey.sample])
-        if is_convincing(surprise(survey, key, survey.tally(names[j])), len(keys) * len(names))
-    ]
-
-
-def _may_be_key(survey: Survey, name: str) -> bool:
-    if survey.types[name] == "datetime" or not survey.steps(name):
-        return False
-    cells = survey.cells[name][survey.sample]
-    return survey.steps(name) == 1 or len(pd.unique(cells[: 4 * FEW_VALUES])) <= FEW_VALUES
-
-
-def _screened(sample: np.ndarray, key: int, groups: Integers) -> list[int]:
-    """Return the columns that are equal wherever a key is, in some pairs of rows."""
-    order = np.argsort(sample[:, key], kind="stable")
-    first, second = order[:-1], order[1:]
-    is_pair = (sample[first, key] == sample[second, key]) & (groups[first] != groups[second])
-    pairs = np.random.default_rng(0).permutation(np.flatnonzero(is_pair))
-    if not len(pairs):
-        return []
-    standing = np.delete(np.arange(sample.shape[1]), key)
-    for start, stop in zip((0, *SCREENS), SCREENS, strict=False):
-        left, right = (sample[np.ix_(r[pairs[start:stop]], standing)] for r in (first, second))
-        standing = standing[~(np.abs(left - right) > 0).any(0)]
-    return [int(j) for j in standing]
-
-
-def _table(key: Tally, column: Tally) -> Integers:
-    """Return a value's position for each key, or -1."""
-    both = (key.of_row >= 0) & (column.of_row >= 0)
-    table = np.full(len(key.values), -1)
-    table[key.of_row[both]] = column.of_row[both]
-    return table
-
-
-def surprise(survey: Survey, name: str, column: Tally) -> float:
-    """Return how unlikely it is that each key's groups all drew one value, or 0 if they did not."""
-    key = survey.tally(name)
-    both = (key.of_row >= 0) & (column.of_row >= 0)
-    table = _table(key, column)
-    if key.unshared_mass > UNSHARED_CODES or (table[key.of_row] != column.of_row)[both].any():
-        return 0.0
-    counted = np.flatnonzero(both & survey.independent(key.of_row, both))
-    sizes = np.bincount(key.of_row[counted], minlength=1)
-    counts = np.bincount(column.of_row[counted], minlength=1)
-    # Values are dealt without replacement: the chance is that of a shuffled column.
-    log_ways = special.gammaln(counts + 1).sum() - special.gammaln(len(counted) + 1)
-    shares = np.log(counts[counts > 0] / max(len(counted), 1))
-    sizes, n_keys = np.unique(sizes[sizes > 1], return_counts=True)
-    drawn = sum(n * special.logsumexp(size * shares) for size, n in zip(sizes, n_keys, strict=True))
-    return float(-max(drawn, log_ways))
-
-
 def lookups_of(survey: Survey, dependencies: Collection[Dependency]) -> Iterator[Lookup]:
     """Give each column to its coarsest key, so that a chain is followed link by link."""
     place = {name: i for i, name in enumerate(survey.types)}
@@ -217,7 +137,7 @@ def lookups_of(survey: Survey, dependencies: Collection[Dependency]) -> Iterator
         direct = sorted(keys[name] - indirect, key=fineness)
         for key in direct:
             tally, column = survey.tally(key), survey.tally(name)
-            table = _table(tally, column)[tally.shared]
+            table = value_table(tally, column)[tally.shared]
             table[table < 0] = column.n_groups.argmax()
             is_coarse = FINE_LEVELS < len(table) >= COARSER * len(column.values)
             is_learnt = len(direct) > 1 or (is_coarse and len(column.values) <= FEW_VALUES)
@@ -237,4 +157,4 @@ def key_order(survey: Survey, key: str, dependencies: Collection[Dependency]) ->
         return np.arange(len(tally.values))
     columns = [survey.tally(name) for given, name in dependencies if given == key]
     columns.sort(key=lambda column: -len(column.values))
-    return np.lexsort([_table(tally, column) for column in columns])
+    return np.lexsort([value_table(tally, column) for column in columns])

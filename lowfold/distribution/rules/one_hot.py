@@ -11,10 +11,12 @@ from lowfold.arrays import Flags, Floats
 from lowfold.distribution.rules.protocol import Cells, Column, Rule, RuleDescription, Values
 from lowfold.distribution.rules.survey import Survey, is_convincing
 from lowfold.errors import listed
+from lowfold.preprocessing.categories import MOST_FLAGS
 from lowfold.storage import stored
 
 MOST_SCATTERED, SCREEN_ROWS = 2048, 1024
 """The commonest flags, among which groups that are not side by side are sought, in so many rows."""
+MOST_FAILURES = 64
 
 
 @stored("one_hot_rule")
@@ -112,14 +114,17 @@ class _Flags:
         order = np.flatnonzero(self.left)
         order = order[np.argsort(-self.counts[order], kind="stable")[:MOST_SCATTERED]]
         sample = self.set[np.ix_(order, self.survey.sample[:SCREEN_ROWS])].astype(np.float32)
-        for i, is_apart in enumerate(sample @ sample.T == 0):
-            members = [i]
-            while is_apart[members[-1] + 1 :].any() and self.left[order[i]]:
-                members.append(members[-1] + 1 + int(is_apart[members[-1] + 1 :].argmax()))
-                is_apart = is_apart & (sample @ sample[members[-1]] == 0)
-                if sample[members].sum() < len(members) * 2:
-                    break
+        apart, counts = np.triu(sample @ sample.T == 0, 1), self.counts[order]
+        promise = counts * (apart * counts).max(1, initial=0)
+        n_failures = 0
+        for first in np.argsort(-promise, kind="stable")[: np.count_nonzero(promise)]:
+            members, is_open = [first], apart[first] & self.left[order] & self.left[order[first]]
+            while is_open.any() and len(members) < MOST_FLAGS:
+                members.append(is_open.argmax())
+                is_open = is_open & apart[members[-1]]
             yield self.exclusive(order[members].tolist(), True)
+            if (n_failures := n_failures + self.left[order[first]]) > MOST_FAILURES:
+                return
 
     def beyond_chance(self, members: list[int]) -> list[int]:
         """Keep the columns whose own rows show that they belong, the commonest first."""

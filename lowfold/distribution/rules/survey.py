@@ -26,6 +26,10 @@ SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 4096, 5_000_000, 256
 """Rules are looked for in so many rows, and then confirmed in all."""
 DECIMAL_STEPS = tuple(10.0**power for power in range(10))
 DATE_STEPS = (1.0, 24.0, 1440.0, 86_400.0, MILLISECONDS)
+ROWS_A_VALUE = 5
+"""Where values have so many rows on average, even the extremes are nobody's own."""
+ROWS_A_RANGE = 25
+"""About four rows' worth of draws fall outside a column's range. This bounds what that drops."""
 LARGEST_WHOLE = 2.0**53
 
 
@@ -137,13 +141,19 @@ class Survey:
             self._steps[name] = next(grids, MILLISECONDS * is_date)
         return self._steps[name]
 
-    def domain(self, name: str) -> Domain:
-        """Its ends are means of three cells, as a free column's are, and so no row's own."""
+    def domain(self, name: str, n_derived: int = 1) -> Domain:
+        """Its ends are means of three cells, as a free column's are, and so no row's own.
+
+        Where so many derived columns would have many rows beyond their ends, only signs are kept.
+        """
         cells, steps = self.cells[name], self.steps(name)
         ordered = np.sort(cells[~np.isnan(cells)])
-        ends = np.array([pooled(ordered[:3])[0], -pooled(-ordered[:-4:-1])[0]])
-        if (1 + np.count_nonzero(np.diff(ordered))) * 5 <= len(ordered):
+        ends = np.array([pooled(ordered[:3])[0], pooled(ordered[-3:])[0]])
+        if (1 + np.count_nonzero(np.diff(ordered))) * ROWS_A_VALUE <= len(ordered):
             ends = ordered[[0, -1]]
+        elif n_derived > max(len(ordered) / ROWS_A_RANGE, 3):
+            wider = ends + np.ptp(ends) * np.array([-0.5, 0.5])
+            ends = np.where((ordered[[0, -1]] * wider <= 0), 0.0, wider)
         return Domain(steps, *on_grid(ends, steps).tolist())
 
 
