@@ -15,10 +15,11 @@ from lowfold.distribution.identifiers.keys import (
     other_name_parts,
     same_attributes,
 )
-from lowfold.distribution.identifiers.kinds import MANY, Kind, judge, kind_of
+from lowfold.distribution.identifiers.kinds import MANY, Kind, kind_of
 from lowfold.distribution.identifiers.levels import LevelTable, count_levels
 from lowfold.distribution.identifiers.made_up import Identifiers
 from lowfold.distribution.identifiers.persons import link_rows
+from lowfold.distribution.identifiers.verdicts import judge
 from lowfold.errors import Notice, listed
 
 EDGE_COLUMNS = 40
@@ -46,44 +47,56 @@ def find_identifiers(
     categorical: Collection[str] = (),
     group: str | None = None,
 ) -> Identification:
-    """Columns that are not among `features` only help to tell the persons."""
+    """Columns that are not among `features` only help to tell the persons.
+
+    A `stated` list overrules a guess. It takes `categorical` too to overrule a clear identifier.
+    """
     features = list(frame.columns if features is None else features)
     frame = frame.reset_index(drop=True)
     verdicts = {str(n): verdict for n, cells in frame.items() if (verdict := judge(str(n), cells))}
-    kinds = {name: verdict.kind for name, verdict in verdicts.items()}
-    known = {name for name, verdict in verdicts.items() if verdict.is_clear}
+    clear = {name for name, verdict in verdicts.items() if verdict.is_clear}
+    if group and _names_persons(group, frame[group]):
+        clear.add(group)
+    categories = set(categorical).difference(clear if stated is None else stated)
+    sure = clear.union(stated or ()) - categories
+    kinds = {
+        name: verdicts[name].kind if name in verdicts else kind_of(name, frame[name])
+        for name in frame.columns
+        if name in sure or (name in verdicts and name not in categories)
+    }
+    kinds, persons, keys = _find_persons(frame, kinds, categories, group)
+    table = LevelTable(frame)
+    fixed = table.fixed_within(persons) if _repeat(persons) else []
+    labels = [n for n in fixed if n not in categories and is_one_each(n, table, persons)]
+    kinds |= {name: kind_of(name, frame[name]) for name in labels if name not in kinds}
     if stated is not None:
-        known = known.difference(categorical).union(n for n in stated if n in frame)
-    if group and group not in categorical and _names_persons(group, frame[group]):
-        known.add(group)
-    kinds |= {name: kind_of(name, frame[name]) for name in known.difference(kinds)}
+        kinds = {name: kind for name, kind in kinds.items() if name in sure or name in labels}
+    kinds = {name: kinds[name] for name in features if name in kinds}
+    identifiers, ordinary = imitate(frame, kinds), [name for name in features if name not in kinds]
+    released = [name for name in ordinary if name in verdicts]
+    notices = list(_column_notices(kinds, released, identifiers, stated))
+    notices += [_grouped(persons, keys)] if keys else []
+    fixed = [name for name in fixed if name in features and name not in kinds]
+    return Identification(identifiers, ordinary, persons, tuple(fixed), notices)
+
+
+def _find_persons(
+    frame: pd.DataFrame, kinds: dict[str, Kind], categories: Collection[str], group: str | None
+) -> tuple[dict[str, Kind], Integers, list[str]]:
+    """Return the identifiers with any that turn up, the persons, and the columns that tell them."""
     edges = {*frame.columns[:EDGE_COLUMNS], *frame.columns[-EDGE_COLUMNS:], *kinds}
     table = LevelTable(frame[[name for name in frame.columns if name in edges]])
-    kinds |= dict.fromkeys(other_name_parts(table, kinds), Kind.NAME_PART)
+    parts = [name for name in other_name_parts(table, kinds) if name not in categories]
+    kinds = kinds | dict.fromkeys(parts, Kind.NAME_PART)
     linked = link_rows(table, kinds)
     if linked is None or not _repeat(linked[0]) or not _fixed(table, linked[0], kinds):
-        unjudged = [name for name in table.frame.columns if name not in kinds]
+        unjudged = [n for n in table.frame.columns if n not in kinds and n not in categories]
         hidden = {name: kind_of(name, frame[name]) for name in hidden_keys(table, unjudged)}
         kinds |= _finest(table, hidden)
         linked = link_rows(table, kinds) if hidden else linked
     if linked is None and group is None:
         linked = same_attributes(LevelTable(table.frame.drop(columns=list(kinds))))
-    persons, keys = linked or (np.arange(len(frame)), [])
-    table = LevelTable(frame)
-    fixed = table.fixed_within(persons) if _repeat(persons) else []
-    one_each = [name for name in fixed if is_one_each(name, table, persons)]
-    kinds |= {name: kind_of(name, frame[name]) for name in one_each if name not in kinds}
-    doubtful = set(kinds).difference(known, one_each)
-    released = doubtful.intersection(categorical) if stated is None else doubtful
-    kinds = {name: kinds[name] for name in features if name in kinds}
-    replaced = {name: kind for name, kind in kinds.items() if name not in released}
-    identifiers = imitate(frame, replaced)
-    ordinary = [name for name in features if name not in replaced]
-    notices = list(_column_notices(list(kinds), list(replaced), identifiers, stated))
-    if keys:
-        notices.append(_grouped(persons, keys))
-    fixed = [name for name in fixed if name in ordinary]
-    return Identification(identifiers, ordinary, persons, tuple(fixed), notices)
+    return kinds, *(linked or (np.arange(len(frame)), []))
 
 
 def _names_persons(group: str, cells: pd.Series) -> bool:
@@ -113,12 +126,15 @@ def _finest(table: LevelTable, keys: dict[str, Kind]) -> dict[str, Kind]:
 
 
 def _column_notices(
-    suspected: list[str], replaced: list[str], made_up: Identifiers, stated: Collection[str] | None
+    replaced: Collection[str],
+    released: list[str],
+    made_up: Identifiers,
+    stated: Collection[str] | None,
 ) -> Iterator[Notice]:
     if made_up.names:
         message = f"Generated rows have made-up values for the identifiers {listed(made_up.names)}."
         if stated is None:
-            message += " If that is wrong, list the identifiers in `identifiers`."
+            message += " If one is none, give `identifiers` without it."
         elif omitted := [name for name in made_up.names if name not in stated]:
             message += (
                 f" `identifiers` omits {listed(omitted)}, but real values there would point to "
@@ -128,7 +144,7 @@ def _column_notices(
     if left_out := [name for name in replaced if name not in made_up.names]:
         message = "identifiers or one-off text, with no common shape for made-up values to take."
         yield Notice("id_columns", f"Left out {listed(left_out)}: {message}")
-    if released := [name for name in suspected if name not in replaced]:
+    if released:
         yield Notice(
             "possible_identifiers",
             f"As the spec asks, no values are made up for {listed(released)}, which may identify "

@@ -41,7 +41,8 @@ _WORDS = {
     Header.PERSONAL: "email mail username login handle nickname account acct iban card pan ssn sin"
     " socialsecurity nino nhs mrn passport licence license plate imei dni nif cpf bsn pesel aadhaar"
     " konto kontonummer cuenta compte benutzername паспорт 身份证号",
-    Header.PERSON: "customer cust client user member employee passenger guest owner buyer applicant"
+    Header.PERSON: "customer cust client user member employee passenger guest owner buyer"
+    " applicant contact holder cardholder recipient sender author mother father spouse player"
     " kunde kunden kundennummer kundennr patienten patientennummer cliente paciente paziente"
     " usuario utilisateur klant клиент пациент 患者 客户",
     Header.STAFF: "doctor dr physician surgeon nurse gp clinician provider teacher agent manager"
@@ -52,7 +53,7 @@ _WORDS = {
     " budget fee limit weight wgt fnlwgt count size bytes length population views minutes age"
     " duration score epoch ts at northing easting frequency type status class kind level plan"
     " job title occupation diagnosis icd drug procedure department company school hospital team"
-    " place birthplace origin nationality employer"
+    " lastlogin firstlogin place birthplace origin nationality employer"
     " species colour color label tract fips zipcode plz cep cp stadt ort ville ciudad cidade citta"
     " produkt producto produit preis betrag precio importe prix montant город 城市",
 }
@@ -68,9 +69,9 @@ def header_of(name: str) -> Header:
     nouns = [word for word in words if word not in _SUFFIXES]
     is_id = any(word in _IDS for word in words)
     last = _noun("".join(nouns[-2:])) or _noun("".join(nouns[-1:]))
-    if last in (Header.NAME, Header.ADDRESS) and len(nouns) > 1:
-        owner = _noun(nouns[-2])
-        return owner if owner in (Header.ORDINARY, Header.STAFF) and last is Header.NAME else last
+    if last is Header.NAME and len(nouns) > 1 and not _noun("".join(nouns[-2:])):
+        owner = _noun(nouns[-2]) or Header.UNKNOWN
+        return last if owner in (Header.PERSON, Header.PERSONAL) else owner
     return last or (Header.ID if is_id else Header.UNKNOWN)
 
 

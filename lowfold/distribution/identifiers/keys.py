@@ -13,8 +13,6 @@ from lowfold.distribution.identifiers.kinds import (
     MANY,
     Kind,
     as_text,
-    is_flat,
-    is_ordinary,
     share_like,
     some_values,
 )
@@ -24,6 +22,8 @@ from lowfold.distribution.identifiers.levels import (
     count_levels,
     holders,
 )
+from lowfold.distribution.identifiers.quantities import is_flat
+from lowfold.distribution.identifiers.verdicts import is_ordinary
 
 MOST_VISITS = 100
 """A value that usually has more rows is a place or a period."""
@@ -92,7 +92,7 @@ def is_one_each(name: str, table: LevelTable, persons: Integers) -> bool:
         return False
     own = (holders(levels, persons) == 1).sum() / count
     if cells.dtype.kind in "fiu":
-        return own > 0.97 and _is_label(cells)
+        return own > 0.97 and _is_label(cells, LABEL_DIGITS - 1)
     return bool(own > 0.8 and count > count_levels(persons[levels >= 0]) / 2)
 
 
@@ -110,7 +110,9 @@ def same_attributes(table: LevelTable) -> tuple[Integers, list[str]] | None:
         varied = {n: table.frame[n].nunique() for n in fixed}
         labels = [n for n in fixed if table.frame[n].dtype.kind not in "fiuM"]
         fine = [n for n in fixed if varied[n] >= min(count / 2, MANY) and n not in labels]
-        is_named = any(varied[n] == count for n in labels)
+        is_named = any(
+            varied[n] == count and (n in labels or _are_days(table.frame[n])) for n in fixed
+        )
         have_several = (np.bincount(persons)[persons] > 1).mean() > 0.75 and _are_alike(persons)
         if have_several and not is_named and _are_scattered(table.frame[fine]):
             return persons, fixed
@@ -123,6 +125,11 @@ def _repeating(table: LevelTable, names: Collection[str]) -> Iterator[tuple[str,
     n_rows = len(table.frame)
     suitable = counts[(counts >= max(MANY, n_rows / MOST_VISITS)) & (counts <= n_rows / 1.3)]
     return ((name, table.levels(name)) for name in suitable.index[:MOST_TRIED])
+
+
+def _are_days(cells: pd.Series) -> bool:
+    """Say whether dates fill a calendar, as those of the weather do and birthdays do not."""
+    return cells.dtype.kind == "M" and (cells.max() - cells.min()).days < 2 * cells.nunique()
 
 
 def _are_alike(levels: Integers) -> bool:

@@ -93,17 +93,12 @@ def _without_placeholders(
     texts = cells.iloc[firsts[sizes > 1]].astype(str).tolist()
     dropped = values[sizes > 1][[bool(_PLACEHOLDER.fullmatch(str(t)[:80])) for t in texts]].tolist()
     crowded = sizes > CROWDED * usual + HOUSEHOLD
-    if fixed and crowded.any():
+    if fixed:
         attributes = combined(table.frame[fixed])
         rows = pd.DataFrame({"level": levels, "attributes": attributes}).value_counts()
-        commonest = rows.groupby("level").max().loc[values].to_numpy()
         n_different = rows.groupby("level").size().loc[values].to_numpy()
-        is_mixed = (
-            (commonest < sizes / 2)
-            | (n_different > HOUSEHOLD)
-            | (commonest < 0.9 * sizes) & (sizes > CROWDED**2 * usual)
-        )
-        dropped += values[crowded & is_mixed].tolist()
+        # Somebody who moves house has two sets of attributes, and few have more.
+        dropped += values[crowded & (n_different > HOUSEHOLD)].tolist()
     else:
         dropped += values[sizes > max(CROWDED**2 * usual, len(levels) / 20)].tolist()
     return np.where(np.isin(levels, dropped), -1, levels)

@@ -5,7 +5,7 @@ What stands between two `KEEP` marks is kept as it is in every made-up value.
 
 import re
 
-from lowfold.distribution.identifiers.kinds import Kind
+from lowfold.distribution.identifiers.kinds import Kind, pattern_of
 from lowfold.distribution.identifiers.unused import bare
 
 KEEP = "\0"
@@ -14,12 +14,14 @@ DOMAIN = "example.com"
 _RESERVED_DOMAIN = re.compile(r"example\.(?:com|org|net)", re.IGNORECASE)
 _HOST = re.compile(r"((?:\w+://)?(?:www\.)?)([^/?#]*)(.*)", re.DOTALL)
 _COUNTRY = re.compile(
-    r"[17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|[0-9]{3}"
+    r"[17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|[2-9][0-9]{2}"
 )  # Calling codes have three digits unless they start so.
 
 
 def in_reserved_range(value: str, kind: Kind) -> str:
-    if kind is Kind.EMAIL and "@" in value:
+    if kind is Kind.EMAIL:
+        kind = pattern_of([value]) or Kind.CODE
+    if "@" in value[1:] and kind is not Kind.URL:
         user, _, domain = value.rpartition("@")
         return user + _kept("@" + _reserved(domain))
     if kind is Kind.URL and (parts := _HOST.fullmatch(value)):

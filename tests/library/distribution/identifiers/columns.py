@@ -80,6 +80,12 @@ def identifying(n, seed=0):
             r"\d{4}( \d{4}){3}",
         ),
         "account": (list(map(int, digits(8))), r"\d{8}"),
+        "round account": ([10**9 + 1 + i for i in range(n)], r"\d{10}"),
+        "padded account": ([f"{i:010d}" for i in range(n)], r"\d{10}"),
+        "email or phone": (
+            [f"u{i}@mail.org" if i % 2 else f"+1{phone}" for i, phone in enumerate(phones)],
+            r"u\d+@example\.com|\+1555\d{7}",
+        ),
         "padded code": ([f"P{i:06d}" for i in range(1, n + 1)], r"P\d{6}"),
         "uuid": (
             [str(uuid.UUID(bytes=random.bytes(16), version=4)) for _ in range(n)],

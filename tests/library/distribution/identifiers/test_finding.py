@@ -4,12 +4,9 @@ import pytest
 
 from lowfold.distribution.identifiers.find import find_identifiers
 from tests.library.distribution.identifiers.columns import identifying, ordinary, visits
+from tests.library.tables import codes
 
 KINDS = identifying(300)
-
-
-def codes(found):
-    return [notice.code for notice in found.notices]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -22,7 +19,7 @@ def test_an_identifier_is_found_whatever_its_column_is_called(kind, n_rows):
     if n_rows:
         known = table.c1.notna()
         spread = pd.Series(found.persons)[known].groupby(table.c1[known]).nunique()
-        assert "grouped" in codes(found) and (spread == 1).mean() > 0.95
+        assert "grouped" in codes(found.notices) and (spread == 1).mean() > 0.95
 
 
 @pytest.mark.parametrize("n_rows", [60, 3000])
@@ -81,4 +78,11 @@ def test_what_has_no_shape_is_left_out_with_a_warning():
     table = pd.DataFrame({"born": pd.date_range("1970", periods=80), "x": np.arange(80) / 7})
     found = find_identifiers(table, ["born"])
     assert found.ordinary == ["x"] and not found.identifiers.names
-    assert codes(found) == ["id_columns"]
+    assert codes(found.notices) == {"id_columns"}
+
+
+def test_a_key_that_is_no_person_can_be_kept_as_a_category():
+    table = visits(pd.DataFrame({"part": [f"A{k}-{k % 7}" for k in range(60)]}), 600)[0]
+    assert find_identifiers(table).identifiers.names == ("part",)
+    found = find_identifiers(table, categorical=["part"])
+    assert not found.identifiers.names and found.persons.max() == 599

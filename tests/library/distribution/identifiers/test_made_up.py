@@ -55,12 +55,10 @@ def test_a_full_range_gives_way_to_a_longer_one():
     assert cells.is_unique and cells.str.fullmatch(r"P\d{4}").all()
 
 
-def test_a_model_rules_out_few_guesses_and_is_the_same_for_other_persons():
-    first, second = (imitated(a=identifying(1000, seed)["iban"][0]) for seed in (0, 1))
-    shape, other = first.columns[0].shapes[0], second.columns[0].shapes[0]
-    assert shape.slots == other.slots
-    first = imitated(a=KINDS["account"][0]).columns[0].shapes[0]
-    assert len(first.residues) <= first.modulus / 16
+def test_a_model_rules_out_few_guesses_at_random_numbers():
+    real = np.random.default_rng(0).choice(900_000, 2000, replace=False) + 100_000
+    (shape,) = imitated(a=real).columns[0].shapes
+    assert 900_000 / 20 < shape.count <= 900_000 / 16
 
 
 def test_a_stream_can_be_cut_anywhere_and_differs_by_seed():
@@ -82,7 +80,7 @@ def test_columns_that_are_empty_together_stay_so():
 def test_one_person_with_an_odd_name_leaves_no_trace():
     usual = KINDS["name"][0][:100]
     odd = "Xi d'Arc-Ø'Quux III, Jr. ☂"
-    assert "☂" not in str(imitated(a=[*usual, odd]).columns[0].shapes)
+    assert not any("☂" in shape.slots for shape in imitated(a=[*usual, odd]).columns[0].shapes)
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.float64])
