@@ -63,11 +63,8 @@ def _column(
     lengths = {len(layout.slots) for layout in layouts}
     # Where all values have one length, that comes first, unless it leaves hardly any to make up.
     grows = len(lengths) > 1 or sum(shape.count for shape in shapes.values()) < len(cells)
-    longer = (
-        _longer([slots for slots, _ in weights.most_common()], cell_type, real)
-        if grows and kind is not Kind.IP
-        else ()
-    )
+    by_room = sorted(shapes, key=lambda slots: shapes[slots].count / weights[slots])
+    longer = _longer(by_room, cell_type, real) if grows and kind is not Kind.IP else ()
     counts = (round(ROUND * empty), *shares)
     return IdentifierColumn(name, cell_type, tuple(shapes.values()), counts, longer, 0)
 
@@ -100,11 +97,12 @@ def _unused(slots: Slots, cell_type: CellType, real: RealValues) -> Shape | None
 
 
 def _longer(known: list[Slots], cell_type: CellType, real: RealValues) -> tuple[Shape, ...]:
-    """Lengthen the commonest layout past all the others, so that it shares no value with them."""
-    slots, longest = known[0], max(map(len, known))
+    """Lengthen the first layout, which runs out soonest, so that it shares no value with any."""
+    slots = known[0]
     shapes: list[Shape] = []
     while not shapes or shapes[-1].count < MOST_ROWS:
-        if len(slots := lengthened(slots)) > longest:
+        slots = lengthened(slots)
+        if not any(_overlap(slots, other) for other in known):
             if (shape := _unused(slots, cell_type, real)) is None:
                 break
             if shape.count > (shapes[-1].count if shapes else 0):

@@ -42,7 +42,10 @@ _PATTERNS = {
     Kind.URL: r"(?i:(?:https?://|www\.)\S+)",
 }
 _NOT_A_PHONE = r"\d{5}-\d{4}$|\d+[.,]\d+$|\d{1,3}(?:[ .]\d{3})+,|\d{4}[-/.]\d\d[-/.]\d\d\b"
-_PHONE = rf"(?!{_NOT_A_PHONE})(?=\+|00?[1-9]|.*\D)\+?(?:[ ()./-]{{0,3}}\d){{9,14}}(?: ?(?:x|ext\.?) ?\d+)?"
+_PHONE = (
+    rf"(?!{_NOT_A_PHONE})(?=\+|00?[1-9]|.*\D)"
+    r"\+?(?:[ ()./-]{0,3}\d){9,14}(?: ?(?:x|ext\.?) ?\d+)?"
+)
 _NORTH_AMERICAN = r"1?[2-9]\d{9}"
 ACCOUNT = r"[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}|[\d*Xx]{4}(?:[ -][\d*Xx]{3,6}){2,4}|(?:\w\w:){5}\w\w"
 _ADDRESS = r"\d+\w?,? [^\W\d]{2,}\S* \D{2}.*|\D+(?:stra(?:ss|ß)e|str\.|weg|straat|gatan) \d.*"
