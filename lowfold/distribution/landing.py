@@ -3,18 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from lowfold.arrays import Integers
+from lowfold.arrays import Floats, Integers
 
 FEWEST_PAIRS = 20
 """Fewer matches than this are too few to trust as a rate."""
+REGRESSED_COLUMNS = 100
+CAUTION = 0.85
+"""A rate is raised to this power for the dependence that a regression misses."""
 
 
 def landing_rate(real: pd.DataFrame, drawn: pd.DataFrame) -> float:
     """Estimate, on the high side, the probability that a drawn row is one of the real ones.
 
     Pairs of a real and a drawn row are matched on ever more columns, the coarsest first, until few
-    are left. A pair that agrees so far is likelier than others to agree in one more column, so
-    each column that is left counts for the square root of its own rate.
+    are left. The columns after that count by their own rates, raised for their dependence.
     """
     both, n_real = pd.concat([real, drawn], ignore_index=True), len(real)
     columns = [pd.factorize(cells, use_na_sentinel=False)[0] for _, cells in both.items()]
@@ -23,9 +25,25 @@ def landing_rate(real: pd.DataFrame, drawn: pd.DataFrame) -> float:
     for done, i in enumerate(order):
         joint = pd.factorize(joint * len(both) + columns[i])[0]
         if (n_left := _matches(joint, n_real)) < FEWEST_PAIRS:
-            return float(n_pairs / len(drawn) * np.sqrt(rates[order[done:]]).prod())
+            given = _rates_given_earlier(drawn.iloc[:, order], rates[order])
+            return float(n_pairs / len(drawn) * given[done:].prod())
         n_pairs = n_left
     return n_pairs / len(drawn)
+
+
+def _rates_given_earlier(drawn: pd.DataFrame, rates: Floats) -> Floats:
+    """Return how often each column may match in a pair whose earlier columns do.
+
+    A number's rate grows as its spread about their regression shrinks, in ranks.
+    """
+    given = np.sqrt(rates)
+    numbers = np.flatnonzero([dtype.kind in "fiubM" for dtype in drawn.dtypes])
+    numbers = numbers[: min(REGRESSED_COLUMNS, len(drawn))]
+    ranks = drawn.iloc[:, numbers].rank(na_option="top").to_numpy(np.float64, copy=True)
+    ranks -= ranks.mean(0)
+    spreads = np.abs(np.linalg.qr(ranks / (np.linalg.norm(ranks, axis=0) + 1), "r").diagonal())
+    given[numbers] = np.minimum(rates[numbers] ** CAUTION / (spreads + 1e-12), 1)
+    return given
 
 
 def _matches(codes: Integers, n_real: int) -> int:

@@ -17,6 +17,7 @@ from lowfold.distribution.clocks import Clock
 from lowfold.distribution.columns import CategoryColumn, GeneratedColumn, decode
 from lowfold.distribution.identifiers.made_up import Identifiers
 from lowfold.distribution.row_filter import DRAWS_A_ROW, RowFilter, row_hashes
+from lowfold.distribution.rules.ruleset import Rules
 from lowfold.errors import InvalidInput, listed
 from lowfold.storage import stored
 
@@ -74,11 +75,13 @@ class DistributionModel:
 
     generator: RowGenerator
     columns: tuple[GeneratedColumn, ...]
+    """The free columns, from which `rules` make whole rows."""
     withheld: Tensor
     """Hashes of rows that are never handed back. They confirm a guess, so no download has them."""
     filter: RowFilter | None = None
     """What withholds the real rows in their place, if the generator can land on one."""
     clocks: tuple[Clock, ...] = ()
+    rules: Rules = Rules()
     identifiers: Identifiers = Identifiers()
     order: tuple[str, ...] = ()
     """The table's columns, identifiers too. Without it, they are `columns`."""
@@ -90,15 +93,14 @@ class DistributionModel:
             column.name: "category" if isinstance(column, CategoryColumn) else column.kind
             for column in self.columns
         }
+        types.update(self.rules.types)
         return {name: types[name] for name in self.order or types if name in types}
 
     @cached_property
     def levels(self) -> dict[str, tuple[str, ...]]:
-        return {
-            column.name: tuple(level for level in column.levels if level is not None)
-            for column in self.columns
-            if isinstance(column, CategoryColumn)
-        }
+        categories = [column for column in self.columns if isinstance(column, CategoryColumn)]
+        free = {c.name: tuple(level for level in c.levels if level is not None) for c in categories}
+        return self.rules.levels(free)
 
     def without_row_hashes(self) -> Self:
         return replace(self, withheld=self.withheld[:0])
@@ -107,9 +109,10 @@ class DistributionModel:
         return min(max(BLOCK_CELLS // self.generator.n_outputs, fewest), BLOCK_ROWS)
 
     def draw(self, n_draws: int, random: np.random.Generator) -> pd.DataFrame:
-        """Return at most so many rows, of which none has been withheld."""
+        """Return at most so many whole rows, of which none has been withheld."""
         with torch.no_grad():
-            return decode(self.columns, self.generator(n_draws, random), random)
+            free = decode(self.columns, self.generator(n_draws, random), random)
+        return self.rules.complete(free)[list(self.types)] if self.rules.types else free
 
     def blocks(
         self, seed: int, where: Mapping[str, CellCondition], size: int

@@ -14,6 +14,7 @@ from lowfold.distribution.identifiers.attributes import safe_columns, with_share
 from lowfold.distribution.identifiers.find import find_identifiers
 from lowfold.distribution.identifiers.made_up import Identifiers
 from lowfold.distribution.parts import are_common, join_copies, split_rows
+from lowfold.distribution.rules.find import find_rules
 from lowfold.distribution.rules.ruleset import Rules
 from lowfold.distribution.subspace import Structure
 from lowfold.errors import InvalidInput, Notice
@@ -103,7 +104,7 @@ def read_table(
     encoder = with_shared_levels(encoder, cells, found.persons)
     matrix = encoder.encode(cells).matrix
     geometry = summarise(encoder, matrix, options.confidence, control.device)
-    rules = Rules()
+    rules = find_rules(cells, persons)
     if (free := rules.free(cells)) is cells:
         data = prepare_rows(encoder, cells, matrix)
     else:

@@ -49,6 +49,7 @@ def assemble(
         generator,
         columns,
         torch.empty(0, dtype=torch.int64),
+        rules=table.rules,
         identifiers=table.identifiers,
         order=table.names,
     )
@@ -62,12 +63,12 @@ def guard(table: TrainingTable, model: DistributionModel) -> GuardedModel:
     drawn = pd.concat(_trial(bare), ignore_index=True)
     is_own = np.isin(row_hashes(table.cells), model.withheld.numpy())
     own, common = table.cells[is_own], table.cells[~is_own]
-    if len(persons := _persons(table)) and _can_land(persons, drawn):
+    if len(persons := _persons(table)) and _can_land(table, persons, drawn):
         if _lands(persons, drawn).mean() < 1 - FEWEST_NEW:
             own, common = persons, persons[:0]
         else:
             warnings.append(_real_persons(persons))
-    if own is not persons and not (len(own) and _can_land(own, drawn)):
+    if own is not persons and not (len(own) and _can_land(table, own, drawn)):
         return GuardedModel(model, model, warnings)
     guarded = replace(bare, filter=fit_filter(own, common, drawn))
     # A filter bends the distribution only where some rows are drawn again and again.
@@ -89,8 +90,8 @@ def _own_rows(table: TrainingTable, bare: DistributionModel) -> Integers:
     drawn, unlearnt = row_hashes(next(_trial(bare))), np.unique(hashes[table.validation])
     distinct, counts = np.unique(hashes, return_counts=True)
     lands = np.isin(drawn, unlearnt).mean() * len(distinct) / len(unlearnt)
-    owners = pd.Series(table.groups).groupby(hashes).nunique().to_numpy()
-    common = are_common(owners, len(np.unique(table.groups)))
+    owners = pd.Series(table.persons).groupby(hashes).nunique().to_numpy()
+    common = are_common(owners, len(np.unique(table.persons)))
     common &= counts[common].sum() > SPIKES * len(hashes)
     lands_often = lands > CHANCE_HITS and 1 - len(distinct) / len(hashes) > CHANCE_HITS
     by_chance = _often_shared(counts[~common]) and (lands_often or table.repeats_by_chance)
@@ -110,7 +111,7 @@ def _persons(table: TrainingTable) -> pd.DataFrame:
     if len(table.fixed) < 2:
         return table.cells[:0]
     cells = table.cells[list(table.fixed)]
-    keys = pd.DataFrame({"person": table.groups, "key": row_hashes(cells, rounded=True)})
+    keys = pd.DataFrame({"person": table.persons, "key": row_hashes(cells, rounded=True)})
     keys = keys.drop_duplicates()
     return cells.iloc[[] if _often_shared(keys.key.value_counts().to_numpy()) else keys.index]
 
@@ -119,9 +120,12 @@ def _lands(real: pd.DataFrame, drawn: pd.DataFrame) -> Flags:
     return np.isin(row_hashes(drawn[real.columns], rounded=True), row_hashes(real, rounded=True))
 
 
-def _can_land(real: pd.DataFrame, drawn: pd.DataFrame) -> bool:
-    some = real.iloc[spread_rows(len(real), MATCHED_CELLS // real.shape[1] + 1).numpy()]
-    rate = landing_rate(some, drawn[real.columns]) * len(real) / len(some)
+def _can_land(table: TrainingTable, real: pd.DataFrame, drawn: pd.DataFrame) -> bool:
+    # A column that follows from others makes a match no less likely.
+    free = real.columns.intersection(table.data.frame.columns, sort=False)
+    free = free if len(free) else real.columns
+    some = real[free].iloc[spread_rows(len(real), MATCHED_CELLS // len(free) + 1).numpy()]
+    rate = landing_rate(some, drawn[free]) * len(real) / len(some)
     return rate > NEVER or bool(_lands(real, drawn).any())
 
 

@@ -11,6 +11,8 @@ from lowfold.distribution.clocks import HOUR
 from lowfold.distribution.columns import CategoryColumn, NumberColumn
 from lowfold.distribution.model import DistributionModel
 from lowfold.distribution.row_filter import SPLITTER, RowFilter, text_hash
+from lowfold.distribution.rules.cells import MILLISECONDS
+from lowfold.distribution.rules.ruleset import Rules
 from lowfold.export import transport  # noqa: F401 (registers its graph)
 from lowfold.export.columns import decoded_category, decoded_numbers
 from lowfold.export.encoding import CATEGORIES, NUMBERS
@@ -43,6 +45,9 @@ def write_distribution(graph: Graph, model: DistributionModel) -> None:
     outputs, kept = generated(model.generator, draws)
     kept = kept or outputs.for_each_row(np.ones((1, 1), bool))
     rows = _decoded(model, outputs, draws)
+    if model.rules.reads:
+        rows, holds = _completed(model.rules, rows)
+        kept = kept & holds if holds else kept
     if len(model.withheld):
         hashes = _hashes(model, rows, list(model.types), kept)
         kept = kept & ~_among(hashes, model.withheld.tolist())
@@ -61,6 +66,22 @@ def _decoded(model: DistributionModel, outputs: Value, draws: Draws) -> RowValue
         places = {column.name: (matrix, i) for i, column in enumerate(numbers)}
     categories = [column for column in model.columns if isinstance(column, CategoryColumn)]
     return RowValues(places, {c.name: decoded_category(c, outputs) for c in categories})
+
+
+def _completed(rules: Rules, free: RowValues) -> tuple[RowValues, Value | None]:
+    """Return whole rows, and which of them keep the rules."""
+    given = {name: free.categories.get(name) or free.matrix([name]) for name in rules.reads}
+    whole, holds = rules.onnx(given)
+    numbers, categories = dict(free.numbers), dict(free.categories)
+    for name, kind in rules.types:
+        if kind == "category":
+            categories[name] = whole[name]
+        elif kind == "number":
+            numbers[name] = whole[name], 0
+        else:
+            steps = MILLISECONDS if kind == "datetime" else 1.0
+            numbers[name] = (whole[name] * steps).op("Round") / steps, 0
+    return RowValues(numbers, categories), holds
 
 
 def _write_rows(graph: Graph, model: DistributionModel, rows: RowValues, kept: Value) -> None:
@@ -96,14 +117,14 @@ def _hashes(
 ) -> Value:
     """Do what `row_hashes` does. `like` is any value with as many rows."""
     hashes = like.for_each_row(np.zeros((1, 1), np.uint64))
-    if numbers := [name for name in names if name in rows.numbers]:
+    if numbers := [name for name in names if model.types[name] != "category"]:
         cells = rows.matrix(numbers)
         if rounded:
             split = cells * SPLITTER
             cells = cells.op("Equal", cells.op("Round")).choose(cells, split - (split - cells))
         hashes = hash_rows(cells, len(numbers))
     for name in names:
-        if name in rows.categories:
+        if model.types[name] == "category":
             checks = {"": -1} | {level: text_hash(level) for level in model.levels[name]}
             codes = rows.categories[name].recoded(checks, -1).cast(np.float64)
             hashes = hash_rows((codes < 0.0).choose(math.nan, codes), 1, hashes)

@@ -173,6 +173,7 @@ def with_rejection(model):
 def generator():
     days = pd.to_timedelta(np.random.default_rng(1).integers(150, size=400), unit="D")
     frame = customers(400).assign(due=pd.Timestamp("2024-03-01") + days)
+    frame["gappy"] **= 3  # Or a rule would take it out of the generator.
     fitted = run(frame, task="distribution", latent_dim=4, **QUICK)
     outcome = changed(fitted, DistributionModel, with_rejection)
     model = unpack(DistributionModel, outcome.model.description, outcome.model.weights)

@@ -116,6 +116,15 @@ def test_rows_are_whole_in_the_tables_order_and_a_longer_request_starts_with_a_s
     assert "example.com" not in hotel.model.description and "encoder" not in hotel.model.description
 
 
+def test_rules_hold_under_a_condition_on_a_derived_column_and_in_the_graph(hotel):
+    assert [set(rule.columns) for rule in hotel.result.rules] == [{"room", "meals", "total"}]
+    rows = sample(hotel.model, 100, total={"max": 250}, room={"min": 80}, meals={"min": 50})
+    assert rows.total.max() <= 250 and rows.room.min() >= 80 and rows.meals.min() >= 50
+    cells, kept, _ = graph_rows(hotel.model, 1000)
+    for made in (rows, cells[kept]):
+        assert len(made) > 50 and (made.total == (made.room + made.meals).round(2)).all()
+
+
 def test_a_condition_on_an_identifier_is_refused(hotel):
     with pytest.raises(InvalidInput, match='"email" is an identifier'):
         sample(hotel.model, 1, email="guest1@example.com")

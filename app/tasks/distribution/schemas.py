@@ -11,6 +11,7 @@ from lowfold.distribution.detector import DetectedColumn
 from lowfold.distribution.disclosure.measure import Disclosure
 from lowfold.distribution.fidelity import BesideFloor, ColumnDistance, Overlay
 from lowfold.distribution.report import Subspace
+from lowfold.distribution.rules.protocol import RuleDescription
 from lowfold.distribution.subspace import Structure
 from lowfold.distribution.table import Training
 from lowfold.geometry.summary import GeometrySummary
@@ -55,6 +56,8 @@ class DistributionResult(Schema):
     """How the generator was trained. Null in a result from 0.1.0."""
     identifiers: list[str] | None = None
     """The columns whose values are made up. Null in a result from 0.1.0."""
+    rules: list[RuleDescription] | None = None
+    """What holds in every real row, and is kept in every generated one. Null from 0.1.0."""
     subspace_dim: int
     """The dimension of the latent draws: the subspace's, or in the full form the rows' rank."""
     subspace: Subspace | None

@@ -86,6 +86,7 @@ def _run(spec: DistributionSpec, work: Work) -> Outcome:
         subspace_dim=len(trained.model.generator.space.spreads),
         training="adversarial" if trained.critic_steps else "transport",
         identifiers=list(table.identifiers.names),
+        rules=table.rules.describe(),
         critic_steps=trained.critic_steps,
         training_curve=trained.curve,
         risk_curve=curve,

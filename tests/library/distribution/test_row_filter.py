@@ -37,6 +37,12 @@ def test_a_rate_of_landing_too_low_to_count_is_not_underestimated(n_values):
     assert rate > 0.8 * 300 / n_values**5
 
 
+def test_fine_columns_that_follow_one_another_count_as_one():
+    real, drawn = (answers(n_rows, n_rows, 5000).iloc[:, :2] for n_rows in (100, 2000))
+    rate = landing_rate(*(rows.assign(a=rows.q1 * 2, b=-rows.q1) for rows in (real, drawn)))
+    assert 1 < rate / (100 / 5000**2) < 20
+
+
 def test_unrounded_numbers_never_land():
     real, drawn = (answers(500, i).assign(x=np.random.default_rng(i).random(500)) for i in (0, 1))
     assert landing_rate(real, drawn) == 0
