@@ -95,7 +95,8 @@ def read_table(
     cells = frame[[name for name in safe if name in read]]
     hashes = hash_rows(encoder.cells(cells))
     for category in encoder.categories:
-        hashes = hash_rows(category.known.find(cells[category.name])[:, None] + 0.0, hashes)
+        levels = category.known.find(cells[category.name])
+        hashes = hash_rows(levels[:, None].astype(np.float64), hashes)
     by_chance = _repeats_by_chance(cells, hashes)
     if not by_chance:
         require_rows(len(np.unique(hashes)), "different rows")
@@ -108,7 +109,9 @@ def read_table(
     if (free := rules.free(cells)) is cells:
         data = prepare_rows(encoder, cells, matrix)
     else:
-        reader = with_shared_levels(fit_encoder(free, list(free))[0], free, found.persons)
+        reader = with_shared_levels(
+            fit_encoder(free, free.columns.tolist())[0], free, found.persons
+        )
         data = prepare_rows(reader, free, reader.encode(free).matrix)
     learn, validation, test = split_rows(data.rows, groups, control.random("hold out"))
     read.update(found.identifiers.names)

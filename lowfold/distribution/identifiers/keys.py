@@ -22,7 +22,7 @@ from lowfold.distribution.identifiers.levels import (
     count_levels,
     holders,
 )
-from lowfold.distribution.identifiers.quantities import is_flat
+from lowfold.distribution.identifiers.quantities import as_numbers, is_flat
 from lowfold.distribution.identifiers.verdicts import is_ordinary
 
 MOST_VISITS = 100
@@ -142,7 +142,7 @@ def _is_label(cells: pd.Series, digits: int = LABEL_DIGITS) -> bool:
     """Whole numbers are labels if they count up from the start, or are long and evenly spread."""
     if cells.dtype.kind not in "fiu":
         return True
-    numbers = np.unique(cells.dropna().to_numpy(np.float64))
+    numbers = as_numbers(cells)
     if np.ptp(numbers) < 1.2 * len(numbers):
         return bool(numbers[0] % 100 <= 2 or numbers[0] > 1000)
     is_long = np.median(numbers) >= 10 ** (digits - 1) and (numbers % 10 == 0).mean() < 0.5

@@ -96,7 +96,7 @@ def _without_placeholders(
     if fixed:
         attributes = combined(table.frame[fixed])
         rows = pd.DataFrame({"level": levels, "attributes": attributes}).value_counts()
-        n_different = rows.groupby("level").size().loc[values].to_numpy()
+        n_different = rows.groupby("level").size().reindex(values).to_numpy()
         # Somebody who moves house has two sets of attributes, and few have more.
         dropped += values[crowded & (n_different > HOUSEHOLD)].tolist()
     else:

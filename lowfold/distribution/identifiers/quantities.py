@@ -1,6 +1,7 @@
 """Tells whole numbers that measure something from those that were handed out."""
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from lowfold.arrays import Floats
@@ -14,6 +15,12 @@ YEARS = 1500, 2200
 _TIMESTAMP = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?"
 
 
+def as_numbers(cells: pd.Series) -> Floats:
+    """Return a column's different finite numbers, in order."""
+    numbers = np.unique(cells.to_numpy(np.float64, na_value=np.nan))
+    return numbers[np.isfinite(numbers)]
+
+
 def is_flat(numbers: Floats) -> bool:
     """Say whether different numbers could have been drawn evenly, or handed out in turn."""
     places = (numbers - numbers.min()) / max(np.ptp(numbers), 1)
@@ -23,7 +30,7 @@ def is_flat(numbers: Floats) -> bool:
 
 def are_times(numbers: Floats) -> bool:
     """Years, seconds or finer units since 1970, and dates such as 20200131."""
-    if not len(numbers := numbers[np.isfinite(numbers)]):
+    if not len(numbers):
         return True
     low, high = np.quantile(numbers, [0.02, 0.98])
     spans = [YEARS, *(np.multiply(EPOCH_SECONDS, 1000**power) for power in range(4))]

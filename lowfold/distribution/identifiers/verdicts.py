@@ -22,7 +22,7 @@ from lowfold.distribution.identifiers.kinds import (
     some_values,
 )
 from lowfold.distribution.identifiers.personal_names import are_personal_names
-from lowfold.distribution.identifiers.quantities import are_times, is_bell, is_flat
+from lowfold.distribution.identifiers.quantities import are_times, as_numbers, is_bell, is_flat
 from lowfold.preprocessing.identifiers import is_identifier
 
 LONG_DIGITS, FLAT_DIGITS = 9, 7
@@ -63,7 +63,7 @@ def is_ordinary(name: str, cells: pd.Series) -> bool:
     if header_of(name) is Header.ORDINARY or not can_identify(cells):
         return True
     if cells.dtype.kind in "fiu":
-        return are_times(np.unique(cells.dropna().to_numpy(np.float64)))
+        return are_times(as_numbers(cells))
     values = some_values(as_text(cells))
     return not values or share_like(f"{_QUANTITY}|{_POSTCODE}", values) > MOST_MATCH
 
@@ -100,9 +100,7 @@ def _judge_text(name: str, header: Header, cells: pd.Series) -> bool | None:
 
 
 def _judge_numbers(name: str, header: Header, cells: pd.Series) -> bool | None:
-    numbers = np.unique(cells.to_numpy(np.float64, na_value=np.nan))
-    numbers = numbers[np.isfinite(numbers)]
-    if len(numbers) < 3:
+    if len(numbers := as_numbers(cells)) < 3:
         return None
     digits = np.log10(np.abs(numbers).clip(min=1)).astype(np.int64) + 1
     usual, is_numbered = int(np.median(digits)), says_number(name)
@@ -134,5 +132,6 @@ def _are_many(cells: pd.Series) -> bool:
 
 def _are_even(cells: pd.Series) -> bool:
     """Tell numbered persons from a count of them, whose values thin out towards the greatest."""
-    numbers = cells.dropna().to_numpy(np.float64)
+    numbers = cells.to_numpy(np.float64, na_value=np.nan)
+    numbers = numbers[np.isfinite(numbers)]
     return is_flat(numbers[spread_rows(len(numbers), EVEN_ROWS).numpy()])
