@@ -1,7 +1,7 @@
 """Writes one column of a relation as a formula in the others, and checks it in every row."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from lowfold.arrays import Floats
 from lowfold.distribution.rules.cells import on_grid
 from lowfold.distribution.rules.null_vectors import regress
 from lowfold.distribution.rules.survey import SAMPLE_ROWS, Survey, is_convincing
 
 DOUBLE, SINGLE = 1e-13, 1e-6
 """Relative errors of exact arithmetic, and of cells that were cut to six or seven digits."""
-SLACK = 1.1
+SLACK = 1.25
 """Weights that are estimated take a cell this much beyond its rounding."""
 OWN_ROUNDING, ALL_ROUNDING = 0.45, 0.1
 """The share of a column's deviation that its own rounding may be, and that of all the parts."""
@@ -47,6 +48,7 @@ class Formula:
     tolerance: float
     is_plain: bool
     """Whether all the weights are."""
+    n_digits: int
     merit: tuple[float, ...]
     """The formula of most merit decides which of a relation's columns is derived."""
 
@@ -86,33 +88,38 @@ class Relation:
         self.errors = np.where(is_count, 0.0, self.widths / 2)
 
     def as_sum(self, j: int) -> Formula | None:
-        centred = self.sample - self.sample.mean(0)
-        fitted, errors = regress(np.delete(centred, j, 1), centred[:, [j]])
-        parts, cells = np.delete(self.rows, j, 1), self.rows[:, j]
-        for share in (1.0, 0.2, 0.0):
-            numbers = [
-                simplest(weight, error * share + DOUBLE * abs(weight), error)
-                for weight, error in zip(fitted[:, 0], errors[:, 0], strict=True)
-            ]
+        parts, cells, own = np.delete(self.rows, j, 1), self.rows[:, j], self.widths[j] / 2
+        fits = []
+        for numbers in self._weights(j):
             weights = np.array([number.value for number in numbers])
-            if not weights.all():
-                return None
             residuals = cells - parts @ weights
             middle, spread = (residuals.max() + residuals.min()) / 2, np.ptp(residuals) / 2
             exact = DOUBLE * float(np.abs(parts).max(0) @ np.abs(weights) + abs(middle))
-            own = self.widths[j] / 2
             loose = own + np.delete(self.errors, j) @ np.abs(weights)
-            if spread <= SLACK * loose + exact:
-                room = next((r for r in (exact, own + exact, loose) if spread <= r), spread)
-                constant = simplest(middle, 0.9 * (room - spread) + exact).value
-                # Two columns a step apart at most are no rounding of each other.
-                is_near = (
-                    len(weights) == 1 and abs(abs(weights[0]) * self.widths[1 - j] / own - 2) < 0.1
-                )
-                if is_near and spread > exact and self.survey.steps(self.names[j]):
-                    return None
-                return self._judged(j, numbers, constant, False, spread, exact)
-        return None
+            # Two columns that are a step apart at most are no rounding of each other.
+            is_alike = weights.tolist() == [1] and self.widths[0] == self.widths[1]
+            rooms = [exact] if is_alike else [exact, own + exact, SLACK * own, loose + exact]
+            if weights.all() and spread <= max(rooms):
+                tier = next(i for i, room in enumerate(rooms) if spread <= room)
+                constant = simplest(middle, 0.9 * (rooms[tier] - spread) + exact).value
+                constant *= abs(middle) + spread > SLACK * own or tier == 0
+                fits.append((tier, numbers, constant, spread, exact))
+                if tier <= bool(self.survey.steps(self.names[j])):
+                    break
+        if not fits:
+            return None
+        _, numbers, constant, spread, exact = min(fits, key=lambda fit: fit[0])
+        return self._judged(j, numbers, constant, False, spread, exact)
+
+    def _weights(self, j: int) -> Iterator[list[Number]]:
+        """Yield least squares weights, plainest first. Those with no constant are the surer."""
+        centred = self.sample - self.sample.mean(0)
+        fits = [regress(np.delete(rows, j, 1), rows[:, [j]]) for rows in (centred, self.sample)]
+        for fit, share in ((0, 1.0), (1, 1.0), (1, 0.2), (0, 0.2), (0, 0.0)):
+            yield [
+                simplest(weight, error * share + DOUBLE * abs(weight), error)
+                for weight, error in np.hstack(fits[fit]).tolist()
+            ]
 
     def as_product(self, j: int) -> Formula | None:
         logs = np.log(np.abs(self.sample[self.sample.all(1)]))
@@ -155,21 +162,12 @@ class Relation:
             return None
         quality = 2 if is_own else 1
         if is_exact:
-            parts = np.random.default_rng(0).permuted(np.delete(self.sample, j, 1), axis=0)
-            with np.errstate(all="ignore"):
-                new = (
-                    constant * np.prod(parts**weights, 1)
-                    if is_product
-                    else parts @ weights + constant
-                )
-                lands = np.abs(
-                    on_grid(new, self.survey.steps(name)) - new
-                ) <= 4 * exact + DOUBLE * np.abs(new)
-            if lands.mean() < (1 if is_product else FEWEST_ON_GRID):
+            share = self._share_on_grid(j, weights, constant, is_product, exact)
+            if share < (1 if is_product else FEWEST_ON_GRID):
                 return None
-            quality = 2 if lands.all() else 0
+            quality = 2 if share == 1 else 0
         digits = [number.n_digits for number in numbers]
-        # A shuffled column would fit in one of its arrangements. Each digit is a further try.
+        # A shuffled column fits in one of its arrangements. Each digit is a further try.
         counts = np.unique(np.round(cells / (2 * max(spread, own))), return_counts=True)[1]
         surprise = special.gammaln(len(cells) + 1) - special.gammaln(counts + 1).sum()
         surprise -= len(self.names) * math.log(len(self.survey.numbers)) - math.lgamma(len(digits))
@@ -188,5 +186,16 @@ class Relation:
             not is_exact,
             tolerance,
             all(number.is_plain and number.n_digits <= PLAIN_DIGITS for number in numbers),
+            sum(digits),
             merit,
         )
+
+    def _share_on_grid(
+        self, j: int, weights: Floats, constant: float, is_product: bool, exact: float
+    ) -> float:
+        """Return how often the formula gives a possible cell from parts that never met."""
+        parts = np.random.default_rng(0).permuted(np.delete(self.sample, j, 1), axis=0)
+        with np.errstate(all="ignore"):
+            new = constant * (parts**weights).prod(1) if is_product else parts @ weights + constant
+            misfits = np.abs(on_grid(new, self.survey.steps(self.names[j])) - new)
+        return float(np.mean(misfits <= 4 * exact + DOUBLE * np.abs(new)))

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import compress, groupby, product
 
 import numpy as np
 from scipy import special
 
-from lowfold.arrays import Flags, Floats
+from lowfold.arrays import Flags, Floats, Integers
 from lowfold.distribution.rules.protocol import Cells, Column, Rule, RuleDescription, Values
 from lowfold.distribution.rules.survey import Survey, is_convincing
 from lowfold.errors import listed
@@ -74,16 +74,17 @@ class _Flags:
     def is_exact(self, members: Sequence[int]) -> bool:
         return bool(self.set[members].any(0)[self.known(members)].all())
 
-    def surprises(self, members: Sequence[int]) -> Floats:
-        """Return how unlikely each column is to miss all the rows of those before it."""
+    def counted(self, members: Sequence[int]) -> tuple[Integers, int]:
+        """Return each column's rows, and all rows, with a group's repeats counted once."""
         some = self.set[members]
         rows = self.known(members) & self.survey.independent(some.argmax(0), some.any(0))
-        counts, n_rows = some[:, rows].sum(1), rows.sum()
-        free = n_rows - (counts.cumsum() - counts)
-        ways = special.gammaln(
-            np.array([[n_rows + 0 * free, n_rows - counts], [free, free - counts]]) + 1
-        )
-        return np.asarray(ways[0, 0] - ways[0, 1] - ways[1, 0] + ways[1, 1])
+        return some[:, rows].sum(1), int(rows.sum())
+
+    def is_convincing(self, members: Sequence[int], n_chosen: int) -> bool:
+        """Whether they beat chance, where so many of them were picked from all the flags."""
+        counts, n_rows = self.counted(members)
+        surprise = _missing(counts, counts.cumsum() - counts, n_rows).sum()
+        return is_convincing(surprise - (n_chosen - 1) * np.log(len(self.names)), len(self.names))
 
     def exclusive(self, candidates: Sequence[int], skipping: bool) -> list[int]:
         """Take columns in turn while they share no row. A clash is skipped, or ends the run."""
@@ -126,38 +127,44 @@ class _Flags:
             if (n_failures := n_failures + self.left[order[first]]) > MOST_FAILURES:
                 return
 
-    def beyond_chance(self, members: list[int]) -> list[int]:
-        """Keep the columns whose own rows show that they belong, the commonest first."""
-        members = sorted(members, key=lambda i: -self.counts[i])
-        surprises = self.surprises(members)[1:]
-        n_pairs = len(self.names) ** 2
-        if not len(surprises) or not is_convincing(surprises.max(), n_pairs):
-            return []
-        return members[:1] + [
-            i
-            for i, s in zip(members[1:], surprises, strict=True)
-            if is_convincing(s, len(self.names))
-        ]
+    def belonging(self, members: Sequence[int]) -> list[int]:
+        """Keep the columns that would not have missed the others' rows by chance."""
+        counts, n_rows = self.counted(members)
+        surprises = _missing(counts, counts.sum() - counts, n_rows)
+        is_shown = [is_convincing(surprise, len(self.names)) for surprise in surprises]
+        return list(compress(members, is_shown))
+
+    def grown(self, members: list[int]) -> list[int]:
+        """Add any other column that belongs with these."""
+        is_apart = self.left & ~self.set[:, self.set[members].any(0)].any(1)
+        for i in sorted(np.flatnonzero(is_apart), key=lambda i: -self.counts[i])[:MOST_FLAGS]:
+            more = [*members, int(i)]
+            if self.exclusive(more, False) == more and i in self.belonging(more):
+                members = more
+        return members
+
+
+def _missing(counts: Integers, taken: Integers, n_rows: int) -> Floats:
+    """Return how unlikely so many rows are to miss those taken: minus the log of the chance."""
+    ways = special.gammaln(1 + np.array([n_rows - counts, n_rows - taken, n_rows - taken - counts]))
+    return np.asarray(special.gammaln(n_rows + 1) - ways[0] - ways[1] + ways[2])
 
 
 def find_one_hots(survey: Survey) -> Iterator[OneHot]:
     if len(survey.binary) < 2:
         return
     flags = _Flags(survey)
-    n_flags = len(flags.names)
     searches = (flags.named_alike, flags.side_by_side, flags.scattered)
-    for exact, search in [(exact, search) for exact in (True, False) for search in searches]:
+    for exact, search in product((True, False), searches):
         for members in search():
             if len(members) < 2 or (exact and not flags.is_exact(members)):
                 continue
-            if exact or search == flags.named_alike:
-                n_choices = len(members) if search == flags.scattered else 2
-                if not is_convincing(
-                    flags.surprises(members).sum() - (n_choices - 1) * np.log(n_flags), n_flags
-                ):
-                    continue
-            elif len(members := flags.beyond_chance(members)) < 2:
+            if not exact and search != flags.named_alike:
+                members = flags.belonging(members)
+            n_chosen = len(members) if search == flags.scattered else 2
+            if len(members) < 2 or not flags.is_convincing(members, n_chosen):
                 continue
+            members = members if exact else flags.grown(members)
             flags.left[members] = False
             names = tuple(flags.names[i] for i in sorted(members))
             name = survey.new_name(f"one of {', '.join(names[:3])}{'…' * (len(names) > 3)}")

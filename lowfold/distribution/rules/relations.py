@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import permutations
 
 import numpy as np
 
 from lowfold.arrays import Floats
-from lowfold.distribution.rules.formula_fit import DOUBLE, Formula, Relation, step_of
+from lowfold.distribution.rules.formula_fit import DOUBLE, FINE, Formula, Relation, step_of
 from lowfold.distribution.rules.null_vectors import supports, windows
 from lowfold.distribution.rules.survey import Survey
 
@@ -14,9 +15,12 @@ MOST_FAILURES, MOST_RELATIONS, MOST_CHOICES = 48, 1024, 6
 """Bounds on the work: sets that hold no formula, sets that do, and columns tried as the derived."""
 FEW_PARTS, FEW_ROUNDED_PARTS = 8, 2
 """A sum of more parts must have plain weights, or it is only the table's shape."""
+FLAT_DIGITS = 2
+"""The digits that weights may average in a flat table, where any few columns give another."""
 MOST_FACTORS = 5
-COARSE = 0.25
-"""A column whose rounding would be more of its deviation is taken as exact."""
+COUNTED, COARSE = FINE, 1.2
+"""Whole numbers with a deviation under the first may be counts, and under the second are."""
+MOST_SUBTOTALS = 32
 
 Choices = list[Formula]
 """The ways to write one relation."""
@@ -35,9 +39,13 @@ def find_relations(
         rows = sample[:, columns]
         search.add(columns, rows, DOUBLE * np.nanmax(np.abs(rows), 0), False)
     skipped = search.dependent.union(in_subspace)
-    for columns in ordered:
-        if len(some := [j for j in columns if names[j] not in skipped]) > 1:
-            search.add(some, sample[:, some], search.noise(some, sample[:, some]), False)
+    # A count that is taken as rounded may hide a relation, so first none is.
+    for coarse in (COUNTED, COARSE):
+        for columns in ordered:
+            if len(some := [j for j in columns if names[j] not in skipped]) > 1:
+                rows = sample[:, some]
+                search.add(some, rows, search.noise(some, rows, coarse), False)
+    search.shorten()
     skipped = {*in_subspace, *survey.binary}
     factors = [j for j, n in enumerate(names) if n not in skipped and survey.types[n] != "datetime"]
     sizes = np.abs(sample[:, factors])
@@ -47,7 +55,7 @@ def find_relations(
     logs = np.log(sizes)
     for at in windows(logs, False) if len(factors) > 1 else ():
         if len(at) > 1:
-            noise = search.noise(factors[at].tolist(), sizes[:, at])
+            noise = search.noise(factors[at].tolist(), sizes[:, at], COUNTED)
             noise = noise * np.sqrt(np.nanmean(sizes[:, at] ** -2.0, 0))
             search.add(factors[at].tolist(), logs[:, at], noise, True)
     return search.relations
@@ -59,22 +67,43 @@ class _Search:
         self.relations: list[Choices] = []
         self.dependent: set[str] = set()
         self._tried: set[tuple[frozenset[str], bool]] = set()
+        self._n_failures: Counter[bool] = Counter()
 
-    def noise(self, columns: Sequence[int], rows: Floats) -> Floats:
-        noise = np.array([step_of(self.survey, self.names[j]) for j in columns]) / 12**0.5
-        return np.where(noise > COARSE * np.nanstd(rows, 0), 0.0, noise)
+    def noise(self, columns: Sequence[int], rows: Floats, coarse: float) -> Floats:
+        """Return the deviation of each column's rounding, or zero for coarse whole numbers."""
+        widths = np.array([step_of(self.survey, self.names[j]) for j in columns])
+        is_exact = (widths == 1) & (np.nanstd(rows, 0) < coarse)
+        return np.where(is_exact, 0.0, widths / 12**0.5)
+
+    def shorten(self) -> None:
+        """Write each sum with the subtotals that others give, where that is shorter or plainer."""
+        for i, k in permutations(range(min(len(self.relations), MOST_SUBTOTALS)), 2):
+            names, other = _columns(self.relations[i]), _columns(self.relations[k])
+            is_rounded = self.relations[i][0].is_rounded
+            if self.relations[k][0].is_rounded or 2 * len(names & other) <= len(other):
+                continue
+            options = [other - {name} for name in sorted(names) if is_rounded and names < other]
+            for option in [*options, names ^ other]:
+                if 1 < len(option) <= len(names):
+                    choices = list(self._choices(sorted(option), False))
+                    if choices and _length(choices) < _length(self.relations[i]):
+                        self.relations[i] = choices
 
     def add(self, columns: Sequence[int], rows: Floats, noise: Floats, is_product: bool) -> None:
         for support in supports(rows, noise):
             names = [self.names[columns[j]] for j in support]
-            n_failures = sum(kind == is_product for _, kind in self._tried) - len(self.relations)
-            if n_failures >= MOST_FAILURES or len(self.relations) >= MOST_RELATIONS:
+            if (
+                self._n_failures[is_product] >= MOST_FAILURES
+                or len(self.relations) >= MOST_RELATIONS
+            ):
                 return
             if (key := (frozenset(names), is_product)) not in self._tried:
                 self._tried.add(key)
                 if choices := list(self._choices(names, is_product)):
                     self.relations.append(choices)
                     self.dependent.add(names[-1])
+                else:
+                    self._n_failures[is_product] += 1
 
     def _choices(self, names: Sequence[str], is_product: bool) -> Iterator[Formula]:
         if is_product and len(names) > MOST_FACTORS:
@@ -91,7 +120,16 @@ class _Search:
 
     def _is_sparse_or_plain(self, formula: Formula) -> bool:
         most = 1 if self.is_flat else FEW_ROUNDED_PARTS if formula.is_rounded else FEW_PARTS
-        return formula.is_plain or len(formula.parts) <= most
+        is_short = not self.is_flat or formula.n_digits <= FLAT_DIGITS * len(formula.parts)
+        return (formula.is_plain and is_short) or len(formula.parts) <= most
+
+
+def _columns(choices: Choices) -> set[str]:
+    return {choices[0].column, *choices[0].parts}
+
+
+def _length(choices: Choices) -> tuple[int, int]:
+    return len(choices[0].parts), min(formula.n_digits for formula in choices)
 
 
 def choose_formulas(relations: Sequence[Choices], taken: Collection[str]) -> Iterator[Formula]:
@@ -102,14 +140,13 @@ def choose_formulas(relations: Sequence[Choices], taken: Collection[str]) -> Ite
     left = [
         kept for choices in relations if (kept := [f for f in choices if f.column not in taken])
     ]
-    uses = Counter(name for choices in left for name in (choices[0].column, *choices[0].parts))
+    uses = Counter(name for choices in left for name in _columns(choices))
     while left:
         open_ones = [
             (f.merit, -i, f) for i, fs in enumerate(left) for f in fs if uses[f.column] == 1
         ]
         # Where every column is shared, the latest relation follows from the others.
         _, at, formula = max(open_ones, key=lambda o: o[:2], default=((), 1, None))
-        dropped = left.pop(-at)[0]
-        uses.subtract((dropped.column, *dropped.parts))
+        uses.subtract(_columns(left.pop(-at)))
         if formula:
             yield formula
