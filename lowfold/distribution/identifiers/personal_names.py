@@ -28,6 +28,8 @@ _NAMES = """
     محمد أحمد علي حسن عمر فاطمة مريم דוד משה כהן לוי γιώργος μαρία ελένη νίκος कुमार सिंह शर्मा
 """
 _COMMON = frozenset(_NAMES.split())
+_PLACES = "san santa santo são saint st sankt fort port lake mount new north south east west"
+_PLACE_WORDS = frozenset(_PLACES.split())
 _FAMILY = re.compile(
     r"(?:[ое]ва?|енко|[ое]вич|[ое]вна|[sc]k[ia]|nen|escu|ić|oğlu|πο[υύ]λο[ςυ])\b"
     r"|^[王李张張刘劉陈陳杨楊黄赵吴周徐孙林김이박최정강조윤장].{1,2}$"
@@ -38,7 +40,7 @@ _FAMILY = re.compile(
 def are_personal_names(values: Sequence[str]) -> bool:
     words = [re.split(r"[\s,._-]+", value.lower()[:100]) for value in values]
     # A whole name has two chances to be a common one.
-    hits = [len(w) <= 8 and not _COMMON.isdisjoint(w) for w in words]
+    hits = [len(w) <= 8 and w[0] not in _PLACE_WORDS and not _COMMON.isdisjoint(w) for w in words]
     share = NAMED_SHARE * min(sum(map(len, words)) / len(words), 2)
     n_formed = sum(len(value) < 60 and bool(_FAMILY.search(value)) for value in values)
     return sum(hits) >= max(share * len(values), 4) or n_formed >= max(

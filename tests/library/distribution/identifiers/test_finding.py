@@ -46,6 +46,11 @@ def test_a_name_settles_short_numbers(name, identifies):
     assert bool(find_identifiers(table).identifiers.names) == identifies
 
 
+def test_towns_named_after_saints_are_no_persons():
+    towns = ["San Jose", "San Diego", "St. Louis", "Santa Ana", "San Antonio", "Austin", "Boston"]
+    assert not find_identifiers(pd.DataFrame({"c": towns * 20})).notices
+
+
 def test_a_column_that_only_labels_the_persons_is_an_identifier_too():
     random = np.random.default_rng(1)
     persons = pd.DataFrame(
