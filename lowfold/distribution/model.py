@@ -13,6 +13,7 @@ from torch import Tensor
 
 from lowfold.arrays import Flags, Floats
 from lowfold.card import ColumnType
+from lowfold.distribution import generator as _transport  # noqa: F401 (a file may hold any kind)
 from lowfold.distribution.clocks import Clock
 from lowfold.distribution.columns import CategoryColumn, GeneratedColumn, decode
 from lowfold.distribution.identifiers.made_up import Identifiers
@@ -144,7 +145,7 @@ class DistributionModel:
             n_drawn, n_met = n_drawn + block.n_draws, n_met + block.n_met
             n_hits += len(block.rows)
         if n_hits < n_rows and (n_hits < enough or n_rows * n_drawn > spare * MOST_DRAWS * n_hits):
-            raise _too_rare(n_rows, n_drawn, n_hits, where)
+            raise _too_rare(n_rows, n_drawn, n_hits, where, withholds=n_met > n_hits)
         return self._finished((block.rows for block in chain(trial, blocks)), n_rows, seed)
 
     def frame(self, n_rows: int, seed: int) -> pd.DataFrame:
@@ -175,9 +176,10 @@ class DistributionModel:
 
 
 def _too_rare(
-    n_rows: int, n_drawn: int, n_hits: int, where: Mapping[str, CellCondition]
+    n_rows: int, n_drawn: int, n_hits: int, where: Mapping[str, CellCondition], withholds: bool
 ) -> InvalidInput:
-    what = f"meet `where` on {listed(where)}" if where else "differ from the table's own"
+    what = f"meet `where` on {listed(where)}" if where else "keep the table's rules"
+    what += " and are certain to be no real row" if withholds else ""
     return InvalidInput(
         "too_rare",
         f"Only {n_hits:,} of {n_drawn:,} generated rows {what}, which is too few to give "
