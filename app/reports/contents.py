@@ -68,7 +68,11 @@ CONTENTS = {
         "A constructed network", construction.summary, construction.figures, construction_plots
     ),
     "distribution": Contents(
-        "Generating rows", distribution.summary, distribution.figures, distribution_plots
+        "Generating rows",
+        distribution.summary,
+        distribution.figures,
+        distribution_plots,
+        distribution.tables,
     ),
     "policy": Contents("Choosing an action", policy.summary, policy.figures, policy_plots),
     "policy_evaluation": Contents("Judging a policy", policy.summary, policy.figures, policy_plots),

@@ -10,14 +10,14 @@ from lowfold.arrays import Floats
 from lowfold.distribution.fidelity import column_distances
 
 SCREENING_ROWS = 2000
-MOST_FEATURES = 16
+MOST_FEATURES, MOST_RESIDUALS = 16, 6
 CLEAR_DISTANCE = 2.0
 """A Kolmogorov-Smirnov statistic that chance passes once in 1,500 times."""
-ROWS_A_COLUMN = 5
+ROWS_A_COLUMN = 3
 """With fewer, the real rows would fit linear relations by chance."""
 RESOLUTION = 1e-3
 """In standard deviations. A finer residual would tell rows apart by rounding errors."""
-LOOSER = 2.0
+LOOSER = 3.0
 """A residual is offered where it is this many times as large in generated rows."""
 
 
@@ -64,14 +64,15 @@ def _residuals(generated: Floats, real: Floats) -> Iterator[Feature]:
     """Yield each column's error as a linear function of the others, where the real one is small."""
     centre = np.nan_to_num(np.fmax.reduce(real) / 2 + np.fmin.reduce(real) / 2)
     reach = np.nan_to_num(np.fmax.reduce(np.abs(real - centre)))
-    filled = np.flatnonzero((reach > 0) & ~np.isnan(real).any(0))
-    if not 2 <= len(filled) <= len(real) / ROWS_A_COLUMN:
+    filled = np.flatnonzero((real[::2] != real[0]).any(0) & ~np.isnan(real).any(0))
+    if not 2 <= len(filled) <= len(real) / 2 / ROWS_A_COLUMN:
         return
 
     def scaled(numbers: Floats) -> Floats:
         return np.asarray((numbers[:, filled] - centre[filled]) / reach[filled])
 
-    rows = scaled(real)
+    # Half of the rows give the relations, and the other half say how well they hold.
+    rows, checked = scaled(real[::2]), real[1::2]
     mean, spread = rows.mean(0), rows.std(0)
     precision = np.linalg.inv(np.corrcoef(rows.T) + RESOLUTION**2 * np.eye(len(filled)))
     weights = precision / precision.diagonal() / spread[:, None]
@@ -79,6 +80,9 @@ def _residuals(generated: Floats, real: Floats) -> Iterator[Feature]:
     def residual(which: int | slice, numbers: Floats) -> Floats:
         return np.abs(np.rint((scaled(numbers) - mean) @ weights[:, which] / RESOLUTION))
 
-    sizes = [np.nan_to_num(residual(slice(None), cells)).mean(0) + 1 for cells in (generated, real)]
-    for i in np.flatnonzero(sizes[0] > LOOSER * sizes[1]):
-        yield Feature(int(filled[i]), partial(residual, int(i)))
+    sizes = [
+        np.nan_to_num(residual(slice(None), cells)).mean(0) + 1 for cells in (generated, checked)
+    ]
+    for i in np.argsort(sizes[1] / sizes[0])[:MOST_RESIDUALS]:
+        if sizes[0][i] > LOOSER * sizes[1][i]:
+            yield Feature(int(filled[i]), partial(residual, int(i)))

@@ -1,9 +1,10 @@
 """A generator's report: how like held-out rows its own are, and what they give away."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -29,9 +30,8 @@ MATCHED_ROWS = 1000
 N_DRAWS = 4
 MOST_REAL_ROWS = 20_000
 MOST_BASIS_CELLS = 50_000
-GENERATED_A_ROW = 3
-"""For each training row. A generator that copies then shows 95% of them."""
-FEWEST_GENERATED, MOST_GENERATED = 2000, 30_000
+GENERATED_A_ROW, FEWEST_GENERATED, MOST_GENERATED = 6, 2000, 15_000
+"""More rows strengthen the detector. With the most, a copier of 5,000 rows shows 95% of them."""
 MOST_CELLS = 2**22
 """In a sample of a wide table, unless that leaves fewer rows than the fewest."""
 
@@ -59,14 +59,23 @@ class DistributionReport:
     detected_columns: list[DetectedColumn]
     copied_share: Interval
     disclosure: Disclosure
-    subspace: Subspace | None
     projection: Overlay
+    subspace: Subspace | None = None
 
 
 @torch.no_grad()
 def report(
     table: TrainingTable, trained: TrainedGenerator, confidence: float
 ) -> DistributionReport:
+    measured = measure_rows(table, lambda n_rows: trained.model.frame(n_rows, 0), confidence)
+    subspace = _subspace(table, trained.model) if trained.is_subspace else None
+    return replace(measured, subspace=subspace)
+
+
+def measure_rows(
+    table: TrainingTable, draw: Callable[[int], pd.DataFrame], confidence: float
+) -> DistributionReport:
+    """Measure any source of rows that never saw the table's test rows."""
     encoder = table.encoder
 
     def sample(rows: Integers) -> Sample:
@@ -74,8 +83,7 @@ def report(
 
     most = max(MOST_CELLS // len(encoder.sources), FEWEST_GENERATED)
     n_rows = min(max(GENERATED_A_ROW * len(table.learn), FEWEST_GENERATED), MOST_GENERATED, most)
-    rows = trained.model.frame(n_rows, 0)[table.cells.columns]
-    generated = Sample(encoder, rows, np.arange(n_rows))
+    generated = Sample(encoder, draw(n_rows)[table.cells.columns], np.arange(n_rows))
     real, held_out = sample(table.learn[: min(MOST_REAL_ROWS, most)]), sample(table.test[:most])
 
     def beside(distance: Callable[[Tensor, Tensor], float], unit: float = 1.0) -> BesideFloor:
@@ -87,7 +95,8 @@ def report(
         )
 
     columns, length = _columns(generated, real, held_out), fit_metric(encoder).length
-    detection = detect(generated, real, held_out, confidence)
+    used = real if len(real) < len(table.learn) else sample(table.used)
+    detection = detect(generated, used, held_out, confidence, grouped=not table.repeats_by_chance)
     members, others = map(sample, tested_rows(table.groups, table.learn, table.test))
     return DistributionReport(
         wasserstein=beside(wasserstein, length),
@@ -101,7 +110,6 @@ def report(
         detected_columns=detection.columns,
         copied_share=copied_share(generated, real, held_out, confidence),
         disclosure=measure_disclosure(generated, members, others, table.fixed, confidence),
-        subspace=_subspace(table, trained.model) if trained.is_subspace else None,
         projection=fidelity.overlay(generated.points, real.points, length),
     )
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers
 from lowfold.distribution.fidelity import as_points
 from lowfold.preprocessing.categories import EMPTY
-from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.encoder import Encoder, hash_rows
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Sample:
         cells = np.column_stack([self.encoder.cells(self.frame), *codes])
         cells[np.isinf(cells)] = np.nan
         return cells
+
+    @cached_property
+    def hashes(self) -> Integers:
+        return hash_rows(self.cells)
 
     @cached_property
     def points(self) -> Tensor:

@@ -44,6 +44,26 @@ GUESSING = {
     "result.confusion.counts": [[90, 0, 0], [5, 0, 0], [5, 0, 0]],
     "result.metrics.accuracy": between(0.9, 0.82, 0.95),
 }
+FROM_0_1_0 = {f"result.{name}": None for name in ("disclosure", "rules", "identifiers", "training")}
+EVEN = {"training": 0.1, "held_out": 0.1, "excess": between(0, -0.02, 0.02)}
+RAISED = {"training": 0.9, "held_out": 0.2, "excess": between(0.7, 0.6, 0.8)}
+
+
+def disclosed(**measures):
+    clean = dict.fromkeys(("exact_matches", "near_copies"), EVEN)
+    clean |= {"membership_auc": between(0.5, 0.46, 0.54), "inference": []}
+    changes = {f"result.disclosure.{name}": value for name, value in (clean | measures).items()}
+    return changes | {"result.copied_share": between(0.5, 0.45, 0.55), "warnings": []}
+
+
+def detected(auc):
+    return {
+        "result.detection_auc": between(auc, auc - 0.05, auc + 0.05),
+        "result.detected_columns": [{"column": "age", "share": 0.8}],
+    }
+
+
+INFERRED = disclosed(inference=[{"column": "illness", "known": "fixed", "right": RAISED}])
 BALANCED = "result.metrics.balanced_accuracy"
 CASES = [
     ("regression", {}, f'"{FORMULA}" are off by'),
@@ -80,6 +100,21 @@ CASES = [
     ("distribution", {"result.detection_auc": between(0.5, 0.45, 0.55)}, "hard to tell"),
     ("distribution", {"result.detection_auc": between(0.6, 0.4, 0.8)}, "too few rows to be sure"),
     ("distribution", warned("near_copies"), "not anonymous"),
+    ("distribution", detected(0.7), 'tells them most by "age"'),
+    ("distribution", detected(0.7) | {"result.detected_columns": []}, "No one column"),
+    ("distribution", {"result.identifiers": ["email"]}, 'values of "email" are made up'),
+    ("distribution", warned("id_columns"), "left out for holding identifiers"),
+    ("distribution", disclosed(), "may be as high as 0.54"),
+    ("distribution", disclosed(membership_auc=between(0.5, 0.3, 0.7)), "too few to tell what"),
+    ("distribution", disclosed(membership_auc=between(0.9)), "scores 0.9 (no interval)"),
+    ("distribution", disclosed(membership_auc=between(0.53, 0.51, 0.55)), "give away a little"),
+    ("distribution", disclosed(fixed_matches=RAISED), "come back together for 90% of training"),
+    (
+        "distribution",
+        INFERRED | warned("attribute_disclosed"),
+        'not anonymous: "illness" is guessed right from the fixed columns for 90%',
+    ),
+    ("distribution", disclosed() | FROM_0_1_0, "may hold real identifiers"),
     ("policy", {}, "lower, and so better"),
     ("policy", {"spec.direction": "maximize"}, "higher, and so better"),
     ("policy", {"result.gain": between(0.5, -0.1, 1.1)}, "not clearly better"),
@@ -111,3 +146,19 @@ def test_a_rule_leaves_out_the_tests_that_later_ones_imply(edited):
         'Give "call" where "age" is at most 60 and "age" is over 40 and "town" is "b" '
         "(50% of rows)."
     )
+
+
+def test_a_generators_rules_and_what_it_gives_away_are_tables(edited):
+    rules = [{"kind": "identity", "columns": ["a", "b"], "text": f"{SCRIPT} = a + b"}] * 60
+    job = edited("distribution", INFERRED | {"result.rules": rules})
+    disclosure, kept = contents.findings(job).tables
+    assert disclosure.rows[-1][1:] == ["90%", "20%", "70% (60% to 80%)"]
+    assert kept.rows[0] == [rules[0]["text"]] and "first 50 of 60" in kept.caption
+
+
+def test_a_generators_result_without_the_later_fields_is_reported(edited, jobs):
+    later = ("disclosure", "detected_columns", "rules", "identifiers", "training")
+    stored = {name: v for name, v in jobs["distribution"]["result"].items() if name not in later}
+    findings = contents.findings(edited("distribution", {"result": stored}))
+    assert not findings.tables and "inference" not in [plot.name for plot in findings.plots]
+    assert "membership" not in " ".join(figure.label.lower() for figure in findings.figures)

@@ -22,7 +22,7 @@ PLOTS = {
     "classification": ["confusion", "calibration", "importance", "training_curve"],
     "geometry": ["projection", "dimension_by_scale"],
     "construction": ["errors", "size_curve", "predicted"],
-    "distribution": ["real_and_generated", "columns", "training_curve"],
+    "distribution": ["real_and_generated", "columns", "inference", "training_curve"],
     "policy": ["action_values", *JUDGED, "risk_curve", "training_curve"],
     "dose": ["dose_response", *JUDGED, "training_curve"],
     "policy_evaluation": ["action_values", *JUDGED],

@@ -2,19 +2,31 @@
 
 from collections.abc import Iterator
 
-from app.reports.finished import Finished
-from app.reports.wording import above, below, count, interval, number, percent
-from app.tasks.distribution.schemas import DistributionResult, DistributionSpec
+from app.reports.findings import disclosure
+from app.reports.findings.disclosure import DistributionJob as DistributionJob
+from app.reports.schemas import FindingsTable
+from app.reports.wording import above, below, count, interval, number, visible
 from lowfold.distribution.fidelity import BesideFloor
-
-DistributionJob = Finished[DistributionSpec, DistributionResult]
+from lowfold.errors import listed
 
 HARD_TO_TELL, EASY_TO_TELL = 0.65, 0.8
 """Areas under the detector's ROC curve."""
+MOST_RULES = 50
 
 
 def summary(job: DistributionJob) -> Iterator[str]:
-    result, auc = job.result, job.result.detection_auc
+    result = job.result
+    yield _detection(job)
+    yield (
+        f"Their distance from {count(result.n_test, 'row')} kept aside for testing is "
+        f"{number(result.wasserstein.model)}, where a perfect generator would score about "
+        f"{number(result.wasserstein.floor)}.{''.join(_rules_and_identifiers(job))}"
+    )
+    yield disclosure.verdict(job)
+
+
+def _detection(job: DistributionJob) -> str:
+    auc = job.result.detection_auc
     if above(auc, 0.5):
         verdict = (
             "are easy to tell from real ones"
@@ -24,23 +36,26 @@ def summary(job: DistributionJob) -> Iterator[str]:
     elif below(auc, HARD_TO_TELL):
         verdict = "are hard to tell from real ones"
     else:
-        verdict = "were not told from real ones, though the test had too few rows to be sure"
-    yield (
+        verdict = "may or may not differ from real ones, as the test had too few rows to be sure"
+    text = (
         f"Generated rows {verdict}: a detector scores {interval(auc, job.spec.confidence)}, where "
         "0.5 is guessing and 1 is always right."
     )
-    yield (
-        f"Their distance from {count(result.n_test, 'row')} kept aside for testing is "
-        f"{number(result.wasserstein.model)}, where a perfect generator would score about "
-        f"{number(result.wasserstein.floor)}."
-    )
-    copied = f"{percent(result.copied_share.estimate)} lie nearer training rows than fresh ones"
-    if "near_copies" in job.warning_codes:
-        yield f"They partly copy the table ({copied}, and 50% is right), so they are not anonymous."
-    elif above(result.copied_share, 0.5):
-        yield f"They may copy the table a little ({copied}, and 50% is right), so share with care."
-    else:
-        yield "No copying of the table's rows was detected, which is no guarantee of privacy."
+    if not above(auc, 0.5) or job.result.disclosure is None:
+        return text
+    if columns := [detected.column for detected in job.result.detected_columns]:
+        return f"{text} It tells them most by {visible(listed(columns))}."
+    return f"{text} No one column stands out as the cause."
+
+
+def _rules_and_identifiers(job: DistributionJob) -> Iterator[str]:
+    result = job.result
+    if result.rules:
+        yield f" They all keep {count(len(result.rules), 'rule')} found in the table."
+    if result.identifiers:
+        yield f" The values of {visible(listed(result.identifiers))} are made up."
+    if "id_columns" in job.warning_codes:
+        yield " A warning names what was left out for holding identifiers or one-off text."
 
 
 def figures(job: DistributionJob) -> Iterator[tuple[str, str]]:
@@ -49,8 +64,25 @@ def figures(job: DistributionJob) -> Iterator[tuple[str, str]]:
 
     result = job.result
     yield "Detector's AUC (0.5 is best)", interval(result.detection_auc)
+    if result.disclosure:
+        yield "Membership test's AUC (0.5 is best)", interval(result.disclosure.membership_auc)
     yield "Nearer training rows (50% is best)", interval(result.copied_share, share=True)
     yield "Distance from test rows (Wasserstein)", beside(result.wasserstein)
     yield "Average error in a column's shape", beside(result.column_error)
     yield "Average error in a correlation", beside(result.correlation_error)
     yield "Rows learnt from", f"{result.n_rows:,}"
+    if result.training:
+        yield "Training", result.training
+
+
+def tables(job: DistributionJob) -> Iterator[FindingsTable]:
+    yield from disclosure.tables(job)
+    if rules := job.result.rules:
+        yield FindingsTable(
+            name="rules",
+            title="Rules that every generated row keeps",
+            caption="Each was found to hold in every real row."
+            + f" These are the first {MOST_RULES} of {len(rules):,}." * (len(rules) > MOST_RULES),
+            headings=["Rule"],
+            rows=[[visible(rule.text)] for rule in rules[:MOST_RULES]],
+        )

@@ -4,11 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from app.reports.findings.distribution import DistributionJob
+from app.reports.findings.disclosure import DistributionJob, unit
 from app.reports.plots import learning
 from app.reports.plots.geometry import principal_plane
-from app.reports.plots.plot import BLUE, MOST_ROWS, ORANGE, Axes, Plot, first_of, paired
+from app.reports.plots.plot import (
+    BLUE,
+    GREY,
+    MOST_ROWS,
+    ORANGE,
+    Axes,
+    Plot,
+    first_of,
+    named_rows,
+    paired,
+    whiskers,
+)
 from app.reports.wording import percent, visible
+from lowfold.distribution.disclosure.inference import ColumnInference
 from lowfold.distribution.fidelity import ColumnDistance, Overlay
 
 
@@ -17,6 +29,8 @@ def plots(job: DistributionJob) -> Iterator[Plot]:
     if result.projection:
         yield _overlay(result.projection)
     yield _columns(result.columns)
+    if result.disclosure and result.disclosure.inference:
+        yield _inference(result.disclosure.inference, unit(job))
     yield from learning.risk_curve(result.risk_curve, "Distance from test rows")
     yield from learning.training_curve(result.training_curve, "Distance from real rows")
 
@@ -50,3 +64,21 @@ def _columns(columns: Sequence[ColumnDistance]) -> Plot:
         "chance, so a column is only poorly matched where its cross lies well right of its ring."
     ) + first_of(MOST_ROWS, len(columns), "worst columns")
     return Plot("columns", "How well each column is matched", caption, draw)
+
+
+def _inference(guesses: Sequence[ColumnInference], person: str) -> Plot:
+    shown = guesses[:MOST_ROWS]
+
+    def draw(axes: Axes) -> None:
+        names = [visible(g.column) + ", from fixed columns" * (g.known == "fixed") for g in shown]
+        excesses = [guess.right.excess.affine(100) for guess in shown]
+        whiskers(axes, named_rows(axes, names), excesses, across=True)
+        axes.axvline(0, color=GREY, linewidth=1, zorder=0)
+        axes.set_xlabel("Further right guesses in 100")
+
+    caption = (
+        f"Each column is guessed from the generated row most like what is known of a {person}. The "
+        f"marks show how much more often that is right for a training {person} than for a held-out "
+        "one. A bar wholly right of zero is something given away."
+    ) + first_of(MOST_ROWS, len(guesses), "worst")
+    return Plot("inference", "What can be inferred through generated rows", caption, draw)

@@ -75,26 +75,31 @@ def measure_disclosure(
             right = right_guesses(generated.cells[rows, i], cells[:, i], i < len(encoder.numbers))
             guesses.append((encoder.columns[i], known, persons.means(right)))
 
-    together = 1 - (1 - confidence) / max(len(guesses), 1)
     inference = [
-        ColumnInference(name, known, beside_control(*shares, together))
+        ColumnInference(name, known, beside_control(*shares, _together(confidence, len(guesses))))
         for name, known, shares in guesses
     ]
     members, others = persons.means(closeness)
+    of_copies = _together(confidence, 2 + int(is_fixed.any()))
+
+    def matches(compared: Flags | slice) -> BesideControl:
+        return exact_matches(cells[:, compared], generated.cells[:, compared], persons, of_copies)
+
     return Disclosure(
         n_training=len(members),
         n_held_out=len(others),
         n_generated=len(generated),
-        exact_matches=exact_matches(cells, generated.cells, persons, confidence),
-        fixed_matches=exact_matches(
-            cells[:, is_fixed], generated.cells[:, is_fixed], persons, confidence
-        )
-        if is_fixed.any()
-        else None,
-        near_copies=near_copies(members, others, confidence),
+        exact_matches=matches(slice(None)),
+        fixed_matches=matches(is_fixed) if is_fixed.any() else None,
+        near_copies=near_copies(members, others, of_copies),
         membership_auc=area_under_curve(members, others, np.arange(len(others)), confidence),
         inference=sorted(inference, key=_surest_excess, reverse=True),
     )
+
+
+def _together(confidence: float, n_intervals: int) -> float:
+    """Return the level at which so many intervals all hold with this confidence (Bonferroni)."""
+    return 1 - (1 - confidence) / n_intervals
 
 
 def _some_columns(encoder: Encoder, is_fixed: Flags) -> Integers:

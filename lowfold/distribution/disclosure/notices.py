@@ -7,7 +7,7 @@ from lowfold.errors import Notice, listed
 from lowfold.intervals import Interval
 
 COPIED_SHARE, MEMBERSHIP_AUC = 0.6, 0.55
-COPIED_PERSONS, INFERRED = 0.01, 0.02
+COPIED_PERSONS, INFERRED = 0.005, 0.02
 """A warning needs a whole interval above its bar, so that chance rarely brings one."""
 
 
