@@ -154,7 +154,8 @@ def _is_closed(survey: Survey, name: str, tally: Tally, n_candidates: int) -> bo
     if not is_coded and (len(tally.values) <= FEW_VALUES or tally.unshared_mass > UNSHARED_AMOUNTS):
         return False
     gaps = np.diff(tally.values)
-    step = 1.0 if is_coded and tally.unshared_mass == 0 else stats.mode(gaps).mode
+    is_whole_list = is_coded and tally.unshared_mass == 0
+    step = np.gcd.reduce(gaps.astype(np.int64)) if is_whole_list else stats.mode(gaps).mode
     counts: Floats = np.minimum(tally.n_groups, np.quantile(tally.n_groups, 0.9) + 1)
     # Were the frequencies smooth, a third of the groups around a hole would have fallen in it.
     deepest = np.max(np.minimum(counts[1:], counts[:-1])[gaps > step], initial=1) - 1

@@ -2,24 +2,23 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from graphlib import TopologicalSorter
 
 import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Integers
-from lowfold.distribution.rules.cells import is_empty
-from lowfold.distribution.rules.codes import Codes, find_codes
+from lowfold.distribution.rules.assembly import assemble, bound_columns, sources
+from lowfold.distribution.rules.codes import find_codes
 from lowfold.distribution.rules.constants import Constants
 from lowfold.distribution.rules.dependencies import find_dependencies
 from lowfold.distribution.rules.flat import subspace_columns
 from lowfold.distribution.rules.formula_fit import Formula
 from lowfold.distribution.rules.formulas import Identity, Product
 from lowfold.distribution.rules.gaps import EmptyTogether, GapPattern, find_gaps
-from lowfold.distribution.rules.lookups import key_order, lookups_of
+from lowfold.distribution.rules.lookups import Lookup, key_order, lookups_of
 from lowfold.distribution.rules.one_hot import find_one_hots
 from lowfold.distribution.rules.order_search import find_orders
-from lowfold.distribution.rules.orders import order_of
+from lowfold.distribution.rules.orders import Order, order_of
 from lowfold.distribution.rules.protocol import Rule
 from lowfold.distribution.rules.relations import choose_formulas, find_relations
 from lowfold.distribution.rules.ruleset import Rules
@@ -62,12 +61,17 @@ def find_rules(cells: pd.DataFrame, groups: Integers) -> Rules:
     if survey.constants:
         rules.append(Constants(tuple(survey.constants)))
 
-    bound = {n for r in rules if r.gives and not isinstance(r, Codes) for n in (*r.needs, *r.gives)}
     parts = {formula.column: formula.parts for formula in formulas}
-    gaps = find_gaps(survey, [n for n in names if n not in in_subspace], bound, parts)
+    gaps = find_gaps(
+        survey, [n for n in names if n not in in_subspace], bound_columns(rules), parts
+    )
     patterns = {n: g.pattern for g in gaps if isinstance(g, EmptyTogether) for n in g.columns}
-    rules = [_with_zeros(survey, r, patterns) if isinstance(r, Identity) else r for r in rules]
-    return _assembled(survey, names, [*_in_turn(rules), *gaps], patterns)
+    for i, rule in enumerate(rules):
+        if isinstance(rule, Identity) and rule.column not in sources(
+            _causes(rule, patterns), rules
+        ):
+            rules[i] = _with_zeros(survey, rule, patterns)
+    return assemble(survey, names, rules, gaps)
 
 
 def _formula_rules(
@@ -103,7 +107,7 @@ def _formula_rules(
 
 def _order_rules(
     survey: Survey, ordinary: Sequence[str], rules: Sequence[Rule], formulas: Sequence[Formula]
-) -> Iterator[Rule]:
+) -> list[Order]:
     copies = [f.column for f in formulas if f.weights == (1,) and not f.constant]
     skipped = {*survey.binary, *copies}
     names = [n for n in ordinary if survey.types[n] != "category" and n not in skipped]
@@ -114,22 +118,19 @@ def _order_rules(
         for part, weight in zip(formula.parts, formula.weights, strict=True)
         if weight == 1 and all(np.nanmin(survey.cells[n]) >= 0 for n in formula.parts if n != part)
     }
-    sources = {name: set(rule.needs) for rule in rules for name in rule.gives}
-    fixed = set(sources).union(*(r.needs for r in rules if not isinstance(r, Identity | Product)))
-    orders = find_orders(survey, names, implied)
-    for column, lower in orders.items():
-        may_derive = column not in fixed and column not in _ancestors(lower, sources)
-        domain = survey.domain(column, len(orders)) if may_derive else None
-        yield (order := order_of(survey, column, lower, domain))
-        sources |= {name: set(lower) for name in order.gives}
+    fixed = {name for rule in rules for name in rule.gives}
+    fixed |= {rule.key for rule in rules if isinstance(rule, Lookup)}
+    lower = find_orders(survey, names, implied)
+    orders: list[Order] = []
+    for column, below in lower.items():
+        may_derive = column not in fixed and column not in sources(below, [*rules, *orders])
+        domain = survey.domain(column, len(lower)) if may_derive else None
+        orders.append(order_of(survey, column, below, domain))
+    return orders
 
 
-def _ancestors(names: Sequence[str], sources: Mapping[str, set[str]]) -> set[str]:
-    reached, waiting = set(names), list(names)
-    while waiting:
-        waiting += (new := sources.get(waiting.pop(), set()) - reached)
-        reached |= new
-    return reached
+def _causes(rule: Identity, patterns: Mapping[str, GapPattern]) -> list[str]:
+    return [name for part in rule.parts if part in patterns for name in patterns[part].needs]
 
 
 def _with_zeros(survey: Survey, rule: Identity, patterns: Mapping[str, GapPattern]) -> Identity:
@@ -140,33 +141,6 @@ def _with_zeros(survey: Survey, rule: Identity, patterns: Mapping[str, GapPatter
     parts, cells = survey.matrix(rule.parts, slice(None)), survey.cells[rule.column]
     misfits = np.abs(np.nan_to_num(parts) @ rule.weights + rule.constant - cells)
     partial = np.isnan(parts).any(1) & ~np.isnan(cells)
-    causes = {name for part in gappy for name in patterns[part].needs}
-    if partial.any() and misfits[partial].max() <= rule.tolerance and rule.column not in causes:
+    if partial.any() and misfits[partial].max() <= rule.tolerance:
         return replace(rule, zero_if_empty=tuple((name, patterns[name]) for name in gappy))
     return rule
-
-
-def _in_turn(rules: Sequence[Rule]) -> list[Rule]:
-    """Order rules so that each comes after those that give what it needs."""
-    givers = {name: rule for rule in rules for name in rule.gives}
-    before = {
-        rule: [givers[n] for n in rule.needs if givers.get(n, rule) is not rule] for rule in rules
-    }
-    return list(TopologicalSorter(before).static_order())
-
-
-def _assembled(
-    survey: Survey, names: Sequence[str], rules: Sequence[Rule], emptied: Collection[str]
-) -> Rules:
-    touched = {name for rule in rules for name in (*rule.needs, *rule.gives)}
-    types = tuple((name, survey.types[name]) for name in names if name in touched)
-    free = Rules(tuple(rules)).free_cells({name: survey.cells[name] for name, _ in types})
-    kept_empty = {
-        name
-        for rule in rules
-        if (isinstance(rule, Codes) and rule.column not in emptied) or not rule.gives
-        for name in rule.needs
-        if name not in emptied
-    }
-    never_empty = tuple(n for n in free if n not in kept_empty and is_empty(free[n]).any())
-    return Rules(tuple(rules), types, tuple(free), never_empty)

@@ -59,7 +59,8 @@ def simplest(value: float, within: float, error: float = 0.0) -> Number:
         return Number(0.0, 0)
     for n_digits in range(1, 15):
         near = [float(f"{value:.{n_digits}g}"), 1 / float(f"{1 / value:.{n_digits}g}")]
-        near += [float(Fraction(value).limit_denominator(12))] * (n_digits == 2)
+        if n_digits == 2 and abs(value) < 10:
+            near.append(float(Fraction(value).limit_denominator(12)))
         for number in near:
             if abs(number - value) <= within:
                 is_plain = max(within, error) < PLAIN * 10.0 ** (1 - n_digits) * abs(value)
@@ -97,12 +98,16 @@ class Relation:
             exact = DOUBLE * float(np.abs(parts).max(0) @ np.abs(weights) + abs(middle))
             loose = own + np.delete(self.errors, j) @ np.abs(weights)
             # Two columns that are a step apart at most are no rounding of each other.
-            is_alike = weights.tolist() == [1] and self.widths[0] == self.widths[1]
+            drift = np.abs(np.abs(weights) - 1).max() * np.ptp(cells)
+            is_alike = len(weights) == 1 and self.widths[0] == self.widths[1] and drift < 4 * own
             rooms = [exact] if is_alike else [exact, own + exact, SLACK * own, loose + exact]
             if weights.all() and spread <= max(rooms):
                 tier = next(i for i, room in enumerate(rooms) if spread <= room)
                 constant = simplest(middle, 0.9 * (rooms[tier] - spread) + exact).value
-                constant *= abs(middle) + spread > SLACK * own or tier == 0
+                if tier and abs(middle) + spread <= SLACK * own:
+                    constant = 0.0
+                elif tier and abs(constant) == own:
+                    constant *= 1 - 1e-9  # Cells are rounded down, or up, so a whole one stays.
                 fits.append((tier, numbers, constant, spread, exact))
                 if tier <= bool(self.survey.steps(self.names[j])):
                     break
@@ -154,7 +159,7 @@ class Relation:
         spread: float,
         exact: float,
     ) -> Formula | None:
-        """`spread` is the furthest that a real cell is off, and `exact` what arithmetic explains."""
+        """`spread` is how far real cells are off, and `exact` how far arithmetic takes them."""
         name, cells, own = self.names[j], self.sample[:, j], self.widths[j] / 2
         weights = np.array([number.value for number in numbers])
         is_exact, is_own = spread <= exact, spread <= SLACK * own + exact
@@ -175,7 +180,7 @@ class Relation:
             return None
         parts_names = tuple(n for n in self.names if n != name)
         is_date = self.survey.types[name] == "datetime"
-        merit = (quality, is_date, weights.min() > 0, float(cells.std() / own))
+        merit = (quality, is_date, is_exact and weights.min() > 0, float(cells.std() / own))
         tolerance = float(10 * exact + (0 if is_exact else own))
         return Formula(
             name,

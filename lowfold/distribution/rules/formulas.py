@@ -86,7 +86,7 @@ class Identity(Rule):
         if len(terms) > MOST_SHOWN:
             terms[MOST_SHOWN - 1 :] = [f"± {len(terms) - MOST_SHOWN + 1:,} more terms"]
         if self.constant:
-            constant = f"{'+' if self.constant > 0 else '−'} {abs(self.constant):.10g}"
+            constant = f"{'+' if self.constant > 0 else '−'} {abs(self.constant):.8g}"
             terms.insert(0 if terms[0].startswith("−") else len(terms), constant)
         text = f"{quoted(self.column)} = {' '.join(terms).removeprefix('+ ')}"
         text += ", to rounding." if self.is_rounded else "."

@@ -51,6 +51,10 @@ class Lookup(Rule):
 
     @property
     def needs(self) -> tuple[str, ...]:
+        return (self.key,) if self.gives else ()
+
+    @property
+    def checks(self) -> tuple[str, ...]:
         return (self.key, *(column.name for column in self.columns if not column.is_derived))
 
     @property
@@ -58,8 +62,10 @@ class Lookup(Rule):
         return tuple(column.name for column in self.columns if column.is_derived)
 
     def free(self, cells: Cells) -> None:
+        if not self.gives:
+            return
         at = self.keys.find(cells[self.key])
-        if self.gives and (at < 0).any():
+        if (at < 0).any():
             at = self._with_stand_ins(at, cells)
             cells[self.key] = self.keys.array[at]
         for column in self.columns:
@@ -85,11 +91,11 @@ class Lookup(Rule):
         return at
 
     def restore(self, cells: Values) -> None:
-        at = self.keys.positions(cells[self.key])
+        if self.gives:
+            cells[self] = self.keys.positions(cells[self.key])
         for column in self.columns:
             if column.is_derived:
-                cells[column.name] = at.look_up(as_table(as_column(column.values)))
-        cells[self] = at
+                cells[column.name] = cells[self].look_up(as_table(as_column(column.values)))
 
     def broken(self, cells: Values) -> Value:
         flags = [cells[self] < 0] if self.gives else []

@@ -48,7 +48,8 @@ def windows(sample: Floats, is_thorough: bool) -> Iterator[Integers]:
 def _standardised(rows: Floats) -> tuple[Floats, Floats]:
     """Return columns of length one, or of zeros, and their deviations."""
     centred = rows - rows.mean(0)
-    deviations = np.where(np.ptp(rows, axis=0) > 0, np.sqrt(np.mean(centred**2, 0)), np.inf)
+    deviations = np.sqrt(np.mean(centred**2, 0))
+    deviations[(deviations == 0) | (np.ptp(rows, axis=0) == 0)] = np.inf
     return centred / (deviations * len(rows) ** 0.5), deviations
 
 

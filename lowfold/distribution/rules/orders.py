@@ -30,7 +30,11 @@ class Order(Rule):
 
     @property
     def needs(self) -> tuple[str, ...]:
-        return (self.excess or self.column, *self.lower)
+        return (self.excess, *self.lower) if self.excess else ()
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        return (self.column, *self.lower)
 
     @property
     def gives(self) -> tuple[str, ...]:

@@ -37,7 +37,12 @@ class Rule:
 
     @property
     def needs(self) -> tuple[str, ...]:
-        """The columns that it reads."""
+        """The columns that `restore` reads."""
+        return ()
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """Any others that `broken` reads."""
         return ()
 
     @property

@@ -137,16 +137,20 @@ def choose_formulas(relations: Sequence[Choices], taken: Collection[str]) -> Ite
 
     Columns in `taken` are given by other rules.
     """
-    left = [
-        kept for choices in relations if (kept := [f for f in choices if f.column not in taken])
-    ]
+    ranked = (sorted(choices, key=lambda f: f.merit, reverse=True) for choices in relations)
+    left = [kept for choices in ranked if (kept := [f for f in choices if f.column not in taken])]
     uses = Counter(name for choices in left for name in _columns(choices))
     while left:
-        open_ones = [
-            (f.merit, -i, f) for i, fs in enumerate(left) for f in fs if uses[f.column] == 1
+        # A relation's first choice goes before another's second, which it may open the way to.
+        options = [
+            (-rank, formula.merit, -i)
+            for i, choices in enumerate(left)
+            for rank, formula in enumerate(choices)
+            if uses[formula.column] == 1
         ]
-        # Where every column is shared, the latest relation follows from the others.
-        _, at, formula = max(open_ones, key=lambda o: o[:2], default=((), 1, None))
-        uses.subtract(_columns(left.pop(-at)))
-        if formula:
-            yield formula
+        if options:
+            rank, _, i = max(options)
+            yield (choices := left.pop(-i))[-rank]
+        else:
+            choices = left.pop()  # Every column is shared, so it follows from the others.
+        uses.subtract(_columns(choices))

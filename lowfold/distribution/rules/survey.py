@@ -30,7 +30,9 @@ ROWS_A_VALUE = 5
 """Where values have so many rows on average, even the extremes are nobody's own."""
 ROWS_A_RANGE = 25
 """About four rows' worth of draws fall outside a column's range. This bounds what that drops."""
-LARGEST_WHOLE = 2.0**53
+LARGEST = 1e100
+"""The squares of larger numbers, and of their reciprocals, may not fit in a double."""
+_LIMITS = {"integer": 2.0**53}
 
 
 def is_convincing(surprise: float, n_candidates: float) -> bool:
@@ -92,7 +94,7 @@ class Survey:
             self.constants += [name] if len(cells) and name not in self.gappy else []
         elif cells.dtype == object:
             self.texts.append(name)
-        elif np.abs(cells).max() < (LARGEST_WHOLE if self.types[name] == "integer" else 1e100):
+        elif 1 / LARGEST < np.abs(cells).max() < _LIMITS.get(self.types[name], LARGEST):
             self.numbers.append(name)
             if cells[0] in (0, 1) and ((cells == 0) | (cells == 1)).all():
                 self.binary += [name] * (self.types[name] != "datetime")
