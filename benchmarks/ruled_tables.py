@@ -44,7 +44,7 @@ def real_combination(*names: str) -> dict[str, Check]:
     return {f"a real {' and '.join(names)}": check}
 
 
-def _days(random: np.random.Generator, n_rows: int, unit: str = "D") -> pd.Series:
+def random_dates(random: np.random.Generator, n_rows: int, unit: str = "D") -> pd.Series:
     span = 900 * DAY // pd.Timedelta(1, unit)
     offsets = pd.to_timedelta(random.integers(span, size=n_rows), unit)
     return pd.Series(pd.Timestamp("2021-03-01") + offsets).dt.as_unit("us")
@@ -66,7 +66,7 @@ def stays(random: np.random.Generator, n_rows: int) -> RuledTable:
             "postcode": random.choice(np.arange(10_000, 100_000), 60, replace=False)[district],
             "town": [f"town {i // 3}" for i in district],
             "county": [f"county {i // 12}" for i in district],
-            "arrived": (arrived := _days(random, n_rows)),
+            "arrived": (arrived := random_dates(random, n_rows)),
             "nights": nights,
             "left": arrived + nights * DAY,
             "bed": bed,
@@ -138,7 +138,10 @@ def prices(random: np.random.Generator, n_rows: int) -> RuledTable:
 
 def parcels(random: np.random.Generator, n_rows: int) -> RuledTable:
     """Dates in order, of which the later are empty until they happen."""
-    ordered, stage = _days(random, n_rows, "min"), random.choice(3, n_rows, p=[0.15, 0.2, 0.65])
+    ordered, stage = (
+        random_dates(random, n_rows, "min"),
+        random.choice(3, n_rows, p=[0.15, 0.2, 0.65]),
+    )
     sent = ordered + pd.to_timedelta(random.integers(5, 4000, n_rows), "min")
     hours = random.integers(4, 120, n_rows)
     frame = pd.DataFrame({"status": np.array(["new", "sent", "arrived"])[stage]}).assign(
@@ -223,7 +226,7 @@ def independent(random: np.random.Generator, n_rows: int, n_columns: int) -> pd.
         lambda: random.integers(1, 6, n_rows),
         lambda: random.random(n_rows) < random.uniform(0.05, 0.5),
         lambda: random.choice(list("abcdefghijkl")[: random.integers(2, 13)], n_rows),
-        lambda: _days(random, n_rows) + random.integers(700) * DAY,
+        lambda: random_dates(random, n_rows) + random.integers(700) * DAY,
     ]
     columns = {f"x{j}": pd.Series(sorts[random.integers(7)]()) for j in range(n_columns)}
     gaps = {name: random.random(n_rows) < 0.2 for name in list(columns)[::10]}

@@ -101,7 +101,8 @@ def _formula_rules(
             formula.tolerance,
             formula.is_rounded,
             tuple(name for name in (column, *parts) if survey.types[name] == "datetime"),
-            tuple(map(survey.domain, parts)) if are_shares else (),
+            tuple(map(survey.domain, parts)),
+            are_shares,
         )
 
 
@@ -136,7 +137,7 @@ def _causes(rule: Identity, patterns: Mapping[str, GapPattern]) -> list[str]:
 def _with_zeros(survey: Survey, rule: Identity, patterns: Mapping[str, GapPattern]) -> Identity:
     """Keep a sum in rows with an empty part too, where the table counts that as zero."""
     gappy = [name for name in rule.parts if name in patterns]
-    if not gappy or rule.shares:
+    if not gappy or rule.are_shares:
         return rule
     parts, cells = survey.matrix(rule.parts, slice(None)), survey.cells[rule.column]
     misfits = np.abs(np.nan_to_num(parts) @ rule.weights + rule.constant - cells)

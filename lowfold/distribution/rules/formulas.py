@@ -35,10 +35,11 @@ class Identity(Rule):
     """How far rounding may take a cell from the sum."""
     is_rounded: bool
     """Whether real cells are off the sum."""
-    dates: tuple[str, ...] = ()
-    shares: tuple[Domain, ...] = ()
-    """The parts' domains, if they and the column are shares of the constant. All are then learnt
-    and scaled to fit, or the last would take up every error of the others."""
+    dates: tuple[str, ...]
+    part_domains: tuple[Domain, ...]
+    are_shares: bool
+    """Whether the column and its parts are shares of the constant. All are then learnt and
+    scaled to fit, or the last would take up every error of the others."""
     zero_if_empty: tuple[tuple[str, GapPattern], ...] = ()
 
     @property
@@ -47,7 +48,7 @@ class Identity(Rule):
 
     @property
     def gives(self) -> tuple[str, ...]:
-        return (self.column, *(self.parts if self.shares else ()))
+        return (self.column, *(self.parts if self.are_shares else ()))
 
     def free(self, cells: Cells) -> None:
         parts = np.array([cells[name] for name in self.parts])
@@ -55,16 +56,17 @@ class Identity(Rule):
         # Where a row lacks one part, the sum says what it was.
         rest = cells[self.column] - self.constant - np.dot(self.weights, np.nan_to_num(parts))
         for i in np.flatnonzero(empty.any(1) & (not self.zero_if_empty)).tolist():
-            solved = on_grid(rest / self.weights[i], 1e6)
+            domain = self.part_domains[i]
+            solved = on_grid(rest / self.weights[i], domain.steps).clip(domain.least, domain.most)
             cells[self.parts[i]] = np.where(empty[i] & (empty.sum(0) == 1), solved, parts[i])
-        if not self.shares:
+        if not self.are_shares:
             del cells[self.column]
 
     def restore(self, cells: Values) -> None:
-        if self.shares:
+        if self.are_shares:
             whole = reduce(add, (cells[name] for name in self.parts), cells[self.column])
             scale = (whole > 0.0).choose(whole / self.constant, 1.0)
-            for name, domain in zip(self.parts, self.shares, strict=True):
+            for name, domain in zip(self.parts, self.part_domains, strict=True):
                 cells[name] = domain.rounded(cells[name] / scale).clamp(domain.least, domain.most)
         gaps = dict(self.zero_if_empty)
         parts = (
