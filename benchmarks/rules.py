@@ -131,7 +131,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--effort", default="standard")
-    warm_up()
+    warm_up("cpu")
     run_studies(parser, kept, wide, false, given)
 
 
