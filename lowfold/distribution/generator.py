@@ -53,6 +53,11 @@ class Transport:
         return points
 
 
+def no_transport() -> Transport:
+    """Return a transport of no blocks, which leaves the draws as they are."""
+    return Transport(Feedforward((), ()), torch.empty(0), 0)
+
+
 @stored("space", scales="units")
 class Space:
     """The subspace that rows are generated in."""
@@ -85,7 +90,7 @@ class GeneratorNetwork:
     space: Space
     transport: Transport
     last_block: Feedforward | None
-    """The last residual block, which learns from the critic."""
+    """A residual block that learns from the critic. After no transport it is the whole network."""
     rejection: RejectionSampler | None = None
 
     @property

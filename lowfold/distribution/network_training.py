@@ -1,22 +1,27 @@
-"""Trains the generator network: towards the Monge map, and against the critic."""
+"""Trains the generator network: towards the Monge map, or against the critic."""
 
 from dataclasses import dataclass
+from typing import Literal
 
+import numpy as np
 import torch
 
 from lowfold.control import Control, CurvePoint
 from lowfold.distribution.adversary import train_adversarially
-from lowfold.distribution.distances import wasserstein
-from lowfold.distribution.generator import GeneratorNetwork, Transport
+from lowfold.distribution.generator import GeneratorNetwork, Space, Transport, no_transport
 from lowfold.distribution.monge import fit_transport
-from lowfold.distribution.presets import PRESETS
 from lowfold.distribution.subspace import find_space
 from lowfold.distribution.table import Form, TrainingTable
+from lowfold.distribution.validation import Validation
 
-CURVE_ROWS = 400
-WORTHWHILE, HARMFUL = 0.97, 1.005
-"""The critic's generator replaces the last if its held-out distance is under the first share of
-that one's, since a smaller gain is usually luck. Over the second, adversarial training ends."""
+N_CURVE_POINTS = 8
+PATIENCE = 1.1
+"""Later weights replace earlier ones unless their held-out distance is this many times the least.
+The distance is noisy and favours a generator that is too narrow, so the least is seldom best."""
+PROBE_LENGTH, PROBE_PACE = 0.15, 0.25
+"""The shares of adversarial training's steps and rate with which `auto` tries the critic."""
+WORTHWHILE = 0.95
+"""The probe is kept under this share of the transport's distance. A smaller gain is often luck."""
 
 
 @dataclass(frozen=True)
@@ -25,41 +30,65 @@ class TrainedNetwork:
     is_subspace: bool
     curve: list[CurvePoint]
     critic_steps: int
+    """The adversarial steps behind `generator`."""
+    training: Literal["transport", "adversarial"]
+    """A transport stays one when `auto` adds a block that the critic trained."""
 
 
 @torch.no_grad()
-def train_network(table: TrainingTable, form: Form, control: Control) -> TrainedNetwork:
-    rows = table.data.rows[table.learn].to(control.device)
-    held_out = table.data.rows[table.validation].to(control.device)
+def train_network(
+    table: TrainingTable, form: Form, control: Control, length: float = 1.0
+) -> TrainedNetwork:
+    """`length` is the share of the effort's steps to take."""
+    rows, held_out = (
+        table.data.rows[part].to(control.device) for part in (table.learn, table.validation)
+    )
     space, is_subspace = find_space(rows, form.structure, form.latent_dim)
-    curve: list[CurvePoint] = []
-
-    def note(generator: GeneratorNetwork, step: int, done: float, part: Control) -> None:
-        size = min(len(held_out), CURVE_ROWS)
-        generated = generator(CURVE_ROWS, control.random("curve"))
-        curve.append(
-            CurvePoint(step, *(wasserstein(generated, real[:size]) for real in (rows, held_out)))
-        )
-        part.tell(done, curve[-1])
+    validation = Validation(rows, held_out, control)
+    if form.training == "adversarial":
+        part = control.part(0.0, 1.0, "training against the critic")
+        generator, steps = _adversarial(space, validation, part, length)
+        return TrainedNetwork(generator, is_subspace, validation.curve, steps, "adversarial")
 
     def watch(transport: Transport, step: int, done: float) -> None:
-        if done >= len(curve) / 8 - 0.01:
-            note(GeneratorNetwork(space, transport, None), step, done, matching)
+        if done >= len(validation.curve) / N_CURVE_POINTS - 0.01:
+            matching.tell(done, validation.note(GeneratorNetwork(space, transport, None), step))
 
-    def distance(generator: GeneratorNetwork) -> float:
-        return wasserstein(generator(2000, control.random("stopping")), held_out)
+    matching = control.priority_part(0.0, 0.95, "learning the Monge map", 1.0)
+    transport = fit_transport(space, rows, held_out, table.scaling, matching, length, watch)
+    generator, steps = GeneratorNetwork(space, transport, None), 0
+    if form.training == "auto" and validation.is_above_floor(generator):
+        part = control.part(0.95, 1.0, "training against the critic")
+        generator, steps = _probed(generator, validation, part, length)
+    return TrainedNetwork(generator, is_subspace, validation.curve, steps, "transport")
 
-    matching = control.part(0.0, 0.78, "learning the Monge map")
-    best = start = GeneratorNetwork(
-        space, fit_transport(space, rows, held_out, table.scaling, matching, watch=watch), None
+
+def _adversarial(
+    space: Space, validation: Validation, control: Control, length: float
+) -> tuple[GeneratorNetwork, int]:
+    """Start from the Gaussian on the principal axes, and return the last sound checkpoint."""
+    start = GeneratorNetwork(space, no_transport(), None)
+    control.tell(0.0, validation.note(start, 0))
+    least, kept = np.inf, (start, 0)
+    for step, done, generator in train_adversarially(start, validation.rows, control, length):
+        control.tell(done, validation.note(generator, step))
+        if not validation.is_copying(generator):
+            distance = validation.distance(generator)
+            least = min(least, distance)
+            if distance <= PATIENCE * least:
+                kept = generator, step
+    return kept
+
+
+def _probed(
+    start: GeneratorNetwork, validation: Validation, control: Control, length: float
+) -> tuple[GeneratorNetwork, int]:
+    """Train one more block briefly against the critic, and return it only if it clearly gains."""
+    if control.late():
+        return start, 0
+    *_, (step, done, generator) = train_adversarially(
+        start, validation.rows, control, length * PROBE_LENGTH, PROBE_PACE
     )
-    adversarial = control.part(0.78, 1.0, "training against the critic")
-    n_steps = PRESETS[control.effort].adversarial_steps
-    least, first, critic_steps = distance(start), curve[-1].step, 0
-    for step, generator in train_adversarially(start, rows, is_subspace, adversarial):
-        note(generator, first + step, step / n_steps, adversarial)
-        if (reached := distance(generator)) < WORTHWHILE * least:
-            least, best, critic_steps = reached, generator, step
-        elif reached > HARMFUL * least:
-            break
-    return TrainedNetwork(best, is_subspace, curve, critic_steps)
+    control.tell(done, validation.note(generator, validation.curve[-1].step + step))
+    gains = validation.distance(generator) < WORTHWHILE * validation.distance(start)
+    return (generator, step) if gains and not validation.is_copying(generator) else (start, 0)

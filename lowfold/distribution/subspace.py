@@ -19,6 +19,8 @@ MOST_AUTO = 128
 WIDEST_AUTO_FULL = 400
 WIDEST_FULL = 2048
 STATISTICS_ROWS = 8192
+ROUNDING = 1e-5
+"""What a subspace leaves out is only rounding error under this share of the rows' length."""
 
 
 def find_space(rows: Tensor, structure: Structure, latent_dim: int | None) -> tuple[Space, bool]:
@@ -44,7 +46,7 @@ def find_space(rows: Tensor, structure: Structure, latent_dim: int | None) -> tu
         dim = min((latent_dim or min(spanned, MOST_AUTO)) if is_subspace else most, most)
         axes, deviations = axes[:, :dim], deviations[:dim]
         noise = (centred - centred @ axes @ axes.T).std(0)
-        noise *= noise.norm() > 1e-5 * deviations.norm()
+        noise *= noise.norm() > ROUNDING * deviations.norm()
     # Half whitened, faint axes are learnt too, without drowning the strong ones.
     scales = deviations.sqrt() * deviations.mean().sqrt()
     return Space(mean, axes, scales, deviations / scales, noise), is_subspace

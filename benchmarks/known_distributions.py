@@ -1,0 +1,197 @@
+"""Generated rows against fresh ones, on distributions that can be drawn from at will."""
+
+import argparse
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import stats
+from scipy.linalg import subspace_angles
+
+from benchmarks.studies import run_studies
+from benchmarks.tables import MarkdownTable
+from lowfold.arrays import Floats
+from lowfold.control import Control
+from lowfold.distribution.distances import wasserstein
+from lowfold.distribution.fit import TrainedGenerator, train_generator
+from lowfold.distribution.generator import GeneratorNetwork
+from lowfold.distribution.report import report
+from lowfold.distribution.table import Form, TrainingTable, read_table
+from lowfold.learners.options import Options
+from lowfold.synthetic.generator import Generator
+from workers.warmup import warm_up
+
+Sampler = Callable[[int, int], pd.DataFrame]
+"""Gives this many rows for a seed."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    source: Generator
+    train: pd.DataFrame
+    table: TrainingTable
+    trained: TrainedGenerator
+    seed: int
+    cpu_seconds: float
+
+    def floor(self, n_rows: int, seed: int) -> pd.DataFrame:
+        return self.train.sample(n_rows, random_state=seed)
+
+    def resampled(self, n_rows: int, seed: int) -> pd.DataFrame:
+        return self.train.sample(n_rows, replace=True, random_state=seed)
+
+    def served(self, n_rows: int, seed: int) -> pd.DataFrame:
+        return self.trained.model.frame(n_rows, seed)
+
+    def network(self, n_rows: int, seed: int) -> pd.DataFrame:
+        """The network's own rows, with no rejection and no map for each column."""
+        return self._unscaled(replace(self._generator, rejection=None), n_rows, seed)
+
+    def start(self, n_rows: int, seed: int) -> pd.DataFrame:
+        """The network's own rows without the block that the critic trained."""
+        start = replace(self._generator, rejection=None, last_block=None)
+        return self._unscaled(start, n_rows, seed)
+
+    def distances(self, size: int, n_draws: int, *samplers: Sampler) -> Floats:
+        """Return each sampler's mean Wasserstein-1 from the same samples of fresh rows."""
+        totals = np.zeros(len(samplers))
+        for draw in range(n_draws):
+            fresh = self.source.draw(size, 1000 * (self.seed + 1) + draw).frame
+            samples = (torch.tensor(sampler(size, draw).to_numpy()) for sampler in samplers)
+            totals += [wasserstein(rows, torch.tensor(fresh.to_numpy())) for rows in samples]
+        return totals / n_draws
+
+    def worst_mode(self) -> float:
+        """Return the largest relative error in the share of one of `ring`'s modes."""
+        if self.source.problem != "ring":
+            return np.nan
+        latent = self.served(20_000, 0).to_numpy() @ self.source.embedding(2)[0].T
+        modes = np.round(np.arctan2(latent[:, 1], latent[:, 0]) * 4 / np.pi).astype(int) % 8
+        return float(np.abs(8 * np.bincount(modes, minlength=8) / len(modes) - 1).max())
+
+    @property
+    def _generator(self) -> GeneratorNetwork:
+        assert isinstance(self.trained.model.generator, GeneratorNetwork)
+        return self.trained.model.generator
+
+    def _unscaled(self, generator: GeneratorNetwork, n_rows: int, seed: int) -> pd.DataFrame:
+        data, scaler = self.table.data, self.table.data.encoder.scaler
+        expected = (data.rows / data.weights * scaler.scale + scaler.centre).numpy()
+        assert np.allclose(expected, self.train, atol=1e-3), "A column was learnt on a bent scale."
+        outputs = generator(n_rows, np.random.default_rng(seed))
+        return pd.DataFrame((outputs / data.weights * scaler.scale + scaler.centre).numpy())
+
+
+def fit(source: Generator, n_rows: int, form: Form, options: argparse.Namespace) -> Fit:
+    seed = source.embedding_seed
+    train, control = source.draw(n_rows, seed).frame, Control(seed=seed, effort=options.effort)
+    began = time.process_time()
+    table = read_table(train, list(train), form, Options(), control)
+    trained = train_generator(table, form, control)
+    return Fit(source, train, table, trained, seed, time.process_time() - began)
+
+
+def known(options: argparse.Namespace) -> None:
+    """The default settings. The time includes the report, as a job's does."""
+    headings = "Training rows", "Lowfold", "Ratio", "Resampled rows' ratio", "Worst mode"
+    table = MarkdownTable("Problem", "D", *headings, "Dimension", "Angle", "Critic steps", "CPU s")
+    for name in options.problems:
+        for dim in options.dims:
+            runs = []
+            for seed in range(options.seeds):
+                run = fit(source := Generator(name, dim, seed), options.rows, Form(), options)
+                began = time.process_time()
+                subspace = report(run.table, run.trained, 0.95).subspace
+                seconds = run.cpu_seconds + time.process_time() - began
+                assert subspace and subspace.basis
+                plane, basis = source.embedding(source.n_coordinates)[0], np.array(subspace.basis)
+                angle = np.degrees(subspace_angles(plane.T, basis.T)).max()
+                samplers = run.floor, run.served, run.resampled
+                distances = run.distances(options.rows // 2, options.draws, *samplers)
+                steps = run.trained.critic_steps
+                runs.append([*distances, seconds, run.worst_mode(), angle, steps, len(basis)])
+            floor, ours, resampled, seconds = np.mean(runs, 0)[:4]
+            mode, angle, steps = np.max(runs, 0)[4:7]
+            dims = ", ".join(str(figures[-1]) for figures in runs)
+            cells = ours / floor, resampled / floor, _percent(mode), dims, f"{angle:.2g}°"
+            table.row(name, dim, floor, ours, *cells, int(steps), seconds)
+
+
+def adversarial(options: argparse.Namespace) -> None:
+    """Distances as multiples of the floor: in a subspace, and in the problem's own few columns."""
+    headings = "Floor", "Start", "Network alone", "Served", "Worst mode", "Critic steps", "CPU s"
+    table = MarkdownTable("Problem", "Structure", "D", *headings)
+    for name in options.problems:
+        shapes = [(Form("subspace"), dim) for dim in options.dims]
+        for form, dim in [*shapes, (Form("full"), Generator(name).n_coordinates)]:
+            runs, form = [], replace(form, training="adversarial")
+            for seed in range(options.seeds):
+                run = fit(Generator(name, dim, seed), options.rows, form, options)
+                samplers = run.floor, run.start, run.network, run.served
+                distances = run.distances(options.rows // 2, options.adversarial_draws, *samplers)
+                steps = run.trained.critic_steps
+                runs.append([*distances, steps, run.cpu_seconds, run.worst_mode()])
+            floor, *ours, steps, seconds, _ = np.mean(runs, 0)
+            ratios, mode = np.divide(ours, floor), _percent(np.max(runs, 0)[-1])
+            table.row(name, form.structure, dim, floor, *ratios, mode, round(steps), seconds)
+
+
+def rate(options: argparse.Namespace) -> None:
+    """How the adversarial generator's distance on `banana` falls with the rows that it is given.
+
+    Two samples of the truth are apart too, by far more than a good generator's error. That floor
+    is taken out in quadrature, as independent errors would add.
+    """
+    sizes, size, form = options.sizes, options.fresh_rows, Form(training="adversarial")
+    headings = "Floor", "Slope", "Slope above the floor"
+    table = MarkdownTable("D", *(f"{n_rows:,} rows" for n_rows in sizes), *headings)
+    for dim in options.dims:
+        distances, floors = np.zeros((options.seeds, len(sizes))), np.zeros((options.seeds, 1))
+        for seed in range(options.seeds):
+            source = Generator("banana", dim, seed)
+            for i, n_rows in enumerate(sizes):
+                run = fit(source, n_rows, form, options)
+                [distances[seed, i]] = run.distances(size, options.rate_draws, run.served)
+            floors[seed] = run.distances(size, options.rate_draws, _truth(source))
+        above = np.sqrt(np.maximum(distances**2 - floors**2, 0))
+        slopes = (_slope(sizes, values) for values in (distances, above))
+        table.row(dim, *distances.mean(0), floors.mean(), *slopes)
+
+
+def _truth(source: Generator) -> Sampler:
+    return lambda n_rows, seed: source.draw(n_rows, 10**6 + seed).frame
+
+
+def _slope(sizes: list[int], distances: Floats) -> str:
+    """Shapes: `distances` is (seeds, sizes)."""
+    if not distances.all():
+        return "a fit is at the floor"
+    line = stats.linregress(np.log(np.tile(sizes, len(distances))), np.log(distances).ravel())
+    return f"{line.slope:.3f} ± {line.stderr:.3f}"
+
+
+def _percent(share: float) -> str:
+    return "" if np.isnan(share) else f"{share:.0%}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--problems", nargs="+", default=["ring", "banana"])
+    parser.add_argument("--dims", nargs="+", type=int, default=[100, 1000])
+    parser.add_argument("--rows", type=int, default=4000)
+    parser.add_argument("--draws", type=int, default=20, help="fresh samples in `known`")
+    parser.add_argument("--adversarial-draws", type=int, default=4)
+    parser.add_argument("--sizes", nargs="+", type=int, default=[125, 250, 500, 1000, 2000, 4000])
+    parser.add_argument("--fresh-rows", type=int, default=6000, help="a sample's size in `rate`")
+    parser.add_argument("--rate-draws", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--effort", default="standard")
+    warm_up("cpu")
+    run_studies(parser, known, adversarial, rate)
+
+
+if __name__ == "__main__":
+    main()
