@@ -18,6 +18,8 @@ SOME_MATCH = 0.2
 """Fewer emails will do: the rest of such a column may be phones or user names."""
 FEW, MANY = 10, 30
 """Different values from which a telling name, or a vague one, makes a column an identifier."""
+ALWAYS_WHOLE = 1e16
+"""Larger floats are whole whatever they measure."""
 FREE_TEXT_WORDS, FREE_TEXT_LENGTH = 4, 200
 
 
@@ -75,7 +77,8 @@ def can_identify(cells: pd.Series) -> bool:
     if cells.dtype.kind != "f":
         return cells.dtype.kind not in "bMm"
     values = cells.to_numpy(np.float64, na_value=np.nan)
-    return bool((np.floor(values) == values)[~np.isnan(values)].all())
+    values = values[np.isfinite(values)]
+    return bool(((np.floor(values) == values) & (np.abs(values) < ALWAYS_WHOLE)).all())
 
 
 def kind_of(name: str, cells: pd.Series) -> Kind:
