@@ -24,7 +24,8 @@ CHANCE_HITS = 0.2
 SPIKES = 0.05
 """Common rows, such as one of zeros, are nobody's own. They are generated where together they are
 over this share of the table, and so would be missed."""
-TRIAL_BLOCKS = 4
+TRIAL_BLOCKS, WIDE = 4, 32
+"""So many blocks show where a generator lands. With more columns than that, one must do."""
 MATCHED_CELLS = 2**22
 NEVER = 1e-8
 """A generator that lands on a real row less often needs no filter, which slows it tenfold."""
@@ -77,7 +78,8 @@ def guard(table: TrainingTable, model: DistributionModel) -> GuardedModel:
 
 
 def _trial(bare: DistributionModel) -> Iterator[pd.DataFrame]:
-    return (block.rows for block in islice(bare.blocks(0, {}, bare.block_size()), TRIAL_BLOCKS))
+    n_blocks = TRIAL_BLOCKS if len(bare.columns) <= WIDE else 1
+    return (block.rows for block in islice(bare.blocks(0, {}, bare.block_size()), n_blocks))
 
 
 def _own_rows(table: TrainingTable, bare: DistributionModel) -> Integers:
@@ -90,7 +92,7 @@ def _own_rows(table: TrainingTable, bare: DistributionModel) -> Integers:
     drawn, unlearnt = row_hashes(next(_trial(bare))), np.unique(hashes[table.validation])
     distinct, counts = np.unique(hashes, return_counts=True)
     lands = np.isin(drawn, unlearnt).mean() * len(distinct) / len(unlearnt)
-    owners = pd.Series(table.persons).groupby(hashes).nunique().to_numpy()
+    owners = pd.Series(table.persons).groupby(hashes).nunique().to_numpy(np.int64)
     common = are_common(owners, len(np.unique(table.persons)))
     common &= counts[common].sum() > SPIKES * len(hashes)
     lands_often = lands > CHANCE_HITS and 1 - len(distinct) / len(hashes) > CHANCE_HITS
@@ -113,7 +115,9 @@ def _persons(table: TrainingTable) -> pd.DataFrame:
     cells = table.cells[list(table.fixed)]
     keys = pd.DataFrame({"person": table.persons, "key": row_hashes(cells, rounded=True)})
     keys = keys.drop_duplicates()
-    return cells.iloc[[] if _often_shared(keys.key.value_counts().to_numpy()) else keys.index]
+    return cells.iloc[
+        [] if _often_shared(keys.key.value_counts().to_numpy(np.int64)) else keys.index
+    ]
 
 
 def _lands(real: pd.DataFrame, drawn: pd.DataFrame) -> Flags:

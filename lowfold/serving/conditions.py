@@ -32,21 +32,21 @@ def read_conditions(
 
 def named_period(value: object, start: Any) -> pd.Period | None:
     """Return the day, month or quarter from `start` that a value names, if it tells no time."""
-    match value:
-        case _ if pd.isna(start):
-            return None
-        case pd.Period():
-            return value
-        case datetime():
-            return None
-        case date():
-            return pd.Period(start, "D")
-        case np.datetime64():
-            unit = np.datetime_data(value.dtype)[0]
-            return pd.Period(start, unit) if unit in ("D", "M", "Y") else None
+    if isinstance(value, pd.Period):
+        return value
+    unit = None if pd.isna(start) else _unit(value)
+    return pd.Timestamp(start).to_period(unit) if unit else None
+
+
+def _unit(value: object) -> str | None:
+    if isinstance(value, date):
+        return None if isinstance(value, datetime) else "D"
+    if isinstance(value, np.datetime64):
+        unit = np.datetime_data(value.dtype)[0]
+        return unit if unit in ("D", "M", "Y") else None
     if month_start(text := str(value).strip()):
-        return pd.Period(start, "Q" if "q" in text.lower() else "M")
-    return None if _TELLS_TIME.search(text) else pd.Period(start, "D")
+        return "Q" if "q" in text.lower() else "M"
+    return None if _TELLS_TIME.search(text) else "D"
 
 
 def _condition(model: DistributionModel, name: str, wanted: Any) -> CellCondition:
