@@ -41,7 +41,7 @@ def _rates_given_earlier(drawn: pd.DataFrame, rates: Floats) -> Floats:
     numbers = numbers[: min(REGRESSED_COLUMNS, len(drawn))]
     ranks = drawn.iloc[:, numbers].rank(na_option="top").to_numpy(np.float64, copy=True)
     ranks -= ranks.mean(0)
-    spreads = np.abs(np.linalg.qr(ranks / (np.linalg.norm(ranks, axis=0) + 1), "r").diagonal())
+    spreads = np.abs(np.linalg.qr(ranks / (np.linalg.norm(ranks, axis=0) + 1)).R.diagonal())
     given[numbers] = np.minimum(rates[numbers] ** CAUTION / (spreads + 1e-12), 1)
     return given
 

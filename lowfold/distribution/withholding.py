@@ -92,7 +92,7 @@ def _own_rows(table: TrainingTable, bare: DistributionModel) -> Integers:
     drawn, unlearnt = row_hashes(next(_trial(bare))), np.unique(hashes[table.validation])
     distinct, counts = np.unique(hashes, return_counts=True)
     lands = np.isin(drawn, unlearnt).mean() * len(distinct) / len(unlearnt)
-    owners = pd.Series(table.persons).groupby(hashes).nunique().to_numpy(np.int64)
+    owners = np.asarray(pd.Series(table.persons).groupby(hashes).nunique(), np.int64)
     common = are_common(owners, len(np.unique(table.persons)))
     common &= counts[common].sum() > SPIKES * len(hashes)
     lands_often = lands > CHANCE_HITS and 1 - len(distinct) / len(hashes) > CHANCE_HITS
@@ -116,7 +116,7 @@ def _persons(table: TrainingTable) -> pd.DataFrame:
     keys = pd.DataFrame({"person": table.persons, "key": row_hashes(cells, rounded=True)})
     keys = keys.drop_duplicates()
     return cells.iloc[
-        [] if _often_shared(keys.key.value_counts().to_numpy(np.int64)) else keys.index
+        [] if _often_shared(np.asarray(keys.key.value_counts(), np.int64)) else keys.index
     ]
 
 

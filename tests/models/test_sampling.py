@@ -25,7 +25,7 @@ def test_every_format_streams_the_same_rows(models):
     client, _, model, _ = models
     asked, path = {"n_rows": 9000, "seed": 3}, f"/v1/models/{model}/sample"
     rows = pd.DataFrame(ok(client.post(path, json=asked))["rows"])
-    assert list(rows) == ["x1", "x2", "y", "side"] and len(rows) == 9000
+    assert list(rows) == ["id", "x1", "x2", "y", "side"] and len(rows) == 9000
     parquet = client.post(path, json=asked, headers={"Accept": PARQUET})
     assert "content-length" not in parquet.headers
     pd.testing.assert_frame_equal(pd.read_parquet(io.BytesIO(parquet.content)), rows)
