@@ -16,8 +16,8 @@ from lowfold.distribution.fidelity import area_under_curve, column_distances
 from lowfold.distribution.samples import Sample
 from lowfold.intervals import Interval
 
-MOST_COLUMNS = 300
-"""Of more, the trees read those whose own values differ most."""
+MOST_COLUMNS, RANKING_ROWS = 300, 500
+"""Of more, the trees read those whose own values differ most among so many rows."""
 LEARNT_SHARE = 0.7
 """Of the generated rows. The rest are scored."""
 RATE = 0.15
@@ -109,7 +109,8 @@ def _inputs(generated: Sample, training: Sample, held_out: Sample) -> tuple[list
     """Return each sample's inputs, likeliest first, and the column behind each."""
     encoder, n_numbers = training.encoder, len(training.encoder.numbers)
     made, real = generated.cells[:SCREENING_ROWS], training.cells[:SCREENING_ROWS]
-    columns = np.argsort(-column_distances(made, real, n_numbers), kind="stable")[:MOST_COLUMNS]
+    distances = column_distances(made[:RANKING_ROWS], real[:RANKING_ROWS], n_numbers)
+    columns = np.argsort(-distances, kind="stable")[:MOST_COLUMNS]
     numbers, levels = columns[columns < n_numbers], columns[columns >= n_numbers]
     dates = [i for i, column in enumerate(numbers) if encoder.numbers[column] in encoder.dates]
     features = find_features(made[:, numbers], real[:, numbers], dates)

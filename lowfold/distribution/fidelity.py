@@ -11,6 +11,7 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers, principal_axes, spread_rows
 from lowfold.geometry.metric import fit_metric
 from lowfold.intervals import Averager, Interval
+from lowfold.preprocessing.cells import column_blocks
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.supervised.influence import auc_influence
 from lowfold.supervised.metrics import FEW_OF_A_CLASS
@@ -76,17 +77,20 @@ def column_distances(first: Floats, second: Floats, n_numbers: int) -> Floats:
     Shapes: (rows, columns) twice -> (columns,). An empty cell, NaN, is a value of its own.
     """
     distances = np.empty(first.shape[1])
-    for i in range(len(distances)):
-        samples = np.sort(first[:, i]), np.sort(second[:, i])
-        values = np.unique(samples[1])
-        below, up_to = (
-            np.subtract(*(cells.searchsorted(values, side) / len(cells) for cells in samples))
-            for side in SIDES
-        )
-        if i < n_numbers:
-            distances[i] = max(np.abs(below).max(), np.abs(up_to).max())
-        else:
-            distances[i] = (below - up_to).clip(min=0).sum()
+    for block in column_blocks(len(distances), len(first)):
+        ordered = (np.sort(np.ascontiguousarray(cells[:, block].T)) for cells in (first, second))
+        for i, (ones, others) in enumerate(zip(*ordered, strict=True), block.start):
+            # Between two of the second sample's values, the gap moves only one way.
+            below, up_to = (
+                ones.searchsorted(others, side) / len(ones)
+                - others.searchsorted(others, side) / len(others)
+                for side in SIDES
+            )
+            if i < n_numbers:
+                distances[i] = max(below.max(), -up_to.min(), 0)
+            else:
+                levels = np.unique(others, return_index=True)[1]
+                distances[i] = (below - up_to)[levels].clip(min=0).sum()
     return distances
 
 

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from torch import Tensor
 
-from lowfold.arrays import Floats, Integers
+from lowfold.arrays import CACHED_CELLS, Floats, Integers
 from lowfold.distribution.fidelity import as_points
 from lowfold.preprocessing.categories import EMPTY
 from lowfold.preprocessing.encoder import Encoder, hash_rows
@@ -28,15 +29,22 @@ class Sample:
         """(rows, the encoder's columns): numbers unclipped, a level by its rank, NaN for empty."""
         levels = [c.known.find(self.frame[c.name]) for c in self.encoder.categories]
         codes = [np.where(level == EMPTY, np.nan, level) for level in levels]
-        cells = np.column_stack([self.encoder.cells(self.frame), *codes])
+        cells = self.encoder.cells(self.frame)
+        cells = np.column_stack([cells, *codes]) if codes else cells
         cells[np.isinf(cells)] = np.nan
         return cells
 
     @cached_property
     def hashes(self) -> Integers:
-        return hash_rows(self.cells)
+        return hash_in_blocks(self.cells)
 
     @cached_property
     def points(self) -> Tensor:
         """(rows, inputs), at the geometry's distances."""
         return as_points(self.encoder, self.frame)
+
+
+def hash_in_blocks(rows: NDArray[np.floating]) -> Integers:
+    """Hash a few rows at a time, since the steps of a hash each copy what they are given."""
+    blocks = np.array_split(rows, min(rows.size // CACHED_CELLS + 1, len(rows)))
+    return np.concatenate([hash_rows(block.astype(np.float64)) for block in blocks])

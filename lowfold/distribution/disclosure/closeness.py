@@ -4,24 +4,21 @@ import numpy as np
 import pandas as pd
 import torch
 
-from lowfold.arrays import Floats, in_batches, squared_distances
+from lowfold.arrays import Floats, Integers, in_batches, squared_distances
 from lowfold.distribution.disclosure.control import BesideControl, Persons, beside_control
-from lowfold.distribution.samples import Sample
+from lowfold.distribution.samples import Sample, hash_in_blocks
 from lowfold.intervals import Averager, Interval
-from lowfold.preprocessing.encoder import hash_rows
 
 NEAR_SHARE = 0.005
 """A near copy is nearer than all but this share of held-out persons come to a generated row."""
-PLACED_ROWS, ROWS_AT_ONCE = 3000, 128
+PLACED_ROWS, ROWS_AT_ONCE = 3000, 500
 
 
 def exact_matches(
-    real: Floats, generated: Floats, persons: Persons, confidence: float
+    real: Integers, generated: Integers, persons: Persons, confidence: float
 ) -> BesideControl:
-    """Compare the shares of rows whose cells all come back. Shapes: (rows, columns) each."""
-    return beside_control(
-        *persons.means(np.isin(hash_rows(real), hash_rows(generated))), confidence
-    )
+    """Compare the shares of rows whose cells all come back, given the rows' hashes."""
+    return beside_control(*persons.means(np.isin(real, generated)), confidence)
 
 
 def near_copies(training: Floats, held_out: Floats, confidence: float) -> BesideControl:
@@ -41,15 +38,17 @@ def copied_share(
     Thinning the training rows to the held-out rows' number would hide most copies. Instead all
     compete, and the held-out rows' wins are scaled by the share that is their due.
     """
-    real, centre = torch.cat([held_out.points, training.points]).double(), held_out.points.mean(0)
+    real, centre = torch.cat([held_out.points, training.points]), held_out.points.mean(0)
     some = generated.points[:PLACED_ROWS]
     # Equal rows share their wins.
-    which = pd.factorize(hash_rows(real.numpy()))[0]
+    which = pd.factorize(hash_in_blocks(real.numpy()))[0]
     firsts, counts = np.unique(which, return_index=True, return_counts=True)[1:]
-    real = real[firsts] - centre
+    real = real[firsts].double().sub_(centre)
     nearest = in_batches(
-        lambda batch: torch.from_numpy(squared_distances(batch, real).numpy().argmin(1)),
-        some.double() - centre,
+        lambda batch: torch.from_numpy(
+            squared_distances(batch.double() - centre, real).numpy().argmin(1)
+        ),
+        some,
         ROWS_AT_ONCE,
     )
     wins = (np.bincount(nearest.numpy(), minlength=len(real)) / counts)[which[: len(held_out)]]

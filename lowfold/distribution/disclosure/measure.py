@@ -15,7 +15,7 @@ from lowfold.distribution.disclosure.neighbours import find_nearest
 from lowfold.distribution.fidelity import area_under_curve
 from lowfold.distribution.samples import Sample
 from lowfold.intervals import Interval
-from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.encoder import Encoder, hash_rows
 
 MOST_INPUTS = 600
 """Behind the distances. A copy is as plain in a part of a wide table's columns as in all."""
@@ -82,15 +82,18 @@ def measure_disclosure(
     members, others = persons.means(closeness)
     of_copies = _together(confidence, 2 + int(is_fixed.any()))
 
-    def matches(compared: Flags | slice) -> BesideControl:
-        return exact_matches(cells[:, compared], generated.cells[:, compared], persons, of_copies)
+    hashes = np.concatenate([training.hashes, held_out.hashes])
+    fixed_matches = None
+    if is_fixed.any():
+        real, made = (hash_rows(rows[:, is_fixed]) for rows in (cells, generated.cells))
+        fixed_matches = exact_matches(real, made, persons, of_copies)
 
     return Disclosure(
         n_training=len(members),
         n_held_out=len(others),
         n_generated=len(generated),
-        exact_matches=matches(slice(None)),
-        fixed_matches=matches(is_fixed) if is_fixed.any() else None,
+        exact_matches=exact_matches(hashes, generated.hashes, persons, of_copies),
+        fixed_matches=fixed_matches,
         near_copies=near_copies(members, others, of_copies),
         membership_auc=area_under_curve(members, others, np.arange(len(others)), confidence),
         inference=sorted(inference, key=_surest_excess, reverse=True),
