@@ -78,7 +78,8 @@ def _residuals(generated: Floats, real: Floats) -> Iterator[Feature]:
     weights = precision / precision.diagonal() / spread[:, None]
 
     def residual(which: int | slice, numbers: Floats) -> Floats:
-        return np.abs(np.rint((scaled(numbers) - mean) @ weights[:, which] / RESOLUTION))
+        steps: Floats = np.rint((scaled(numbers) - mean) @ weights[:, which] / RESOLUTION)
+        return np.abs(steps)
 
     sizes = [
         np.nan_to_num(residual(slice(None), cells)).mean(0) + 1 for cells in (generated, checked)

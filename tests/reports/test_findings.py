@@ -104,6 +104,7 @@ CASES = [
     ("distribution", detected(0.7) | {"result.detected_columns": []}, "No one column"),
     ("distribution", {"result.identifiers": ["email"]}, 'values of "email" are made up'),
     ("distribution", warned("id_columns"), "left out for holding identifiers"),
+    ("distribution", disclosed(), "equal real ones: this happens to 10% of training"),
     ("distribution", disclosed(), "may be as high as 0.54"),
     ("distribution", disclosed(membership_auc=between(0.5, 0.3, 0.7)), "too few to tell what"),
     ("distribution", disclosed(membership_auc=between(0.9)), "scores 0.9 (no interval)"),

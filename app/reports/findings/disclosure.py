@@ -27,6 +27,11 @@ def unit(job: DistributionJob) -> str:
 
 
 def verdict(job: DistributionJob) -> str:
+    return " ".join([_excess(job), *_chance_matches(job)])
+
+
+def _excess(job: DistributionJob) -> str:
+    """Say what comes of having been learnt from."""
     measured, signs = job.result.disclosure, "; ".join(_signs(job))
     if WARNINGS & job.warning_codes:
         signs = signs or "see the warnings"
@@ -67,6 +72,23 @@ def _signs(job: DistributionJob) -> Iterator[str]:
             yield (
                 f"{what} for {percent(shares.training)} of training {person}s, against "
                 f"{percent(shares.held_out)} of held-out ones"
+            )
+
+
+def _chance_matches(job: DistributionJob) -> Iterator[str]:
+    """Own up to real values that come back, even where held-out persons' do as often."""
+    if (measured := job.result.disclosure) is None:
+        return
+    matches = {
+        "real ones": measured.exact_matches,
+        "real ones in the fixed columns": measured.fixed_matches,
+    }
+    for what, shares in matches.items():
+        if shares and shares.training and not above(shares.excess, 0):
+            yield (
+                f"Some generated rows equal {what}: this happens to "
+                f"{percent(shares.training)} of training {unit(job)}s, and by chance "
+                f"{percent(shares.held_out)} of held-out ones."
             )
 
 
