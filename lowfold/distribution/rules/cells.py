@@ -6,16 +6,18 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from lowfold.arrays import Flags, Floats
+from lowfold.arrays import Flags, Floats, pooled
 from lowfold.distribution.rules.protocol import Cells, Column
-from lowfold.graph.value import Value
 from lowfold.preprocessing.cells import number_cells
-from lowfold.storage import stored
 
 CellType = Literal["number", "integer", "boolean", "datetime", "category"]
 
 MILLISECONDS = 86_400_000.0
 """In a day. Generated dates are no finer."""
+DECIMAL_STEPS = tuple(10.0**power for power in range(10))
+DATE_STEPS = (1.0, 24.0, 1440.0, 86_400.0, MILLISECONDS)
+ROWS_A_VALUE = 5
+"""Where values have so many rows on average, even the extremes are nobody's own."""
 _TYPES: dict[str, CellType] = {
     "f": "number",
     "i": "integer",
@@ -47,41 +49,49 @@ def _texts(cells: pd.Series) -> Column:
 def typed(cells: Column, kind: CellType) -> Any:
     """Return an array of the dtype that generated columns of this type have."""
     if kind == "category":
-        return pd.array(np.where(cells == "", None, cells), dtype="string")  # type: ignore[call-overload]
+        return pd.Series(cells, dtype="string").mask(cells == "").array
     if kind == "datetime":
         return pd.to_datetime(np.round(cells * MILLISECONDS), unit="ms").as_unit("us").array
     if kind == "number":
         return cells + 0.0
-    return pd.array(np.round(cells), dtype="Int64" if kind == "integer" else "boolean")
+    return pd.Series(np.round(cells)).astype("Int64" if kind == "integer" else "boolean").array
 
 
 def is_empty(cells: Column) -> Flags:
     return np.asarray(cells == "" if cells.dtype == object else np.isnan(cells))
 
 
-def filled(cells: Column) -> Column:
-    """Fill each empty cell from a random row. Columns that are empty together share that row."""
+def filled(cells: Column, is_date: bool) -> Column:
+    """Fill the empty cells like the others, but repeat no value that is a row's own."""
     empty, cells = is_empty(cells), cells.copy()
-    if not empty.all():
-        cells[empty] = np.random.default_rng(0).choice(cells[~empty], empty.sum())
+    if empty.all():
+        return cells
+    codes, values = pd.factorize(cells[~empty], sort=True)
+    counts = np.bincount(codes)
+    if cells.dtype == object and counts.max() > 1:
+        counts *= counts > 1
+    ordered, n_empty = np.repeat(values, counts), int(empty.sum())
+    places = np.random.default_rng(0).permutation(np.arange(n_empty) + 0.5) * len(ordered) / n_empty
+    if cells.dtype == object or is_date or len(values) * ROWS_A_VALUE <= len(ordered):
+        cells[empty] = ordered[places.astype(np.int64)]
+    else:
+        between = np.interp(places - 0.5, np.arange(len(ordered)), pooled(ordered))
+        cells[empty] = on_grid(between, grid_steps(values, is_date=False))
     return cells
+
+
+def grid_steps(cells: Floats, is_date: bool) -> float:
+    """Return the steps in one unit of the coarsest grid that holds the cells, or else zero."""
+    grids = DATE_STEPS if is_date else DECIMAL_STEPS
+    fitting = (steps for steps in grids if _fits(cells[:8], steps) and _fits(cells, steps))
+    return next(fitting, MILLISECONDS * is_date)
+
+
+def _fits(cells: Floats, steps: float) -> bool:
+    scaled = cells * steps
+    slack = np.minimum(1e-14 * np.fmax(np.abs(scaled), 1e3), 1e-2)
+    return not ((np.abs(scaled - np.round(scaled)) > slack) | (np.abs(scaled) > 1e15)).any()
 
 
 def on_grid(values: Floats, steps: float) -> Floats:
     return np.round(values * steps) / steps if steps else values
-
-
-@stored("rule_domain")
-class Domain:
-    """What a derived column's cells may be."""
-
-    steps: float
-    """Cells are whole numbers of these in one unit, or anything if it is zero."""
-    least: float
-    most: float
-
-    def rounded(self, values: Value) -> Value:
-        return (values * self.steps).op("Round") / self.steps if self.steps else values
-
-    def excludes(self, values: Value) -> Value:
-        return (values < self.least) | (values > self.most)

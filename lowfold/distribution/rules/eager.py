@@ -22,6 +22,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "And": np.logical_and,
     "Div": np.divide,
     "Equal": np.equal,
+    "Floor": np.floor,
     "Gather": np.take,
     "Greater": np.greater,
     "GreaterOrEqual": np.greater_equal,

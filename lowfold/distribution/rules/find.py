@@ -11,6 +11,7 @@ from lowfold.distribution.rules.assembly import assemble, bound_columns, sources
 from lowfold.distribution.rules.codes import find_codes
 from lowfold.distribution.rules.constants import Constants
 from lowfold.distribution.rules.dependencies import find_dependencies
+from lowfold.distribution.rules.domains import domain_of
 from lowfold.distribution.rules.flat import subspace_columns
 from lowfold.distribution.rules.formula_fit import Formula
 from lowfold.distribution.rules.formulas import Identity, Product
@@ -79,7 +80,7 @@ def _formula_rules(
 ) -> Iterator[Rule]:
     for formula in formulas:
         column, parts = formula.column, formula.parts
-        domain = survey.domain(column, len(formulas))
+        domain = domain_of(survey, column, len(formulas))
         if formula.is_product:
             yield Product(column, parts, tuple(map(int, formula.weights)), formula.constant, domain)
             continue
@@ -101,7 +102,7 @@ def _formula_rules(
             formula.tolerance,
             formula.is_rounded,
             tuple(name for name in (column, *parts) if survey.types[name] == "datetime"),
-            tuple(map(survey.domain, parts)),
+            tuple(domain_of(survey, name) for name in parts),
             are_shares,
         )
 
@@ -125,7 +126,7 @@ def _order_rules(
     orders: list[Order] = []
     for column, below in lower.items():
         may_derive = column not in fixed and column not in sources(below, [*rules, *orders])
-        domain = survey.domain(column, len(lower)) if may_derive else None
+        domain = domain_of(survey, column, len(lower)) if may_derive else None
         orders.append(order_of(survey, column, below, domain))
     return orders
 

@@ -141,8 +141,8 @@ class Relation:
             relative = np.nan_to_num(np.delete(self.errors, j) / np.abs(parts), posinf=0)
         if powers.tolist() == [1] or not np.isfinite(product).all():
             return None
-        fitted, error = (float(v[0, 0]) for v in regress(product[:, None], cells[:, None]))
-        factor = simplest(fitted, error + DOUBLE * abs(fitted)).value
+        slope, error = (float(v[0, 0]) for v in regress(product[:, None], cells[:, None]))
+        factor = simplest(slope, error + DOUBLE * abs(slope)).value
         misfits, exact = np.abs(cells - factor * product), DOUBLE * np.abs(cells).max()
         loose = self.widths[j] / 2 + np.abs(cells) * (relative @ np.abs(powers))
         if (misfits > SLACK * loose + exact).any():

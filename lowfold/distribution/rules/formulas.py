@@ -5,7 +5,8 @@ from operator import add
 
 import numpy as np
 
-from lowfold.distribution.rules.cells import Domain, on_grid
+from lowfold.distribution.rules.cells import on_grid
+from lowfold.distribution.rules.domains import Domain
 from lowfold.distribution.rules.gaps import GapPattern
 from lowfold.distribution.rules.protocol import Cells, Rule, RuleDescription, Values
 from lowfold.errors import quoted

@@ -8,9 +8,12 @@ the columns that matching pursuit picks for each.
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 
 from lowfold.arrays import Floats, Integers
+
+Singles = NDArray[np.float32]
 
 SPARE_ROWS = 16
 """Rows beyond the columns that are factored together."""
@@ -90,9 +93,10 @@ def _pursued(sample: Floats) -> Iterator[Integers]:
         yield np.array(list(dict.fromkeys(picked.tolist())))
 
 
-def _pursue(units: Floats, targets: Integers, n_steps: int) -> tuple[Integers, Floats]:
+def _pursue(units: Singles, targets: Integers, n_steps: int) -> tuple[Integers, Floats]:
     """Shapes: (columns, rows), (targets,) -> (targets, 1 + steps), and each one's variance left."""
-    residuals, picked, axes = units[targets], [targets], []
+    residuals, picked = units[targets], [targets]
+    axes: list[Singles] = []
     for _ in range(n_steps):
         scores = residuals @ units.T
         np.abs(scores, out=scores)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import compress, groupby, product
 
 import numpy as np
@@ -40,7 +41,7 @@ class OneHot(Rule):
             at[np.isnan(cells[name])] = -1
         for i, name in enumerate(self.columns):
             at[cells[name] == 1] = i
-        return np.array([*map(str, range(len(self.columns) + 1)), ""], dtype=object)[at]
+        return np.array([*map(str, range(len(self.columns) + 1)), ""], dtype=object).take(at)
 
     def free(self, cells: Cells) -> None:
         cells[self.name] = self.category(cells)
@@ -69,15 +70,15 @@ class _Flags:
     def known(self, members: Sequence[int]) -> Flags:
         gappy = [self.names[i] for i in members if self.names[i] in self.survey.gappy]
         empty = [np.isnan(self.survey.cells[name]) for name in gappy]
-        return ~np.any([np.zeros(self.set.shape[1], np.bool_), *empty], axis=0)
+        return ~reduce(np.logical_or, empty, np.zeros(self.set.shape[1], np.bool_))
 
     def is_exact(self, members: Sequence[int]) -> bool:
-        return bool(self.set[members].any(0)[self.known(members)].all())
+        return bool(self.set[members][:, self.known(members)].any(0).all())
 
     def counted(self, members: Sequence[int]) -> tuple[Integers, int]:
         """Return each column's rows, and all rows, with a group's repeats counted once."""
         some = self.set[members]
-        rows = self.known(members) & self.survey.independent(some.argmax(0), some.any(0))
+        rows = self.known(members) & self.survey.independent(some.argmax(0), some.max(0))
         return some[:, rows].sum(1), int(rows.sum())
 
     def is_convincing(self, members: Sequence[int], n_chosen: int) -> bool:

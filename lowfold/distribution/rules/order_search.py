@@ -37,14 +37,14 @@ def find_orders(
 
 def _direct_pairs(survey: Survey, names: Sequence[str]) -> Iterator[tuple[str, str]]:
     below = _screened(np.ascontiguousarray(survey.matrix(names)))
-    some = np.flatnonzero(below.any(0) | below.any(1))
+    some: list[int] = np.flatnonzero(below.any(0) | below.any(1)).tolist()
     below = below[np.ix_(some, some)]
     # Of two columns that are equal wherever both are known, neither is below the other.
     below &= ~below.T
     links = below.astype(np.float32)
     is_whole = np.array([names[i] not in survey.gappy for i in some], np.bool_)
     chained = links[:, is_whole] @ links[is_whole] > 0
-    for i, j in np.argwhere(below & ~chained):
+    for i, j in np.argwhere(below & ~chained).tolist():
         yield names[some[i]], names[some[j]]
 
 

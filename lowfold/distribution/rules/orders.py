@@ -6,16 +6,23 @@ from operator import or_
 
 import numpy as np
 
-from lowfold.distribution.rules.cells import Domain
+from lowfold.arrays import Floats
+from lowfold.distribution.rules.cells import ROWS_A_VALUE
+from lowfold.distribution.rules.codes import FEW_VALUES
+from lowfold.distribution.rules.domains import Domain
+from lowfold.distribution.rules.eager import EagerGraph
 from lowfold.distribution.rules.protocol import Cells, Rule, RuleDescription, Values
 from lowfold.distribution.rules.survey import Survey
 from lowfold.errors import quoted
 from lowfold.graph.value import Value
+from lowfold.preprocessing.cycles import is_monthly
 from lowfold.storage import stored
 
 CLOSE, MOST_CLOSE = 0.1, 0.03
 """Where more than this share of rows are within so many deviations of breaking an order, a
 generator would often break it, and dropping those rows would thin the close calls and the ties."""
+MOST_DROPPED = 0.8
+"""The share of a derived date's draws that may fall on days or hours that it never has."""
 
 
 @stored("order_rule")
@@ -77,10 +84,23 @@ def order_of(survey: Survey, column: str, lower: Sequence[str], domain: Domain |
     cells = survey.cells[column]
     is_strict = tuple(not (survey.cells[name] == cells).any() for name in lower)
     are_dates = survey.types[column] == "datetime"
+    floor = reduce(np.fmax, (survey.cells[name] for name in lower))
     known = ~np.isnan(cells)
-    excess = (cells - reduce(np.fmax, (survey.cells[name] for name in lower)))[known]
-    is_close = np.mean(excess <= CLOSE * cells[known].std()) > MOST_CLOSE
-    if not domain or not is_close or np.isnan(excess).mean() > MOST_CLOSE:
+    if not domain or not _is_better_derived(cells[known], floor[known], domain, are_dates):
         return Order(column, tuple(lower), is_strict, are_dates)
     name = survey.new_name(f"{column} (excess)")
     return Order(column, tuple(lower), is_strict, are_dates, name, domain)
+
+
+def _is_better_derived(cells: Floats, floor: Floats, domain: Domain, is_date: bool) -> bool:
+    excess, values = cells - floor, np.unique(cells)
+    if np.mean(excess <= CLOSE * cells.std()) <= MOST_CLOSE or np.isnan(excess).mean() > MOST_CLOSE:
+        return False
+    # A sum would fall between the values of a column that has few, or between months.
+    if len(values) <= min(FEW_VALUES, len(cells) / ROWS_A_VALUE) or (
+        is_date and is_monthly(values)
+    ):
+        return False
+    graph = EagerGraph()
+    sums = domain.rounded(graph.value(floor + np.random.default_rng(0).permutation(excess)))
+    return bool(graph.array(domain.excludes(sums)).mean() <= MOST_DROPPED)

@@ -56,7 +56,8 @@ class Rules:
         free = dict(real)
         for rule in reversed(self.rules):
             rule.free(free)
-        return free | {name: filled(free[name]) for name in self.never_empty}
+        dates = {name for name, kind in self.types if kind == "datetime"}
+        return free | {name: filled(free[name], name in dates) for name in self.never_empty}
 
     def complete(self, free: pd.DataFrame) -> pd.DataFrame:
         """Return whole rows, less any that cannot meet the rules. They keep their index."""

@@ -7,14 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from lowfold.arrays import Flags, Floats, Integers, pooled, spread_rows
+from lowfold.arrays import Flags, Floats, Integers, spread_rows
 from lowfold.distribution.rules.cells import (
-    MILLISECONDS,
     CellType,
-    Domain,
     cell_type,
+    grid_steps,
     is_empty,
-    on_grid,
     read_cells,
 )
 from lowfold.distribution.rules.protocol import Column
@@ -24,12 +22,6 @@ CHANCE = 1e-3
 """How often, at most, one kind of rule may be found in a table of independent columns."""
 SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 4096, 5_000_000, 256
 """Rules are looked for in so many rows, and then confirmed in all."""
-DECIMAL_STEPS = tuple(10.0**power for power in range(10))
-DATE_STEPS = (1.0, 24.0, 1440.0, 86_400.0, MILLISECONDS)
-ROWS_A_VALUE = 5
-"""Where values have so many rows on average, even the extremes are nobody's own."""
-ROWS_A_RANGE = 25
-"""About four rows' worth of draws fall outside a column's range. This bounds what that drops."""
 LARGEST = 1e100
 """The squares of larger numbers, and of their reciprocals, may not fit in a double."""
 _LIMITS = {"integer": 2.0**53}
@@ -132,34 +124,6 @@ class Survey:
         return ~pd.DataFrame(dict(enumerate([self.groups, *columns]))).duplicated().to_numpy()
 
     def steps(self, name: str) -> float:
-        """Return the steps in one unit of the coarsest grid that holds a column, or else zero."""
         if name not in self._steps:
-            cells, is_date = self.cells[name], self.types[name] == "datetime"
-            grids = (
-                steps
-                for steps in (DATE_STEPS if is_date else DECIMAL_STEPS)
-                if _fits(cells[:8], steps) and _fits(cells, steps)
-            )
-            self._steps[name] = next(grids, MILLISECONDS * is_date)
+            self._steps[name] = grid_steps(self.cells[name], self.types[name] == "datetime")
         return self._steps[name]
-
-    def domain(self, name: str, n_derived: int = 1) -> Domain:
-        """Its ends are means of three cells, as a free column's are, and so no row's own.
-
-        Where so many derived columns would have many rows beyond their ends, only signs are kept.
-        """
-        cells, steps = self.cells[name], self.steps(name)
-        ordered = np.sort(cells[~np.isnan(cells)])
-        ends = np.array([pooled(ordered[:3])[0], pooled(ordered[-3:])[0]])
-        if (1 + np.count_nonzero(np.diff(ordered))) * ROWS_A_VALUE <= len(ordered):
-            ends = ordered[[0, -1]]
-        elif n_derived > max(len(ordered) / ROWS_A_RANGE, 3):
-            wider = ends + np.ptp(ends) * np.array([-0.5, 0.5])
-            ends = np.where((ordered[[0, -1]] * wider <= 0), 0.0, wider)
-        return Domain(steps, *on_grid(ends, steps).tolist())
-
-
-def _fits(cells: Floats, steps: float) -> bool:
-    scaled = cells * steps
-    slack = np.minimum(1e-14 * np.fmax(np.abs(scaled), 1e3), 1e-2)
-    return not ((np.abs(scaled - np.round(scaled)) > slack) | (np.abs(scaled) > 1e15)).any()

@@ -191,3 +191,28 @@ def test_columns_of_extreme_sizes_are_left_alone(random):
     frame = pd.DataFrame({"vast": a * 1e300, "tiny": b * 1e-300, "none": np.nan, "plain": a})
     frame = frame.assign(long=2**62 + random.integers(9, size=N_ROWS), twice=frame.tiny * 2)
     assert rules_of(frame).free(frame) is frame
+
+
+def test_a_derived_date_keeps_its_weekdays_and_hours(random):
+    hours = pd.date_range("2022-01-03 09:00", periods=4000, freq="bh", unit="us")
+    opened = random.integers(3900, size=N_ROWS)
+    frame = pd.DataFrame({"a": hours[opened], "b": hours[opened + random.poisson(6, N_ROWS)]})
+    texts, rows = completed(frame)
+    assert texts == ['"a" is no later than "b".'] and (rows.a <= rows.b).all()
+    assert rows.b.dt.day_of_week.max() == 4 and set(rows.b.dt.hour) == set(range(9, 17))
+    assert (rows.b - rows.a).median() < 3 * DAY
+
+
+def test_an_order_between_few_values_makes_no_new_one(random):
+    sizes = np.sort(random.choice([1, 6, 24, 100], (N_ROWS, 2)), axis=1)
+    rows = completed(pd.DataFrame(sizes, columns=["least", "most"]))[1]
+    assert (rows.least <= rows.most).all() and set(rows.most) == {1, 6, 24, 100}
+
+
+def test_filling_empty_cells_repeats_nothing_that_is_a_rows_own(random):
+    frame = pd.DataFrame({"pay": random.gamma(3, 900, 60).round(2), "job": ["cook", "clerk"] * 30})
+    frame.loc[0, "job"] = "pilot"
+    frame = frame.reindex(range(N_ROWS))
+    free = rules_of(frame).free(frame)
+    assert free.notna().all(axis=None) and (free.job == "pilot").sum() == 1
+    assert free.pay.isin(frame.pay).sum() < 70 and (free.pay == free.pay.round(2)).all()
