@@ -72,6 +72,6 @@ def tested_rows(
         turns = np.random.default_rng(0).permutation(persons.max() + 1)[persons[rows]]
         is_kept = pd.Series(turns).groupby(turns).cumcount().to_numpy() < a_person
         rows, turns = rows[is_kept], turns[is_kept]
-        return rows[turns <= np.sort(turns)[:most][-1]]
+        return rows.compress(turns <= np.sort(turns)[:most][-1])
 
     return some(training), some(held_out)

@@ -58,7 +58,7 @@ def _least_logarithms(squares: NDArray[np.float32], count: int, floor: float) ->
     """Return the logarithms of each row's least distances, in no order. It reorders `squares`."""
     count = min(count, squares.shape[1])
     squares.partition(count - 1)
-    return np.log(squares[:, :count].clip(min=floor), dtype=np.float64) / 2
+    return np.log(squares[:, :count].clip(min=floor).astype(np.float64)) / 2
 
 
 def _factors(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
