@@ -14,8 +14,11 @@ CellType = Literal["number", "integer", "boolean", "datetime", "category"]
 
 MILLISECONDS = 86_400_000.0
 """In a day. Generated dates are no finer."""
-DECIMAL_STEPS = tuple(10.0**power for power in range(10))
+DECIMAL_STEPS = tuple(10.0**power for power in range(7))
+"""The grids that generated numbers keep."""
 DATE_STEPS = (1.0, 24.0, 1440.0, 86_400.0, MILLISECONDS)
+SINGLE = 1e-6
+"""The relative error of cells that were cut to six or seven digits."""
 ROWS_A_VALUE = 5
 """Where values have so many rows on average, even the extremes are nobody's own."""
 _TYPES: dict[str, CellType] = {
@@ -83,11 +86,19 @@ def filled(cells: Column, is_date: bool) -> Column:
 def grid_steps(cells: Floats, is_date: bool) -> float:
     """Return the steps in one unit of the coarsest grid that holds the cells, or else zero."""
     grids = DATE_STEPS if is_date else DECIMAL_STEPS
-    fitting = (steps for steps in grids if _fits(cells[:8], steps) and _fits(cells, steps))
+    fitting = (steps for steps in grids if _fits(cells, steps))
     return next(fitting, MILLISECONDS * is_date)
 
 
+def rounding_width(cells: Floats) -> float:
+    """Return what cells that are on no generated grid may have been rounded to."""
+    widths = (10.0**-power for power in range(7, 13) if _fits(cells, 10.0**power))
+    return max(next(widths, 0.0), SINGLE * float(np.nanmax(np.abs(cells))))
+
+
 def _fits(cells: Floats, steps: float) -> bool:
+    if len(cells) > 8 and not _fits(cells[:8], steps):
+        return False
     scaled = cells * steps
     slack = np.minimum(1e-14 * np.fmax(np.abs(scaled), 1e3), 1e-2)
     return not ((np.abs(scaled - np.round(scaled)) > slack) | (np.abs(scaled) > 1e15)).any()

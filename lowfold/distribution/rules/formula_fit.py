@@ -10,12 +10,12 @@ import numpy as np
 from scipy import special
 
 from lowfold.arrays import Floats
-from lowfold.distribution.rules.cells import on_grid
+from lowfold.distribution.rules.cells import on_grid, rounding_width
 from lowfold.distribution.rules.null_vectors import regress
 from lowfold.distribution.rules.survey import SAMPLE_ROWS, Survey, is_convincing
 
-DOUBLE, SINGLE = 1e-13, 1e-6
-"""Relative errors of exact arithmetic, and of cells that were cut to six or seven digits."""
+DOUBLE = 1e-13
+"""The relative error of exact arithmetic."""
 SLACK = 1.25
 """Weights that are estimated take a cell this much beyond its rounding."""
 OWN_ROUNDING, ALL_ROUNDING = 0.45, 0.1
@@ -71,7 +71,7 @@ def simplest(value: float, within: float, error: float = 0.0) -> Number:
 def step_of(survey: Survey, name: str) -> float:
     """Return the width that a column's cells may have been rounded to."""
     steps = survey.steps(name)
-    return 1 / steps if steps else SINGLE * float(np.nanmax(np.abs(survey.cells[name])))
+    return 1 / steps if steps else rounding_width(survey.cells[name])
 
 
 class Relation:

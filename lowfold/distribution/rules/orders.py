@@ -96,10 +96,10 @@ def _is_better_derived(cells: Floats, floor: Floats, domain: Domain, is_date: bo
     excess, values = cells - floor, np.unique(cells)
     if np.mean(excess <= CLOSE * cells.std()) <= MOST_CLOSE or np.isnan(excess).mean() > MOST_CLOSE:
         return False
-    # A sum would fall between the values of a column that has few, or between months.
-    if len(values) <= min(FEW_VALUES, len(cells) / ROWS_A_VALUE) or (
-        is_date and is_monthly(values)
-    ):
+    # A sum would fall between months, or between the values of a column that has few.
+    has_holes = not domain.steps or np.ptp(values) * domain.steps > len(values)
+    is_few = len(values) <= min(FEW_VALUES, len(cells) / ROWS_A_VALUE)
+    if (is_few and has_holes) or (is_date and is_monthly(values)):
         return False
     graph = EagerGraph()
     sums = domain.rounded(graph.value(floor + np.random.default_rng(0).permutation(excess)))

@@ -216,3 +216,10 @@ def test_filling_empty_cells_repeats_nothing_that_is_a_rows_own(random):
     free = rules_of(frame).free(frame)
     assert free.notna().all(axis=None) and (free.job == "pilot").sum() == 1
     assert free.pay.isin(frame.pay).sum() < 70 and (free.pay == free.pay.round(2)).all()
+
+
+def test_a_sum_holds_where_a_generator_keeps_fewer_decimals_than_the_table(random):
+    a, b = random.random((2, N_ROWS)).round(8)
+    frame = pd.DataFrame({"a": a, "b": b, "total": (a + b).round(8)})
+    rows = rules_of(frame).complete(pd.DataFrame(random.random((100, 2)), columns=["a", "b"]))
+    assert len(rows) > 95 and (rows.total == rows.a + rows.b).all()
