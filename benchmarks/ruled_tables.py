@@ -201,7 +201,7 @@ def forms(random: np.random.Generator, n_rows: int) -> RuledTable:
 
 def postcodes(random: np.random.Generator, n_rows: int) -> RuledTable:
     """A code for every four rows, as a number, and one for every five as text."""
-    codes = random.choice(np.arange(10_000, 100_000), n_rows // 4, replace=False)
+    codes = random.choice(np.arange(10_000, 100_000), min(n_rows // 4, 40_000), replace=False)
     at, shop = random.integers(len(codes), size=n_rows), random.integers(n_rows // 5, size=n_rows)
     frame = pd.DataFrame({"zip": codes[at], "state": [f"state {i % 7}" for i in at]}).assign(
         shop=[f"shop {i}" for i in shop],

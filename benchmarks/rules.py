@@ -101,10 +101,10 @@ def false(options: argparse.Namespace) -> None:
 
 
 def given(options: argparse.Namespace) -> None:
-    """Count the real rules that a search finds again in real and generated rows together."""
+    """Count the rules that are found again among the real and the generated rows together."""
     if not options.table:
         return
-    out = MarkdownTable("Table", "Rules that no row breaks", *MEASURED)
+    out = MarkdownTable("Table", "Found again", *MEASURED)
     for path in options.table:
         frame = pd.read_csv(path)
         dates = [n for n in frame if frame[n].dtype.kind == "O" and is_iso_dates(frame[n])]

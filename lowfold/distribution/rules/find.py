@@ -17,11 +17,11 @@ from lowfold.distribution.rules.formula_fit import Formula
 from lowfold.distribution.rules.formulas import Identity, Product
 from lowfold.distribution.rules.gaps import EmptyTogether, GapPattern, find_gaps
 from lowfold.distribution.rules.lookups import Lookup, key_order, lookups_of
-from lowfold.distribution.rules.one_hot import find_one_hots
+from lowfold.distribution.rules.one_hot import OneHot, find_one_hots
 from lowfold.distribution.rules.order_search import find_orders
 from lowfold.distribution.rules.orders import Order, order_of
 from lowfold.distribution.rules.protocol import Rule
-from lowfold.distribution.rules.relations import choose_formulas, find_relations
+from lowfold.distribution.rules.relations import Choices, choose_formulas, find_relations
 from lowfold.distribution.rules.ruleset import Rules
 from lowfold.distribution.rules.survey import Survey
 
@@ -41,10 +41,7 @@ def find_rules(cells: pd.DataFrame, groups: Integers) -> Rules:
     ordinary = [n for n in survey.texts + survey.numbers if n not in in_subspace and n not in flags]
     dependencies = find_dependencies(survey, ordinary)
 
-    skipped = {group.columns[0] for group in one_hots if group.is_exact}
-    skipped |= in_subspace if len(in_subspace) > MOST_SUMS_IN_A_SUBSPACE else set()
-    terms = [name for name in survey.numbers if name not in skipped]
-    relations = find_relations(survey, terms, in_subspace, is_flat)
+    relations = _relations(survey, one_hots, in_subspace, is_flat)
     related = {name for some in relations for name in (some[0].column, *some[0].parts)}
     looked_up = {name for key, name in dependencies if key not in related}
     formulas = list(choose_formulas(relations, flags | looked_up))
@@ -62,17 +59,27 @@ def find_rules(cells: pd.DataFrame, groups: Integers) -> Rules:
     if survey.constants:
         rules.append(Constants(tuple(survey.constants)))
 
-    parts = {formula.column: formula.parts for formula in formulas}
-    gaps = find_gaps(
-        survey, [n for n in names if n not in in_subspace], bound_columns(rules), parts
-    )
+    bound, parts = bound_columns(rules), {formula.column: formula.parts for formula in formulas}
+    gaps = find_gaps(survey, [n for n in names if n in bound or n not in in_subspace], bound, parts)
     patterns = {n: g.pattern for g in gaps if isinstance(g, EmptyTogether) for n in g.columns}
     for i, rule in enumerate(rules):
-        if isinstance(rule, Identity) and rule.column not in sources(
-            _causes(rule, patterns), rules
-        ):
-            rules[i] = _with_zeros(survey, rule, patterns)
+        if isinstance(rule, Identity):
+            rules[i] = _with_zeros(survey, rule, patterns, rules)
     return assemble(survey, names, rules, gaps)
+
+
+def _relations(
+    survey: Survey, one_hots: Sequence[OneHot], in_subspace: set[str], is_flat: bool
+) -> list[Choices]:
+    """A large subspace is searched apart, or its many relations would use up the search."""
+    apart = in_subspace if len(in_subspace) > MOST_SUMS_IN_A_SUBSPACE else set()
+    skipped = apart.union(group.columns[0] for group in one_hots if group.is_exact)
+    return [
+        *find_relations(
+            survey, [n for n in survey.numbers if n not in skipped], in_subspace, is_flat
+        ),
+        *find_relations(survey, [n for n in survey.numbers if n in apart], in_subspace, is_flat),
+    ]
 
 
 def _formula_rules(
@@ -131,14 +138,13 @@ def _order_rules(
     return orders
 
 
-def _causes(rule: Identity, patterns: Mapping[str, GapPattern]) -> list[str]:
-    return [name for part in rule.parts if part in patterns for name in patterns[part].needs]
-
-
-def _with_zeros(survey: Survey, rule: Identity, patterns: Mapping[str, GapPattern]) -> Identity:
+def _with_zeros(
+    survey: Survey, rule: Identity, patterns: Mapping[str, GapPattern], rules: Sequence[Rule]
+) -> Identity:
     """Keep a sum in rows with an empty part too, where the table counts that as zero."""
     gappy = [name for name in rule.parts if name in patterns]
-    if not gappy or rule.are_shares:
+    causes = [name for part in gappy for name in patterns[part].needs]
+    if not gappy or rule.are_shares or rule.column in sources(causes, rules):
         return rule
     parts, cells = survey.matrix(rule.parts, slice(None)), survey.cells[rule.column]
     misfits = np.abs(np.nan_to_num(parts) @ rule.weights + rule.constant - cells)

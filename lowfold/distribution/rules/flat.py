@@ -29,10 +29,21 @@ def subspace_columns(survey: Survey) -> tuple[bool, set[str]]:
     rows = (rows / rows.std(0).clamp_min(1e-300)).float()
     inside, flat = _in_a_signal(rows), is_flat(rows)
     if flat:
-        axes, deviations = principal_axes(rows, MOST_AUTO // 2)
-        is_shared = axes[:, deviations > 0.5].square().sum(1).numpy() < OWN_SHARE
+        is_shared = _on_shared_axes(rows)
         inside |= is_shared & (is_shared.sum() >= FEWEST_COLUMNS)
     return flat, {names[j] for j in np.flatnonzero(inside)}
+
+
+def _on_shared_axes(rows: Tensor) -> Flags:
+    """Flag the columns that lie mostly on the leading axes, and are but a small part of them."""
+    axes, deviations = principal_axes(rows, MOST_AUTO // 2)
+    variances, n_columns = deviations.square(), rows.shape[1]
+    noise = max(1 - float(variances.sum()) / n_columns, 0.0)
+    leading = variances > max(0.25, 2 * noise * (1 + (n_columns / len(rows)) ** 0.5) ** 2)
+    squares = axes[:, leading].square()
+    leverages = squares.sum(1)
+    is_small = leverages < min(OWN_SHARE, 8 * float(leverages.median()))
+    return np.asarray(is_small & (squares @ variances[leading] > OWN_SHARE))
 
 
 def _in_a_signal(rows: Tensor) -> Flags:

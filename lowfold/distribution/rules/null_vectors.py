@@ -8,10 +8,11 @@ the columns that matching pursuit picks for each.
 from collections.abc import Iterator
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy import linalg
 
-from lowfold.arrays import Floats, Integers
+from lowfold.arrays import Floats, Integers, principal_axes
 
 Singles = NDArray[np.float32]
 
@@ -24,28 +25,31 @@ UNEXPLAINED = 0.15
 STANDARD_ERRORS = 4.5
 PURSUED, PURSUIT_STEPS, PURSUIT_ROWS = 128, 14, 512
 """The most promising columns, how many others are picked for each, and in how many rows."""
+MOST_FACTORS, FACTOR_COLUMNS = 16, 10
+"""A factor carries so many columns' worth of variance, or of what noise alone would give."""
 SCREEN_PRODUCTS, FEWEST_SCREEN_ROWS, MOST_SCREENED = 2e9, 96, 24_000
 """Comparing every pair of columns takes fewer rows the more pairs there are."""
 
 
-def windows(sample: Floats, is_thorough: bool) -> Iterator[Integers]:
-    """Yield sets of columns that are narrow enough to factor. `sample` has NaN for empty cells."""
+def windows(sample: Floats) -> list[Integers]:
+    """Return sets of columns that are narrow enough to factor. `sample` has NaN for empty cells."""
     n_rows, n_columns = sample.shape
     everything = np.arange(n_columns)
-    fits = (~np.isnan(sample).any(1)).sum() >= n_columns + SPARE_ROWS
-    if fits and n_columns <= NARROW:
-        yield everything
-        return
-    is_screened = fits and is_thorough and n_columns <= WIDEST
-    if is_screened and len(suspects := _suspects(sample, everything)) <= NARROW:
-        yield suspects
-        return
-    width = min(max(n_rows - SPARE_ROWS, 2), 2 * n_rows // 3, NARROW // (2 if is_thorough else 8))
-    for start in range(0, max(n_columns - width // 2, 1), max(width // 2, 1)):
-        yield _suspects(sample[: 4 * NARROW], everything[start : start + width])
-    if is_thorough or n_columns <= NARROW:
-        for columns in _pursued(sample[:PURSUIT_ROWS, :MOST_SCREENED]):
-            yield _suspects(sample[: 4 * NARROW], columns)
+    if n_columns <= WIDEST and _has_enough_rows(sample):
+        return [everything if n_columns <= NARROW else _suspects(sample, everything)]
+    width = max(min(n_rows - SPARE_ROWS, 2 * n_rows // 3, NARROW // 2), 2)
+    runs = [everything[at : at + width] for at in range(0, n_columns - 1, width // 2)]
+    pursued = _pursued(sample[:PURSUIT_ROWS, :MOST_SCREENED])
+    sets = {tuple(_suspects(sample[: 4 * NARROW], some).tolist()) for some in (*runs, *pursued)}
+    # Relations that share columns are best found at once, where none can repeat the others.
+    union = np.array(sorted(set().union(*sets)), np.int64)
+    if len(union) <= NARROW and _has_enough_rows(sample[:, union]):
+        return [union]
+    return [np.array(some, np.int64) for some in sorted(sets, key=lambda some: (len(some), some))]
+
+
+def _has_enough_rows(sample: Floats) -> bool:
+    return bool((~np.isnan(sample).any(1)).sum() >= sample.shape[1] + SPARE_ROWS)
 
 
 def _standardised(rows: Floats) -> tuple[Floats, Floats]:
@@ -70,7 +74,8 @@ def _suspects(sample: Floats, columns: Integers) -> Integers:
     np.fill_diagonal(gram, 1 + 1e-9)
     inverse = linalg.lapack.dtrtri(linalg.cholesky(gram, check_finite=False))[0]
     unexplained = len(rows) / (len(rows) - len(columns)) / np.square(inverse).sum(1)
-    return np.sort(columns[unexplained < UNEXPLAINED / 2])
+    nearest = np.argsort(unexplained)[:NARROW]
+    return np.sort(columns[nearest[unexplained[nearest] < UNEXPLAINED / 2]])
 
 
 def _pursued(sample: Floats) -> Iterator[Integers]:
@@ -82,15 +87,28 @@ def _pursued(sample: Floats) -> Iterator[Integers]:
     targets = np.arange(n_columns)
     if n_columns > PURSUED:
         n_rows = int(max(SCREEN_PRODUCTS / n_columns**2, FEWEST_SCREEN_ROWS))
-        units = _standardised(sample[:n_rows])[0].T.astype(np.float32, order="C")
+        units = _own_parts(sample[:n_rows])
         n_steps = 2 if n_rows > FEWEST_SCREEN_ROWS else 1
         blocks = np.array_split(targets, n_columns // PURSUED)
         left = np.concatenate([_pursue(units, block, n_steps)[1] for block in blocks])
         targets = np.argsort(np.where(units.any(1), left, np.inf))[:PURSUED]
-    units = _standardised(sample)[0].T.astype(np.float32, order="C")
+    units = _own_parts(sample)
     n_steps = min(PURSUIT_STEPS, len(sample) // 5, n_columns - 1)
     for picked in _pursue(units, targets, n_steps)[0]:
         yield np.array(list(dict.fromkeys(picked.tolist())))
+
+
+def _own_parts(rows: Floats) -> Singles:
+    """Take out the factors that many columns share, which changes no linear relation.
+
+    Shapes: (rows, columns) -> (columns, rows), each of length one.
+    """
+    units = torch.from_numpy(_standardised(rows)[0].T.astype(np.float32, order="C"))
+    axes, deviations = principal_axes(units, min(MOST_FACTORS, len(rows) // 4))
+    shared = axes[
+        :, deviations.square() * len(units) > FACTOR_COLUMNS * (1 + len(units) / len(rows))
+    ]
+    return torch.nn.functional.normalize(units - units @ shared @ shared.T, eps=1e-4).numpy()
 
 
 def _pursue(units: Singles, targets: Integers, n_steps: int) -> tuple[Integers, Floats]:

@@ -1,11 +1,12 @@
 """Finds the pairs of columns of which one is never above the other."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from lowfold.arrays import Flags, Floats
-from lowfold.distribution.rules.survey import Survey, is_convincing
+from lowfold.distribution.rules.survey import CHANCE, Survey, is_convincing
 
 WINDOW = 2048
 """Columns that are compared with one another. A wider table is taken in overlapping runs."""
@@ -75,14 +76,15 @@ def _screened(sample: Floats) -> Flags:
         low, high, broken, clashes = np.stack([low, high, broken, clashes])[:, broken <= NEAR_MISS]
         if (n_compared := n_compared + lows.size) > MOST_COMPARISONS:
             break
-    is_missed = (broken > 0) & (clashes >= FEWEST_CLASHES + 4 * broken)
-    holds = broken == 0
+    # So many clashes among shuffled rows are about what makes an order convincing.
+    enough = math.log(n_columns**2 / CHANCE)
+    is_missed = (broken > 0) & (clashes >= enough + 4 * broken)
+    holds = (broken == 0) & (clashes >= max(enough / 3 * min((start + CHUNK_ROWS) / n_rows, 1), 2))
     if is_missed.sum() >= MANY_MISSES:
         lucky = np.isin(columns, [low[is_missed], high[is_missed]])
         holds &= ~lucky[low] & ~lucky[high]
     below = np.zeros((n_columns, n_columns), np.bool_)
     below[low[holds], high[holds]] = True
-    below[low, high] &= clashes > 0
     return below
 
 

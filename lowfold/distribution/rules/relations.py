@@ -17,7 +17,8 @@ FEW_PARTS, FEW_ROUNDED_PARTS = 8, 2
 """A sum of more parts must have plain weights, or it is only the table's shape."""
 FLAT_DIGITS = 2
 """The digits that weights may average in a flat table, where any few columns give another."""
-MOST_FACTORS = 5
+MOST_FACTORS, MOST_FACTOR_COLUMNS, MOST_ZEROS = 5, 4096, 0.8
+"""A product's columns, those among which they are sought, and the share of zeros in each."""
 COUNTED, COARSE = FINE, 1.2
 """Whole numbers with a deviation under the first may be counts, and under the second are."""
 MOST_SUBTOTALS = 32
@@ -33,8 +34,7 @@ def find_relations(
     if len(names) < 2:
         return []
     search, sample = _Search(survey, names, is_flat), survey.matrix(names)
-    sets = {tuple(columns.tolist()) for columns in windows(sample, True) if len(columns) > 1}
-    ordered = sorted(sets, key=lambda columns: (len(columns), columns))
+    ordered = [columns.tolist() for columns in windows(sample) if len(columns) > 1]
     for columns in ordered:
         rows = sample[:, columns]
         search.add(columns, rows, DOUBLE * np.nanmax(np.abs(rows), 0), False)
@@ -50,10 +50,10 @@ def find_relations(
     factors = [j for j, n in enumerate(names) if n not in skipped and survey.types[n] != "datetime"]
     sizes = np.abs(sample[:, factors])
     sizes[sizes == 0] = np.nan
-    mostly = np.isnan(sizes).mean(0) < 0.8
+    mostly = np.flatnonzero(np.isnan(sizes).mean(0) < MOST_ZEROS)[:MOST_FACTOR_COLUMNS]
     factors, sizes = np.array(factors, np.int64)[mostly], sizes[:, mostly]
     logs = np.log(sizes)
-    for at in windows(logs, False) if len(factors) > 1 else ():
+    for at in windows(logs) if len(factors) > 1 else ():
         if len(at) > 1:
             noise = search.noise(factors[at].tolist(), sizes[:, at], COUNTED)
             noise = noise * np.sqrt(np.nanmean(sizes[:, at] ** -2.0, 0))
@@ -90,12 +90,9 @@ class _Search:
                         self.relations[i] = choices
 
     def add(self, columns: Sequence[int], rows: Floats, noise: Floats, is_product: bool) -> None:
-        for support in supports(rows, noise):
+        for support in supports(rows, noise) if self._may_go_on(is_product) else ():
             names = [self.names[columns[j]] for j in support]
-            if (
-                self._n_failures[is_product] >= MOST_FAILURES
-                or len(self.relations) >= MOST_RELATIONS
-            ):
+            if not self._may_go_on(is_product):
                 return
             if (key := (frozenset(names), is_product)) not in self._tried:
                 self._tried.add(key)
@@ -104,6 +101,9 @@ class _Search:
                     self.dependent.add(names[-1])
                 else:
                     self._n_failures[is_product] += 1
+
+    def _may_go_on(self, is_product: bool) -> bool:
+        return self._n_failures[is_product] < MOST_FAILURES and len(self.relations) < MOST_RELATIONS
 
     def _choices(self, names: Sequence[str], is_product: bool) -> Iterator[Formula]:
         if is_product and len(names) > MOST_FACTORS:

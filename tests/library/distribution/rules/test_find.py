@@ -223,3 +223,14 @@ def test_a_sum_holds_where_a_generator_keeps_fewer_decimals_than_the_table(rando
     frame = pd.DataFrame({"a": a, "b": b, "total": (a + b).round(8)})
     rows = rules_of(frame).complete(pd.DataFrame(random.random((100, 2)), columns=["a", "b"]))
     assert len(rows) > 95 and (rows.total == rows.a + rows.b).all()
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_rules_scattered_among_many_correlated_columns_are_found(random, noise):
+    cells = random.normal(size=(300, 4)) @ random.normal(size=(4, 600))
+    frame = pd.DataFrame(cells + noise * random.normal(size=cells.shape)).add_prefix("x")
+    tables = [TABLES[name](random, 300) for name in ("invoices", "prices", "shares")]
+    frame = pd.concat([frame.assign(x5=frame.x70 + frame.x400), *(t.frame for t in tables)], axis=1)
+    rows = completed(frame.sample(frac=1, axis=1, random_state=0))[1]
+    assert not any(share for table in tables for share in table.broken(rows).values())
+    assert not noise or (rows.x5 - rows.x70 - rows.x400).abs().max() < 1e-12
