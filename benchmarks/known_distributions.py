@@ -24,6 +24,8 @@ from lowfold.learners.options import Options
 from lowfold.synthetic.generator import Generator
 from workers.warmup import warm_up
 
+N_SLICES = 128
+
 Sampler = Callable[[int, int], pd.DataFrame]
 """Gives this many rows for a seed."""
 
@@ -34,7 +36,6 @@ class Fit:
     train: pd.DataFrame
     table: TrainingTable
     trained: TrainedGenerator
-    seed: int
     cpu_seconds: float
 
     def floor(self, n_rows: int, seed: int) -> pd.DataFrame:
@@ -54,15 +55,6 @@ class Fit:
         """The network's own rows without the block that the critic trained."""
         start = replace(self._generator, rejection=None, last_block=None)
         return self._unscaled(start, n_rows, seed)
-
-    def distances(self, size: int, n_draws: int, *samplers: Sampler) -> Floats:
-        """Return each sampler's mean Wasserstein-1 from the same samples of fresh rows."""
-        totals = np.zeros(len(samplers))
-        for draw in range(n_draws):
-            fresh = self.source.draw(size, 1000 * (self.seed + 1) + draw).frame
-            samples = (torch.tensor(sampler(size, draw).to_numpy()) for sampler in samplers)
-            totals += [wasserstein(rows, torch.tensor(fresh.to_numpy())) for rows in samples]
-        return totals / n_draws
 
     def worst_mode(self) -> float:
         """Return the largest relative error in the share of one of `ring`'s modes."""
@@ -91,7 +83,17 @@ def fit(source: Generator, n_rows: int, form: Form, options: argparse.Namespace)
     began = time.process_time()
     table = read_table(train, list(train), form, Options(), control)
     trained = train_generator(table, form, control)
-    return Fit(source, train, table, trained, seed, time.process_time() - began)
+    return Fit(source, train, table, trained, time.process_time() - began)
+
+
+def distances(source: Generator, size: int, n_draws: int, *samplers: Sampler) -> Floats:
+    """Return each sampler's mean Wasserstein-1 from the same samples of fresh rows."""
+    totals = np.zeros(len(samplers))
+    for draw in range(n_draws):
+        fresh = source.draw(size, 1000 * (source.embedding_seed + 1) + draw).frame
+        samples = (torch.tensor(sampler(size, draw).to_numpy()) for sampler in samplers)
+        totals += [wasserstein(rows, torch.tensor(fresh.to_numpy())) for rows in samples]
+    return totals / n_draws
 
 
 def known(options: argparse.Namespace) -> None:
@@ -110,9 +112,9 @@ def known(options: argparse.Namespace) -> None:
                 plane, basis = source.embedding(source.n_coordinates)[0], np.array(subspace.basis)
                 angle = np.degrees(subspace_angles(plane.T, basis.T)).max()
                 samplers = run.floor, run.served, run.resampled
-                distances = run.distances(options.rows // 2, options.draws, *samplers)
+                means = distances(run.source, options.rows // 2, options.draws, *samplers)
                 steps = run.trained.critic_steps
-                runs.append([*distances, seconds, run.worst_mode(), angle, steps, len(basis)])
+                runs.append([*means, seconds, run.worst_mode(), angle, steps, len(basis)])
             floor, ours, resampled, seconds = np.mean(runs, 0)[:4]
             mode, angle, steps = np.max(runs, 0)[4:7]
             dims = ", ".join(str(figures[-1]) for figures in runs)
@@ -131,9 +133,11 @@ def adversarial(options: argparse.Namespace) -> None:
             for seed in range(options.seeds):
                 run = fit(Generator(name, dim, seed), options.rows, form, options)
                 samplers = run.floor, run.start, run.network, run.served
-                distances = run.distances(options.rows // 2, options.adversarial_draws, *samplers)
+                means = distances(
+                    run.source, options.rows // 2, options.adversarial_draws, *samplers
+                )
                 steps = run.trained.critic_steps
-                runs.append([*distances, steps, run.cpu_seconds, run.worst_mode()])
+                runs.append([*means, steps, run.cpu_seconds, run.worst_mode()])
             floor, *ours, steps, seconds, _ = np.mean(runs, 0)
             ratios, mode = np.divide(ours, floor), _percent(np.max(runs, 0)[-1])
             table.row(name, form.structure, dim, floor, *ratios, mode, round(steps), seconds)
@@ -142,34 +146,47 @@ def adversarial(options: argparse.Namespace) -> None:
 def rate(options: argparse.Namespace) -> None:
     """How the adversarial generator's distance on `banana` falls with the rows that it is given.
 
-    Two samples of the truth are apart too, by far more than a good generator's error. That floor
-    is taken out in quadrature, as independent errors would add.
+    At any size that exact transport can solve, two samples of the truth are further apart than a
+    good generator is from it. So that floor is also taken out, in quadrature, and the distance is
+    also measured along random directions, where samples can be large enough to leave little floor.
     """
-    sizes, size, form = options.sizes, options.fresh_rows, Form(training="adversarial")
-    headings = "Floor", "Slope", "Slope above the floor"
-    table = MarkdownTable("D", *(f"{n_rows:,} rows" for n_rows in sizes), *headings)
+    sizes, form = options.sizes, Form(training="adversarial")
+    headings = *(f"{n_rows:,} rows" for n_rows in sizes), "Floor", "Slope"
+    table = MarkdownTable("D", "Distance", *headings)
     for dim in options.dims:
-        distances, floors = np.zeros((options.seeds, len(sizes))), np.zeros((options.seeds, 1))
+        runs = []
         for seed in range(options.seeds):
             source = Generator("banana", dim, seed)
-            for i, n_rows in enumerate(sizes):
-                run = fit(source, n_rows, form, options)
-                [distances[seed, i]] = run.distances(size, options.rate_draws, run.served)
-            floors[seed] = run.distances(size, options.rate_draws, _truth(source))
-        above = np.sqrt(np.maximum(distances**2 - floors**2, 0))
-        slopes = (_slope(sizes, values) for values in (distances, above))
-        table.row(dim, *distances.mean(0), floors.mean(), *slopes)
+            samplers = [fit(source, n_rows, form, options).served for n_rows in sizes]
+            samplers.append(_truth(source))
+            exact = distances(source, options.exact_rows, 1, *samplers)
+            runs.append([exact, _sliced_distances(source, options.sliced_rows, samplers)])
+        exact, sliced = np.swapaxes(runs, 0, 1)
+        above = np.sqrt(np.maximum(exact**2 - exact[:, -1:] ** 2, 0))
+        for label, values in ("Exact", exact), ("Exact, less floor", above), ("Sliced", sliced):
+            table.row(dim, label, *values.mean(0), _slope(sizes, values[:, :-1]))
 
 
 def _truth(source: Generator) -> Sampler:
     return lambda n_rows, seed: source.draw(n_rows, 10**6 + seed).frame
 
 
-def _slope(sizes: list[int], distances: Floats) -> str:
-    """Shapes: `distances` is (seeds, sizes)."""
-    if not distances.all():
+def _sliced_distances(source: Generator, size: int, samplers: list[Sampler]) -> Floats:
+    """Return the mean Wasserstein-1 along normal directions, whose scale does not depend on D."""
+    directions = np.random.default_rng(0).normal(size=(source.ambient_dim, N_SLICES))
+
+    def slices(rows: pd.DataFrame) -> Floats:
+        return np.sort(directions.T @ rows.to_numpy().T)
+
+    fresh = slices(source.fresh(size).frame)
+    return np.array([np.abs(slices(sampler(size, 0)) - fresh).mean() for sampler in samplers])
+
+
+def _slope(sizes: list[int], values: Floats) -> str:
+    """Return the slope on log scales, and its standard error. Shapes: `values` (seeds, sizes)."""
+    if not values.all():
         return "a fit is at the floor"
-    line = stats.linregress(np.log(np.tile(sizes, len(distances))), np.log(distances).ravel())
+    line = stats.linregress(np.log(np.tile(sizes, len(values))), np.log(values).ravel())
     return f"{line.slope:.3f} ± {line.stderr:.3f}"
 
 
@@ -184,9 +201,9 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=4000)
     parser.add_argument("--draws", type=int, default=20, help="fresh samples in `known`")
     parser.add_argument("--adversarial-draws", type=int, default=4)
-    parser.add_argument("--sizes", nargs="+", type=int, default=[125, 250, 500, 1000, 2000, 4000])
-    parser.add_argument("--fresh-rows", type=int, default=6000, help="a sample's size in `rate`")
-    parser.add_argument("--rate-draws", type=int, default=1)
+    parser.add_argument("--sizes", nargs="+", type=int, default=[250, 500, 1000, 2000, 4000])
+    parser.add_argument("--exact-rows", type=int, default=4000, help="a sample's size in `rate`")
+    parser.add_argument("--sliced-rows", type=int, default=40_000, help="likewise")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--effort", default="standard")
     warm_up("cpu")
