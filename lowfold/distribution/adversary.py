@@ -23,6 +23,8 @@ POOL_ROWS = 8192
 DEPTH = 5
 """Separate clusters need a steep map, which depth gives more cheaply than width."""
 RATE, LIFT_RATE = 1.5e-3, 0.01
+DECAY = 0.5
+"""Weight decay. With less the map folds into thin sheets, and with more it bridges clusters."""
 WARM_UP = 30
 """Steps in which the generator's rate rises, while the critic has yet to learn anything."""
 AVERAGED = 0.05
@@ -44,7 +46,7 @@ class Game:
         width = 64 if dim <= 12 else 96 if dim <= 24 else 128
         self._network = trainable_network(dim, NetworkSize(DEPTH, width), dim, random, rows)
         self._average = with_tensors(self._network, lambda tensor: tensor.detach().clone())
-        self._optimiser, self.n_steps = Optimiser(self._network), 0
+        self._optimiser, self.n_steps = Optimiser(self._network, DECAY), 0
         self._critic = Critic(self._real, width, random)
         self._lift = torch.eye(self._real.shape[1], dim).to(rows).requires_grad_()
 

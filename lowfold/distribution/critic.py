@@ -49,9 +49,11 @@ class Critic:
 class Optimiser:
     """Adam with no momentum, which would make the two players circle each other."""
 
-    def __init__(self, network: Feedforward) -> None:
+    def __init__(self, network: Feedforward, decay: float = 0.0) -> None:
         self._parameters = [*network.weights, *network.biases]
-        self._adam = torch.optim.Adam(self._parameters, betas=(0.0, 0.99), fused=True)
+        self._adam = torch.optim.AdamW(
+            self._parameters, betas=(0.0, 0.99), weight_decay=decay, fused=True
+        )
 
     def step(self, loss: Tensor, rate: float, *others: Tensor) -> None:
         """Move the network, and leave the `others` their gradients."""
