@@ -1,5 +1,6 @@
 """Judges a generator network, while it trains, by the rows that are held out to stop it."""
 
+import math
 from dataclasses import dataclass, field
 
 import torch
@@ -60,7 +61,7 @@ class Validation:
             squared_distances(rows - mean, learnt).amin(1)
             for rows in (self._sample(generator, SAMPLE_ROWS), self.held_out[:SAMPLE_ROWS])
         )
-        standard_error = (12 * len(fresh)) ** -0.5
+        standard_error = 1 / math.sqrt(12 * len(fresh))
         return float(torch.lt(generated[:, None], fresh).float().mean()) > COPYING + standard_error
 
     def _sample(self, generator: GeneratorNetwork, n_rows: int) -> Tensor:

@@ -203,11 +203,12 @@ def test_every_cell_of_a_generators_graph_is_the_services_but_for_rounding(gener
 
 
 def test_an_adversarial_generators_graph_gives_the_services_rows():
-    frame = Generator("banana", 6).draw(100).frame
+    frame = Generator("banana", 4).draw(100).frame
     outcome = run(frame, task="distribution", training="adversarial", **QUICK)
     assert outcome.result.training == "adversarial"
     exported = exported_from(outcome.model)
-    rows, draws = replayed(exported, unpack(outcome.model.description, outcome.model.weights), 3)
+    model = unpack(DistributionModel, outcome.model.description, outcome.model.weights)
+    rows, draws = replayed(exported, model, seed=3)
     outputs = exported.run(**draws)
     np.testing.assert_allclose(outputs["numbers"][outputs["kept"]], rows, atol=1e-3)
 
