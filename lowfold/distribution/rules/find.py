@@ -19,7 +19,7 @@ from lowfold.distribution.rules.gaps import EmptyTogether, GapPattern, find_gaps
 from lowfold.distribution.rules.lookups import Lookup, key_order, lookups_of
 from lowfold.distribution.rules.one_hot import OneHot, find_one_hots
 from lowfold.distribution.rules.order_search import find_orders
-from lowfold.distribution.rules.orders import Order, order_of
+from lowfold.distribution.rules.orders import Order, affordable, order_of
 from lowfold.distribution.rules.protocol import Rule
 from lowfold.distribution.rules.relations import Choices, choose_formulas, find_relations
 from lowfold.distribution.rules.ruleset import Rules
@@ -135,7 +135,7 @@ def _order_rules(
         may_derive = column not in fixed and column not in sources(below, [*rules, *orders])
         domain = domain_of(survey, column, len(lower)) if may_derive else None
         orders.append(order_of(survey, column, below, domain))
-    return orders
+    return affordable(survey, orders)
 
 
 def _with_zeros(

@@ -1,12 +1,11 @@
 """Finds the pairs of columns of which one is never above the other."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from lowfold.arrays import Flags, Floats
-from lowfold.distribution.rules.survey import CHANCE, Survey, is_convincing
+from lowfold.arrays import Flags, Floats, Integers
+from lowfold.distribution.rules.survey import Survey, is_convincing
 
 WINDOW = 2048
 """Columns that are compared with one another. A wider table is taken in overlapping runs."""
@@ -16,6 +15,10 @@ LEAST_OVERLAP, FEWEST_CLASHES = 0.01, 5
 """An order says something if shuffling would break it in this share of rows, and so many."""
 NEAR_MISS, MANY_MISSES = 2, 12
 """Where many orders fail in only so many rows, those beside them that fail in none were lucky."""
+ROWS_AN_ORDER = 100
+"""With so many rows for each order, even lucky ones would hold in nearly all fresh rows."""
+STANDING_OUT, TIGHT = 1.5, 0.35
+"""Nor is one lucky that shuffling breaks so many times more often, or in this share of rows."""
 
 
 def find_orders(
@@ -76,16 +79,28 @@ def _screened(sample: Floats) -> Flags:
         low, high, broken, clashes = np.stack([low, high, broken, clashes])[:, broken <= NEAR_MISS]
         if (n_compared := n_compared + lows.size) > MOST_COMPARISONS:
             break
-    # So many clashes among shuffled rows are about what makes an order convincing.
-    enough = math.log(n_columns**2 / CHANCE)
-    is_missed = (broken > 0) & (clashes >= enough + 4 * broken)
-    holds = (broken == 0) & (clashes >= max(enough / 3 * min((start + CHUNK_ROWS) / n_rows, 1), 2))
-    if is_missed.sum() >= MANY_MISSES:
-        lucky = np.isin(columns, [low[is_missed], high[is_missed]])
-        holds &= ~lucky[low] & ~lucky[high]
+    holds = _beyond_luck(low, high, broken, clashes, min(start + CHUNK_ROWS, n_rows))
     below = np.zeros((n_columns, n_columns), np.bool_)
     below[low[holds], high[holds]] = True
     return below
+
+
+def _beyond_luck(
+    low: Integers, high: Integers, broken: Integers, clashes: Integers, n_rows: int
+) -> Flags:
+    """Flag the unbroken pairs that stand out from the near misses. `clashes` are when shuffled.
+
+    Correlated columns keep an order by luck about as often as they miss one by a row.
+    """
+    holds = (broken == 0) & (clashes >= 2)
+    is_missed = (broken > 0) & (clashes >= FEWEST_CLASHES)
+    if is_missed.sum() < MANY_MISSES or holds.sum() * ROWS_AN_ORDER <= n_rows:
+        return np.asarray(holds)
+    bar = STANDING_OUT * np.sort(clashes[is_missed])[-MANY_MISSES // 4]
+    is_rival = is_missed & (clashes >= TIGHT * n_rows / 2)
+    rivals = np.r_[low[is_rival], high[is_rival]]
+    is_alone = (clashes >= TIGHT * n_rows) & ~np.isin(low, rivals) & ~np.isin(high, rivals)
+    return np.asarray(holds & ((clashes > bar) | is_alone))
 
 
 def _is_rule(survey: Survey, low: str, high: str, n_candidates: int) -> bool:

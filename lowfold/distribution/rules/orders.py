@@ -21,6 +21,8 @@ from lowfold.storage import stored
 CLOSE, MOST_CLOSE = 0.1, 0.03
 """Where more than this share of rows are within so many deviations of breaking an order, a
 generator would often break it, and dropping those rows would thin the close calls and the ties."""
+FEWEST_KEPT = 1e-5
+"""The share of rows that must be left, were the generator to learn nothing of the orders."""
 MOST_DROPPED = 0.8
 """The share of a derived date's draws that may fall on days or hours that it never has."""
 
@@ -104,3 +106,16 @@ def _is_better_derived(cells: Floats, floor: Floats, domain: Domain, is_date: bo
     graph = EagerGraph()
     sums = domain.rounded(graph.value(floor + np.random.default_rng(0).permutation(excess)))
     return bool(graph.array(domain.excludes(sums)).mean() <= MOST_DROPPED)
+
+
+def affordable(survey: Survey, orders: Sequence[Order]) -> list[Order]:
+    """Leave out the costliest of the orders that drop rows, if together they might drop all."""
+    rows, others = survey.sample, np.roll(survey.sample, 1)
+
+    def cost(order: Order) -> float:
+        floor = reduce(np.fmax, (survey.cells[name][others] for name in order.lower))
+        return 0.0 if order.excess else float(np.mean(floor > survey.cells[order.column][rows]))
+
+    costs = np.array([cost(order) for order in orders])
+    cheapest = np.argsort(costs, kind="stable")
+    return [orders[i] for i in np.sort(cheapest[np.cumprod(1 - costs[cheapest]) >= FEWEST_KEPT])]

@@ -234,3 +234,9 @@ def test_rules_scattered_among_many_correlated_columns_are_found(random, noise):
     rows = completed(frame.sample(frac=1, axis=1, random_state=0))[1]
     assert not any(share for table in tables for share in table.broken(rows).values())
     assert not noise or (rows.x5 - rows.x70 - rows.x400).abs().max() < 1e-12
+
+
+def test_orders_are_not_imposed_until_no_row_is_left(random):
+    sizes = np.sort(random.choice([1, 6, 24, 100, 500], (N_ROWS, 120, 2)), axis=2)
+    rules = rules_of(pd.DataFrame(sizes.reshape(N_ROWS, -1)).add_prefix("x"))
+    assert 30 < len(rules.describe()) < 120
