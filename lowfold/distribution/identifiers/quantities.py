@@ -18,7 +18,7 @@ _TIMESTAMP = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?
 def as_numbers(cells: pd.Series) -> Floats:
     """Return a column's different finite numbers, in order."""
     numbers = np.unique(cells.to_numpy(np.float64, na_value=np.nan))
-    return numbers[np.isfinite(numbers)]
+    return np.asarray(numbers[np.isfinite(numbers)])
 
 
 def is_flat(numbers: Floats) -> bool:
