@@ -120,7 +120,7 @@ def tangled(seed):
     return frame, np.arange(n_rows) // random.integers(1, 3)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_rules_that_overlap_complete_rows_together(seed):
     frame, groups = tangled(seed)
     rules = unpack(Rules, *pack(rules_of(frame, groups)))

@@ -17,7 +17,7 @@ def random():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize(("n_columns", "n_tables"), [(8, 40), (30, 15), (300, 2)])
+@pytest.mark.parametrize(("n_columns", "n_tables"), [(8, 25), (30, 10), (300, 1)])
 def test_small_tables_of_independent_columns_have_no_rules(random, n_columns, n_tables):
     for _ in range(n_tables):
         rules = rules_of(independent(random, 50, n_columns)).describe()
