@@ -27,6 +27,7 @@ from benchmarks.protocol import (
 )
 from benchmarks.tables import MarkdownTable
 from lowfold.construction.approximant import PrincipalProjection
+from lowfold.distribution.autoregressive.conditional import ContinuousPart
 from lowfold.distribution.columns import NumberColumn
 from lowfold.geometry.ellipsoids import LocalEllipsoids
 from lowfold.preprocessing.encoder import Encoder, fit_encoder
@@ -64,7 +65,8 @@ def spelt_out(model) -> Iterator[np.ndarray]:
     if hasattr(model, "encoder"):
         low, high = model.encoder.scaler.low.numpy(), model.encoder.scaler.high.numpy()
         yield np.stack([3 * low + high, low + 3 * high]) / 4
-    knots = [part.knots[1] for part in parts(model) if isinstance(part, NumberColumn)]
+    mapped = [part for part in parts(model) if isinstance(part, NumberColumn | ContinuousPart)]
+    knots = [part.knots[1] for part in mapped if part.knots is not None]
     if len({len(column) for column in knots}) == 1:
         yield torch.stack(knots).numpy()
     for part in parts(model):

@@ -9,7 +9,7 @@ import torch
 from scipy import special, stats
 from torch import Tensor
 
-from lowfold.arrays import Floats, Integers, pooled
+from lowfold.arrays import Floats, Integers
 from lowfold.distribution.columns import (
     DAY,
     CategoryColumn,
@@ -18,15 +18,15 @@ from lowfold.distribution.columns import (
     NumberKind,
     Phase,
 )
+from lowfold.distribution.margins import FEW_VALUES, N_KNOTS, fit_margin
 from lowfold.distribution.subspace import is_flat
 from lowfold.geometry.metric import fit_metric
 from lowfold.preprocessing.categories import Category
-from lowfold.preprocessing.cycles import is_monthly
 from lowfold.preprocessing.encoder import Encoder, number_cells
 
 HEAVY_TAILS = 10.0
 """A column of more kurtosis is learnt halfway to its normal scores, or its tail would be all."""
-FEW_VALUES = 100
+SPIKE = 0.15
 TIED = 0.01
 """A column with this share of its cells on one value has a spike to keep."""
 MISFIT = 2.5
@@ -51,6 +51,13 @@ class PreparedRows:
     weights: Tensor
     flat: bool
     """Whether the number columns lie in a small subspace."""
+
+    def spiked_share(self) -> float:
+        """Return the share of the cells that are categories, empty, or a very common value."""
+        numbers = self.frame[list(self.encoder.numbers)][:10_000]
+        shares = [cells.value_counts(normalize=True, dropna=False) for _, cells in numbers.items()]
+        smooth = sum(share[(share < SPIKE) & share.index.notna()].sum() for share in shares)
+        return float(1 - smooth / self.frame.shape[1])
 
     @cached_property
     def is_continuous(self) -> bool:
@@ -77,7 +84,9 @@ def prepare_rows(encoder: Encoder, frame: pd.DataFrame, encoded: Tensor) -> Prep
     return PreparedRows(encoder, frame, rows.mul_(weights), weights, flat)
 
 
-def calibrate(data: PreparedRows, learnt: Integers, outputs: Tensor) -> tuple[GeneratedColumn, ...]:
+def calibrate(
+    data: PreparedRows, learnt: Integers, persons: Integers, outputs: Tensor
+) -> tuple[GeneratedColumn, ...]:
     """Match a large sample of the generator's `outputs` to the rows `learnt`, column by column."""
     encoder, generated = data.encoder, np.asfortranarray(outputs.cpu().numpy())
     frame, gaps = data.frame.iloc[learnt], {}
@@ -88,7 +97,9 @@ def calibrate(data: PreparedRows, learnt: Integers, outputs: Tensor) -> tuple[Ge
     columns: dict[str, GeneratedColumn] = {}
     for i, (name, dtype) in enumerate(frame.dtypes[list(encoder.numbers)].items()):
         gap = gaps.get((~np.isfinite(values[:, i])).tobytes())
-        columns[str(name)] = _number(data, i, KINDS[dtype.kind], values[:, i], generated, gap)
+        columns[str(name)] = _number(
+            data, i, KINDS[dtype.kind], values[:, i], persons, generated, gap
+        )
     at += len(encoder.gaps)
     for category in encoder.categories:
         if category.n_common:
@@ -98,28 +109,32 @@ def calibrate(data: PreparedRows, learnt: Integers, outputs: Tensor) -> tuple[Ge
 
 
 def _number(
-    data: PreparedRows, i: int, kind: NumberKind, cells: Floats, generated: Floats, gap: int | None
+    data: PreparedRows,
+    i: int,
+    kind: NumberKind,
+    cells: Floats,
+    persons: Integers,
+    generated: Floats,
+    gap: int | None,
 ) -> NumberColumn:
     encoder, known, outputs = data.encoder, np.isfinite(cells), generated[:, i].astype(np.float64)
     gap_level = float(known.mean())
     if gap is not None:
         gap_level = float(np.quantile(generated[:, gap], gap_level)) if not known.all() else 1e30
         outputs = outputs[generated[:, gap] <= gap_level]
-    real = np.sort(cells[known]) if known.any() else encoder.scaler.centre[[i]].numpy()
+    if not known.any():
+        cells, persons, known = encoder.scaler.centre[[i]].numpy(), persons[:1], ~known[:1]
+    n_knots = N_KNOTS if len(encoder.numbers) <= 500 else 65
+    margin = fit_margin(cells[known], persons[known], n_knots, is_date=kind == "datetime")
+    real, knots, snaps = np.sort(cells[known]), margin.knots(outputs), margin.snaps
     distinct, counts = np.unique(real, return_counts=True)
-    snaps = len(distinct) <= max(min(FEW_VALUES, len(real) // 5), 2)
-    snaps = snaps or (kind == "datetime" and is_monthly(distinct))
-    if snaps:
-        knots = np.stack([np.quantile(outputs, counts.cumsum() / len(real)), distinct])
-    else:
+    if kind == "datetime" and not snaps:
         # A date must end on a day of the week, and at a time, that the column has.
-        real = real if kind == "datetime" else pooled(real)
-        levels = _levels(513 if len(encoder.numbers) <= 500 else 65)
-        knots = np.stack([_quantiles(np.sort(outputs), levels), _quantiles(real, levels)])
-        if data.flat and counts.max() <= max(TIED * len(real), 2):
-            scale, centre = float(encoder.scaler.scale[i]), float(encoder.scaler.centre[i])
-            plain = knots[0] / float(data.weights[i]) * scale + centre
-            knots[1] = _plain_if_it_fits(plain, knots[1], real, levels)
+        knots[1, [0, -1]] = real[[0, -1]]
+    elif data.flat and not snaps and counts.max() <= max(TIED * len(real), 2):
+        scale, centre = float(encoder.scaler.scale[i]), float(encoder.scaler.centre[i])
+        plain = knots[0] / float(data.weights[i]) * scale + centre
+        knots[1] = _plain_if_it_fits(plain, knots[1], real, margin.levels)
     first = len(encoder.numbers)
     phases = tuple(
         _phase(first + 2 * j, period, real, generated)
@@ -150,22 +165,13 @@ def _phase(source: int, period: float, days: Floats, generated: Floats) -> Phase
     return replace(phase, knots=torch.from_numpy(np.stack([given, real])))
 
 
-def _levels(count: int) -> Floats:
-    """Return levels from 0 to 1 that crowd towards the tails."""
-    return np.asarray((1 - np.cos(np.linspace(0, np.pi, count))) / 2)
-
-
-def _quantiles(ordered: Floats, levels: Floats) -> Floats:
-    return np.interp(levels * (len(ordered) - 1), np.arange(len(ordered)), ordered)
-
-
 def _plain_if_it_fits(plain: Floats, mapped: Floats, real: Floats, levels: Floats) -> Floats:
     """Keep the generator's own values, with tails that overshoot squeezed into the range."""
     misfit = np.abs(np.searchsorted(real, plain) / len(real) - levels).max() * len(real) ** 0.5
     low, high = np.searchsorted(levels, [TAIL, 1 - TAIL])
-    if misfit > MISFIT or plain[low] <= real[0] or plain[high] >= real[-1]:
+    if misfit > MISFIT or plain[low] <= mapped[0] or plain[high] >= mapped[-1]:
         return mapped
-    ends = [max(plain[0], real[0]), plain[low], plain[high], min(plain[-1], real[-1])]
+    ends = [max(plain[0], mapped[0]), plain[low], plain[high], min(plain[-1], mapped[-1])]
     return np.asarray(np.interp(plain, plain[[0, low, high, -1]], ends))
 
 

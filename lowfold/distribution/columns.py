@@ -49,27 +49,23 @@ class NumberColumn:
     name: str
     kind: NumberKind
     source: int
-    knots: Tensor
-    """(2, knots): outputs, and the values that they become. A date counts days."""
-    snaps: bool
+    knots: Tensor | None = None
+    """(2, knots): outputs, and the values that they become, unless the outputs are the cells
+    already. A date counts days."""
+    snaps: bool = False
     """Whether a cell must be one of the knots' values, because the column has so few."""
-    steps: float
+    steps: float = 0.0
     """Cells are whole numbers of these in one unit, or anything if it is zero."""
-    phases: tuple[Phase, ...]
-    gap_source: int | None
-    gap_level: float
+    phases: tuple[Phase, ...] = ()
+    gap_source: int | None = None
+    gap_level: float = 1.0
     """A cell is empty where that output, or else a uniform draw, is above this."""
 
     def cells(self, outputs: Floats, random: np.random.Generator) -> pd.Series:
-        given, values = self.knots.numpy()
-        if self.snaps:
-            cells = values[np.searchsorted(given, outputs[:, self.source]).clip(max=len(given) - 1)]
+        if self.knots is None:
+            cells = outputs[:, self.source].copy()
         else:
-            cells = self._phased(np.interp(outputs[:, self.source], given, values), outputs)
-            cells = cells.clip(values[0], values[-1])
-            if self.steps:
-                # The real extremes are on the grid, so this stays inside them.
-                cells = np.round(cells * self.steps) / self.steps
+            cells = self._mapped(outputs, *self.knots.numpy())
         cells[self._empty(outputs, random)] = np.nan
         if self.kind == "datetime":
             return pd.Series(pd.to_datetime(np.round(cells * DAY * 1e3), unit="ms")).dt.as_unit(
@@ -79,12 +75,16 @@ class NumberColumn:
             return pd.Series(cells)
         return pd.Series(cells).astype("Int64" if self.kind == "integer" else "boolean")
 
-    def _phased(self, days: Floats, outputs: Floats) -> Floats:
-        first, last = self.knots[1, [0, -1]].tolist()
+    def _mapped(self, outputs: Floats, given: Floats, values: Floats) -> Floats:
+        if self.snaps:
+            return values[np.searchsorted(given, outputs[:, self.source]).clip(max=len(given) - 1)]
+        cells, first, last = np.interp(outputs[:, self.source], given, values), *values[[0, -1]]
         for phase in self.phases:
-            days = days + phase.shifts(days, outputs)
-            days = days + phase.period * (days < first) - phase.period * (days > last)
-        return days
+            cells = cells + phase.shifts(cells, outputs)
+            cells = cells + phase.period * (cells < first) - phase.period * (cells > last)
+        cells = cells.clip(first, last)
+        # The real extremes are on the grid, so this stays inside them.
+        return np.asarray(np.round(cells * self.steps) / self.steps if self.steps else cells)
 
     def _empty(self, outputs: Floats, random: np.random.Generator) -> Flags:
         if self.gap_source is not None:
@@ -99,12 +99,17 @@ class CategoryColumn:
     name: str
     levels: tuple[str | None, ...]
     source: int
-    offsets: Tensor
-    """Added to the levels' outputs, so that each wins as often as it should."""
+    offsets: Tensor | None = None
+    """Added to the levels' outputs, so that each wins as often as it should. Without them, one
+    output is the level's position."""
 
     def cells(self, outputs: Floats, random: np.random.Generator) -> pd.Series:
-        scores = outputs[:, self.source : self.source + len(self.levels)] + self.offsets.numpy()
-        return pd.Series(pd.array(list(self.levels), dtype="string")[scores.argmax(1)])
+        if self.offsets is None:
+            positions = outputs[:, self.source].astype(np.int64)
+        else:
+            scores = outputs[:, self.source : self.source + len(self.levels)]
+            positions = (scores + self.offsets.numpy()).argmax(1)
+        return pd.Series(pd.array(list(self.levels), dtype="string")[positions])
 
 
 GeneratedColumn = NumberColumn | CategoryColumn

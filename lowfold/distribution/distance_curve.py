@@ -1,18 +1,13 @@
 """A generator's distance from held-out rows, against the rows that it learns."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 
 from lowfold.control import Control
 from lowfold.distribution.distances import wasserstein
 from lowfold.distribution.fidelity import as_points
-from lowfold.distribution.fit import TrainedGenerator, as_model
-from lowfold.distribution.generator import GeneratorNetwork
-from lowfold.distribution.monge import fit_transport
+from lowfold.distribution.fit import TrainedGenerator, refit
 from lowfold.distribution.report import MATCHED_ROWS, N_DRAWS, sample_distances
-from lowfold.distribution.subspace import find_space
 from lowfold.distribution.table import TrainingTable
 from lowfold.geometry.metric import fit_metric
 from lowfold.intervals import Averager
@@ -27,27 +22,22 @@ FEWEST_CURVE_ROWS = 20
 def measure_distance_curve(
     table: TrainingTable, trained: TrainedGenerator, confidence: float, control: Control
 ) -> RiskCurve | None:
-    """Fit the Monge map to nested subsets. Returns None with too few points."""
-    data, dim = table.data, len(trained.model.generator.space.spreads)
+    """Fit the generator to nested subsets. Returns None with too few points."""
     held_out = as_points(table.encoder, table.cells.iloc[table.test])
-    validation = data.rows[table.validation].to(control.device)
     subsets = nested_subsets(table.groups, table.learn, control.random("distance curve"))[:3]
     sizes, models = [len(table.learn)], [trained.model]
     for i, rows in enumerate(reversed(subsets)):
-        subset = data.rows[rows].to(control.device)
         if (
             not FEWEST_CURVE_ROWS <= len(rows) < sizes[0]
-            or not subset.std(0).any()
+            or not table.data.rows[rows].std(0).any()
             or control.late()
         ):
             break
         part = control.part(1 - 0.6**i, 1 - 0.6 ** (i + 1))
-        space = find_space(subset, "subspace", dim)[0]
-        generator = GeneratorNetwork(
-            space, fit_transport(space, subset, validation, table.scaling, part, CURVE_LENGTH), None
-        )
         sizes.insert(0, len(rows))
-        models.insert(0, as_model(table, generator, rows, replace(part, effort="fast")))
+        models.insert(
+            0, refit(table, trained, rows, part.without_curve().as_one_stage(), CURVE_LENGTH)
+        )
     if len(sizes) < 3:
         return None
     n_rows = N_DRAWS * min(len(held_out), MATCHED_ROWS)
@@ -65,4 +55,4 @@ def measure_distance_curve(
         [draws.standard_error(distances) / (distances.mean() + 1e-300) for distances in risks]
     )
     covariance = np.diag(by_draws**2)
-    return fit_risk_curve(points, covariance, 1 / (2 + dim), sizes[-1], confidence)
+    return fit_risk_curve(points, covariance, 1 / (2 + trained.latent_dim), sizes[-1], confidence)

@@ -14,6 +14,7 @@ from torch import Tensor
 from lowfold.arrays import Flags, Floats
 from lowfold.card import ColumnType
 from lowfold.distribution import generator as _transport  # noqa: F401 (a file may hold any kind)
+from lowfold.distribution.autoregressive import generator as _autoregressive  # noqa: F401
 from lowfold.distribution.clocks import Clock
 from lowfold.distribution.columns import CategoryColumn, GeneratedColumn, decode
 from lowfold.distribution.identifiers.made_up import Identifiers

@@ -11,20 +11,16 @@ class GeneratorPreset:
     """Optimiser steps on the Monge map, over the square root of the rows."""
     n_blocks: int
     """Residual blocks. More follow the velocity more closely, and slow every draw."""
-    adversarial_steps: int
-    """The most steps that the last block takes against the critic."""
+    likelihood_steps_per_root_row: float
+    """The same for an autoregressive generator's networks."""
+    trees: int
+    """In its screen. More mend more, and slow every draw."""
     calibration_rows: int
     """Generated rows behind the rejection sampler and each column's quantile map."""
 
 
 PRESETS: dict[Effort, GeneratorPreset] = {
-    "fast": GeneratorPreset(
-        steps_per_root_row=6, n_blocks=10, adversarial_steps=60, calibration_rows=8000
-    ),
-    "standard": GeneratorPreset(
-        steps_per_root_row=20, n_blocks=16, adversarial_steps=200, calibration_rows=48_000
-    ),
-    "thorough": GeneratorPreset(
-        steps_per_root_row=60, n_blocks=24, adversarial_steps=800, calibration_rows=120_000
-    ),
+    "fast": GeneratorPreset(6, 10, 2.5, 30, 8000),
+    "standard": GeneratorPreset(20, 16, 4.5, 60, 48_000),
+    "thorough": GeneratorPreset(60, 24, 12, 120, 120_000),
 }

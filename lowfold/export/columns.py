@@ -29,9 +29,11 @@ def decoded_numbers(columns: Sequence[NumberColumn], outputs: Value, uniform: Va
 
 
 def _alike(columns: Sequence[NumberColumn], outputs: Value) -> Value:
-    first, knots = columns[0], [column.knots.numpy() for column in columns]
+    first, knots = columns[0], [c.knots.numpy() for c in columns if c.knots is not None]
     sources = outputs.take([column.source for column in columns])
-    if first.snaps:
+    if not knots:
+        cells = sources
+    elif first.snaps:
         cells = step(sources, knots)
     else:
         least, most = np.array([values[[0, -1]] for _, values in knots]).T
@@ -62,6 +64,8 @@ def _phased(phase: Phase, days: Value, outputs: Value) -> Value:
 
 
 def decoded_category(column: CategoryColumn, outputs: Value) -> Value:
-    scores = outputs.span(column.source, column.source + len(column.levels))
     texts = np.array([level or "" for level in column.levels])
+    if column.offsets is None:
+        return outputs.take([column.source]).cast(np.int64).look_up(texts)
+    scores = outputs.span(column.source, column.source + len(column.levels))
     return (scores + column.offsets).op("ArgMax", axis=1).look_up(texts)

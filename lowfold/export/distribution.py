@@ -13,7 +13,7 @@ from lowfold.distribution.model import DistributionModel
 from lowfold.distribution.row_filter import SPLITTER, RowFilter, text_hash
 from lowfold.distribution.rules.cells import MILLISECONDS
 from lowfold.distribution.rules.ruleset import Rules
-from lowfold.export import transport  # noqa: F401 (registers its graph)
+from lowfold.export import autoregressive, transport  # noqa: F401 (each registers its graph)
 from lowfold.export.columns import decoded_category, decoded_numbers
 from lowfold.export.encoding import CATEGORIES, NUMBERS
 from lowfold.export.hashing import hash_rows, scramble

@@ -32,7 +32,8 @@ def plots(job: DistributionJob) -> Iterator[Plot]:
     if result.disclosure and result.disclosure.inference:
         yield _inference(result.disclosure.inference, unit(job))
     yield from learning.risk_curve(result.risk_curve, "Distance from test rows")
-    yield from learning.training_curve(result.training_curve, "Distance from real rows")
+    loss = "Log loss of a cell" if result.autoregressive else "Distance from real rows"
+    yield from learning.training_curve(result.training_curve, loss)
 
 
 def _overlay(rows: Overlay) -> Plot:

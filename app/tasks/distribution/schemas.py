@@ -83,10 +83,13 @@ class DistributionResult(Schema):
     is right, and 1 means copying."""
     projection: Overlay | None = None
     """Some real and generated rows in two dimensions, to look at."""
+    autoregressive: bool = False
+    """Whether rows are generated a cell at a time, each by a network of its own."""
     critic_steps: int
     """The adversarial steps that were kept. With none, they did not improve on the Monge start."""
     training_curve: list[CurvePoint]
-    """The Wasserstein-1 distance to training and validation rows, in the generator's units."""
+    """The Wasserstein-1 distance to training and validation rows, in the generator's units. For
+    an autoregressive generator, it is the log loss of a cell."""
     risk_curve: RiskCurve | None
     """The Wasserstein-1 distance against the number of rows, unless it was turned off."""
     geometry: GeometrySummary

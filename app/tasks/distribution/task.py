@@ -70,6 +70,7 @@ def _run(spec: DistributionSpec, work: Work) -> Outcome:
     end = 0.7 if spec.risk_curve else 0.9
     trained = train_generator(table, form, control.part(0.02, end))
     control.part(end, end + 0.1, "comparing with held-out rows")
+    table = replace(table, learn=trained.learnt)
     guarded = guard(table, trained.model)
     trained, model = replace(trained, model=guarded.measured), replace(guarded.model, clocks=clocks)
     fidelity, curve = report(table, trained, spec.confidence), None
@@ -83,8 +84,9 @@ def _run(spec: DistributionSpec, work: Work) -> Outcome:
         n_rows=len(table.learn),
         n_test=len(table.test),
         structure="subspace" if trained.is_subspace else "full",
-        subspace_dim=len(trained.model.generator.space.spreads),
-        training="adversarial" if trained.critic_steps else "transport",
+        subspace_dim=trained.latent_dim,
+        training=trained.training,
+        autoregressive=trained.is_autoregressive,
         identifiers=list(table.identifiers.names),
         rules=table.rules.describe(),
         critic_steps=trained.critic_steps,

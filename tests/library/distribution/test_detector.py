@@ -30,7 +30,9 @@ def bills(n_rows, seed):
 def detection(generated, training, held_out, **options):
     encoder = fit_encoder(training, list(training))[0]
     frames = generated, training, held_out
-    return detect(*(Sample(encoder, rows, np.arange(len(rows))) for rows in frames), 0.95, **options)
+    return detect(
+        *(Sample(encoder, rows, np.arange(len(rows))) for rows in frames), 0.95, **options
+    )
 
 
 NOISE = np.random.default_rng(9).normal(size=2000)
