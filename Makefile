@@ -30,6 +30,8 @@ bench: .venv/.installed-dev .venv-peers/.installed
 .venv-peers/.installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --disable-pip-version-check --requirement $<
+# With its own requirements, TabularARGN's package would bring another torch.
+	.venv-peers/bin/python -m pip install --disable-pip-version-check --no-deps mostlyai-engine opacus opt_einsum
 	@touch $@
 
 # Pins what is in .venv. The build tag is dropped so that each platform gets its own torch.

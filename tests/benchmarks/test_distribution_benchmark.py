@@ -1,4 +1,5 @@
-def test_distribution(benchmark):
-    tiny = "--problems ring --dims 8 --rows 200 --draws 1 --peers mixture --effort fast"
-    printed = benchmark("distribution", *tiny.split(), real=True)
-    assert "| ring | 8 |" in printed and "| wavy | mixture |" in printed
+def test_distribution(benchmark, monkeypatch):
+    # The outside detector is LightGBM, which only the peers' environment has.
+    monkeypatch.setattr("benchmarks.distribution.outside_auc", lambda rows, fresh: 0.75)
+    tiny = "--peers mixture --effort fast --sampled 200"
+    assert "| wavy | 0.75 | 0.75 | 1 |" in benchmark("distribution", *tiny.split(), real=True)
