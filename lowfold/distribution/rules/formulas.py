@@ -84,7 +84,10 @@ class Identity(Rule):
         return is_off | self.domain.excludes(column)
 
     def describe(self) -> list[RuleDescription]:
-        terms = [self._term(*term) for term in zip(self.parts, self.weights, strict=True)]
+        weights = dict(zip(self.parts, self.weights, strict=True))
+        terms = [
+            self._term(n, weights[n]) for n in sorted(weights, key=lambda n: n not in self.dates)
+        ]
         terms.sort(key=lambda term: term.startswith("−"))
         if len(terms) > MOST_SHOWN:
             terms[MOST_SHOWN - 1 :] = [f"± {len(terms) - MOST_SHOWN + 1:,} more terms"]

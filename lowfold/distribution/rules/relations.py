@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from lowfold.arrays import Floats
+from lowfold.arrays import Floats, Integers
 from lowfold.distribution.rules.formula_fit import DOUBLE, FINE, Formula, Relation, step_of
 from lowfold.distribution.rules.null_vectors import supports, windows
 from lowfold.distribution.rules.survey import Survey
@@ -15,7 +15,7 @@ MOST_FAILURES, MOST_RELATIONS, MOST_CHOICES = 48, 1024, 6
 """Bounds on the work: sets that hold no formula, sets that do, and columns tried as the derived."""
 FEW_PARTS, FEW_ROUNDED_PARTS = 8, 2
 """A sum of more parts must have plain weights, or it is only the table's shape."""
-FLAT_DIGITS = 2
+FLAT_DIGITS, FLAT_ROUNDED_DIGITS = 2, 1
 """The digits that weights may average in a flat table, where any few columns give another."""
 MOST_FACTORS, MOST_FACTOR_COLUMNS, MOST_ZEROS = 5, 4096, 0.8
 """A product's columns, those among which they are sought, and the share of zeros in each."""
@@ -34,7 +34,13 @@ def find_relations(
     if len(names) < 2:
         return []
     search, sample = _Search(survey, names, is_flat), survey.matrix(names)
-    ordered = [columns.tolist() for columns in windows(sample) if len(columns) > 1]
+    # Later columns are written in the earlier ones, and a small difference of two large columns
+    # would take up all their errors.
+    ordered = [
+        columns[np.argsort(np.nanstd(sample[:, columns], 0), kind="stable")].tolist()
+        for columns in windows(sample)
+        if len(columns) > 1
+    ]
     for columns in ordered:
         rows = sample[:, columns]
         search.add(columns, rows, DOUBLE * np.nanmax(np.abs(rows), 0), False)
@@ -48,22 +54,27 @@ def find_relations(
     search.shorten()
     skipped = {*in_subspace, *survey.binary}
     factors = [j for j, n in enumerate(names) if n not in skipped and survey.types[n] != "datetime"]
-    sizes = np.abs(sample[:, factors])
+    _add_products(search, np.array(factors, np.int64), np.abs(sample[:, factors]))
+    return search.relations
+
+
+def _add_products(search: "_Search", factors: Integers, sizes: Floats) -> None:
+    """A product is a sum of logarithms."""
     sizes[sizes == 0] = np.nan
     mostly = np.flatnonzero(np.isnan(sizes).mean(0) < MOST_ZEROS)[:MOST_FACTOR_COLUMNS]
-    factors, sizes = np.array(factors, np.int64)[mostly], sizes[:, mostly]
+    factors, sizes = factors[mostly], sizes[:, mostly]
     logs = np.log(sizes)
     for at in windows(logs) if len(factors) > 1 else ():
         if len(at) > 1:
             noise = search.noise(factors[at].tolist(), sizes[:, at], COUNTED)
             noise = noise * np.sqrt(np.nanmean(sizes[:, at] ** -2.0, 0))
             search.add(factors[at].tolist(), logs[:, at], noise, True)
-    return search.relations
 
 
 class _Search:
     def __init__(self, survey: Survey, names: Sequence[str], is_flat: bool) -> None:
         self.survey, self.names, self.is_flat = survey, names, is_flat
+        self._places = {name: j for j, name in enumerate(names)}
         self.relations: list[Choices] = []
         self.dependent: set[str] = set()
         self._tried: set[tuple[frozenset[str], bool]] = set()
@@ -108,19 +119,21 @@ class _Search:
     def _choices(self, names: Sequence[str], is_product: bool) -> Iterator[Formula]:
         if is_product and len(names) > MOST_FACTORS:
             return
+        last, names = names[-1], sorted(names, key=self._places.__getitem__)
         relation = Relation(self.survey, names)
         if len(relation.sample) <= len(names) + 2:
             return
         # The last is in no earlier relation, and a total varies most.
         by_spread = np.argsort(-relation.sample.std(0)).tolist()
-        for j in list(dict.fromkeys([len(names) - 1, *by_spread]))[:MOST_CHOICES]:
+        for j in list(dict.fromkeys([names.index(last), *by_spread]))[:MOST_CHOICES]:
             formula = relation.as_product(j) if is_product else relation.as_sum(j)
             if formula and self._is_sparse_or_plain(formula):
                 yield formula
 
     def _is_sparse_or_plain(self, formula: Formula) -> bool:
         most = 1 if self.is_flat else FEW_ROUNDED_PARTS if formula.is_rounded else FEW_PARTS
-        is_short = not self.is_flat or formula.n_digits <= FLAT_DIGITS * len(formula.parts)
+        digits = FLAT_ROUNDED_DIGITS if formula.is_rounded else FLAT_DIGITS
+        is_short = not self.is_flat or formula.n_digits <= digits * len(formula.parts)
         return (formula.is_plain and is_short) or len(formula.parts) <= most
 
 
