@@ -54,10 +54,11 @@ class PreparedRows:
 
     def spiked_share(self) -> float:
         """Return the share of the cells that are categories, empty, or a very common value."""
-        numbers = self.frame[list(self.encoder.numbers)][:10_000]
-        shares = [cells.value_counts(normalize=True, dropna=False) for _, cells in numbers.items()]
-        smooth = sum(share[(share < SPIKE) & share.index.notna()].sum() for share in shares)
-        return float(1 - smooth / self.frame.shape[1])
+        n_smooth = 0
+        for cells in self.encoder.cells(frame := self.frame[:10_000]).T:
+            counts = np.unique(cells[np.isfinite(cells)], return_counts=True)[1]
+            n_smooth += counts[counts < SPIKE * len(cells)].sum()
+        return 1 - n_smooth / frame.size
 
     @cached_property
     def is_continuous(self) -> bool:

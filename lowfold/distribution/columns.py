@@ -77,7 +77,8 @@ class NumberColumn:
 
     def _mapped(self, outputs: Floats, given: Floats, values: Floats) -> Floats:
         if self.snaps:
-            return values[np.searchsorted(given, outputs[:, self.source]).clip(max=len(given) - 1)]
+            which = np.searchsorted(given, outputs[:, self.source]).clip(max=len(given) - 1)
+            return np.asarray(values[which])
         cells, first, last = np.interp(outputs[:, self.source], given, values), *values[[0, -1]]
         for phase in self.phases:
             cells = cells + phase.shifts(cells, outputs)

@@ -59,7 +59,8 @@ class Likelihood:
         logits, mixture = outputs.mT.split([self.n_states, 3 * self._n_components], 1)
         chosen = logits.log_softmax(1).gather(1, states.clamp_min(0)[:, None])[:, 0]
         placed = self._log_masses(mixture.index_select(0, some), picked[some])
-        return -chosen.index_add(0, some, placed * (states[some] == CONTINUOUS)) * (states >= 0)
+        both: Tensor = chosen.index_add(0, some, placed * (states[some] == CONTINUOUS))
+        return -both * (states >= 0)
 
     def _log_masses(self, mixture: Tensor, picked: Tensor) -> Tensor:
         logits, means, log_scales = mixture.split(self._n_components, 1)
@@ -71,7 +72,7 @@ class Likelihood:
             + functional.logsigmoid((means - low) * sharpness)
             + torch.log(-torch.expm1(-width * sharpness))
         )
-        return (logits.log_softmax(1) + masses).logsumexp(1)
+        return torch.logsumexp(logits.log_softmax(1) + masses, 1)
 
 
 @torch.no_grad()

@@ -54,8 +54,7 @@ class Variable:
 def category_variable(category: Category, cells: pd.Series) -> Variable:
     inputs = category.inputs(category.known.find(cells))
     atoms = np.argsort(-np.bincount(inputs[inputs >= 0], minlength=category.width), kind="stable")
-    positions, atoms = inputs.astype(np.float64), atoms.astype(np.float64)
-    return Variable(category.name, positions, inputs >= 0, atoms)
+    return Variable(category.name, inputs.astype(float), inputs >= 0, atoms.astype(float))
 
 
 def number_variable(
@@ -103,4 +102,4 @@ def _atoms(cells: Floats, persons: Integers) -> Floats:
         is_atom &= owners >= ATOM_PERSONS
     values, counts = values[is_atom], counts[is_atom]
     order = np.argsort(-counts, kind="stable")[:MOST_ATOMS]
-    return np.r_[[np.nan] * (not known.all()), values[order]]
+    return np.concatenate([np.full(int(not known.all()), np.nan), values[order]])
