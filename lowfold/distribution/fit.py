@@ -35,7 +35,7 @@ SMOOTH_COLUMNS, MOST_SPIKED = 12, 0.15
 """A table is smooth if it has so many columns, and at most this share of its cells are categories,
 empty or point masses. One network for the whole row may then beat one for each column."""
 DETECTABLE, COMPARED_ROWS = 0.6, 6000
-"""On a smooth table, the Monge map is tried too if a detector's held-out AUC is over this."""
+"""On a smooth or flat table, the Monge map is tried too if a detector's held-out AUC is over this."""
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,19 @@ class TrainedGenerator:
 
 def train_generator(table: TrainingTable, form: Form, control: Control) -> TrainedGenerator:
     data, n_columns = table.data, table.data.frame.shape[1]
-    is_flat = data.flat and len(data.encoder.numbers) >= FLAT_SHARE * n_columns
-    asks_network = form.training == "adversarial" or form.structure == "subspace" or form.latent_dim
-    if asks_network or n_columns > MOST_COLUMNS or (is_flat and form.structure == "auto"):
+    is_flat = form.structure == "auto" and data.flat
+    is_flat = is_flat and len(data.encoder.numbers) >= FLAT_SHARE * n_columns
+    is_smooth = n_columns >= SMOOTH_COLUMNS and data.spiked_share() <= MOST_SPIKED
+    if (
+        form.training == "adversarial"
+        or form.structure == "subspace"
+        or form.latent_dim
+        or n_columns > (FEW_COLUMNS if is_flat or is_smooth else MOST_COLUMNS)
+        or (is_flat and data.is_continuous)
+    ):
         return _network(table, form, control)
-    if n_columns < SMOOTH_COLUMNS or data.spiked_share() > MOST_SPIKED:
+    if not is_flat and (not is_smooth or control.effort == "fast"):
         return _autoregressive(table, control)
-    if n_columns > FEW_COLUMNS:
-        return _network(table, form, control)
     first = _autoregressive(table, control.priority_part(0.0, 0.3, control.stage, 0.6))
     if (auc := _held_out_auc(table, first.model)) < DETECTABLE or control.late():
         return first
