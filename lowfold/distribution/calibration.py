@@ -18,7 +18,7 @@ from lowfold.distribution.columns import (
     NumberKind,
     Phase,
 )
-from lowfold.distribution.margins import FEW_VALUES, N_KNOTS, fit_margin
+from lowfold.distribution.margins import FEW_VALUES, N_KNOTS, fit_margin, is_scheduled
 from lowfold.distribution.subspace import is_flat
 from lowfold.geometry.metric import fit_metric
 from lowfold.preprocessing.categories import Category
@@ -126,7 +126,8 @@ def _number(
     if not known.any():
         cells, persons, known = encoder.scaler.centre[[i]].numpy(), persons[:1], ~known[:1]
     n_knots = N_KNOTS if len(encoder.numbers) <= 500 else 65
-    margin = fit_margin(cells[known], persons[known], n_knots, is_date=kind == "datetime")
+    scheduled = kind == "datetime" and is_scheduled(cells[known])
+    margin = fit_margin(cells[known], persons[known], n_knots, snaps=scheduled or None)
     real, knots, snaps = np.sort(cells[known]), margin.knots(outputs), margin.snaps
     distinct, counts = np.unique(real, return_counts=True)
     if kind == "datetime" and not snaps:
@@ -178,7 +179,7 @@ def _plain_if_it_fits(plain: Floats, mapped: Floats, real: Floats, levels: Float
 
 def _steps(distinct: Floats, kind: NumberKind) -> float:
     """Find the coarsest grid that holds every value: decimal places, or days down to seconds."""
-    grids = (1, 24, 1440, DAY) if kind == "datetime" else [10.0**power for power in range(-3, 7)]
+    grids = (1, 24, 1440, DAY) if kind == "datetime" else [10.0**power for power in range(-3, 11)]
     tolerance = 1e-3 / DAY if kind == "datetime" else 1e-13 * np.abs(distinct).max()
     fitting = (
         g

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats
+from lowfold.distribution.rules.cells import typed
 from lowfold.storage import stored
 
 NumberKind = Literal["number", "integer", "boolean", "datetime"]
@@ -67,13 +68,7 @@ class NumberColumn:
         else:
             cells = self._mapped(outputs, *self.knots.numpy())
         cells[self._empty(outputs, random)] = np.nan
-        if self.kind == "datetime":
-            return pd.Series(pd.to_datetime(np.round(cells * DAY * 1e3), unit="ms")).dt.as_unit(
-                "us"
-            )
-        if self.kind == "number":
-            return pd.Series(cells)
-        return pd.Series(cells).astype("Int64" if self.kind == "integer" else "boolean")
+        return pd.Series(typed(cells, self.kind))
 
     def _mapped(self, outputs: Floats, given: Floats, values: Floats) -> Floats:
         if self.snaps:

@@ -12,6 +12,8 @@ FEW_VALUES, PERSONS_A_VALUE = 100, 5
 """A column of so few values, which average so many persons, is given only those values."""
 NEIGHBOURS, BREAK = 5, 100.0
 """No cell is put in a stretch so many times as wide as the nearest values on each side span."""
+MONTHS, DATES_A_PLACE, MOST_PLACES = 12, 4, 4
+"""So many dates a month apart are a schedule. So are so many on each of so few days of a month."""
 
 
 @dataclass(frozen=True)
@@ -27,24 +29,36 @@ class Margin:
         return np.stack([quantiles(np.sort(outputs), self.levels), self.values])
 
 
+def has_few_values(cells: Floats, persons: Integers, most: float = FEW_VALUES) -> bool:
+    """Beside a spike, many values that are each one person's are amounts and no closed list."""
+    owners = np.unique(own_values(cells, persons), return_counts=True)[1]
+    is_open = (owners == 1).sum() >= max(NEIGHBOURS, len(owners) / 2)
+    return bool(len(owners) <= max(min(most, owners.sum() // PERSONS_A_VALUE), 2) and not is_open)
+
+
+def is_scheduled(days: Floats) -> bool:
+    """Whether dates keep to some days of the month, so that one between them would be wrong."""
+    distinct = np.unique(days)
+    # Counted from the day after, every month ends on the same day.
+    after = (np.floor(distinct) + 1).astype("datetime64[D]")
+    n_places = len(np.unique(after - after.astype("datetime64[M]")))
+    if len(distinct) >= MONTHS and is_monthly(distinct):
+        return True
+    is_daily = len(np.unique(after)) == len(distinct)
+    return is_daily and n_places <= min(len(distinct) / DATES_A_PLACE, MOST_PLACES)
+
+
 def fit_margin(
-    cells: Floats,
-    persons: Integers,
-    n_knots: int = N_KNOTS,
-    *,
-    is_date: bool = False,
-    may_snap: bool = True,
+    cells: Floats, persons: Integers, n_knots: int = N_KNOTS, *, snaps: bool | None = None
 ) -> Margin:
     """`cells` are all known. A value that one person repeats counts once, unless it snaps."""
     distinct, counts = np.unique(cells, return_counts=True)
     real = own_values(cells, persons)
-    few = max(min(FEW_VALUES, len(real) // PERSONS_A_VALUE), 2)
-    if may_snap and len(distinct) <= few:
+    if has_few_values(cells, persons) if snaps is None else snaps:
         # As with a category's levels, a value that only one person has would point to them.
-        shared = (np.unique(real, return_counts=True)[1] > 1) | (len(distinct) <= 2)
+        shared = np.unique(real, return_counts=True)[1] > 1
+        shared |= len(distinct) <= 2 or not has_few_values(cells, persons, np.inf)
         return Margin(counts[shared].cumsum() / counts[shared].sum(), distinct[shared], snaps=True)
-    if is_date and is_monthly(distinct):
-        return Margin(counts.cumsum() / len(cells), distinct, snaps=True)
     breaks = _breaks(real)
     real = np.concatenate([pooled(part) for part in np.split(real, breaks)])
     # A break has a knot on each side, both at the same level.

@@ -110,8 +110,9 @@ def _inside(cells: Value, part: ContinuousPart) -> Value:
 
 
 def _nearest(grid: Grid, cells: Value) -> Value:
-    counts = (cells * (grid.divisor / grid.multiple)).op("Round")
-    return counts * float(grid.multiple) / float(grid.divisor)
+    multiple, divisor, offset = map(float, (grid.multiple, grid.divisor, grid.offset))
+    counts = ((cells * divisor - offset) / multiple).op("Round")
+    return (counts * multiple + offset) / divisor
 
 
 def _features(part: ContinuousPart, cells: Value, location: Value) -> Value:

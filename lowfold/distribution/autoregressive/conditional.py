@@ -39,7 +39,7 @@ class ContinuousPart:
     grid: Grid | None = None
     """What every cell is rounded to."""
     heaps: tuple[Grid, ...] = ()
-    """What some are, from fine to coarse."""
+    """What some are."""
     tie: int | None = None
     """The earlier variable that this one often equals."""
 

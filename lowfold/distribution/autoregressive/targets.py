@@ -72,13 +72,13 @@ def find_target(variables: Sequence[Variable], i: int, persons: Integers, n_piec
         # Of two atoms, either one's flag says all.
         n_flags = min(n_flags, 1) if len(variable.atoms) <= 2 else n_flags
         return Target(variable, states, n_flags, None, np.empty((0, 0)), 0, None)
-    margin = fit_margin(cells[rest], persons[rest], is_date=variable.is_monthly)
+    margin = fit_margin(cells[rest], persons[rest], snaps=variable.snaps or None)
     curves, n_scales = fit_curves(margin, n_pieces, variable.year)
     tie = None if margin.snaps else _tie(variables[:i], np.where(rest, cells, np.nan))
     if tie is not None:
         apart = rest & (cells != variables[tie].cells)
         states[rest & ~apart] = TIE
-        margin = fit_margin(cells[apart], persons[apart], may_snap=False)
+        margin = fit_margin(cells[apart], persons[apart], snaps=False)
     return Target(variable, states, n_flags, margin, curves, n_scales, tie)
 
 
@@ -90,8 +90,8 @@ def _tie(earlier: Sequence[Variable], cells: Floats) -> int | None:
         return None
     best = int(np.argmax(counts))
     differences = some - earlier[best].cells[:TIE_ROWS]
-    others = np.unique(differences[np.abs(differences) > 0].astype(np.float32), return_counts=True)[
-        1
-    ]
+    # Equal differences of decimals differ in their last digits.
+    mantissas, exponents = np.frexp(differences[np.abs(differences) > 0])
+    others = np.unique(np.ldexp(mantissas.round(7), exponents), return_counts=True)[1]
     is_peak = others.sum() >= FEWEST_CONTINUOUS and counts[best] >= TIE_PEAK * others.max()
     return best if is_peak else None

@@ -11,9 +11,9 @@ from scipy import ndimage
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.distribution.autoregressive.rounding import CLOCK_STEPS, DECIMAL_STEPS, Step
 from lowfold.distribution.columns import DAY
-from lowfold.distribution.margins import own_values
+from lowfold.distribution.margins import has_few_values, is_scheduled, own_values
 from lowfold.preprocessing.categories import Category
-from lowfold.preprocessing.cycles import CYCLE_DAYS, is_monthly
+from lowfold.preprocessing.cycles import CYCLE_DAYS
 
 YEAR, WEEK, _ = CYCLE_DAYS
 FEWEST_ORDERED = 5
@@ -22,7 +22,7 @@ ATOM_SHARE, ATOM_PERSONS, ATOM_PEAK, PEAK_REACH, MOST_ATOMS = 0.01, 10, 4.0, 4, 
 """A value is a point mass if it has that share of the cells, so many persons, and so many times
 the cells of any of the next few values on each side."""
 FEWEST_WEEKS = 8
-"""Over a shorter span, each day is learnt for itself and not through its weekday."""
+"""Few days are each learnt for themselves, unless they fill so many weeks."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Variable:
     steps: tuple[Step, ...] = DECIMAL_STEPS
     year: float = 0.0
     """A year in its own unit, if it counts time over more than one."""
-    is_monthly: bool = False
+    snaps: bool = False
+    """Whether a cell must be a value that occurs, however many there are."""
 
     def which_atom(self) -> Integers:
         """Return each cell's position among the atoms, or -1."""
@@ -72,15 +73,22 @@ def date_variables(name: str, days: Floats, persons: Integers) -> Iterator[Varia
         yield number_variable(name, days, persons)
         return
     whole, milliseconds = np.divmod(np.round(days * DAY * 1e3), DAY * 1e3)
-    distinct = np.unique(whole[known])
-    monthly, span = is_monthly(distinct), np.ptp(distinct)
-    unit = 1.0 if monthly or len(distinct) < WEEK * FEWEST_WEEKS else WEEK
+    if milliseconds[known].any() and has_few_values(days[known], persons[known]):
+        yield replace(number_variable(name, days, persons), snaps=True)
+        return
+    is_listed = is_scheduled(whole[known]) or (
+        has_few_values(whole[known], persons[known]) and not _fill_weeks(whole[known])
+    )
+    span = np.ptp(whole[known])
+    unit = 1.0 if is_listed or span < WEEK else WEEK
+    counts = whole // unit
     yield replace(
-        number_variable(name, whole // unit, persons),
+        number_variable(name, counts, persons),
         unit=unit,
         steps=((1, 1),),
         year=YEAR / unit * (span > YEAR),
-        is_monthly=monthly,
+        # Where weeks are well filled, an empty one is a closed season.
+        snaps=is_listed or has_few_values(counts[known], persons[known], np.inf),
     )
     if unit == WEEK:
         weekdays = number_variable(name, whole % WEEK, persons, known)
@@ -88,6 +96,13 @@ def date_variables(name: str, days: Floats, persons: Integers) -> Iterator[Varia
     if milliseconds[known].any():
         seconds = number_variable(name, milliseconds / 1e3, persons, known)
         yield replace(seconds, unit=1 / DAY, steps=CLOCK_STEPS)
+
+
+def _fill_weeks(days: Floats) -> bool:
+    """Whether every day of the span is there, on the weekdays that ever are."""
+    span = np.arange(days.min(), days.max() + 1)
+    due = span[np.isin(span % WEEK, days % WEEK)]
+    return len(span) >= WEEK * FEWEST_WEEKS and len(due) == len(np.unique(days))
 
 
 def _atoms(cells: Floats, persons: Integers) -> Floats:

@@ -57,7 +57,13 @@ def typed(cells: Column, kind: CellType) -> Any:
         return pd.to_datetime(np.round(cells * MILLISECONDS), unit="ms").as_unit("us").array
     if kind == "number":
         return cells + 0.0
-    return pd.Series(np.round(cells)).astype("Int64" if kind == "integer" else "boolean").array
+    if kind == "boolean":
+        return pd.Series(np.round(cells)).astype("boolean").array
+    # As a double, the greatest integer is one too great.
+    fits = np.abs(cells) < 2.0**63
+    ends = np.where(cells > 0, np.iinfo(np.int64).max, np.iinfo(np.int64).min)
+    whole = np.where(fits, np.where(fits, cells, 0).round().astype(np.int64), ends)
+    return pd.arrays.IntegerArray(whole, np.isnan(cells))
 
 
 def is_empty(cells: Column) -> Flags:

@@ -1,6 +1,6 @@
 import numpy as np
 
-from lowfold.distribution.margins import fit_margin
+from lowfold.distribution.margins import fit_margin, is_scheduled
 
 
 def test_a_value_that_one_person_repeats_is_no_knot():
@@ -23,3 +23,17 @@ def test_no_cell_falls_between_a_code_and_the_real_values():
     mapped = np.interp(outputs, *fit_margin(cells, np.arange(1000)).knots(outputs))
     assert ((mapped == -999) | (mapped > 0)).all()
     assert abs((mapped == -999).mean() - 0.1) < 0.002
+
+
+def test_amounts_beside_a_spike_are_kept_though_each_is_one_persons():
+    claims = np.random.default_rng(0).lognormal(5, 1, 50)
+    margin = fit_margin(np.r_[np.zeros(950), claims], np.arange(1000))
+    assert abs(margin.levels[margin.values == 0].max() - 0.95) < 0.005
+    assert not np.isin(margin.values, claims).any()
+
+
+def test_a_few_dates_far_apart_are_no_schedule():
+    assert not is_scheduled(np.array([3.0, 160, 402, 777, 1310, 2000]))
+    assert is_scheduled(
+        np.array(["2020-03-31", "2020-06-30", "2020-09-30", "2020-12-31"], "M8[D]").astype(float)
+    )
