@@ -31,9 +31,11 @@ CALIBRATION_CELLS = 2**25
 REJECTION_ROWS = 50_000
 FLAT_SHARE = 2 / 3
 """A table counts as lying in a subspace if so many of its columns are numbers that do."""
-SMOOTH_COLUMNS, MOST_SPIKED = 12, 0.15
-"""A table is smooth if it has so many columns, and at most this share of its cells are categories,
-empty or point masses. One network for the whole row may then beat one for each column."""
+MOST_SPIKED = 0.15
+"""A wide table has a network for each column only if more of its cells than this share are
+categories, empty or point masses."""
+SMOOTH_COLUMNS = 12
+"""From so many continuous columns, one network for the whole row may beat one for each."""
 DETECTABLE, COMPARED_ROWS = 0.6, 6000
 """On a smooth or flat table, the Monge map is tried too if a detector's held-out AUC is over this."""
 
@@ -55,16 +57,18 @@ def train_generator(table: TrainingTable, form: Form, control: Control) -> Train
     data, n_columns = table.data, table.data.frame.shape[1]
     is_flat = form.structure == "auto" and data.flat
     is_flat = is_flat and len(data.encoder.numbers) >= FLAT_SHARE * n_columns
-    is_smooth = n_columns >= SMOOTH_COLUMNS and data.spiked_share() <= MOST_SPIKED
+    is_wide = n_columns > FEW_COLUMNS
     if (
         form.training == "adversarial"
         or form.structure == "subspace"
         or form.latent_dim
-        or n_columns > (FEW_COLUMNS if is_flat or is_smooth else MOST_COLUMNS)
-        or (is_flat and data.is_continuous)
+        or n_columns > MOST_COLUMNS
+        or (is_flat and (is_wide or data.is_continuous))
+        or (is_wide and data.spiked_share() <= MOST_SPIKED)
     ):
         return _network(table, form, control)
-    if not is_flat and (not is_smooth or control.effort == "fast"):
+    is_smooth = data.is_continuous and n_columns >= SMOOTH_COLUMNS
+    if not (is_flat or (is_smooth and control.effort != "fast")):
         return _autoregressive(table, control)
     first = _autoregressive(table, control.priority_part(0.0, 0.3, control.stage, 0.6))
     if (auc := _held_out_auc(table, first.model)) < DETECTABLE or control.late():

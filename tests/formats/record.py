@@ -65,6 +65,46 @@ def accounts(n_rows, seed):
     ).pipe(lambda rows: rows.assign(**rows.select_dtypes(float).round(4)))
 
 
+def stays(n_rows, seed):
+    """Every kind of rule, an identifier, a time of day, and sharp borders for trees to find."""
+    random = np.random.default_rng(seed)
+    room, nights = random.gamma(3, 20, n_rows).round(), random.integers(1, 9, n_rows)
+    area, ward = random.integers(150, size=n_rows), random.integers(3, size=n_rows)
+    across, up = random.random((2, n_rows))
+    tested = random.random(n_rows) < 0.7
+    return pd.DataFrame(
+        {
+            "email": [f"guest{i}@example.org" for i in range(n_rows)],
+            "postcode": 10_000 + 7919 * area % 89_989,
+            "region": [f"region {i // 50}" for i in area],
+            **{f"ward_{i}": (ward == i).astype(int) for i in range(3)},
+            "room": room,
+            "nights": nights,
+            "lodging": room * nights,
+            "extras": (extras := random.integers(90, size=n_rows)),
+            "total": room * nights + extras,
+            "paid": ((room * nights + extras) * random.random(n_rows)).round(),
+            "pulse": np.where(tested, random.integers(50, 99, n_rows), np.nan),
+            "weight": np.where(tested, random.integers(45, 120, n_rows), np.nan),
+            "oxygen": np.where(
+                tested & (ward + across > 1.5), random.integers(80, 99, n_rows), np.nan
+            ),
+            "arrived": [
+                f"{hour}:{minute}0"
+                for hour, minute in random.integers((10, 0), (23, 6), (n_rows, 2))
+            ],
+            "east": np.where(up < 0.5, across, 1 - across).round(2),
+            "north": (across + random.normal(0, 0.005, n_rows)).round(2),
+            "day": (
+                day := pd.Timestamp("2024-01-01")
+                + pd.to_timedelta(random.integers(300, size=n_rows), "D")
+            ),
+            "weekday": day.day_name(),
+            "year": 2024,
+        }
+    )
+
+
 ACCOUNTS = {"task": "regression", "features": ["size", "area", "day", "age"]}
 FEATURES = {"features": ["a", "b", "day", "count", "kind"]}
 LOG = {"task": "policy", "features": ["a", "b"], "reward": "gain"}
@@ -79,18 +119,20 @@ JOBS = {
         {**LOG, "action": "offer"},
         {**LOG, "action": "dose", "action_type": "continuous"},
         {"task": "distribution", **FEATURES},
+        {"task": "distribution", "structure": "subspace", **FEATURES},
     ],
     accounts: [
         {**ACCOUNTS, "target": ["paid", "years"], "quantiles": [0.1, 0.9]},
         {**ACCOUNTS, "target": "visits", "loss": "poisson", "exposure": "years"},
         {**ACCOUNTS, "target": "years", "loss": "absolute"},
     ],
+    stays: [{"task": "distribution"}],
     scattered: [{"task": "regression", "target": "y"}],
     bars: [{"task": "regression", "target": "y"}],
     curve: [
         {"task": "construction", "target": "y", "epsilon": 0.1},
         {"task": "geometry"},
-        {"task": "distribution"},
+        {"task": "distribution", "structure": "subspace"},
     ],
 }
 
@@ -98,7 +140,9 @@ JOBS = {
 def calls(client):
     """Run the jobs, and yield the path and body of each call to record."""
     for table, specs in JOBS.items():
-        dataset_id = upload(client, table(60 if table in (scattered, bars) else 300, 0))
+        dataset_id = upload(
+            client, table({scattered: 60, bars: 60, stays: 1200}.get(table, 300), 0)
+        )
         yield f"/v1/datasets/{dataset_id}", None
         yield f"/v1/datasets/{dataset_id}/rows?limit=2", None
         rows = json.loads(table(3, 1).to_json(orient="records", date_format="iso"))

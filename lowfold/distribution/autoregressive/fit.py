@@ -37,8 +37,8 @@ MOST_COLUMNS = 500
 MOST_CELLS = 2**27
 """Of all networks' inputs together. It bounds the rows that are learnt."""
 RATE = 0.15
-DECAY = 10.0
-"""Over the root of the persons."""
+DECAY = 13.0
+"""Over the root of the persons. Less fits closer, but lets the training rows show."""
 INPUT_LENGTH = 3.0
 FEWEST_STEPS = 100
 MATCHED_CELLS = 2**22
