@@ -211,9 +211,31 @@ def postcodes(random: np.random.Generator, n_rows: int) -> RuledTable:
     return RuledTable(frame, real_combination("zip", "state") | real_combination("branch"))
 
 
+def rides(random: np.random.Generator, n_rows: int) -> RuledTable:
+    """Several columns are parts of one time."""
+
+    def parts(times: pd.Series) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "date": times.dt.normalize(),
+                "month": times.dt.month,
+                "quarter": "Q" + times.dt.quarter.astype(str),
+                "weekday": times.dt.day_name(),
+                "is_weekend": times.dt.day_of_week > 4,
+                "hour": times.dt.hour,
+            }
+        )
+
+    frame = parts(started := random_dates(random, n_rows, "min"))
+    checks: dict[str, Check] = {
+        name: lambda rows, _, name=name: rows[name] == parts(rows.started)[name] for name in frame
+    }
+    return RuledTable(frame.assign(started=started, km=random.gamma(2, 3, n_rows).round(1)), checks)
+
+
 TABLES: dict[str, Callable[[np.random.Generator, int], RuledTable]] = {
     table.__name__: table
-    for table in (stays, invoices, units, shares, prices, parcels, dummies, forms, postcodes)
+    for table in (stays, invoices, units, shares, prices, parcels, dummies, forms, postcodes, rides)
 }
 
 

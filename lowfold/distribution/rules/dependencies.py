@@ -31,7 +31,7 @@ def find_dependencies(survey: Survey, names: Sequence[str]) -> list[Dependency]:
     keys = [*texts, *numbers][: MOST_PAIRS // max(len(names), 1)]
     if not keys or len(names) < 2:
         return []
-    screen = _Screen(survey, names)
+    screen = Screen(survey, names)
     return [
         (names[key], names[j])
         for key in keys
@@ -50,7 +50,7 @@ def _may_be_key(survey: Survey, name: str) -> bool:
     return bool(survey.steps(name)) if is_few else not (cells % 1 > 0).any()
 
 
-class _Screen:
+class Screen:
     """The sample as small numbers, in which most pairs of columns are ruled out cheaply."""
 
     def __init__(self, survey: Survey, names: Sequence[str]) -> None:

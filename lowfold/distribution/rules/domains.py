@@ -10,7 +10,7 @@ from lowfold.distribution.rules.survey import Survey, is_convincing
 from lowfold.graph.value import Value
 from lowfold.storage import stored
 
-ROWS_A_RANGE, FEW_DERIVED = 25, 3
+ROWS_A_RANGE, FEW_DERIVED = 6, 3
 """About four rows' worth of draws fall outside a column's range. Unless a table has so many rows
 for each derived column, or so few of those, ranges are widened lest they drop too many."""
 CYCLES = ((1.0, 7), (24.0, 24))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lowfold.arrays import Integers
 from lowfold.distribution.rules.assembly import assemble, bound_columns, sources
+from lowfold.distribution.rules.calendar import find_calendars
 from lowfold.distribution.rules.codes import find_codes
 from lowfold.distribution.rules.constants import Constants
 from lowfold.distribution.rules.dependencies import find_dependencies
@@ -39,22 +40,38 @@ def find_rules(cells: pd.DataFrame, groups: Integers) -> Rules:
         survey.add_category(group.name, group.category(survey.cells))
     flags = {name for group in one_hots for name in group.columns}
     ordinary = [n for n in survey.texts + survey.numbers if n not in in_subspace and n not in flags]
-    dependencies = find_dependencies(survey, ordinary)
+    calendars = find_calendars(survey, ordinary)
+    dated = {rule.column: rule.date for rule in calendars}
 
-    relations = _relations(survey, one_hots, in_subspace, is_flat)
+    def of_one_date(*columns: str) -> bool:
+        return len({dated.get(name, name) for name in columns}) == 1
+
+    dependencies = [pair for pair in find_dependencies(survey, ordinary) if not of_one_date(*pair)]
+
+    relations = [
+        # A date is not put together from its own parts, most of whose combinations are no date.
+        [f for f in some if all(dated.get(name) != f.column for name in f.parts)]
+        for some in _relations(survey, one_hots, in_subspace, is_flat)
+        if not of_one_date(some[0].column, *some[0].parts)
+    ]
+    relations = [some for some in relations if some]
     related = {name for some in relations for name in (some[0].column, *some[0].parts)}
     looked_up = {name for key, name in dependencies if key not in related}
-    formulas = list(choose_formulas(relations, flags | looked_up))
+    formulas = list(choose_formulas(relations, flags | looked_up | set(dated)))
     derived = {formula.column for formula in formulas}
 
     dependencies = [pair for pair in dependencies if derived.isdisjoint(pair)]
     lookups = list(lookups_of(survey, dependencies))
     derived |= {name for lookup in lookups for name in lookup.gives}
     keys = {lookup.key: key_order(survey, lookup.key, dependencies) for lookup in lookups}
+    ordinary = [name for name in ordinary if name not in dated]
     codes = list(find_codes(survey, [name for name in ordinary if name not in derived], keys))
     rules: list[Rule] = [*one_hots, *lookups, *codes]
     taken = {name for rule in rules for name in (*rule.needs, *rule.gives)}
     rules += _formula_rules(survey, formulas, taken)
+    for calendar in calendars:
+        given = {name for rule in rules for name in rule.gives} | sources([calendar.date], rules)
+        rules.append(replace(calendar, is_derived=False) if calendar.column in given else calendar)
     rules += _order_rules(survey, ordinary, rules, formulas)
     if survey.constants:
         rules.append(Constants(tuple(survey.constants)))

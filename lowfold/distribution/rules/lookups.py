@@ -101,7 +101,7 @@ class Lookup(Rule):
         flags = [cells[self] < 0] if self.gives else []
         if checked := [column for column in self.columns if not column.is_derived]:
             at = self.keys.positions(cells[self.key])
-            flags += [(at >= 0) & _differs(c, at, cells[c.name]) for c in checked]
+            flags += [(at >= 0) & differs(c.values, at, cells[c.name]) for c in checked]
         return reduce(or_, flags)
 
     def levels(self) -> dict[str, tuple[str, ...]]:
@@ -117,8 +117,8 @@ class Lookup(Rule):
         ]
 
 
-def _differs(column: LookedUp, at: Value, cells: Value) -> Value:
-    values = as_column(column.values)
+def differs(table: tuple[str, ...] | tuple[float, ...], at: Value, cells: Value) -> Value:
+    values = as_column(table)
     if values.dtype != object:
         return (cells - at.look_up(values)).op("Abs") > 0.0
     codes = {level: i for i, level in enumerate(dict.fromkeys(values))}

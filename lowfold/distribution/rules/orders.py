@@ -59,7 +59,7 @@ class Order(Rule):
         if self.excess and self.domain:
             floor = reduce(lambda a, b: a.op("Max", b), (cells[name] for name in self.lower))
             excess = cells[self.excess] / (self.domain.steps or 1.0)
-            cells[self.column] = self.domain.rounded(floor + excess)
+            cells[self] = cells[self.column] = self.domain.rounded(floor + excess)
 
     def broken(self, cells: Values) -> Value:
         column = cells[self.column]
@@ -67,7 +67,11 @@ class Order(Rule):
             cells[name] >= column if is_strict else cells[name] > column
             for name, is_strict in zip(self.lower, self.is_strict, strict=True)
         ]
-        return reduce(or_, flags + ([self.domain.excludes(column)] if self.domain else []))
+        if self.domain:
+            # Closed hours drop many rows. Were empty cells spared, they would become too common.
+            has_hours = any(self.domain.closed[1:])
+            flags.append(self.domain.excludes(cells[self] if has_hours else column))
+        return reduce(or_, flags)
 
     def describe(self) -> list[RuleDescription]:
         words = ("is no later than", "is before") if self.are_dates else ("≤", "<")

@@ -6,7 +6,16 @@ from operator import or_
 
 import pandas as pd
 
-from lowfold.distribution.rules import codes, constants, formulas, gaps, lookups, one_hot, orders
+from lowfold.distribution.rules import (
+    calendar,
+    codes,
+    constants,
+    formulas,
+    gaps,
+    lookups,
+    one_hot,
+    orders,
+)
 from lowfold.distribution.rules.cells import CellType, filled, read_cells, typed
 from lowfold.distribution.rules.eager import EagerGraph
 from lowfold.distribution.rules.protocol import Cells, Rule, RuleDescription, Values
@@ -14,6 +23,7 @@ from lowfold.graph.value import Value
 from lowfold.storage import stored
 
 KINDS: tuple[type[Rule], ...] = (
+    calendar.Calendar,
     codes.Codes,
     constants.Constants,
     formulas.Identity,

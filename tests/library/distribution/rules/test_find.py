@@ -201,6 +201,8 @@ def test_a_derived_date_keeps_its_weekdays_and_hours(random):
     assert texts == ['"a" is no later than "b".'] and (rows.a <= rows.b).all()
     assert rows.b.dt.day_of_week.max() == 4 and set(rows.b.dt.hour) == set(range(9, 17))
     assert (rows.b - rows.a).median() < 3 * DAY
+    frame["b"] = frame.b.mask(random.random(N_ROWS) < 0.2)
+    assert completed(frame)[1].b.isna().mean() == pytest.approx(0.2, abs=0.07)
 
 
 def test_an_order_between_few_values_makes_no_new_one(random):
