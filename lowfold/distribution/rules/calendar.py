@@ -7,6 +7,7 @@ from typing import get_args
 
 import numpy as np
 
+from lowfold.arrays import Floats
 from lowfold.distribution.rules.cells import is_empty
 from lowfold.distribution.rules.codes import CodeList, as_column, as_table
 from lowfold.distribution.rules.date_parts import Part, date_part
@@ -20,6 +21,7 @@ from lowfold.graph.value import Value
 from lowfold.storage import stored
 
 MOST_DATES = 16
+"""Each part of each is compared with every column."""
 
 
 @stored("calendar_rule")
@@ -85,28 +87,32 @@ def find_calendars(survey: Survey, names: Sequence[str]) -> list[Calendar]:
     dates = sorted(dates, key=lambda name: survey.steps(name) == 1)[:MOST_DATES]
     if not dates:
         return []
-    keys: dict[tuple[str, Part], str] = {}
-    for date, part in product(dates, get_args(Part)):
-        keys[date, part] = key = survey.new_name(f"{date} ({part})")
-        graph = EagerGraph()
-        survey.cells[key] = graph.array(date_part(graph.value(survey.cells[date]), part))
-    columns, found = [*keys.values(), *names], dict[str, Calendar]()
-    screen = Screen(survey, columns)
-    for i, (date, part) in enumerate(keys):
-        # Perhaps no two rows share a day, which the screen needs.
-        settled = set(dates) if part == "day" else {columns[j] for j in screen.determined(i)}
-        settled -= {date, *found, *(rule.date for rule in found.values())}
-        if date not in found:
-            wanted = [name for name in names if name in settled]
-            rules = _confirmed(survey, date, part, keys[date, part], wanted, len(keys) * len(names))
+    sampled = {name: survey.cells[name][survey.sample] for name in names}
+    keys = {(d, part): _parts(sampled[d], part) for d, part in product(dates, get_args(Part))}
+    screen, found = Screen(survey, [*sampled.values(), *keys.values()]), dict[str, Calendar]()
+    for i, ((date, part), parts) in enumerate(keys.items(), len(names)):
+        if part == "day":
+            settled = [name for name in dates if not (np.abs(sampled[name] - parts) > 0).any()]
+        else:
+            settled = [names[j] for j in screen.determined(i) if j < len(names)]
+        taken = {date, *found, *(rule.date for rule in found.values())}
+        if date not in found and (settled := [name for name in settled if name not in taken]):
+            rules = _confirmed(survey, date, part, settled, len(keys) * len(names))
             found |= {rule.column: rule for rule in rules}
     return list(found.values())
 
 
+def _parts(dates: Floats, part: Part) -> Floats:
+    graph = EagerGraph()
+    return graph.array(date_part(graph.value(dates), part))
+
+
 def _confirmed(
-    survey: Survey, date: str, part: Part, key: str, names: Collection[str], n_candidates: int
+    survey: Survey, date: str, part: Part, names: Collection[str], n_candidates: int
 ) -> Iterator[Calendar]:
-    parts, tally = survey.cells[key], survey.tally(key)
+    key = survey.new_name(f"{date} ({part})")
+    survey.cells[key] = parts = _parts(survey.cells[date], part)
+    tally = survey.tally(key)
     for name in names:
         cells, column = survey.cells[name], survey.tally(name)
         known, is_dated = ~is_empty(cells), ~np.isnan(parts)

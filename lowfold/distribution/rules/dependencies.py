@@ -10,6 +10,7 @@ from scipy import special
 from lowfold.arrays import Integers
 from lowfold.distribution.rules.cells import is_empty
 from lowfold.distribution.rules.codes import FEW_VALUES, UNSHARED_CODES, looks_like_codes
+from lowfold.distribution.rules.protocol import Column
 from lowfold.distribution.rules.survey import Survey, Tally, is_convincing
 
 MOST_PAIRS = 2**22
@@ -31,7 +32,7 @@ def find_dependencies(survey: Survey, names: Sequence[str]) -> list[Dependency]:
     keys = [*texts, *numbers][: MOST_PAIRS // max(len(names), 1)]
     if not keys or len(names) < 2:
         return []
-    screen = Screen(survey, names)
+    screen = Screen(survey, [survey.cells[name][survey.sample] for name in names])
     return [
         (names[key], names[j])
         for key in keys
@@ -53,13 +54,12 @@ def _may_be_key(survey: Survey, name: str) -> bool:
 class Screen:
     """The sample as small numbers, in which most pairs of columns are ruled out cheaply."""
 
-    def __init__(self, survey: Survey, names: Sequence[str]) -> None:
+    def __init__(self, survey: Survey, sampled: Sequence[Column]) -> None:
         self.groups = survey.groups[survey.sample]
-        self.cells = np.empty((len(survey.sample), len(names)), np.int16)
-        self.n_usual = np.empty(len(names), np.int64)
-        self.witnesses = np.empty((WITNESSES, len(names)), np.int64)
-        for j, name in enumerate(names):
-            cells = survey.cells[name][survey.sample]
+        self.cells = np.empty((len(survey.sample), len(sampled)), np.int16)
+        self.n_usual = np.empty(len(sampled), np.int64)
+        self.witnesses = np.empty((WITNESSES, len(sampled)), np.int64)
+        for j, cells in enumerate(sampled):
             codes = np.where(is_empty(cells), -1, pd.factorize(cells)[0])
             counts = np.bincount(codes + 1, minlength=2)[1:]
             # An empty cell is -1, and the commonest value 0.
