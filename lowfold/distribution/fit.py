@@ -37,7 +37,7 @@ categories, empty or point masses."""
 SMOOTH_COLUMNS = 12
 """From so many continuous columns, one network for the whole row may beat one for each."""
 DETECTABLE, COMPARED_ROWS = 0.6, 6000
-"""On a smooth or flat table, the Monge map is tried too if a detector's held-out AUC is over this."""
+"""On a smooth or flat table, the Monge map is tried too above this held-out detection AUC."""
 
 
 @dataclass(frozen=True)

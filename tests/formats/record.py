@@ -66,11 +66,10 @@ def accounts(n_rows, seed):
 
 
 def stays(n_rows, seed):
-    """Every kind of rule, an identifier, a time of day, and sharp borders for trees to find."""
+    """Every kind of rule, an identifier and a time of day."""
     random = np.random.default_rng(seed)
     room, nights = random.gamma(3, 20, n_rows).round(), random.integers(1, 9, n_rows)
     area, ward = random.integers(150, size=n_rows), random.integers(3, size=n_rows)
-    across, up = random.random((2, n_rows))
     tested = random.random(n_rows) < 0.7
     return pd.DataFrame(
         {
@@ -87,14 +86,12 @@ def stays(n_rows, seed):
             "pulse": np.where(tested, random.integers(50, 99, n_rows), np.nan),
             "weight": np.where(tested, random.integers(45, 120, n_rows), np.nan),
             "oxygen": np.where(
-                tested & (ward + across > 1.5), random.integers(80, 99, n_rows), np.nan
+                tested & (random.random(n_rows) < 0.5), random.integers(80, 99, n_rows), np.nan
             ),
             "arrived": [
                 f"{hour}:{minute}0"
                 for hour, minute in random.integers((10, 0), (23, 6), (n_rows, 2))
             ],
-            "east": np.where(up < 0.5, across, 1 - across).round(2),
-            "north": (across + random.normal(0, 0.005, n_rows)).round(2),
             "day": (
                 day := pd.Timestamp("2024-01-01")
                 + pd.to_timedelta(random.integers(300, size=n_rows), "D")
@@ -103,6 +100,13 @@ def stays(n_rows, seed):
             "year": 2024,
         }
     )
+
+
+def towns(n_rows, seed):
+    """More clusters than a quick fit learns, which leaves trees something to find."""
+    random = np.random.default_rng(seed)
+    centres = random.integers(900, size=(25, 3))[random.integers(25, size=n_rows)]
+    return pd.DataFrame(centres + random.integers(20, size=(n_rows, 3)), columns=list("abc"))
 
 
 ACCOUNTS = {"task": "regression", "features": ["size", "area", "day", "age"]}
@@ -127,6 +131,7 @@ JOBS = {
         {**ACCOUNTS, "target": "years", "loss": "absolute"},
     ],
     stays: [{"task": "distribution"}],
+    towns: [{"task": "distribution"}],
     scattered: [{"task": "regression", "target": "y"}],
     bars: [{"task": "regression", "target": "y"}],
     curve: [
@@ -141,7 +146,7 @@ def calls(client):
     """Run the jobs, and yield the path and body of each call to record."""
     for table, specs in JOBS.items():
         dataset_id = upload(
-            client, table({scattered: 60, bars: 60, stays: 1200}.get(table, 300), 0)
+            client, table({scattered: 60, bars: 60, stays: 1200, towns: 3000}.get(table, 300), 0)
         )
         yield f"/v1/datasets/{dataset_id}", None
         yield f"/v1/datasets/{dataset_id}/rows?limit=2", None
