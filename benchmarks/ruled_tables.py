@@ -212,7 +212,7 @@ def postcodes(random: np.random.Generator, n_rows: int) -> RuledTable:
 
 
 def rides(random: np.random.Generator, n_rows: int) -> RuledTable:
-    """Several columns are parts of one time."""
+    """Several columns are parts of one time, one is a band, and flags are words."""
 
     def parts(times: pd.Series) -> pd.DataFrame:
         return pd.DataFrame(
@@ -230,7 +230,12 @@ def rides(random: np.random.Generator, n_rows: int) -> RuledTable:
     checks: dict[str, Check] = {
         name: lambda rows, _, name=name: rows[name] == parts(rows.started)[name] for name in frame
     }
-    return RuledTable(frame.assign(started=started, km=random.gamma(2, 3, n_rows).round(1)), checks)
+    km = random.gamma(2, 3, n_rows).round(2)
+    frame = frame.assign(started=started, km=km, length=np.where(km < 5, "short", "long"))
+    modes = pd.get_dummies(random.choice(["bike", "scooter", "moped"], n_rows))
+    checks["one mode"] = lambda rows, _: (rows[list(modes)] == "yes").sum(axis=1) == 1
+    checks |= never("(km < 5) != (length == 'short')")
+    return RuledTable(frame.join(modes.map(lambda is_set: "yes" if is_set else "no")), checks)
 
 
 TABLES: dict[str, Callable[[np.random.Generator, int], RuledTable]] = {

@@ -8,8 +8,9 @@ import pandas as pd
 
 from lowfold.arrays import Integers
 from lowfold.distribution.rules.assembly import assemble, bound_columns, sources
+from lowfold.distribution.rules.bands import Bands, find_bands
 from lowfold.distribution.rules.calendar import find_calendars
-from lowfold.distribution.rules.codes import find_codes
+from lowfold.distribution.rules.codes import Codes, find_codes
 from lowfold.distribution.rules.constants import Constants
 from lowfold.distribution.rules.dependencies import find_dependencies
 from lowfold.distribution.rules.domains import domain_of
@@ -72,6 +73,7 @@ def find_rules(cells: pd.DataFrame, groups: Integers) -> Rules:
     for calendar in calendars:
         given = {name for rule in rules for name in rule.gives} | sources([calendar.date], rules)
         rules.append(replace(calendar, is_derived=False) if calendar.column in given else calendar)
+    rules += _band_rules(survey, ordinary, rules)
     rules += _order_rules(survey, ordinary, rules, formulas)
     if survey.constants:
         rules.append(Constants(tuple(survey.constants)))
@@ -129,6 +131,18 @@ def _formula_rules(
             tuple(domain_of(survey, name) for name in parts),
             are_shares,
         )
+
+
+def _band_rules(survey: Survey, ordinary: Sequence[str], rules: Sequence[Rule]) -> list[Bands]:
+    given = {name for rule in rules for name in rule.gives}
+    listed = {name for rule in rules if isinstance(rule, Codes | Lookup) for name in rule.gives}
+    skipped = {*listed, *survey.binary}
+    numbers = [n for n in ordinary if n not in skipped and survey.types[n] != "category"]
+    found: dict[str, Bands] = {}
+    for rule in find_bands(survey, [name for name in ordinary if name not in given], numbers):
+        if rule.column not in {*found, *sources([rule.number], [*rules, *found.values()])}:
+            found[rule.column] = rule
+    return list(found.values())
 
 
 def _order_rules(

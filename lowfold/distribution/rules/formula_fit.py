@@ -46,6 +46,8 @@ class Formula:
     is_product: bool
     is_rounded: bool
     tolerance: float
+    misfit: float
+    """How far real cells are off it, in halves of the column's step."""
     is_plain: bool
     """Whether all the weights are."""
     n_digits: int
@@ -190,6 +192,7 @@ class Relation:
             is_product,
             not is_exact,
             tolerance,
+            float(spread / own),
             all(number.is_plain and number.n_digits <= PLAIN_DIGITS for number in numbers),
             sum(digits),
             merit,

@@ -9,10 +9,13 @@ import numpy as np
 from scipy import special
 
 from lowfold.arrays import Flags, Floats, Integers
+from lowfold.distribution.rules.cells import is_empty
+from lowfold.distribution.rules.codes import as_column, as_table
 from lowfold.distribution.rules.protocol import Cells, Column, Rule, RuleDescription, Values
 from lowfold.distribution.rules.survey import Survey, is_convincing
 from lowfold.errors import listed
 from lowfold.preprocessing.categories import MOST_FLAGS
+from lowfold.spelling import BOOLEANS
 from lowfold.storage import stored
 
 MOST_SCATTERED, SCREEN_ROWS = 2048, 1024
@@ -26,6 +29,8 @@ class OneHot(Rule):
     """The category. Its levels are the columns' positions, and one more for none of them."""
     columns: tuple[str, ...]
     is_exact: bool
+    words: tuple[tuple[str, ...], ...] = ()
+    """For each column that is text, how it spells no and yes."""
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -38,9 +43,9 @@ class OneHot(Rule):
     def category(self, cells: Cells) -> Column:
         at = np.full(len(cells[self.columns[0]]), len(self.columns))
         for name in self.columns:
-            at[np.isnan(cells[name])] = -1
-        for i, name in enumerate(self.columns):
-            at[cells[name] == 1] = i
+            at[is_empty(cells[name])] = -1
+        for i, (name, words) in enumerate(self._spellings):
+            at[_is_set(cells[name], words)] = i
         return np.array([*map(str, range(len(self.columns) + 1)), ""], dtype=object).take(at)
 
     def free(self, cells: Cells) -> None:
@@ -50,8 +55,16 @@ class OneHot(Rule):
 
     def restore(self, cells: Values) -> None:
         at = cells[self.name].recoded({str(i): i for i in range(len(self.columns))}, -1)
-        for i, name in enumerate(self.columns):
-            cells[name] = at.op("Equal", i).cast(np.float64)
+        for i, (name, words) in enumerate(self._spellings):
+            table = as_table(as_column(words or (0.0, 1.0)))
+            cells[name] = at.op("Equal", i).cast(np.int64).look_up(table)
+
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        return {name: words for name, words in self._spellings if words}
+
+    @property
+    def _spellings(self) -> Iterator[tuple[str, tuple[str, ...]]]:
+        return zip(self.columns, self.words or [()] * len(self.columns), strict=True)
 
     def describe(self) -> list[RuleDescription]:
         text = f"{'Exactly' if self.is_exact else 'At most'} one of {listed(self.columns)} is set."
@@ -59,17 +72,20 @@ class OneHot(Rule):
 
 
 class _Flags:
-    """The columns of zeros and ones, and which of them no group has taken."""
+    """The columns of zeros and ones or of no and yes, and which of them no group has taken."""
 
     def __init__(self, survey: Survey) -> None:
-        self.survey, self.names = survey, survey.binary
-        self.set = np.array([survey.cells[name] == 1 for name in self.names])
+        self.words = {n: words for n in survey.texts if (words := _words(survey, n))}
+        self.survey, self.names = survey, [*survey.binary, *self.words]
+        self.set = np.zeros((len(self.names), len(survey.groups)), np.bool_)
+        for flags, name in zip(self.set, self.names, strict=True):
+            flags[:] = _is_set(survey.cells[name], self.words.get(name, ()))
         self.counts = self.set.sum(1)
         self.left = np.ones(len(self.names), np.bool_)
 
     def known(self, members: Sequence[int]) -> Flags:
         gappy = [self.names[i] for i in members if self.names[i] in self.survey.gappy]
-        empty = [np.isnan(self.survey.cells[name]) for name in gappy]
+        empty = [is_empty(self.survey.cells[name]) for name in gappy]
         return ~reduce(np.logical_or, empty, np.zeros(self.set.shape[1], np.bool_))
 
     def is_exact(self, members: Sequence[int]) -> bool:
@@ -145,6 +161,19 @@ class _Flags:
         return members
 
 
+def _words(survey: Survey, name: str) -> tuple[str, ...]:
+    """Return a column's no and yes, if it has nothing else."""
+    if survey.cells[name][0].lower() not in ("", *BOOLEANS):
+        return ()
+    levels = survey.tally(name).values.tolist()
+    words = {BOOLEANS.index(w.lower()) % 2: w for w in levels if w.lower() in BOOLEANS}
+    return (words[0], words[1]) if len(words) == len(levels) == 2 else ()
+
+
+def _is_set(cells: Column, words: Sequence[str]) -> Flags:
+    return np.asarray(cells == (words[1] if words else 1))
+
+
 def _missing(counts: Integers, taken: Integers, n_rows: int) -> Floats:
     """Return how unlikely so many rows are to miss those taken: minus the log of the chance."""
     ways = special.gammaln(1 + np.array([n_rows - counts, n_rows - taken, n_rows - taken - counts]))
@@ -152,9 +181,8 @@ def _missing(counts: Integers, taken: Integers, n_rows: int) -> Floats:
 
 
 def find_one_hots(survey: Survey) -> Iterator[OneHot]:
-    if len(survey.binary) < 2:
+    if len((flags := _Flags(survey)).names) < 2:
         return
-    flags = _Flags(survey)
     searches = (flags.named_alike, flags.side_by_side, flags.scattered)
     for exact, search in product((True, False), searches):
         for members in search():
@@ -169,4 +197,5 @@ def find_one_hots(survey: Survey) -> Iterator[OneHot]:
             flags.left[members] = False
             names = tuple(flags.names[i] for i in sorted(members))
             name = survey.new_name(f"one of {', '.join(names[:3])}{'…' * (len(names) > 3)}")
-            yield OneHot(name, names, flags.is_exact(members))
+            words = tuple(flags.words.get(n, ()) for n in names)
+            yield OneHot(name, names, flags.is_exact(members), words)

@@ -21,7 +21,7 @@ MOST_FACTORS, MOST_FACTOR_COLUMNS, MOST_ZEROS = 5, 4096, 0.8
 """A product's columns, those among which they are sought, and the share of zeros in each."""
 COUNTED, COARSE = FINE, 1.2
 """Whole numbers with a deviation under the first may be counts, and under the second are."""
-MOST_SUBTOTALS = 32
+MOST_SUBTOTALS, MOST_RATES = 32, 8
 
 Choices = list[Formula]
 """The ways to write one relation."""
@@ -52,6 +52,7 @@ def find_relations(
                 rows = sample[:, some]
                 search.add(some, rows, search.noise(some, rows, coarse), False)
     search.shorten()
+    search.sharpen()
     skipped = {*in_subspace, *survey.binary}
     factors = [j for j, n in enumerate(names) if n not in skipped and survey.types[n] != "datetime"]
     _add_products(search, np.array(factors, np.int64), np.abs(sample[:, factors]))
@@ -100,6 +101,21 @@ class _Search:
                     if choices and _length(choices) < _length(self.relations[i]):
                         self.relations[i] = choices
 
+    def sharpen(self) -> None:
+        """Write rates in the amount that they were taken of, not in one another once rounded."""
+        for group in _joined([_columns(some) for some in self.relations if _is_rate(some)]):
+            amounts = sorted(group) if 2 < len(group) <= MOST_RATES else []
+            stars = ([self._rate(a, name) for name in amounts if name != a] for a in amounts)
+            if whole := [star for star in stars if all(star)]:
+                rest = [c for c in self.relations if not (_is_rate(c) and _columns(c) <= group)]
+                self.relations = rest + min(
+                    whole, key=lambda star: sum(_length(c)[1] for c in star)
+                )
+
+    def _rate(self, amount: str, name: str) -> Choices:
+        choices = list(self._choices([amount, name], False))
+        return choices if any(f.column == name and f.misfit < 1.001 for f in choices) else []
+
     def add(self, columns: Sequence[int], rows: Floats, noise: Floats, is_product: bool) -> None:
         for support in supports(rows, noise) if self._may_go_on(is_product) else ():
             names = [self.names[columns[j]] for j in support]
@@ -143,6 +159,18 @@ def _columns(choices: Choices) -> set[str]:
 
 def _length(choices: Choices) -> tuple[int, int]:
     return len(choices[0].parts), min(formula.n_digits for formula in choices)
+
+
+def _is_rate(choices: Choices) -> bool:
+    return len(choices[0].parts) == 1 and choices[0].is_rounded
+
+
+def _joined(sets: Sequence[set[str]]) -> list[set[str]]:
+    groups: list[set[str]] = []
+    for names in sets:
+        joined = names.union(*(group for group in groups if group & names))
+        groups = [*(group for group in groups if not group & names), joined]
+    return groups
 
 
 def choose_formulas(relations: Sequence[Choices], taken: Collection[str]) -> Iterator[Formula]:

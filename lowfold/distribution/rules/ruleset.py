@@ -7,6 +7,7 @@ from operator import or_
 import pandas as pd
 
 from lowfold.distribution.rules import (
+    bands,
     calendar,
     codes,
     constants,
@@ -23,6 +24,7 @@ from lowfold.graph.value import Value
 from lowfold.storage import stored
 
 KINDS: tuple[type[Rule], ...] = (
+    bands.Bands,
     calendar.Calendar,
     codes.Codes,
     constants.Constants,

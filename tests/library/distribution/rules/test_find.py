@@ -242,3 +242,23 @@ def test_orders_are_not_imposed_until_no_row_is_left(random):
     sizes = np.sort(random.choice([1, 6, 24, 100, 500], (N_ROWS, 120, 2)), axis=2)
     rules = rules_of(pd.DataFrame(sizes.reshape(N_ROWS, -1)).add_prefix("x"))
     assert 30 < len(rules.describe()) < 120
+
+
+def test_two_rates_of_one_amount_each_hold_to_the_cent(random):
+    net = random.lognormal(4, 1, N_ROWS).round(2)
+    rates = {"tax": 0.2, "euros": 1.0837, "fee": 0.025}
+    frame = pd.DataFrame({"net": net} | {n: (net * rate).round(2) for n, rate in rates.items()})
+    rows = completed(frame)[1]
+    assert max((rows[n] - rows.net * rate).abs().max() for n, rate in rates.items()) < 0.00501
+
+
+def test_the_band_of_a_total_determines_a_grade(random):
+    frame = pd.DataFrame(random.uniform(0, 50, (N_ROWS, 2)).round(1), columns=["oral", "written"])
+    frame["total"] = (frame.oral + frame.written).round(1)
+
+    def grades(rows):
+        return pd.cut(rows.total, [0, 40, 60, 100], labels=list("CBA")).astype(str)
+
+    texts, rows = completed(frame.assign(grade=grades(frame)))
+    assert 'The band that "total" is in determines "grade".' in texts
+    assert len(rows) > 0.9 * N_ROWS and (rows.grade == grades(rows)).all()
