@@ -97,6 +97,7 @@ def stays(n_rows, seed):
                 + pd.to_timedelta(random.integers(300, size=n_rows), "D")
             ),
             "weekday": day.day_name(),
+            "class": np.where(room * nights < 200, "plain", "dear"),
             "year": 2024,
         }
     )

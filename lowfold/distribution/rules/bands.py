@@ -70,7 +70,7 @@ def find_bands(survey: Survey, names: Sequence[str], numbers: Sequence[str]) -> 
         tally = survey.tally(name)
         levels = tally.of_row[survey.sample]
         rows = [np.flatnonzero(levels == i)[:SCREENED_ROWS] for i in range(len(tally.values))]
-        apart = np.flatnonzero(_are_apart([sample[some] for some in rows if len(some)]))
+        apart = np.flatnonzero(_are_apart([sample[some] for some in rows if len(some)])).tolist()
         found = (_bands(survey, name, numbers[j], len(columns) * len(numbers)) for j in apart)
         yield from (rule for _, rule in sorted(filter(None, found), key=lambda pair: pair[0]))
 
