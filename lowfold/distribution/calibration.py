@@ -33,6 +33,8 @@ MISFIT = 2.5
 """Kolmogorov's statistic times the root of the rows. In a flat table a column that fits this well
 is left alone, since remapping it would push the rows off their subspace."""
 TAIL = 0.004
+FEWEST_WEEKLY = 8
+"""Fewer dates may share their weekdays by chance."""
 KINDS: dict[str, NumberKind] = {
     "f": "number",
     "i": "integer",
@@ -126,7 +128,7 @@ def _number(
     if not known.any():
         cells, persons, known = encoder.scaler.centre[[i]].numpy(), persons[:1], ~known[:1]
     n_knots = N_KNOTS if len(encoder.numbers) <= 500 else 65
-    scheduled = kind == "datetime" and is_scheduled(cells[known])
+    scheduled = kind == "datetime" and (is_scheduled(cells[known]) or _is_weekly(cells[known]))
     margin = fit_margin(cells[known], persons[known], n_knots, snaps=scheduled or None)
     real, knots, snaps = np.sort(cells[known]), margin.knots(outputs), margin.snaps
     distinct, counts = np.unique(real, return_counts=True)
@@ -155,6 +157,12 @@ def _number(
         gap,
         gap_level,
     )
+
+
+def _is_weekly(days: Floats) -> bool:
+    """Whether many dates share one or two times of the week, too few to be given a phase."""
+    distinct = np.unique(days)
+    return len(distinct) >= FEWEST_WEEKLY and len(np.unique((distinct % 7).round(6))) <= 2
 
 
 def _phase(source: int, period: float, days: Floats, generated: Floats) -> Phase:

@@ -112,7 +112,8 @@ def _inside(cells: Value, part: ContinuousPart) -> Value:
 def _nearest(grid: Grid, cells: Value) -> Value:
     multiple, divisor, offset = map(float, (grid.multiple, grid.divisor, grid.offset))
     counts = ((cells * divisor - offset) / multiple).op("Round")
-    return (counts * multiple + offset) / divisor
+    cells = (counts * multiple + offset) / divisor
+    return cells.cast(np.float32).cast(np.float64) if grid.is_single else cells
 
 
 def _features(part: ContinuousPart, cells: Value, location: Value) -> Value:

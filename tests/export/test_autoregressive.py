@@ -14,13 +14,17 @@ from tests.tasks.jobs import run
 
 
 def test_the_graph_gives_the_generators_cells_for_the_same_draws():
-    saved = run(orders(900), task="distribution", effort="fast", risk_curve=False).model
+    real = orders(900).assign(
+        price=np.float32(np.random.default_rng(1).integers(300, size=900) + 0.99)
+    )
+    saved = run(real, task="distribution", effort="fast", risk_curve=False).model
     fitted, random = (
         unpack(DistributionModel, saved.description, saved.weights),
         np.random.default_rng(0),
     )
     parts = [c.continuous for c in fitted.generator.conditionals if c.continuous]
     assert any(p.heaps for p in parts) and any(p.snaps for p in parts)
+    assert any(p.grid and p.grid.offset and p.grid.is_single for p in parts)
     assert any(p.tie is not None for p in parts)
     columns = torch.from_numpy(random.integers(len(fitted.columns), size=(5, 8)))
     thresholds, leaves = torch.from_numpy(random.random((2, 5, 8)))

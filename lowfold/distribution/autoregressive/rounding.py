@@ -23,7 +23,10 @@ LEAST_SHARE, CLEAR_ERRORS = 0.02, 4.0
 """A grid is kept if it has so many more of the real cells than the others put on it."""
 ENDING_SHARE, ENDING_PEAK, FEWEST_ENDED = 0.04, 4.0, 10
 """An ending such as .99 has that share of the cells, so many times its due, on so many values."""
-MOST_COUNT = 2.0**52
+MOST_COUNT, MOST_SINGLE_COUNT = 2.0**52, 2.0**23
+"""The steps that a double, and a single, can tell apart."""
+SIXTIETHS = 60
+"""Tried after the decimals. It holds thirds, twelfths, and minutes as hours."""
 
 
 @stored("grid_step")
@@ -35,10 +38,13 @@ class Grid:
     share: float
     """Of the cells that are rounded to it, or to a grid that is listed after it."""
     offset: int = 0
+    is_single: bool = False
+    """Whether they were once kept in single precision, where 10.23 is 10.229999542."""
 
     def nearest(self, cells: Floats) -> Floats:
         counts = np.round((cells * self.divisor - self.offset) / self.multiple)
-        return np.asarray((counts * self.multiple + self.offset) / self.divisor)
+        cells = (counts * self.multiple + self.offset) / self.divisor
+        return _as_single(cells) if self.is_single else cells
 
     def holds(self, cells: Floats) -> Flags:
         return np.asarray(self.nearest(cells) == cells)
@@ -47,14 +53,22 @@ class Grid:
 def finest_grid(cells: Floats, steps: Sequence[Step]) -> Grid | None:
     """Return the coarsest grid that holds every cell, such as halves, or prices that end in .99."""
     most = float(np.abs(cells).max())
-    for divisor in sorted({divisor for _, divisor in steps if most < MOST_COUNT / divisor}):
+    for divisor in (*sorted({divisor for _, divisor in steps}), SIXTIETHS):
+        if most >= MOST_COUNT / divisor:
+            continue
         counts = np.round(cells * divisor)
-        if (np.abs(counts / divisor - cells) <= min(1e-13 * most, 1e-3 / divisor)).all():
+        is_double = (np.abs(counts / divisor - cells) <= min(1e-13 * most, 1e-3 / divisor)).all()
+        may_be_single = most < MOST_SINGLE_COUNT / divisor
+        if is_double or (may_be_single and (_as_single(counts / divisor) == cells).all()):
             whole = np.unique(counts.astype(np.int64))
             first = int(whole[0]) if len(whole) >= FEWEST_ENDED else 0
             multiple = int(np.gcd.reduce(whole - first)) or 1
-            return Grid(multiple, divisor, 1.0, first % multiple)
+            return Grid(multiple, divisor, 1.0, first % multiple, not is_double)
     return None
+
+
+def _as_single(cells: Floats) -> Floats:
+    return cells.astype(np.float32).astype(np.float64)
 
 
 def heaped_grids(
@@ -101,7 +115,7 @@ def _candidates(real: Floats, finest: Grid | None, steps: Sequence[Step]) -> Ite
         least = max(ENDING_SHARE, ENDING_PEAK * finest.multiple / size) * len(real)
         for ending in endings[(n_cells >= least) | (endings == 0)].tolist():
             if not ending or len(np.unique(counts[counts % size == ending])) >= FEWEST_ENDED:
-                yield Grid(size, finest.divisor, 0.0, ending)
+                yield replace(finest, multiple=size, offset=ending)
 
 
 def heaped(

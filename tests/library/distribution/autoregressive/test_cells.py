@@ -43,6 +43,8 @@ def both():
             "offer": random.integers(1, 300, n) + random.choice([0, 0.49, 0.99, 0.99], n),
             "guess": np.where(random.random(n) < 0.5, ages // 5 * 5, ages),
             "latitude": random.uniform(40, 41, n).round(7),
+            "single": random.normal(10, 3, n).round(2).astype(np.float32).astype(float),
+            "hours": random.integers(3000, size=n) / 60,
             "debt": random.normal(1e12, 1e11, n).round(2),
             "limit": np.where(random.random(n) < 0.3, MOST, random.integers(50, size=n)),
         }
@@ -66,6 +68,8 @@ def test_a_column_of_few_values_has_only_those(both, name):
         pytest.param(lambda t: t.guess % 5 == 0, 0.04, id="fives"),
         pytest.param(lambda t: t.guess % 10 == 0, 0.04, id="tens among fives"),
         pytest.param(lambda t: t.latitude.round(7) == t.latitude, 0, id="seven places"),
+        pytest.param(lambda t: t.single.round(2).astype("f4") == t.single, 0, id="single decimals"),
+        pytest.param(lambda t: (t.hours * 60).round() / 60 == t.hours, 0, id="sixtieths"),
         pytest.param(lambda t: t.debt.round(1) == t.debt, 0.04, id="cents of a trillion"),
     ],
 )
