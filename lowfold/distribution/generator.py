@@ -71,6 +71,9 @@ class Space:
     """(latent,): the rows' deviation on each axis, in those lengths."""
     noise: Tensor
     """(inputs,): the deviation of what lies off the subspace."""
+    turns: Tensor | None = None
+    """(inputs,): each one's place along a run of normal draws. Inputs less than one apart share a
+    draw, which keeps a spectrum smooth. Without it, each has its own."""
 
     def latent(self, rows: Tensor) -> Tensor:
         return (rows - self.mean) @ self.lift / self.scales
@@ -82,7 +85,17 @@ class Space:
         rows = torch.addmm(self.mean, points * self.scales, self.lift.T)
         if not self.noise.any():
             return rows
-        return rows + normal(random, *rows.shape).to(rows) * self.noise
+        if self.turns is None:
+            return rows + normal(random, *rows.shape).to(rows) * self.noise
+        draws = normal(random, len(rows), int(self.turns[-1]) + 2).to(rows)
+        for which, weights in self.blends(self.turns):
+            rows.addcmul_(draws[:, which], weights)
+        return rows
+
+    def blends(self, turns: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Return the two draws that each input's noise is made of, with their weights."""
+        first, angles = turns.long(), turns.frac() * (math.pi / 2)
+        return [(first, angles.cos() * self.noise), (first + 1, angles.sin() * self.noise)]
 
 
 @stored("generator", last_block="finish", rejection="sieve")

@@ -19,7 +19,11 @@ def _network(generator: GeneratorNetwork, draws: Draws) -> tuple[Value, Value | 
         points = points + through(generator.last_block, points)
     points = points * space.scales
     outputs = points @ space.lift.T + space.mean
-    if space.noise.any():
+    if space.turns is not None:
+        normal = draws.normal(int(space.turns[-1]) + 2)
+        for which, weights in space.blends(space.turns):
+            outputs = outputs + normal.take(which.tolist()) * weights
+    elif space.noise.any():
         outputs = outputs + draws.normal(len(space.noise)) * space.noise
     return outputs, chance < through(generator.rejection, points) if generator.rejection else None
 
