@@ -18,8 +18,9 @@ from lowfold.preprocessing.categories import MOST_FLAGS
 from lowfold.selection.replicates.names import Meaning, meaning_of
 from lowfold.storage import stored
 
-FEW_VALUES = 100
-"""A generator gives only the real values of a number column that has so few."""
+FEW_VALUES, GROUPS_A_VALUE = 100, 10
+"""A generator gives only the real values of a number column that has so few, if they average so
+many groups. Half as many would do, but it does not see them all."""
 UNSHARED_CODES, UNSHARED_AMOUNTS = 0.5, 0.01
 """The share of groups with a value of their own, up to which a column that looks like codes, and
 any other, is a closed list. Those groups are learnt with a neighbour's value."""
@@ -137,7 +138,8 @@ def find_codes(survey: Survey, names: Sequence[str], keys: dict[str, Integers]) 
             own = np.bincount(tally.of_row + 1)[1:][~tally.shared] > 1
             is_closed = n_shared > MOST_FLAGS or (n_shared > 0 and own.any())
         else:
-            is_long_key = name in keys and len(tally.values) > FEW_VALUES
+            few = min(FEW_VALUES, tally.n_groups.sum() / GROUPS_A_VALUE)
+            is_long_key = name in keys and len(tally.values) > few
             is_closed = is_long_key or (is_whole and _is_closed(survey, name, tally, len(names)))
         if is_closed:
             order = keys.get(name, np.arange(len(tally.values)))
