@@ -35,6 +35,7 @@ ROWS_AN_ID = 10
 _TOKEN = r"(?=.*\d)(?=.*[a-zA-Z])[\w=+/{}-]{16,}"
 _LONG_CODE = r"\D{1,6}\d{6,}\D?|\d{7,}\D?"
 _QUANTITY = r"\W{0,2}\d[\d ]*[.,:/][\d.,:/ -]+\D{0,4}|[$€£¥].*|\d+ ?[a-zA-Z%]{1,3}"
+_PERIOD = r"\D{1,3}(?:19|20)\d\d[-/ .]\D?\d\d?|\D{1,4}(?:\d\d?[-/ .]|[-/ .])(?:19|20)\d\d"
 _POSTCODE = (
     r"[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}|\d{5}(?:-\d{3,4})?"
 )
@@ -65,7 +66,7 @@ def is_ordinary(name: str, cells: pd.Series) -> bool:
     if cells.dtype.kind in "fiu":
         return are_times(as_numbers(cells))
     values = some_values(as_text(cells))
-    return not values or share_like(f"{_QUANTITY}|{_POSTCODE}", values) > MOST_MATCH
+    return not values or share_like(f"{_QUANTITY}|{_PERIOD}|{_POSTCODE}", values) > MOST_MATCH
 
 
 def _judge_text(name: str, header: Header, cells: pd.Series) -> bool | None:

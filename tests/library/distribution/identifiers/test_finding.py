@@ -91,3 +91,10 @@ def test_a_key_that_is_no_person_can_be_kept_as_a_category():
     assert find_identifiers(table).identifiers.names == ("part",)
     found = find_identifiers(table, categorical=["part"])
     assert not found.identifiers.names and found.persons.max() == 599
+
+
+@pytest.mark.parametrize("form", ["P%Y/%m", "FY%Y-%m", "M%m/%Y", "%b %Y"])
+def test_a_period_beside_its_dates_is_no_person(form):
+    days = pd.to_datetime(np.random.default_rng(0).integers(19_000, 20_200, 1500), unit="D")
+    frame = pd.DataFrame({"per": days.strftime(form), "month": days.month, "year": days.year})
+    assert not find_identifiers(frame.assign(when=days)).identifiers.names
