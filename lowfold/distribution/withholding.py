@@ -27,7 +27,7 @@ over this share of the table, and so would be missed."""
 TRIAL_BLOCKS, WIDE = 4, 32
 """So many blocks show where a generator lands. With more columns than that, one must do."""
 MATCHED_CELLS = 2**22
-NEVER = 1e-8
+NEVER = 2e-7
 """A generator that lands on a real row less often needs no filter, which slows it tenfold."""
 FEWEST_NEW = 0.02
 """With a smaller share of new persons among the draws, withholding the real ones leaves none."""
