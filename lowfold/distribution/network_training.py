@@ -43,7 +43,9 @@ def train_network(
     rows, held_out = (
         table.data.rows[part].to(control.device) for part in (table.learn, table.validation)
     )
-    space, is_subspace = find_space(rows, form.structure, form.latent_dim, table.persons[table.learn])
+    space, is_subspace = find_space(
+        rows, form.structure, form.latent_dim, table.persons[table.learn]
+    )
     validation = Validation(rows, held_out, control)
     if form.training == "adversarial":
         part = control.part(0.0, 1.0, "training against the critic")

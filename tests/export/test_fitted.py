@@ -202,6 +202,18 @@ def test_every_cell_of_a_generators_graph_is_the_services_but_for_rounding(gener
     assert (gaps <= [steps.get(name, 0) + 1e-3 for name in exported.about["numbers"]]).all()
 
 
+def test_a_graph_gives_the_services_smooth_noise():
+    walks = np.random.default_rng(0).normal(size=(60, 90)).cumsum(1)
+    frame = pd.DataFrame(walks[:, 8:] - walks[:, :-8]).add_prefix("x")
+    saved = run(frame, task="distribution", training="transport", **QUICK).model
+    exported = exported_from(saved)
+    model = unpack(DistributionModel, saved.description, saved.weights)
+    assert model.generator.space.turns is not None
+    rows, draws = replayed(exported, model, seed=3)
+    outputs = exported.run(**draws)
+    np.testing.assert_allclose(outputs["numbers"][outputs["kept"]], rows, atol=1e-2)
+
+
 def test_an_adversarial_generators_graph_gives_the_services_rows():
     frame = Generator("banana", 4).draw(100).frame
     outcome = run(frame, task="distribution", training="adversarial", **QUICK)

@@ -35,23 +35,32 @@ class Design:
 
 
 def designs(
-    targets: Sequence[Target], n_learnt: int, most_inputs: int, n_components: int
+    targets: Sequence[Target],
+    unread: Sequence[Sequence[int]],
+    n_learnt: int,
+    most_inputs: int,
+    n_components: int,
 ) -> Iterator[tuple[Design, Tensor]]:
-    """Yield each design with its inputs. The first rows are learnt, and the rest held out."""
+    """Yield each design with its inputs. The first rows are learnt, and the rest held out.
+
+    `unread` holds, for each target, the earlier ones that it is not shown.
+    """
     n_rows, some = len(targets[0].states), min(n_learnt, STATISTICS_ROWS)
     features = torch.empty(sum(map(count_features, targets)), n_rows)
     standard = torch.empty(len(features), some)
     summaries = _summaries(targets, some)
     linear: list[int] = []
     main: list[int] = []
-    at = 0
-    for target, (weights, own) in zip(targets, summaries, strict=True):
+    at, sources = 0, np.repeat(np.arange(len(targets)), list(map(count_features, targets)))
+    for target, hidden, (weights, own) in zip(targets, unread, summaries, strict=True):
         summary = torch.zeros(at)
         summary[linear] = torch.from_numpy(weights).float()
         relevance = (standard[:at] @ _standardised(own).T).abs().nan_to_num()
         relevance = torch.nn.functional.pad(relevance, (0, 1)).amax(1)
         relevance[main] += len(main) <= NEAR_SHARE * most_inputs
-        inputs = relevance.argsort(descending=True, stable=True)[:most_inputs].sort().values
+        is_read = torch.from_numpy(~np.isin(sources[:at], hidden))
+        inputs, summary = relevance.argsort(descending=True, stable=True), summary * is_read
+        inputs = inputs[is_read[inputs]][:most_inputs].sort().values
         values = read_inputs(features, inputs, summary)
         design = _design(target, inputs, summary, values, n_learnt, n_components)
         yield design, values

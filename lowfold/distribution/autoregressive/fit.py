@@ -17,6 +17,7 @@ from lowfold.distribution.autoregressive.order import in_order
 from lowfold.distribution.autoregressive.screen_fit import fit_screen
 from lowfold.distribution.autoregressive.targets import find_target
 from lowfold.distribution.autoregressive.training import Plan, train_networks
+from lowfold.distribution.autoregressive.unrelated import unrelated_variables
 from lowfold.distribution.autoregressive.variables import (
     Variable,
     category_variable,
@@ -80,14 +81,15 @@ def fit_conditionals(
     """Learn the rows `learnt`. `length` is the share of the effort's steps to take."""
     rows, preset = np.concatenate([learnt, table.validation]), PRESETS[control.effort]
     persons, shape = table.persons[rows], _shape(table.data.frame.shape[1])
-    variables = in_order(list(_variables(table.data, rows, persons)), table.fixed)
+    fixed = table.rules.with_sources(table.fixed)
+    variables = in_order(list(_variables(table.data, rows, persons)), fixed)
     targets = [find_target(variables, i, persons, shape.n_pieces) for i in range(len(variables))]
     width = min(shape.n_inputs, sum(map(count_features, targets[:-1]))) + 1
     dtype = fast_dtype(torch.device(control.device))
     inputs, laid_out = torch.zeros(len(targets), len(rows), width, dtype=dtype), []
-    for own, (design, values) in zip(
-        inputs, designs(targets, len(learnt), shape.n_inputs, shape.n_components), strict=True
-    ):
+    unread = unrelated_variables(variables, fixed, persons)
+    designed = designs(targets, unread, len(learnt), shape.n_inputs, shape.n_components)
+    for own, (design, values) in zip(inputs, designed, strict=True):
         centre = values.mean(0)
         gain = INPUT_LENGTH / max(float((values - centre).square().mean(0).sum().sqrt()), 1.0)
         own[:, : len(centre)] = (values - centre) * gain

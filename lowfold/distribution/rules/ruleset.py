@@ -1,6 +1,6 @@
 """A table's rules together: what is left for the generator, and the way back to whole rows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import reduce
 from operator import or_
 
@@ -48,6 +48,13 @@ class Rules:
     """The free columns that `complete` needs."""
     never_empty: tuple[str, ...] = ()
     """Those of them that are filled for the generator, because a rule empties them afterwards."""
+
+    def with_sources(self, names: Collection[str]) -> set[str]:
+        """Add to these columns any that stands for them alone, as a code's position does."""
+        found = set(names)
+        for rule in reversed(self.rules):
+            found.update(rule.needs if rule.gives and found.issuperset(rule.gives) else ())
+        return found - ({name for name, _ in self.types} - set(names))
 
     def free(self, cells: pd.DataFrame) -> pd.DataFrame:
         """Return the same rows as the generator learns them."""

@@ -10,7 +10,7 @@ from lowfold.distribution.subspace import find_space
 def genes(n_rows, width=500):
     """Three strong factors, among many that are too faint to learn from a few rows."""
     random = np.random.default_rng(0)
-    strengths = np.r_[1.0, 0.7, 0.5, 0.2 * 0.99 ** np.arange(200)]
+    strengths = np.r_[1.0, 0.8, 0.65, 0.2 * 0.99 ** np.arange(200)]
     rows = (random.normal(size=(n_rows, 203)) * strengths) @ random.normal(size=(203, width))
     return torch.from_numpy(rows * random.lognormal(0, 0.15, (n_rows, 1))).float()
 
