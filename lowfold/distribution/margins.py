@@ -14,6 +14,9 @@ NEIGHBOURS, BREAK = 5, 100.0
 """No cell is put in a stretch so many times as wide as the nearest values on each side span."""
 MONTHS, DATES_A_PLACE, MOST_PLACES = 12, 4, 4
 """So many dates a month apart are a schedule. So are so many on each of so few days of a month."""
+TAIL_CELLS, TAIL_REACH = 10, 3.0
+"""No cell lies further beyond the third from an end than this many times the span from there to
+the tenth. Less would cut a heavy tail short."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def fit_margin(
         shared = np.unique(real, return_counts=True)[1] > 1
         shared |= len(distinct) <= 2 or not has_few_values(cells, persons, np.inf)
         return Margin(counts[shared].cumsum() / counts[shared].sum(), distinct[shared], snaps=True)
-    breaks = _breaks(real)
+    breaks = _breaks(real := _top_coded(real))
     real = np.concatenate([pooled(part) for part in np.split(real, breaks)])
     # A break has a knot on each side, both at the same level.
     places = (last := max(len(real) - 1, 1)) * crowded_levels(n_knots)
@@ -84,6 +87,14 @@ def crowded_levels(count: int) -> Floats:
 
 def quantiles(ordered: Floats, levels: Floats) -> Floats:
     return np.interp(levels * (len(ordered) - 1), np.arange(len(ordered)), ordered)
+
+
+def _top_coded(ordered: Floats) -> Floats:
+    """Draw in the two cells at each end, since a mean of three would spell out a lone outlier."""
+    if len(ordered) < 2 * TAIL_CELLS:
+        return ordered
+    third, inner = ordered[[2, -3]], ordered[[TAIL_CELLS - 1, -TAIL_CELLS]]
+    return np.asarray(ordered.clip(*(third + TAIL_REACH * (third - inner))))
 
 
 def _breaks(ordered: Floats) -> Integers:

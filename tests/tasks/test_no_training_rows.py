@@ -97,7 +97,7 @@ def test_the_axes_of_a_wide_table_do_not_span_its_rows():
         fit_ellipsoids(rows, torch.ones(90)).axes,
         fit_projection(encoder.scaler, rows, np.arange(100)).axes,
         cover(rows, 1, 1).charts.frames[0].T,
-        *(find_space(rows, structure, None)[0].lift for structure in ("full", "subspace")),
+        *(find_space(rows, *form)[0].lift for form in (("full", None), ("subspace", 20))),
     ):
         assert 5 < torch.linalg.matrix_rank(axes) <= 10
 

@@ -37,3 +37,9 @@ def test_a_few_dates_far_apart_are_no_schedule():
     assert is_scheduled(
         np.array(["2020-03-31", "2020-06-30", "2020-09-30", "2020-12-31"], "M8[D]").astype(float)
     )
+
+
+def test_a_margin_does_not_tell_how_far_out_a_lone_outlier_is():
+    cells = np.random.default_rng(0).lognormal(size=100)
+    near, far = (fit_margin(np.r_[cells, x, -x], np.arange(102)).values for x in (1e3, 1e7))
+    assert np.array_equal(near, far) and cells.max() / 2 < near.max() < 2 * cells.max()
