@@ -42,7 +42,7 @@ def unrelated_variables(
 def _forms(variable: Variable, rows: Integers) -> tuple[Floats, list[Integers]]:
     """Return the persons' ranks, and their levels. A number may be a code, so it has two sorts."""
     cells = pd.Series(variable.cells[rows])
-    ranks = cells.rank(pct=True).fillna(0.5).to_numpy()
+    ranks = np.asarray(cells.rank(pct=True).fillna(0.5), np.float64)
     bins = np.where(cells.isna(), 0, np.ceil(ranks * N_BINS)).astype(np.int64)
     values = pd.factorize(cells, use_na_sentinel=False)[0]
     return ranks, [values] if variable.is_discrete else [values, bins]
