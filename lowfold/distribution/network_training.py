@@ -22,6 +22,9 @@ PROBE_LENGTH, PROBE_PACE = 0.15, 0.25
 """The shares of adversarial training's steps and rate with which `auto` tries the critic."""
 WORTHWHILE = 0.95
 """The probe is kept under this share of the transport's distance. A smaller gain is often luck."""
+RECALLING_AXES, RECALLED_ROWS, RECALL = 8, 30, 0.1
+"""With so many axes, and at most so many rows for each, a map may gather at its rows. It is dropped
+if it adds this much to the membership test's AUC."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +62,25 @@ def train_network(
     matching = control.priority_part(0.0, 0.95, "learning the Monge map", 1.0)
     transport = fit_transport(space, rows, held_out, table.scaling, matching, length, watch)
     generator, steps = GeneratorNetwork(space, transport, None), 0
-    if form.training == "auto" and validation.is_above_floor(generator):
+    if _recalls(generator, validation):
+        generator = GeneratorNetwork(space, no_transport(), None)
+    elif form.training == "auto" and validation.is_above_floor(generator):
         part = control.part(0.95, 1.0, "training against the critic")
         generator, steps = _probed(generator, validation, part, length)
     return TrainedNetwork(generator, is_subspace, validation.curve, steps, "transport")
+
+
+def _recalls(generator: GeneratorNetwork, validation: Validation) -> bool:
+    """Say whether it shows its rows clearly more than the Gaussian on the same axes does.
+
+    The held-out loss misses this where rows come in near twins, as recalling one helps the other.
+    """
+    dim = len(generator.space.spreads)
+    if dim < RECALLING_AXES or len(validation.rows) > RECALLED_ROWS * dim:
+        return False
+    auc = validation.membership_auc(generator)
+    plain = GeneratorNetwork(generator.space, no_transport(), None)
+    return auc > max(validation.membership_auc(plain), 0.5) + RECALL
 
 
 def _adversarial(

@@ -3,17 +3,19 @@
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lowfold.arrays import squared_distances
 from lowfold.control import Control, CurvePoint
+from lowfold.distribution.disclosure.neighbours import find_nearest
 from lowfold.distribution.distances import mean_discrepancy, wasserstein
 from lowfold.distribution.generator import GeneratorNetwork
 
 SAMPLE_ROWS, STOPPING_ROWS = 400, 1200
 """Generated rows behind a passing figure, and behind a choice between two generators."""
-N_SAMPLES = 4
+N_SAMPLES, SEARCHED_ROWS = 4, 2000
 ABOVE_FLOOR = ((mean_discrepancy, 2.0), (wasserstein, 1.15))
 """The multiples of real rows' distance that are beyond chance. The critic mends misplaced mass,
 which the smooth metric sees. It does not mend blur, which only Wasserstein-1 does."""
@@ -63,6 +65,19 @@ class Validation:
         )
         standard_error = 1 / math.sqrt(12 * len(fresh))
         return float(torch.lt(generated[:, None], fresh).float().mean()) > COPYING + standard_error
+
+    def membership_auc(self, generator: GeneratorNetwork) -> float:
+        """Return how often a learnt row has generated rows closer by than a held-out row has."""
+        learnt = self.rows[:SAMPLE_ROWS]
+        real, generated = (
+            ((rows - generator.space.mean) @ generator.space.lift).cpu()
+            for rows in (
+                torch.cat([learnt, self.held_out[:SAMPLE_ROWS]]),
+                self._sample(generator, SEARCHED_ROWS),
+            )
+        )
+        closeness = find_nearest(real, np.arange(len(real)), generated, []).closeness
+        return float(np.mean(closeness[: len(learnt), None] > closeness[len(learnt) :]))
 
     def _sample(self, generator: GeneratorNetwork, n_rows: int) -> Tensor:
         return generator(n_rows, self.control.random("validation"))

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -64,6 +65,21 @@ def test_only_auto_lets_the_critic_mend_a_failed_transport(ring, training, is_me
     monkeypatch.setattr(network_training, "fit_transport", failed)
     trained, seen = stages(ring, training, 2.0)
     assert ("training against the critic" in seen) == bool(trained.critic_steps) == is_mended
+
+
+def test_a_map_that_gathers_at_its_rows_gives_way_to_the_gaussian(monkeypatch):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 10))).add_prefix("x")
+    table, form = read_table(frame, list(frame), Form(), Options(), FAST), Form("full")
+
+    class Copier:
+        def __init__(self, space, rows, *_):
+            self.points = space.latent(rows)
+
+        def __call__(self, draws):
+            return self.points[torch.cdist(draws, self.points).argmin(1)].lerp(draws, 0.2)
+
+    monkeypatch.setattr(network_training, "fit_transport", Copier)
+    assert train_network(table, form, FAST).generator.transport.n_blocks == 0
 
 
 def test_a_seed_fixes_the_adversarial_generator_and_another_changes_it():
