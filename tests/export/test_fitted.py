@@ -174,6 +174,7 @@ def generator():
     days = pd.to_timedelta(np.random.default_rng(1).integers(150, size=400), unit="D")
     frame = customers(400).assign(due=pd.Timestamp("2024-03-01") + days)
     frame["gappy"] **= 3  # Or a rule would take it out of the generator.
+    frame["member"] = np.roll(frame["member"], 1)  # Likewise.
     fitted = run(frame, task="distribution", latent_dim=4, **QUICK)
     outcome = changed(fitted, DistributionModel, with_rejection)
     model = unpack(DistributionModel, outcome.model.description, outcome.model.weights)
