@@ -46,7 +46,7 @@ def peer_figures(name: str, peer: str, options: argparse.Namespace) -> tuple[flo
         train, fresh = real_tables(options.data, name, seed)
         rows, seconds = peer_sample(peer, train, seed)
         runs.append((outside_auc(rows, fresh), seconds))
-        if runs[0][1] > options.slow or runs[0][0] > options.hopeless:
+        if runs[0][1] > options.slow:
             break
     return tuple(np.mean(runs, 0))
 
@@ -60,9 +60,8 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument(
-        "--slow", type=float, default=120, help="seconds that leave a peer one seed"
+        "--slow", type=float, default=60, help="seconds that leave a peer one seed"
     )
-    parser.add_argument("--hopeless", type=float, default=0.85, help="an AUC that does the same")
     parser.add_argument("--sampled", type=int, default=4 * FRESH_ROWS)
     parser.add_argument("--effort", default="standard")
     options = parser.parse_args()
