@@ -59,9 +59,7 @@ def main() -> None:
     )
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument(
-        "--slow", type=float, default=60, help="seconds that leave a peer one seed"
-    )
+    parser.add_argument("--slow", type=float, default=60, help="seconds that leave a peer one seed")
     parser.add_argument("--sampled", type=int, default=4 * FRESH_ROWS)
     parser.add_argument("--effort", default="standard")
     options = parser.parse_args()

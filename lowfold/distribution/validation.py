@@ -56,7 +56,11 @@ class Validation:
         )
 
     def is_copying(self, generator: GeneratorNetwork) -> bool:
-        """Say whether generated rows tend to lie nearer a learnt row than held-out rows do."""
+        """Say whether generated rows tend to lie nearer a learnt row than held-out rows do.
+
+        Held-out rows that lie far out by chance would give that at every step, so the membership
+        test must agree.
+        """
         mean = generator.space.mean
         learnt = self.rows[:NEIGHBOURED_ROWS] - mean
         generated, fresh = (
@@ -64,7 +68,8 @@ class Validation:
             for rows in (self._sample(generator, SAMPLE_ROWS), self.held_out[:SAMPLE_ROWS])
         )
         standard_error = 1 / math.sqrt(12 * len(fresh))
-        return float(torch.lt(generated[:, None], fresh).float().mean()) > COPYING + standard_error
+        nearer = float(torch.lt(generated[:, None], fresh).float().mean())
+        return nearer > COPYING + standard_error and self.membership_auc(generator) > COPYING
 
     def membership_auc(self, generator: GeneratorNetwork) -> float:
         """Return how often a learnt row has generated rows closer by than a held-out row has."""

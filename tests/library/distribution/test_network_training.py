@@ -7,8 +7,9 @@ import torch
 
 from lowfold.control import Control
 from lowfold.distribution import network_training
-from lowfold.distribution.generator import no_transport
+from lowfold.distribution.generator import GeneratorNetwork, no_transport
 from lowfold.distribution.network_training import train_network
+from lowfold.distribution.subspace import find_space
 from lowfold.distribution.table import Form, read_table
 from lowfold.distribution.validation import Validation
 from lowfold.learners.options import Options
@@ -97,3 +98,10 @@ def test_long_training_on_few_rows_keeps_weights_from_before_it_copied():
     rows, fresh = table.data.rows[table.learn], table.data.rows[table.test]
     assert trained.critic_steps < trained.curve[-1].step
     assert not Validation(rows, fresh, FAST).is_copying(trained.generator)
+
+
+def test_held_out_rows_that_lie_far_out_by_chance_are_no_sign_of_copying():
+    rows = torch.randn(2400, 4, generator=torch.Generator().manual_seed(0))
+    rows, held_out = rows[:2000], 1.15 * rows[2000:]
+    gaussian = GeneratorNetwork(find_space(rows, "full", None)[0], no_transport(), None)
+    assert not Validation(rows, held_out, FAST).is_copying(gaussian)
