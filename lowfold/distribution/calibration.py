@@ -18,7 +18,7 @@ from lowfold.distribution.columns import (
     NumberKind,
     Phase,
 )
-from lowfold.distribution.margins import FEW_VALUES, N_KNOTS, fit_margin, is_scheduled
+from lowfold.distribution.margins import N_KNOTS, few_values, fit_margin, is_scheduled
 from lowfold.distribution.subspace import is_flat
 from lowfold.geometry.metric import fit_metric
 from lowfold.preprocessing.categories import Category
@@ -67,7 +67,9 @@ class PreparedRows:
         """Whether no cell is snapped to a level or left empty after it has been generated."""
         n_values = self.frame[:10_000].nunique()
         return not (
-            self.encoder.categories or self.encoder.gaps or n_values.between(2, FEW_VALUES).any()
+            self.encoder.categories
+            or self.encoder.gaps
+            or n_values.between(2, few_values(len(self.frame))).any()
         )
 
 

@@ -36,7 +36,12 @@ def has_few_values(cells: Floats, persons: Integers, most: float = FEW_VALUES) -
     """Beside a spike, many values that are each one person's are amounts and no closed list."""
     owners = np.unique(own_values(cells, persons), return_counts=True)[1]
     is_open = (owners == 1).sum() >= max(NEIGHBOURS, len(owners) / 2)
-    return bool(len(owners) <= max(min(most, owners.sum() // PERSONS_A_VALUE), 2) and not is_open)
+    return bool(len(owners) <= few_values(int(owners.sum()), most) and not is_open)
+
+
+def few_values(n_cells: int, most: int = FEW_VALUES) -> int:
+    """Return the most different values with which a column of so many cells snaps to them."""
+    return max(min(most, n_cells // PERSONS_A_VALUE), 2)
 
 
 def is_scheduled(days: Floats) -> bool:

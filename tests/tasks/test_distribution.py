@@ -172,3 +172,8 @@ def test_integers_stay_whole_and_fine_in_a_subspace_and_at_any_size():
     table.iloc[:2] *= 3
     rows = sample(run(table.add_prefix("x").add(10**15), **QUICK), 3000) - 10**15
     assert {dtype.kind for dtype in rows.dtypes} == {"i"} and (rows.x0 % 10).nunique() == 10
+
+
+def test_a_table_of_under_100_rows_in_a_subspace_is_generated_in_it():
+    result = run(Generator("banana", 12).draw(80).frame, **QUICK).result
+    assert (result.structure, result.subspace_dim, result.autoregressive) == ("subspace", 4, False)
