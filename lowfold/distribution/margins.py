@@ -39,7 +39,7 @@ def has_few_values(cells: Floats, persons: Integers, most: float = FEW_VALUES) -
     return bool(len(owners) <= few_values(int(owners.sum()), most) and not is_open)
 
 
-def few_values(n_cells: int, most: int = FEW_VALUES) -> int:
+def few_values(n_cells: int, most: float = FEW_VALUES) -> float:
     """Return the most different values with which a column of so many cells snaps to them."""
     return max(min(most, n_cells // PERSONS_A_VALUE), 2)
 
