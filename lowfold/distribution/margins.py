@@ -33,8 +33,11 @@ class Margin:
 
 
 def has_few_values(cells: Floats, persons: Integers, most: float = FEW_VALUES) -> bool:
+    return _are_few(np.unique(own_values(cells, persons), return_counts=True)[1], most)
+
+
+def _are_few(owners: Integers, most: float = FEW_VALUES) -> bool:
     """Beside a spike, many values that are each one person's are amounts and no closed list."""
-    owners = np.unique(own_values(cells, persons), return_counts=True)[1]
     is_open = (owners == 1).sum() >= max(NEIGHBOURS, len(owners) / 2)
     return bool(len(owners) <= few_values(int(owners.sum()), most) and not is_open)
 
@@ -62,10 +65,11 @@ def fit_margin(
     """`cells` are all known. A value that one person repeats counts once, unless it snaps."""
     distinct, counts = np.unique(cells, return_counts=True)
     real = own_values(cells, persons)
-    if has_few_values(cells, persons) if snaps is None else snaps:
+    owners = np.unique(real, return_counts=True)[1]
+    if _are_few(owners) if snaps is None else snaps:
         # As with a category's levels, a value that only one person has would point to them.
-        shared = np.unique(real, return_counts=True)[1] > 1
-        shared |= len(distinct) <= 2 or not has_few_values(cells, persons, np.inf)
+        shared = owners > 1
+        shared |= len(distinct) <= 2 or not _are_few(owners, np.inf)
         return Margin(counts[shared].cumsum() / counts[shared].sum(), distinct[shared], snaps=True)
     breaks = _breaks(real := _top_coded(real))
     real = np.concatenate([pooled(part) for part in np.split(real, breaks)])

@@ -30,7 +30,7 @@ class DistributionSpec(SizedSpec):
     latent_dim: int | None = Field(None, ge=1, le=1024)
     """The subspace's dimension. By default it is estimated."""
     training: Training = "auto"
-    """`transport` trains the generator on an optimal matching of draws to rows. `adversarial` then
+    """`transport` trains the generator on an optimal matching of draws to rows. `adversarial`
     trains all of it against a Lipschitz critic. `auto` picks what suits the table."""
     identifiers: list[str] | None = None
     """Columns that name a person or a thing, such as emails or account numbers. They come back as
@@ -52,7 +52,7 @@ class DistributionResult(Schema):
     """The rows behind these figures, which took no part in training or stopping."""
     structure: Literal["subspace", "full"]
     """The form that was used."""
-    training: Literal["transport", "adversarial", "autoregressive"] | None = None
+    training: Literal["transport", "adversarial"] | None = None
     """How the generator was trained. Null in a result from 0.1.0."""
     identifiers: list[str] | None = None
     """The columns whose values are made up. Null in a result from 0.1.0."""
@@ -86,7 +86,7 @@ class DistributionResult(Schema):
     autoregressive: bool = False
     """Whether rows are generated a cell at a time, each by a network of its own."""
     critic_steps: int
-    """The adversarial steps that were kept. With none, they did not improve on the Monge start."""
+    """The adversarial steps that were kept. With none, the critic had no part in it."""
     training_curve: list[CurvePoint]
     """The Wasserstein-1 distance to training and validation rows, in the generator's units. For
     an autoregressive generator, it is the log loss of a cell."""

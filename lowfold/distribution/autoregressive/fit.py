@@ -157,11 +157,11 @@ def _columns(data: PreparedRows) -> Iterator[GeneratedColumn]:
 def _output(column: GeneratedColumn, variables: Sequence[Variable]) -> Output:
     own = [i for i, variable in enumerate(variables) if variable.name == column.name]
     own.sort(key=lambda i: -variables[i].unit)
-    limits: tuple[float, ...] = ()
-    if len(own) > 1:
-        cells = np.sum([variables[i].cells * variables[i].unit for i in own], 0)
-        limits = float(np.nanmin(cells)), float(np.nanmax(cells))
-    return Output(tuple(own), tuple(variables[i].unit for i in own), limits)
+    output = Output(tuple(own), tuple(variables[i].unit for i in own))
+    if len(own) == 1:
+        return output
+    cells = output.cells([variable.cells for variable in variables])
+    return replace(output, limits=(float(np.nanmin(cells)), float(np.nanmax(cells))))
 
 
 def _conditional(

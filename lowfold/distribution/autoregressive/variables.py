@@ -13,9 +13,8 @@ from lowfold.distribution.autoregressive.rounding import CLOCK_STEPS, DECIMAL_ST
 from lowfold.distribution.columns import DAY
 from lowfold.distribution.margins import has_few_values, is_scheduled, own_values
 from lowfold.preprocessing.categories import Category
-from lowfold.preprocessing.cycles import CYCLE_DAYS
+from lowfold.preprocessing.cycles import WEEK, YEAR
 
-YEAR, WEEK, _ = CYCLE_DAYS
 FEWEST_ORDERED = 5
 """A number column with fewer values is generated as a category is."""
 ATOM_SHARE, ATOM_PERSONS, ATOM_PEAK, PEAK_REACH, MOST_ATOMS = 0.01, 10, 4.0, 4, 8
