@@ -13,7 +13,8 @@ from lowfold.arrays import Floats
 from lowfold.control import Control
 from lowfold.learners.options import Options
 from lowfold.policy.fit import PolicyFit, fit_policy
-from lowfold.policy.log import Goal, LogRoles, read_log
+from lowfold.policy.goal import Goal
+from lowfold.policy.log import LogRoles, read_log
 from lowfold.storage import for_serving
 from lowfold.synthetic.generator import Generator
 

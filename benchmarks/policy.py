@@ -16,7 +16,8 @@ from lowfold.control import Control
 from lowfold.learners.options import Options
 from lowfold.learners.sizing import Scaling
 from lowfold.policy.fit import fit_policy
-from lowfold.policy.log import Goal, LogRoles, read_log
+from lowfold.policy.goal import Goal
+from lowfold.policy.log import LogRoles, read_log
 from workers.warmup import warm_up
 
 NHEFS = "age race sex smokeintensity smokeyrs wt71 active education exercise"

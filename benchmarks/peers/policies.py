@@ -34,6 +34,23 @@ def lightgbm(train: pd.DataFrame, test: pd.DataFrame, dose: bool, seed: int) -> 
     return actions[np.argmax(expected, axis=0)]
 
 
+def causal_forest(train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Any:
+    """Return each action's effect against the first. Shapes: (rows, actions - 1)."""
+    from econml.dml import CausalForestDML
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    known, fresh, given, _ = _prepared(train, test, dose=False)
+    quiet = {"random_state": seed, "verbose": -1, "n_jobs": 0}
+    model = CausalForestDML(
+        model_y=LGBMRegressor(**quiet),
+        model_t=LGBMClassifier(**quiet),
+        discrete_treatment=True,
+        random_state=seed,
+        n_jobs=1,
+    )
+    return model.fit(train["reward"].to_numpy(), given, X=known).const_marginal_effect(fresh)
+
+
 def _prepared(train: pd.DataFrame, test: pd.DataFrame, dose: bool) -> tuple[Any, Any, Any, Any]:
     both = pd.get_dummies(pd.concat([train[test.columns], test])).to_numpy(np.float64)
     actions, given = np.unique(train["action"], return_inverse=True)

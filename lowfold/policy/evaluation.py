@@ -11,7 +11,8 @@ from lowfold.control import Control
 from lowfold.errors import InvalidInput, Notice
 from lowfold.intervals import Interval
 from lowfold.learners.options import Options
-from lowfold.policy.log import FEWEST_ROWS, Goal, Log, LogRoles, positions
+from lowfold.policy.goal import Goal
+from lowfold.policy.log import FEWEST_ROWS, Log, LogRoles, positions
 from lowfold.policy.model import PolicyModel
 from lowfold.policy.overlap import overlap_notices, require_support
 from lowfold.policy.report import PolicyReport, report

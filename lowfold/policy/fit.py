@@ -16,8 +16,9 @@ from lowfold.control import Control
 from lowfold.errors import Notice, listed
 from lowfold.geometry.support import fit_support
 from lowfold.learners.options import Options
+from lowfold.policy.goal import Goal
 from lowfold.policy.learning import applied, learn_rule
-from lowfold.policy.log import Goal, Log
+from lowfold.policy.log import Log
 from lowfold.policy.model import PolicyModel
 from lowfold.policy.overlap import overlap_notices, require_support
 from lowfold.policy.report import PolicyReport, report

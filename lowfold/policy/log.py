@@ -1,7 +1,7 @@
-"""A log of decisions made ready for learning, and what the user wants from it."""
+"""A log of decisions made ready for learning."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -34,16 +34,11 @@ class LogRoles:
     group: str | None = None
     categorical: tuple[str, ...] = ()
 
-
-@dataclass(frozen=True)
-class Goal:
-    """Inside, everything is a utility to be made large: sign × reward − cost."""
-
-    sign: int = 1
-    costs: Mapping[str, float] = field(default_factory=dict)
-    max_share: Mapping[str, float] = field(default_factory=dict)
-    temperature: float | None = None
-    baseline: Label | None = None
+    @property
+    def columns(self) -> set[str]:
+        """Every column that has a role."""
+        optional = (name for name in (self.propensity, self.group) if isinstance(name, str))
+        return {*self.features, self.action, self.reward, *optional}
 
 
 @dataclass(frozen=True)
@@ -53,6 +48,8 @@ class Log:
     """The encoded features, with the action as their target."""
     frame: pd.DataFrame
     """The rows that have an action, indexed by their place in the data set."""
+    others: pd.DataFrame
+    """Those rows' columns that have no role, which may yet show how the actions were assigned."""
     reward: NumberTargets
     rewards: Floats
     observed: Flags
@@ -83,7 +80,8 @@ def read_log(frame: pd.DataFrame, roles: LogRoles) -> Log:
         if notice.code != "rare_classes"
     ]
     rewards = np.where(observed, reward.read(frame)[:, 0], 0.0)
-    log = Log(roles, data, frame, reward, rewards, observed, warnings)
+    others = frame.drop(columns=list(roles.columns))
+    log = Log(roles, data, frame, others, reward, rewards, observed, warnings)
     if isinstance(roles.propensity, str):
         _check_propensities(log, roles.propensity)
     return log

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lowfold.arrays import Floats, Integers
 from lowfold.control import Control
-from lowfold.errors import InvalidInput, listed
+from lowfold.errors import InvalidInput
 from lowfold.learners.additive import AdditiveLearner
 from lowfold.learners.options import Options, Setting
 from lowfold.learners.registry import LEARNERS
@@ -17,9 +17,10 @@ from lowfold.learners.sample import LabelledSample
 from lowfold.learners.sizing import Scaling
 from lowfold.losses.log_loss import LogLoss
 from lowfold.policy.actions import Actions, Doses
-from lowfold.policy.log import FEWEST_AN_ACTION, Log, by_action
+from lowfold.policy.log import FEWEST_AN_ACTION, Log
 from lowfold.policy.presets import PRESETS
 from lowfold.policy.rewards import cross_fit
+from lowfold.policy.stated import least_known, require_cover, trial_shares, widths
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.selection.blend import Blend
 from lowfold.selection.space import SearchSpace
@@ -29,7 +30,6 @@ from lowfold.supervised.importance import column_importance
 FLOOR = 0.01
 FLOOR_SHARE = 0.1
 """An action's floor is the lesser of `FLOOR` and this much of its share of the log."""
-FEW_DOSES = 30
 LEAST_WITH_A_CHOICE = 0.25
 """With fewer rows than this that could have had another action, the log compares nothing."""
 SHARP = SearchSpace(
@@ -82,16 +82,16 @@ def fit_propensities(
     usable = torch.from_numpy(log.counts(actions) >= FEWEST_AN_ACTION)
     stated, known, least = log.roles.propensity, None, np.zeros(n_actions)
     if isinstance(stated, Mapping):
-        least = _trial_shares(actions, stated)
+        least = trial_shares(actions, stated)
         known = least[given]
-        _least_known(actions, given, known)
+        least_known(actions, given, known)
         model = Logging(None, torch.from_numpy(least), floors, usable)
         return Propensities(model, model.propensities(log.data.rows), known)
     if stated is not None:
         known = log.frame[stated].to_numpy(np.float64)
         if isinstance(actions, Doses):
-            known = known * _widths(log, actions)[given]
-        least = _least_known(actions, given, known)
+            known = known * widths(log, actions)[given]
+        least = least_known(actions, given, known)
 
     target = ClassTarget((log.roles.action,), actions.labels)
     control = replace(control.without_curve(), effort=PRESETS[control.effort].propensity_effort)
@@ -108,60 +108,8 @@ def fit_propensities(
     propensities = Propensities(model, every, modelled if known is None else known)
     _require_overlap(log, actions, propensities, sample, control)
     if known is not None:
-        _require_cover(modelled, known)
+        require_cover(modelled, known)
     return propensities
-
-
-def _trial_shares(actions: Actions, stated: Mapping[str, float]) -> Floats:
-    shares = by_action(actions, "propensity", stated, 0.0)
-    if absent := [label for label, share in zip(actions.labels, shares, strict=True) if not share]:
-        raise InvalidInput(
-            "bad_propensity", f"`propensity` gives no probability for the action {listed(absent)}."
-        )
-    return shares
-
-
-def _widths(log: Log, doses: Doses) -> Floats:
-    """Return what turns a dose's propensity into its interval's.
-
-    A dose that many rows share exactly has a probability, not a density.
-    """
-    values = log.logged.drop_duplicates()
-    counts, widths = np.bincount(doses.find(values)), np.diff(doses.edges)
-    return np.where((len(values) <= FEW_DOSES) | (widths == 0), counts, widths)
-
-
-def _require_cover(modelled: Floats, known: Floats) -> None:
-    """Refuse known propensities that are too large: over them, modelled ones must average one."""
-    ratios = modelled / known
-    if ratios.mean() + 4 * ratios.std() / len(ratios) ** 0.5 < 0.7:
-        raise InvalidInput(
-            "bad_propensity",
-            f"By `propensity`, the rows stand for only {ratios.mean():.0%} of the choices that the "
-            "log shows. Either its values are too large (a dose's must be a density in the dose's "
-            "own units), or something outside `features` fixed the action.",
-        )
-
-
-def _least_known(actions: Actions, given: Integers, known: Floats) -> Floats:
-    """Check known propensities, and return the least of each action that every row could have had.
-
-    Weighted by them, an action's rows add up to the share of all rows that could have had it.
-    """
-    least = np.zeros(len(actions.labels))
-    for action, label in enumerate(actions.labels):
-        stated = known[given == action]
-        total, error = (1 / stated).sum() / len(given), np.linalg.norm(1 / stated) / len(given)
-        if total > 1.1 + 4 * error:
-            raise InvalidInput(
-                "bad_propensity",
-                f"By `propensity`, the rows with action {listed([label])} stand for {total:.1f} "
-                "times the whole log, which cannot be. It must give the probability of the action "
-                "that each row got, not of one fixed action. Leave it out to have it estimated.",
-            )
-        if total >= max(1 - 2 * error, 0.8):
-            least[action] = np.quantile(stated, 0.005)
-    return least
 
 
 def _require_overlap(

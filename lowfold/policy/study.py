@@ -7,13 +7,13 @@ from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.control import Control
-from lowfold.errors import InvalidInput
 from lowfold.geometry.metric import fit_metric
 from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.learners.options import Options
 from lowfold.learners.sizing import Scaling
 from lowfold.policy.actions import Actions, Arms, every_mask, n_intervals
-from lowfold.policy.log import Goal, Log, by_action, positions, require_two_actions
+from lowfold.policy.goal import Goal, PolicyObjective, objective_of
+from lowfold.policy.log import Log, require_two_actions
 from lowfold.policy.presets import PRESETS
 from lowfold.policy.propensities import Logging, Propensities, fit_propensities
 from lowfold.policy.rewards import (
@@ -25,16 +25,6 @@ from lowfold.policy.rewards import (
     settle_intervals,
 )
 from lowfold.policy.scores import Nuisances, residual_noise
-
-
-@dataclass(frozen=True)
-class PolicyObjective:
-    """The goal, as one number for each action."""
-
-    sign: int
-    costs: Floats
-    caps: Floats
-    baseline: int
 
 
 @dataclass(frozen=True)
@@ -62,7 +52,7 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
     scaling = options.scaling(len(log.rewards), geometry)
     actions = first_actions(log, n_intervals(scaling))
     require_two_actions(log, actions)
-    _objective(log, actions, goal)
+    objective_of(log, actions, goal)
     # Named actions do not wait for the rewards, so a log with no overlap is refused sooner.
     early = isinstance(actions, Arms)
 
@@ -76,27 +66,11 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
     part = control.part(start, start + 0.7, "learning the rewards").as_one_stage()
     rewards = fit_rewards(log, actions, learn, scaling, part, final)
     actions = settle_intervals(log, actions, rewards)
-    propensities, objective = propensities or logging(0.7), _objective(log, actions, goal)
+    propensities, objective = propensities or logging(0.7), objective_of(log, actions, goal)
     part = control.part(0.95, 1.0, "weighting for missing rewards").as_one_stage()
     observation = observation_probabilities(log, actions, learn, scaling, part)
     nuisances = _nuisances(log, actions, objective, rewards, propensities, observation)
     return Study(log, actions, objective, geometry, rewards, propensities.model, nuisances)
-
-
-def _objective(log: Log, actions: Actions, goal: Goal) -> PolicyObjective:
-    caps = by_action(actions, "max_share", goal.max_share, 1.0)
-    if caps.sum() < 1 - 1e-9:
-        raise InvalidInput(
-            "bad_max_share",
-            f"`max_share` adds up to {caps.sum():g}, so some rows could get no action. Raise a "
-            "share, or leave one action without a limit.",
-        )
-    baseline = len(actions.labels) // 2
-    if goal.baseline is not None:
-        baseline = int(positions(actions, "`baseline`", [goal.baseline])[0])
-    elif isinstance(actions, Arms):
-        baseline = int(np.bincount(actions.find(log.logged)).argmax())
-    return PolicyObjective(goal.sign, by_action(actions, "costs", goal.costs, 0.0), caps, baseline)
 
 
 def _nuisances(

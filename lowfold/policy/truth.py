@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lowfold.arrays import Floats
-from lowfold.policy.log import Goal, LogRoles
+from lowfold.policy.goal import Goal
+from lowfold.policy.log import LogRoles
 from lowfold.policy.model import PolicyModel
 from lowfold.storage import for_serving
 from lowfold.synthetic.generator import Generator

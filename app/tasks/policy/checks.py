@@ -12,6 +12,7 @@ from lowfold.fitting.columns import NUMBERS, Columns
 from lowfold.policy.log import LogRoles, require_rewards
 
 MOST_ACTIONS = 100
+MOST_OTHERS = 100
 DOSES: tuple[ColumnType, ...] = ("number", "integer")
 
 SpecT = TypeVar("SpecT", bound=LogSpec)
@@ -73,6 +74,13 @@ def plan(spec: LogSpec, summary: Sequence[Column]) -> tuple[LogRoles, dict[str, 
         columns.categorical(),
     )
     return roles, columns.to_read(features)
+
+
+def other_columns(summary: Sequence[Column], roles: LogRoles) -> dict[str, ColumnType]:
+    """Return the columns with no role that may show how actions were assigned, coarsest first."""
+    taken = roles.columns
+    others = [c for c in summary if c.name not in taken and c.block is None and c.n_distinct > 1]
+    return {c.name: c.type for c in sorted(others, key=lambda c: c.n_distinct)[:MOST_OTHERS]}
 
 
 def _check(spec: SpecT, source: Source) -> SpecT:

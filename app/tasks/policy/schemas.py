@@ -1,17 +1,18 @@
-"""The specs, results and predictions of the policy tasks."""
+"""The specs and results of the policy tasks."""
 
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.tasks.contract import PlacedPrediction, Schema
+from app.tasks.contract import Schema
 from app.tasks.fitting import SizedSpec
 from lowfold.control import CurvePoint
 from lowfold.geometry.summary import GeometrySummary
 from lowfold.intervals import Interval
 from lowfold.policy.evaluation import Estimators
 from lowfold.policy.gains import Confounding, QiniPoint
-from lowfold.policy.log import Goal
+from lowfold.policy.goal import Goal
 from lowfold.policy.overlap import Overlap
 from lowfold.policy.report import ActionValue, DosePoint, Effect, Regret, Share
 from lowfold.policy.tree import Tree
@@ -58,6 +59,9 @@ class PolicySpec(LogSpec):
     """The greatest share of rows that may get each action."""
     temperature: float | None = Field(None, ge=1e-12, le=1e15)
     """How soft `probabilities` are, in the reward's units. By default it falls with the rows."""
+
+    def goal(self) -> Goal:
+        return replace(super().goal(), max_share=self.max_share, temperature=self.temperature)
 
 
 class PolicyEvaluationSpec(LogSpec):
@@ -128,17 +132,3 @@ class PolicyEvaluationResult(JudgedPolicy):
 
     estimators: Estimators
     """Its value by four estimators."""
-
-
-class PolicyPrediction(PlacedPrediction):
-    """One row's decision."""
-
-    action: Label
-    """The action or dose to give. The job's figures are for this rule."""
-    probabilities: dict[str, float]
-    """The softmax policy. It is zero for an action that the log does not support on this row."""
-    expected_rewards: dict[str, float]
-    """Each action's expected reward, before costs."""
-    gradients: dict[str, float] | None = None
-    """With `?gradients=true`: the change in the expected reward of `action` for one unit of each
-    number column, or one day of a date."""

@@ -1,13 +1,12 @@
 """Runs the `policy` and `policy_evaluation` jobs."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from app.tasks.contract import Outcome, Serving, Task, Work
 from app.tasks.fitting import EXAMPLE
 from app.tasks.policy import schemas
-from app.tasks.policy.checks import check_evaluation, check_policy, plan
+from app.tasks.policy.checks import check_evaluation, check_policy, other_columns, plan
+from app.tasks.policy.prediction import PolicyPrediction
 from lowfold.card import ModelCard, SavedModel
 from lowfold.errors import Notice
 from lowfold.fitting.columns import card_columns
@@ -22,8 +21,8 @@ from lowfold.storage import pack
 def _learn(spec: schemas.PolicySpec, work: Work) -> Outcome:
     control = spec.control(work)
     roles, types = plan(spec, work.columns)
-    goal = replace(spec.goal(), max_share=spec.max_share, temperature=spec.temperature)
-    fit = fit_policy(read_log(work.read(types), roles), goal, control, spec.options())
+    frame, goal = work.read(types | other_columns(work.columns, roles)), spec.goal()
+    fit = fit_policy(read_log(frame, roles), goal, control, spec.options())
     result = schemas.PolicyResult(
         **vars(fit.report),
         temperature=fit.model.rule.temperature,
@@ -57,7 +56,7 @@ def _audit(fit: PolicyFit) -> pd.DataFrame:
 def _evaluate(spec: schemas.PolicyEvaluationSpec, work: Work) -> Outcome:
     control = spec.control(work)
     roles, types = plan(spec, work.columns)
-    frame = work.read(types)
+    frame = work.read(types | other_columns(work.columns, roles))
     warnings: list[Notice] = []
     if isinstance(work.model, ServedPolicy):
         rows = work.read({column.name: column.type for column in work.model.card.columns})
@@ -85,7 +84,7 @@ POLICY = Task(
     example={"task": "policy", **_EXAMPLE, "action_type": "discrete"},
     check=check_policy,
     run=_learn,
-    serving=Serving(schemas.PolicyPrediction),
+    serving=Serving(PolicyPrediction),
 )
 
 POLICY_EVALUATION = Task(
