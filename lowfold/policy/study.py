@@ -36,6 +36,9 @@ class Study:
     rewards: CrossFit
     logging: Logging
     nuisances: Nuisances
+    """From the rows that teach the rule, and no others: for learning, and for ranking rows."""
+    pooled: Nuisances
+    """From every row but a row's own group, and so steadier: for valuing what is already fixed."""
 
     @property
     def scaling(self) -> Scaling:
@@ -70,7 +73,8 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
     part = control.part(0.95, 1.0, "weighting for missing rewards").as_one_stage()
     observation = observation_probabilities(log, actions, learn, scaling, part)
     nuisances = _nuisances(log, actions, objective, rewards, propensities, observation)
-    return Study(log, actions, objective, geometry, rewards, propensities.model, nuisances)
+    model = propensities.model
+    return Study(log, actions, objective, geometry, rewards, model, nuisances, nuisances)
 
 
 def _nuisances(
