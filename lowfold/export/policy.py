@@ -11,9 +11,11 @@ from lowfold.export.support import add_placement
 from lowfold.graph.builder import Graph
 from lowfold.graph.value import Value, through
 from lowfold.policy.actions import every_mask
+from lowfold.policy.effects import EffectBands
 from lowfold.policy.model import PolicyModel
 from lowfold.policy.propensities import Logging
 from lowfold.preprocessing import encoder
+from lowfold.supervised.calibration.error_curves import interpolate_onnx
 
 
 def write_policy(graph: Graph, model: PolicyModel) -> None:
@@ -25,12 +27,33 @@ def write_policy(graph: Graph, model: PolicyModel) -> None:
         logits = logits + rule.correction.network.onnx(rule.correction.transform.onnx(rows))
     if rule.dither:
         logits = logits + _draws(cells.hashes(), len(labels)) * rule.dither
-    logits = through(rule.logging, rows).choose(logits + rule.offsets, -math.inf)
+    supported = through(rule.logging, rows)
+    logits = supported.choose(logits + rule.offsets, -math.inf)
     chosen, probabilities = logits.op("ArgMax", axis=1), logits.op("Softmax", axis=1)
     add_choice("action", "The action that the rule gives.", labels, chosen, probabilities)
     about = "Before costs, with a column for each of the metadata's `labels`."
-    graph.output("expected_rewards", decoded(rule.reward, scores), np.float64, len(labels), about)
+    rewards = decoded(rule.reward, scores)
+    graph.output("expected_rewards", rewards, np.float64, len(labels), about)
+    about = "Whether the log does not support `action` on the row."
+    graph.output("extrapolated", ~supported.op("GatherElements", chosen, axis=1), bool, None, about)
+    if model.effects:
+        others = [labels[action] for action in model.effects.others]
+        graph.describe(baseline=labels[model.effects.baseline], effects=others)
+        _add_effects(model.effects, rewards - rule.sign * rule.costs, supported)
     add_placement(model.support, rows, cells.unknown())
+
+
+def _add_effects(bands: EffectBands, values: Value, supported: Value) -> None:
+    others, baseline = bands.others, [bands.baseline]
+    estimates = values.take(others) - values.take(baseline)
+    known = supported.take(others) & supported.take(baseline) & bands.measured
+    about = "Against the metadata's `baseline`, after costs: a column for each of its `effects`."
+    values.graph.output("effects", estimates, np.float64, len(others), about)
+    for name, offsets, limit in (("lower", bands.lower, "Min"), ("upper", bands.upper, "Max")):
+        ends = estimates + interpolate_onnx(estimates, bands.knots, offsets).op(limit, 0.0)
+        about = f"The {name} end of each effect's interval, or NaN where the log cannot give one."
+        ends = known.choose(ends, math.nan)
+        values.graph.output(f"effects_{name}", ends, np.float64, len(others), about)
 
 
 def _draws(hashes: Value, n_actions: int) -> Value:

@@ -10,6 +10,7 @@ from torch import Tensor
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.batches import Placement, answer_in_batches, gradients_by_column
 from lowfold.geometry.support import Support
+from lowfold.policy.effects import EffectBands
 from lowfold.policy.rule import Rule
 from lowfold.preprocessing.encoder import Encoded, Encoder
 from lowfold.storage import stored
@@ -22,6 +23,10 @@ class Decisions(Placement):
     """(rows, actions)."""
     expected_rewards: Floats
     """(rows, actions), before costs."""
+    effects: Floats | None
+    """(rows, actions but the baseline, 3): the estimate after costs, and its interval's ends."""
+    extrapolated: Flags
+    """Whether the log does not support the chosen action on the row."""
     gradients: Floats | None
     """(rows, number columns): the change in the chosen action's expected reward."""
 
@@ -39,22 +44,27 @@ class PolicyModel:
     """Marks those that were not held out."""
     repeats_by_chance: bool
     """Whether fresh rows often have the same features as those."""
+    effects: EffectBands | None = None
+    """None in a model from 0.1.0, which does not know its baseline."""
 
     def without_row_hashes(self) -> Self:
         return replace(self, hashes=self.hashes[:0], learnt=self.learnt[:0])
 
     def decide(self, frame: pd.DataFrame, *, gradients: bool = False) -> Decisions:
-        rows, (chosen, probabilities, rewards, by_column) = answer_in_batches(
+        rows, outputs = answer_in_batches(
             self.encoder,
             lambda batch, _: self.support(batch.matrix, batch.unknown),
             frame,
             lambda batch, _: self._batch(batch, gradients),
         )
+        chosen, probabilities, rewards, effects, extrapolated, by_column = outputs
         return Decisions(
             **vars(rows),
             chosen=chosen,
             probabilities=probabilities,
             expected_rewards=rewards,
+            effects=effects,
+            extrapolated=extrapolated,
             gradients=by_column,
         )
 
@@ -71,7 +81,10 @@ class PolicyModel:
         rows, rule = batch.matrix, self.rule
         scores = rule.scores(rows)
         logits = rule.logits(rows, scores, batch.hashes)
-        chosen = logits.argmax(1)
+        supported = logits.isfinite()
+        chosen, rewards = logits.argmax(1), rule.reward.decode(scores)
+        effects = self.effects and self.effects(rewards - rule.sign * rule.costs, supported)
+        extrapolated = ~supported.gather(1, chosen[:, None])[:, 0]
 
         def chosen_reward(inputs: Tensor) -> Tensor:
             return rule.reward.decode(rule.scores(inputs)).gather(1, chosen[:, None])
@@ -79,4 +92,4 @@ class PolicyModel:
         by_column = None
         if gradients:
             by_column = gradients_by_column(self.encoder, rows, chosen_reward)[:, 0]
-        return chosen, logits.softmax(1), rule.reward.decode(scores), by_column
+        return chosen, logits.softmax(1), rewards, effects, extrapolated, by_column

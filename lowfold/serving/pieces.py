@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from lowfold.policy.effects import PARTS
 from lowfold.serving.answers import Answers
 from lowfold.serving.served import Served
 from lowfold.supervised.model import SupervisedModel
@@ -18,8 +19,10 @@ PIECE_CELLS = 250_000
 def count_outputs(card: Mapping[str, Any], gradients: bool = False) -> int:
     """Return the most cells that a model's answer has for one row, from its card's fields."""
     per_gradient = len(card["columns"]) * gradients
-    if labels := card["labels"]:  # The choice, a probability each, and for actions a reward each.
-        answer = 1 + len(labels) * (2 if card["task"] == "policy" else 1) + per_gradient
+    if labels := card["labels"]:  # The choice, and a probability each.
+        answer = 1 + len(labels) + per_gradient
+        if card["task"] == "policy":  # A reward each, `extrapolated`, and the effects.
+            answer += len(labels) + 1 + len(PARTS) * (len(labels) - 1)
     elif card["task"] == "construction":
         answer = 1 + per_gradient
     else:  # A value between two bounds.

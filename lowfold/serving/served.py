@@ -10,7 +10,8 @@ from lowfold.card import ModelCard, SavedModel, cannot_predict
 from lowfold.construction.model import AccuracyEvaluation, ConstructedModel
 from lowfold.distribution.model import DistributionModel
 from lowfold.errors import InvalidInput
-from lowfold.policy.model import PolicyModel
+from lowfold.policy.effects import PARTS
+from lowfold.policy.model import Decisions, PolicyModel
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.serving.answers import (
     Absent,
@@ -21,6 +22,7 @@ from lowfold.serving.answers import (
     by_label,
     class_fields,
     gradient_fields,
+    label_text,
     placement_fields,
 )
 from lowfold.serving.conditions import read_conditions
@@ -113,8 +115,17 @@ class ServedPolicy(ServedModel[PolicyModel]):
             by_label("expected_rewards", "expected_reward", labels, rows.expected_rewards),
             *gradient_fields(rows.gradients, self.model.encoder.numbers),
             *placement_fields(rows),
+            Quantity("extrapolated", rows.extrapolated),
+            self._effects(rows),
         ]
         return Answers(fields, rows.warnings)
+
+    def _effects(self, rows: Decisions) -> AnswerField:
+        bands, labels = self.model.effects, self.model.rule.actions.labels
+        if bands is None or rows.effects is None:
+            return Absent("effects", len(rows.chosen), ())
+        actions = [label_text(labels[action]) for action in bands.others]
+        return Quantity("effects", rows.effects, (actions, PARTS), "effect")
 
     def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation:
         raise InvalidInput(

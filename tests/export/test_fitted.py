@@ -72,6 +72,10 @@ def assert_agrees(outcome, frame):
     outputs = exported.predict(frame)
     if exported.about["categories"]:
         assert np.flatnonzero(outputs.pop("unseen_category")).tolist() == [5, 6]
+    for answer in answers:
+        if effects := answer.pop("effects", None):
+            for part, suffix in (("estimate", ""), ("lower", "_lower"), ("upper", "_upper")):
+                answer[f"effects{suffix}"] = [effect[part] for effect in effects.values()]
     assert outputs.keys() == answers[0].keys()
     for name, values in outputs.items():
         expected = [answer[name] for answer in answers]

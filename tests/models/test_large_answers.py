@@ -99,7 +99,9 @@ def test_the_outputs_that_are_counted_are_those_that_come(api, name):
     card, rows = recorded(name).saved.card, some_rows(name, 1)
     plain, _ = table_and_warnings(predict(api, name, rows, PARQUET))
     full, _ = table_and_warnings(predict(api, name, rows, PARQUET, gradients=True))
-    assert plain.shape[1] == count_outputs(vars(card))
+    # A policy from 0.1.0 has one empty column in place of three for each effect.
+    lacking = 3 * (len(card.labels) - 1) - 1 if card.task == "policy" else 0
+    assert plain.shape[1] == count_outputs(vars(card)) - lacking
     assert plain.shape[1] < full.shape[1] <= count_outputs(vars(card), gradients=True)
 
 

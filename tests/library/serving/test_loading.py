@@ -45,6 +45,8 @@ def test_a_loaded_model_gives_the_services_predictions(name, default_dtype, tmp_
     rows = pd.read_csv(io.StringIO(recorded(name).rows.to_csv(index=False)))
     answers = lowfold.load(path).predict(rows).sort_index(axis=1)
     expected = flat(recorded(name).answer["predictions"])
+    if "action" in expected:  # The recorded service did not give these.
+        assert answers.pop("effects").isna().all() and not answers.pop("extrapolated").any()
     pd.testing.assert_frame_equal(answers, expected, check_dtype=False, rtol=1e-7, atol=1e-7)
 
 
