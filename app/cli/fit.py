@@ -14,6 +14,7 @@ from app.cli.options import (
     Read,
     Url,
     at_commas,
+    by_action,
     fields,
     in_a_folder,
     json_or_text,
@@ -104,6 +105,13 @@ def fit(
     ] = None,
     cost: Annotated[Names, _policy("In the reward's units.", "ACTION=COST")] = None,
     max_share: Annotated[Names, _policy("The most rows that may get it.", "ACTION=SHARE")] = None,
+    budget: Annotated[
+        float | None, _policy("The most that the costs may average over rows.", "COST")
+    ] = None,
+    unsupported: Annotated[
+        Literal["avoid", "extrapolate"] | None,
+        _policy("Whether to give an action where the log never did."),
+    ] = None,
     policy_column: Annotated[Text, _policy("Judge the policy in this column.", "COLUMN")] = None,
     model: Annotated[Text, _policy("Judge this stored policy.", "ID")] = None,
     identifiers: Annotated[
@@ -131,10 +139,10 @@ def fit(
     """Upload a table, run a task on it, and say what was found.
 
     It prints the model's id, or the job's where the task makes no model.
-    For several COLUMNS, use commas or repeat the option.
+    For several COLUMNS or ACTIONs, use commas or repeat the option.
     """
-    if not all(math.isfinite(number or 0) for number in (epsilon, time_budget)):
-        raise BadParameter("--epsilon and --time-budget must be finite.")
+    if not all(math.isfinite(number or 0) for number in (epsilon, budget, time_budget)):
+        raise BadParameter("--epsilon, --budget and --time-budget must be finite.")
     trial = json_or_text(propensity or "")
     given = {
         "task": task,
@@ -157,8 +165,10 @@ def fit(
         "action_type": action_type,
         "direction": direction,
         "propensity": trial if isinstance(trial, dict) else propensity,
-        "costs": fields(cost) or None,
-        "max_share": fields(max_share) or None,
+        "costs": by_action(cost) or None,
+        "max_share": by_action(max_share) or None,
+        "budget": budget,
+        "unsupported": unsupported,
         "policy_column": policy_column,
         "model_id": model,
         "identifiers": identifiers,

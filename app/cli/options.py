@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 LOCAL_URL = "http://127.0.0.1:8000"
+_AMOUNT = re.compile(r"(.+?)= *([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) *(?:, *|$)")
 
 Url = Annotated[str, Option(envvar="LOWFOLD_URL", help="The service.")]
 File = Annotated[Path, Argument(exists=True, dir_okay=False, help="A table.")]
@@ -45,6 +47,16 @@ def query(entries: list[str] | None) -> dict[str, list[str]]:
 
 def fields(entries: list[str] | None) -> dict[str, Any]:
     return {name: json_or_text(value) for name, value in pairs(entries)}
+
+
+def by_action(entries: list[str] | None) -> dict[str, float]:
+    """Read `ad=0.1,call=0.2`. An action's own name may hold commas and equals signs."""
+    amounts = {}
+    for entry in entries or []:
+        if not entry or _AMOUNT.sub("", entry):
+            raise BadParameter(f"Write {entry!r} as ACTION=NUMBER.")
+        amounts |= {action: float(text) for action, text in _AMOUNT.findall(entry)}
+    return amounts
 
 
 def at_commas(entries: list[str] | None) -> list[str]:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from lowfold.arrays import Floats, Integers
 from lowfold.learners.sizing import Scaling
+from lowfold.policy.rounding import is_typed, rounded_for
 from lowfold.preprocessing.categories import EMPTY, UNSEEN, Levels
 from lowfold.spelling import Label
 from lowfold.storage import stored
@@ -92,12 +93,21 @@ def cut_doses(cells: pd.Series, count: int) -> Doses:
     # An interval holds its upper edge. One that would end at the top ends just below it instead.
     cuts = np.unique(np.minimum(quantiles(doses, count)[1:-1], doses[doses < doses.max()].max()))
     intervals = np.searchsorted(cuts, doses)
-    middles = [quantiles(doses[intervals == i], 2)[1] for i in range(len(cuts) + 1)]
+    pieces = [doses[intervals == i] for i in range(len(cuts) + 1)]
+    middles = [float(quantiles(piece, 2)[1]) for piece in pieces]
+    if not all(map(is_typed, middles)):
+        middles = list(map(_short_dose, middles, pieces))
     return Doses(
         tuple(np.array(middles, dtype=np.int64 if cells.dtype.kind in "iu" else float).tolist()),
         (float(doses.min()), *cuts.tolist(), float(doses.max())),
         tuple(quantiles(doses, N_KNOTS - 1).tolist()),
     )
+
+
+def _short_dose(middle: float, doses: Floats) -> float:
+    """Round a dose from a log that is not rounded, if it then stays within its interval."""
+    short = rounded_for(middle, float(np.ptp(doses)))
+    return short if doses.min() <= short <= doses.max() else middle
 
 
 def _numbers(cells: pd.Series) -> Floats:

@@ -1,31 +1,30 @@
 """A shallow tree that describes a policy in the user's own columns."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 from lowfold.arrays import Integers, spread_rows
+from lowfold.policy.conditions import Condition, readable_cells, readable_inputs, sides
 from lowfold.policy.study import Study
-from lowfold.preprocessing.encoder import Encoder
 from lowfold.spelling import Label
 
 DEPTH = 3
 MOST_CELLS = 2_000_000
+ALIKE = 0.25
+"""Leaves merge if no action's share differs by more. Less shows more of where a limited action
+goes, in more rules."""
 
 
 @dataclass(frozen=True)
-class Condition:
-    """One test of a column."""
+class Given:
+    """One action within a leaf."""
 
-    column: str
-    """The column."""
-    operator: Literal["<=", ">", "==", "!="]
-    """How it is compared."""
-    value: float | str | None
-    """A number, a date or a category. Null stands for an empty cell."""
+    action: Label
+    """The action."""
+    share: float
+    """The share of the leaf's rows that the policy gives it."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +34,11 @@ class Leaf:
     conditions: list[Condition]
     """The tests on the way from the root."""
     action: Label
-    """What the policy mostly gives them."""
+    """What the policy gives them most often. Giving it to them all may break a limit."""
     share: float
     """Their share of the rows."""
+    given: list[Given] = field(default_factory=list)
+    """Every action that the policy gives them, commonest first."""
 
 
 @dataclass(frozen=True)
@@ -51,47 +52,39 @@ class Tree:
 
 
 def describe_policy(study: Study, chosen: Integers) -> Tree:
-    """Draw the tree from half of the rows, and test it on the rest."""
-    encoder = study.log.data.encoder
-    n_numbers = len(encoder.numbers)
-    first_flag = n_numbers + 2 * len(encoder.cycles)
-    inputs = np.r_[:n_numbers, first_flag : len(encoder.sources)]
+    """Draw the tree from up to half of the rows. Its shares are of all rows, by its own words."""
+    log, labels = study.log, study.actions.labels
+    inputs = readable_inputs(log.data.encoder)
     some = spread_rows(len(chosen), min(max(MOST_CELLS // len(inputs), 600), 10_000)).numpy()
-    some = np.random.default_rng(0).permutation(some)
-    cells, chosen = study.log.data.rows[some].numpy()[:, inputs], chosen[some]
+    drawn = np.random.default_rng(0).permutation(some)[::2]
     fitted = DecisionTreeClassifier(max_depth=DEPTH, min_samples_leaf=0.02, random_state=0)
-    nodes = fitted.fit(cells[::2], chosen[::2]).tree_
+    nodes = fitted.fit(readable_cells(log, drawn), chosen[drawn]).tree_
 
-    def leaves(node: int, conditions: list[Condition]) -> list[Leaf]:
-        below: list[Leaf] = []
-        if nodes.children_left[node] >= 0:
-            left, right = _sides(encoder, inputs[nodes.feature[node]], nodes.threshold[node])
-            below = leaves(nodes.children_left[node], [*conditions, left])
-            below += leaves(nodes.children_right[node], [*conditions, right])
-        if len({leaf.action for leaf in below}) > 1:
-            return below
-        action = study.actions.labels[fitted.classes_[nodes.value[node].argmax()]]
-        return [
-            Leaf(conditions, action, float(nodes.n_node_samples[node] / nodes.n_node_samples[0]))
+    def shares(rows: Integers) -> np.ndarray:
+        return np.bincount(chosen[rows], minlength=len(labels)) / len(rows)
+
+    def parts(node: int, rows: Integers) -> list[tuple[list[Condition], Integers]]:
+        if nodes.children_left[node] < 0:
+            return [([], rows)]
+        empty_left = bool(nodes.missing_go_to_left[node])
+        position, threshold = inputs[nodes.feature[node]], nodes.threshold[node]
+        low, high, left = sides(log, rows, position, threshold, empty_left)
+        if left.all() or not left.any():
+            return [([], rows)]
+        below = [
+            ([low, *path], part) for path, part in parts(nodes.children_left[node], rows[left])
         ]
+        below += [
+            ([high, *path], part) for path, part in parts(nodes.children_right[node], rows[~left])
+        ]
+        mixes = np.array([shares(part) for _, part in below])
+        alike = np.ptp(mixes.argmax(1)) == 0 and np.ptp(mixes, axis=0).max() <= ALIKE
+        return [([], rows)] if alike else below
 
-    return Tree(leaves(0, []), float(fitted.score(cells[1::2], chosen[1::2])))
-
-
-def _sides(encoder: Encoder, position: int, threshold: float) -> tuple[Condition, Condition]:
-    name = encoder.columns[encoder.sources[position]]
-    value: float | str | None = None
-    if position < len(encoder.numbers):
-        scale = float(encoder.scaler.scale[position])
-        digits = 3 - int(np.floor(np.log10(scale)))
-        value = round(float(threshold) * scale + float(encoder.scaler.centre[position]), digits)
-        if name in encoder.dates:
-            value = pd.Timestamp(round(value * 86400), unit="s").isoformat()
-        elif name in encoder.clocks:
-            value = pd.Timestamp(round(value * 3600), unit="s").time().isoformat()
-        return Condition(name, "<=", value), Condition(name, ">", value)
-    for category in encoder.categories:
-        level = position - encoder.sources.index(encoder.sources[position])
-        if category.name == name and level < category.n_common:
-            value = category.levels[level]
-    return Condition(name, "!=", value), Condition(name, "==", value)
+    leaves, agrees = [], np.zeros(len(chosen), dtype=np.bool_)
+    for conditions, rows in parts(0, np.arange(len(chosen))):
+        mix = shares(rows)
+        given = [Given(labels[i], float(mix[i])) for i in np.argsort(-mix, kind="stable") if mix[i]]
+        leaves.append(Leaf(conditions, given[0].action, len(rows) / len(chosen), given))
+        agrees[rows] = chosen[rows] == mix.argmax()
+    return Tree(leaves, float(np.delete(agrees, drawn).mean()))

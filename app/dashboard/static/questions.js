@@ -122,11 +122,22 @@ export const QUESTIONS = {
     [...LOG, effort],
     [
       ...LOG_MORE,
-      pairs("max_share", "Limits", "The greatest share of rows that may get an action.", {
+      pairs("max_share", "Caps", "The greatest share of rows that may get each action.", {
         amount: { label: "Share, 0 to 1", min: 0, max: 1 },
         suggests: "action",
         when: isDiscrete,
       }),
+      number("budget", "Budget for each row", "The most that the costs may average over rows.", {
+        needs: "costs",
+        when: isDiscrete,
+      }),
+      choice(
+        "unsupported",
+        "Where the log never tried an action",
+        "Rows that get it by extrapolation are counted and marked, and have no bound.",
+        ["avoid", "Do not give it"],
+        ["extrapolate", "Extrapolate"],
+      ),
       number("temperature", "Softness", "Of the actions' probabilities, in the outcome's units.", {
         min: 0,
       }),

@@ -3,19 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from app.reports.finished import Finished
+from app.reports.findings.policy_terms import PolicyJob, action, condition, reward
 from app.reports.wording import above, below, count, interval, number, percent, quoted
-from app.tasks.policy.schemas import JudgedPolicy, LogSpec, PolicyResult
+from app.tasks.policy.schemas import JudgedPolicy, PolicyResult
+from lowfold.policy.conditions import Condition
 from lowfold.policy.report import Reference
-from lowfold.policy.tree import Condition
-from lowfold.spelling import Label
-
-PolicyJob = Finished[LogSpec, JudgedPolicy]
 
 THIN_SUPPORT = frozenset({"weak_overlap", "unsupported_actions", "rare_actions"})
 FEW_EFFECTIVE_ROWS = 30
 MOST_SHARES = 4
-OPERATORS = {"<=": "is at most", ">": "is over", "==": "is", "!=": "is not"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,7 @@ def rules(job: PolicyJob) -> Rules | None:
     if len(tree.leaves) < 2:
         return None
     for leaf in sorted(tree.leaves, key=lambda leaf: -leaf.share):
-        where = " and ".join(map(_condition, _without_implied(leaf.conditions)))
+        where = " and ".join(map(condition, _without_implied(leaf.conditions)))
         lines.append(
             f"Give {action(job, leaf.action)} where {where} ({percent(leaf.share)} of rows)."
         )
@@ -74,29 +70,10 @@ def rules(job: PolicyJob) -> Rules | None:
 
 def _without_implied(path: Sequence[Condition]) -> Iterator[Condition]:
     """Drop each test that a later and so tighter test of the same column makes needless."""
-    for i, condition in enumerate(path):
-        later = {other.operator for other in path[i + 1 :] if other.column == condition.column}
-        if "==" not in later and (condition.operator == "!=" or condition.operator not in later):
-            yield condition
-
-
-def _condition(condition: Condition) -> str:
-    if condition.value is None:
-        value = "empty"
-    elif isinstance(condition.value, str):
-        value = quoted(condition.value)
-    else:
-        value = f"{condition.value:,.10g}"
-    return f"{quoted(condition.column)} {OPERATORS[condition.operator]} {value}"
-
-
-def reward(spec: LogSpec) -> str:
-    return f"average {quoted(spec.reward)}{' after costs' * any(spec.costs.values())}"
-
-
-def action(job: PolicyJob, label: Label) -> str:
-    """Name an action. A dose is computed and not typed, so it is rounded."""
-    return f"a dose of {number(float(label))}" if job.result.dose_response else quoted(label)
+    for i, test in enumerate(path):
+        later = {other.operator for other in path[i + 1 :] if other.column == test.column}
+        if "==" not in later and (test.operator == "!=" or test.operator not in later):
+            yield test
 
 
 def _against_logging(job: PolicyJob) -> str:

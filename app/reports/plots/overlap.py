@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from app.reports.findings.policy import PolicyJob, action
+from app.reports.findings.policy_terms import PolicyJob, action
 from app.reports.plots.plot import (
     BLUE,
     GREY,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.reports.findings.policy import PolicyJob, action, reward
+from app.reports.findings.policy_terms import PolicyJob, action, reward
 from app.reports.plots import learning, overlap
 from app.reports.plots.plot import (
     BLUE,
