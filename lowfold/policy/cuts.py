@@ -1,10 +1,13 @@
 """Searches the columns for the cuts that part an action's scores most clearly."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lowfold.arrays import Floats, spread_rows
+from lowfold.arrays import Flags, Floats, spread_rows
+from lowfold.policy.conditions import Condition, readable_cells, readable_inputs, sides
 from lowfold.policy.effects import Contrast, contrast
 from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import Study
@@ -13,46 +16,46 @@ CUT_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 """Each further cut of a column may fit a border better, and raises the bar for all."""
 SCANNED_CELLS, FEWEST_SCANNED = 4_000_000, 1000
 """The search reads only so many cells, or rows. It may then miss a cut that all rows would show."""
-MOST_COLUMNS = 3
+MOST_ACTIONS, MOST_COLUMNS = 5, 3
+"""The actions that get cuts, and the cuts that each gets."""
+EMPTY_CELL = 1e9
+"""Above every encoded number, so that a cut can part the empty cells from the rest."""
 
 
-def readable_inputs(encoder):  # type: ignore[no-untyped-def]
-    n = len(encoder.numbers)
-    return np.r_[:n, n + 2 * len(encoder.cycles) : len(encoder.sources)]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cut:
-    position: int
-    """Among the encoded inputs."""
-    threshold: float
+    conditions: tuple[Condition, Condition]
+    left: Flags
+    """Marks the rows of the log that meet the first condition. The others meet the second."""
 
 
 def clearest_cuts(study: Study, actions: list[int]) -> tuple[list[list[Cut]], int]:
     """Return each action's clearest cuts, of different columns, and how many there are in all."""
-    data = study.log.data
-    positions = readable_inputs(data.encoder)
+    log, every = study.log, np.arange(len(study.pooled))
+    positions = readable_inputs(log.data.encoder)
     most = max(SCANNED_CELLS // max(len(positions), len(actions)), FEWEST_SCANNED)
-    some = spread_rows(len(data.rows), most).numpy()
+    some = spread_rows(len(every), most).numpy()
     estimator = ValueEstimator(study.pooled.take(some), 0.95)
     contrasts = [contrast(estimator, action, study.objective.baseline) for action in actions]
-    cells = data.rows.numpy()[np.ix_(some, positions)]
-    thresholds, sources = _thresholds(cells), np.array(data.encoder.sources)[positions]
+    cells = np.nan_to_num(readable_cells(log, some), nan=EMPTY_CELL)
+    thresholds, sources = _thresholds(cells), np.array(log.data.encoder.sources)[positions]
 
-    def clearest(strengths: Floats) -> list[Cut]:
+    def clearest(strengths: Floats) -> Iterator[Cut]:
         order = np.argsort(-strengths.max(0), kind="stable")
         firsts = np.sort(np.unique(sources[order], return_index=True)[1])
-        return [
-            Cut(int(positions[i]), float(thresholds[strengths[:, i].argmax(), i]))
-            for i in order[firsts[:MOST_COLUMNS]]
-            if strengths[:, i].any()
-        ]
+        for i in order[firsts[:MOST_COLUMNS]]:
+            if strengths[:, i].any():
+                threshold = thresholds[strengths[:, i].argmax(), i]
+                low, high, left = sides(log, every, positions[i], threshold)
+                yield Cut((low, high), left)
 
     by_action = _strengths(cells, thresholds, contrasts)
-    return list(map(clearest, by_action)), int(np.isfinite(thresholds).sum())
+    leading = np.argsort(-by_action.max((1, 2)))[:MOST_ACTIONS]
+    cuts = [list(clearest(by_action[i])) if i in leading else [] for i in range(len(actions))]
+    return cuts, int(np.isfinite(thresholds).sum())
 
 
-def _thresholds(cells: Floats) -> Floats:
+def _thresholds(cells: NDArray[np.float32]) -> Floats:
     """Return different cuts of each column, each between two values, and infinity for the rest.
 
     Shapes: (rows, columns) -> (cuts, columns).
@@ -66,7 +69,7 @@ def _thresholds(cells: Floats) -> Floats:
     return np.where(np.diff(counts, axis=0, prepend=0) > 0, cuts, np.inf)
 
 
-def _strengths(cells: Floats, thresholds: Floats, contrasts: list[Contrast]) -> Floats:
+def _strengths(cells: NDArray[np.float32], thresholds: Floats, contrasts: list[Contrast]) -> Floats:
     """Return the squared difference of each cut's two sides, over its variance for single rows.
 
     Shapes: (actions, cuts, columns).

@@ -12,15 +12,13 @@ from scipy import special
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.intervals import Interval
-from lowfold.policy.cuts import Cut, clearest_cuts
+from lowfold.policy.conditions import Condition
+from lowfold.policy.cuts import MOST_ACTIONS, Cut, clearest_cuts
 from lowfold.policy.effects import Contrast, contrast
 from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import Study
-from lowfold.policy.tree import Condition
-from lowfold.policy.tree import _sides as sides
 from lowfold.spelling import Label
 
-MOST_ACTIONS = 5
 FLATTERY = 2.0
 """Out-of-fold estimates were learnt from one another's noise, and blended to fit it. Where no rows
 were held out, their standard errors are taken to be as large as a held-out quarter's would be."""
@@ -103,7 +101,7 @@ def measure_heterogeneity(study: Study, test: Integers, confidence: float) -> He
 
     def weigh(action: int, cuts: list[Cut]) -> _Evidence:
         rows, unseen = contrast(whole, action, baseline), contrast(held_out, action, baseline)
-        by_cut = {cut: 2 * _tail(rows, abs(_trend(rows, _above(study, cut)))) for cut in cuts}
+        by_cut = {cut: 2 * _tail(rows, abs(_trend(rows, cut.left))) for cut in cuts}
         by_model = _tail(unseen, _trend(unseen, unseen.scores.direct) / flattery)
         return _Evidence(
             action, model_factor * by_model, {cut: cut_factor * p for cut, p in by_cut.items()}
@@ -113,7 +111,7 @@ def measure_heterogeneity(study: Study, test: Integers, confidence: float) -> He
         action, by_cut = evidence.action, evidence.by_cut
         clear = sorted((cut for cut in by_cut if by_cut[cut] < level), key=by_cut.__getitem__)
         rows = contrast(whole, action, baseline)
-        columns = [_division(study, rows, cut, level / cut_factor) for cut in clear]
+        columns = [_division(rows, cut, level / cut_factor, sign) for cut in clear]
         if evidence.by_model >= level:
             return VaryingEffect(labels[action], columns, None, None)
         unseen = contrast(held_out, action, baseline)
@@ -125,16 +123,10 @@ def measure_heterogeneity(study: Study, test: Integers, confidence: float) -> He
     return Heterogeneity(bool(varying), tested[0].p_value, labels[baseline], varying)
 
 
-def _above(study: Study, cut: Cut) -> Flags:
-    return study.log.data.rows[:, cut.position].numpy() > cut.threshold
-
-
-def _division(study: Study, rows: Contrast, cut: Cut, level: float) -> Division:
-    above, sign = _above(study, cut), study.objective.sign
-    conditions = sides(study.log.data.encoder, cut.position, cut.threshold)
+def _division(rows: Contrast, cut: Cut, level: float, sign: int) -> Division:
     subgroups = [
         Subgroup(test, float(side[rows.supported].mean()), _average(rows, side, level).affine(sign))
-        for test, side in zip(conditions, (~above, above), strict=True)
+        for test, side in zip(cut.conditions, (cut.left, ~cut.left), strict=True)
     ]
     return Division(*sorted(subgroups, key=lambda subgroup: -sign * subgroup.effect.estimate))
 
