@@ -1,7 +1,7 @@
 """A log of decisions made ready for learning."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.policy.actions import Actions, Arms
+from lowfold.policy.clusters import Clusters, find_clusters, require_clusters
 from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.missing_codes import is_customary
 from lowfold.preprocessing.targets import NumberTargets, fit_number_targets, labelled
@@ -54,6 +55,8 @@ class Log:
     rewards: Floats
     observed: Flags
     warnings: list[Notice]
+    clusters: Clusters | None = None
+    """Set where the action was assigned by cluster. They are then the groups of `data`."""
 
     @property
     def logged(self) -> pd.Series:
@@ -64,27 +67,56 @@ class Log:
         return np.bincount(actions.find(self.logged)[self.observed], minlength=len(actions.labels))
 
 
-def read_log(frame: pd.DataFrame, roles: LogRoles) -> Log:
-    columns = Roles(roles.features, (roles.action,), named=roles.features, group=roles.group)
+def read_log(frame: pd.DataFrame, roles: LogRoles, clusters: Clusters | None = None) -> Log:
+    """`clusters` are those of a larger log, if these rows were taken from one."""
     conventions = find_conventions(frame, roles.features, roles.categorical)
     frame, coded = _without_codes(frame, roles, conventions)
     usable = labelled(frame, [roles.action, roles.reward])
     require_rewards(int(usable.sum()))
-    loss = SquaredError() if roles.continuous else LogLoss()
-    data = prepare(frame, columns, loss, conventions=conventions)
+    clusters = clusters or find_clusters(frame, roles)
+    doubts = (
+        clusters.notices(clusters.groups.nunique()) if clusters and clusters.is_doubtful else []
+    )
+    clusters = None if doubts else clusters
+    if clusters:
+        roles = replace(
+            roles, features=tuple(n for n in roles.features if n not in clusters.labels)
+        )
+    data = _encoded(frame, roles, conventions, clusters)
     frame, observed = frame.iloc[data.positions], usable[data.positions]
     reward = fit_number_targets(frame[observed], [roles.reward])
     warnings = [
         Notice("missing_actions", notice.message) if notice.code == "missing_targets" else notice
-        for notice in [*coded, *data.warnings]
+        for notice in [*doubts, *coded, *data.warnings]
         if notice.code != "rare_classes"
     ]
     rewards = np.where(observed, reward.read(frame)[:, 0], 0.0)
     others = frame.drop(columns=list(roles.columns))
-    log = Log(roles, data, frame, others, reward, rewards, observed, warnings)
+    log = Log(roles, data, frame, others, reward, rewards, observed, warnings, clusters)
     if isinstance(roles.propensity, str):
         _check_propensities(log, roles.propensity)
     return log
+
+
+def _encoded(
+    frame: pd.DataFrame, roles: LogRoles, conventions: Conventions, clusters: Clusters | None
+) -> EncodedTable:
+    columns = Roles(roles.features, (roles.action,), named=roles.features)
+    loss = SquaredError() if roles.continuous else LogLoss()
+    if clusters is None:
+        return prepare(frame, replace(columns, group=roles.group), loss, conventions=conventions)
+    # Equal features in two clusters are chance. As copies, they would chain the clusters into one.
+    data = prepare(frame, columns, loss, conventions=conventions, group_copies=False)
+    logged = frame[roles.action].iloc[data.positions]
+    groups = clusters.of(logged)
+    require_clusters(clusters, groups, logged, roles.continuous)
+    n_shared = pd.Series(groups).groupby(data.feature_hashes).nunique().gt(1).sum()
+    return replace(
+        data,
+        groups=groups,
+        features_repeat=bool(data.features_repeat or n_shared > groups.max() / 10),
+        warnings=[*clusters.notices(groups.max() + 1), *data.warnings],
+    )
 
 
 def _without_codes(

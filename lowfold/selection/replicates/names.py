@@ -42,15 +42,24 @@ _MEANINGS = {
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
+def last_noun(name: str) -> str:
+    """Return what a name is about, in lower case: `site` for `SiteID` and `study_site_no`."""
+    nouns = [word for word in _words(name) if word not in _IDS + _CODES]
+    return nouns[-1] if nouns else ""
+
+
 def meaning_of(name: str) -> Meaning:
     """Go by the last noun: `patient_no` is a subject, and `patient_age` is not."""
-    words = [word.lower() for word in _WORD.findall(name)]
+    words = _words(name)
     if words in (["id"], ["pid"], ["sid"]):
         return Meaning.SUBJECT
-    nouns = [word for word in words if word not in _IDS + _CODES]
-    if nouns and nouns[-1] in _MEANINGS and _MEANINGS[nouns[-1]] is not Meaning.CODE:
-        return _MEANINGS[nouns[-1]]
+    if (meaning := _MEANINGS.get(last_noun(name), Meaning.CODE)) is not Meaning.CODE:
+        return meaning
     if any(word in _IDS for word in words):
         return Meaning.IDENTIFIER
     is_code = words and (words[-1] in _CODES or words[-1] in _MEANINGS)
     return Meaning.CODE if is_code else Meaning.UNKNOWN
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]

@@ -1,0 +1,268 @@
+"""Notices that an action was given to whole sites or days at a time, and not row by row.
+
+Rows of one cluster share more than their action, so the log holds only as many comparisons as it
+has clusters.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from lowfold.arrays import Integers, spread_rows
+from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.policy import partitions
+from lowfold.policy.partitions import Partition, cells_of
+from lowfold.preprocessing.targets import labelled
+from lowfold.selection.replicates.columns import read_levels
+from lowfold.selection.splits import find_groups
+
+if TYPE_CHECKING:
+    from lowfold.policy.log import LogRoles
+
+FEWEST_AN_ACTION = 3
+"""Two actions need this many clusters each: one to hold out, and two to cross-fit."""
+FEWEST_UNNAMED = 8
+"""With fewer levels, a column is a kind of row unless its name is that of a site or the like."""
+LEAST_AGREEMENT = (0.9, 0.75, 0.5)
+"""Kappa within clusters: that of about 3, 7 and 15% of rows crossing over. It takes less where the
+name is that of a site, and less again where no propensity could have been learnt from the column.
+Less still would catch sites that merely differ in how often they treat."""
+LEAST_DEVIATIONS = 6.0
+"""How far the agreement must be from chance, as hundreds of partitions are tried."""
+BY_CHANCE = 0.01
+"""A coarser column is the level of assignment if luck would leave it unmixed less often."""
+SCREENED_ROWS = 20_000
+SHORTEST_STRETCH = 4
+"""Rows in the usual run of one action. Shorter runs come of rates that drift."""
+MOST_RULE_CHANGES = 0.25
+"""Along a number, a rule changes its action at most this often, as a share of chance."""
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Sets of rows whose actions were assigned together."""
+
+    groups: pd.Series
+    """A number for each row of the data set that has an action. It takes in the user's `group`."""
+    description: str
+    """What was assigned, for a message."""
+    labels: tuple[str, ...]
+    """The features that only name clusters. A model would take a cluster's luck for an effect."""
+    is_declared: bool
+    """Whether the user's `group` already kept each cluster together."""
+    is_doubtful: bool
+    """Whether they are so few that they may as well be variants of the actions."""
+    advice: str = ""
+
+    def of(self, logged: pd.Series) -> Integers:
+        """Number the groups of some of the rows."""
+        return pd.factorize(self.groups.loc[logged.index])[0]
+
+    def notices(self, n_groups: int) -> list[Notice]:
+        told = f"The action was assigned by {self.description}, not row by row"
+        if self.is_doubtful:
+            message = (
+                f"The action follows {self.description}, which has only {n_groups} levels. If it "
+                "was assigned to them whole, the intervals are too narrow: name it in `group`."
+            )
+        elif self.is_declared and not self.labels:
+            return []
+        else:
+            message = (
+                f"{told}, so the intervals count {n_groups:,} clusters and whole clusters are held "
+                "out."
+            )
+            if self.labels:
+                message += f" The rule does not use {listed(self.labels)}, so it suits new ones."
+        return [Notice("clustered_assignment", message + self.advice)]
+
+
+def find_clusters(frame: pd.DataFrame, roles: "LogRoles") -> Clusters | None:
+    """Look among the features, the `group`, and the columns that have no role."""
+    acted = labelled(frame, [roles.action])
+    frame = frame if acted.all() else frame[acted]
+    if frame[roles.action].nunique() < 2:
+        return None
+    taken = roles.columns
+    names = [
+        *partitions.worth_reading(frame, roles.features),
+        *partitions.worth_reading(frame, [name for name in frame.columns if name not in taken]),
+        *([roles.group] if roles.group and roles.group not in roles.features else []),
+    ]
+    if len(frame) > SCREENED_ROWS:
+        some = frame.iloc[spread_rows(len(frame), SCREENED_ROWS).numpy()]
+        if not (suspects := _Assignment(some, roles, names).suspects()):
+            return None
+        names = [name for name in names if name in suspects or name == roles.group]
+    return _Assignment(frame, roles, names).clusters()
+
+
+def require_clusters(clusters: Clusters, groups: Integers, logged: pd.Series, dose: bool) -> None:
+    """Refuse a log whose actions cannot be told from the luck of a few clusters."""
+    arms = _arms(logged, dose)
+    counts = np.bincount(arms[np.unique(cells_of(groups, arms), return_index=True)[1]])
+    if (counts >= FEWEST_AN_ACTION).sum() < 2:
+        raise InvalidInput(
+            "too_few_groups",
+            f"The action was assigned by {clusters.description}, and the rows to be judged hold "
+            f"only {groups.max() + 1} such clusters, so its effect cannot be told from their other "
+            f"differences. Two actions need {FEWEST_AN_ACTION} clusters each, and ten each to say "
+            "much. More rows from the same clusters do not help.",
+        )
+
+
+def _arms(logged: pd.Series, dose: bool) -> Integers:
+    """Number the actions. Doses are only low or high, since each cluster may have its own."""
+    levels = read_levels(logged)[0]
+    return (levels > min(np.median(levels), levels.max() - 1)).astype(np.int64) if dose else levels
+
+
+class _Assignment:
+    """Judges partitions of a log's rows by how the action falls in them."""
+
+    def __init__(self, frame: pd.DataFrame, roles: "LogRoles", names: list[str]) -> None:
+        self.frame, self.roles = frame, roles
+        self.actions = read_levels(frame[roles.action])[0]
+        self.arms = _arms(frame[roles.action], roles.continuous)
+        self.chance = _chance(self.actions)
+        if isinstance(roles.propensity, str) and not roles.continuous:
+            # Rows that were each drawn with a high probability agree as often as it says.
+            self.chance = min(max(self.chance, frame[roles.propensity].mean()), 1 - 1e-9)
+        self.columns = [
+            partition
+            for name in names
+            for partition in partitions.by_column(name, frame[name], name == roles.group)
+            if len(partition) > 1
+        ]
+
+    def candidates(self) -> Iterator[Partition]:
+        repeated = [column for column in self.columns if len(column) < len(self.frame)]
+        yield from repeated
+        for time in (column for column in self.columns if column.is_time):
+            commonest = time.commonest(self.actions)
+            runs = partitions.by_runs(time, commonest)
+            if self._joins(runs, time) and np.median(runs.sizes) >= SHORTEST_STRETCH:
+                yield runs
+        yield from partitions.by_unit_and_period(repeated)
+        yield from partitions.by_flags(repeated, self.actions)
+        features = set(self.roles.features)
+        coarse = [c for c in repeated if c.columns[0] in features and not c.is_time]
+        yield from partitions.by_attributes(coarse, self.actions, self.chance)
+
+    def suspects(self) -> set[str]:
+        """Return the columns worth reading in all the rows, of which these are a sample."""
+        likely = [c for c in self.candidates() if self._agreement(c) > 0.8 * LEAST_AGREEMENT[-1]]
+        nested = [c for c in self.columns if any(c.lies_within(one.levels) for one in likely)]
+        return {name for c in likely + [c for c in nested if c.is_label] for name in c.columns}
+
+    def clusters(self) -> Clusters | None:
+        assigned = [c for c in self.candidates() if self._holds_one_action(c)]
+        if not (assigned := [c for c in assigned if not self._is_rule(c)]):
+            return None
+        chosen = self._coarsest(assigned)
+        if sure := [c for c in assigned if self._is_sure(c)]:
+            chosen = chosen if self._is_sure(chosen) else self._coarsest(sure)
+        elif self._teaches_propensities(chosen):
+            return None  # The propensities will show that it gives the action away.
+        return self._described(chosen)
+
+    def _agreement(self, partition: Partition) -> float:
+        return partition.agreement(self.actions, self.chance)
+
+    def _teaches_propensities(self, partition: Partition) -> bool:
+        return self.roles.propensity is None and {*partition.columns} <= {*self.roles.features}
+
+    def _holds_one_action(self, partition: Partition) -> bool:
+        """Say whether levels keep to one action, and are not the actions under other names."""
+        least = LEAST_AGREEMENT[partition.is_unit + (not self._teaches_propensities(partition))]
+        n_mates, agreement = len(self.frame) - len(partition), self._agreement(partition)
+        if agreement < max(least, LEAST_DEVIATIONS / max(n_mates, 1) ** 0.5):
+            return False
+        shared = partition.sizes > 1
+        if partition.sizes[shared].sum() < len(self.frame) / 3:
+            return False
+        by_arm = np.bincount(partition.commonest(self.arms)[shared])
+        n_actions = len(np.unique(partition.commonest(self.actions)))
+        relabels = n_actions == len(partition) < 2 * FEWEST_UNNAMED and not partition.is_unit
+        return bool((by_arm > 1).sum() > 1 and not relabels and not self._are_copies(partition))
+
+    def _are_copies(self, partition: Partition) -> bool:
+        cells = self.frame[[self.roles.reward, *self.roles.features[: partitions.MOST_COMBINED]]]
+        rows = pd.factorize(pd.util.hash_pandas_object(cells, index=False))[0]
+        return bool(cells_of(partition.levels, rows).max() < 1.1 * len(partition))
+
+    def _is_rule(self, partition: Partition) -> bool:
+        """Say whether the action follows the size of a number, as with a threshold on age."""
+        if partition.is_label or partition.crossed or partition.is_unit:
+            return False
+        arms = partition.commonest(self.arms)[partition.sizes > 1]
+        return bool(np.mean(arms[1:] != arms[:-1]) <= MOST_RULE_CHANGES * (1 - _chance(arms)))
+
+    def _joins(self, coarse: Partition, fine: Partition) -> bool:
+        """Say whether so few levels would hardly keep to one action if the finer ones drew it."""
+        if coarse.span != "stretch":
+            return bool(self.chance ** max(len(fine) - len(coarse), 0) < BY_CHANCE)
+        # Runs keep to one action whatever happens, so only their number tells.
+        expected = (len(fine) - 1) * (1 - self.chance)
+        return bool(len(coarse) - 1 < min(0.65 * expected, expected - 2 * expected**0.5))
+
+    def _is_sure(self, partition: Partition) -> bool:
+        n_levels = int((partition.sizes > 1).sum())
+        if partition.is_unit and not self._teaches_propensities(partition):
+            return True
+        return n_levels >= (2 * FEWEST_AN_ACTION if partition.is_unit else FEWEST_UNNAMED)
+
+    def _coarsest(self, assigned: list[Partition]) -> Partition:
+        """Choose the level of assignment: a site, not its wards, nor a region that mixes arms."""
+        best = max(map(self._agreement, assigned))
+        close = [c for c in assigned if self._agreement(c) >= best - 0.08]
+        chosen = min(
+            close, key=lambda c: (len(c.columns), not c.is_unit, not c.is_label, -len(c))
+        )
+        for other in sorted(close, key=len, reverse=True):
+            if self._joins(other, chosen):
+                chosen = other
+        return chosen
+
+    def _described(self, assigned: Partition) -> Clusters:
+        # A site's luck lasts from period to period, so its cells go together if sites are enough.
+        kept = next((part for part in assigned.crossed if len(part) >= FEWEST_UNNAMED), assigned)
+        groups, is_declared = kept.levels, False
+        if self.roles.group:
+            cells = self.frame[self.roles.group]
+            declared, joined = read_levels(cells)[0], find_groups(groups, cells, len(groups))
+            is_declared = joined.max() == declared.max()
+            # People who come on many days would join all the days into one.
+            if 2 * joined.max() >= min(groups.max(), declared.max()):
+                groups = joined
+        nested = [c for c in self.columns if c.is_label and _mostly_within(c, groups)]
+        named = {name for c in [*nested, *[kept] * kept.is_label] for name in c.columns}
+        labels = tuple(name for name in self.roles.features if name in named)
+        description, advice = listed(assigned.columns), ""
+        if assigned.span:
+            description = f"{assigned.span} of {description}"
+        if assigned.crossed and (period := assigned.columns[1]) not in self.roles.features:
+            advice = f" If rewards drift with {listed([period])}, add it to `features`."
+        return Clusters(
+            pd.Series(groups, self.frame.index),
+            description,
+            labels if len(labels) < len(self.roles.features) else (),
+            bool(is_declared),
+            not self._is_sure(assigned),
+            advice,
+        )
+
+
+def _mostly_within(column: Partition, groups: Integers) -> bool:
+    """Allow for the rows whose cluster is empty, each of which is a group by itself."""
+    known = np.bincount(groups)[groups] > 1
+    levels = column.levels[known]
+    return bool(known.any() and cells_of(levels, groups[known]).max() < len(np.unique(levels)))
+
+
+def _chance(actions: Integers) -> float:
+    """Return how often two rows taken at random have one action."""
+    return float(np.square(np.bincount(actions) / len(actions)).sum())
