@@ -35,8 +35,6 @@ LEAST_DEVIATIONS = 6.0
 BY_CHANCE = 0.01
 """A coarser column is the level of assignment if luck would leave it unmixed less often."""
 SCREENED_ROWS = 20_000
-SHORTEST_STRETCH = 4
-"""Rows in the usual run of one action. Shorter runs come of rates that drift."""
 MOST_RULE_CHANGES = 0.25
 """Along a number, a rule changes its action at most this often, as a share of chance."""
 
@@ -144,7 +142,7 @@ class _Assignment:
         for time in (column for column in self.columns if column.is_time):
             commonest = time.commonest(self.actions)
             runs = partitions.by_runs(time, commonest)
-            if self._joins(runs, time) and np.median(runs.sizes) >= SHORTEST_STRETCH:
+            if self._joins(runs, time) and np.median(runs.sizes) >= partitions.FEWEST_ROWS:
                 yield runs
         yield from partitions.by_unit_and_period(repeated)
         yield from partitions.by_flags(repeated, self.actions)
@@ -219,9 +217,7 @@ class _Assignment:
         """Choose the level of assignment: a site, not its wards, nor a region that mixes arms."""
         best = max(map(self._agreement, assigned))
         close = [c for c in assigned if self._agreement(c) >= best - 0.08]
-        chosen = min(
-            close, key=lambda c: (len(c.columns), not c.is_unit, not c.is_label, -len(c))
-        )
+        chosen = min(close, key=lambda c: (len(c.columns), not c.is_unit, not c.is_label, -len(c)))
         for other in sorted(close, key=len, reverse=True):
             if self._joins(other, chosen):
                 chosen = other

@@ -12,6 +12,7 @@ from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.policy.actions import Actions, Arms
 from lowfold.policy.clusters import Clusters, find_clusters, require_clusters
+from lowfold.policy.rounding import as_typed
 from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.missing_codes import is_customary
 from lowfold.preprocessing.targets import NumberTargets, fit_number_targets, labelled
@@ -69,6 +70,7 @@ class Log:
 
 def read_log(frame: pd.DataFrame, roles: LogRoles, clusters: Clusters | None = None) -> Log:
     """`clusters` are those of a larger log, if these rows were taken from one."""
+    frame = frame.assign(**{roles.action: as_typed(frame[roles.action])})
     conventions = find_conventions(frame, roles.features, roles.categorical)
     frame, coded = _without_codes(frame, roles, conventions)
     usable = labelled(frame, [roles.action, roles.reward])

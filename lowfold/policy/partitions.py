@@ -17,6 +17,8 @@ EDGE_COLUMNS = 64
 MOST_PAIRS = 40
 MOST_COMBINED = 24
 """Columns tried as parts of a combination. Each costs a pass over the rows at every step."""
+FEWEST_ROWS = 4
+"""In the usual level of a partition that was made to fit the actions. Smaller ones fit any."""
 LEAST_RISE = 0.03
 """A combination grows by a column only if that adds this much to its agreement."""
 
@@ -158,5 +160,5 @@ def by_attributes(
             break
         joint, reached = wider[best], reached + rises[best]
         combinations *= len(parts[best])
-    if 2 * len(joint) <= combinations and 4 * len(joint) <= len(actions):
+    if 2 * len(joint) <= combinations and np.median(joint.sizes) >= FEWEST_ROWS:
         yield joint
