@@ -72,6 +72,10 @@ class Averager:
     def standard_error(self, values: Floats) -> float:
         return float(np.linalg.norm(self.group_deviations(values)))
 
+    def pair_products(self, values: Floats) -> float:
+        """Return the sum of the products of two different rows' values within each group."""
+        return float(np.square(np.bincount(self._groups, values)).sum() - np.square(values).sum())
+
     @property
     def critical_value(self) -> float:
         """Student's t for two sides."""
