@@ -59,6 +59,11 @@ class Clusters:
         """Number the groups of some of the rows."""
         return pd.factorize(self.groups.loc[logged.index])[0]
 
+    def rows_with(self, rows: pd.Index) -> pd.Index:
+        """Return the rows that share a group with any of these."""
+        marked = self.groups[self.groups.index.isin(rows)]
+        return self.groups.index[self.groups.isin(marked)]
+
     def notices(self, n_groups: int) -> list[Notice]:
         told = f"The action was assigned by {self.description}, not row by row"
         if self.is_doubtful:
