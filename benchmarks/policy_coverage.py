@@ -76,7 +76,7 @@ def repeat(name: str, n_rows: int, seed: int) -> dict[str, list[float]]:
         ("worst", worst, log.rewards(labels[fresh_worst])),
         ("half", half, (log.rewards(labels[fresh_worst]) + log.rewards(actions)) / 2),
     ):
-        results[label] = holds(log, fit, report(fit.study, fit.test, chosen, 0.95), got)
+        results[label] = holds(log, fit, report(fit.study, fit.valuation, chosen), got)
     return results
 
 

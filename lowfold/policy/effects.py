@@ -91,7 +91,7 @@ class Contrast:
             direct=factors * (scores.direct - centre),
             weights=factors * scores.weights,
             binning_bias=factors * scores.binning_bias,
-            unsupported=scores.unsupported & (factors != 0),
+            unsupported=scores.unsupported * (factors != 0),
             squared_weight=np.square(factors) * scores.squared_weight,
         )
 

@@ -11,14 +11,16 @@ from lowfold.control import Control
 from lowfold.errors import InvalidInput, Notice
 from lowfold.intervals import Interval
 from lowfold.learners.options import Options
+from lowfold.policy.extrapolation import Extrapolation, measure_extrapolation, valuation_of
 from lowfold.policy.goal import Goal
 from lowfold.policy.log import FEWEST_ROWS, Log, LogRoles, positions
 from lowfold.policy.model import PolicyModel
 from lowfold.policy.overlap import overlap_notices, require_support
 from lowfold.policy.report import PolicyReport, report
 from lowfold.policy.rewards import first_actions, rewards_of
+from lowfold.policy.rounding import as_typed
 from lowfold.policy.scores import Scores, ValueEstimator
-from lowfold.policy.study import Study, study_log
+from lowfold.policy.study import study_log
 from lowfold.preprocessing.targets import labelled
 
 
@@ -40,6 +42,7 @@ class Estimators:
 class PolicyEvaluation:
     report: PolicyReport
     estimators: Estimators
+    extrapolation: Extrapolation | None
     warnings: list[Notice]
 
 
@@ -75,7 +78,7 @@ def evaluate_policy(
     log: Log, policy: pd.Series, goal: Goal, control: Control, options: Options
 ) -> PolicyEvaluation:
     """`policy` holds an action for each row of the data set."""
-    policy, every = policy.loc[log.frame.index], np.arange(len(log.rewards))
+    policy, every = as_typed(policy.loc[log.frame.index]), np.arange(len(log.rewards))
     if policy.hasnans:
         raise InvalidInput(
             "bad_policy",
@@ -90,19 +93,18 @@ def evaluate_policy(
     chosen, objective = study.actions.find(policy), study.objective
     rewards = rewards_of(log.reward, study.rewards.scores, study.actions, policy)
     expected = objective.sign * rewards - objective.costs[chosen]
-    rule = study.nuisances.of(chosen, expected)
-    warnings = [*log.warnings, *require_support(study, rule)]
-    measured = report(study, every, chosen, options.confidence, expected)
-    warnings += [*overlap_notices(measured.overlap), *control.notices()]
-    return PolicyEvaluation(measured, _estimators(study, rule, options.confidence), warnings)
+    valuation = valuation_of(study, every, chosen, options.confidence)
+    rule, beyond = valuation.scores(chosen, expected), ~study.nuisances.supported[every, chosen]
+    extrapolation, extrapolated = measure_extrapolation(study, chosen, beyond)
+    warnings = [*log.warnings, *require_support(study, rule), *extrapolated]
+    measured = report(study, valuation, chosen, expected)
+    warnings += [*overlap_notices(measured.overlap, goal.extrapolates), *control.notices()]
+    estimators = _estimators(valuation.whole, rule, objective.sign, measured.value)
+    return PolicyEvaluation(measured, estimators, extrapolation, warnings)
 
 
-def _estimators(study: Study, rule: Scores, confidence: float) -> Estimators:
-    nuisances, sign = study.nuisances, study.objective.sign
-    estimator, utilities = (
-        ValueEstimator(nuisances, confidence),
-        nuisances.expected_as_logged + nuisances.residuals,
-    )
+def _estimators(estimator: ValueEstimator, rule: Scores, sign: int, value: Interval) -> Estimators:
+    utilities = estimator.nuisances.expected_as_logged + estimator.nuisances.residuals
     normalised = None
     if (total := rule.weights.mean()) > 0:
         mean = (rule.weights * utilities).mean() / total
@@ -113,5 +115,5 @@ def _estimators(study: Study, rule: Scores, confidence: float) -> Estimators:
         direct=Interval(sign * float(rule.direct.mean()), None, None),
         inverse_propensity=estimator.rows.signed(rule.weights * utilities).affine(sign),
         self_normalised=normalised,
-        doubly_robust=estimator.interval(rule).affine(sign),
+        doubly_robust=value,
     )

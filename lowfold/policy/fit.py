@@ -13,16 +13,21 @@ from torch import Tensor
 
 from lowfold.arrays import Integers
 from lowfold.control import Control
-from lowfold.errors import Notice, listed
+from lowfold.errors import Notice
 from lowfold.geometry.support import fit_support
 from lowfold.learners.options import Options
+from lowfold.policy.budgets import BudgetPoint, LimitsUsed, budget_curve, limits_used
+from lowfold.policy.effects import fit_effect_bands
+from lowfold.policy.extrapolation import Extrapolation, measure_extrapolation, valuation_of
 from lowfold.policy.goal import Goal
-from lowfold.policy.learning import applied, learn_rule
+from lowfold.policy.learning import apply_rule, learn_rule
 from lowfold.policy.log import Log
 from lowfold.policy.model import PolicyModel
-from lowfold.policy.overlap import overlap_notices, require_support
+from lowfold.policy.overlap import LEAST_TO_WARN, overlap_notices, require_support
+from lowfold.policy.prices import Pricing
 from lowfold.policy.report import PolicyReport, report
 from lowfold.policy.study import Study, study_log
+from lowfold.policy.valuation import Valuation
 from lowfold.policy.value_curve import measure_value_curve
 from lowfold.risk_curve import NO_RISK_CURVE, RiskCurve
 from lowfold.selection.splits import Split, deal
@@ -36,9 +41,13 @@ class PolicyFit:
     model: PolicyModel
     study: Study
     test: Integers
+    valuation: Valuation
     chosen: Integers
     """The action for every row of the log."""
     report: PolicyReport
+    limits: LimitsUsed | None
+    budget_curve: list[BudgetPoint] | None
+    extrapolation: Extrapolation | None
     risk_curve: RiskCurve | None
     warnings: list[Notice]
 
@@ -52,38 +61,49 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
     rule = learn_rule(
         study, split.learn, goal.temperature, control.part(0.75, 0.85, "learning the policy")
     )
-    control.part(0.85, 0.9, "measuring its value and regret")
-    capped, chosen = applied(rule, study, np.arange(len(parts)))
-    unsupported = require_support(study, study.nuisances.take(split.test).of(chosen[split.test]))
-    measured, curve = report(study, split.test, chosen, options.confidence), None
+    measuring = control.part(0.85, 0.9, "measuring its value and regret")
+    applied = apply_rule(rule, study)
+    chosen = applied.chosen
+    valuation = valuation_of(study, split.test, chosen, options.confidence)
+    extrapolation, extrapolated = measure_extrapolation(study, chosen, applied.beyond)
+    unsupported = require_support(study, valuation.scores(chosen))
+    measured, curve = report(study, valuation, chosen, pricing=applied.pricing), None
+    budgets = budget_curve(study, valuation, applied.logits, rule.dither, chosen, measuring)
     warnings = [
         *log.warnings,
         *unsupported,
-        *overlap_notices(measured.overlap),
-        *_unmet_caps(study, measured),
+        *extrapolated,
+        *overlap_notices(measured.overlap, goal.extrapolates),
+        *_unused_limits(applied.pricing),
     ]
     if options.risk_curve:
         curving = control.part(0.9, 1.0, "measuring the risk curve")
-        curve = measure_value_curve(
-            study, rule, split, chosen[split.test], options.confidence, curving
-        )
+        curve = measure_value_curve(study, valuation, rule, split.learn, chosen, curving)
         warnings += [] if curve else [NO_RISK_CURVE]
     support = fit_support(data.encoder, data.rows, data.groups)
     seen = torch.from_numpy(data.feature_hashes), torch.from_numpy(parts > 0)
-    model = PolicyModel(data.encoder, capped, support, *seen, data.features_repeat)
-    model = with_tensors(model, Tensor.cpu)
+    bands = fit_effect_bands(study.nuisances, study.objective, split.test, options.confidence)
+    model = PolicyModel(data.encoder, applied.rule, support, *seen, data.features_repeat, bands)
     return PolicyFit(
-        model, study, split.test, chosen, measured, curve, warnings + control.notices()
+        model=with_tensors(model, Tensor.cpu),
+        study=study,
+        test=split.test,
+        valuation=valuation,
+        chosen=chosen,
+        report=measured,
+        limits=limits_used(study, chosen),
+        budget_curve=budgets,
+        extrapolation=extrapolation,
+        risk_curve=curve,
+        warnings=warnings + control.notices(),
     )
 
 
-def _unmet_caps(study: Study, measured: PolicyReport) -> Iterator[Notice]:
-    caps = study.objective.caps + 1 / measured.n_rows
-    if over := [
-        entry.action for entry, cap in zip(measured.shares, caps, strict=True) if entry.share > cap
-    ]:
+def _unused_limits(pricing: Pricing) -> Iterator[Notice]:
+    if pricing.unused > LEAST_TO_WARN:
         yield Notice(
-            "max_share_unmet",
-            f"The action {listed(over)} is over its `max_share`: too many rows have no other "
-            "supported action, or have equal features and so cannot be told apart. See `shares`.",
+            "limits_unused",
+            f"The limits would let another {pricing.unused:.0%} of the rows have a better action, "
+            "but they share their features with others, and equal rows get the same action. Add a "
+            "feature that tells them apart, or give it to some of them at random.",
         )

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lowfold.arrays import Floats
-from lowfold.errors import InvalidInput
 from lowfold.policy.actions import Actions, Arms
+from lowfold.policy.limits import Limits
 from lowfold.policy.log import Log, by_action, positions
 from lowfold.spelling import Label
 
@@ -19,31 +19,39 @@ class Goal:
     sign: int = 1
     costs: Mapping[str, float] = field(default_factory=dict)
     max_share: Mapping[str, float] = field(default_factory=dict)
+    budget: float | None = None
     temperature: float | None = None
     baseline: Label | None = None
+    extrapolates: bool = False
+    """Whether the rule may give an action to rows on which the log does not support it."""
+
+    def limits(self, actions: Actions) -> Limits:
+        """Raises `InvalidInput` if they cannot all hold."""
+        caps = by_action(actions, "max_share", self.max_share, 1.0)
+        costs = by_action(actions, "costs", self.costs, 0.0)
+        limits = Limits(actions.labels, caps, costs, self.budget)
+        limits.require_feasible()
+        return limits
 
 
 @dataclass(frozen=True)
 class PolicyObjective:
-    """The goal, as one number for each action."""
+    """The goal, in terms of the log's actions."""
 
     sign: int
-    costs: Floats
-    caps: Floats
+    limits: Limits
     baseline: int
+    extrapolates: bool
+
+    @property
+    def costs(self) -> Floats:
+        return self.limits.costs
 
 
 def objective_of(log: Log, actions: Actions, goal: Goal) -> PolicyObjective:
-    caps = by_action(actions, "max_share", goal.max_share, 1.0)
-    if caps.sum() < 1 - 1e-9:
-        raise InvalidInput(
-            "bad_max_share",
-            f"`max_share` adds up to {caps.sum():g}, so some rows could get no action. Raise a "
-            "share, or leave one action without a limit.",
-        )
     baseline = len(actions.labels) // 2
     if goal.baseline is not None:
         baseline = int(positions(actions, "`baseline`", [goal.baseline])[0])
     elif isinstance(actions, Arms):
         baseline = int(np.bincount(actions.find(log.logged)).argmax())
-    return PolicyObjective(goal.sign, by_action(actions, "costs", goal.costs, 0.0), caps, baseline)
+    return PolicyObjective(goal.sign, goal.limits(actions), baseline, goal.extrapolates)

@@ -1,17 +1,19 @@
-"""Stage 2: start from the softmax of the rewards, raise the doubly robust value, meet the caps."""
+"""Stage 2: start from the softmax of the rewards, raise the doubly robust value, meet limits."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Floats, Integers, in_batches
+from lowfold.arrays import Flags, Floats, Integers, in_batches
 from lowfold.control import Control
+from lowfold.errors import InvalidInput
 from lowfold.learners.feedforward import Feedforward, new_feedforward
 from lowfold.learners.neural import RATE, fold_scores
 from lowfold.learners.sizing import NetworkSize
 from lowfold.policy.presets import PRESETS
+from lowfold.policy.prices import Pricing, price_actions, rough_prices
 from lowfold.policy.rule import Correction, Rule
 from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import Study
@@ -24,15 +26,32 @@ far noisier than the rewards, so a smaller gain is usually luck."""
 N_VALIDATIONS = 4
 MOST_ROWS = 50_000
 DITHER = 1e-3
-MOST_ROUNDS = 300
+"""As a share of the default temperature."""
+
+
+@dataclass(frozen=True)
+class AppliedRule:
+    """A rule whose offsets meet the limits on the log, and what it gives the log's rows."""
+
+    rule: Rule
+    logits: Floats
+    """Before the offsets."""
+    chosen: Integers
+    beyond: Flags
+    """Where the log does not support the action chosen."""
+    pricing: Pricing
 
 
 def learn_rule(study: Study, learn: Integers, temperature: float | None, control: Control) -> Rule:
-    objective, scaling = study.objective, study.scaling
+    objective, scaling, limits = study.objective, study.scaling, study.objective.limits
     # Theorem 6.2 cools the softmax as fast as the rewards' error falls.
-    temperature = temperature or float(
-        study.log.reward.scale * scaling.n_rows ** (-scaling.regression_rate / 2)
-    )
+    default = float(study.log.reward.scale * scaling.n_rows ** (-scaling.regression_rate / 2))
+    temperature = temperature or default
+    has_room = limits.room(len(study.nuisances)) > 0
+    if not (has_room & study.logging.usable.numpy()).any():
+        raise InvalidInput(
+            "bad_max_share", f"`max_share` of {limits.capped} leaves no action with enough rewards."
+        )
     rule = Rule(
         actions=study.actions,
         reward=study.log.reward,
@@ -42,52 +61,38 @@ def learn_rule(study: Study, learn: Integers, temperature: float | None, control
         costs=torch.from_numpy(objective.costs),
         temperature=temperature,
         correction=None if control.late() else train_correction(study, learn, temperature, control),
-        offsets=torch.zeros(len(objective.costs), dtype=torch.float64),
-        dither=DITHER * bool((objective.caps < 1).any()),
+        offsets=torch.from_numpy(np.where(has_room, 0.0, -np.inf)),
+        dither=DITHER * default / temperature * bool(limits.exist or np.ptp(limits.costs)),
+        extrapolates=objective.extrapolates,
     )
     return with_tensors(rule, Tensor.cpu)
 
 
-def applied(rule: Rule, study: Study, rows: Integers) -> tuple[Rule, Integers]:
-    """Return the rule with offsets that meet the caps on these rows, and what it gives them."""
-    data = study.log.data
-    logits = for_serving(rule).all_logits(data.rows[rows], data.feature_hashes[rows])
-    offsets = torch.from_numpy(meet_caps(logits.numpy(), study.objective.caps))
-    return replace(rule, offsets=offsets), (logits + offsets).argmax(1).numpy()
-
-
-def meet_caps(logits: Floats, caps: Floats) -> Floats:
-    """Lower each crowded action's offset until the rows that gain least from it have left.
-
-    Rows with no other supported action cannot leave, so a cap may stay unmet.
-    """
-    # An action capped at nothing must stay shut on rows that are yet to come.
-    offsets, room = np.where(caps > 0, 0.0, -1e9), np.floor(caps * len(logits) + 1e-9).astype(int)
-    # Caps that add up to one leave no slack, so rounding must not take room away.
-    room += (room.sum() < len(logits)) * (caps > 0)
-    for _ in range(MOST_ROUNDS):
-        before = offsets.copy()
-        counts = np.bincount((logits + offsets).argmax(1), minlength=len(caps))
-        for action in np.flatnonzero(counts > room):
-            shifted = logits + offsets
-            leads = shifted[:, action] - np.delete(shifted, action, axis=1).max(1)
-            leads = -np.sort(-leads)
-            stays = max(room[action], np.isposinf(leads).sum())
-            if stays < len(leads) and leads[stays] >= 0:
-                above = leads[:stays][(leads[:stays] > leads[stays]) & np.isfinite(leads[:stays])]
-                step = (above[-1] - leads[stays]) / 2 if len(above) else 1e-6
-                offsets[action] -= leads[stays] + step
-        if (offsets == before).all():
-            break
-    return offsets
+def apply_rule(rule: Rule, study: Study) -> AppliedRule:
+    """Raises `InvalidInput` if the limits cannot all hold on the log."""
+    data, limits = study.log.data, study.objective.limits
+    hashes = data.feature_hashes
+    logits, supported = for_serving(rule).decide_all(data.rows, hashes)
+    pricing = price_actions(logits, hashes, limits, rule.dither)
+    chosen = (logits + pricing.offsets).argmax(1)
+    # An action that no row of the log can afford must stay shut on rows that are yet to come.
+    offsets = np.where(limits.open(len(chosen)), pricing.offsets, -np.inf)
+    rule = replace(rule, offsets=rule.offsets + torch.from_numpy(offsets))
+    beyond = ~supported[np.arange(len(chosen)), chosen]
+    return AppliedRule(rule, logits, chosen, beyond, pricing.times(rule.temperature))
 
 
 def train_correction(
     study: Study, learn: Integers, temperature: float, control: Control
 ) -> Correction | None:
-    """Train a network on Eq. 6.8's value, and keep it at the point where it validates best."""
+    """Train a network on Eq. 6.8's value, and keep it at the point where it validates best.
+
+    Under limits each action is charged its price, so that the network mends the borders that count.
+    """
     rows = np.sort(control.random("climb").permutation(learn)[:MOST_ROWS])
     nuisances, transform = study.nuisances.take(rows), study.rewards.trial.leading_transform
+    utilities = np.where(nuisances.supported, nuisances.expected, -np.inf)
+    nuisances = nuisances.priced(rough_prices(utilities, study.objective.limits))
     estimator, n_actions = ValueEstimator(nuisances, 0.95), nuisances.expected.shape[1]
     values = np.stack([nuisances.values(nuisances.of(a)) for a in range(n_actions)], axis=1)
     values -= values.mean(1, keepdims=True)

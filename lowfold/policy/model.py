@@ -80,8 +80,7 @@ class PolicyModel:
     def _batch(self, batch: Encoded, gradients: bool) -> tuple[Tensor | None, ...]:
         rows, rule = batch.matrix, self.rule
         scores = rule.scores(rows)
-        logits = rule.logits(rows, scores, batch.hashes)
-        supported = logits.isfinite()
+        logits, supported = rule.decide(rows, scores, batch.hashes)
         chosen, rewards = logits.argmax(1), rule.reward.decode(scores)
         effects = self.effects and self.effects(rewards - rule.sign * rule.costs, supported)
         extrapolated = ~supported.gather(1, chosen[:, None])[:, 0]

@@ -90,7 +90,7 @@ def measure_overlap(study: Study, rule: Scores) -> Overlap:
 def require_support(study: Study, rule: Scores) -> list[Notice]:
     """Refuse a rule that often goes where the log has no rewards, and warn of one that may."""
     share = rule.unsupported.mean()
-    named = listed(study.actions.labels[i] for i in np.unique(rule.chosen[rule.unsupported]))
+    named = listed(study.actions.labels[i] for i in np.unique(rule.chosen[rule.unsupported > 0]))
     told = (
         f"On {share:.0%} of the rows the policy gives an action, {named}, that rows like them "
         "almost never got, or almost never have a reward for"
@@ -103,7 +103,7 @@ def require_support(study: Study, rule: Scores) -> list[Notice]:
     return [wider] if share > LEAST_TO_WARN else []
 
 
-def overlap_notices(overlap: Overlap) -> Iterator[Notice]:
+def overlap_notices(overlap: Overlap, extrapolates: bool) -> Iterator[Notice]:
     counts = {entry.action: entry.n_rows - entry.n_missing_rewards for entry in overlap.actions}
     if rare := {action: n for action, n in counts.items() if n < FEWEST_AN_ACTION}:
         told = ", ".join(f"{listed([action])} has {n}" for action, n in list(rare.items())[:10])
@@ -116,8 +116,9 @@ def overlap_notices(overlap: Overlap) -> Iterator[Notice]:
     ]:
         yield Notice(
             "weak_overlap",
-            f"Some kinds of row almost never got the action {listed(weak)}. A learnt policy does "
-            "not give it to them. Its value as a fixed action has a wider interval, or is null "
+            f"Some kinds of row almost never got the action {listed(weak)}. "
+            + "A learnt policy does not give it to them. " * (not extrapolates)
+            + "Its value as a fixed action has a wider interval, or is null "
             f"where they are over {MOST_UNSUPPORTED:.0%} of the rows. See `overlap.actions`.",
         )
     if missing := sum(entry.n_missing_rewards for entry in overlap.actions):

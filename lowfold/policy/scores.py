@@ -22,8 +22,8 @@ class Scores:
     binning_bias: Floats
     """By the reward model, what an interval's doses add to the reward of its middle one."""
     chosen: Integers
-    unsupported: Flags
-    """Where the log has no rewards for the action chosen."""
+    unsupported: Floats
+    """One where the log has no rewards for the action chosen."""
     squared_weight: Floats
     """The squared weight to be expected on the row, before its action is drawn."""
 
@@ -34,7 +34,7 @@ class Scores:
             self.weights - other.weights,
             self.binning_bias - other.binning_bias,
             self.chosen,
-            (self.unsupported | other.unsupported) & differ,
+            np.maximum(self.unsupported, other.unsupported) * differ,
             (self.squared_weight + other.squared_weight) * differ,
         )
 
@@ -76,22 +76,32 @@ class Nuisances:
         rows, chosen = np.arange(len(self)), np.broadcast_to(chosen, len(self))
         direct = self.expected[rows, chosen] if expected is None else expected
         weights = (self.actions == chosen) * self.inverse_propensity * self.inverse_observed
-        unsupported = ~(self.supported[rows, chosen] & self.recorded[rows, chosen])
+        known = self.supported[rows, chosen] & self.recorded[rows, chosen]
         binning_bias = weights * (self.expected_as_logged - direct)
-        squared_weight = ~unsupported / np.maximum(
-            self.propensities[rows, chosen], LEAST_PROPENSITY
+        squared_weight = known / np.maximum(self.propensities[rows, chosen], LEAST_PROPENSITY)
+        return Scores(direct, weights, binning_bias, chosen, (~known).astype(float), squared_weight)
+
+    def of_mix(self, shares: Floats, logged: float) -> Scores:
+        """Score giving actions at random in these shares, and the logged one to the rest."""
+        rows = np.arange(len(self))
+        weights = shares[self.actions] * self.inverse_propensity * self.inverse_observed
+        return Scores(
+            direct=self.expected @ shares + logged * self.expected_as_logged,
+            weights=weights + logged * self.inverse_observed,
+            binning_bias=weights * (self.expected_as_logged - self.expected[rows, self.actions]),
+            chosen=np.full(len(self), -1),
+            unsupported=~(self.supported & self.recorded) @ shares
+            + logged * ~self.recorded[rows, self.actions],
+            squared_weight=np.zeros(len(self)),
         )
-        return Scores(direct, weights, binning_bias, chosen, unsupported, squared_weight)
 
     def of_logging(self) -> Scores:
-        unsupported, nothing = (
-            ~self.recorded[np.arange(len(self)), self.actions],
-            np.zeros(len(self)),
-        )
-        chosen = np.full(len(self), -1)
-        return Scores(
-            self.expected_as_logged, self.inverse_observed, nothing, chosen, unsupported, nothing
-        )
+        return self.of_mix(np.zeros(self.expected.shape[1]), 1.0)
+
+    def priced(self, prices: Floats) -> Self:
+        """Charge each action a price, on top of its cost."""
+        as_logged = self.expected_as_logged - prices[self.actions]
+        return replace(self, expected=self.expected - prices, expected_as_logged=as_logged)
 
     def values(self, scores: Scores) -> Floats:
         return scores.direct + scores.weights * self.residuals
@@ -108,23 +118,24 @@ class ValueEstimator:
         return self.rows.mean(self.nuisances.values(scores))
 
     def error(self, scores: Scores) -> float:
+        values = self.nuisances.values(scores)
+        return self.error_of(values, scores.weights, scores.squared_weight.sum())
+
+    def error_of(self, values: Floats, weights: Floats, expected_square: float) -> float:
         """Return the standard error, which is no less than the rewards' noise alone implies.
 
         With rare rewards, the rows that agree with a rule may have none, and so show no spread.
         With a rare action, no row may agree at all, and so none can show the model to be wrong.
         """
         noise = self.nuisances.noise
-        by_noise = max(
-            np.square(scores.weights) @ noise, scores.squared_weight.sum() * noise.mean()
-        )
-        by_values = self.rows.standard_error(self.nuisances.values(scores))
-        return max(by_values, float(by_noise) ** 0.5 / len(noise))
+        by_noise = max(np.square(weights) @ noise, expected_square * noise.mean())
+        return max(self.rows.standard_error(values), float(by_noise) ** 0.5 / len(noise))
 
     def allowance(self, scores: Scores) -> float:
         """Allow for the width of a dose's interval, and for rows where only the model speaks."""
         return (
             abs(self.rows.mean(scores.binning_bias))
-            + float(scores.unsupported.mean()) * self._spread
+            + float(scores.unsupported.mean()) * self.spread
         )
 
     def interval(self, scores: Scores) -> Interval:
@@ -141,7 +152,7 @@ class ValueEstimator:
         return self.mean(scores) + margin
 
     @cached_property
-    def _spread(self) -> float:
+    def spread(self) -> float:
         return float(np.sqrt(self.nuisances.expected_as_logged.var() + self.nuisances.noise.mean()))
 
 

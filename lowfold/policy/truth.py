@@ -27,8 +27,13 @@ class PolicyTruth:
 def policy_truth(
     model: PolicyModel, roles: LogRoles, goal: Goal, generator: Generator
 ) -> PolicyTruth | None:
-    """Return None unless the job sought the problem's own greatest reward."""
-    if (roles.action, roles.reward) != ("action", "reward") or goal.sign < 0 or goal.costs:
+    """Return None unless the job sought the problem's own greatest reward, with no limits."""
+    if (
+        (roles.action, roles.reward) != ("action", "reward")
+        or goal.sign < 0
+        or goal.costs
+        or goal.max_share
+    ):
         return None
     fresh = generator.fresh(FRESH_ROWS)
     labels: Floats = np.array(model.rule.actions.labels, dtype=np.float64)

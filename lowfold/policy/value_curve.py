@@ -6,26 +6,33 @@ import numpy as np
 
 from lowfold.arrays import Integers
 from lowfold.control import Control
-from lowfold.policy.learning import applied
+from lowfold.policy.prices import rough_prices
 from lowfold.policy.rewards import reward_sample
 from lowfold.policy.rule import Rule
-from lowfold.policy.scores import Scores, ValueEstimator
+from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import Study
+from lowfold.policy.valuation import Lead, Valuation
 from lowfold.risk_curve import RiskCurve, RiskPoint, fit_risk_curve
 from lowfold.selection.refit import refit
-from lowfold.selection.splits import FEWEST_GROUPS, Split
+from lowfold.selection.splits import FEWEST_GROUPS
+from lowfold.storage import for_serving
 from lowfold.supervised.learning_curve import ENSEMBLE_EFFORT, nested_subsets
 
 FEWEST_ROWS = 30
 
 
 def measure_value_curve(
-    study: Study, rule: Rule, split: Split, chosen: Integers, confidence: float, control: Control
+    study: Study,
+    valuation: Valuation,
+    rule: Rule,
+    learn: Integers,
+    chosen: Integers,
+    control: Control,
 ) -> RiskCurve | None:
-    """`chosen` is the full rule's action for each test row. Returns None with too few points."""
-    log, estimator = study.log, ValueEstimator(study.nuisances.take(split.test), confidence)
-    learn = split.learn[log.observed[split.learn]]
-    sizes, scores = [len(learn)], [estimator.nuisances.of(chosen)]
+    """`chosen` is the full rule's action for each row. Returns None with too few points."""
+    log, held_out = study.log, valuation.held_out.nuisances
+    learn = learn[log.observed[learn]]
+    sizes, leads = [len(learn)], [valuation.lead(valuation.scores(chosen))]
     subsets = nested_subsets(log.data.groups, learn, control.random("value curve"))
     for i, rows in enumerate(reversed(subsets)):
         enough = len(rows) >= FEWEST_ROWS and len(np.unique(log.data.groups[rows])) >= FEWEST_GROUPS
@@ -36,23 +43,28 @@ def measure_value_curve(
         rewards = refit(study.rewards.trial, study.rewards.setting, sample, part, ENSEMBLE_EFFORT)
         smaller = replace(rule, rewards=rewards, correction=None)
         sizes.insert(0, len(rows))
-        scores.insert(0, estimator.nuisances.of(applied(smaller, study, split.test)[1]))
-    return _fitted(study, estimator, sizes, scores) if len(sizes) >= 3 else None
+        leads.insert(0, valuation.lead(held_out.of(_choices(smaller, study, valuation.test))))
+    return _fitted(study, valuation.whole, sizes, leads) if len(sizes) >= 3 else None
+
+
+def _choices(rule: Rule, study: Study, rows: Integers) -> Integers:
+    """These rules are not served, so their limits need hold only roughly."""
+    data = study.log.data
+    logits, _ = for_serving(rule).decide_all(data.rows[rows], data.feature_hashes[rows])
+    return np.asarray((logits - rough_prices(logits, study.objective.limits)).argmax(1))
 
 
 def _fitted(
-    study: Study, estimator: ValueEstimator, sizes: list[int], scores: list[Scores]
+    study: Study, estimator: ValueEstimator, sizes: list[int], leads: list[Lead]
 ) -> RiskCurve:
     """Fit the shortfall from a ceiling as a risk. The floor absorbs the ceiling's height."""
-    values = np.array([estimator.mean(of_size) for of_size in scores])
-    ceiling = values.max() + max(np.ptp(values), 4 * estimator.error(scores[-1]), 1e-100)
+    values = np.array([lead.values.mean() for lead in leads])
+    ceiling = values.max() + max(np.ptp(values), 4 * leads[-1].error, 1e-100)
     points = [
-        RiskPoint.at(n, estimator.interval(of_size).affine(-1, ceiling))
-        for n, of_size in zip(sizes, scores, strict=True)
+        RiskPoint.at(n, lead.within(estimator.rows.critical_value).affine(-1, ceiling))
+        for n, lead in zip(sizes, leads, strict=True)
     ]
-    deviations = np.array(
-        [estimator.rows.group_deviations(estimator.nuisances.values(of_size)) for of_size in scores]
-    )
+    deviations = np.array([estimator.rows.group_deviations(lead.values) for lead in leads])
     relative = deviations / (ceiling - values)[:, None]
     covariance = relative @ relative.T
     rate = study.scaling.regression_rate / (7 if study.log.roles.continuous else 2)

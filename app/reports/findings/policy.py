@@ -7,7 +7,7 @@ from app.reports.findings.policy_terms import PolicyJob, action, condition, rewa
 from app.reports.wording import above, below, count, interval, number, percent, quoted
 from app.tasks.policy.schemas import JudgedPolicy, PolicyResult
 from lowfold.policy.conditions import Condition
-from lowfold.policy.report import Reference
+from lowfold.policy.references import Reference
 
 THIN_SUPPORT = frozenset({"weak_overlap", "unsupported_actions", "rare_actions"})
 FEW_EFFECTIVE_ROWS = 30

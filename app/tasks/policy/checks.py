@@ -9,6 +9,7 @@ from app.tasks.policy.schemas import LogSpec, PolicyEvaluationSpec, PolicySpec
 from app.tasks.prediction import require_model_columns
 from lowfold.errors import InvalidInput
 from lowfold.fitting.columns import NUMBERS, Columns
+from lowfold.policy.actions import Arms
 from lowfold.policy.log import LogRoles, require_rewards
 
 MOST_ACTIONS = 100
@@ -20,8 +21,16 @@ SpecT = TypeVar("SpecT", bound=LogSpec)
 
 def check_policy(spec: PolicySpec, source: Source) -> PolicySpec:
     spec = _check(spec, source)
-    if spec.action_type == "continuous" and spec.max_share:
-        raise _not_for_doses("`max_share`")
+    if not spec.max_share and spec.budget is None:
+        return spec
+    if spec.action_type == "continuous":
+        raise _not_for_doses("`max_share`" if spec.max_share else "`budget`")
+    if spec.budget is not None and not spec.costs:
+        raise InvalidInput(
+            "bad_budget", "`budget` limits the average of `costs`, so give each action's cost."
+        )
+    cells = source.read({spec.action: plan(spec, source.columns)[1][spec.action]})[spec.action]
+    spec.goal().limits(Arms(tuple(sorted(cells.dropna().unique().tolist()))))
     return spec
 
 
@@ -88,7 +97,8 @@ def _check(spec: SpecT, source: Source) -> SpecT:
         raise InvalidInput(
             "features_required",
             "A policy needs `features`: list only columns that were recorded before the action "
-            "was chosen. One recorded afterwards spoils the answer, and no check can see that.",
+            "was chosen. One recorded afterwards spoils the answer, and only the plainer "
+            "ones can be detected.",
         )
     _, types = plan(spec, source.columns)
     by_name = {column.name: column for column in source.columns}

@@ -10,11 +10,15 @@ from app.tasks.fitting import SizedSpec
 from lowfold.control import CurvePoint
 from lowfold.geometry.summary import GeometrySummary
 from lowfold.intervals import Interval
+from lowfold.policy.budgets import BudgetPoint, LimitsUsed
 from lowfold.policy.evaluation import Estimators
+from lowfold.policy.extrapolation import Extrapolation
 from lowfold.policy.gains import Confounding, QiniPoint
 from lowfold.policy.goal import Goal
+from lowfold.policy.heterogeneity import Heterogeneity
 from lowfold.policy.overlap import Overlap
-from lowfold.policy.report import ActionValue, DosePoint, Effect, Regret, Share
+from lowfold.policy.references import Regret
+from lowfold.policy.report import ActionValue, DosePoint, Effect, Share
 from lowfold.policy.tree import Tree
 from lowfold.policy.truth import PolicyTruth
 from lowfold.risk_curve import RiskCurve
@@ -39,6 +43,9 @@ class LogSpec(SizedSpec):
     """What giving each action costs, in the reward's units."""
     baseline: Label | None = None
     """The action that others are compared with. By default the commonest, or the middle dose."""
+    unsupported: Literal["avoid", "extrapolate"] = "avoid"
+    """With `extrapolate`, the rule may give an action to rows of a kind that almost never got it.
+    Those rows are counted and marked, and left out of every value and bound."""
 
     @model_validator(mode="after")
     def _trial_adds_up(self) -> Self:
@@ -47,7 +54,12 @@ class LogSpec(SizedSpec):
         return self
 
     def goal(self) -> Goal:
-        return Goal(1 if self.direction == "maximize" else -1, self.costs, baseline=self.baseline)
+        return Goal(
+            sign=1 if self.direction == "maximize" else -1,
+            costs=self.costs,
+            baseline=self.baseline,
+            extrapolates=self.unsupported == "extrapolate",
+        )
 
 
 class PolicySpec(LogSpec):
@@ -57,11 +69,18 @@ class PolicySpec(LogSpec):
     """What to do."""
     max_share: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field({})
     """The greatest share of rows that may get each action."""
+    budget: float | None = Field(None, ge=-1e70, le=1e70)
+    """The most that the rule's `costs` may average over rows."""
     temperature: float | None = Field(None, ge=1e-12, le=1e15)
     """How soft `probabilities` are, in the reward's units. By default it falls with the rows."""
 
     def goal(self) -> Goal:
-        return replace(super().goal(), max_share=self.max_share, temperature=self.temperature)
+        return replace(
+            super().goal(),
+            max_share=self.max_share,
+            budget=self.budget,
+            temperature=self.temperature,
+        )
 
 
 class PolicyEvaluationSpec(LogSpec):
@@ -83,17 +102,21 @@ class PolicyEvaluationSpec(LogSpec):
 
 class JudgedPolicy(Schema):
     value: Interval
-    """The mean reward under the policy, after costs, on rows that it never saw."""
+    """The mean reward under the policy, after costs."""
     logging_value: Interval
     """The same for the actions that were logged."""
     gain: Interval
-    """How much better the policy is than those. Above zero is better, whatever the `direction`."""
+    """The difference of those two. Above zero is better, whatever the `direction`."""
+    fixed_action: Label | None = None
+    """The action that it gives every row of the log, if it is as simple as that."""
     shares: list[Share]
     """How often it gives each action."""
     action_values: list[ActionValue]
     """The value of each fixed action, from all rows."""
     effects: list[Effect]
     """Each action against the baseline, from all rows."""
+    heterogeneity: Heterogeneity | None = None
+    """Whether the effects differ between rows, and for whom. Null in a result from 0.1.0."""
     dose_response: list[DosePoint] | None
     """For a continuous action, the value against the dose."""
     regret: Regret
@@ -103,7 +126,10 @@ class JudgedPolicy(Schema):
     confounding: Confounding | None
     """How fragile the gain is. Null with known propensities, which rule confounding out."""
     qini: list[QiniPoint] | None
-    """The gain against the share of rows treated. Null if the baseline has no value."""
+    """The gain against the share of rows moved off the baseline. Null if that has no value, or if a
+    given or limited policy moves no row."""
+    extrapolation: Extrapolation | None = None
+    """With `unsupported: extrapolate`, the rows that the other figures leave out, if any."""
     tree: Tree
     """The policy in a few rules."""
     geometry: GeometrySummary
@@ -111,7 +137,7 @@ class JudgedPolicy(Schema):
     n_rows: int
     """The rows with an action."""
     n_test: int
-    """The rows behind `value`, `gain`, `regret` and `qini`."""
+    """The rows that it never saw, which measure how it differs from the fixed actions."""
 
 
 class PolicyResult(JudgedPolicy):
@@ -119,6 +145,10 @@ class PolicyResult(JudgedPolicy):
 
     temperature: float
     """The one that was used."""
+    limits: LimitsUsed | None = None
+    """What it uses of `max_share` and `budget`, if there are any."""
+    budget_curve: list[BudgetPoint] | None = None
+    """The value against the budget, wherever `costs` leave a choice of how much to spend."""
     training_curve: list[CurvePoint]
     """The reward networks' squared error while they trained."""
     risk_curve: RiskCurve | None

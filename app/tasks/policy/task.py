@@ -25,6 +25,9 @@ def _learn(spec: schemas.PolicySpec, work: Work) -> Outcome:
     fit = fit_policy(read_log(frame, roles), goal, control, spec.options())
     result = schemas.PolicyResult(
         **vars(fit.report),
+        extrapolation=fit.extrapolation,
+        limits=fit.limits,
+        budget_curve=fit.budget_curve,
         temperature=fit.model.rule.temperature,
         training_curve=fit.study.rewards.trial.curve,
         risk_curve=fit.risk_curve,
@@ -41,14 +44,14 @@ def _learn(spec: schemas.PolicySpec, work: Work) -> Outcome:
 
 
 def _audit(fit: PolicyFit) -> pd.DataFrame:
-    study, rows = fit.study, fit.test
-    nuisances = study.nuisances.take(rows)
+    study, rows = fit.study, fit.valuation.test
+    scores = fit.valuation.held_out.nuisances.values(fit.valuation.scores(fit.chosen))
     return pd.DataFrame(
         {
             "row": study.log.frame.index[rows] + 1,
             "logged_action": study.log.logged.array[rows],
             "action": pd.array(list(study.actions.labels))[fit.chosen[rows]],
-            "score": study.objective.sign * nuisances.values(nuisances.of(fit.chosen[rows])),
+            "score": study.objective.sign * (scores - scores.mean()) + fit.report.value.estimate,
         }
     )
 
@@ -70,7 +73,9 @@ def _evaluate(spec: schemas.PolicyEvaluationSpec, work: Work) -> Outcome:
     log = read_log(frame, roles)
     evaluation = evaluate_policy(log, policy, spec.goal(), control, spec.options())
     result = schemas.PolicyEvaluationResult(
-        **vars(evaluation.report), estimators=evaluation.estimators
+        **vars(evaluation.report),
+        estimators=evaluation.estimators,
+        extrapolation=evaluation.extrapolation,
     )
     return Outcome(result, [*warnings, *evaluation.warnings])
 

@@ -7,10 +7,12 @@ import torch
 
 from lowfold.control import Control
 from lowfold.policy.gains import confounding, qini
-from lowfold.policy.learning import meet_caps, train_correction
+from lowfold.policy.learning import train_correction
+from lowfold.policy.limits import Limits
 from lowfold.policy.log import LogRoles, read_log
 from lowfold.policy.regret import local_regret, optimal_regret
 from lowfold.policy.scores import ValueEstimator
+from lowfold.policy.valuation import Valuation
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.features import Features
 from tests.library.policy.logs import BEST_VALUE, means, nuisances, offers
@@ -69,8 +71,11 @@ def test_an_interval_stays_open_when_no_agreeing_row_has_a_rare_reward():
 def test_confounding_of_the_stated_strength_erases_the_gain():
     log = offers(20_000)
     modelled = nuisances(log)
-    estimator, rule = ValueEstimator(modelled, 0.95), modelled.of(means(log).argmax(1))
-    odds = confounding(estimator, rule, 1).against_logging
+    valuation, rule = (
+        Valuation(modelled, np.arange(20_000), 0.95),
+        modelled.of(means(log).argmax(1)),
+    )
+    estimator, odds = valuation.whole, confounding(valuation, rule, 1).against_logging
     moved = 1 + (modelled.inverse_propensity - 1) * odds ** -np.sign(modelled.residuals)
     worst = replace(modelled, inverse_propensity=moved).of(means(log).argmax(1))
     assert odds > 2
@@ -78,18 +83,13 @@ def test_confounding_of_the_stated_strength_erases_the_gain():
 
 
 def test_the_qini_curve_peaks_at_the_best_policy_and_ends_at_the_average_effect():
-    curve = qini(ValueEstimator(nuisances(offers(40_000)), 0.95), baseline=1)
+    log, test = offers(40_000), np.arange(0, 40_000, 2)
+    valuation, chosen = Valuation(nuisances(log), test, 0.95), means(log).argmax(1)
+    rule, share = valuation.scores(chosen), np.mean(chosen == 0)
+    curve = qini(valuation, rule, means(log)[test], 1, share, beyond=True)
     peak = max(curve, key=lambda point: point.gain)
     assert (peak.share, peak.gain) == pytest.approx((0.45, BEST_VALUE), abs=0.051)
     assert (curve[0].gain, curve[-1].gain) == pytest.approx((0, -0.2), abs=0.03)
-
-
-@pytest.mark.parametrize("caps", [[0.1, 0.2, 1], [0.5, 0.3, 0.2], [0, 1, 1]])
-def test_offsets_meet_the_caps_and_waste_none(caps):
-    logits = np.random.default_rng(0).normal(size=(1000, 3)) + np.array([2, 1, 0])
-    counts = np.bincount((logits + meet_caps(logits, np.array(caps))).argmax(1), minlength=3)
-    assert (counts <= 1000 * np.array(caps)).all()
-    assert counts[0] >= 1000 * caps[0] - 3
 
 
 def test_climbing_the_doubly_robust_value_mends_a_wrong_reward_model_and_leaves_a_right_one():
@@ -97,10 +97,13 @@ def test_climbing_the_doubly_robust_value_mends_a_wrong_reward_model_and_leaves_
     log, rows = read_log(frame, LogRoles(("u", "v"), "offer", "spend")), np.arange(3000)
     transform = ScaledColumns().fit(Features(log.data.encoder, log.data.rows.to(DEVICE)))
     rewards = SimpleNamespace(trial=SimpleNamespace(leading_transform=transform))
+    objective = SimpleNamespace(limits=Limits(("ad", "none"), np.ones(2), np.zeros(2), None))
 
     @torch.no_grad()
     def climbed(expected):
-        study = SimpleNamespace(log=log, rewards=rewards, nuisances=nuisances(frame, expected))
+        study = SimpleNamespace(
+            log=log, rewards=rewards, objective=objective, nuisances=nuisances(frame, expected)
+        )
         return train_correction(study, rows, 0.2, Control(DEVICE, effort="fast"))
 
     assert climbed(means(frame)) is None
