@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Floats, Integers
+from lowfold.arrays import Flags, Floats, Integers
 from lowfold.control import Control
 from lowfold.errors import InvalidInput
 from lowfold.learners.additive import AdditiveLearner
@@ -17,6 +17,7 @@ from lowfold.learners.sample import LabelledSample
 from lowfold.learners.sizing import Scaling
 from lowfold.losses.log_loss import LogLoss
 from lowfold.policy.actions import Actions, Doses
+from lowfold.policy.evidence import credence
 from lowfold.policy.log import FEWEST_AN_ACTION, Log
 from lowfold.policy.presets import PRESETS
 from lowfold.policy.rewards import cross_fit
@@ -32,6 +33,8 @@ FLOOR_SHARE = 0.1
 """An action's floor is the lesser of `FLOOR` and this much of its share of the log."""
 LEAST_WITH_A_CHOICE = 0.25
 """With fewer rows than this that could have had another action, the log compares nothing."""
+LUCK = 2.0
+"""The log likelihood that a search gains in all, where the actions are pure chance."""
 SHARP = SearchSpace(
     tuple(learner for learner in LEARNERS if not isinstance(learner, AdditiveLearner))
 )
@@ -71,6 +74,8 @@ class Propensities:
     """(rows, actions), each from a fit that left the row out."""
     logged: Floats
     """The logged action's: the known one where there is one."""
+    supported: Flags
+    """(rows, actions), by the model that is served."""
 
 
 def fit_propensities(
@@ -86,7 +91,8 @@ def fit_propensities(
         known = least[given]
         least_known(actions, given, known)
         model = Logging(None, torch.from_numpy(least), floors, usable)
-        return Propensities(model, model.propensities(log.data.rows), known)
+        every = model.propensities(log.data.rows)
+        return Propensities(model, every, known, model.supported(every).numpy())
     if stated is not None:
         known = log.frame[stated].to_numpy(np.float64)
         if isinstance(actions, Doses):
@@ -99,17 +105,30 @@ def fit_propensities(
     sample = replace(log.data.sample(learn, control), targets=marks, loss=LogLoss())
     setting = Setting(log.data.encoder, target, LogLoss(), Options(), scaling)
     fitted = cross_fit(log, setting, sample, learn, control, final=False, space=SHARP)
-    model = Logging(fitted.blend, torch.from_numpy(least), floors, usable)
     gains = fitted.scores.log_softmax(1).numpy()[learn, given[learn]] - np.log(shares[given[learn]])
-    if gains.mean() <= gains.std() / len(gains) ** 0.5:
+    trust = credence(gains, log.data.groups[learn], luck(log, learn))
+    rest = (1 - trust) * torch.from_numpy(shares).log().float()
+    model = Logging(_scaled(fitted.blend, trust, rest), torch.from_numpy(least), floors, usable)
+    if not trust:
         model = replace(model, blend=None, least=torch.from_numpy(shares))
-    every = model.propensities(fitted.scores)
+    every = model.propensities(trust * fitted.scores + rest)
     modelled = every.numpy()[np.arange(len(given)), given]
-    propensities = Propensities(model, every, modelled if known is None else known)
+    logged = modelled if known is None else known
+    propensities = Propensities(model, every, logged, model.supported(every).numpy())
     _require_overlap(log, actions, propensities, sample, control)
     if known is not None:
         require_cover(modelled, known)
     return propensities
+
+
+def luck(log: Log, rows: Integers) -> float:
+    """Return the log likelihood a row that a model of these rows' actions may gain by chance."""
+    return LUCK / len(rows)
+
+
+def _scaled(blend: Blend, factor: float, offset: Tensor) -> Blend:
+    parts = tuple(replace(part, weight=factor * part.weight) for part in blend.components)
+    return Blend(parts, factor * blend.offset + offset.to(blend.offset))
 
 
 def _require_overlap(
@@ -117,7 +136,7 @@ def _require_overlap(
 ) -> None:
     # A dose that the features fix still spills into the intervals beside its own.
     needed = max(len(actions.labels) // 3, 2) if isinstance(actions, Doses) else 2
-    choices = propensities.model.supported(propensities.every).sum(1).numpy() >= needed
+    choices = propensities.supported.sum(1) >= needed
     if isinstance(log.roles.propensity, str) and not log.roles.continuous:
         choices &= propensities.logged < 1
     if choices.mean() >= LEAST_WITH_A_CHOICE:

@@ -39,6 +39,16 @@ class CrossFit:
     """Rows of one fold were scored by the same fit. Those that none learnt have fold -1."""
 
 
+@dataclass(frozen=True)
+class Observation:
+    """A model of whether a row has its reward, with heads for the action as the reward's has."""
+
+    share: NumberTargets
+    scores: Tensor
+    recorded: Flags
+    """(rows, actions): whether such a row's reward is ever there."""
+
+
 def cross_fit(
     log: Log,
     setting: Setting,
@@ -104,21 +114,19 @@ def settle_intervals(log: Log, actions: Actions, rewards: CrossFit) -> Actions:
     return actions
 
 
-def observation_probabilities(
+def fit_observation(
     log: Log, actions: Actions, learn: Integers, scaling: Scaling, control: Control
-) -> tuple[Floats, Flags]:
-    """Return each row's probability of having a reward, and the actions under which it has any."""
-    rate, shape = log.observed.mean(), (len(log.observed), len(actions.labels))
-    if log.observed[learn].all():
-        return np.full(shape[0], rate), np.ones(shape, dtype=np.bool_)
+) -> Observation:
+    rate, every = log.observed.mean(), every_mask(actions)
     marks, least = torch.from_numpy(log.observed[:, None]).double(), min(LEAST_OBSERVED, rate / 5)
     share = NumberTargets(("",), marks.mean(0), marks.std(0), *marks.new_tensor([[least], [1]]))
-    control = replace(control.without_curve(), effort="fast")
-    sample = _sample(log, actions, share.outputs(marks.numpy()), learn, control)
-    setting = Setting(log.data.encoder, share, MaskedSquaredError(), Options(), scaling)
-    heads = cross_fit(log, setting, sample, learn, control, final=False).scores
-    every = share.decode(heads @ every_mask(actions).T).numpy()
-    return rewards_of(share, heads, actions, log.logged), every >= 2 * least
+    heads = torch.zeros(len(marks), every.shape[1])
+    if not log.observed[learn].all():
+        control = replace(control.without_curve(), effort="fast")
+        sample = _sample(log, actions, share.outputs(marks.numpy()), learn, control)
+        setting = Setting(log.data.encoder, share, MaskedSquaredError(), Options(), scaling)
+        heads = cross_fit(log, setting, sample, learn, control, final=False).scores
+    return Observation(share, heads, share.decode(heads @ every.T).numpy() >= 2 * least)
 
 
 def _sample(

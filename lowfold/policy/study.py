@@ -1,11 +1,11 @@
 """Stage 1 of Algorithms 1 and 2: fit rewards and propensities, and score every row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
 
-from lowfold.arrays import Flags, Floats, Integers
+from lowfold.arrays import Integers
 from lowfold.control import Control
 from lowfold.geometry.metric import fit_metric
 from lowfold.geometry.summary import GeometrySummary, summarise
@@ -14,13 +14,15 @@ from lowfold.learners.sizing import Scaling
 from lowfold.policy.actions import Actions, Arms, every_mask, n_intervals
 from lowfold.policy.goal import Goal, PolicyObjective, objective_of
 from lowfold.policy.log import Log, require_two_actions
+from lowfold.policy.pooled import MOST_POOLED, Pool
 from lowfold.policy.presets import PRESETS
 from lowfold.policy.propensities import Logging, Propensities, fit_propensities
 from lowfold.policy.rewards import (
     CrossFit,
+    Observation,
     first_actions,
+    fit_observation,
     fit_rewards,
-    observation_probabilities,
     rewards_of,
     settle_intervals,
 )
@@ -71,21 +73,38 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
     actions = settle_intervals(log, actions, rewards)
     propensities, objective = propensities or logging(0.7), objective_of(log, actions, goal)
     part = control.part(0.95, 1.0, "weighting for missing rewards").as_one_stage()
-    observation = observation_probabilities(log, actions, learn, scaling, part)
-    nuisances = _nuisances(log, actions, objective, rewards, propensities, observation)
-    model = propensities.model
-    return Study(log, actions, objective, geometry, rewards, model, nuisances, nuisances)
+    observation = fit_observation(log, actions, learn, scaling, part)
+
+    def nuisances(heads: Tensor, propensities: Propensities, observation: Observation) -> Nuisances:
+        return _nuisances(log, actions, objective, heads, rewards.folds, propensities, observation)
+
+    pooled = searched = nuisances(rewards.scores, propensities, observation)
+    if len(log.rewards) <= MOST_POOLED:
+        pool = Pool(log, actions)
+        if log.roles.propensity is None:
+            propensities = pool.propensities(propensities)
+        if not log.observed.all():
+            marks = observation.share.outputs(log.observed[:, None].astype(np.float64))
+            scores = pool.heads(marks, np.ones(len(marks)), observation.scores)
+            observation = replace(observation, scores=scores)
+        weighted = nuisances(rewards.scores, propensities, observation)
+        weights = weighted.inverse_propensity * weighted.inverse_observed
+        heads = pool.heads(log.reward.outputs(log.rewards[:, None]), weights, rewards.scores)
+        pooled = nuisances(heads, propensities, observation)
+    return Study(log, actions, objective, geometry, rewards, propensities.model, searched, pooled)
 
 
 def _nuisances(
     log: Log,
     actions: Actions,
     objective: PolicyObjective,
-    rewards: CrossFit,
+    heads: Tensor,
+    folds: Integers,
     propensities: Propensities,
-    observation: tuple[Floats, Flags],
+    observation: Observation,
 ) -> Nuisances:
-    given, heads = actions.find(log.logged), rewards.scores
+    given = actions.find(log.logged)
+    observed = rewards_of(observation.share, observation.scores, actions, log.logged)
     as_logged = rewards_of(log.reward, heads, actions, log.logged)
     residuals = objective.sign * (log.rewards - as_logged) * log.observed
     floors = propensities.model.floors.numpy()[given]
@@ -96,12 +115,12 @@ def _nuisances(
         expected_as_logged=objective.sign * as_logged - objective.costs[given],
         residuals=residuals,
         noise=residual_noise(given, residuals, log.observed),
-        inverse_observed=log.observed / observation[0],
-        recorded=observation[1],
+        inverse_observed=log.observed / observed,
+        recorded=observation.recorded,
         propensities=propensities.every.numpy(),
         inverse_propensity=1 / np.maximum(propensities.logged, floors),
         clipped=propensities.logged < floors,
-        supported=propensities.model.supported(propensities.every).numpy(),
+        supported=propensities.supported,
         groups=log.data.groups,
-        folds=rewards.folds,
+        folds=folds,
     )
