@@ -18,7 +18,7 @@ from lowfold.policy.bases import bases_of
 from lowfold.policy.evidence import mixed
 from lowfold.policy.left_out import fit_left_out
 from lowfold.policy.log import Log
-from lowfold.policy.propensities import LUCK, Propensities, luck
+from lowfold.policy.propensities import Propensities, luck
 
 MOST_POOLED = 5000
 """On more rows than this, the searched models are steady enough and often the better."""
@@ -69,7 +69,7 @@ class Pool:
             return np.asarray(-special.log_softmax(logits, axis=1)[rows, given])
 
         logits = _calibrated(self._discriminants(given, shares), given, shares)
-        if doubt > LUCK / len(given):
+        if self._log.clusters:
             # The marginal likelihood counts rows, and would believe a chance split of few clusters.
             logits = mixed(0 * logits + np.log(shares), logits, losses, self._groups, doubt)
         other = searched.every.clamp_min(LEAST_PROBABILITY).log().numpy()

@@ -123,7 +123,7 @@ def fit_propensities(
 
 def luck(log: Log, rows: Integers) -> float:
     """Return the log likelihood a row that a model of these rows' actions may gain by chance."""
-    return LUCK / len(rows)
+    return LUCK / len(np.unique(log.data.groups[rows]) if log.clusters else rows)
 
 
 def _scaled(blend: Blend, factor: float, offset: Tensor) -> Blend:
