@@ -17,6 +17,7 @@ from lowfold.policy import partitions
 from lowfold.policy.partitions import Partition, cells_of
 from lowfold.preprocessing.targets import labelled
 from lowfold.selection.replicates.columns import read_levels
+from lowfold.selection.replicates.names import last_noun
 from lowfold.selection.splits import find_groups
 
 if TYPE_CHECKING:
@@ -26,12 +27,14 @@ FEWEST_AN_ACTION = 3
 """Two actions need this many clusters each: one to hold out, and two to cross-fit."""
 FEWEST_UNNAMED = 8
 """With fewer levels, a column is a kind of row unless its name is that of a site or the like."""
-LEAST_AGREEMENT = (0.9, 0.75, 0.5)
-"""Kappa within clusters: that of about 3, 7 and 15% of rows crossing over. It takes less where the
+LEAST_AGREEMENT = (0.85, 0.7, 0.55)
+"""Kappa within clusters: that of about 4, 8 and 13% of rows crossing over. It takes less where the
 name is that of a site, and less again where no propensity could have been learnt from the column.
 Less still would catch sites that merely differ in how often they treat."""
 LEAST_DEVIATIONS = 6.0
 """How far the agreement must be from chance, as hundreds of partitions are tried."""
+ALIKE = 0.08
+"""Agreements this close differ by the luck of which rows crossed over."""
 BY_CHANCE = 0.01
 """A coarser column is the level of assignment if luck would leave it unmixed less often."""
 SCREENED_ROWS = 20_000
@@ -53,7 +56,8 @@ class Clusters:
     """Whether the user's `group` already kept each cluster together."""
     is_doubtful: bool
     """Whether they are so few that they may as well be variants of the actions."""
-    advice: str = ""
+    advice: str
+    """What else the user should know."""
 
     def of(self, logged: pd.Series) -> Integers:
         """Number the groups of some of the rows."""
@@ -65,22 +69,18 @@ class Clusters:
         return self.groups.index[self.groups.isin(marked)]
 
     def notices(self, n_groups: int) -> list[Notice]:
-        told = f"The action was assigned by {self.description}, not row by row"
-        if self.is_doubtful:
-            message = (
-                f"The action follows {self.description}, which has only {n_groups} levels. If it "
-                "was assigned to them whole, the intervals are too narrow: name it in `group`."
-            )
-        elif self.is_declared and not self.labels:
-            return []
-        else:
-            message = (
-                f"{told}, so the intervals count {n_groups:,} clusters and whole clusters are held "
-                "out."
-            )
-            if self.labels:
-                message += f" The rule does not use {listed(self.labels)}, so it suits new ones."
-        return [Notice("clustered_assignment", message + self.advice)]
+        told = (
+            []
+            if self.is_doubtful or (self.is_declared and not self.labels)
+            else [
+                f"The action was assigned by {self.description}, not row by row, so the intervals "
+                f"count {n_groups:,} clusters and whole clusters are held out."
+            ]
+        )
+        if told and self.labels:
+            told.append(f"The rule does not use {listed(self.labels)}, so it suits new clusters.")
+        message = " ".join([*told, self.advice]).strip()
+        return [Notice("clustered_assignment", message)] if message else []
 
 
 def find_clusters(frame: pd.DataFrame, roles: "LogRoles") -> Clusters | None:
@@ -165,12 +165,16 @@ class _Assignment:
         assigned = [c for c in self.candidates() if self._holds_one_action(c)]
         if not (assigned := [c for c in assigned if not self._is_rule(c)]):
             return None
-        chosen = self._coarsest(assigned)
-        if sure := [c for c in assigned if self._is_sure(c)]:
-            chosen = chosen if self._is_sure(chosen) else self._coarsest(sure)
-        elif self._teaches_propensities(chosen):
+        if self._is_sure(coarsest := self._coarsest(assigned)):
+            return self._described(coarsest, "")
+        if self._teaches_propensities(coarsest):
             return None  # The propensities will show that it gives the action away.
-        return self._described(chosen)
+        doubt = (
+            f"The action follows {coarsest.description}, which has only {len(coarsest)} levels. If "
+            "each was assigned whole, the intervals are too narrow: name it in `group`."
+        )
+        sure = [c for c in assigned if self._is_sure(c)]
+        return self._described(self._coarsest(sure) if sure else coarsest, doubt)
 
     def _agreement(self, partition: Partition) -> float:
         return partition.agreement(self.actions, self.chance)
@@ -179,18 +183,31 @@ class _Assignment:
         return self.roles.propensity is None and {*partition.columns} <= {*self.roles.features}
 
     def _holds_one_action(self, partition: Partition) -> bool:
-        """Say whether levels keep to one action, and are not the actions under other names."""
+        """Say whether the levels keep to one action, beyond chance."""
         least = LEAST_AGREEMENT[partition.is_unit + (not self._teaches_propensities(partition))]
         n_mates, agreement = len(self.frame) - len(partition), self._agreement(partition)
         if agreement < max(least, LEAST_DEVIATIONS / max(n_mates, 1) ** 0.5):
             return False
-        shared = partition.sizes > 1
-        if partition.sizes[shared].sum() < len(self.frame) / 3:
+        if partition.sizes[partition.sizes > 1].sum() < len(self.frame) / 3:
             return False
-        by_arm = np.bincount(partition.commonest(self.arms)[shared])
-        n_actions = len(np.unique(partition.commonest(self.actions)))
-        relabels = n_actions == len(partition) < 2 * FEWEST_UNNAMED and not partition.is_unit
-        return bool((by_arm > 1).sum() > 1 and not relabels and not self._are_copies(partition))
+        return not self._describes_actions(partition) and not self._are_copies(partition)
+
+    def _relabels(self, partition: Partition) -> bool:
+        return len(np.unique(partition.commonest(self.actions))) == len(partition)
+
+    def _describes_actions(self, partition: Partition) -> bool:
+        """Say whether the levels are the actions, or variants of one of them beside the rest."""
+        sizes, arms = partition.sizes, partition.commonest(self.arms)
+        n_divided = (np.bincount(arms[sizes > 1]) > 1).sum()
+        if not partition.is_unit:
+            # Each of many sites may have a dose of its own.
+            few = len(partition) < 2 * FEWEST_UNNAMED
+            return bool(n_divided < 2 or (few and self._relabels(partition)))
+        if self._relabels(partition):
+            return last_noun(self.roles.action) == last_noun(partition.columns[0])
+        # One site may be all of an arm, but a code for "no doctor" dwarfs each doctor's rows.
+        lumped = sizes.max() > 3 * np.median(sizes[sizes > 1])
+        return bool(n_divided < 2 and (lumped or (sizes == 1).sum() > len(self.frame) / 5))
 
     def _are_copies(self, partition: Partition) -> bool:
         cells = self.frame[[self.roles.reward, *self.roles.features[: partitions.MOST_COMBINED]]]
@@ -199,7 +216,9 @@ class _Assignment:
 
     def _is_rule(self, partition: Partition) -> bool:
         """Say whether the action follows the size of a number, as with a threshold on age."""
-        if partition.is_label or partition.crossed or partition.is_unit:
+        if partition.crossed:
+            return self._agreement(partition.crossed[1]) > self._agreement(partition) - ALIKE
+        if partition.is_label or partition.is_unit:
             return False
         arms = partition.commonest(self.arms)[partition.sizes > 1]
         return bool(np.mean(arms[1:] != arms[:-1]) <= MOST_RULE_CHANGES * (1 - _chance(arms)))
@@ -215,20 +234,20 @@ class _Assignment:
     def _is_sure(self, partition: Partition) -> bool:
         n_levels = int((partition.sizes > 1).sum())
         if partition.is_unit and not self._teaches_propensities(partition):
-            return True
+            return n_levels >= FEWEST_UNNAMED or not self._relabels(partition)
         return n_levels >= (2 * FEWEST_AN_ACTION if partition.is_unit else FEWEST_UNNAMED)
 
     def _coarsest(self, assigned: list[Partition]) -> Partition:
         """Choose the level of assignment: a site, not its wards, nor a region that mixes arms."""
         best = max(map(self._agreement, assigned))
-        close = [c for c in assigned if self._agreement(c) >= best - 0.08]
+        close = [c for c in assigned if self._agreement(c) >= best - ALIKE]
         chosen = min(close, key=lambda c: (len(c.columns), not c.is_unit, not c.is_label, -len(c)))
         for other in sorted(close, key=len, reverse=True):
             if self._joins(other, chosen):
                 chosen = other
         return chosen
 
-    def _described(self, assigned: Partition) -> Clusters:
+    def _described(self, assigned: Partition, advice: str) -> Clusters:
         # A site's luck lasts from period to period, so its cells go together if sites are enough.
         kept = next((part for part in assigned.crossed if len(part) >= FEWEST_UNNAMED), assigned)
         groups, is_declared = kept.levels, False
@@ -242,18 +261,15 @@ class _Assignment:
         nested = [c for c in self.columns if c.is_label and _mostly_within(c, groups)]
         named = {name for c in [*nested, *[kept] * kept.is_label] for name in c.columns}
         labels = tuple(name for name in self.roles.features if name in named)
-        description, advice = listed(assigned.columns), ""
-        if assigned.span:
-            description = f"{assigned.span} of {description}"
         if assigned.crossed and (period := assigned.columns[1]) not in self.roles.features:
-            advice = f" If rewards drift with {listed([period])}, add it to `features`."
+            advice += f" If rewards drift with {listed([period])}, add it to `features`."
         return Clusters(
             pd.Series(groups, self.frame.index),
-            description,
+            assigned.description,
             labels if len(labels) < len(self.roles.features) else (),
             bool(is_declared),
             not self._is_sure(assigned),
-            advice,
+            advice.strip(),
         )
 
 

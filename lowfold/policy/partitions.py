@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Flags, Integers
+from lowfold.errors import listed
 from lowfold.selection.replicates.columns import read_levels
 from lowfold.selection.replicates.names import Meaning, last_noun, meaning_of
 
@@ -28,6 +29,7 @@ _UNITS = (
     " geo city town county district region state country office team plant factory farm"
 )
 _UNIT_NOUNS = {noun + ending for noun in _UNITS.split() for ending in ("", "id", "no", "num")}
+_SPANS = {"": 0, "hour": 1, "day": 24, "week": 168}
 _PERIOD_NOUNS = {"period", "wave", "phase", "step", "round", "quarter", "term"}
 
 
@@ -52,6 +54,10 @@ class Partition:
 
     def __len__(self) -> int:
         return len(self.sizes)
+
+    @property
+    def description(self) -> str:
+        return f"{self.span} of {listed(self.columns)}" if self.span else listed(self.columns)
 
     def lies_within(self, groups: Integers) -> bool:
         return bool(cells_of(self.levels, groups).max() + 1 == len(self))
@@ -91,13 +97,13 @@ def worth_reading(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
 
 
 def by_column(name: str, cells: pd.Series, is_group: bool) -> Iterator[Partition]:
-    """Yield a column's own levels, and for moments their hours and days too."""
+    """Yield a column's own levels, and for moments their hours, days and weeks too."""
     noun, meaning = last_noun(name), meaning_of(name)
-    if cells.dtype.kind == "M":
-        hours = (cells - cells.min().floor("D")) / pd.Timedelta(hours=1) if cells.count() else cells
+    if cells.dtype.kind == "M" and cells.count():
+        since = (cells - cells.min().floor("D")).dt.total_seconds() / 3600
         finer = len(cells) + 1
-        for span, values in (("", hours), ("hour", hours // 1), ("day", hours // 24)):
-            levels = read_levels(values.astype(float))[0]
+        for span, hours in _SPANS.items():
+            levels = read_levels(since // hours if hours else since)[0]
             if levels.max() < finer:
                 yield Partition((name,), levels, is_group, is_time=True, span=span)
             finer = levels.max()
@@ -122,7 +128,7 @@ def by_unit_and_period(columns: Sequence[Partition]) -> Iterator[Partition]:
         levels = cells_of(unit.levels, period.levels)
         if levels.max() + 1 > max(len(unit), len(period)):
             names = unit.columns + period.columns
-            yield Partition(names, levels, unit.is_unit, crossed=(unit, period))
+            yield Partition(names, levels, crossed=(unit, period))
 
 
 def by_flags(columns: Sequence[Partition], actions: Integers) -> Iterator[Partition]:
@@ -146,9 +152,9 @@ def by_attributes(
     """
     agreements = [column.agreement(actions, chance) for column in columns]
     order = np.argsort(agreements)[::-1][:MOST_COMBINED]
-    parts = [columns[i] for i in order if agreements[i] > LEAST_RISE / 3]
-    if not parts:
+    if max(agreements, default=0) < LEAST_RISE / 3:
         return
+    parts = [columns[i] for i in order]
     joint, reached, combinations = parts[0], max(agreements), len(parts[0])
     while True:
         wider = [

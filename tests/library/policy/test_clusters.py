@@ -122,7 +122,7 @@ def test_a_flag_for_each_site_shows_them():
     assert n_groups(log) == 30 and log.roles.features == ("a", "sex")
 
 
-@pytest.mark.parametrize(("hours", "least", "most"), [(24, 40, 40), (168, 12, 30), (2, 12, 40)])
+@pytest.mark.parametrize(("hours", "least", "most"), [(24, 40, 40), (168, 40, 40), (2, 12, 40)])
 def test_a_switchback_is_clustered_by_its_stretches_of_time(hours, least, most):
     log = sites(40)
     since = pd.to_timedelta(hours * (numbers(log) + draws(800)), "h")
@@ -166,6 +166,23 @@ def test_too_few_sites_fail_and_a_few_unnamed_levels_only_warn():
     assert raised.value.code == "too_few_groups"
     log = read(sites(4, 50))
     assert log.clusters is None and "`group`" in told(log)
+
+
+def test_one_treated_site_fails_and_a_site_that_is_its_arm_warns():
+    with pytest.raises(InvalidInput, match="3 clusters each"):
+        read(as_site(sites().assign(arm=lambda t: (t.place == "s3").astype(int))))
+    assert "only 2 levels" in told(read(as_site(sites(2, 100))))
+
+
+def test_a_change_at_one_time_in_every_site_is_not_assigned_by_site():
+    log = as_site(sites(12, 60)).assign(week=draws(720, 6))
+    assert found(log.assign(arm=log.week > 2), "site", "week") is None
+
+
+@pytest.mark.parametrize("nobody", [0, None])
+def test_doctors_who_only_see_the_treated_are_no_clusters(nobody):
+    log = sites().drop(columns="place").assign(arm=draws(600, 2))
+    assert found(log.assign(doctor=np.where(log.arm, 1 + draws(600, 12, 2), nobody))) is None
 
 
 @pytest.mark.parametrize(
