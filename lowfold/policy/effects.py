@@ -23,7 +23,7 @@ LEVELS = (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
 """The quantiles of the estimates at which an interval is measured. Lines join them."""
 REACH = 3.0
 """The outermost lines go on for this many times the distance between the outermost quantiles."""
-WINDOW, WINDOW_RATE = 8.0, 0.4
+WINDOW, WINDOW_RATE = 4.0, 0.4
 """Of n effective rows, the share WINDOW × n^-WINDOW_RATE count as alike. A wider window gives a
 narrower interval, but misses more of a bend. At this rate that bias fades before the noise."""
 RESOLUTION = 1e-4
