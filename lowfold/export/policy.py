@@ -28,7 +28,9 @@ def write_policy(graph: Graph, model: PolicyModel) -> None:
     if rule.dither:
         logits = logits + _draws(cells.hashes(), len(labels)) * rule.dither
     supported = through(rule.logging, rows)
-    logits = supported.choose(logits + rule.offsets, -math.inf)
+    allowed = (supported | np.bool_(rule.extrapolates)) & rule.open
+    allowed = allowed | (~allowed.any() & rule.open)
+    logits = allowed.choose(logits + rule.offsets, -math.inf)
     chosen, probabilities = logits.op("ArgMax", axis=1), logits.op("Softmax", axis=1)
     add_choice("action", "The action that the rule gives.", labels, chosen, probabilities)
     about = "Before costs, with a column for each of the metadata's `labels`."

@@ -5,6 +5,7 @@ a like estimate can: it is a local linear regression of held-out doubly robust s
 estimate, a smooth form of Chernozhukov, Demirer, Duflo and Fernández-Val's sorted group effects.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,16 +20,20 @@ from lowfold.storage import stored
 from lowfold.supervised.calibration.error_curves import interpolate
 
 PARTS = ("estimate", "lower", "upper")
-LEVELS = (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
-"""The quantiles of the estimates at which an interval is measured. Lines join them."""
+LEVELS, N_BETWEEN = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99), 6
+"""An interval is measured at these quantiles of the estimates, and at so many even steps between
+the outermost. Lines join them."""
+N_KNOTS = len(LEVELS) + N_BETWEEN + 2
 REACH = 3.0
 """The outermost lines go on for this many times the distance between the outermost quantiles."""
 WINDOW, WINDOW_RATE = 4.0, 0.4
-"""Of n effective rows, the share WINDOW × n^-WINDOW_RATE count as alike. A wider window gives a
-narrower interval, but misses more of a bend. At this rate that bias fades before the noise."""
+"""Of n effective rows, the share WINDOW × n^-WINDOW_RATE count as alike, within that share of the
+range. More give a narrower interval, but miss more of a bend, whose bias must fade the faster."""
 RESOLUTION = 1e-4
 """Estimates that differ by less than this share of their range and the noise are tied."""
 FEWEST_HELD_OUT = 10
+FEWEST_ALIKE = 30
+"""Where estimates are sparse, a window widens to this many rows, so that it can show a line."""
 
 
 @stored("effect_bands")
@@ -79,6 +84,10 @@ class Contrast:
         """The effect over the supported rows."""
         return float((self.averaging(self.supported) * self.values).mean())
 
+    @property
+    def error_of_average(self) -> float:
+        return self.estimator.error(self.scaled(self.averaging(self.supported), self.average))
+
     def averaging(self, rows: Flags) -> Floats:
         """Return the factors that turn a mean over all rows into one over these."""
         return rows / max(float(rows.mean()), 1e-300)
@@ -91,7 +100,7 @@ class Contrast:
             direct=factors * (scores.direct - centre),
             weights=factors * scores.weights,
             binning_bias=factors * scores.binning_bias,
-            unsupported=scores.unsupported * (factors != 0),
+            unsupported=np.abs(factors) * scores.unsupported,
             squared_weight=np.square(factors) * scores.squared_weight,
         )
 
@@ -108,73 +117,84 @@ def contrast(estimator: ValueEstimator, action: int, baseline: int) -> Contrast:
 
 
 def fit_effect_bands(
-    nuisances: Nuisances, objective: PolicyObjective, test: Integers, confidence: float
+    nuisances: Nuisances,
+    objective: PolicyObjective,
+    test: Integers,
+    confidence: float,
+    served: Floats | None = None,
 ) -> EffectBands:
-    """On the rows `test`, `nuisances.expected` is from the model that is served."""
+    """`served` is each row's utilities by the model that is served, which never saw `test`."""
+    served = nuisances.expected if served is None else served
     learn = np.delete(np.arange(len(nuisances)), test)
     estimators = [ValueEstimator(nuisances.take(rows), confidence) for rows in (test, learn)]
-    baseline, bands, measured = objective.baseline, [], []
-    for action in np.delete(np.arange(len(objective.costs)), baseline):
+    baseline, measured = objective.baseline, []
+    others = np.delete(np.arange(served.shape[1]), baseline)
+    table = np.zeros((3, N_KNOTS, len(others)))
+    for i, action in enumerate(others):
         held_out, learnt = (contrast(rows, action, baseline) for rows in estimators)
         rows = held_out.supported
         measured.append(bool(rows.sum() >= FEWEST_HELD_OUT) and held_out.compares(rows))
-        bands.append(_band(held_out, learnt) if measured[-1] else np.zeros((3, len(LEVELS) + 2)))
-    table = np.stack(bands, axis=2)
+        if measured[-1]:
+            table[..., i] = _band(served[test, action] - served[test, baseline], held_out, learnt)
     if objective.sign < 0:
         table = -table[[0, 2, 1], ::-1]
-    knots, lower, upper = torch.from_numpy(table)
+    knots, lower, upper = map(torch.tensor, table)
     return EffectBands(baseline, knots, lower, upper, torch.tensor(measured))
 
 
-def _band(held_out: Contrast, learnt: Contrast) -> Floats:
+def _band(estimates: Floats, held_out: Contrast, learnt: Contrast) -> Floats:
     """Return the knots, and at each the two ends less the knot. Shapes: (3, knots).
 
     The learning rows cannot judge the model, but they do measure the average effect. Where the
     held-out rows' average differs from theirs, that is chance, and serves as a control variate.
     """
-    estimator, estimates = held_out.estimator, held_out.scores.direct
-    own, theirs = (rows.averaging(rows.supported) for rows in (held_out, learnt))
-    average, gap = held_out.average, learnt.average - held_out.average
-    anchor_error = learnt.estimator.error(learnt.scaled(theirs, learnt.average))
-    gap_variance = estimator.error(held_out.scaled(own, average)) ** 2 + anchor_error**2
+    estimator, average = held_out.estimator, held_out.average
+    mean = held_out.averaging(held_out.supported)
+    learnt_error = learnt.error_of_average
+    gap_variance = held_out.error_of_average**2 + learnt_error**2 + 1e-300
     # The covariance is the one to be expected, so that the residuals do not choose their weights.
-    covariances = own * held_out.scores.squared_weight * estimator.nuisances.noise.mean()
-    pulls = covariances / (len(own) ** 2 * gap_variance + 1e-300) * learnt.supported.any()
+    covariances = mean * held_out.scores.squared_weight * estimator.nuisances.noise.mean()
+    pulls = covariances / (len(mean) ** 2 * gap_variance) * learnt.supported.any()
 
     band = []
-    for knot, factors in _local_lines(held_out):
+    for knot, factors in _local_lines(estimates, held_out):
         pull = float(np.clip(factors @ pulls, 0, 1))
-        errors = held_out.scaled(factors - pull * own, estimates)
-        errors = replace(errors, direct=-pull * own * (estimates - average))
-        centre = estimator.mean(errors) + pull * gap
-        error = float(np.hypot(estimator.error(errors), pull * anchor_error))
-        margin = estimator.rows.critical_value * error + estimator.allowance(errors)
+        misses = held_out.scaled(factors - pull * mean, estimates)
+        misses = replace(misses, direct=misses.direct - pull * mean * (estimates - average))
+        centre = estimator.mean(misses) + pull * (learnt.average - average)
+        error = float(np.hypot(estimator.error(misses), pull * learnt_error))
+        margin = estimator.rows.critical_value * error + estimator.allowance(misses)
         band.append((knot, centre - margin, centre + margin))
     return np.array(band).T
 
 
-def _local_lines(rows: Contrast) -> list[tuple[float, Floats]]:
-    """Return each knot, with factors whose mean product with a column is its local line there."""
-    estimates, supported = rows.scores.direct, rows.supported
-    noise = rows.estimator.nuisances.noise.mean() ** 0.5
+def _local_lines(estimates: Floats, rows: Contrast) -> Iterator[tuple[float, Floats]]:
+    """Yield each knot, with factors whose mean product with a column is its local line there."""
+    supported, noise = rows.supported, rows.estimator.nuisances.noise.mean() ** 0.5
     step = RESOLUTION * (np.ptp(estimates[supported]) + noise) + 1e-100
     estimates = step * np.round(estimates / step)
     ordered = np.sort(estimates[supported])
+    # Each row of a trial of two equal arms has a squared weight of four.
+    n_effective = 4 * len(ordered) / max(rows.scores.squared_weight[supported].mean(), 4)
+    width = min(WINDOW * n_effective**-WINDOW_RATE, 1.0)
 
     def quantile(level: float) -> float:
         return float(ordered[round(level * (len(ordered) - 1))])
 
-    # Each row of a trial of two equal arms has a squared weight of four.
-    n_effective = 4 * len(ordered) / max(rows.scores.squared_weight[supported].mean(), 4)
-    width = min(WINDOW * n_effective**-WINDOW_RATE, 1.0)
-    knots = [quantile(level) for level in LEVELS]
-    reach = REACH * (knots[-1] - knots[0])
-    lines = []
-    for knot in [knots[0] - reach, *knots, knots[-1] + reach]:
-        rank = (ordered.searchsorted(knot) + ordered.searchsorted(knot, "right")) / 2
-        start = np.clip(rank / len(ordered) - width / 2, 0, 1 - width)
-        inside = (estimates >= quantile(start)) & (estimates <= quantile(start + width)) & supported
+    def window(rank: float, share: float) -> tuple[float, float]:
+        start = float(np.clip(rank - share / 2, 0, 1 - share))
+        return quantile(start), quantile(start + share)
+
+    low, high = quantile(LEVELS[0]), quantile(LEVELS[-1])
+    between = ordered[ordered.searchsorted(np.linspace(low, high, N_BETWEEN + 2)[1:-1])]
+    knots, reach = sorted([*map(quantile, LEVELS), *between]), REACH * (high - low)
+    for knot in [low - reach, *knots, high + reach]:
+        at = np.clip(knot, low, high)
+        rank = (ordered.searchsorted(at) + ordered.searchsorted(at, "right")) / 2 / len(ordered)
+        # Where estimates are sparse, a share of the rows would reach to quite different ones.
+        near = at + np.array([-0.5, 0.5]) * width * (high - low)
+        start, stop = np.clip(near, *window(rank, width))
+        least, most = window(rank, min(FEWEST_ALIKE / len(ordered), width))
+        inside = supported & (estimates >= min(start, least)) & (estimates <= max(stop, most))
         middle, variance = estimates[inside].mean(), estimates[inside].var() + step**2
-        tilt = 1 + (estimates - middle) * (knot - middle) / variance
-        lines.append((knot, rows.averaging(inside) * tilt))
-    return lines
+        yield knot, rows.averaging(inside) * (1 + (estimates - middle) * (knot - middle) / variance)

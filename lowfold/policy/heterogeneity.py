@@ -92,17 +92,20 @@ def measure_heterogeneity(study: Study, test: Integers, confidence: float) -> He
     """The reward model never saw the rows `test`, unless they are all the rows."""
     labels, sign, baseline = study.actions.labels, study.objective.sign, study.objective.baseline
     whole = ValueEstimator(study.pooled, confidence)
-    held_out = ValueEstimator(study.nuisances.take(test), confidence)
+    held_out = ValueEstimator(study.pooled.take(test), confidence)
     flattery, level = FLATTERY if len(test) == len(study.pooled) else 1.0, 1 - confidence
     others = [action for action in range(len(labels)) if action != baseline]
     cuts, n_cuts = clearest_cuts(study, others)
     model_factor = 2 * len(others)
     cut_factor = model_factor * n_cuts
 
+    def estimates(action: int) -> Floats:
+        return study.nuisances.expected[test, action] - study.nuisances.expected[test, baseline]
+
     def weigh(action: int, cuts: list[Cut]) -> _Evidence:
         rows, unseen = contrast(whole, action, baseline), contrast(held_out, action, baseline)
         by_cut = {cut: 2 * _tail(rows, abs(_trend(rows, cut.left))) for cut in cuts}
-        by_model = _tail(unseen, _trend(unseen, unseen.scores.direct) / flattery)
+        by_model = _tail(unseen, _trend(unseen, estimates(action)) / flattery)
         return _Evidence(
             action, model_factor * by_model, {cut: cut_factor * p for cut, p in by_cut.items()}
         )
@@ -115,7 +118,8 @@ def measure_heterogeneity(study: Study, test: Integers, confidence: float) -> He
         if evidence.by_model >= level:
             return VaryingEffect(labels[action], columns, None, None)
         unseen = contrast(held_out, action, baseline)
-        best, worst = (_average(unseen, third, level, flattery) for third in _thirds(unseen))
+        thirds = _thirds(estimates(action), unseen.supported)
+        best, worst = (_average(unseen, third, level, flattery) for third in thirds)
         return VaryingEffect(labels[action], columns, best.affine(sign), worst.affine(sign))
 
     tested = sorted(map(weigh, others, cuts), key=lambda evidence: evidence.p_value)
@@ -131,12 +135,11 @@ def _division(rows: Contrast, cut: Cut, level: float, sign: int) -> Division:
     return Division(*sorted(subgroups, key=lambda subgroup: -sign * subgroup.effect.estimate))
 
 
-def _thirds(rows: Contrast) -> list[Flags]:
+def _thirds(estimates: Floats, supported: Flags) -> list[Flags]:
     """Mark the third of the supported rows with the highest estimates, and that with the lowest."""
-    estimates = rows.scores.direct
     # Ties fall in a random order, since a log may be sorted by its reward.
     order = np.lexsort([np.random.default_rng(0).permutation(len(estimates)), -estimates])
-    thirds = np.array_split(order[rows.supported[order]], 3)
+    thirds = np.array_split(order[supported[order]], 3)
     return [np.bincount(third, minlength=len(order)) > 0 for third in thirds[::2]]
 
 

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -108,12 +109,25 @@ def corrected(model):
     )
 
 
+def with_thin_support(model, extrapolates):
+    """Leave each row only its likeliest action as supported, and cap the first at nothing."""
+    rule = model.rule
+    logging = replace(rule.logging, floors=torch.ones_like(rule.logging.floors))
+    offsets = torch.cat([torch.tensor([-torch.inf]), rule.offsets[1:]])
+    return replace(
+        model, rule=replace(rule, logging=logging, offsets=offsets, extrapolates=extrapolates)
+    )
+
+
 @pytest.mark.parametrize("name", SPECS)
 def test_a_graph_predicts_what_the_service_does(name):
     outcome, fresh = run(customers(320), **SPECS[name], **QUICK), awkward(customers(200, seed=1))
     assert_agrees(outcome, fresh)
     if SPECS[name]["task"] == "policy":
         assert_agrees(changed(outcome, PolicyModel, corrected), fresh)
+        for extrapolates in (False, True):
+            change = partial(with_thin_support, extrapolates=extrapolates)
+            assert_agrees(changed(outcome, PolicyModel, change), fresh)
 
 
 def test_a_constructions_graph_predicts_what_the_service_does():

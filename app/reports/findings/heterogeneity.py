@@ -15,18 +15,17 @@ def summary(job: PolicyJob) -> Iterator[str]:
     clearest = measured.actions[0]
     opening = (
         f"Effects differ between rows. Against {action(job, measured.baseline)}, "
-        f"{action(job, clearest.action)} does best"
+        f"{action(job, clearest.action)} changes the {reward(job.spec)} by"
     )
     if clearest.columns:
         best, rest = clearest.columns[0].best, clearest.columns[0].rest
         yield (
-            f"{opening} where {condition(best.condition)} ({percent(best.share)} of rows): it "
-            f"changes the {reward(job.spec)} by {interval(best.effect)} there, and by "
-            f"{interval(rest.effect)} elsewhere."
+            f"{opening} {interval(best.effect)} where {condition(best.condition)} "
+            f"({percent(best.share)} of rows), and by {interval(rest.effect)} elsewhere."
         )
     elif clearest.best_third and clearest.worst_third:
         yield (
-            f"{opening} on rows that the model picks out, though no single column does: it changes "
-            f"the {reward(job.spec)} by {interval(clearest.best_third)} in the most promising "
-            f"third, and by {interval(clearest.worst_third)} in the least."
+            f"{opening} {interval(clearest.best_third)} in the third of rows that the model finds "
+            f"most promising, and by {interval(clearest.worst_third)} in the least promising; no "
+            "single column clearly tells them apart."
         )
