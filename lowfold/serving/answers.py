@@ -22,7 +22,7 @@ class Quantity:
 
     name: str
     values: NDArray[Any]
-    """(rows, keys, ...). An axis of length one needs no keys."""
+    """(rows, keys, ...). An axis of length one needs no keys. NaN is null, or an empty cell."""
     keys: tuple[Sequence[str], ...] = ()
     prefix: str | None = None
     """What its flat columns start with, if not its name."""
@@ -34,7 +34,11 @@ class Quantity:
         return replace(self, values=self.values[rows])
 
     def cells(self) -> list[Any]:
-        shaped = self.values.reshape(len(self.values), *map(len, self.keys)).tolist()
+        values = self.values
+        if (unknown := np.isnan(values)).any():
+            values = values.astype(object)
+            values[unknown] = None
+        shaped = values.reshape(len(values), *map(len, self.keys)).tolist()
         return [_keyed(row, self.keys) for row in shaped] if self.keys else list(shaped)
 
     def columns(self) -> dict[str, Any]:

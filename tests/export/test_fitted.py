@@ -83,7 +83,8 @@ def assert_agrees(outcome, frame):
         if isinstance(expected[0], dict):
             expected = [list(keyed.values()) for keyed in expected]
         if values.dtype == float:
-            np.testing.assert_allclose(values, np.reshape(expected, values.shape), 1e-8, 1e-8)
+            expected = np.array(expected, float).reshape(values.shape)
+            np.testing.assert_allclose(values, expected, 1e-8, 1e-8)
         else:
             assert values.tolist() == expected
     for n_rows in (0, 1):
