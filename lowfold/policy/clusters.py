@@ -266,7 +266,7 @@ class _Assignment:
         return Clusters(
             pd.Series(groups, self.frame.index),
             assigned.description,
-            labels if len(labels) < len(self.roles.features) else (),
+            labels,
             bool(is_declared),
             not self._is_sure(assigned),
             advice.strip(),

@@ -76,14 +76,11 @@ def read_log(frame: pd.DataFrame, roles: LogRoles, clusters: Clusters | None = N
     usable = labelled(frame, [roles.action, roles.reward])
     require_rewards(int(usable.sum()))
     clusters = clusters or find_clusters(frame, roles)
-    doubts = (
-        clusters.notices(clusters.groups.nunique()) if clusters and clusters.is_doubtful else []
-    )
-    clusters = None if doubts else clusters
+    doubts = []
+    if clusters and clusters.is_doubtful:
+        doubts, clusters = clusters.notices(clusters.groups.nunique()), None
     if clusters:
-        roles = replace(
-            roles, features=tuple(n for n in roles.features if n not in clusters.labels)
-        )
+        frame, roles = _without_labels(frame, roles, clusters.labels)
     data = _encoded(frame, roles, conventions, clusters)
     frame, observed = frame.iloc[data.positions], usable[data.positions]
     reward = fit_number_targets(frame[observed], [roles.reward])
@@ -98,6 +95,16 @@ def read_log(frame: pd.DataFrame, roles: LogRoles, clusters: Clusters | None = N
     if isinstance(roles.propensity, str):
         _check_propensities(log, roles.propensity)
     return log
+
+
+def _without_labels(
+    frame: pd.DataFrame, roles: LogRoles, labels: tuple[str, ...]
+) -> tuple[pd.DataFrame, LogRoles]:
+    if features := tuple(name for name in roles.features if name not in labels):
+        return frame, replace(roles, features=features)
+    # A model needs some column. With one value in it, the rule is the best fixed action.
+    only = roles.features[0]
+    return frame.assign(**{only: frame[only].dropna().iloc[0]}), replace(roles, features=(only,))
 
 
 def _encoded(
@@ -117,7 +124,7 @@ def _encoded(
         data,
         groups=groups,
         features_repeat=bool(data.features_repeat or n_shared > groups.max() / 10),
-        warnings=[*clusters.notices(groups.max() + 1), *data.warnings],
+        warnings=[*clusters.notices(int((np.bincount(groups) > 1).sum())), *data.warnings],
     )
 
 

@@ -57,7 +57,10 @@ class Partition:
 
     @property
     def description(self) -> str:
-        return f"{self.span} of {listed(self.columns)}" if self.span else listed(self.columns)
+        if self.span:
+            return f"{self.span} of {listed(self.columns)}"
+        is_named = self.is_label or self.is_time or self.crossed
+        return listed(self.columns) if is_named else f"the sets that share {listed(self.columns)}"
 
     def lies_within(self, groups: Integers) -> bool:
         return bool(cells_of(self.levels, groups).max() + 1 == len(self))
