@@ -19,6 +19,9 @@ from lowfold.storage import for_serving
 from lowfold.synthetic.generator import Generator
 
 SUITE = ["bandit", "dose", "usps", "acic2016_01", "acic2016_04", "acic2016_10", "ihdp_09"]
+HILLSTROM = [
+    "recency", "history_segment", "history", "mens", "womens", "zip_code", "newbie", "channel",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,15 @@ class KnownLog:
     def regret(self, actions: Floats) -> float:
         return float((self.best - self.rewards(np.asarray(actions))).mean())
 
-    def fit(self, control: Control) -> tuple[PolicyFit, Floats, float]:
+    def fit(self, control: Control, goal: Goal | None = None) -> tuple[PolicyFit, Floats, float]:
         """Return the fit, its actions for the test rows, and its CPU seconds."""
         began = time.process_time()
-        fit = fit_policy(read_log(self.train, self.roles), Goal(), control, Options())
+        fit = fit_policy(read_log(self.train, self.roles), goal or Goal(), control, Options())
         seconds = time.process_time() - began
-        chosen = for_serving(fit.model).decide(self.test).chosen
-        return fit, np.array(fit.study.actions.labels)[chosen], seconds
+        return fit, self.decide(fit), seconds
+
+    def decide(self, fit: PolicyFit) -> Floats:
+        return np.array(fit.study.actions.labels)[for_serving(fit.model).decide(self.test).chosen]
 
 
 def tabled(train: pd.DataFrame, test: pd.DataFrame, means: Floats) -> KnownLog:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks import peers
 from benchmarks.direct import log_slope
-from benchmarks.logs import SUITE, generated, known_log
+from benchmarks.logs import HILLSTROM, SUITE, KnownLog, generated, known_log
 from benchmarks.protocol import geometric_mean
 from benchmarks.studies import run_studies
 from benchmarks.tables import MarkdownTable
@@ -21,7 +21,6 @@ from lowfold.policy.log import LogRoles, read_log
 from workers.warmup import warm_up
 
 NHEFS = "age race sex smokeintensity smokeyrs wt71 active education exercise"
-HILLSTROM = "recency history_segment history mens womens zip_code newbie channel"
 
 
 def suite(options: argparse.Namespace) -> None:
@@ -35,14 +34,7 @@ def suite(options: argparse.Namespace) -> None:
         for seed in range(options.seeds):
             log = known_log(options.data, name, seed, options.rows)
             fit, actions, seconds = log.fit(Control(seed=seed, effort=options.effort))
-            answers = [
-                peers.ask("policies", peer, log.train, log.test, dose=log.dose, seed=seed)
-                for peer in options.peers
-            ]
-            runs.append(
-                [(log.regret(actions), seconds)]
-                + [(log.regret(a.values), a.cpu_seconds) for a in answers]
-            )
+            runs.append([(log.regret(actions), seconds), *_peers(log, seed, options)])
             fixed = min(log.regret(np.full(len(actions), a)) for a in fit.study.actions.labels)
             regret = fit.report.regret
             bounds.append((fixed, regret.local.upper, regret.optimal.upper or np.inf))
@@ -51,6 +43,30 @@ def suite(options: argparse.Namespace) -> None:
         medians = ["null" if np.isinf(median) else median for median in np.median(bounds, axis=0)]
         table.row(name, *(f"{regret:.3g} ({seconds:.0f})" for regret, seconds in means), *medians)
     table.row("Lowfold's ratio", "", *map(geometric_mean, np.array(ratios).T), "", "", "")
+
+
+def extrapolating(options: argparse.Namespace) -> None:
+    """On the log where a sixth of the rows were never treated."""
+    table = MarkdownTable("Seed", "Rows extrapolated", "Lowfold", *options.peers)
+    runs = []
+    for seed in range(options.seeds):
+        log = known_log(options.data, "acic2016_01", seed, options.rows)
+        fit, actions, _ = log.fit(
+            Control(seed=seed, effort=options.effort), Goal(extrapolates=True)
+        )
+        runs.append([log.regret(actions), *(regret for regret, _ in _peers(log, seed, options))])
+        table.row(seed, f"{fit.extrapolation.share if fit.extrapolation else 0:.0%}", *runs[-1])
+    means = np.mean(runs, axis=0)
+    table.row("Lowfold's ratio", "", "", *means[0] / means[1:])
+
+
+def _peers(log: KnownLog, seed: int, options: argparse.Namespace) -> list[tuple[float, float]]:
+    """Return each peer's regret and CPU seconds."""
+    answers = (
+        peers.ask("policies", peer, log.train, log.test, dose=log.dose, seed=seed)
+        for peer in options.peers
+    )
+    return [(log.regret(answer.values), answer.cpu_seconds) for answer in answers]
 
 
 def rate(options: argparse.Namespace) -> None:
@@ -69,7 +85,7 @@ def published(options: argparse.Namespace) -> None:
     table = MarkdownTable("Figure", "Published", "Lowfold, by seed")
     for name, roles in (
         ("nhefs", LogRoles(tuple(NHEFS.split()), "qsmk", "wt82_71")),
-        ("hillstrom", LogRoles(tuple(HILLSTROM.split()), "segment", "visit")),
+        ("hillstrom", LogRoles(tuple(HILLSTROM), "segment", "visit")),
     ):
         log = read_log(pd.read_csv(options.data / "policy" / f"{name}.csv.gz"), roles)
         controls = [Control(seed=seed, effort=options.effort) for seed in range(options.seeds)]
@@ -93,7 +109,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--effort", default="standard")
     warm_up("cpu")
-    run_studies(parser, suite, rate, published)
+    run_studies(parser, suite, extrapolating, rate, published)
 
 
 if __name__ == "__main__":

@@ -129,6 +129,7 @@ class ValueEstimator:
         """
         noise = self.nuisances.noise
         by_noise = max(np.square(weights) @ noise, expected_square * noise.mean())
+        by_noise += self._covariance * max(self.rows.pair_products(weights), 0)
         return max(self.rows.standard_error(values), float(by_noise) ** 0.5 / len(noise))
 
     def allowance(self, scores: Scores) -> float:
@@ -150,6 +151,12 @@ class ValueEstimator:
     def upper(self, scores: Scores, n_bounds: int = 1) -> float:
         margin = self.critical_value(n_bounds) * self.error(scores) + self.allowance(scores)
         return self.mean(scores) + margin
+
+    @cached_property
+    def _covariance(self) -> float:
+        """Of two residuals in one group. An action's few groups may happen to lie close."""
+        n_pairs = self.rows.pair_products((self.nuisances.inverse_observed > 0).astype(float))
+        return max(self.rows.pair_products(self.nuisances.residuals), 0) / max(n_pairs, 1)
 
     @cached_property
     def spread(self) -> float:
