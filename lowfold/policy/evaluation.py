@@ -11,6 +11,8 @@ from lowfold.control import Control
 from lowfold.errors import InvalidInput, Notice
 from lowfold.intervals import Interval
 from lowfold.learners.options import Options
+from lowfold.policy.clusters import Clusters
+from lowfold.policy.contradictions import checked
 from lowfold.policy.extrapolation import Extrapolation, measure_extrapolation, valuation_of
 from lowfold.policy.goal import Goal
 from lowfold.policy.log import FEWEST_ROWS, Log, LogRoles, positions
@@ -47,7 +49,11 @@ class PolicyEvaluation:
 
 
 def fresh_rows(
-    model: PolicyModel, rows: pd.DataFrame, frame: pd.DataFrame, roles: LogRoles
+    model: PolicyModel,
+    rows: pd.DataFrame,
+    frame: pd.DataFrame,
+    roles: LogRoles,
+    clusters: Clusters | None,
 ) -> tuple[Flags, list[Notice]]:
     """Mark the rows that cannot flatter a stored policy: not its training rows or their groups.
 
@@ -63,13 +69,18 @@ def fresh_rows(
     seen[acted] = trained_on
     if roles.group:
         seen |= frame[roles.group].isin(frame[roles.group][seen].dropna()).to_numpy()
+    if clusters and not clusters.is_doubtful:
+        seen |= frame.index.isin(clusters.rows_with(frame.index[seen]))
     if seen.any() and (~seen).sum() < FEWEST_ROWS:
         raise InvalidInput(
             "no_fresh_rows",
             f"The model was trained on {seen.sum()} of these {len(seen)} rows, or on their groups. "
             f"Judging it needs {FEWEST_ROWS} that it has not seen.",
         )
-    message = f"Left out {seen.sum()} of {len(seen)} rows, which the model was trained on."
+    message = (
+        f"Left out {seen.sum()} of {len(seen)} rows, which the model was trained on, or which "
+        "share a group with those."
+    )
     return ~seen, [Notice("training_rows", message)] if seen.any() else []
 
 
@@ -78,6 +89,7 @@ def evaluate_policy(
     log: Log, policy: pd.Series, goal: Goal, control: Control, options: Options
 ) -> PolicyEvaluation:
     """`policy` holds an action for each row of the data set."""
+    log = checked(log)
     policy, every = as_typed(policy.loc[log.frame.index]), np.arange(len(log.rewards))
     if policy.hasnans:
         raise InvalidInput(

@@ -17,6 +17,7 @@ from lowfold.errors import Notice
 from lowfold.geometry.support import fit_support
 from lowfold.learners.options import Options
 from lowfold.policy.budgets import BudgetPoint, LimitsUsed, budget_curve, limits_used
+from lowfold.policy.contradictions import checked
 from lowfold.policy.effects import fit_effect_bands
 from lowfold.policy.extrapolation import Extrapolation, measure_extrapolation, valuation_of
 from lowfold.policy.goal import Goal
@@ -54,6 +55,7 @@ class PolicyFit:
 
 @torch.no_grad()
 def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> PolicyFit:
+    log = checked(log)
     data = log.data
     parts = deal(data.groups, data.truth[:, 0], HELD_OUT_PARTS, control.random("hold out"))
     split = Split(np.flatnonzero(parts > 0), np.flatnonzero(parts == 0))
@@ -82,7 +84,9 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
         warnings += [] if curve else [NO_RISK_CURVE]
     support = fit_support(data.encoder, data.rows, data.groups)
     seen = torch.from_numpy(data.feature_hashes), torch.from_numpy(parts > 0)
-    bands = fit_effect_bands(study.nuisances, study.objective, split.test, options.confidence)
+    bands = fit_effect_bands(
+        study.pooled, study.objective, split.test, options.confidence, study.nuisances.expected
+    )
     model = PolicyModel(data.encoder, applied.rule, support, *seen, data.features_repeat, bands)
     return PolicyFit(
         model=with_tensors(model, Tensor.cpu),

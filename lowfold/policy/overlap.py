@@ -66,7 +66,7 @@ class Overlap:
 
 
 def measure_overlap(study: Study, rule: Scores) -> Overlap:
-    nuisances, actions = study.nuisances, []
+    nuisances, actions = study.pooled, []
     weights = nuisances.inverse_propensity * nuisances.inverse_observed
     for action, label in enumerate(study.actions.labels):
         given = nuisances.actions == action
@@ -134,7 +134,7 @@ def _effective(weights: Floats) -> float:
 
 
 def _balance(study: Study) -> list[Balance]:
-    nuisances, data = study.nuisances, study.log.data
+    nuisances, data = study.pooled, study.log.data
     marks = nuisances.actions == np.flatnonzero(study.logging.usable.numpy())[:, None]
     weighted = marks * nuisances.inverse_propensity * nuisances.inverse_observed
     shares = np.vstack([counts / counts.sum(1, keepdims=True) for counts in (marks, weighted)])

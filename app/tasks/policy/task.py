@@ -10,6 +10,7 @@ from app.tasks.policy.prediction import PolicyPrediction
 from lowfold.card import ModelCard, SavedModel
 from lowfold.errors import Notice
 from lowfold.fitting.columns import card_columns
+from lowfold.policy.clusters import find_clusters
 from lowfold.policy.evaluation import evaluate_policy, fresh_rows
 from lowfold.policy.fit import PolicyFit, fit_policy
 from lowfold.policy.log import read_log
@@ -61,16 +62,19 @@ def _evaluate(spec: schemas.PolicyEvaluationSpec, work: Work) -> Outcome:
     roles, types = plan(spec, work.columns)
     frame = work.read(types | other_columns(work.columns, roles))
     warnings: list[Notice] = []
+    clusters = None
     if isinstance(work.model, ServedPolicy):
         rows = work.read({column.name: column.type for column in work.model.card.columns})
-        fresh, warnings = fresh_rows(work.model.model, rows, frame, roles)
+        # The few clusters that the model never saw might not show themselves alone.
+        clusters = find_clusters(frame, roles)
+        fresh, warnings = fresh_rows(work.model.model, rows, frame, roles, clusters)
         decisions = work.model.predict(rows)
         policy, warnings = decisions.frame()["action"], [*warnings, *decisions.warnings]
         frame = frame[fresh]
     else:
         name, kind = next((c.name, c.type) for c in work.columns if c.name == spec.policy_column)
         policy = work.read({name: kind})[name]
-    log = read_log(frame, roles)
+    log = read_log(frame, roles, clusters)
     evaluation = evaluate_policy(log, policy, spec.goal(), control, spec.options())
     result = schemas.PolicyEvaluationResult(
         **vars(evaluation.report),
