@@ -16,6 +16,7 @@ from app.reports.findings import (
     distribution,
     geometry,
     policy,
+    policy_rules,
     prediction,
     regression,
 )
@@ -32,7 +33,7 @@ from app.reports.stored_result import read_result
 from app.tables.frames import frame_of
 from app.tables.writing import group_rows
 from app.tasks.registry import TASKS
-from lowfold.errors import Conflict, NotFound, listed
+from lowfold.errors import Conflict, NotFound, Notice, listed
 
 AnyFinished = Finished[Any, Any]
 
@@ -74,8 +75,12 @@ CONTENTS = {
         distribution_plots,
         distribution.tables,
     ),
-    "policy": Contents("Choosing an action", policy.summary, policy.figures, policy_plots),
-    "policy_evaluation": Contents("Judging a policy", policy.summary, policy.figures, policy_plots),
+    "policy": Contents(
+        "Choosing an action", policy.summary, policy.figures, policy_plots, policy_rules.tables
+    ),
+    "policy_evaluation": Contents(
+        "Judging a policy", policy.summary, policy.figures, policy_plots, policy_rules.tables
+    ),
     "prediction": Contents("Predictions for a data set", prediction.summary, prediction.figures),
 }
 
@@ -103,6 +108,7 @@ def finished(db: Database, job: JobRecord) -> AnyFinished:
         frozenset(warning["code"] for warning in job.warnings),
         test_rows,
         frozenset(column["name"] for column in job.held_out_columns or ()),
+        [Notice(warning["code"], warning["message"]) for warning in job.warnings],
     )
 
 

@@ -21,7 +21,18 @@ ONLY_PLOTTED = frozenset(
     }
 )
 """Fields that the report shows in another form, or that are too bulky to read."""
-LABELS = frozenset({"action", "baseline", "reference", "confusion.labels", "positive", "level"})
+LABELS = frozenset(
+    {
+        "action",
+        "baseline",
+        "reference",
+        "fixed_action",
+        "dose",
+        "confusion.labels",
+        "positive",
+        "level",
+    }
+)
 """Fields that may be numbers, but are names and so are not rounded."""
 MOST_LINES = 30
 MOST_VALUES = 200

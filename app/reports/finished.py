@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from app.tasks.contract import Schema, Spec
+from lowfold.errors import Notice
 
 SpecT = TypeVar("SpecT", bound=Spec, covariant=True)
 ResultT = TypeVar("ResultT", bound=Schema, covariant=True)
@@ -25,3 +26,4 @@ class Finished(Generic[SpecT, ResultT]):
     test_rows: TestRows
     held_out_columns: frozenset[str] = frozenset()
     """What `test_rows` can load."""
+    warnings: Sequence[Notice] = ()

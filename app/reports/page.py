@@ -10,10 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from app.jobs.records import JobRecord
 from app.reports import contents, details
 from app.reports.contents import AnyFinished
-from app.reports.findings.policy import rules
 from app.reports.wording import level, visible
 from app.tasks.fitting import FitSpec
-from app.tasks.policy.schemas import JudgedPolicy
 
 _STYLE = (files("app.reports") / "templates" / "report.css").read_text("utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
@@ -43,7 +41,6 @@ def render(record: JobRecord, job: AnyFinished) -> str:
         findings=contents.findings(job),
         confidence=level(job.spec.confidence) if isinstance(job.spec, FitSpec) else None,
         plots=plots,
-        rules=rules(job) if isinstance(job.result, JudgedPolicy) else None,
         fields=details.result_fields(result),
         listings=details.result_listings(result),
         spec=details.spec_fields(record.spec),

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from lowfold.intervals import Interval
 from lowfold.serving.answers import label_text
@@ -41,6 +42,10 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
+def joined(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+
+
 def number(value: float, place: int | None = None) -> str:
     """Round to the digit worth 10^place, or by default to three significant digits."""
     if not math.isfinite(value):
@@ -74,12 +79,39 @@ def percent(share: float) -> str:
     return f"{100 * share:.{0 if 0.01 <= abs(share) <= 0.99 or share in (0, 1) else 1}f}%"
 
 
+def percents(shares: Sequence[float], *, tenths: bool = False) -> list[str]:
+    """Write the parts of a whole so that they add up, by rounding up the largest remainders."""
+    steps = 1000 if tenths or any(1e-9 < share < 0.01 for share in shares) else 100
+    counts = [math.floor(steps * share + 1e-9) for share in shares]
+    by_remainder = sorted(range(len(shares)), key=lambda i: counts[i] - steps * shares[i])
+    for i in by_remainder[: round(steps * sum(shares)) - sum(counts)]:
+        counts[i] += 1
+    return [
+        f"{100 * n / steps:g}%" if 0 < n < steps else percent(share)
+        for n, share in zip(counts, shares, strict=True)
+    ]
+
+
 def level(confidence: float) -> str:
     return f"{100 * confidence:g}%"
 
 
-def interval(measured: Interval, confidence: float | None = None, *, share: bool = False) -> str:
-    """Write `1.23 (1.10 to 1.41)`, to the second digit of the interval's width.
+def last_place(measured: Interval) -> int | None:
+    """Return the power of ten of the second digit of an interval's width, if it has a width."""
+    if measured.lower is None or measured.upper is None:
+        return None
+    width = measured.upper - measured.lower
+    return _power(width) - 1 if width > abs(measured.estimate) / 10**MOST_DIGITS else None
+
+
+def interval(
+    measured: Interval,
+    confidence: float | None = None,
+    *,
+    share: bool = False,
+    place: int | None = None,
+) -> str:
+    """Write `1.23 (1.10 to 1.41)`, to the digit worth 10^place, by default its width's second.
 
     With `confidence`, the brackets say what they hold.
     """
@@ -89,6 +121,7 @@ def interval(measured: Interval, confidence: float | None = None, *, share: bool
     if scaled.lower is None or scaled.upper is None:
         return f"{number(scaled.estimate)}{unit} (no interval)"
     width = scaled.upper - scaled.lower
+    last = _power(width) - 1 if place is None else place
 
     def written(value: float) -> str:
         if width <= abs(value) / 10**MOST_DIGITS:
@@ -96,8 +129,8 @@ def interval(measured: Interval, confidence: float | None = None, *, share: bool
         # A wide interval must not round a value to nothing, which hides its sign, or to 100%.
         nearness = min(abs(value), abs(100 - value)) if share else abs(value)
         if nearness < ROUNDING_ERROR * width:
-            return number(value, max(_power(width) - 1, 0)) + unit
-        return number(value, min(_power(width) - 1, _power(nearness))) + unit
+            return number(value, max(last, 0)) + unit
+        return number(value, min(last, _power(nearness))) + unit
 
     named = f"{level(confidence)} interval " if confidence else ""
     return f"{written(scaled.estimate)} ({named}{written(scaled.lower)} to {written(scaled.upper)})"

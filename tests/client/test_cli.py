@@ -88,8 +88,12 @@ def test_an_action_asks_for_a_policy_or_for_one_to_be_judged(env, saved):
     log = saved(offers(300).assign(proposed="ad"))
     fit = ["fit", log, "--features", "u,v", "--action", "offer", "--reward", "spend", *QUICK]
     fit += ["--propensity", "p", "--cost", "ad=0.25", "--json"]
-    spec = json.loads(lowfold(env, *fit, "--max-share", "ad=0.3").stdout)["spec"]
-    assert (spec["task"], spec["costs"], spec["max_share"]) == ("policy", {"ad": 0.25}, {"ad": 0.3})
+    limits = ["--max-share", "ad=0.3,none=0.9", "--budget", 0.05, "--unsupported", "extrapolate"]
+    done = lowfold(env, *fit, *limits)
+    spec = json.loads(done.stdout)["spec"]
+    assert (spec["task"], spec["costs"], spec["budget"]) == ("policy", {"ad": 0.25}, 0.05)
+    assert (spec["max_share"], spec["unsupported"]) == ({"ad": 0.3, "none": 0.9}, "extrapolate")
+    assert 'Give "none"' in done.stderr
     assert "estimators" in lowfold(env, *fit, "--policy-column", "proposed").stdout
 
 

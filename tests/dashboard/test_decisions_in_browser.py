@@ -1,4 +1,6 @@
-"""Asking for costs and quantiles in the form, and using a threshold."""
+"""Asking for costs and quantiles in the form, using a threshold, and deciding on a budget."""
+
+import re
 
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.calls import ok, upload
 from tests.client.tables import policies
+from tests.library.policy.logs import offers
 
 pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
 
@@ -43,6 +46,30 @@ def test_costs_give_a_table_of_thresholds_and_one_of_them_decides_labels(tab, cl
     expect(page.get_by_text("its probability is at least 0.05")).to_be_visible()
     answers = pd.read_csv(tab.download("Download CSV"))
     assert (answers.label == (answers["probability.1"] >= 0.05)).all()
+
+
+def test_a_policy_on_a_budget_shows_its_rule_and_each_rows_effects(tab, client):
+    log = {"features": ["u", "v"], "action": "offer", "reward": "spend", "propensity": "p"}
+    spec = {"task": "policy", "dataset_id": upload(client, offers(300)), **log}
+    draft = {"costs": {"ad": 0.2}, "baseline": "none", "effort": "fast", "risk_curve": False}
+    first = ok(client.post("/v1/jobs", json=spec | draft | {"device": "cuda"}), 202)
+    ok(client.post(f"/v1/jobs/{first['id']}/cancel"))
+    tab.open(f"datasets/{spec['dataset_id']}/new?from={first['id']}")
+    tab.find("spinbutton", "Budget for each row").fill("0.04")
+    tab.find("combobox", "Where the log never tried an action").select_option("Extrapolate")
+    tab.find("combobox", "Run on").select_option("A CPU")
+    tab.click("Start the job")
+    expect(tab.find("region", "The policy in a few rules")).to_contain_text('Give "ad" where "u"')
+    expect(tab.find("img", "What each budget buys")).to_be_visible()
+    assert tab.fits_the_screen()
+    sent = newest(client)["spec"]
+    assert (sent["budget"], sent["unsupported"]) == (0.04, "extrapolate")
+
+    tab.click("Decide for new rows")
+    tab.choose_file("new.csv", "u,v\n0.8,0\n")
+    shown = tab.find("region", "First predictions")
+    expect(shown).to_contain_text("actionextrapolatedoff_manifoldeffect.ad")
+    expect(shown.get_by_role("cell").nth(3)).to_have_text(re.compile(r"[\d.]+ \(\S+ to [\d.]+\)"))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 import pytest
 
 from app.reports import contents
-from app.reports.findings.policy import rules
 from tests.reports.names import FORMULA, SCRIPT
 
 pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
@@ -116,14 +115,13 @@ CASES = [
         'not anonymous: "illness" is guessed right from the fixed columns for 90%',
     ),
     ("distribution", disclosed() | FROM_0_1_0, "may hold real identifiers"),
-    ("policy", {}, "lower, and so better"),
-    ("policy", {"spec.direction": "maximize"}, "higher, and so better"),
+    ("policy", {}, "clearly better than the logged actions"),
     ("policy", {"result.gain": between(0.5, -0.1, 1.1)}, "not clearly better"),
     ("policy", {"result.overlap.effective_n": 500}, "figures assume that the features hold"),
     ("policy", {"result.overlap.effective_n": 500} | warned("weak_overlap"), "evidence is thin"),
     ("policy", {"result.overlap.effective_n": 4}, "only about 4"),
     ("policy", {"spec.costs": {SCRIPT: 1}}, '"cost" after costs'),
-    ("policy_evaluation", {}, "higher, and so worse"),
+    ("policy_evaluation", {}, "clearly worse than the logged actions"),
     ("prediction", {"result.n_off_manifold": 12}, "12 of them"),
     ("prediction", {"result.n_off_manifold": None}, "not measured here"),
 ]
@@ -132,21 +130,8 @@ CASES = [
 @pytest.mark.parametrize(("key", "changes", "words"), CASES, ids=[case[2] for case in CASES])
 def test_the_summary_says_what_the_result_supports(edited, key, changes, words):
     summary = contents.findings(edited(key, changes)).summary
-    assert len(summary) in (2, 3)
+    assert 2 <= len(summary) <= 3 + key.startswith("policy")
     assert words in " ".join(summary)
-
-
-def test_a_rule_leaves_out_the_tests_that_later_ones_imply(edited):
-    path = [("age", ">", 20), ("town", "!=", "a"), ("age", "<=", 60), ("age", ">", 40)]
-    tests = [
-        dict(zip(("column", "operator", "value"), condition, strict=True))
-        for condition in [*path, ("town", "==", "b")]
-    ]
-    leaves = [{"conditions": tests, "action": "call", "share": 0.5}] * 2
-    assert rules(edited("policy", {"result.tree.leaves": leaves})).lines[0] == (
-        'Give "call" where "age" is at most 60 and "age" is over 40 and "town" is "b" '
-        "(50% of rows)."
-    )
 
 
 def test_a_generators_rules_and_what_it_gives_away_are_tables(edited):

@@ -23,7 +23,10 @@ const KINDS = {
   },
   jobs: {
     name: jobName,
-    about: (job) => [TASKS[job.task].label, job.result && TASKS[job.task].headline(job.result)],
+    about: ({ task, result, warnings }) => [
+      TASKS[task].label,
+      result && TASKS[task].headline(result, warnings),
+    ],
     effect: "Its report goes with it. Its model stays.",
     status: statusBadge,
     isActive,

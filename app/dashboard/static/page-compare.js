@@ -94,6 +94,7 @@ export async function comparePage({ id, query, signal }) {
   }
 
   function tick(job) {
+    const headline = TASKS[job.task].headline(job.result, job.warnings);
     function onchange() {
       if (!chosen.delete(job.id)) chosen.add(job.id);
       history.replaceState(null, "", at`#/datasets/${id}/compare?jobs=${[...chosen].join(",")}`);
@@ -108,7 +109,7 @@ export async function comparePage({ id, query, signal }) {
         {},
         typed(jobName(job)),
         h("br"),
-        h("span.hint", {}, dotted(TASKS[job.task].headline(job.result), moment(job.created_at))),
+        h("span.hint", {}, dotted(headline, moment(job.created_at))),
       ),
     );
   }

@@ -12,9 +12,10 @@ import { card, dotted, explain, heading, link, outcome, preview, warnings } from
 const FIRST_ROWS = 5;
 
 /** Return the first rows, which arrive later, and the buttons that download them all. */
-export function rowsOf(dataset, signal, kind) {
+export function rowsOf(dataset, signal, kind, leading = []) {
   const [rows, state] = [h("div", {}, h("p.busy", {}, "Loading…")), outcome()];
-  const [path, names] = [at`datasets/${dataset.id}/rows`, dataset.columns.map(({ name }) => name)];
+  const path = at`datasets/${dataset.id}/rows`;
+  const names = [...new Set([...leading, ...dataset.columns.map(({ name }) => name)])];
   cells(path, { query: { limit: FIRST_ROWS }, signal })
     .then(({ items }) =>
       preview(

@@ -10,7 +10,7 @@ import { counted, duration, moment, setting } from "./format.js";
 import { deleterOf, statusBadge } from "./lists.js";
 import { rowsOf } from "./page-dataset.js";
 import { modelDownloaders } from "./page-model.js";
-import { OFF_MANIFOLD } from "./predicting.js";
+import { DECISIONS, FIRST_OF_A_DECISION, OFF_MANIFOLD } from "./predicting.js";
 import { progressOf } from "./progress.js";
 import { TASKS, datasetName, jobName } from "./tasks.js";
 import {
@@ -38,12 +38,16 @@ async function predictions(job, dataset, signal) {
   const made = await jsonIfThere(at`datasets/${job.result.dataset_id}`, { signal });
   if (!made)
     return card(null, h("p", {}, "The data set that held these predictions has been deleted."));
+  const names = made.columns.map(({ name }) => name);
+  const decides = names.includes("action") && names.includes("extrapolated");
+  const effects = names.filter((name) => name.startsWith("effect."));
+  const leading = decides ? [...job.spec.keep, ...FIRST_OF_A_DECISION, ...effects] : [];
   return [
     warnings([...(dataset?.warnings ?? []), ...job.warnings]),
     card(
       `Predictions for ${counted(made.n_rows, "row")}`,
-      rowsOf(made, signal, ".primary"),
-      h("p.hint", {}, OFF_MANIFOLD),
+      rowsOf(made, signal, ".primary", leading),
+      h("p.hint", {}, decides && `${DECISIONS} `, OFF_MANIFOLD),
     ),
   ];
 }

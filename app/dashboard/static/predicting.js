@@ -4,7 +4,7 @@ import { Problem, at, cells, json, send } from "./api.js";
 import { announce, h } from "./dom.js";
 import { stem, tableDownloaders } from "./downloads.js";
 import { numberField, textField } from "./fields.js";
-import { clipped, counted, listed } from "./format.js";
+import { clipped, counted, listed, number } from "./format.js";
 import { THRESHOLD, hasPositive } from "./questions-supervised.js";
 import { fileForm, upload } from "./reading.js";
 import { card, link, outcome, preview, warnings } from "./widgets.js";
@@ -14,12 +14,19 @@ const TOO_LONG = ["too_many_rows", "too_many_cells"];
 const SINGULAR = new Map([
   ["probabilities", "probability"],
   ["expected_rewards", "expected_reward"],
+  ["effects", "effect"],
   ["quantiles", "quantile"],
 ]);
+export const DECISIONS =
+  "“action” is what to give. Where “extrapolated” is true, the log has almost no such rows with " +
+  "that action, and no bound covers it. An effect is against the baseline and after costs; its " +
+  "range is for the average over rows with a like estimate. Expected rewards are before costs.";
+/** A preview has few columns, so these and the effects come first. */
+export const FIRST_OF_A_DECISION = ["action", "extrapolated", "off_manifold"];
 const MEANINGS = {
   regression: "“value” is the prediction, and “lower” to “upper” its likely range.",
   classification: "“label” is the likeliest class, or the cheaper decision if the job gave costs.",
-  policy: "“action” is what to give. Expected rewards are before any costs.",
+  policy: DECISIONS,
   construction: "“value” is the prediction.",
 };
 
@@ -36,6 +43,18 @@ const flattened = (fields, prefix = "") =>
       ? flattened(value, `${prefix ? prefix + name : (SINGULAR.get(name) ?? name)}.`)
       : [[prefix + name, value]],
   );
+
+function leadingWithEffects({ effects, ...fields }, keep) {
+  const written = ({ estimate, lower, upper }) =>
+    `${number(estimate)} (${lower === null ? "no range" : `${number(lower)} to ${number(upper)}`})`;
+  const first = [...keep, ...FIRST_OF_A_DECISION];
+  const ranges = Object.entries(effects ?? {}).map(([action, part]) => [action, written(part)]);
+  return {
+    ...Object.fromEntries(first.map((name) => [name, fields[name]])),
+    effects: Object.fromEntries(ranges),
+    ...fields,
+  };
+}
 
 function meaning(model, prediction, threshold) {
   if (prediction?.quantiles) return `${MEANINGS.regression} ${QUANTILES}`;
@@ -64,7 +83,9 @@ async function throughJob(model, file, query, asked, refusal) {
 }
 
 function shown(model, answer, name, path, request) {
-  const rows = answer.predictions.slice(0, FIRST_ROWS).map((fields) => flattened(fields));
+  const arranged = (fields) =>
+    model.task === "policy" ? leadingWithEffects(fields, request.query.keep) : fields;
+  const rows = answer.predictions.slice(0, FIRST_ROWS).map((fields) => flattened(arranged(fields)));
   const [title, state] = [
     `Predictions for ${counted(answer.lengths.predictions, "row")}`,
     outcome(),

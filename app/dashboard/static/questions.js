@@ -66,7 +66,7 @@ const LOG = [
   columns(
     "features",
     "What was known beforehand",
-    "The features: only columns recorded before the action was chosen. A later one spoils the answer, and no check can see that.",
+    "The features: only columns recorded before the action was chosen. A later one spoils the answer, and is not always noticed.",
     { required: true },
   ),
 ];
@@ -91,6 +91,13 @@ const LOG_MORE = [
     suggests: "action",
     when: isDiscrete,
   }),
+  choice(
+    "unsupported",
+    "Where the log never tried an action",
+    "Rows that get it by extrapolation are counted and marked, and have no bound.",
+    ["avoid", "Do not rely on it"],
+    ["extrapolate", "Extrapolate"],
+  ),
 ];
 
 /** For each task, the questions that are always shown, and those under "More options". */
@@ -131,13 +138,6 @@ export const QUESTIONS = {
         needs: "costs",
         when: isDiscrete,
       }),
-      choice(
-        "unsupported",
-        "Where the log never tried an action",
-        "Rows that get it by extrapolation are counted and marked, and have no bound.",
-        ["avoid", "Do not give it"],
-        ["extrapolate", "Extrapolate"],
-      ),
       number("temperature", "Softness", "Of the actions' probabilities, in the outcome's units.", {
         min: 0,
       }),

@@ -26,6 +26,15 @@ function labelScore({ accuracy, average_precision }, { positive_share, threshold
   return `Average precision ${percent(average_precision.estimate)} (chance ${chance})`;
 }
 
+/** The gain is over the logged actions, which are no yardstick if they break the limits. */
+function policyScore({ gain, value, limits, extrapolation }, warnings = []) {
+  if (warnings.some(({ code }) => code === "post_action_feature"))
+    return "Suspected feature from after the action";
+  const isFair = limits?.logging_within ?? true;
+  const score = isFair ? `Gain ${number(gain.estimate)}` : `Value ${number(value.estimate)}`;
+  return extrapolation ? `${score} on supported rows` : score;
+}
+
 export const TASKS = {
   regression: {
     label: "Predict a number",
@@ -43,13 +52,13 @@ export const TASKS = {
     label: "Choose the best action",
     about: "From a record of who got what and how it went, learn what to give the next case.",
     title: (spec) => `Choose ${spec.action} for ${spec.reward}`,
-    headline: ({ gain }) => `Gain ${number(gain.estimate)}`,
+    headline: policyScore,
   },
   policy_evaluation: {
     label: "Judge a decision rule",
     about: "From the same kind of record, measure what a rule that you already have is worth.",
     title: (spec) => `Judge a rule for ${spec.action}`,
-    headline: ({ gain }) => `Gain ${number(gain.estimate)}`,
+    headline: policyScore,
   },
   geometry: {
     label: "See the shape of the data",

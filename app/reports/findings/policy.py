@@ -1,108 +1,184 @@
 """What a learnt or a given policy is worth."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from app.reports.findings.policy_terms import PolicyJob, action, condition, reward
-from app.reports.wording import above, below, count, interval, number, percent, quoted
-from app.tasks.policy.schemas import JudgedPolicy, PolicyResult
-from lowfold.policy.conditions import Condition
-from lowfold.policy.references import Reference
+from app.reports.findings import heterogeneity
+from app.reports.findings.policy_rivals import (
+    Comparison,
+    Rival,
+    caps,
+    compare,
+    fixed_action,
+    is_limited,
+    limits,
+)
+from app.reports.findings.policy_rules import MOST_NAMED, in_short
+from app.reports.findings.policy_terms import POST_ACTION, PolicyJob, action, amount, reward
+from app.reports.wording import (
+    above,
+    below,
+    capital,
+    count,
+    joined,
+    number,
+    percent,
+    percents,
+    quoted,
+    visible,
+)
+from app.tasks.policy.schemas import PolicyResult
 
+LEADING = (POST_ACTION, "clustered_assignment", "doubtful_propensity")
+"""The warnings that open the findings, in this order."""
+PROVISOS = {
+    POST_ACTION: "every feature in use was known before the action",
+    "doubtful_propensity": "nothing unrecorded decided who got which action",
+}
+"""Beside these warnings an interval may be far from the truth, so no rule is called better."""
 THIN_SUPPORT = frozenset({"weak_overlap", "unsupported_actions", "rare_actions"})
 FEW_EFFECTIVE_ROWS = 30
-MOST_SHARES = 4
-
-
-@dataclass(frozen=True)
-class Rules:
-    lines: list[str]
-    note: str
 
 
 def summary(job: PolicyJob) -> Iterator[str]:
-    spec, result = job.spec, job.result
-    learnt = isinstance(result, PolicyResult)
-    judges = count(result.n_test, "row") + " kept aside for testing" * learnt
-    yield (
-        f"Choosing {quoted(spec.action)} by the {'learnt' if learnt else 'given'} policy would "
-        f"make the {reward(spec)} about {interval(result.value, spec.confidence)}, judging by "
-        f"{judges}."
-    )
-    yield f"{_against_logging(job)}{_against_fixed(job)}."
+    comparison = compare(job)
+    for code in LEADING:
+        yield from (visible(notice.message) for notice in job.warnings if notice.code == code)
+    yield " ".join(_worth(job, comparison))
+    if provisos := [words for code, words in PROVISOS.items() if code in job.warning_codes]:
+        yield _provided(comparison, joined(provisos))
+    else:
+        yield " ".join(_verdicts(job, comparison))
+        differ = job.result.heterogeneity and job.result.heterogeneity.actions
+        aside = " These effects take no account of the limits." * bool(differ and is_limited(job))
+        yield from (sentence + aside for sentence in heterogeneity.summary(job))
     yield _caveat(job)
 
 
 def figures(job: PolicyJob) -> Iterator[tuple[str, str]]:
-    spec, result = job.spec, job.result
-    yield f"Policy's {reward(spec)}", interval(result.value)
-    yield "Gain over the logged actions (above 0 is better)", interval(result.gain)
-    yield f"Logged {reward(spec)}, over all rows", interval(result.logging_value)
-    if best := _best_fixed(result):
-        label = f"Most it may lose to always giving {action(job, best.reference)}"
-        yield label, number(best.upper) if best.upper > 0 else "Nothing"
+    spec, result, comparison = job.spec, job.result, compare(job)
+    among = ", on supported rows" * bool(result.extrapolation)
+    yield f"Policy's {reward(spec)}{among}", comparison.written(result.value)
+    for rival in comparison.rivals:
+        if rival.value:
+            rows = "" if comparison.adds_up(rival) else ", over all rows"
+            yield f"{capital(rival.name)}: {reward(spec)}{rows}", comparison.written(rival.value)
+        yield f"Gain over {rival.name}", comparison.gain_over(rival)
     optimal = result.regret.optimal.upper
     bound = "No bound from these rows" if optimal is None else number(optimal)
-    yield "Most it may lose to the best possible policy", bound
-    for given in sorted(result.shares, key=lambda given: -given.share)[:MOST_SHARES]:
-        if given.share:
-            text = f"{percent(given.share)} (logged: {percent(given.logged)})"
-            yield f"Rows given {action(job, given.action)}", text
+    yield f"Most it may lose to the best possible policy{_within(job)}", bound
+    yield from _shares(job)
+    if (used := limits(job)) and used.budget is not None:
+        yield "Average cost", f"{_cost(used.cost, used.budget)} (budget: {amount(used.budget)})"
+    if guessed := result.extrapolation:
+        yield "Rows extrapolated to", f"{guessed.n_rows:,} ({percent(guessed.share)})"
+        yield "Gain for each of them, by the model alone", f"{number(guessed.gain)} (no interval)"
     if isinstance(result, PolicyResult) and result.truth:
         yield "True loss to the best possible policy", number(result.truth.regret)
 
 
-def rules(job: PolicyJob) -> Rules | None:
-    tree, lines = job.result.tree, []
-    if len(tree.leaves) < 2:
-        return None
-    for leaf in sorted(tree.leaves, key=lambda leaf: -leaf.share):
-        where = " and ".join(map(condition, _without_implied(leaf.conditions)))
-        lines.append(
-            f"Give {action(job, leaf.action)} where {where} ({percent(leaf.share)} of rows)."
-        )
-    note = (
-        f"These rules agree with the policy on {percent(tree.agreement)} of rows. The figures are "
-        "for the policy itself."
+def _shares(job: PolicyJob) -> Iterator[tuple[str, str]]:
+    capped = caps(job)
+    parts = sorted(job.result.shares, key=lambda part: -part.share)
+    parts = [part for part in parts if part.share or part.action in capped]
+    named = parts if len(parts) <= MOST_NAMED else parts[: MOST_NAMED - 1]
+    rest = sum(part.share for part in parts[len(named) :])
+    *shares, others = percents([*(part.share for part in named), rest], tenths=is_limited(job))
+    logged = percents([*(part.logged for part in named), 1 - sum(part.logged for part in named)])
+    for part, share, as_logged in zip(named, shares, logged, strict=False):
+        cap = capped.get(part.action)
+        beside = f"logged: {as_logged}" if cap is None else f"cap: {number(100 * cap)}%"
+        yield f"Rows given {action(job, part.action)}", f"{share} ({beside})"
+    if rest:
+        yield "Rows given another action", others
+
+
+def _worth(job: PolicyJob, comparison: Comparison) -> Iterator[str]:
+    spec, result, own = job.spec, job.result, fixed_action(job)
+    policy = f"{'learnt' if isinstance(result, PolicyResult) else 'given'} policy"
+    among = " on the rows that the log supports" * bool(result.extrapolation)
+    worth = (
+        f"would make the {reward(spec)} about {comparison.written(result.value, spec.confidence)}"
+        + among
     )
-    return Rules(lines, note)
+    if own is None:
+        tested = f"{result.n_test:,} of " * (result.n_test < result.n_rows)
+        yield (
+            f"Choosing {quoted(spec.action)} by the {policy} {worth}, tested on "
+            f"{tested}{count(result.n_rows, 'row')}."
+        )
+        yield in_short(job)
+    else:
+        yield f"The {policy} is one fixed action: give every row {action(job, own)}. That {worth}."
+    if (used := limits(job)) and used.budget is not None:
+        cost = _cost(used.cost, used.budget)
+        yield f"It costs {cost} a row, of a budget of {amount(used.budget)}."
+    if guessed := result.extrapolation:
+        yield (
+            f"On {count(guessed.n_rows, 'row')} ({percent(guessed.share)}) it extrapolates, giving "
+            "an action that rows like them almost never got. The reward model alone puts their "
+            f"average gain at {number(guessed.gain)}, with no bound. Every other value and bound "
+            "is of the remaining rows only."
+        )
 
 
-def _without_implied(path: Sequence[Condition]) -> Iterator[Condition]:
-    """Drop each test that a later and so tighter test of the same column makes needless."""
-    for i, test in enumerate(path):
-        later = {other.operator for other in path[i + 1 :] if other.column == test.column}
-        if "==" not in later and (test.operator == "!=" or test.operator not in later):
-            yield test
+def _cost(cost: float, budget: float) -> str:
+    """Rounding must not take the cost over the budget."""
+    return amount(budget) if float(f"{cost:.3g}") > budget >= cost else number(cost)
 
 
-def _against_logging(job: PolicyJob) -> str:
-    gain = job.result.gain
-    better, worse = ("higher", "lower") if job.spec.direction == "maximize" else ("lower", "higher")
-    logged = "the actions that were logged"
-    if above(gain, 0):
-        return f"That is {interval(gain)} {better}, and so better, than under {logged}"
-    if below(gain, 0):
-        return f"That is {interval(gain.affine(-1))} {worse}, and so worse, than under {logged}"
-    return f"That is not clearly better than {logged}, with a gain of {interval(gain)}"
+def _provided(comparison: Comparison, proviso: str) -> str:
+    if not (gains := [f"{comparison.gain_over(r)} over {r.name}" for r in comparison.rivals]):
+        return f"That holds only if {proviso}. Check that before you act."
+    return (
+        f"It seems to gain {joined(gains)}, but that holds only if {proviso}. Otherwise a gain can "
+        "come out of nothing, so check that before you act."
+    )
 
 
-def _against_fixed(job: PolicyJob) -> str:
-    result = job.result
-    if len(given := [part.action for part in result.shares if part.share]) == 1:
-        return f"; the policy simply gives every row {action(job, given[0])}"
-    if (best := _best_fixed(result)) is None:
-        return ""
-    if all(rival.upper < 0 for rival in result.regret.references if rival.kind == "action"):
-        return "; it beats every fixed action that the log can judge"
-    if best.estimate > 0:
-        return f"; simply giving every row {action(job, best.reference)} looks at least as good"
-    return f"; it is not shown to beat simply giving every row {action(job, best.reference)}"
+def _verdicts(job: PolicyJob, comparison: Comparison) -> Iterator[str]:
+    for rival in filter(None, (comparison.logged, comparison.at_random)):
+        yield _against(comparison, rival)
+    yield from _against_fixed(job, comparison)
+    if not comparison.logged:
+        yield "The logged actions break the limits, so it is not compared with them."
 
 
-def _best_fixed(result: JudgedPolicy) -> Reference | None:
-    fixed = [rival for rival in result.regret.references if rival.kind == "action"]
-    return max(fixed, key=lambda rival: rival.estimate, default=None)
+def _against(comparison: Comparison, rival: Rival) -> str:
+    better, worse = ("higher", "lower") if comparison.sign > 0 else ("lower", "higher")
+    if above(rival.gain, 0):
+        return f"It is clearly better than {rival.name}: {comparison.gain_over(rival)} {better}."
+    if below(rival.gain, 0):
+        return f"It is clearly worse than {rival.name}: {comparison.gain_over(rival, -1)} {worse}."
+    gain = comparison.gain_over(rival)
+    return f"It is not clearly better or worse than {rival.name}: the gain is {gain}."
+
+
+def _against_fixed(job: PolicyJob, comparison: Comparison) -> Iterator[str]:
+    single = f"single {'dose' if job.result.dose_response else 'action'}{_within(job)}"
+    if any(fixed.estimate is None for fixed in job.result.action_values):
+        single += " that the log can judge"
+    rival, is_fixed = comparison.strongest, fixed_action(job) is not None
+    if rival is None:
+        if is_fixed:
+            yield f"It is the only {single}."
+    elif below(rival.gain, 0):
+        lead = comparison.gain_over(rival, -1)
+        yield f"{capital(rival.name)} is clearly better than the policy, by {lead}."
+    elif is_fixed and rival.gain.estimate >= 0:
+        clearly = "clearly" if above(rival.gain, 0) else "not clearly"
+        yield (
+            f"It is the best {single}, and no better. The next best, {rival.name}, is {clearly} "
+            f"worse: the gain over it is {comparison.gain_over(rival)}."
+        )
+    elif all(above(other.gain, 0) for other in comparison.fixed):
+        gain = comparison.gain_over(rival)
+        yield f"It is clearly better than the best {single}, {rival.name}, by {gain}."
+    else:
+        yield _against(comparison, rival)
+
+
+def _within(job: PolicyJob) -> str:
+    return " within the limits" * is_limited(job)
 
 
 def _caveat(job: PolicyJob) -> str:

@@ -22,6 +22,11 @@ def action(job: PolicyJob, label: Label) -> str:
     return f"a dose of {amount(float(label))}" if job.result.dose_response else quoted(label)
 
 
+def on_which_rows(job: PolicyJob) -> str:
+    """Return the end of a caption, for a policy whose figures leave out some rows."""
+    return " Rows on which the policy extrapolates are left out." * bool(job.result.extrapolation)
+
+
 def amount(value: float) -> str:
     """Write a number with every digit that it was typed with. A computed one is rounded."""
     return f"{value:,.15g}" if is_typed(value) else number(value)

@@ -1,11 +1,17 @@
-"""What a policy and each fixed action are worth, in plots."""
+"""What a policy is worth beside other rules, in plots."""
 
 from collections.abc import Iterator, Sequence
 
-from app.reports.findings.policy_terms import PolicyJob, action, reward
-from app.reports.plots import learning, overlap
+from app.reports.findings.policy_rivals import (
+    allowed_actions,
+    compare,
+    fixed_action,
+    is_limited,
+    value_of,
+)
+from app.reports.findings.policy_terms import PolicyJob, action, on_which_rows, reward
+from app.reports.plots import heterogeneity, learning, overlap, policy_reach
 from app.reports.plots.plot import (
-    BLUE,
     GREY,
     MOST_ROWS,
     ORANGE,
@@ -14,14 +20,11 @@ from app.reports.plots.plot import (
     band,
     first_of,
     named_rows,
-    percent_ticks,
     whiskers,
     wrapped,
 )
 from app.reports.wording import capital, quoted
 from app.tasks.policy.schemas import PolicyResult
-from lowfold.intervals import Interval
-from lowfold.policy.gains import QiniPoint
 from lowfold.policy.report import DosePoint
 
 MOST_REFERENCES = 5
@@ -30,9 +33,10 @@ MOST_REFERENCES = 5
 def plots(job: PolicyJob) -> Iterator[Plot]:
     result = job.result
     yield _dose_response(job, result.dose_response) if result.dose_response else _values(job)
+    yield from policy_reach.budget(job, _better(job))
     yield _regret(job)
-    if result.qini and result.effects:
-        yield _qini(job, result.qini)
+    yield from policy_reach.qini(job)
+    yield from heterogeneity.plots(job)
     yield from overlap.plots(job)
     if isinstance(result, PolicyResult):
         yield from learning.value_curve(result.risk_curve, capital(reward(job.spec)), _better(job))
@@ -43,28 +47,39 @@ def _better(job: PolicyJob) -> str:
     return f"{'Higher' if job.spec.direction == 'maximize' else 'Lower'} is better."
 
 
+def _policy(job: PolicyJob) -> str:
+    own = fixed_action(job)
+    return "The policy" if own is None else f"The policy: always {action(job, own)}"
+
+
 def _values(job: PolicyJob) -> Plot:
-    result, sign = job.result, 1 if job.spec.direction == "maximize" else -1
+    result, comparison, allowed = job.result, compare(job), allowed_actions(job)
     valued = [
-        (f"Always {quoted(fixed.action)}", Interval(fixed.estimate, fixed.lower, fixed.upper))
-        for fixed in result.action_values
-        if fixed.estimate is not None
+        (f"Always {quoted(fixed.action)}", value)
+        for fixed in allowed
+        if (value := value_of(fixed)) and fixed.action != fixed_action(job)
     ]
-    shown = sorted(valued, key=lambda named: -sign * named[1].estimate)[:MOST_ROWS]
+    shown = sorted(valued, key=lambda named: -comparison.sign * named[1].estimate)[:MOST_ROWS]
+    if comparison.logged:
+        shown.insert(0, ("The logged actions", result.logging_value))
 
     def draw(axes: Axes) -> None:
-        places = named_rows(axes, ["The policy", "The logged actions", *(n for n, _ in shown)])
+        places = named_rows(axes, [_policy(job), *(name for name, _ in shown)])
         whiskers(axes, places[:1], [result.value], across=True, color=ORANGE, marker="D")
-        whiskers(axes, places[1:], [result.logging_value, *(v for _, v in shown)], across=True)
+        whiskers(axes, places[1:], [value for _, value in shown], across=True)
         axes.set_xlabel(wrapped(capital(reward(job.spec))))
 
-    caption = f"The policy beside giving every row one action. {_better(job)} Bars are intervals."
-    if result.n_test < result.n_rows:
+    caption = (
+        f"The policy beside simpler rules{' that meet its limits' * is_limited(job)}. "
+        f"{_better(job)} Bars are intervals. They share their rows, so two that overlap may still "
+        "differ clearly: the regret plot compares them."
+    )
+    if comparison.logged and not comparison.adds_up(comparison.logged):
         caption += " The policy is judged on the test rows alone, and the others on all rows."
     caption += first_of(MOST_ROWS, len(valued), "best actions")
-    if n_unknown := len(result.action_values) - len(valued):
+    if n_unknown := sum(fixed.estimate is None for fixed in allowed):
         caption += f" The log is too thin to value {n_unknown} of the actions."
-    return Plot("action_values", "What each action is worth", caption, draw)
+    return Plot("action_values", "What each action is worth", caption + on_which_rows(job), draw)
 
 
 def _dose_response(job: PolicyJob, doses: Sequence[DosePoint]) -> Plot:
@@ -78,57 +93,39 @@ def _dose_response(job: PolicyJob, doses: Sequence[DosePoint]) -> Plot:
         axes.set(xlabel=wrapped(quoted(job.spec.action), 32), xmargin=0.02)
         axes.set_ylabel(wrapped(capital(reward(job.spec)), 30))
 
+    own = fixed_action(job)
+    chooses = "chooses one for each row" if own is None else f"always gives {action(job, own)}"
     caption = (
-        "What would come of giving every row the same dose, beside the policy, which chooses one "
-        f"for each row. {_better(job)} Bars and shading are intervals."
+        f"What would come of giving every row the same dose, beside the policy, which {chooses}. "
+        f"{_better(job)} Bars and shading are intervals."
     ) + " A dose with no dot is one that the log cannot judge." * any(not d.value for d in doses)
-    return Plot("dose_response", "What each dose is worth", caption, draw)
+    return Plot("dose_response", "What each dose is worth", caption + on_which_rows(job), draw)
 
 
 def _regret(job: PolicyJob) -> Plot:
-    regret = job.result.regret
-    fixed = sorted((r for r in regret.references if r.kind == "action"), key=lambda r: -r.upper)
-    shown = [*(r for r in regret.references if r.kind == "logging"), *fixed[:MOST_REFERENCES]]
-    bounds = {"The policy, mended cluster by cluster": regret.local.upper}
+    regret, comparison = job.result.regret, compare(job)
+    shown = [
+        *filter(None, (comparison.logged, comparison.at_random)),
+        *comparison.fixed[:MOST_REFERENCES],
+    ]
+    bounds = {"The policy, mended cell by cell": regret.local.upper}
     if regret.optimal.upper is not None:
         bounds["The best possible policy"] = regret.optimal.upper
 
     def draw(axes: Axes) -> None:
-        names = [
-            "The logged actions"
-            if rival.kind == "logging"
-            else f"Always {action(job, rival.reference)}"
-            for rival in shown
-        ]
-        places = named_rows(axes, [*names, *bounds])
-        ranges = [Interval(rival.estimate, rival.estimate, rival.upper) for rival in shown]
-        whiskers(axes, places[: len(shown)], ranges, across=True, label="Estimate")
-        uppers = [*(rival.upper for rival in shown), *bounds.values()]
-        axes.plot(uppers, places, "<", color=ORANGE, markersize=7, label="At most")
+        places = named_rows(axes, [*(capital(rival.name) for rival in shown), *bounds])
+        leads = [rival.gain.affine(-1) for rival in shown]
+        whiskers(axes, places[: len(shown)], leads, across=True, label="Estimate")
+        uppers = list(bounds.values())
+        axes.plot(uppers, places[len(shown) :], "<", color=ORANGE, markersize=7, label="At most")
         axes.axvline(0, color=GREY, linewidth=1, zorder=1)
         axes.set_xlabel(wrapped(f"Its lead over the policy, in {quoted(job.spec.reward)}"))
 
     caption = (
-        "How much better than the policy each other rule may be, for the average row. A triangle "
-        "left of zero means that the policy is clearly the better. One to the right is a worst "
-        "case, not an expected loss."
-    ) + first_of(MOST_REFERENCES, len(fixed), "fixed actions with the highest bounds")
-    return Plot("regret", "What the policy may be missing (regret)", caption, draw)
-
-
-def _qini(job: PolicyJob, points: Sequence[QiniPoint]) -> Plot:
-    def draw(axes: Axes) -> None:
-        shares = [point.share for point in points]
-        band(axes, shares, [Interval(point.gain, point.lower, point.upper) for point in points])
-        axes.plot(shares, [point.gain for point in points], color=BLUE, label="Best rows first")
-        axes.plot([0, 1], [0, points[-1].gain], "--", color=GREY, label="Rows at random")
-        percent_ticks(axes.xaxis)
-        axes.set_xlabel("Rows given another action")
-        axes.set_ylabel(wrapped(f"Improvement in {quoted(job.spec.reward)}", 30))
-
-    caption = (
-        f"The gain over giving every row {action(job, job.result.effects[0].baseline)}, as more "
-        "rows get their best other action, the most promising first. Higher is better. Choosing "
-        "whom to treat pays where the shaded interval is above the dashed line."
-    )
-    return Plot("qini", "How many rows to treat (Qini curve)", caption, draw)
+        f"How much better than the policy each other rule{' within the limits' * is_limited(job)} "
+        "is, for the average row. A bar wholly left of zero means that the policy is clearly "
+        "ahead, and one wholly to the right that it is clearly behind. A triangle is a worst case, "
+        "not an expected loss."
+    ) + first_of(MOST_REFERENCES, len(comparison.fixed), "best fixed actions")
+    title = "What the policy may be missing (regret)"
+    return Plot("regret", title, caption + on_which_rows(job), draw)
