@@ -1,4 +1,4 @@
-"""A policy's words, figures and plots agree with its result. The results are made up, not fitted."""
+"""A policy's words, figures and plots agree with its result, which is made up here."""
 
 import re
 from decimal import Decimal
