@@ -16,6 +16,7 @@ ONLY_PLOTTED = frozenset(
         "confusion.counts",
         "thresholds",
         "tree",
+        "heterogeneity.actions",
         "atlas.charts",
         "subspace.basis",
     }

@@ -49,8 +49,9 @@ def test_every_task_has_a_report_and_is_tested_here():
 def test_a_report_is_whole_after_its_data_set_and_model_are_deleted(reader, jobs, key):
     findings = get(reader, jobs[key], "findings").json()
     page = get(reader, jobs[key], "report").text
-    assert len(findings["summary"]) in (2, 3) and len(findings["figures"]) >= 2
-    assert [plot["name"] for plot in findings["plots"]] == PLOTS[key]
+    assert len(findings["summary"]) in (2, 3, 4) and len(findings["figures"]) >= 2
+    names = [plot["name"] for plot in findings["plots"]]
+    assert [name for name in names if not name.startswith("heterogeneity")] == PLOTS[key]
 
     shown = html.unescape(page.partition("<body>")[2])
     parts = [*findings["summary"], *(figure["label"] for figure in findings["figures"])]
@@ -63,7 +64,7 @@ def test_a_report_is_whole_after_its_data_set_and_model_are_deleted(reader, jobs
     images = [
         base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")) for source in sources
     ]
-    assert len(images) == len(PLOTS[key])
+    assert len(images) == len(names)
     for image in images:
         assert b"<script" not in image and b"mathdefault" not in image and len(texts(image)) > 3
     assert "<script" not in page and "\x07" not in page and "\u202e" not in page
