@@ -26,9 +26,9 @@ the outermost. Lines join them."""
 N_KNOTS = len(LEVELS) + N_BETWEEN + 2
 REACH = 3.0
 """The outermost lines go on for this many times the distance between the outermost quantiles."""
-WINDOW, WINDOW_RATE = 4.0, 0.4
-"""Of n effective rows, the share WINDOW × n^-WINDOW_RATE count as alike, within that share of the
-range. More give a narrower interval, but miss more of a bend, whose bias must fade the faster."""
+WINDOW_RATE = 0.2
+"""The share signal^-WINDOW_RATE of the rows count as alike, within that share of the estimates'
+range. More give a narrower interval, but miss more of a bend."""
 RESOLUTION = 1e-4
 """Estimates that differ by less than this share of their range and the noise are tied."""
 FEWEST_HELD_OUT = 10
@@ -121,10 +121,9 @@ def fit_effect_bands(
     objective: PolicyObjective,
     test: Integers,
     confidence: float,
-    served: Floats | None = None,
+    served: Floats,
 ) -> EffectBands:
     """`served` is each row's utilities by the model that is served, which never saw `test`."""
-    served = nuisances.expected if served is None else served
     learn = np.delete(np.arange(len(nuisances)), test)
     estimators = [ValueEstimator(nuisances.take(rows), confidence) for rows in (test, learn)]
     baseline, measured = objective.baseline, []
@@ -150,11 +149,12 @@ def _band(estimates: Floats, held_out: Contrast, learnt: Contrast) -> Floats:
     """
     estimator, average = held_out.estimator, held_out.average
     mean = held_out.averaging(held_out.supported)
-    learnt_error = learnt.error_of_average
-    gap_variance = held_out.error_of_average**2 + learnt_error**2 + 1e-300
-    # The covariance is the one to be expected, so that the residuals do not choose their weights.
-    covariances = mean * held_out.scores.squared_weight * estimator.nuisances.noise.mean()
-    pulls = covariances / (len(mean) ** 2 * gap_variance) * learnt.supported.any()
+    learnt_error, n_learnt = learnt.error_of_average, learnt.supported.sum()
+    # The part of that difference which the estimates explain says nothing of their misses.
+    explained = estimator.rows.standard_error(mean * (estimates - (mean * estimates).mean()))
+    chance = max(1 - (explained / (held_out.error_of_average + 1e-300)) ** 2, 0)
+    pulls = mean * held_out.scores.squared_weight
+    pulls *= chance * n_learnt / (n_learnt + held_out.supported.sum()) / (pulls @ mean + 1e-300)
 
     band = []
     for knot, factors in _local_lines(estimates, held_out):
@@ -174,9 +174,10 @@ def _local_lines(estimates: Floats, rows: Contrast) -> Iterator[tuple[float, Flo
     step = RESOLUTION * (np.ptp(estimates[supported]) + noise) + 1e-100
     estimates = step * np.round(estimates / step)
     ordered = np.sort(estimates[supported])
-    # Each row of a trial of two equal arms has a squared weight of four.
-    n_effective = 4 * len(ordered) / max(rows.scores.squared_weight[supported].mean(), 4)
-    width = min(WINDOW * n_effective**-WINDOW_RATE, 1.0)
+    # A bend can matter only as far as the estimates' spread stands out from the scores' noise.
+    score_noise = noise * rows.scores.squared_weight[supported].mean() ** 0.5 + step
+    signal = len(ordered) * np.var(ordered / score_noise)
+    width = max(float(signal), 1.0) ** -WINDOW_RATE
 
     def quantile(level: float) -> float:
         return float(ordered[round(level * (len(ordered) - 1))])
@@ -192,7 +193,7 @@ def _local_lines(estimates: Floats, rows: Contrast) -> Iterator[tuple[float, Flo
         at = np.clip(knot, low, high)
         rank = (ordered.searchsorted(at) + ordered.searchsorted(at, "right")) / 2 / len(ordered)
         # Where estimates are sparse, a share of the rows would reach to quite different ones.
-        near = at + np.array([-0.5, 0.5]) * width * (high - low)
+        near = at + np.array([-1, 1]) * (width * (high - low) / 2 + abs(knot - at))
         start, stop = np.clip(near, *window(rank, width))
         least, most = window(rank, min(FEWEST_ALIKE / len(ordered), width))
         inside = supported & (estimates >= min(start, least)) & (estimates <= max(stop, most))

@@ -1,7 +1,8 @@
-"""For whom an action does best, in a plot."""
+"""How an effect differs between rows, in a plot."""
 
 from collections.abc import Iterator
 
+from app.reports.findings.heterogeneity import ranked
 from app.reports.findings.policy_terms import PolicyJob, action, condition, reward
 from app.reports.plots.plot import GREY, ORANGE, Axes, Plot, named_rows, whiskers, wrapped
 from app.reports.wording import percent
@@ -13,7 +14,7 @@ MOST_PLOTS = 2
 
 def plots(job: PolicyJob) -> Iterator[Plot]:
     if measured := job.result.heterogeneity:
-        for rank, varying in enumerate(measured.actions[:MOST_PLOTS]):
+        for rank, varying in enumerate(ranked(job, measured)[:MOST_PLOTS]):
             name = f"heterogeneity_{rank + 1}" if rank else "heterogeneity"
             yield _subgroups(job, name, varying, action(job, measured.baseline))
 
@@ -37,7 +38,7 @@ def _subgroups(job: PolicyJob, name: str, varying: VaryingEffect, baseline: str)
 
     caption = (
         f"The effect of {action(job, varying.action)} against {baseline}, for pairs of subgroups. "
-        "A diamond marks the one in which it does better. Bars are intervals, which allow for the "
+        "A diamond marks the more favourable of a pair. Bars are intervals, which allow for the "
         "search that picked them. A column may only stand in for another that goes with it."
     )
-    return Plot(name, "For whom an action does best", caption, draw)
+    return Plot(name, "How an effect differs between rows", caption, draw)
