@@ -1,5 +1,7 @@
 """Basis functions of the features that depend on no seed and on no order of the rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from scipy import stats
@@ -19,18 +21,21 @@ CURVE_DEGREE = 12
 
 
 def bases_of(rows: Tensor, responses: Floats, groups: Integers) -> list[Floats]:
-    """Return a linear and a kernel basis, then curves and a kernel of the screened columns.
+    """Return a linear and a kernel basis, then curves and two kernels of the screened columns.
 
     Each is centred, has a total variance of one, and has its widest axes first.
     Shapes: (rows, inputs), (rows,), (rows,) -> (rows, axes) each.
     """
     centred = rows - rows.mean(0)
     linear = _leading(centred)
-    bases = [linear, _kernel(linear)]
+    bases = [linear, _kernel(linear, _smooth)]
     columns, weights = _screen(centred, responses, groups)
     if len(columns):
         cells = stats.zscore(centred[:, columns].double().numpy())
-        bases += [_curves(cells, weights), _kernel(cells * weights)]
+        bases += [
+            _curves(cells, weights),
+            *(_kernel(cells * weights, k) for k in (_smooth, _rough)),
+        ]
     return [basis for basis in bases if basis.size]
 
 
@@ -65,17 +70,26 @@ def _curves(cells: Floats, weights: Floats) -> Floats:
     return _leading(torch.from_numpy(curves - curves.mean(0)))
 
 
-def _kernel(points: Floats) -> Floats:
-    """Factor a Gaussian kernel as wide as the points' spread, by pivoted Cholesky."""
+def _smooth(squared_distances: Floats) -> Floats:
+    return np.exp(-squared_distances / 2)
+
+
+def _rough(squared_distances: Floats) -> Floats:
+    """Laplace's kernel, which can follow a step."""
+    return np.exp(-np.sqrt(squared_distances) / 2)
+
+
+def _kernel(points: Floats, kernel: Callable[[Floats], Floats]) -> Floats:
+    """Factor a kernel by pivoted Cholesky. The points have a total variance of one."""
     factor = np.zeros((min(MOST_AXES, len(points) // ROWS_AN_AXIS), len(points)))
     squares, left = np.square(points).sum(1), np.ones(len(points))
     # Left to itself, pivoting would spend the first functions on outliers.
-    density = np.exp(-squares / 2)
+    density = _smooth(squares)
     for step in range(len(factor)):
         pivot = (left * density).argmax()
         if left[pivot] < 1e-6:
             break
-        column = np.exp(points @ points[pivot] - (squares + squares[pivot]) / 2)
+        column = kernel((squares + squares[pivot] - 2 * points @ points[pivot]).clip(min=0))
         factor[step] = (column - factor[:step, pivot] @ factor[:step]) / left[pivot] ** 0.5
         left -= np.square(factor[step])
     return _leading(torch.from_numpy(factor.T - factor.mean(1)))
