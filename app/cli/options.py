@@ -51,7 +51,7 @@ def fields(entries: list[str] | None) -> dict[str, Any]:
 
 def by_action(entries: list[str] | None) -> dict[str, float]:
     """Read `ad=0.1,call=0.2`. An action's own name may hold commas and equals signs."""
-    amounts = {}
+    amounts: dict[str, float] = {}
     for entry in entries or []:
         if not entry or _AMOUNT.sub("", entry):
             raise BadParameter(f"Write {entry!r} as ACTION=NUMBER.")

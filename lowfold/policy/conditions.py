@@ -32,7 +32,7 @@ class Condition:
 def readable_inputs(encoder: Encoder) -> Integers:
     """Return the inputs that a condition can speak of: numbers, and the flags of levels."""
     first_level = len(encoder.numbers) + 2 * len(encoder.cycles) + len(encoder.gaps)
-    return np.r_[: len(encoder.numbers), first_level : len(encoder.sources)]
+    return np.asarray(np.r_[: len(encoder.numbers), first_level : len(encoder.sources)])
 
 
 def readable_cells(log: Log, rows: Integers) -> NDArray[np.float32]:
@@ -68,7 +68,7 @@ def sides(
         low, high = (Condition(name, "==", _written(log, name, v)) for v in values.tolist())
     else:
         if not is_typed(cut) and name not in (*encoder.dates, *encoder.clocks):
-            cut = rounded_for(cut, float(encoder.scaler.scale[position]))
+            cut = rounded_for(cut, min(float(encoder.scaler.scale[position]), abs(cut)))
         low = Condition(name, "<=", _written(log, name, cut))
         high = replace(low, operator=">")
     if not known.all():

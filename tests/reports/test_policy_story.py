@@ -218,7 +218,7 @@ def test_figures_stored_by_0_1_0_are_not_passed_off_as_adding_up():
     curve = [QiniPoint(0, 0, 0, 0), QiniPoint(1, 64, 54, 74)]
     stored = job(347, gain=around(-40), regret=regret, qini=curve)
     assert figures(stored)["Gain over the logged actions"] == "-40 (-50 to -30)"
-    assert 'The logged actions: average "count", over all rows' in figures(stored)
+    assert 'The logged actions: average "count"' in figures(job(347)).keys() - figures(stored)
     assert "clearly better than the policy, by 58 (46 to 70)" in told(stored)
     assert "need not lie on this curve" in contents.plot(stored, "qini").caption
 

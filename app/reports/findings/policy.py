@@ -59,9 +59,8 @@ def figures(job: PolicyJob) -> Iterator[tuple[str, str]]:
     among = ", on supported rows" * bool(result.extrapolation)
     yield f"Policy's {reward(spec)}{among}", comparison.written(result.value)
     for rival in comparison.rivals:
-        if rival.value:
-            rows = "" if comparison.adds_up(rival) else ", over all rows"
-            yield f"{capital(rival.name)}: {reward(spec)}{rows}", comparison.written(rival.value)
+        if rival.value and comparison.adds_up(rival):
+            yield f"{capital(rival.name)}: {reward(spec)}", comparison.written(rival.value)
         yield f"Gain over {rival.name}", comparison.gain_over(rival)
     optimal = result.regret.optimal.upper
     bound = "No bound from these rows" if optimal is None else number(optimal)

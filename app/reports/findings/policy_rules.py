@@ -70,7 +70,7 @@ def in_short(job: PolicyJob) -> str:
         for depth, test in enumerate(leaf.conditions)
     )
     columns = list(dict.fromkeys(quoted(column) for *_, column in by_depth))[:MOST_COLUMNS]
-    going = f", going mainly by {joined(columns)}" if columns else ""
+    going = f", going at least partly by {joined(columns)}" if columns else ""
     return f"It gives {_mix(job)}{going}."
 
 

@@ -11,8 +11,6 @@ from lowfold.intervals import Interval
 from lowfold.policy.budgets import BudgetPoint
 from lowfold.policy.gains import QiniPoint
 
-POLICY_MARK = {"color": ORANGE, "marker": "D", "label": "The policy", "zorder": 4}
-
 
 def budget(job: PolicyJob, better: str) -> Iterator[Plot]:
     if not isinstance(result := job.result, PolicyResult) or not (points := result.budget_curve):
@@ -28,7 +26,7 @@ def budget(job: PolicyJob, better: str) -> Iterator[Plot]:
         places, values = list(map(place, points)), [point.value for point in points]
         band(axes, places, values)
         axes.plot(places, [v.estimate for v in values], "o-", color=BLUE, label="Other budgets")
-        whiskers(axes, [place(own)], [own.value], **POLICY_MARK)
+        _mark_policy(axes, place(own), own.value)
         axes.set_xlabel("Budget: average cost for a row")
         axes.set_ylabel(wrapped(capital(reward(job.spec)), 30))
 
@@ -66,7 +64,7 @@ def qini(job: PolicyJob) -> Iterator[Plot]:
         if at_random is not None:
             axes.plot([0, shares[-1]], [0, at_random], "--", color=GREY, label="Rows at random")
         if own:
-            whiskers(axes, [own.share], [gains[points.index(own)]], **POLICY_MARK)
+            _mark_policy(axes, own.share, gains[points.index(own)])
         ticks = [tick for tick in axes.get_xticks() if 0 <= tick <= 1.02 * shares[-1]]
         axes.set_xticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
         axes.set_xlabel("Rows given another action")
@@ -87,6 +85,10 @@ def qini(job: PolicyJob) -> Iterator[Plot]:
         " Choosing whom to treat pays where the shaded interval is above the dashed line."
     ) * (at_random is not None)
     yield Plot("qini", "How many rows to treat (Qini curve)", caption + on_which_rows(job), draw)
+
+
+def _mark_policy(axes: Axes, place: float, value: Interval) -> None:
+    whiskers(axes, [place], [value], color=ORANGE, marker="D", label="The policy", zorder=4)
 
 
 def _at_random(job: PolicyJob, points: Sequence[QiniPoint]) -> float | None:
