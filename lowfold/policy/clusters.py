@@ -97,23 +97,28 @@ def find_clusters(frame: pd.DataFrame, roles: "LogRoles") -> Clusters | None:
     ]
     if len(frame) > SCREENED_ROWS:
         some = frame.iloc[spread_rows(len(frame), SCREENED_ROWS).numpy()]
-        if not (suspects := _Assignment(some, roles, names).suspects()):
+        if not (suspects := _ClusterSearch(some, roles, names).suspects()):
             return None
         names = [name for name in names if name in suspects or name == roles.group]
-    return _Assignment(frame, roles, names).clusters()
+    return _ClusterSearch(frame, roles, names).clusters()
 
 
 def require_clusters(clusters: Clusters, groups: Integers, logged: pd.Series, dose: bool) -> None:
     """Refuse a log whose actions cannot be told from the luck of a few clusters."""
     arms = _arms(logged, dose)
-    counts = np.bincount(arms[np.unique(cells_of(groups, arms), return_index=True)[1]])
+    _, firsts, sizes = np.unique(cells_of(groups, arms), return_index=True, return_counts=True)
+    # Neither a row that crossed over nor one with no cluster stands for a cluster.
+    counted = (sizes > 1) & (sizes > np.bincount(groups)[groups[firsts]] / 7)
+    counts = np.bincount(arms[firsts[counted]])
     if (counts >= FEWEST_AN_ACTION).sum() < 2:
+        most, second = np.sort(np.r_[0, 0, counts])[:-3:-1]
+        told = f"{most} with one action, and {second} with the next"
         raise InvalidInput(
             "too_few_groups",
             f"The action was assigned by {clusters.description}, and the rows to be judged hold "
-            f"only {groups.max() + 1} such clusters, so its effect cannot be told from their other "
-            f"differences. Two actions need {FEWEST_AN_ACTION} clusters each, and ten each to say "
-            "much. More rows from the same clusters do not help.",
+            f"too few such clusters to tell its effect from their other differences: {told}. Two "
+            f"actions need {FEWEST_AN_ACTION} clusters each, and about ten each to say much. More "
+            "rows from the same clusters do not help.",
         )
 
 
@@ -123,7 +128,7 @@ def _arms(logged: pd.Series, dose: bool) -> Integers:
     return (levels > min(np.median(levels), levels.max() - 1)).astype(np.int64) if dose else levels
 
 
-class _Assignment:
+class _ClusterSearch:
     """Judges partitions of a log's rows by how the action falls in them."""
 
     def __init__(self, frame: pd.DataFrame, roles: "LogRoles", names: list[str]) -> None:
@@ -190,7 +195,8 @@ class _Assignment:
             return False
         if partition.sizes[partition.sizes > 1].sum() < len(self.frame) / 3:
             return False
-        return not self._describes_actions(partition) and not self._are_copies(partition)
+        tests = (self._describes_actions, self._follows_from_actions, self._are_copies)
+        return not any(test(partition) for test in tests)
 
     def _relabels(self, partition: Partition) -> bool:
         return len(np.unique(partition.commonest(self.actions))) == len(partition)
@@ -208,6 +214,23 @@ class _Assignment:
         # One site may be all of an arm, but a code for "no doctor" dwarfs each doctor's rows.
         lumped = sizes.max() > 3 * np.median(sizes[sizes > 1])
         return bool(n_divided < 2 and (lumped or (sizes == 1).sum() > len(self.frame) / 5))
+
+    def _follows_from_actions(self, partition: Partition) -> bool:
+        """Say whether a number with no role may be an action's cost or propensity for its row."""
+        name = partition.columns[0]
+        if (
+            partition.is_label
+            or partition.is_time
+            or partition.crossed
+            or name in self.roles.columns
+        ):
+            return False
+        return bool((self.frame[name].dropna().astype(float) % 1).any()) or any(
+            self._agreement(other) < LEAST_AGREEMENT[-1]
+            and Partition((), cells_of(other.levels, self.actions)).lies_within(partition.levels)
+            for other in self.columns
+            if len(other) <= len(partition)
+        )
 
     def _are_copies(self, partition: Partition) -> bool:
         cells = self.frame[[self.roles.reward, *self.roles.features[: partitions.MOST_COMBINED]]]

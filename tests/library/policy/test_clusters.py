@@ -161,9 +161,11 @@ def test_a_given_group_is_joined_with_the_clusters(group, count, warned):
 
 
 def test_too_few_sites_fail_and_a_few_unnamed_levels_only_warn():
-    with pytest.raises(InvalidInput, match=r'"site".*only 4') as raised:
+    with pytest.raises(InvalidInput, match=r'"site".*2 with one action') as raised:
         read(as_site(sites(4, 50)), "site", propensity=EVEN)
     assert raised.value.code == "too_few_groups"
+    with pytest.raises(InvalidInput, match="2 with one action"):
+        read(as_site(sites(4, 50)).assign(arm=lambda t: t.arm ^ (draws(200) < 0.04)))
     log = read(sites(4, 50))
     assert log.clusters is None and "`group`" in told(log)
 
@@ -200,6 +202,14 @@ def test_doctors_who_only_see_the_treated_are_no_clusters(nobody):
 def test_a_feature_that_only_tells_the_action_is_no_cluster(column):
     log = sites().assign(other=column).drop(columns="place")
     assert found(log, "other") is None
+
+
+@pytest.mark.parametrize("unit", [1, 0.01])
+def test_a_cost_or_propensity_with_no_role_is_no_cluster(unit):
+    log = sites().assign(arm=draws(600, 2))
+    amounts = np.random.default_rng(0).permutation(60).reshape(30, 2)
+    assert found(log.assign(cost=unit * amounts[numbers(log), log.arm])) is None
+    assert found(sites().assign(place=numbers)).groups.nunique() == 30
 
 
 def test_a_rule_on_two_features_is_no_cluster():
