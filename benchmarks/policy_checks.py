@@ -68,12 +68,14 @@ def trial(random: Random, n_rows: int, shares: tuple = (0.5, 0.5), n_normal: int
     return Case(acted(random, features(random, n_rows, n_normal), actions), stated)
 
 
-def confounded(random: Random, n_rows: int, n_arms: int = 2, likeness: float = 0.0) -> Case:
+def confounded(
+    random: Random, n_rows: int, n_arms: int = 2, likeness: float = 0.0, slope: float = 0.5
+) -> Case:
     """`x0` and `x1` choose the action. `likeness` makes `x2` go with `x0`."""
     frame = features(random, n_rows)
     frame["x2"] += likeness * frame.x0
     angles = 2 * np.pi * np.arange(n_arms) / n_arms
-    chances = softmax(0.5 * frame[["x0", "x1"]].to_numpy() @ [np.cos(angles), np.sin(angles)], 1)
+    chances = softmax(slope * frame[["x0", "x1"]].to_numpy() @ [np.cos(angles), np.sin(angles)], 1)
     actions = random.multinomial(1, chances).argmax(1)
     frame = acted(random, frame, actions).assign(p=chances[np.arange(n_rows), actions])
     return Case(frame, None, culprit="x0" if n_arms == 2 else None)
@@ -162,6 +164,7 @@ SOUND: dict[str, Callable[[Random, int], Case]] = {
     "Trial with refusers, analysed as assigned": as_assigned,
     "Confounded": confounded,
     "Confounded, correlated features": lambda r, n: confounded(r, n, likeness=0.3),
+    "Confounded strongly": lambda r, n: confounded(r, n, slope=1.5),
     "Confounded, 4 arms": lambda r, n: confounded(r, n, 4),
     "Confounded, true propensities": lambda r, n: confounded(r, n).stating("p"),
     "`bandit`, true propensities": lambda r, n: generated(r, n, "bandit"),
@@ -194,6 +197,9 @@ FAULTY: dict[str, Callable[[Random, int], Case]] = {
     "Mediator in a confounded log": lambda r, n: after(r, confounded(r, n), mediator),
     "Mediator unlike any feature": lambda r, n: after(r, trial(r, n), lone_mediator),
     "The same, shares not stated": lambda r, n: after(r, trial(r, n).stating(None), lone_mediator),
+    "The same, three times as strong": lambda r, n: after(
+        r, trial(r, n).stating(None), lambda frame, noise: 1.8 * frame.action + noise
+    ),
     "Zero under one arm": lambda r, n: after(r, trial(r, n, THIRDS).stating(None), opened),
     "Empty under one arm, confounded": lambda r, n: after(r, confounded(r, n), follow_up),
     "The reward in other units, confounded": lambda r, n: after(

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from lowfold.arrays import Floats, Integers
+from lowfold.errors import quoted
 from lowfold.spelling import Label
 
 NOTABLE = 0.005
@@ -32,6 +33,9 @@ class Assignment:
     def take(self, rows: Integers) -> Self:
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, arms=self.arms[rows], groups=self.groups[rows], weights=weights)
+
+    def named(self, arm: int) -> str:
+        return f"{'a dose of about' if self.ordered else 'the action'} {quoted(self.labels[arm])}"
 
     @cached_property
     def shares(self) -> Floats:

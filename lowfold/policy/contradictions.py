@@ -79,11 +79,11 @@ def _require_balance(imbalances: Sequence[Imbalance], assigned: AssignedColumn |
     names = [i.column for i in imbalances if i.chance < CONCLUSIVE and i.size >= HARMFUL]
     if not names:
         return
-    one = len(names) == 1
+    one, advice = len(names) == 1, f" {assigned.advice}" if assigned and assigned.likelier else ""
     raise InvalidInput(
         "bad_propensity",
         f"{'Column' if one else 'Columns'} {listed(names)} {'predicts' if one else 'predict'} the "
         "action more than `propensity` allows. Take out of `features` any column that was recorded "
         f"after the action. If {'it' if one else 'they'} helped to choose the action, give each "
-        f"row's own probability or {ESTIMATE}." + (f" {assigned.advice}" if assigned else ""),
+        f"row's own probability or {ESTIMATE}.{advice}",
     )

@@ -21,8 +21,9 @@ MOST_EXAMINED = 30
 """Imbalanced features that are looked at one by one. Each costs a pass over the sample."""
 FEWEST_EXPECTED, STRAYS = 15, 0.02
 """Something never happens if so many rows should have shown it, and at most this share did."""
-REVEALING, REVEALING_DOSE = 0.6, 0.85
-"""The share of a feature's variance that the action explains, beyond which few confounders go."""
+REVEALING, REVEALING_SHIFT, REVEALING_DOSE = 0.6, 0.4, 0.85
+"""The share of a feature's variance that the action explains, beyond which few confounders go. It
+takes less where the action only shifts the feature, and more for doses, which follow formulas."""
 MOST_PREDICTORS = 40
 LIKELY, SURE, SURE_UNEVEN = 2.0, 3.0, 8.0
 """Log likelihood ratios for a feature being an effect of the action. The first names it in a trial,
@@ -107,13 +108,10 @@ def _sign(
     codes, empty = pd.factorize(cells, use_na_sentinel=False)[0], cells.isna().to_numpy()
     fixed: dict[int, str] = {}
     for arm in np.flatnonzero(assignment.shares):
-        given, label = arms == arm, quoted(assignment.labels[arm])
-        usual = int(np.bincount(codes[given]).argmax())
-        if _never(codes != usual, given):
+        usual = int(np.bincount(codes[arms == arm]).argmax())
+        if _never(codes != usual, arms == arm):
             how = "is empty" if empty[codes == usual].all() else "has one value"
-            fixed.setdefault(
-                usual, f"{how} wherever {action} is {'about ' * assignment.ordered}{label}"
-            )
+            fixed.setdefault(usual, f"{how} in the rows with {assignment.named(int(arm))}")
     if fixed:
         # A column that tells every action from every other may be the rule that chose them.
         is_rule = _decides(np.where(np.isin(codes, list(fixed)), codes + 1, 0), assignment)
@@ -124,9 +122,12 @@ def _sign(
     if trial and _never(rewarded[observed], (codes == np.bincount(codes).argmax())[observed]):
         reason = f"predicts the action, and tells where {quoted(log.roles.reward)} is 0"
         return Suspect(name, reason, False)
-    revealed = explained(terms.values[:, imbalance.term], arms)
-    if revealed > (REVEALING_DOSE if assignment.ordered else REVEALING):
-        return Suspect(name, f"all but gives the action {action} away", False)
+    term = terms.values[:, imbalance.term]
+    least = REVEALING_SHIFT if _is_shifted(term, arms) else REVEALING
+    if explained(term, arms) > (REVEALING_DOSE if assignment.ordered else least):
+        return Suspect(
+            name, f"predicts the action {action} better than a confounder usually does", False
+        )
     return None
 
 
@@ -135,6 +136,18 @@ def _never(event: Flags, among: Flags) -> bool:
     expected = among.sum() * event[~among].sum() / max((~among).sum(), 1)
     enough = min(expected, event.sum()) >= FEWEST_EXPECTED
     return bool(enough and event[among].sum() <= STRAYS * expected)
+
+
+def _is_shifted(term: Floats, arms: Integers) -> bool:
+    """Say whether the actions move a term whole. Choosing by it skews their parts opposite ways."""
+    means = _means(term, arms)
+    skews = standardised((term - means) ** 3) * standardised(means)
+    return bool(abs(skews.mean()) * len(term) ** 0.5 < 2)
+
+
+def _means(term: Floats, arms: Integers) -> Floats:
+    """Return the term's mean under each row's action."""
+    return np.asarray(np.bincount(arms, term) / np.bincount(arms).clip(min=1))[arms]
 
 
 def _decides(codes: Integers, assignment: Assignment) -> bool:
@@ -175,7 +188,7 @@ def _odds_of_effects(
 
 def _predicted(term: Floats, values: Floats, usable: Flags, arms: Integers) -> Floats | None:
     """Predict a term from the usable ones, as they go with it within actions, and standardise."""
-    within = standardised(term - (np.bincount(arms, term) / np.bincount(arms).clip(min=1))[arms])
+    within = standardised(term - _means(term, arms))
     scores = np.abs(within @ values) * usable / len(term) ** 0.5
     best = np.argsort(-scores)[:MOST_PREDICTORS]
     if not len(best := best[scores[best] > np.sqrt(2 * np.log(20 * len(scores)))]):

@@ -98,7 +98,7 @@ def _excess(assignment: Assignment) -> Contradiction | None:
     if totals[worst] <= 1 + EXCESS or len(totals) * special.ndtr(-scores[worst]) > CONCLUSIVE:
         return None
     return Contradiction(
-        f"By `propensity`, the rows with action {quoted(assignment.labels[worst])} stand for "
+        f"By `propensity`, the rows with {assignment.named(int(worst))} stand for "
         f"{totals[worst]:.1f} times the whole log, which cannot be. It must give the probability "
         "of the action that each row got, not of one fixed action.",
         True,
