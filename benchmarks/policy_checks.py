@@ -166,6 +166,7 @@ SOUND: dict[str, Callable[[Random, int], Case]] = {
     "Confounded, correlated features": lambda r, n: confounded(r, n, likeness=0.3),
     "Confounded strongly": lambda r, n: confounded(r, n, slope=1.5),
     "Confounded, 4 arms": lambda r, n: confounded(r, n, 4),
+    "Confounded, 4 arms, correlated features": lambda r, n: confounded(r, n, 4, likeness=0.3),
     "Confounded, true propensities": lambda r, n: confounded(r, n).stating("p"),
     "`bandit`, true propensities": lambda r, n: generated(r, n, "bandit"),
     "`dose`, true densities": lambda r, n: generated(r, n, "dose"),

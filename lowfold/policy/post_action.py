@@ -26,8 +26,8 @@ REVEALING, REVEALING_SHIFT, REVEALING_DOSE = 0.6, 0.4, 0.85
 takes less where the action only shifts the feature, and more for doses, which follow formulas."""
 MOST_PREDICTORS = 40
 LIKELY, SURE, SURE_UNEVEN = 2.0, 3.0, 8.0
-"""Log likelihood ratios for a feature being an effect of the action. The first names it in a trial,
-and leaves it out under stated propensities; the second leaves it out under equal shares; the third
+"""Log likelihood ratios for a feature being an effect of the action. The first leaves it out of a
+plain trial, and names it where two actions are even; the second leaves it out there; the third
 names it in any other log. Lower ones catch more, and accuse more confounders."""
 LEANING = 1.0
 """The same, for or against, once another feature of the trial has been named."""
@@ -49,6 +49,8 @@ def find_post_action(
     stated, sample = log.roles.propensity is not None, every.take(terms.rows)
     few = len(imbalances) <= min(max(len(terms.names) // 2, 2), MOST_EXAMINED)
     trial, examined = stated or (few and every.is_even), imbalances[:MOST_EXAMINED]
+    # Two actions come out even now and then in any log, but three or more hardly ever.
+    designed = stated or (trial and len(every.labels) > 2)
     names = [entry.column for entry in examined]
     suspects = [Suspect(leak.column, leak.reason, True) for leak in exact_copy(log, terms)]
     suspects += filter(None, (_sign(log, terms, sample, entry, trial) for entry in examined))
@@ -60,7 +62,7 @@ def find_post_action(
     predicts = f"predicts the action {quoted(log.roles.action)}"
     reason = f"{predicts}, though the features that predict it do not"
     suspects += [
-        Suspect(name, reason, trial and odd > (LIKELY if stated else SURE))
+        Suspect(name, reason, trial and odd > (LIKELY if designed else SURE))
         for name, odd in odds.items()
         if odd > (LIKELY if trial else SURE_UNEVEN)
     ]
@@ -70,7 +72,7 @@ def find_post_action(
         plain = any(suspect.conclusive for suspect in suspects)
         least = -LEANING if stated or max(odds.values(), default=0) > LIKELY else LEANING
         suspects += [
-            Suspect(name, predicts, plain and (stated or odd > LEANING))
+            Suspect(name, predicts, plain and (designed or odd > LEANING))
             for name, odd in odds.items()
             if odd > least
         ]
