@@ -16,7 +16,9 @@ export function number(value, digits = 3) {
 
 export function cell(value) {
   if (value === null || value === undefined) return "";
-  return typeof value === "number" && !Number.isInteger(value) ? number(value, 5) : String(value);
+  // A short number, such as a dose of 1012.25, was typed so.
+  const isLong = typeof value === "number" && !Number.isInteger(value) && String(value).length > 8;
+  return isLong ? number(value, 5) : String(value);
 }
 
 export function moment(iso) {
