@@ -18,7 +18,7 @@ from lowfold.policy.bases import bases_of
 from lowfold.policy.evidence import mixed
 from lowfold.policy.left_out import fit_left_out
 from lowfold.policy.log import Log
-from lowfold.policy.propensities import Propensities, luck
+from lowfold.policy.propensities import LUCK, Propensities, n_draws
 
 MOST_POOLED = 5000
 """On more rows than this, the searched models are steady enough and often the better."""
@@ -62,7 +62,7 @@ class Pool:
         """Estimate them afresh. What is supported stays as the served rule has it."""
         given = self._actions.find(self._log.logged)
         rows = np.arange(len(given))
-        doubt = luck(self._log, rows)
+        doubt = LUCK / n_draws(self._log, rows)
         shares = np.bincount(given) / len(given)
 
         def losses(logits: Floats) -> Floats:

@@ -21,7 +21,7 @@ from lowfold.policy.evidence import credence
 from lowfold.policy.log import FEWEST_AN_ACTION, Log
 from lowfold.policy.presets import PRESETS
 from lowfold.policy.rewards import cross_fit
-from lowfold.policy.stated import least_known, require_cover, trial_shares, widths
+from lowfold.policy.stated import least_known, read_assignment, require_cover, trial_shares, widths
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.selection.blend import Blend
 from lowfold.selection.space import SearchSpace
@@ -106,7 +106,8 @@ def fit_propensities(
     setting = Setting(log.data.encoder, target, LogLoss(), Options(), scaling)
     fitted = cross_fit(log, setting, sample, learn, control, final=False, space=SHARP)
     gains = fitted.scores.log_softmax(1).numpy()[learn, given[learn]] - np.log(shares[given[learn]])
-    trust = credence(gains, log.data.groups[learn], luck(log, learn))
+    draws = n_draws(log, learn)
+    trust = credence(gains, log.data.groups[learn], LUCK / draws)
     rest = (1 - trust) * torch.from_numpy(shares).log().float()
     model = Logging(_scaled(fitted.blend, trust, rest), torch.from_numpy(least), floors, usable)
     if not trust:
@@ -121,9 +122,9 @@ def fit_propensities(
     return propensities
 
 
-def luck(log: Log, rows: Integers) -> float:
-    """Return the log likelihood a row that a model of these rows' actions may gain by chance."""
-    return LUCK / len(np.unique(log.data.groups[rows]) if log.clusters else rows)
+def n_draws(log: Log, rows: Integers) -> float:
+    """Count how often an action was drawn for these rows: a cluster's may share one draw."""
+    return read_assignment(log)[0].take(rows).n_effective if log.clusters else len(rows)
 
 
 def _scaled(blend: Blend, factor: float, offset: Tensor) -> Blend:
