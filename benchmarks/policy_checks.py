@@ -104,6 +104,11 @@ def attrition(random: Random, n_rows: int) -> Case:
     return replace(case, frame=case.frame[~lost].reset_index(drop=True))
 
 
+def eligibility(random: Random, n_rows: int) -> Case:
+    case, insured = trial(random, n_rows).stating(None), random.random(n_rows) < 0.7
+    return case.adding(x_insured=insured.astype(int), action=case.frame.action * insured)
+
+
 def refusers(random: Random, n_rows: int, name: str, both_ways: bool = False) -> Case:
     """The unwell refuse, and the very well may take it unasked. It has no effect."""
     case, health = trial(random, n_rows), random.normal(size=n_rows)
@@ -162,6 +167,7 @@ SOUND: dict[str, Callable[[Random, int], Case]] = {
     "Trial of 20 sites, named in `group`": by_site,
     "Trial, 3% of one arm lost": attrition,
     "Trial with refusers, analysed as assigned": as_assigned,
+    "Trial among the eligible rows only": eligibility,
     "Confounded": confounded,
     "Confounded, correlated features": lambda r, n: confounded(r, n, likeness=0.3),
     "Confounded strongly": lambda r, n: confounded(r, n, slope=1.5),

@@ -96,8 +96,8 @@ def post_action_notice(suspects: Sequence[Suspect]) -> Notice:
         told += f" The figures leave out {listed(dropped, 8)}; check the other `features` too."
     if kept:
         told += (
-            f" The figures use {listed(kept, 8)}, and are wrong unless "
-            f"{'it was' if len(kept) == 1 else 'each was'} known before the action."
+            f" The figures use {listed(kept, 8)}: that is right for a column that helped to "
+            "decide who got the action, and wrong for one recorded after it."
         )
     return Notice("post_action_feature", told)
 
@@ -114,7 +114,9 @@ def _sign(
         if _never(codes != usual, arms == arm):
             how = "is empty" if empty[codes == usual].all() else "has one value"
             fixed.setdefault(usual, f"{how} in the rows with {assignment.named(int(arm))}")
-    if fixed:
+    if fixed and (
+        trial or not all(_is_eligibility(cells, codes == code, assignment) for code in fixed)
+    ):
         # A column that tells every action from every other may be the rule that chose them.
         is_rule = _decides(np.where(np.isin(codes, list(fixed)), codes + 1, 0), assignment)
         usual, reason = next(iter(fixed.items()))
@@ -131,6 +133,16 @@ def _sign(
             name, f"predicts the action {action} better than a confounder usually does", False
         )
     return None
+
+
+def _is_eligibility(cells: pd.Series, holders: Flags, assignment: Assignment) -> bool:
+    """Say whether the value that all of an action's rows hold is more like a condition for it.
+
+    An action leaves a trace or none, so the rows without it would not all say yes. Nor would the
+    actions be even among the rows with no trace, as they are in a trial of those who qualify.
+    """
+    says_yes = str(cells.iloc[holders.argmax()]).lower() in ("1", "1.0", "true", "yes", "y")
+    return says_yes or assignment.take(np.flatnonzero(holders)).is_even
 
 
 def _never(event: Flags, among: Flags) -> bool:

@@ -83,10 +83,17 @@ def test_a_feature_that_plainly_followed_the_action_is_named_first_and_left_out(
 
 
 def test_a_feature_that_may_have_chosen_the_action_is_named_but_kept(random):
-    case = cases.confounded(random, 1500)
+    case = cases.trial(random, 1500, (0.1, 0.9)).stating(None)
     barred = (random.random(1500) < 0.3).astype(int)
     told, dropped = check(case.adding(x_barred=barred, action=case.frame.action * (1 - barred)))
     assert 'The figures use "x_barred"' in told["post_action_feature"] and not dropped
+
+
+def test_a_condition_for_an_action_is_not_taken_for_its_trace(random):
+    case, flags = cases.trial(random, 1500).stating(None), random.random(1500) < 0.7
+    barred = case.adding(x_barred=~flags, action=case.frame.action * flags)
+    insured = barred.adding(x_barred=0, x_insured=flags, action=lambda t: t.action * (t.x2 > -0.5))
+    assert check(barred) == check(insured) == ({}, set())
 
 
 def test_confounders_stay_when_a_later_feature_is_left_out(random):
