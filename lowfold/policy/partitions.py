@@ -77,7 +77,7 @@ class Partition:
         """Return each level's commonest action."""
         cells = cells_of(self.levels, actions)
         order = np.lexsort([np.bincount(cells)[cells], self.levels])
-        return actions[order[self.sizes.cumsum() - 1]]
+        return np.asarray(actions[order[self.sizes.cumsum() - 1]])
 
 
 def cells_of(first: Integers, second: Integers) -> Integers:
