@@ -57,7 +57,7 @@ def measure_regret(
 ) -> Regret:
     """`pricing` is in units of utility, and `valued` lists the fixed actions that have a value."""
     rule, rivals = valuation.scores(chosen, expected), _rivals(study, valuation, chosen, valued)
-    references, critical = [], valuation.whole.critical_value(max(len(rivals), 1))
+    references, critical = [], valuation.whole.critical_value(max(len(rivals), 2))
     for label, kind, mix in rivals:
         lead = valuation.lead(rule, mix).within(critical).affine(-1)
         assert lead.upper is not None
