@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from benchmarks.logs import generated
-from benchmarks.policy import HILLSTROM, NHEFS
+from benchmarks.logs import HILLSTROM, generated
+from benchmarks.policy import NHEFS
 from benchmarks.studies import run_studies
 from benchmarks.tables import MarkdownTable
 from lowfold.arrays import Floats
@@ -111,7 +111,7 @@ def problems(data: Path | None, n_rows: int, draw: int) -> Iterator[tuple[str, P
     for name, file, roles in (
         ("nhefs", "nhefs", LogRoles(tuple(NHEFS.split()), "qsmk", "wt82_71")),
         ("ihdp_09", "ihdp_09", ihdp),
-        ("hillstrom", "hillstrom", LogRoles(tuple(HILLSTROM.split()), "segment", "visit")),
+        ("hillstrom", "hillstrom", LogRoles(tuple(HILLSTROM), "segment", "visit")),
         ("actg175", "actg175", arms),
         ("actg175, stated", "actg175", replace(arms, propensity=dict.fromkeys("0123", 0.25))),
     ):
