@@ -71,5 +71,7 @@ def _logging(logging: Logging, rows: Value) -> Value:
     propensities = rows.for_each_row(logging.least)
     if logging.blend:
         propensities = through(logging.blend, rows).op("Softmax", axis=1).op("Max", logging.least)
+    if logging.exclusions:
+        propensities = propensities * logging.exclusions.onnx(rows).cast(np.float64)
     usable = propensities * logging.usable.double()
     return ((usable >= logging.floors) | (usable >= usable.op("ReduceMax", [1]))) & logging.usable

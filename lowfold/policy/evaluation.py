@@ -110,7 +110,7 @@ def evaluate_policy(
     extrapolation, extrapolated = measure_extrapolation(study, chosen, beyond)
     warnings = [*log.warnings, *require_support(study, rule), *extrapolated]
     measured = report(study, valuation, chosen, expected)
-    warnings += [*overlap_notices(measured.overlap, goal.extrapolates), *control.notices()]
+    warnings += [*overlap_notices(study, measured.overlap, goal.extrapolates), *control.notices()]
     estimators = _estimators(valuation.whole, rule, objective.sign, measured.value)
     return PolicyEvaluation(measured, estimators, extrapolation, warnings)
 

@@ -75,7 +75,7 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
         *log.warnings,
         *unsupported,
         *extrapolated,
-        *overlap_notices(measured.overlap, goal.extrapolates),
+        *overlap_notices(study, measured.overlap, goal.extrapolates),
         *_unused_limits(applied.pricing),
     ]
     if options.risk_curve:

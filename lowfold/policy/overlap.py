@@ -8,6 +8,7 @@ import torch
 
 from lowfold.arrays import Floats
 from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.policy.conditions import readable_inputs, sides
 from lowfold.policy.log import FEWEST_AN_ACTION
 from lowfold.policy.scores import Scores
 from lowfold.policy.study import Study
@@ -17,6 +18,7 @@ MOST_UNSUPPORTED = 0.2
 """A rule that gives an unsupported action to more of the rows than this gets no value."""
 LEAST_TO_WARN = 0.01
 MOST_COLUMNS = 20
+OPERATORS = {"<=": "is at most", ">": "is over", "==": "is", "!=": "is not"}
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def require_support(study: Study, rule: Scores) -> list[Notice]:
     return [wider] if share > LEAST_TO_WARN else []
 
 
-def overlap_notices(overlap: Overlap, extrapolates: bool) -> Iterator[Notice]:
+def overlap_notices(study: Study, overlap: Overlap, extrapolates: bool) -> Iterator[Notice]:
     counts = {entry.action: entry.n_rows - entry.n_missing_rewards for entry in overlap.actions}
     if rare := {action: n for action, n in counts.items() if n < FEWEST_AN_ACTION}:
         told = ", ".join(f"{listed([action])} has {n}" for action, n in list(rare.items())[:10])
@@ -117,6 +119,7 @@ def overlap_notices(overlap: Overlap, extrapolates: bool) -> Iterator[Notice]:
         yield Notice(
             "weak_overlap",
             f"Some kinds of row almost never got the action {listed(weak)}. "
+            + _borders(study)
             + "A learnt policy does not give it to them. " * (not extrapolates)
             + "Its value as a fixed action has a wider interval, or is null "
             f"where they are over {MOST_UNSUPPORTED:.0%} of the rows. See `overlap.actions`.",
@@ -127,6 +130,27 @@ def overlap_notices(overlap: Overlap, extrapolates: bool) -> Iterator[Notice]:
             f"The reward is missing in {missing:,} of the rows. Similar rows are weighted to stand "
             "in, which assumes that the features and the action explain which rewards are missing.",
         )
+
+
+def _borders(study: Study) -> str:
+    """Name the first few thresholds that shut an action."""
+    if (borders := study.logging.exclusions) is None:
+        return ""
+    log, told = study.log, []
+    encoder, every = log.data.encoder, np.arange(len(log.rewards))
+    ends = zip(borders.signs.tolist(), borders.limits.tolist(), strict=True)
+    for position, (sign, limit), action in zip(
+        borders.inputs, ends, borders.actions.argmax(1).tolist(), strict=True
+    ):
+        where = f"at some values of {listed([encoder.columns[encoder.sources[position]]])}"
+        if position in readable_inputs(encoder):
+            low, high, _ = sides(log, every, position, sign * limit)
+            test = high if sign > 0 else low
+            value = "empty" if test.value is None else listed([test.value])
+            value = f"{test.value:,.15g}" if isinstance(test.value, float) else value
+            where = f"where {listed([test.column])} {OPERATORS[test.operator]} {value}"
+        told.append(f"{listed([study.actions.labels[action]])} {where}")
+    return f"The log withholds {', and '.join(told[:3])}. "
 
 
 def _effective(weights: Floats) -> float:

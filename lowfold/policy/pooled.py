@@ -64,16 +64,21 @@ class Pool:
         rows = np.arange(len(given))
         doubt = LUCK / n_draws(self._log, rows)
         shares = np.bincount(given) / len(given)
+        # A stray that got an action beyond its border must not get an endless weight.
+        is_open = searched.model.open(self._log.data.rows).numpy()
+        is_open[rows, given] = True
+        shut = np.where(is_open, 0.0, np.log(LEAST_PROBABILITY))
 
         def losses(logits: Floats) -> Floats:
-            return np.asarray(-special.log_softmax(logits, axis=1)[rows, given])
+            return np.asarray(-special.log_softmax(logits + shut, axis=1)[rows, given])
 
-        logits = _calibrated(self._discriminants(given, shares), given, shares)
+        logits = _calibrated(self._discriminants(given, shares), shut, given, shares)
         if self._log.clusters:
             # The marginal likelihood counts rows, and would believe a chance split of few clusters.
             logits = mixed(0 * logits + np.log(shares), logits, losses, self._groups, doubt)
         other = searched.every.clamp_min(LEAST_PROBABILITY).log().numpy()
-        every = torch.from_numpy(mixed(logits, other, losses, self._groups, doubt)).softmax(1)
+        logits = mixed(logits, other, losses, self._groups, doubt)
+        every = torch.from_numpy(logits + shut).softmax(1)
         every = every.maximum(searched.model.floors * torch.from_numpy(searched.supported))
         return replace(searched, every=every, logged=every.numpy()[rows, given])
 
@@ -108,12 +113,13 @@ class Pool:
         return np.asarray((codes[given] - ridge.residuals) @ codes.T)
 
 
-def _calibrated(scores: Floats, given: Integers, shares: Floats) -> Floats:
+def _calibrated(scores: Floats, shut: Floats, given: Integers, shares: Floats) -> Floats:
     """Fit an offset for each action, and a slope that stays near one unless the rows insist."""
     marks = np.eye(len(shares))[given]
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
-        slope, logs = parameters[0], special.log_softmax(parameters[0] * scores + parameters[1:], 1)
+        slope = parameters[0]
+        logs = special.log_softmax(slope * scores + parameters[1:] + shut, axis=1)
         misfit = np.exp(logs) - marks
         gradient = np.r_[(misfit * scores).sum() + slope - 1, misfit.sum(0)]
         return (slope - 1) ** 2 / 2 - (logs * marks).sum(), gradient

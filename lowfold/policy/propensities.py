@@ -18,6 +18,7 @@ from lowfold.learners.sizing import Scaling
 from lowfold.losses.log_loss import LogLoss
 from lowfold.policy.actions import Actions, Doses
 from lowfold.policy.evidence import credence
+from lowfold.policy.exclusions import Exclusions, find_exclusions
 from lowfold.policy.log import FEWEST_AN_ACTION, Log
 from lowfold.policy.presets import PRESETS
 from lowfold.policy.rewards import cross_fit
@@ -51,6 +52,13 @@ class Logging:
     """(actions,): below these an action is not supported, and a weight is clipped."""
     usable: Tensor
     """(actions,): whether it has enough rewards."""
+    exclusions: Exclusions | None = None
+
+    def open(self, rows: Tensor) -> Tensor:
+        """Mark the actions that no border shuts. Shapes: (rows, inputs) -> (rows, actions)."""
+        if self.exclusions is None:
+            return self.usable.new_ones(len(rows), len(self.usable))
+        return self.exclusions(rows)
 
     def propensities(self, logits: Tensor) -> Tensor:
         """Shapes: (rows, actions) -> the same."""
@@ -64,7 +72,8 @@ class Logging:
         return self.usable & ((usable >= self.floors) | (usable == usable.amax(1, keepdim=True)))
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return self.supported(self.propensities(self.blend(rows) if self.blend else rows))
+        propensities = self.propensities(self.blend(rows) if self.blend else rows)
+        return self.supported(propensities * self.open(rows))
 
 
 @dataclass(frozen=True)
@@ -109,13 +118,19 @@ def fit_propensities(
     draws = n_draws(log, learn)
     trust = credence(gains, log.data.groups[learn], LUCK / draws)
     rest = (1 - trust) * torch.from_numpy(shares).log().float()
-    model = Logging(_scaled(fitted.blend, trust, rest), torch.from_numpy(least), floors, usable)
+    blend, exclusions = _scaled(fitted.blend, trust, rest), None
+    # A dose's interval thins out wherever the dose follows a feature, and that is no border.
+    if not isinstance(actions, Doses):
+        doubted = floors.numpy() * (least < floors.numpy())
+        exclusions = find_exclusions(sample.rows.cpu(), given[learn], doubted, len(learn) / draws)
+    model = Logging(blend, torch.from_numpy(least), floors, usable, exclusions)
     if not trust:
         model = replace(model, blend=None, least=torch.from_numpy(shares))
     every = model.propensities(trust * fitted.scores + rest)
     modelled = every.numpy()[np.arange(len(given)), given]
     logged = modelled if known is None else known
-    propensities = Propensities(model, every, logged, model.supported(every).numpy())
+    supported = model.supported(every * model.open(log.data.rows)).numpy()
+    propensities = Propensities(model, every, logged, supported)
     _require_overlap(log, actions, propensities, sample, control)
     if known is not None:
         require_cover(modelled, known)

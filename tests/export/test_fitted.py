@@ -16,6 +16,7 @@ from lowfold.distribution.rejection import RejectionSampler
 from lowfold.distribution.row_filter import row_hashes
 from lowfold.export.models import to_onnx
 from lowfold.learners.feedforward import Feedforward
+from lowfold.policy.exclusions import Exclusions
 from lowfold.policy.model import PolicyModel
 from lowfold.policy.rule import Correction
 from lowfold.storage import pack, unpack
@@ -110,6 +111,13 @@ def corrected(model):
     )
 
 
+def with_a_border(model):
+    """Shut the first action on about half of the rows."""
+    logging, first = model.rule.logging, torch.eye(len(model.rule.offsets))[:1]
+    exclusions = Exclusions((0,), -torch.ones(1), torch.tensor([0.01]), first)
+    return replace(model, rule=replace(model.rule, logging=replace(logging, exclusions=exclusions)))
+
+
 def with_thin_support(model, extrapolates):
     """Leave each row only its likeliest action as supported, and cap the first at nothing."""
     rule = model.rule
@@ -126,6 +134,7 @@ def test_a_graph_predicts_what_the_service_does(name):
     assert_agrees(outcome, fresh)
     if SPECS[name]["task"] == "policy":
         assert_agrees(changed(outcome, PolicyModel, corrected), fresh)
+        assert_agrees(changed(outcome, PolicyModel, with_a_border), fresh)
         for extrapolates in (False, True):
             change = partial(with_thin_support, extrapolates=extrapolates)
             assert_agrees(changed(outcome, PolicyModel, change), fresh)
