@@ -258,4 +258,5 @@ def test_a_boolean_policy_matches_actions_of_zero_and_one():
     log = offers(400).assign(
         offer=lambda t: (t.offer == "ad").astype(int), rule=lambda t: t.u > 0.1
     )
-    assert covers(judge(log, policy_column="rule").result.value, BEST_VALUE)
+    on_these_rows = np.where(log.rule, *means(log).T).mean()
+    assert covers(judge(log, policy_column="rule").result.value, on_these_rows)
