@@ -6,7 +6,6 @@ has clusters.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,13 +14,11 @@ from lowfold.arrays import Integers, spread_rows
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.policy import partitions
 from lowfold.policy.partitions import Partition, cells_of
+from lowfold.policy.roles import LogRoles
 from lowfold.preprocessing.targets import labelled
 from lowfold.selection.replicates.columns import read_levels
 from lowfold.selection.replicates.names import last_noun
 from lowfold.selection.splits import find_groups
-
-if TYPE_CHECKING:
-    from lowfold.policy.log import LogRoles
 
 FEWEST_AN_ACTION = 3
 """Two actions need this many clusters each: one to hold out, and two to cross-fit."""
@@ -83,7 +80,7 @@ class Clusters:
         return [Notice("clustered_assignment", message)] if message else []
 
 
-def find_clusters(frame: pd.DataFrame, roles: "LogRoles") -> Clusters | None:
+def find_clusters(frame: pd.DataFrame, roles: LogRoles) -> Clusters | None:
     """Look among the features, the `group`, and the columns that have no role."""
     acted = labelled(frame, [roles.action])
     frame = frame if acted.all() else frame[acted]
@@ -131,7 +128,7 @@ def _arms(logged: pd.Series, dose: bool) -> Integers:
 class _ClusterSearch:
     """Judges partitions of a log's rows by how the action falls in them."""
 
-    def __init__(self, frame: pd.DataFrame, roles: "LogRoles", names: list[str]) -> None:
+    def __init__(self, frame: pd.DataFrame, roles: LogRoles, names: list[str]) -> None:
         self.frame, self.roles = frame, roles
         self.actions = read_levels(frame[roles.action])[0]
         self.arms = _arms(frame[roles.action], roles.continuous)

@@ -12,6 +12,7 @@ from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.policy.actions import Actions, Arms
 from lowfold.policy.clusters import Clusters, find_clusters, require_clusters
+from lowfold.policy.roles import LogRoles as LogRoles
 from lowfold.policy.rounding import as_typed
 from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.missing_codes import is_customary
@@ -24,23 +25,6 @@ from lowfold.supervised.target_cells import empty_codes, find_target_codes
 FEWEST_ROWS = 100
 FEWEST_AN_ACTION = 10
 """An action with fewer rewards than this is never chosen, and gets no value."""
-
-
-@dataclass(frozen=True)
-class LogRoles:
-    features: tuple[str, ...]
-    action: str
-    reward: str
-    continuous: bool = False
-    propensity: str | Mapping[str, float] | None = None
-    group: str | None = None
-    categorical: tuple[str, ...] = ()
-
-    @property
-    def columns(self) -> set[str]:
-        """Every column that has a role."""
-        optional = (name for name in (self.propensity, self.group) if isinstance(name, str))
-        return {*self.features, self.action, self.reward, *optional}
 
 
 @dataclass(frozen=True)
