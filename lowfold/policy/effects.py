@@ -127,7 +127,7 @@ def fit_effect_bands(
     learn = np.delete(np.arange(len(nuisances)), test)
     estimators = [ValueEstimator(nuisances.take(rows), confidence) for rows in (test, learn)]
     baseline, measured = objective.baseline, []
-    others = np.delete(np.arange(served.shape[1]), baseline)
+    others = [action for action in range(served.shape[1]) if action != baseline]
     table = np.zeros((3, N_KNOTS, len(others)))
     for i, action in enumerate(others):
         held_out, learnt = (contrast(rows, action, baseline) for rows in estimators)

@@ -100,7 +100,8 @@ def measure_heterogeneity(study: Study, test: Integers, confidence: float) -> He
     cut_factor = model_factor * n_cuts
 
     def estimates(action: int) -> Floats:
-        return study.nuisances.expected[test, action] - study.nuisances.expected[test, baseline]
+        expected = study.nuisances.expected
+        return np.asarray(expected[test, action] - expected[test, baseline])
 
     def weigh(action: int, cuts: list[Cut]) -> _Evidence:
         rows, unseen = contrast(whole, action, baseline), contrast(held_out, action, baseline)

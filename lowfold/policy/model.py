@@ -82,7 +82,8 @@ class PolicyModel:
         scores = rule.scores(rows)
         logits, supported = rule.decide(rows, scores, batch.hashes)
         chosen, rewards = logits.argmax(1), rule.reward.decode(scores)
-        effects = self.effects and self.effects(rewards - rule.sign * rule.costs, supported)
+        after_costs = rewards - rule.sign * rule.costs
+        effects = self.effects(after_costs, supported) if self.effects else None
         extrapolated = ~supported.gather(1, chosen[:, None])[:, 0]
 
         def chosen_reward(inputs: Tensor) -> Tensor:
