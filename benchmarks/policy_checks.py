@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 
 from benchmarks.tables import MarkdownTable
 from lowfold.errors import InvalidInput, Notice
-from lowfold.policy.contradictions import checked
+from lowfold.policy.checks.contradictions import checked
 from lowfold.policy.log import LogRoles, read_log
 from lowfold.synthetic.generator import Generator
 

@@ -14,7 +14,7 @@ from benchmarks.tables import MarkdownTable
 from lowfold.control import Control
 from lowfold.errors import InvalidInput
 from lowfold.learners.options import Options
-from lowfold.policy.clusters import find_clusters
+from lowfold.policy.clusters.find import find_clusters
 from lowfold.policy.fit import fit_policy
 from lowfold.policy.goal import Goal
 from lowfold.policy.log import LogRoles, read_log

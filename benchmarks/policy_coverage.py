@@ -16,8 +16,8 @@ from lowfold.arrays import Floats, Integers, squared_distances
 from lowfold.control import Control
 from lowfold.geometry.metric import fit_metric
 from lowfold.policy.fit import PolicyFit
-from lowfold.policy.regret import find_cells
-from lowfold.policy.report import PolicyReport, report
+from lowfold.policy.results.regret import find_cells
+from lowfold.policy.results.report import PolicyReport, report
 from lowfold.storage import for_serving
 from workers.warmup import warm_up
 

@@ -18,7 +18,7 @@ from lowfold.control import Control
 from lowfold.errors import InvalidInput
 from lowfold.policy.actions import Arms
 from lowfold.policy.goal import Goal
-from lowfold.policy.limits import Limits
+from lowfold.policy.limits.constraints import Limits
 from workers.warmup import warm_up
 
 FRESH_ROWS = 4000

@@ -13,7 +13,7 @@ from lowfold.graph.value import Value, through
 from lowfold.policy.actions import every_mask
 from lowfold.policy.effects import EffectBands
 from lowfold.policy.model import PolicyModel
-from lowfold.policy.propensities import Logging
+from lowfold.policy.nuisances.propensities import Logging
 from lowfold.preprocessing import encoder
 from lowfold.supervised.calibration.error_curves import interpolate_onnx
 

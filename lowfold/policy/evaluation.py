@@ -11,15 +11,15 @@ from lowfold.control import Control
 from lowfold.errors import InvalidInput, Notice
 from lowfold.intervals import Interval
 from lowfold.learners.options import Options
-from lowfold.policy.clusters import Clusters
-from lowfold.policy.contradictions import checked
-from lowfold.policy.extrapolation import Extrapolation, measure_extrapolation, valuation_of
+from lowfold.policy.checks.contradictions import checked
+from lowfold.policy.clusters.find import Clusters
 from lowfold.policy.goal import Goal
-from lowfold.policy.log import FEWEST_ROWS, Log, LogRoles, positions
+from lowfold.policy.log import FEWEST_ROWS, Log, LogRoles, first_actions, positions
 from lowfold.policy.model import PolicyModel
-from lowfold.policy.overlap import overlap_notices, require_support
-from lowfold.policy.report import PolicyReport, report
-from lowfold.policy.rewards import first_actions, rewards_of
+from lowfold.policy.nuisances.rewards import rewards_of
+from lowfold.policy.results.extrapolation import Extrapolation, measure_extrapolation, valuation_of
+from lowfold.policy.results.overlap import overlap_notices, require_support
+from lowfold.policy.results.report import PolicyReport, report
 from lowfold.policy.rounding import as_typed
 from lowfold.policy.scores import Scores, ValueEstimator
 from lowfold.policy.study import study_log

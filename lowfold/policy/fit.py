@@ -16,20 +16,20 @@ from lowfold.control import Control
 from lowfold.errors import Notice
 from lowfold.geometry.support import fit_support
 from lowfold.learners.options import Options
-from lowfold.policy.budgets import BudgetPoint, LimitsUsed, budget_curve, limits_used
-from lowfold.policy.contradictions import checked
+from lowfold.policy.checks.contradictions import checked
 from lowfold.policy.effects import fit_effect_bands
-from lowfold.policy.extrapolation import Extrapolation, measure_extrapolation, valuation_of
 from lowfold.policy.goal import Goal
 from lowfold.policy.learning import apply_rule, learn_rule
+from lowfold.policy.limits.prices import Pricing
 from lowfold.policy.log import Log
 from lowfold.policy.model import PolicyModel
-from lowfold.policy.overlap import LEAST_TO_WARN, overlap_notices, require_support
-from lowfold.policy.prices import Pricing
-from lowfold.policy.report import PolicyReport, report
+from lowfold.policy.results.budgets import BudgetPoint, LimitsUsed, budget_curve, limits_used
+from lowfold.policy.results.extrapolation import Extrapolation, measure_extrapolation, valuation_of
+from lowfold.policy.results.overlap import LEAST_TO_WARN, overlap_notices, require_support
+from lowfold.policy.results.report import PolicyReport, report
+from lowfold.policy.results.valuation import Valuation
+from lowfold.policy.results.value_curve import measure_value_curve
 from lowfold.policy.study import Study, study_log
-from lowfold.policy.valuation import Valuation
-from lowfold.policy.value_curve import measure_value_curve
 from lowfold.risk_curve import NO_RISK_CURVE, RiskCurve
 from lowfold.selection.splits import Split, deal
 from lowfold.storage import with_tensors

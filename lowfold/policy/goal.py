@@ -7,7 +7,7 @@ import numpy as np
 
 from lowfold.arrays import Floats
 from lowfold.policy.actions import Actions, Arms
-from lowfold.policy.limits import Limits
+from lowfold.policy.limits.constraints import Limits
 from lowfold.policy.log import Log, by_action, positions
 from lowfold.spelling import Label
 

@@ -12,8 +12,8 @@ from lowfold.errors import InvalidInput
 from lowfold.learners.feedforward import Feedforward, new_feedforward
 from lowfold.learners.neural import RATE, fold_scores
 from lowfold.learners.sizing import NetworkSize
+from lowfold.policy.limits.prices import Pricing, price_actions, rough_prices
 from lowfold.policy.presets import PRESETS
-from lowfold.policy.prices import Pricing, price_actions, rough_prices
 from lowfold.policy.rule import Correction, Rule
 from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import Study

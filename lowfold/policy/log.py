@@ -10,13 +10,13 @@ from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
-from lowfold.policy.actions import Actions, Arms
-from lowfold.policy.clusters import Clusters, find_clusters, require_clusters
+from lowfold.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_doses
+from lowfold.policy.clusters.find import Clusters, find_clusters, require_clusters
 from lowfold.policy.roles import LogRoles as LogRoles
 from lowfold.policy.rounding import as_typed
 from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.missing_codes import is_customary
-from lowfold.preprocessing.targets import NumberTargets, fit_number_targets, labelled
+from lowfold.preprocessing.targets import ClassTarget, NumberTargets, fit_number_targets, labelled
 from lowfold.spelling import Label
 from lowfold.supervised.dataset import EncodedTable, Roles
 from lowfold.supervised.preparation import prepare
@@ -125,6 +125,12 @@ def _without_codes(
     plain = tuple(c for c in found if is_customary(c) or c in conventions.missing_codes)
     frame, _, rewards = empty_codes(frame, {roles.reward: plain}, "Reward")
     return frame, actions + rewards
+
+
+def first_actions(log: Log, n_intervals: int = FEWEST_INTERVALS) -> Actions:
+    if isinstance(log.data.target, ClassTarget):
+        return Arms(log.data.target.labels)
+    return cut_doses(log.logged, n_intervals)
 
 
 def require_rewards(count: int) -> None:

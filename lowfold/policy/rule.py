@@ -9,7 +9,7 @@ from torch import Tensor
 from lowfold.arrays import BATCH_ROWS, Flags, Floats, Integers
 from lowfold.learners.feedforward import Feedforward
 from lowfold.policy.actions import Actions, every_mask
-from lowfold.policy.propensities import Logging
+from lowfold.policy.nuisances.propensities import Logging
 from lowfold.preprocessing.encoder import hash_rows
 from lowfold.preprocessing.targets import NumberTargets
 from lowfold.representations.protocol import Transform

@@ -13,19 +13,18 @@ from lowfold.learners.options import Options
 from lowfold.learners.sizing import Scaling
 from lowfold.policy.actions import Actions, Arms, every_mask, n_intervals
 from lowfold.policy.goal import Goal, PolicyObjective, objective_of
-from lowfold.policy.log import Log, require_two_actions
-from lowfold.policy.pooled import MOST_POOLED, Pool
-from lowfold.policy.presets import PRESETS
-from lowfold.policy.propensities import Logging, Propensities, fit_propensities
-from lowfold.policy.rewards import (
+from lowfold.policy.log import Log, first_actions, require_two_actions
+from lowfold.policy.nuisances.pooled import MOST_POOLED, Pool
+from lowfold.policy.nuisances.propensities import Logging, Propensities, fit_propensities
+from lowfold.policy.nuisances.rewards import (
     CrossFit,
     Observation,
-    first_actions,
     fit_observation,
     fit_rewards,
     rewards_of,
     settle_intervals,
 )
+from lowfold.policy.presets import PRESETS
 from lowfold.policy.scores import Nuisances, residual_noise
 
 

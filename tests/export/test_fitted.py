@@ -16,8 +16,8 @@ from lowfold.distribution.rejection import RejectionSampler
 from lowfold.distribution.row_filter import row_hashes
 from lowfold.export.models import to_onnx
 from lowfold.learners.feedforward import Feedforward
-from lowfold.policy.exclusions import Exclusions
 from lowfold.policy.model import PolicyModel
+from lowfold.policy.nuisances.exclusions import Exclusions
 from lowfold.policy.rule import Correction
 from lowfold.storage import pack, unpack
 from lowfold.synthetic.generator import Generator

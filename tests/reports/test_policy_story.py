@@ -15,15 +15,15 @@ from app.reports.wording import percents
 from app.tasks.policy.schemas import PolicyResult, PolicySpec
 from lowfold.errors import Notice
 from lowfold.intervals import Interval
-from lowfold.policy.budgets import BudgetPoint, LimitsUsed
 from lowfold.policy.conditions import Condition
-from lowfold.policy.extrapolation import Extrapolation
-from lowfold.policy.gains import QiniPoint
-from lowfold.policy.overlap import Overlap
-from lowfold.policy.references import Reference, Regret
-from lowfold.policy.regret import LocalRegret, OptimalRegret
-from lowfold.policy.report import ActionValue, DosePoint, Effect, Share
-from lowfold.policy.tree import Given, Leaf, Tree
+from lowfold.policy.results.budgets import BudgetPoint, LimitsUsed
+from lowfold.policy.results.extrapolation import Extrapolation
+from lowfold.policy.results.gains import QiniPoint
+from lowfold.policy.results.overlap import Overlap
+from lowfold.policy.results.references import Reference, Regret
+from lowfold.policy.results.regret import LocalRegret, OptimalRegret
+from lowfold.policy.results.report import ActionValue, DosePoint, Effect, Share
+from lowfold.policy.results.tree import Given, Leaf, Tree
 
 ARMS = {"none": 336.0, "call": 405.0, "mail": 372.0}
 LOGGED = 371.4

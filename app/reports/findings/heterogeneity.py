@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from app.reports.findings.policy_terms import PolicyJob, action, condition, reward
 from app.reports.wording import interval, percent
-from lowfold.policy.heterogeneity import Heterogeneity, VaryingEffect
+from lowfold.policy.results.heterogeneity import Heterogeneity, VaryingEffect
 
 
 def ranked(job: PolicyJob, measured: Heterogeneity) -> list[VaryingEffect]:

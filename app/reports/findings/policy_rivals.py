@@ -10,8 +10,8 @@ from app.reports.wording import interval, last_place
 from app.tasks.policy.schemas import PolicyResult, PolicySpec
 from lowfold.intervals import Interval
 from lowfold.policy.actions import Arms
-from lowfold.policy.budgets import LimitsUsed
-from lowfold.policy.report import ActionValue
+from lowfold.policy.results.budgets import LimitsUsed
+from lowfold.policy.results.report import ActionValue
 from lowfold.spelling import Label
 
 LOGGED, AT_RANDOM = "the logged actions", "the same shares given at random"

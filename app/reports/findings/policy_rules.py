@@ -8,8 +8,8 @@ from app.reports.findings.policy_terms import POST_ACTION, PolicyJob, action, am
 from app.reports.schemas import FindingsTable
 from app.reports.wording import joined, percent, percents, quoted
 from lowfold.policy.conditions import Condition
-from lowfold.policy.report import Share
-from lowfold.policy.tree import Given, Leaf
+from lowfold.policy.results.report import Share
+from lowfold.policy.results.tree import Given, Leaf
 
 MOST_NAMED, MOST_COLUMNS = 4, 3
 NEARLY_ALL = 0.8

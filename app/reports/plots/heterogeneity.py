@@ -7,7 +7,7 @@ from app.reports.findings.policy_terms import PolicyJob, action, condition, rewa
 from app.reports.plots.plot import GREY, ORANGE, Axes, Plot, named_rows, whiskers, wrapped
 from app.reports.wording import percent
 from lowfold.intervals import Interval
-from lowfold.policy.heterogeneity import VaryingEffect
+from lowfold.policy.results.heterogeneity import VaryingEffect
 
 MOST_PLOTS = 2
 

@@ -17,7 +17,7 @@ from app.reports.plots.plot import (
     percent_ticks,
 )
 from app.reports.wording import capital, count, visible
-from lowfold.policy.overlap import Balance
+from lowfold.policy.results.overlap import Balance
 
 BALANCED = 0.1
 

@@ -25,7 +25,7 @@ from app.reports.plots.plot import (
 )
 from app.reports.wording import capital, quoted
 from app.tasks.policy.schemas import PolicyResult
-from lowfold.policy.report import DosePoint
+from lowfold.policy.results.report import DosePoint
 
 MOST_REFERENCES = 5
 

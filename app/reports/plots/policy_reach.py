@@ -8,8 +8,8 @@ from app.reports.plots.plot import BLUE, GREY, ORANGE, Axes, Plot, band, whisker
 from app.reports.wording import capital, percent
 from app.tasks.policy.schemas import PolicyResult
 from lowfold.intervals import Interval
-from lowfold.policy.budgets import BudgetPoint
-from lowfold.policy.gains import QiniPoint
+from lowfold.policy.results.budgets import BudgetPoint
+from lowfold.policy.results.gains import QiniPoint
 
 
 def budget(job: PolicyJob, better: str) -> Iterator[Plot]:

@@ -10,16 +10,16 @@ from app.tasks.fitting import SizedSpec
 from lowfold.control import CurvePoint
 from lowfold.geometry.summary import GeometrySummary
 from lowfold.intervals import Interval
-from lowfold.policy.budgets import BudgetPoint, LimitsUsed
 from lowfold.policy.evaluation import Estimators
-from lowfold.policy.extrapolation import Extrapolation
-from lowfold.policy.gains import Confounding, QiniPoint
 from lowfold.policy.goal import Goal
-from lowfold.policy.heterogeneity import Heterogeneity
-from lowfold.policy.overlap import Overlap
-from lowfold.policy.references import Regret
-from lowfold.policy.report import ActionValue, DosePoint, Effect, Share
-from lowfold.policy.tree import Tree
+from lowfold.policy.results.budgets import BudgetPoint, LimitsUsed
+from lowfold.policy.results.extrapolation import Extrapolation
+from lowfold.policy.results.gains import Confounding, QiniPoint
+from lowfold.policy.results.heterogeneity import Heterogeneity
+from lowfold.policy.results.overlap import Overlap
+from lowfold.policy.results.references import Regret
+from lowfold.policy.results.report import ActionValue, DosePoint, Effect, Share
+from lowfold.policy.results.tree import Tree
 from lowfold.policy.truth import PolicyTruth
 from lowfold.risk_curve import RiskCurve
 from lowfold.spelling import Label

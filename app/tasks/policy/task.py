@@ -10,7 +10,7 @@ from app.tasks.policy.prediction import PolicyPrediction
 from lowfold.card import ModelCard, SavedModel
 from lowfold.errors import Notice
 from lowfold.fitting.columns import card_columns
-from lowfold.policy.clusters import find_clusters
+from lowfold.policy.clusters.find import find_clusters
 from lowfold.policy.evaluation import evaluate_policy, fresh_rows
 from lowfold.policy.fit import PolicyFit, fit_policy
 from lowfold.policy.log import read_log

@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from lowfold.control import Control
-from lowfold.policy.gains import confounding, qini
 from lowfold.policy.learning import train_correction
-from lowfold.policy.limits import Limits
+from lowfold.policy.limits.constraints import Limits
 from lowfold.policy.log import LogRoles, read_log
-from lowfold.policy.regret import local_regret, optimal_regret
+from lowfold.policy.results.gains import confounding, qini
+from lowfold.policy.results.regret import local_regret, optimal_regret
+from lowfold.policy.results.valuation import Valuation
 from lowfold.policy.scores import ValueEstimator
-from lowfold.policy.valuation import Valuation
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.features import Features
 from tests.library.policy.logs import BEST_VALUE, means, nuisances, offers

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from lowfold.errors import InvalidInput
-from lowfold.policy.clusters import find_clusters
+from lowfold.policy.clusters.find import find_clusters
 from lowfold.policy.log import LogRoles, read_log
 
 EVEN = {"0": 0.5, "1": 0.5}

@@ -7,11 +7,11 @@ import pytest
 from benchmarks import policy_checks as cases
 from benchmarks.policy_checks import FAULTY, HALVES, SOUND
 from lowfold.errors import InvalidInput
-from lowfold.policy.assignment import Assignment
-from lowfold.policy.balance import Terms, find_imbalances, standardised
-from lowfold.policy.contradictions import checked
+from lowfold.policy.checks.assignment import Assignment
+from lowfold.policy.checks.balance import Terms, find_imbalances, standardised
+from lowfold.policy.checks.contradictions import checked
+from lowfold.policy.checks.stated import find_contradiction
 from lowfold.policy.log import read_log
-from lowfold.policy.stated import find_contradiction
 from tests.tasks.jobs import run, served
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from lowfold.policy.conditions import Condition
-from lowfold.policy.heterogeneity import measure_heterogeneity
 from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.results.heterogeneity import measure_heterogeneity
 from tests.library.policy.logs import means, nuisances, offers
 
 N_ROWS = 800

@@ -3,8 +3,8 @@ import pytest
 
 from benchmarks.policy_limits import best_value
 from lowfold.errors import InvalidInput
-from lowfold.policy.limits import Limits
-from lowfold.policy.prices import price_actions
+from lowfold.policy.limits.constraints import Limits
+from lowfold.policy.limits.prices import price_actions
 
 DITHER = 1e-3
 

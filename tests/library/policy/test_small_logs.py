@@ -7,11 +7,11 @@ import torch
 from benchmarks.policy_small import EFFECT, confounded, least_squares, trial
 from lowfold.control import Control
 from lowfold.learners.options import Options
-from lowfold.policy.bases import bases_of
-from lowfold.policy.evidence import credence, mixed
 from lowfold.policy.goal import Goal
-from lowfold.policy.left_out import fit_left_out
 from lowfold.policy.log import read_log
+from lowfold.policy.nuisances.bases import bases_of
+from lowfold.policy.nuisances.evidence import credence, mixed
+from lowfold.policy.nuisances.left_out import fit_left_out
 from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import study_log
 

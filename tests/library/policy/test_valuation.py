@@ -3,7 +3,7 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from lowfold.policy.valuation import Valuation
+from lowfold.policy.results.valuation import Valuation
 from tests.library.policy.logs import BEST_VALUE, means, nuisances, offers
 
 

@@ -14,11 +14,11 @@ from torch import Tensor
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.losses.log_loss import LEAST_PROBABILITY
 from lowfold.policy.actions import Actions, Doses, every_mask
-from lowfold.policy.bases import bases_of
-from lowfold.policy.evidence import mixed
-from lowfold.policy.left_out import fit_left_out
 from lowfold.policy.log import Log
-from lowfold.policy.propensities import LUCK, Propensities, n_draws
+from lowfold.policy.nuisances.bases import bases_of
+from lowfold.policy.nuisances.evidence import mixed
+from lowfold.policy.nuisances.left_out import fit_left_out
+from lowfold.policy.nuisances.propensities import LUCK, Propensities, n_draws
 
 MOST_POOLED = 5000
 """On more rows than this, the searched models are steady enough and often the better."""

@@ -8,8 +8,8 @@ from scipy import special
 
 from lowfold.arrays import Floats, Integers, spread_rows
 from lowfold.errors import InvalidInput, listed, quoted
-from lowfold.policy.assignment import CONCLUSIVE, Assignment
-from lowfold.policy.balance import Terms, explained, standardised
+from lowfold.policy.checks.assignment import CONCLUSIVE, Assignment
+from lowfold.policy.checks.balance import Terms, explained, standardised
 from lowfold.policy.log import Log
 from lowfold.supervised.leaks.find import Leak, find_leaks
 

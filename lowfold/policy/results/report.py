@@ -7,16 +7,16 @@ import numpy as np
 from lowfold.arrays import Floats, Integers
 from lowfold.geometry.summary import GeometrySummary
 from lowfold.intervals import Interval
-from lowfold.policy import gains
 from lowfold.policy.actions import Doses
-from lowfold.policy.heterogeneity import Heterogeneity, measure_heterogeneity
-from lowfold.policy.overlap import MOST_UNSUPPORTED, Overlap, measure_overlap
-from lowfold.policy.prices import Pricing
-from lowfold.policy.references import Regret, measure_regret
+from lowfold.policy.limits.prices import Pricing
+from lowfold.policy.results import gains
+from lowfold.policy.results.heterogeneity import Heterogeneity, measure_heterogeneity
+from lowfold.policy.results.overlap import MOST_UNSUPPORTED, Overlap, measure_overlap
+from lowfold.policy.results.references import Regret, measure_regret
+from lowfold.policy.results.tree import Tree, describe_policy
+from lowfold.policy.results.valuation import Valuation
 from lowfold.policy.scores import Scores
 from lowfold.policy.study import Study
-from lowfold.policy.tree import Tree, describe_policy
-from lowfold.policy.valuation import Valuation
 from lowfold.spelling import Label
 
 

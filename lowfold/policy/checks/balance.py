@@ -7,7 +7,7 @@ import torch
 from scipy import special
 
 from lowfold.arrays import Floats, Integers, spread_rows
-from lowfold.policy.assignment import NOTABLE, Assignment
+from lowfold.policy.checks.assignment import NOTABLE, Assignment
 from lowfold.policy.log import Log
 
 SAMPLE_CELLS, SAMPLE_ROWS = 2 * 10**6, (300, 50_000)

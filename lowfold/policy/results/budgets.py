@@ -8,9 +8,9 @@ from lowfold.arrays import Floats, Integers
 from lowfold.control import Control
 from lowfold.errors import InvalidInput
 from lowfold.intervals import Interval
-from lowfold.policy.prices import least_cost, price_actions
+from lowfold.policy.limits.prices import least_cost, price_actions
+from lowfold.policy.results.valuation import Valuation
 from lowfold.policy.study import Study
-from lowfold.policy.valuation import Valuation
 from lowfold.spelling import Label
 
 N_BUDGETS = 9

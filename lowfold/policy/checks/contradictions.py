@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lowfold.errors import InvalidInput, Notice, listed, quoted
-from lowfold.policy.assignment import CONCLUSIVE
-from lowfold.policy.balance import Imbalance, draw_terms, find_imbalances
-from lowfold.policy.compliance import AssignedColumn, find_assigned
+from lowfold.policy.checks.assignment import CONCLUSIVE
+from lowfold.policy.checks.balance import Imbalance, draw_terms, find_imbalances
+from lowfold.policy.checks.compliance import AssignedColumn, find_assigned
+from lowfold.policy.checks.post_action import (
+    MOST_EXAMINED,
+    Suspect,
+    find_post_action,
+    post_action_notice,
+)
+from lowfold.policy.checks.stated import Contradiction, find_contradiction, read_assignment
 from lowfold.policy.log import Log, read_log
-from lowfold.policy.post_action import MOST_EXAMINED, Suspect, find_post_action, post_action_notice
-from lowfold.policy.stated import Contradiction, find_contradiction, read_assignment
 
 HARMFUL = 0.05
 """The size of imbalance from which a job fails: a tenth of a deviation between two equal arms."""

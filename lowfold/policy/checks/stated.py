@@ -10,9 +10,8 @@ from scipy import special
 from lowfold.arrays import Floats, Integers
 from lowfold.errors import InvalidInput, listed, quoted
 from lowfold.policy.actions import Actions, Arms, Doses
-from lowfold.policy.assignment import CONCLUSIVE, NOTABLE, ROUNDING, Assignment
-from lowfold.policy.log import Log, by_action
-from lowfold.policy.rewards import first_actions
+from lowfold.policy.checks.assignment import CONCLUSIVE, NOTABLE, ROUNDING, Assignment
+from lowfold.policy.log import Log, by_action, first_actions
 
 FEW_DOSES = 30
 ATTRITION = 0.07

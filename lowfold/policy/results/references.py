@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Floats, Integers
-from lowfold.policy import regret
 from lowfold.policy.actions import Doses
-from lowfold.policy.prices import Pricing
+from lowfold.policy.limits.prices import Pricing
+from lowfold.policy.results import regret
+from lowfold.policy.results.valuation import Mix, Valuation
 from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import Study
-from lowfold.policy.valuation import Mix, Valuation
 from lowfold.spelling import Label
 
 Kind = Literal["action", "logging", "random"]

@@ -6,8 +6,8 @@ import numpy as np
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import InvalidInput, listed
-from lowfold.policy.limits import Limits
-from lowfold.policy.programme import Programme, solve, whole
+from lowfold.policy.limits.constraints import Limits
+from lowfold.policy.limits.programme import Programme, solve, whole
 
 REMEDY = 'Raise a limit, or set `unsupported` to "extrapolate".'
 MOST_EXCESS = 1e-3

@@ -12,8 +12,8 @@ import pandas as pd
 
 from lowfold.arrays import Integers, spread_rows
 from lowfold.errors import InvalidInput, Notice, listed
-from lowfold.policy import partitions
-from lowfold.policy.partitions import Partition, cells_of
+from lowfold.policy.clusters import partitions
+from lowfold.policy.clusters.partitions import Partition, cells_of
 from lowfold.policy.roles import LogRoles
 from lowfold.preprocessing.targets import labelled
 from lowfold.selection.replicates.columns import read_levels

@@ -13,9 +13,9 @@ from lowfold.learners.options import Options, Setting
 from lowfold.learners.sample import LabelledSample
 from lowfold.learners.sizing import Scaling
 from lowfold.losses.masked import MaskedSquaredError, masked_targets
-from lowfold.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_doses, every_mask
+from lowfold.policy.actions import Actions, Arms, cut_doses, every_mask
 from lowfold.policy.log import Log
-from lowfold.preprocessing.targets import ClassTarget, NumberTargets
+from lowfold.preprocessing.targets import NumberTargets
 from lowfold.selection.blend import Blend
 from lowfold.selection.refit import refit
 from lowfold.selection.search import Trial, run_trial
@@ -68,12 +68,6 @@ def cross_fit(
     scores, others = torch.empty(len(folds), sample.n_outputs), np.flatnonzero(folds < 0)
     scores[learnt], scores[others] = trial.out_of_fold.cpu(), blend.scores(log.data.rows[others])
     return CrossFit(setting, trial, blend, scores, folds)
-
-
-def first_actions(log: Log, n_intervals: int = FEWEST_INTERVALS) -> Actions:
-    if isinstance(log.data.target, ClassTarget):
-        return Arms(log.data.target.labels)
-    return cut_doses(log.logged, n_intervals)
 
 
 def reward_sample(log: Log, actions: Actions, rows: Integers, control: Control) -> LabelledSample:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lowfold.arrays import Floats
+from lowfold.policy.results.valuation import Valuation
 from lowfold.policy.scores import Nuisances, Scores
-from lowfold.policy.valuation import Valuation
 
 QINI_STEPS = 20
 

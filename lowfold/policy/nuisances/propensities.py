@@ -17,12 +17,18 @@ from lowfold.learners.sample import LabelledSample
 from lowfold.learners.sizing import Scaling
 from lowfold.losses.log_loss import LogLoss
 from lowfold.policy.actions import Actions, Doses
-from lowfold.policy.evidence import credence
-from lowfold.policy.exclusions import Exclusions, find_exclusions
+from lowfold.policy.checks.stated import (
+    least_known,
+    read_assignment,
+    require_cover,
+    trial_shares,
+    widths,
+)
 from lowfold.policy.log import FEWEST_AN_ACTION, Log
+from lowfold.policy.nuisances.evidence import credence
+from lowfold.policy.nuisances.exclusions import Exclusions, find_exclusions
+from lowfold.policy.nuisances.rewards import cross_fit
 from lowfold.policy.presets import PRESETS
-from lowfold.policy.rewards import cross_fit
-from lowfold.policy.stated import least_known, read_assignment, require_cover, trial_shares, widths
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.selection.blend import Blend
 from lowfold.selection.space import SearchSpace

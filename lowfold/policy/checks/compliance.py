@@ -10,8 +10,8 @@ from scipy import optimize, special, stats
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import quoted
-from lowfold.policy.assignment import CONCLUSIVE, NOTABLE, Assignment
-from lowfold.policy.balance import Terms, explained, find_imbalances, standardised
+from lowfold.policy.checks.assignment import CONCLUSIVE, NOTABLE, Assignment
+from lowfold.policy.checks.balance import Terms, explained, find_imbalances, standardised
 from lowfold.policy.log import Log
 
 ASSIGNED = re.compile(

@@ -6,12 +6,12 @@ import numpy as np
 
 from lowfold.arrays import Integers
 from lowfold.control import Control
-from lowfold.policy.prices import rough_prices
-from lowfold.policy.rewards import reward_sample
+from lowfold.policy.limits.prices import rough_prices
+from lowfold.policy.nuisances.rewards import reward_sample
+from lowfold.policy.results.valuation import Lead, Valuation
 from lowfold.policy.rule import Rule
 from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import Study
-from lowfold.policy.valuation import Lead, Valuation
 from lowfold.risk_curve import RiskCurve, RiskPoint, fit_risk_curve
 from lowfold.selection.refit import refit
 from lowfold.selection.splits import FEWEST_GROUPS

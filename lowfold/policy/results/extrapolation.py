@@ -6,8 +6,8 @@ import numpy as np
 
 from lowfold.arrays import Flags, Integers
 from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.policy.results.valuation import Valuation
 from lowfold.policy.study import Study
-from lowfold.policy.valuation import Valuation
 
 FEWEST_JUDGED = 20
 

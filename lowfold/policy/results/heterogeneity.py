@@ -13,8 +13,8 @@ from scipy import special
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.intervals import Interval
 from lowfold.policy.conditions import Condition
-from lowfold.policy.cuts import MOST_ACTIONS, Cut, clearest_cuts
 from lowfold.policy.effects import Contrast, contrast
+from lowfold.policy.results.cuts import MOST_ACTIONS, Cut, clearest_cuts
 from lowfold.policy.scores import ValueEstimator
 from lowfold.policy.study import Study
 from lowfold.spelling import Label

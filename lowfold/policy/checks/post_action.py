@@ -12,10 +12,10 @@ import pandas as pd
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import Notice, listed, quoted
-from lowfold.policy.assignment import Assignment
-from lowfold.policy.balance import Imbalance, Terms, explained, standardised
+from lowfold.policy.checks.assignment import Assignment
+from lowfold.policy.checks.balance import Imbalance, Terms, explained, standardised
+from lowfold.policy.checks.reward_leaks import exact_copy, near_copies, parts_of_reward
 from lowfold.policy.log import Log
-from lowfold.policy.reward_leaks import exact_copy, near_copies, parts_of_reward
 
 MOST_EXAMINED = 30
 """Imbalanced features that are looked at one by one. Each costs a pass over the sample."""

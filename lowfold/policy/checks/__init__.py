@@ -1,0 +1,1 @@
+"""Holds a log against what the user says of it."""

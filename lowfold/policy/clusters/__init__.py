@@ -1,0 +1,1 @@
+"""Actions that were assigned to whole sites, people or days."""

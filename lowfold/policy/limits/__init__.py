@@ -1,0 +1,1 @@
+"""Caps and budgets, and the prices that meet them."""

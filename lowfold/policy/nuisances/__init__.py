@@ -1,0 +1,1 @@
+"""The models of rewards and propensities behind the doubly robust scores."""
