@@ -50,7 +50,7 @@ class Pool:
         steady = self._ridge_heads(responses, counted)
 
         def squares(heads: Floats) -> Floats:
-            return np.square(weights * ((heads * self._mask).sum(1) - responses[:, 0]))
+            return np.asarray(np.square(weights * ((heads * self._mask).sum(1) - responses[:, 0])))
 
         contrasts = steady[:, 1:] @ every_mask(self._actions)[:, 1:].numpy().T
         variance = squares(steady).mean() + contrasts.var(0).sum()
@@ -99,7 +99,7 @@ class Pool:
         scores = np.zeros_like(mask)
         for part, (basis, heads) in zip(parts, terms, strict=True):
             scores += np.einsum("nhb,nb->nh", part.reshape(n_rows, len(heads), -1), basis) @ heads
-        return scores
+        return np.asarray(scores)
 
     def _discriminants(self, given: Integers, shares: Floats) -> Floats:
         """Regress on the actions' codes, which gives the logits to first order. (rows, actions)."""
