@@ -98,4 +98,5 @@ def _kernel(points: Floats, kernel: Callable[[Floats], Floats]) -> Floats:
 def _leading(centred: Tensor) -> Floats:
     # Transposed, so that the sketch is of the columns and the rows' order does not matter.
     axes, deviations = principal_axes(centred.T, MOST_AXES)
-    return (axes * deviations / deviations.norm() * len(centred) ** 0.5).double().numpy()
+    scaled: Tensor = axes * deviations / deviations.norm() * len(centred) ** 0.5
+    return scaled.double().numpy()
