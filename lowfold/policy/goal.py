@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lowfold.arrays import Floats
+from lowfold.arrays import Floats, Integers
 from lowfold.policy.actions import Actions, Arms
 from lowfold.policy.limits.constraints import Limits
-from lowfold.policy.log import Log, by_action, positions
+from lowfold.policy.log import FEWEST_AN_ACTION, Log, by_action, positions
 from lowfold.spelling import Label
 
 
@@ -25,11 +25,12 @@ class Goal:
     extrapolates: bool = False
     """Whether the rule may give an action to rows on which the log does not support it."""
 
-    def limits(self, actions: Actions) -> Limits:
-        """Raises `InvalidInput` if they cannot all hold."""
+    def limits(self, actions: Actions, counts: Integers | None = None) -> Limits:
+        """`counts` are of each action's rewards. Raises `InvalidInput` if limits cannot hold."""
         caps = by_action(actions, "max_share", self.max_share, 1.0)
         costs = by_action(actions, "costs", self.costs, 0.0)
-        limits = Limits(actions.labels, caps, costs, self.budget)
+        rare = () if counts is None else np.flatnonzero(counts < FEWEST_AN_ACTION).tolist()
+        limits = Limits(actions.labels, caps, costs, self.budget, tuple(rare))
         limits.require_feasible()
         return limits
 
@@ -54,4 +55,5 @@ def objective_of(log: Log, actions: Actions, goal: Goal) -> PolicyObjective:
         baseline = int(positions(actions, "`baseline`", [goal.baseline])[0])
     elif isinstance(actions, Arms):
         baseline = int(np.bincount(actions.find(log.logged)).argmax())
-    return PolicyObjective(goal.sign, goal.limits(actions), baseline, goal.extrapolates)
+    limits = goal.limits(actions, log.counts(actions))
+    return PolicyObjective(goal.sign, limits, baseline, goal.extrapolates)

@@ -98,6 +98,16 @@ def test_limits_that_cannot_all_hold_are_refused_at_submission(fields, code, tol
     assert error.code == code and told in error.detail
 
 
+@pytest.mark.parametrize(
+    "fields", [{"max_share": {"call": 0.3, "mail": 0.3}}, {"costs": COSTS, "budget": 0.05}]
+)
+def test_limits_that_need_a_rare_action_are_refused_at_submission_by_its_name(fields):
+    log = campaign(300)
+    log.loc[log.index[log.offer == "none"][5:], "spend"] = np.nan
+    error = refusal(check, log, task="policy", **SPEC | fields)
+    assert 'too rarely logged "none"' in error.detail
+
+
 def withheld(n_rows):
     """Rows that are `barred` never got the ad."""
     log = offers(n_rows).assign(barred=lambda t: t.v > 0.4)

@@ -10,7 +10,7 @@ from app.tasks.prediction import require_model_columns
 from lowfold.errors import InvalidInput
 from lowfold.fitting.columns import NUMBERS, Columns
 from lowfold.policy.actions import Arms
-from lowfold.policy.log import LogRoles, require_rewards
+from lowfold.policy.log import FEWEST_AN_ACTION, LogRoles, require_rewards
 
 MOST_ACTIONS = 100
 MOST_OTHERS = 100
@@ -29,8 +29,12 @@ def check_policy(spec: PolicySpec, source: Source) -> PolicySpec:
         raise InvalidInput(
             "bad_budget", "`budget` limits the average of `costs`, so give each action's cost."
         )
-    cells = source.read({spec.action: plan(spec, source.columns)[1][spec.action]})[spec.action]
-    spec.goal().limits(Arms(tuple(sorted(cells.dropna().unique().tolist()))))
+    types = plan(spec, source.columns)[1]
+    frame = source.read({name: types[name] for name in (spec.action, spec.reward)})
+    counts = frame.groupby(spec.action, observed=True)[spec.reward].count()
+    # With fewer than two actions to compare, the job has a plainer fault to report.
+    if (counts >= FEWEST_AN_ACTION).sum() >= 2:
+        spec.goal().limits(Arms(tuple(counts.index.tolist())), counts.to_numpy())
     return spec
 
 

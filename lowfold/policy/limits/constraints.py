@@ -17,6 +17,13 @@ class Limits:
     caps: Floats
     costs: Floats
     budget: float | None
+    rare: tuple[int, ...] = ()
+    """The actions with too few rewards to be given at all."""
+
+    @property
+    def most(self) -> Floats:
+        """The greatest share of the rows that a rule can give each action."""
+        return np.where(np.isin(np.arange(len(self.caps)), self.rare), 0.0, self.caps)
 
     @property
     def exist(self) -> bool:
@@ -40,35 +47,37 @@ class Limits:
         return self.budget is None or cost <= self.budget + ROUNDING * np.abs(self.costs).max()
 
     def require_feasible(self) -> None:
-        """Refuse limits that no log could meet."""
-        if self.caps.sum() < 1 - ROUNDING:
+        """Refuse limits that no rule could meet, whatever the features."""
+        rare = listed(self.labels[action] for action in self.rare)
+        without = f", without the too rarely logged {rare}," * bool(rare)
+        if self.most.sum() < 1 - ROUNDING:
             raise InvalidInput(
                 "bad_max_share",
-                f"`max_share` of {self.capped} adds up to {self.caps.sum():g}, so some rows could "
-                "get no action. Raise a share, or leave one action without a limit.",
+                f"`max_share` of {self.capped}{without} adds up to {self.most.sum():g}, so some "
+                "rows could get no action. Raise a share, or take one away.",
             )
         order = np.argsort(self.costs, kind="stable")
-        shares = np.diff(self.caps[order].cumsum().clip(max=1), prepend=0)
+        shares = np.diff(self.most[order].cumsum().clip(max=1), prepend=0)
         full = order[: np.flatnonzero(shares > ROUNDING)[-1]]
-        cheaper = listed(self.labels[action] for action in full)
+        cheaper = listed(self.labels[action] for action in full if action not in self.rare)
         self.require_affordable(
             float(shares @ self.costs[order]),
-            f"within the `max_share` of {cheaper}" if cheaper else "by `costs`",
+            (f"within the `max_share` of {cheaper}" if cheaper else "by `costs`") + without,
         )
 
     def require_affordable(self, least_cost: float, why: str) -> None:
         if not self.affords(least_cost):
             raise InvalidInput(
                 "bad_budget",
-                f"`budget` is {self.budget:g}, but the cheapest rule {why} costs "
-                f"{least_cost:.6g} a row. Raise `budget` to that or more.",
+                f"`budget` is {self.budget:.12g}, but the cheapest rule {why} costs "
+                f"{least_cost:.12g} a row. Raise `budget` to that or more.",
             )
 
     def room(self, n_rows: int) -> Floats:
         """Return how many of the rows each action may have."""
-        room = np.floor(self.caps * n_rows + ROUNDING)
+        room = np.floor(self.most * n_rows + ROUNDING)
         # Caps that add up to one leave no slack, so rounding must not take room away.
-        return room if room.sum() >= n_rows else np.ceil(self.caps * n_rows - ROUNDING)
+        return room if room.sum() >= n_rows else np.ceil(self.most * n_rows - ROUNDING)
 
     def open(self, n_rows: int) -> Flags:
         """Mark the actions that at least one of the rows may have."""

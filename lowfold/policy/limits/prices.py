@@ -45,7 +45,7 @@ def price_actions(logits: Floats, hashes: Integers, limits: Limits, dither: floa
     exact = Programme(logits[first], counts.astype(np.float64), usage, room)
     ideal = solution = solve(exact)
     retreat, step = np.zeros(len(room)), 1.0
-    if limits.caps.sum() < 1 + MOST_EXCESS and counts.max() > 1:
+    if limits.most.sum() < 1 + MOST_EXCESS and counts.max() > 1:
         exact = replace(exact, room=room + (usage.sum(1) == 1) * MOST_EXCESS * len(logits))
     while ideal and solution:
         prices = solution.prices @ usage
