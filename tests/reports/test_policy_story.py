@@ -210,6 +210,9 @@ def test_the_qini_plot_marks_the_policy_and_never_starts_from_a_forbidden_baseli
     assert at_random == pytest.approx([0.6, 0.6 * (405 - 336)])
     capped = job(400, qini=curve, spec={"max_share": {"none": 0.4}})
     assert "qini" not in [plot.name for plot in contents.plots(capped)]
+    moved = job(400, qini=curve, qini_baseline="call", spec={"max_share": {"none": 0.4}})
+    assert 'over giving every row "call"' in contents.plot(moved, "qini").caption
+    assert drawn(moved, "qini").lines[1].get_ydata()[-1] == pytest.approx(0.4 * (336 - 405))
 
 
 def test_figures_stored_by_0_1_0_are_not_passed_off_as_adding_up():

@@ -27,7 +27,10 @@ def budgeted():
 
 def test_two_caps_hold_at_once_and_go_to_the_rows_that_gain_most():
     log, fresh = campaign(1500), campaign(4000, seed=1)
-    outcome = learn(log, max_share={"call": 0.1, "mail": 0.1}, risk_curve=True)
+    outcome = learn(log, max_share={"call": 0.1, "mail": 0.1}, baseline="call", risk_curve=True)
+    result = outcome.result
+    assert result.qini_baseline == "none" and result.qini[-1].share == pytest.approx(0.2)
+    assert result.qini[-1].gain == pytest.approx(-result.regret.references[0].estimate)
     assert [np.sum(decisions(outcome, log) == offer) for offer in COSTS] == [150, 150]
     given = decisions(outcome, fresh)
     assert [np.mean(given == offer) for offer in COSTS] == pytest.approx([0.1, 0.1], abs=0.025)
@@ -131,6 +134,16 @@ def test_extrapolated_rows_are_counted_and_marked_and_left_out_of_the_figures():
     assert not marked[outcome.held_out.row - 1].any()
     judged = judge(log.assign(rule="ad"), policy_column="rule", **fields).result
     assert judged.extrapolation.n_rows == log.barred.sum()
+
+
+def test_an_extrapolating_rule_is_set_against_its_own_shares_of_the_rows_that_are_judged():
+    log, fields = withheld(1200), {"features": ["u", "v", "barred"], "unsupported": "extrapolate"}
+    outcome = learn(log, max_share={"ad": 0.3}, baseline="none", **fields)
+    result, answers = outcome.result, served(outcome).predict(log).frame()
+    share = (answers["action"][~answers["extrapolated"]] == "ad").mean()
+    assert share < 0.27 and result.qini[-1].share == pytest.approx(share)
+    at_random = [share, 1 - share] @ np.array([value.estimate for value in result.action_values])
+    assert result.regret.references[-1].estimate == pytest.approx(at_random - result.value.estimate)
 
 
 def test_a_cap_of_nothing_holds_even_where_the_log_supports_nothing_else():

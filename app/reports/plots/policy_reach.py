@@ -10,6 +10,7 @@ from app.tasks.policy.schemas import PolicyResult
 from lowfold.intervals import Interval
 from lowfold.policy.results.budgets import BudgetPoint
 from lowfold.policy.results.gains import QiniPoint
+from lowfold.spelling import Label
 
 
 def budget(job: PolicyJob, better: str) -> Iterator[Plot]:
@@ -41,18 +42,22 @@ def budget(job: PolicyJob, better: str) -> Iterator[Plot]:
         f". The diamond is this job's, {marked}. {better} The curve ends where the model would "
         "spend no more. Shading is an interval for each budget alone."
     )
-    yield Plot("budget", "What each budget buys", caption + on_which_rows(job), draw)
+    caption += on_which_rows(job) + (
+        " Money spent on them counts in the budget and adds nothing to the curve."
+    ) * bool(result.extrapolation)
+    yield Plot("budget", "What each budget buys", caption, draw)
 
 
 def qini(job: PolicyJob) -> Iterator[Plot]:
     if not (points := job.result.qini) or not job.result.effects:
         return
-    baseline = job.result.effects[0].baseline
+    if (baseline := job.result.qini_baseline) is None:
+        baseline = job.result.effects[0].baseline
     own = next((point for point in points if point.is_policy), None)
     is_allowed = any(fixed.action == baseline for fixed in allowed_actions(job))
     if not is_allowed or (own is None and is_limited(job)):
         return
-    at_random = _at_random(job, points)
+    at_random = _at_random(job, points, baseline)
 
     def draw(axes: Axes) -> None:
         shares, gains = (
@@ -91,13 +96,14 @@ def _mark_policy(axes: Axes, place: float, value: Interval) -> None:
     whiskers(axes, [place], [value], color=ORANGE, marker="D", label="The policy", zorder=4)
 
 
-def _at_random(job: PolicyJob, points: Sequence[QiniPoint]) -> float | None:
+def _at_random(job: PolicyJob, points: Sequence[QiniPoint], baseline: Label) -> float | None:
     """Return the gain at the curve's end, were its rows picked at random."""
     if points[-1].share == 1:
         return points[-1].gain
-    shares, gain = {given.action: given.share for given in job.result.shares}, 0.0
-    for effect in job.result.effects:
-        if shares[effect.action] and effect.estimate is None:
-            return None
-        gain += shares[effect.action] * (effect.estimate or 0)
-    return job.spec.goal().sign * gain
+    values = {v.action: v.estimate for v in job.result.action_values if v.estimate is not None}
+    shares = {given.action: given.share for given in job.result.shares if given.share}
+    # The shares are of all rows, and an extrapolating policy's curve only of some.
+    if job.result.extrapolation or not {*shares, baseline} <= {*values}:
+        return None
+    mixed = sum(share * values[given] for given, share in shares.items())
+    return job.spec.goal().sign * (mixed - values[baseline])

@@ -126,8 +126,11 @@ class JudgedPolicy(Schema):
     confounding: Confounding | None
     """How fragile the gain is. Null with known propensities, which rule confounding out."""
     qini: list[QiniPoint] | None
-    """The gain against the share of rows moved off the baseline. Null if that has no value, or if a
-    given or limited policy moves no row."""
+    """The gain against the share of rows moved off `qini_baseline`. Null if that has no value,
+    or if a given or limited policy moves no row."""
+    qini_baseline: Label | None = None
+    """The `baseline`, unless the limits forbid giving it to every row. It is then the policy's
+    commonest action among those that they allow, if any. Null in a result from 0.1.0."""
     extrapolation: Extrapolation | None = None
     """With `unsupported: extrapolate`, the rows that the other figures leave out, if any."""
     tree: Tree

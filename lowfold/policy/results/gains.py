@@ -13,7 +13,7 @@ QINI_STEPS = 20
 
 @dataclass(frozen=True)
 class QiniPoint:
-    """The gain over giving every row the baseline, when only some rows leave it."""
+    """The gain over giving every row `qini_baseline`, when only some rows leave it."""
 
     share: float
     """The share of rows moved: first those that the policy moves, to its actions, and after them

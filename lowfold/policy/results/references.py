@@ -77,7 +77,7 @@ def _rivals(
     ]
     if limits.allow(limits.shares(study.nuisances.actions)):
         rivals.append(("logging", "logging", valuation.logging))
-    shares = limits.shares(chosen)
+    shares = limits.shares(chosen[valuation.judged])
     if limits.exist and shares.max() < 1 and {*np.flatnonzero(shares).tolist()} <= {*valued}:
         rivals.append(("random", "random", Mix(shares)))
     return rivals

@@ -95,6 +95,7 @@ class PolicyReport:
     overlap: Overlap
     confounding: gains.Confounding | None
     qini: list[gains.QiniPoint] | None
+    qini_baseline: Label | None
     tree: Tree
     geometry: GeometrySummary
     n_rows: int
@@ -135,11 +136,14 @@ def report(
     shares = np.array([limits.shares(given) for given in (chosen, study.nuisances.actions)])
     # A given dose need not be its interval's middle.
     is_fixed = shares[0].max() == 1 and np.allclose(rule.direct, valuation.scores(chosen).direct)
-    qini = None
-    if baseline in valued:
-        promise, moved = study.nuisances.expected[valuation.test], 1 - float(shares[0, baseline])
+    qini, origin = None, baseline
+    if not allowed[baseline]:
+        origin = max((i for i in valued if allowed[i]), key=shares[0].item, default=baseline)
+    if origin in valued:
+        promise = study.nuisances.expected[valuation.test]
+        moved = float(np.mean(chosen[valuation.judged] != origin))
         beyond = pricing is not None and not limits.exist
-        qini = gains.qini(valuation, rule, promise, baseline, moved, beyond)
+        qini = gains.qini(valuation, rule, promise, origin, moved, beyond)
     randomised = study.log.roles.propensity is not None
     return PolicyReport(
         value=valuation.interval(rule).affine(sign),
@@ -155,6 +159,7 @@ def report(
         overlap=measure_overlap(study, fixed(chosen[0]) if is_fixed else rule),
         confounding=None if randomised else gains.confounding(valuation, rule, best),
         qini=qini,
+        qini_baseline=labels[origin] if qini else None,
         tree=describe_policy(study, chosen),
         geometry=study.geometry,
         n_rows=len(chosen),

@@ -52,7 +52,8 @@ class Valuation:
         self, nuisances: Nuisances, test: Integers, confidence: float, judged: Flags | None = None
     ) -> None:
         self.test = self._places = test
-        if judged is not None and not judged.all():
+        self.judged = np.ones(len(nuisances), dtype=np.bool_) if judged is None else judged
+        if not (judged := self.judged).all():
             self.test = test[judged[test]]
             self._places = (np.cumsum(judged) - 1)[self.test]
             nuisances = nuisances.take(np.flatnonzero(judged))
