@@ -19,6 +19,7 @@ from lowfold.policy.conditions import Condition
 from lowfold.policy.results.budgets import BudgetPoint, LimitsUsed
 from lowfold.policy.results.extrapolation import Extrapolation
 from lowfold.policy.results.gains import QiniPoint
+from lowfold.policy.results.heterogeneity import Division, Heterogeneity, Subgroup, VaryingEffect
 from lowfold.policy.results.overlap import Overlap
 from lowfold.policy.results.references import Reference, Regret
 from lowfold.policy.results.regret import LocalRegret, OptimalRegret
@@ -213,6 +214,16 @@ def test_the_qini_plot_marks_the_policy_and_never_starts_from_a_forbidden_baseli
     moved = job(400, qini=curve, qini_baseline="call", spec={"max_share": {"none": 0.4}})
     assert 'over giving every row "call"' in contents.plot(moved, "qini").caption
     assert drawn(moved, "qini").lines[1].get_ydata()[-1] == pytest.approx(0.4 * (336 - 405))
+
+
+def test_the_effect_that_is_told_helps_someone_and_says_which_rows_count():
+    def varying(arm, best, supported):
+        sides = Subgroup(OLDER, 0.6, around(best)), Subgroup(YOUNGER, 0.4, around(best - 50))
+        return VaryingEffect(arm, [Division(*sides)], None, None, supported)
+
+    found = Heterogeneity(True, 0, "none", [varying("call", -20, 1), varying("mail", 30, 0.7)])
+    words = told(job(400, (0.3, 0.6, 0.1), heterogeneity=found))
+    assert '"mail" changes' in words and "among the 70% of rows" in words
 
 
 def test_figures_stored_by_0_1_0_are_not_passed_off_as_adding_up():

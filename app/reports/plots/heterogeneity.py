@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from app.reports.findings.heterogeneity import ranked
+from app.reports.findings.heterogeneity import counted_rows, ranked
 from app.reports.findings.policy_terms import PolicyJob, action, condition, reward
 from app.reports.plots.plot import GREY, ORANGE, Axes, Plot, named_rows, whiskers, wrapped
 from app.reports.wording import percent
@@ -37,8 +37,9 @@ def _subgroups(job: PolicyJob, name: str, varying: VaryingEffect, baseline: str)
         axes.set_xlabel(wrapped(f"Change in {reward(job.spec)}"))
 
     caption = (
-        f"The effect of {action(job, varying.action)} against {baseline}, for pairs of subgroups. "
-        "A diamond marks the more favourable of a pair. Bars are intervals, which allow for the "
-        "search that picked them. A column may only stand in for another that goes with it."
+        f"The effect of {action(job, varying.action)} against {baseline}, for pairs of subgroups."
+        f"{counted_rows(varying)} A diamond marks the more favourable of a pair. Bars are "
+        "intervals, which allow for the search that picked them. A column may only stand in for "
+        "another that goes with it."
     )
     return Plot(name, "How an effect differs between rows", caption, draw)

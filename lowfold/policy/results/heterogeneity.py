@@ -59,6 +59,8 @@ class VaryingEffect:
     do best. Null unless the model ranks the rows better than chance."""
     worst_third: Interval | None
     """The same where it expects it to do worst."""
+    supported_share: float = 1.0
+    """The share of the log's rows that support both actions. These figures are of them alone."""
 
 
 @dataclass(frozen=True)
@@ -116,12 +118,13 @@ def measure_heterogeneity(study: Study, test: Integers, confidence: float) -> He
         clear = sorted((cut for cut in by_cut if by_cut[cut] < level), key=by_cut.__getitem__)
         rows = contrast(whole, action, baseline)
         columns = [_division(rows, cut, level / cut_factor, sign) for cut in clear]
+        share = float(rows.supported.mean())
         if evidence.by_model >= level:
-            return VaryingEffect(labels[action], columns, None, None)
+            return VaryingEffect(labels[action], columns, None, None, share)
         unseen = contrast(held_out, action, baseline)
         thirds = _thirds(estimates(action), unseen.supported)
         best, worst = (_average(unseen, third, level, flattery) for third in thirds)
-        return VaryingEffect(labels[action], columns, best.affine(sign), worst.affine(sign))
+        return VaryingEffect(labels[action], columns, best.affine(sign), worst.affine(sign), share)
 
     tested = sorted(map(weigh, others, cuts), key=lambda evidence: evidence.p_value)
     varying = [describe(evidence) for evidence in tested[:MOST_ACTIONS] if evidence.p_value < level]
