@@ -84,6 +84,21 @@ def fresh_rows(
     return ~seen, [Notice("training_rows", message)] if seen.any() else []
 
 
+def goal_notices(model: PolicyModel, goal: Goal) -> list[Notice]:
+    """Warn where a stored policy is judged by another standard than it was learnt to."""
+    rule = model.rule
+    differences = {
+        f"The model was learnt to {'maximize' if rule.sign > 0 else 'minimize'} its reward, but "
+        "this job's `direction` is the opposite.": rule.sign != goal.sign,
+        "The model was learnt with `costs`, which this job lacks, so its figures are before "
+        "costs.": bool(rule.costs.any()) and not goal.costs,
+        "The model was learnt within `max_share` or `budget`. The rules that it is compared with "
+        "here may break those limits.": bool(rule.offsets[rule.logging.usable].any()),
+    }
+    message = " ".join(sentence for sentence, holds in differences.items() if holds)
+    return [Notice("different_goal", message)] if message else []
+
+
 @torch.no_grad()
 def evaluate_policy(
     log: Log, policy: pd.Series, goal: Goal, control: Control, options: Options

@@ -187,6 +187,13 @@ def test_warnings_about_the_design_lead_and_the_rule_is_not_then_called_better()
     assert "clearly better" in told(job(450, warnings=codes[2:3]))
 
 
+def test_a_rule_that_keeps_to_the_log_is_not_said_to_be_near_the_best_possible():
+    held = job(450, warnings=["weak_overlap", "different_goal"])
+    assert "Most it may lose to the best policy that the log supports" in figures(held)
+    assert '"extrapolate"' in told(held) and "About different_goal." in told(held)
+    assert '"extrapolate"' not in told(job(450))
+
+
 def test_extrapolated_rows_are_counted_and_said_to_be_left_out():
     beyond = job(450, extrapolation=Extrapolation(300, 0.15, 12.0))
     assert "On 300 rows (15%) it extrapolates" in told(beyond) and "no bound" in told(beyond)

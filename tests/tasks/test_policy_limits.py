@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from lowfold.policy.evaluation import goal_notices
+from lowfold.policy.goal import Goal
 from tests.library.policy.logs import means, offers
 from tests.library.tables import codes
 from tests.tasks.jobs import check, served
@@ -72,6 +76,16 @@ def test_the_budget_curve_rises_from_spending_nothing_through_the_rule_itself(bu
     assert all(point.cost <= point.budget + 1e-12 for point in curve.values())
     assert (np.diff([point.value.estimate for point in curve.values()]) > 0).all()
     assert max(curve) == pytest.approx(0.2 * 0.1 + 0.8 * 0.3, abs=0.01)
+
+
+def test_judging_a_stored_rule_by_another_goal_says_what_differs(budgeted):
+    model = served(budgeted).model
+    (notice,) = goal_notices(model, Goal(costs=COSTS))
+    assert "may break those limits" in notice.message and "costs" not in notice.message
+    (notice,) = goal_notices(model, Goal(sign=-1))
+    assert "to maximize" in notice.message and "before costs" in notice.message
+    free = replace(model, rule=replace(model.rule, offsets=0 * model.rule.offsets))
+    assert not goal_notices(free, Goal(costs=COSTS))
 
 
 def test_a_budget_of_nothing_gives_the_free_action_to_every_row_ever():

@@ -6,6 +6,7 @@ from app.reports.findings import heterogeneity
 from app.reports.findings.policy_rivals import (
     Comparison,
     Rival,
+    best_policy,
     caps,
     compare,
     fixed_action,
@@ -51,7 +52,8 @@ def summary(job: PolicyJob) -> Iterator[str]:
         differ = job.result.heterogeneity and job.result.heterogeneity.actions
         aside = " These effects take no account of the limits." * bool(differ and is_limited(job))
         yield from (sentence + aside for sentence in heterogeneity.summary(job))
-    yield _caveat(job)
+    yield from (notice.message for notice in job.warnings if notice.code == "different_goal")
+    yield " ".join(_caveats(job))
 
 
 def figures(job: PolicyJob) -> Iterator[tuple[str, str]]:
@@ -64,7 +66,7 @@ def figures(job: PolicyJob) -> Iterator[tuple[str, str]]:
         yield f"Gain over {rival.name}", comparison.gain_over(rival)
     optimal = result.regret.optimal.upper
     bound = "No bound from these rows" if optimal is None else number(optimal)
-    yield f"Most it may lose to the best possible policy{_within(job)}", bound
+    yield f"Most it may lose to {best_policy(job)}{_within(job)}", bound
     yield from _shares(job)
     if (used := limits(job)) and used.budget is not None:
         yield "Average cost", f"{_cost(used.cost, used.budget)} (budget: {amount(used.budget)})"
@@ -88,7 +90,7 @@ def _shares(job: PolicyJob) -> Iterator[tuple[str, str]]:
         beside = f"logged: {as_logged}" if cap is None else f"cap: {number(100 * cap)}%"
         yield f"Rows given {action(job, part.action)}", f"{share} ({beside})"
     if rest:
-        yield "Rows given another action", others
+        yield f"Rows given another {_noun(job)}", others
 
 
 def _worth(job: PolicyJob, comparison: Comparison) -> Iterator[str]:
@@ -153,7 +155,7 @@ def _against(comparison: Comparison, rival: Rival) -> str:
 
 
 def _against_fixed(job: PolicyJob, comparison: Comparison) -> Iterator[str]:
-    single = f"single {'dose' if job.result.dose_response else 'action'}{_within(job)}"
+    single = f"single {_noun(job)}{_within(job)}"
     if any(fixed.estimate is None for fixed in job.result.action_values):
         single += " that the log can judge"
     rival, is_fixed = comparison.strongest, fixed_action(job) is not None
@@ -176,11 +178,15 @@ def _against_fixed(job: PolicyJob, comparison: Comparison) -> Iterator[str]:
         yield _against(comparison, rival)
 
 
+def _noun(job: PolicyJob) -> str:
+    return "dose" if job.result.dose_response else "action"
+
+
 def _within(job: PolicyJob) -> str:
     return " within the limits" * is_limited(job)
 
 
-def _caveat(job: PolicyJob) -> str:
+def _caveats(job: PolicyJob) -> Iterator[str]:
     assumed = (
         "the features hold everything that affected both the action and the reward"
         if job.spec.propensity is None
@@ -188,8 +194,14 @@ def _caveat(job: PolicyJob) -> str:
     )
     if (effective := job.result.overlap.effective_n) < FEW_EFFECTIVE_ROWS:
         doubt = f"The rows that follow the policy are worth only about {round(effective)}"
+        yield f"{doubt}, so the evidence is thin."
     elif job.warning_codes & THIN_SUPPORT:
-        doubt = "Some kinds of row almost never got some actions"
-    else:
-        return f"These figures assume that {assumed}."
-    return f"{doubt}, so the evidence is thin, and it assumes that {assumed}."
+        yield "Some kinds of row almost never got some actions, so the evidence is thin."
+    avoids = isinstance(job.result, PolicyResult) and job.spec.unsupported == "avoid"
+    if avoids and "weak_overlap" in job.warning_codes:
+        yield (
+            "The policy gives no row an action that rows like it almost never got, even one that "
+            "might help. To let it, with no bound for those rows, set `unsupported` to "
+            '"extrapolate".'
+        )
+    yield f"These figures assume that {assumed}."

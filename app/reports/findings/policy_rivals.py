@@ -116,6 +116,13 @@ def is_limited(job: PolicyJob) -> bool:
     return limits(job) is not None or bool(caps(job))
 
 
+def best_policy(job: PolicyJob) -> str:
+    """Name the rule that `regret.optimal` is against."""
+    if job.warning_codes & {"weak_overlap", "rare_actions"}:
+        return "the best policy that the log supports"
+    return "the best possible policy"
+
+
 def allowed_actions(job: PolicyJob) -> list[ActionValue]:
     capped = caps(job)
     return [v for v in job.result.action_values if v.within_limits and v.action not in capped]

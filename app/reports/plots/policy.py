@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from app.reports.findings.policy_rivals import (
     allowed_actions,
+    best_policy,
     compare,
     fixed_action,
     is_limited,
@@ -110,7 +111,7 @@ def _regret(job: PolicyJob) -> Plot:
     ]
     bounds = {"The policy, mended cell by cell": regret.local.upper}
     if regret.optimal.upper is not None:
-        bounds["The best possible policy"] = regret.optimal.upper
+        bounds[capital(best_policy(job))] = regret.optimal.upper
 
     def draw(axes: Axes) -> None:
         places = named_rows(axes, [*(capital(rival.name) for rival in shown), *bounds])

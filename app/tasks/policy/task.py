@@ -11,7 +11,7 @@ from lowfold.card import ModelCard, SavedModel
 from lowfold.errors import Notice
 from lowfold.fitting.columns import card_columns
 from lowfold.policy.clusters.find import find_clusters
-from lowfold.policy.evaluation import evaluate_policy, fresh_rows
+from lowfold.policy.evaluation import evaluate_policy, fresh_rows, goal_notices
 from lowfold.policy.fit import PolicyFit, fit_policy
 from lowfold.policy.log import read_log
 from lowfold.policy.truth import policy_truth
@@ -70,6 +70,7 @@ def _evaluate(spec: schemas.PolicyEvaluationSpec, work: Work) -> Outcome:
         fresh, warnings = fresh_rows(work.model.model, rows, frame, roles, clusters)
         decisions = work.model.predict(rows)
         policy, warnings = decisions.frame()["action"], [*warnings, *decisions.warnings]
+        warnings += goal_notices(work.model.model, spec.goal())
         frame = frame[fresh]
     else:
         name, kind = next((c.name, c.type) for c in work.columns if c.name == spec.policy_column)

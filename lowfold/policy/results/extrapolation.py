@@ -47,11 +47,11 @@ def measure_extrapolation(
         return None, []
     nuisances, rows = study.nuisances, np.flatnonzero(beyond)
     gains = nuisances.expected[rows, chosen[rows]] - nuisances.expected_as_logged[rows]
+    named = listed(study.actions.labels[i] for i in np.unique(chosen[rows]))
     message = (
-        f"On {len(rows):,} of the {len(beyond):,} rows the policy gives an action, "
-        f"{listed(study.actions.labels[i] for i in np.unique(chosen[rows]))}, that rows like them "
-        "almost never got. That rests on the reward model alone, and no bound is claimed for it: "
-        "every value, gain and regret is of the other rows."
+        f"On {len(rows):,} of the {len(beyond):,} rows the policy gives an action that rows like "
+        f"them almost never got ({named}). That rests on the reward model alone, and no bound is "
+        "claimed for it: every value, gain and regret is of the other rows."
     )
     found = Extrapolation(len(rows), float(beyond.mean()), float(gains.mean()))
     return found, [Notice("extrapolated", message)]

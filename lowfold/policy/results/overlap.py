@@ -94,12 +94,14 @@ def require_support(study: Study, rule: Scores) -> list[Notice]:
     share = rule.unsupported.mean()
     named = listed(study.actions.labels[i] for i in np.unique(rule.chosen[rule.unsupported > 0]))
     told = (
-        f"On {share:.0%} of the rows the policy gives an action, {named}, that rows like them "
-        "almost never got, or almost never have a reward for"
+        f"On {share:.0%} of the rows the policy gives an action that rows like them almost never "
+        f"got, or almost never have a reward for ({named})"
     )
     if share > MOST_UNSUPPORTED:
+        remedy = ', or set `unsupported` to "extrapolate"' * (not study.objective.extrapolates)
         raise InvalidInput(
-            "no_overlap", f"{told}, so the log cannot say what it is worth. Leave such rows out."
+            "no_overlap",
+            f"{told}, so the log cannot say what it is worth. Leave such rows out{remedy}.",
         )
     wider = Notice("unsupported_actions", f"{told}. The intervals are wider to allow for that.")
     return [wider] if share > LEAST_TO_WARN else []
