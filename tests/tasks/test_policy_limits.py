@@ -78,6 +78,13 @@ def test_the_budget_curve_rises_from_spending_nothing_through_the_rule_itself(bu
     assert max(curve) == pytest.approx(0.2 * 0.1 + 0.8 * 0.3, abs=0.01)
 
 
+def test_a_job_at_a_budget_from_the_curve_gives_that_point(budgeted):
+    point = budgeted.result.budget_curve[4]
+    fields = {"costs": COSTS, "max_share": {"mail": 0.2}, "baseline": "none"}
+    result = learn(campaign(1500), budget=round(point.budget, 3), **fields).result
+    assert (result.limits.cost, result.value) == (point.cost, point.value)
+
+
 def test_judging_a_stored_rule_by_another_goal_says_what_differs(budgeted):
     model = served(budgeted).model
     (notice,) = goal_notices(model, Goal(costs=COSTS))

@@ -10,6 +10,7 @@ from lowfold.errors import InvalidInput
 from lowfold.intervals import Interval
 from lowfold.policy.limits.prices import least_cost, price_actions
 from lowfold.policy.results.valuation import Valuation
+from lowfold.policy.rounding import rounded_for
 from lowfold.policy.study import Study
 from lowfold.spelling import Label
 
@@ -100,7 +101,9 @@ def budget_curve(
     least = least_cost(np.isfinite(logits), limits)
     budgets, step = np.linspace(least, top.cost, N_BUDGETS, retstep=True)
     points = [own, top] if top.cost > own.budget else [own]
-    for budget in np.unique(budgets[:-1]).tolist():
+    # People will type these in. The least is exact, since no rule could meet a lower one.
+    between = [rounded_for(budget, top.cost - least) for budget in budgets[1:-1].tolist()]
+    for budget in sorted({least, *between}):
         near = step / 2 if budget > least else 0
         if min(abs(budget - other.budget) for other in points) > near and not control.late():
             points += best(budget)
