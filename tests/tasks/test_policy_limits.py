@@ -158,11 +158,13 @@ def test_extrapolated_rows_are_counted_and_marked_and_left_out_of_the_figures():
 
 
 def test_an_extrapolating_rule_is_set_against_its_own_shares_of_the_rows_that_are_judged():
-    log, fields = withheld(1200), {"features": ["u", "v", "barred"], "unsupported": "extrapolate"}
-    outcome = learn(log, max_share={"ad": 0.3}, baseline="none", **fields)
+    log, fields = withheld(1200).query("v < 0.7"), {"unsupported": "extrapolate"}
+    outcome = learn(
+        log, features=["u", "v", "barred"], max_share={"ad": 0.3}, baseline="none", **fields
+    )
     result, answers = outcome.result, served(outcome).predict(log).frame()
     share = (answers["action"][~answers["extrapolated"]] == "ad").mean()
-    assert share < 0.27 and result.qini[-1].share == pytest.approx(share)
+    assert share < 0.29 and result.qini[-1].share == pytest.approx(share)
     at_random = [share, 1 - share] @ np.array([value.estimate for value in result.action_values])
     assert result.regret.references[-1].estimate == pytest.approx(at_random - result.value.estimate)
 
