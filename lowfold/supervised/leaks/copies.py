@@ -56,9 +56,11 @@ def copy_leaks(sample: LeakSample, target: int) -> Iterator[Leak]:
         known = filled & ~_piled(cells) & ~_piled(values, 0.5)
         line = _best_line(cells, values, known, sample, target)
         where = " where it is filled" if filled.mean() < 0.9 else ""
-        if (cells[known] == values[known]).sum() >= max(0.9 * known.sum(), FEWEST_RANKED):
+        # Any two flags are equal wherever neither is 0.
+        seen = known if len(np.unique(values[known])) > 1 else filled
+        if (cells[seen] == values[seen]).sum() >= max(0.9 * seen.sum(), FEWEST_RANKED):
             # Where the target seldom changes, its last value or its usual one is as often equal.
-            if (cells != values)[known].sum() > 0.2 * np.count_nonzero(np.diff(values[known])):
+            if (cells != values)[seen].sum() > 0.2 * np.count_nonzero(np.diff(values[seen])):
                 continue
             reason = f"is a copy of {name}{where}"
         elif _counts_rows(cells):
