@@ -235,9 +235,9 @@ class _ClusterSearch:
         return bool(cells_of(partition.levels, rows).max() < 1.1 * len(partition))
 
     def _is_rule(self, partition: Partition) -> bool:
-        """Say whether the action follows the size of a number, as with a threshold on age."""
+        """Say whether something simpler gives the action: a threshold, or one column of a pair."""
         if partition.crossed:
-            return self._agreement(partition.crossed[1]) > self._agreement(partition) - ALIKE
+            return max(map(self._agreement, partition.crossed)) > self._agreement(partition) - ALIKE
         if partition.is_label or partition.is_unit:
             return False
         arms = partition.commonest(self.arms)[partition.sizes > 1]
@@ -283,6 +283,12 @@ class _ClusterSearch:
         labels = tuple(name for name in self.roles.features if name in named)
         if assigned.crossed and (period := assigned.columns[1]) not in self.roles.features:
             advice += f" If rewards drift with {listed([period])}, add it to `features`."
+        is_known = assigned.is_unit or assigned.is_time or {*assigned.columns} & self.roles.columns
+        if not (advice or is_known or is_declared):
+            advice = (
+                f"If rows were assigned one by one, take {listed(assigned.columns)} out of the "
+                "table."
+            )
         return Clusters(
             pd.Series(groups, self.frame.index),
             assigned.description,

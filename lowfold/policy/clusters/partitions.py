@@ -26,7 +26,7 @@ LEAST_RISE = 0.03
 _UNITS = (
     "site cluster centre center clinic hospital ward practice facility provider doctor physician"
     " school classroom teacher village community household family store shop outlet market"
-    " geo city town county district region country office team plant factory farm"
+    " therapist geo city town county district region country office team plant factory farm"
 )
 _UNIT_NOUNS = {noun + ending for noun in _UNITS.split() for ending in ("", "id", "no", "num")}
 _SPANS = {"": 0, "hour": 1, "day": 24, "week": 168}
