@@ -109,6 +109,32 @@ def eligibility(random: Random, n_rows: int) -> Case:
     return case.adding(x_insured=insured.astype(int), action=case.frame.action * insured)
 
 
+def barred(random: Random, n_rows: int, column: Callable[[np.ndarray], object]) -> Case:
+    """Three rows in ten cannot have the action, and the arms come out even all the same."""
+    frame, is_barred = features(random, n_rows), random.random(n_rows) < 0.3
+    actions = (~is_barred & (random.random(n_rows) < 0.5 / 0.7)).astype(int)
+    return Case(acted(random, frame.assign(x_flag=column(is_barred)), actions), None)
+
+
+def by_change(random: Random, n_rows: int) -> Case:
+    """The rise from `x2` to `x0` chooses the action, so that `x2` alone is balanced."""
+    frame = features(random, n_rows)
+    frame["x0"] += frame.x2
+    actions = (random.random(n_rows) < expit(frame.x0 - frame.x2)).to_numpy(int)
+    return Case(acted(random, frame, actions), None)
+
+
+def stamped(random: Random, case: Case, days: int = 120) -> Case:
+    """Add two columns with no role: a time that rises down the table, and the action in words."""
+    since = pd.to_timedelta(np.sort(random.uniform(0, days, len(case.frame))), "D")
+    label = np.where(case.frame.action > 0, "new", "old")
+    return case.adding("at", at=pd.Timestamp("2024-01-01") + since, label=label)
+
+
+def by_arm(case: Case) -> Case:
+    return replace(case, frame=case.frame.sort_values("action", ignore_index=True))
+
+
 def refusers(random: Random, n_rows: int, name: str, both_ways: bool = False) -> Case:
     """The unwell refuse, and the very well may take it unasked. It has no effect."""
     case, health = trial(random, n_rows), random.normal(size=n_rows)
@@ -168,6 +194,9 @@ SOUND: dict[str, Callable[[Random, int], Case]] = {
     "Trial, 3% of one arm lost": attrition,
     "Trial with refusers, analysed as assigned": as_assigned,
     "Trial among the eligible rows only": eligibility,
+    "Trial with a timestamp and the arm's name": lambda r, n: stamped(r, trial(r, n)),
+    "Trial sorted by arm, stamped on export": lambda r, n: stamped(r, by_arm(trial(r, n)), 1),
+    "Even arms, one only for the insured": lambda r, n: barred(r, n, np.logical_not),
     "Confounded": confounded,
     "Confounded, correlated features": lambda r, n: confounded(r, n, likeness=0.3),
     "Confounded strongly": lambda r, n: confounded(r, n, slope=1.5),
@@ -178,7 +207,16 @@ SOUND: dict[str, Callable[[Random, int], Case]] = {
     "`dose`, true densities": lambda r, n: generated(r, n, "dose"),
     "`dose`, estimated": lambda r, n: generated(r, n, "dose").stating(None),
 }
+LOOKALIKES: dict[str, Callable[[Random, int], Case]] = {
+    "Even arms, a flag bars one": lambda r, n: barred(r, n, lambda flags: flags.astype(int)),
+    "Even arms, a test result bars one": lambda r, n: barred(
+        r, n, lambda flags: np.where(flags, r.normal(size=n), np.nan)
+    ),
+    "Even arms, chosen by a change": by_change,
+}
+"""Sound logs that no test can tell from faulty ones. A warning is fair, but no lost column."""
 FAULTY: dict[str, Callable[[Random, int], Case]] = {
+    "Before and after a date": lambda r, n: stamped(r, by_arm(trial(r, n)).stating(None)),
     "Refusers": lambda r, n: refusers(r, n, "z"),
     "Refusers, shares not stated": lambda r, n: refusers(r, n, "z").stating(None),
     "Switchers both ways": lambda r, n: refusers(r, n, "z", both_ways=True),
@@ -233,13 +271,13 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--repeats", type=int, default=100)
     options = parser.parse_args()
-    for heading, cases in (("Sound log", SOUND), ("Fault", FAULTY)):
+    for heading, cases in (("Sound log", SOUND | LOOKALIKES), ("Fault", FAULTY)):
         table = MarkdownTable(heading, "Warns", "Fails", "Names the column", "Leaves one out")
         for name, draw in cases.items():
             drawn = (draw(np.random.default_rng(i), options.rows) for i in range(options.repeats))
             results = [(case.culprit, outcome(case)) for case in drawn]
             cells = [f"{share:.0%}" for share in np.mean([told for _, told in results], axis=0)]
-            if cases is SOUND or results[0][0] is None:
+            if cases is not FAULTY or results[0][0] is None:
                 cells[2] = "–"
             table.row(name, *cells)
 

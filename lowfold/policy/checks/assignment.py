@@ -77,5 +77,5 @@ class Assignment:
     @property
     def is_even(self) -> bool:
         """Whether named actions have equal shares, as in most trials and few other logs."""
-        equal = np.full(len(self.labels), 1 / len(self.labels))
+        equal = (self.shares > 0) / np.count_nonzero(self.shares)
         return not self.ordered and self.chance_of(equal) > NOTABLE

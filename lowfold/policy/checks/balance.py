@@ -70,6 +70,11 @@ def explained(values: Floats, arms: Integers) -> float:
     return float((np.bincount(arms, values) ** 2 / np.bincount(arms).clip(min=1)).sum() / len(arms))
 
 
+def arm_means(values: Floats, arms: Integers) -> Floats:
+    """Return a column's mean under each row's action."""
+    return np.asarray(np.bincount(arms, values) / np.bincount(arms).clip(min=1))[arms]
+
+
 def find_imbalances(terms: Terms, assignment: Assignment) -> list[Imbalance]:
     """Return the features that predict the action, best first. `assignment` has the terms' rows."""
     if (weights := assignment.weights) is None:

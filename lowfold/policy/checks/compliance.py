@@ -83,6 +83,8 @@ def _as_actions(cells: pd.Series, taken: Assignment) -> tuple[Integers, float] |
         return None
     counts = np.zeros((len(levels), n_arms))
     np.add.at(counts, (codes[filled], taken.arms[filled]), 1)
+    if (np.count_nonzero(counts, axis=0) <= 1).all():
+        return None  # It only groups the actions, as "active" does several doses.
     meanings = optimize.linear_sum_assignment(counts, maximize=True)[1]
     arms = np.where(filled, meanings[codes], taken.arms)
     agreement, chance = (arms == taken.arms)[filled].mean(), taken.shares[arms].mean()

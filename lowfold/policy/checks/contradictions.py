@@ -6,13 +6,9 @@ from dataclasses import replace
 from lowfold.errors import InvalidInput, Notice, listed, quoted
 from lowfold.policy.checks.assignment import CONCLUSIVE
 from lowfold.policy.checks.balance import Imbalance, draw_terms, find_imbalances
+from lowfold.policy.checks.before_after import before_and_after
 from lowfold.policy.checks.compliance import AssignedColumn, find_assigned
-from lowfold.policy.checks.post_action import (
-    MOST_EXAMINED,
-    Suspect,
-    find_post_action,
-    post_action_notice,
-)
+from lowfold.policy.checks.post_action import MOST_EXAMINED, find_post_action, post_action_notice
 from lowfold.policy.checks.stated import Contradiction, find_contradiction, read_assignment
 from lowfold.policy.log import Log, read_log
 
@@ -30,15 +26,13 @@ def checked(log: Log) -> Log:
     leading = [imbalance.column for imbalance in imbalances[:MOST_EXAMINED]]
     assigned = find_assigned(log, terms, sample, shares, leading)
     notices = _doubts(log, find_contradiction(every, shares), assigned)
+    notices = notices or before_and_after(log.others.iloc[terms.rows], sample)
     if assigned and assigned.likelier:
         imbalances = [entry for entry in imbalances if entry.column != assigned.column]
     suspects = find_post_action(log, terms, every, imbalances)
-    dropped = {suspect.column for suspect in suspects if suspect.conclusive}
-    if stated and (unexplained := [entry for entry in imbalances if entry.column not in dropped]):
-        _require_balance(unexplained, assigned)
-        named = {suspect.column for suspect in suspects}
-        reason = "predicts the action more than `propensity` allows"
-        suspects += [Suspect(i.column, reason, False) for i in unexplained if i.column not in named]
+    dropped = {suspect.column for suspect in suspects if suspect.left_out}
+    if stated and dropped.isdisjoint(imbalance.column for imbalance in imbalances):
+        _require_balance(imbalances, assigned)
     if suspects:
         notices.insert(0, post_action_notice(suspects))
     if dropped.issuperset(log.data.encoder.columns):
@@ -73,6 +67,8 @@ def _doubts(
         )
         if assigned.conclusive and log.roles.propensity is not None:
             raise InvalidInput("bad_propensity", f"{message} Otherwise {ESTIMATE}.")
+        if assigned.column not in log.roles.features:
+            message += " If it is something else that was known beforehand, add it to `features`."
         return [Notice("doubtful_propensity", message)]
     if contradiction:
         message = f"{contradiction.message} If rows were lost or switched for a reason that bears "

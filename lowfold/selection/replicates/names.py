@@ -44,13 +44,13 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 def last_noun(name: str) -> str:
     """Return what a name is about, in lower case: `site` for `SiteID` and `study_site_no`."""
-    nouns = [word for word in _words(name) if word not in _IDS + _CODES]
+    nouns = [word for word in words_of(name) if word not in _IDS + _CODES]
     return nouns[-1] if nouns else ""
 
 
 def meaning_of(name: str) -> Meaning:
     """Go by the last noun: `patient_no` is a subject, and `patient_age` is not."""
-    words = _words(name)
+    words = words_of(name)
     if words in (["id"], ["pid"], ["sid"]):
         return Meaning.SUBJECT
     if (meaning := _MEANINGS.get(last_noun(name), Meaning.CODE)) is not Meaning.CODE:
@@ -61,5 +61,5 @@ def meaning_of(name: str) -> Meaning:
     return Meaning.CODE if is_code else Meaning.UNKNOWN
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]

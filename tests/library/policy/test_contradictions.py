@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import policy_checks as cases
-from benchmarks.policy_checks import FAULTY, HALVES, SOUND
+from benchmarks.policy_checks import FAULTY, HALVES, LOOKALIKES, SOUND
 from lowfold.errors import InvalidInput
 from lowfold.policy.checks.assignment import Assignment
 from lowfold.policy.checks.balance import Terms, find_imbalances, standardised
@@ -68,11 +68,9 @@ def test_contradicted_propensities_are_refused_with_the_column_to_blame(name, ra
     "name",
     [
         "Mediator",
-        "Mediator, shares not stated",
         "Mediator of a dose",
         "Mediator, true propensities",
         "Zero under one arm",
-        "Empty under one arm, confounded",
         "The reward in other units, confounded",
         "A purchase, where the reward is a visit",
     ],
@@ -82,11 +80,60 @@ def test_a_feature_that_plainly_followed_the_action_is_named_first_and_left_out(
     assert told["post_action_feature"].startswith('Column "x_after"') and dropped == {"x_after"}
 
 
+@pytest.mark.parametrize("name", ["Mediator, shares not stated", "Empty under one arm, confounded"])
+def test_a_later_feature_is_named_but_kept_unless_the_log_is_known_to_be_randomised(name, random):
+    told, dropped = check(FAULTY[name](random, 3000))
+    assert told["post_action_feature"].startswith('Column "x_after"') and not dropped
+
+
+@pytest.mark.parametrize("name", LOOKALIKES)
+def test_a_confounder_that_looks_like_an_effect_of_the_action_is_kept(name, random):
+    told, dropped = check(LOOKALIKES[name](random, 2000))
+    assert "The figures still use" in told["post_action_feature"] and not dropped
+
+
+def test_a_feature_whose_name_says_that_it_came_first_is_not_accused(random):
+    case = LOOKALIKES["Even arms, a flag bars one"](random, 1000)
+    frame = case.frame.rename(columns={"x_flag": "x_prior_stroke"})
+    assert check(replace(case, frame=frame)) == ({}, set())
+
+
+def test_a_balanced_near_copy_of_the_reward_stays_in_a_trial(random):
+    case = cases.trial(random, 1000)
+    assert not check(case.adding(reward=case.frame.x0 + 0.03 * random.normal(size=1000)))[1]
+
+
+def test_a_strong_flag_is_no_copy_of_a_binary_reward(random):
+    ill = random.random(1500) < 0.4
+    relapsed = random.random(1500) < np.where(ill, 0.5, 0.05)
+    case = cases.trial(random, 1500).adding(x_ill=ill.astype(int), reward=relapsed.astype(int))
+    assert check(case) == ({}, set())
+
+
+def test_actions_given_one_after_another_are_doubted(random):
+    case = FAULTY["Before and after a date"](random, 1000)
+    months = case.frame.assign(month=case.frame.action + 3).drop(columns="at")
+    assert 'along "at"' in check(case)[0]["doubtful_propensity"]
+    assert 'along "month"' in check(replace(case, frame=months))[0]["doubtful_propensity"]
+
+
+def test_a_column_that_only_groups_the_actions_is_not_what_was_assigned(random):
+    case = cases.trial(random, 1000, (0.5, 0.25, 0.25)).stating(None)
+    assert check(case.adding(allocation=case.frame.action > 0)) == ({}, set())
+
+
+def test_refusers_with_a_label_of_their_own_are_warned_of(random):
+    case = cases.trial(random, 1500, cases.THIRDS).stating(None)
+    took = case.frame.action.where(random.random(1500) < 0.75, 3)
+    told, _ = check(case.adding(randomised_to=case.frame.action, action=took))
+    assert '"randomised_to" looks like what was assigned' in told["doubtful_propensity"]
+
+
 def test_a_feature_that_may_have_chosen_the_action_is_named_but_kept(random):
     case = cases.trial(random, 1500, (0.1, 0.9)).stating(None)
     barred = (random.random(1500) < 0.3).astype(int)
     told, dropped = check(case.adding(x_barred=barred, action=case.frame.action * (1 - barred)))
-    assert 'The figures use "x_barred"' in told["post_action_feature"] and not dropped
+    assert 'still use "x_barred"' in told["post_action_feature"] and not dropped
 
 
 def test_a_condition_for_an_action_is_not_taken_for_its_trace(random):
@@ -97,7 +144,7 @@ def test_a_condition_for_an_action_is_not_taken_for_its_trace(random):
 
 
 def test_confounders_stay_when_a_later_feature_is_left_out(random):
-    case = cases.after(random, cases.confounded(random, 2000), cases.opened)
+    case = cases.after(random, cases.confounded(random, 2000), lambda frame, _: frame.reward)
     assert check(case)[1] == {"x_after"}
 
 
@@ -171,7 +218,7 @@ def test_a_job_serves_its_rule_without_the_feature_that_it_left_out(random):
     frame = cases.after(random, cases.trial(random, 400), cases.opened).frame
     frame.loc[:4, "action"] = pd.NA
     spec = {"action": "action", "reward": "reward", "effort": "fast", "risk_curve": False}
-    outcome = run(frame, task="policy", features=["x0", "x1", "x_after"], **spec)
+    outcome = run(frame, task="policy", features=["x0", "x1", "x_after"], propensity=HALVES, **spec)
     assert [notice.code for notice in outcome.warnings][:2] == [
         "post_action_feature",
         "missing_actions",
