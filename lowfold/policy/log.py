@@ -146,7 +146,12 @@ def by_action(actions: Actions, name: str, given: Mapping[str, float], default: 
     """Turn the spec's `{action: number}` into one number for each action."""
     values = np.full(len(actions.labels), default)
     if given:
-        values[positions(actions, f"`{name}`", list(given))] = list(given.values())
+        places = positions(actions, f"`{name}`", list(given))
+        if twice := [key for key, at in zip(given, places, strict=True) if sum(places == at) > 1]:
+            raise InvalidInput(
+                "unknown_action", f"`{name}` names an action twice, as {listed(twice)}. Keep one."
+            )
+        values[places] = list(given.values())
     return values
 
 

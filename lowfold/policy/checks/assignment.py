@@ -58,7 +58,9 @@ class Assignment:
             return np.ones(columns.shape[1])
         n_rows = len(self.arms)
         members = sparse.csr_array((np.ones(n_rows), (self.groups, np.arange(n_rows))))
-        ratios = np.square(members @ columns).sum(0) / (np.square(columns).sum(0) + 1e-12)
+        ratios = np.square(np.asarray(members @ columns)).sum(0) / (
+            np.square(columns).sum(0) + 1e-12
+        )
         return np.asarray(1 + self.correlation * np.maximum(ratios - 1, 0))
 
     @cached_property

@@ -24,7 +24,7 @@ def before_and_after(columns: pd.DataFrame, assignment: Assignment) -> list[Noti
         ranks = (cells.rank(method="min").fillna(1).to_numpy(np.int64) - 1) * N_SPANS // len(cells)
         spans = Partition((str(name),), np.unique(ranks, return_inverse=True)[1])
         runs = by_runs(spans, spans.commonest(arms))
-        few = len(runs) <= max(np.count_nonzero(assignment.shares), FEWEST_AN_ACTION)
+        few = len(runs) <= max(len(assignment.labels), FEWEST_AN_ACTION)
         if few and len(runs) < N_SPANS / 2 and runs.agreement(arms, chance) > LEAST_AGREEMENT[1]:
             message = (
                 f"The actions were given one after another along {quoted(name)}, so their effects "

@@ -19,8 +19,8 @@ from lowfold.selection.replicates.names import words_of
 
 MOST_EXAMINED = 30
 """Imbalanced features that are looked at one by one. Each costs a pass over the sample."""
-FEWEST_EVEN = 1000
-"""With so many rows, three or more actions hardly ever have equal shares but by design."""
+FEWEST_EVEN = 500
+"""With so many rows, three or more actions seldom have equal shares but by design."""
 LIKELY, SURE, SURE_UNEVEN = 2.0, 3.0, 8.0
 """The log odds of being an effect of the action from which a feature is named: in a randomised log,
 where the actions are merely even, and in any other. Chance takes at most 2%, 0.7% and 0.003% of

@@ -74,7 +74,7 @@ def near_copies(log: Log, terms: Terms, assignment: Assignment) -> list[Leak]:
 
 def _rewarded(log: Log, terms: Terms) -> Integers:
     rows = np.flatnonzero(log.observed)
-    return rows[spread_rows(len(rows), min(MOST_ROWS, len(terms.rows))).numpy()]
+    return np.asarray(rows[spread_rows(len(rows), min(MOST_ROWS, len(terms.rows))).numpy()])
 
 
 def _fit(log: Log, rows: Integers, names: list[str]) -> tuple[Floats, Floats | None]:
@@ -89,4 +89,4 @@ def _fit(log: Log, rows: Integers, names: list[str]) -> tuple[Floats, Floats | N
     table = standardised(table / np.abs(table).max(0).clip(min=1e-300))
     slopes = np.linalg.lstsq(table[:, :-1], table[:, -1], rcond=1e-6)[0]
     left[whole] = table[:, -1] - table[:, :-1] @ slopes
-    return slopes, left
+    return np.asarray(slopes, np.float64), left

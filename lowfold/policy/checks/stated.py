@@ -64,7 +64,7 @@ def find_contradiction(assignment: Assignment, stated: Floats | None) -> Contrad
 def _weights(log: Log, actions: Actions, known: Floats) -> Floats:
     if isinstance(actions, Doses):
         known = known * widths(log, actions)[actions.find(log.logged)]
-    return 1 / known.clip(min=1e-12)
+    return 1 / np.maximum(known, 1e-12)
 
 
 def _wrong_shares(assignment: Assignment, stated: Floats) -> Contradiction | None:

@@ -46,7 +46,7 @@ def _is_eligibility(cells: pd.Series, holders: Flags, assignment: Assignment) ->
     """
     says_yes = str(cells.iloc[holders.argmax()]).lower() in ("1", "1.0", "true", "yes", "y")
     among = assignment.take(np.flatnonzero(holders))
-    return says_yes or (among.is_even and among.shares.all() and not assignment.is_even)
+    return says_yes or (among.is_even and bool(among.shares.all()) and not assignment.is_even)
 
 
 def _never(event: Flags, among: Flags) -> bool:

@@ -191,6 +191,11 @@ def test_shares_allow_for_rounding_attrition_and_groups(assignment, stated, verd
     assert (found and found.conclusive) is verdict
 
 
+def test_two_spellings_of_one_action_are_refused(random):
+    error = refusal(cases.trial(random, 200).stating({"0": 0.5, "1": 0.25, "1.0": 0.25}))
+    assert error.code == "unknown_action" and '"1" and "1.0"' in error.detail
+
+
 def test_a_column_of_one_value_is_read_as_stated_shares(random):
     case = cases.refusers(random, 1500, "z")
     assert refusal(case.adding(p=0.5).stating("p")).detail == refusal(case.stating(HALVES)).detail
