@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.control import Effort
+from lowfold.control import Control, Effort
 from lowfold.graph.value import Value
 from lowfold.learners.neural import Entrant, NetworkLearner, entrant
-from lowfold.learners.protocol import LearningProblem, Predictor
+from lowfold.learners.protocol import Candidate, LearningProblem, Predictor
 from lowfold.learners.sizing import NetworkSize
+from lowfold.learners.subspace import subspace_candidate
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.piecewise import PiecewiseLinear
 from lowfold.storage import stored
@@ -25,6 +26,8 @@ TINY_TABLE = 40
 GATED = (Regulariser(0.1, 0.0, 0.15), Regulariser(0.1, 0.35, 0.35))
 """For inputs that are single columns, many of which may not matter. Their sparsity is for one row,
 and falls as the root of the rows."""
+SUBSPACE_TIME = 0.15
+"""Under a mask, the share of the learner's time that goes to a kernel on the networks' subspace."""
 
 
 @stored("feedforward")
@@ -107,6 +110,15 @@ class FeedforwardLearner(NetworkLearner):
 
     def promising(self, problem: LearningProblem, effort: Effort) -> bool:
         return problem.setting.scaling.n_rows > TINY_TABLE or problem.sample.loss.masked
+
+    def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
+        if not problem.sample.loss.masked or control.effort == "fast":
+            return super().tune(problem, control)
+        candidates = super().tune(problem, control.part(0.0, 1 - SUBSPACE_TIME))
+        if not control.late():
+            part = control.part(1 - SUBSPACE_TIME, 1.0)
+            candidates.append(subspace_candidate(candidates[0], problem.sample, part))
+        return candidates
 
     def entrants(self, problem: LearningProblem) -> list[Entrant]:
         options, scaling = problem.setting.options, problem.setting.scaling

@@ -180,7 +180,7 @@ class KernelLearner(Learner):
             transform = fitted(start.representation, problem.features)
             n_centres = PRESETS[control.effort].n_centres
             guess = KernelConfiguration(n_centres, "gaussian", start.log_width, start.log_penalty)
-            tuned = _settled(guess, transform, sample, control).validated(transform, sample)
+            tuned = settle_kernel(guess, transform, sample, control).validated(transform, sample)
             candidates.append(Candidate(self.name, start.representation, transform, *tuned))
         return candidates
 
@@ -232,7 +232,7 @@ def tune_kernel(
     return TunedKernel(fits[best].error, tuned, (time.monotonic() - began) / len(fits))
 
 
-def _settled(
+def settle_kernel(
     start: KernelConfiguration, transform: Transform, sample: LabelledSample, control: Control
 ) -> KernelConfiguration:
     """Tune each shape with a third of the centres, and then keep as many as there is time for."""

@@ -17,7 +17,7 @@ from lowfold.policy.actions import Actions, Arms, cut_doses, every_mask
 from lowfold.policy.log import Log
 from lowfold.preprocessing.targets import NumberTargets
 from lowfold.selection.blend import Blend
-from lowfold.selection.refit import refit
+from lowfold.selection.refit import finish
 from lowfold.selection.search import Trial, run_trial
 from lowfold.selection.space import BUILT_IN, SearchSpace
 
@@ -62,7 +62,8 @@ def cross_fit(
     trial = run_trial(setting, sample, control.part(0.0, 0.75 if final else 1.0), space)
     blend = trial.blend
     if final:
-        blend = refit(trial, setting, sample, control.part(0.75, 1.0, "training on all rows"))
+        part = control.part(0.75, 1.0, "training on all rows")
+        blend = finish([trial], setting, sample, part)[0]
     folds = np.full(len(log.data.rows), -1)
     folds[learnt] = sample.folds.cpu().numpy()
     scores, others = torch.empty(len(folds), sample.n_outputs), np.flatnonzero(folds < 0)
