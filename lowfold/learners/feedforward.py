@@ -26,6 +26,8 @@ TINY_TABLE = 40
 GATED = (Regulariser(0.1, 0.0, 0.15), Regulariser(0.1, 0.35, 0.35))
 """For inputs that are single columns, many of which may not matter. Their sparsity is for one row,
 and falls as the root of the rows."""
+GATED_UNDER_A_MASK = (Regulariser(0.1, 0.15, 0.5), GATED[1])
+"""Differences between outputs are fainter than their level, so stray inputs swamp them sooner."""
 SUBSPACE_TIME = 0.15
 """Under a mask, the share of the learner's time that goes to a kernel on the networks' subspace."""
 
@@ -115,7 +117,7 @@ class FeedforwardLearner(NetworkLearner):
         if not problem.sample.loss.masked or control.effort == "fast":
             return super().tune(problem, control)
         candidates = super().tune(problem, control.part(0.0, 1 - SUBSPACE_TIME))
-        if not control.late():
+        if candidates[0].out_of_fold.isfinite().all() and not control.late():
             part = control.part(1 - SUBSPACE_TIME, 1.0)
             candidates.append(subspace_candidate(candidates[0], problem.sample, part))
         return candidates
@@ -135,7 +137,8 @@ class FeedforwardLearner(NetworkLearner):
             plain = PiecewiseLinear.suited(problem.features) or [ScaledColumns()]
             raced.append(first.representation.piecewise() or plain[0])
         usual = first.regularisers
-        gated = (usual[problem.setting.classifies], usual[2], *GATED)
+        sparse = GATED_UNDER_A_MASK if problem.sample.loss.masked else GATED
+        gated = (usual[problem.setting.classifies], usual[2], *sparse)
         return [
             Entrant(inputs, first.configuration, gated if inputs.by_column else usual)
             for inputs in dict.fromkeys(raced)

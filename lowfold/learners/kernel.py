@@ -75,17 +75,21 @@ class Kernel(Predictor):
     coefficients: Tensor
     """(centres, outputs). They cancel heavily, so they stay in double precision."""
     bias: Tensor
+    axes: Tensor | None = None
+    """(inputs, directions): what the inputs are first projected on."""
 
     @property
     def size(self) -> tuple[int, int, int]:
         return 2, len(self.centres), 1
 
     def __call__(self, inputs: Tensor) -> Tensor:
+        inputs = inputs if self.axes is None else inputs @ self.axes
         distances = squared_distances(inputs.double(), self.centres.double())
         values = basis_functions(distances, self.shape, self.width)
         return torch.addmm(self.bias, values, self.coefficients).to(inputs.dtype)
 
     def onnx(self, inputs: Value) -> Value:
+        inputs = inputs if self.axes is None else inputs @ self.axes
         distances = numerics.squared_distances(inputs, self.centres)
         if self.shape == "gaussian":
             values = (distances * (-0.5 / self.width**2)).op("Max", -60.0).op("Exp")

@@ -20,7 +20,6 @@ from lowfold.learners.protocol import Candidate, Configuration, Predictor
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.masked import masked_targets
 from lowfold.representations.protocol import Transform
-from lowfold.storage import stored
 
 N_CENTRES = 400
 MOST_AXES = 32
@@ -28,25 +27,8 @@ GRADIENT_ROWS = 1500
 LEVEL_WEIGHT = 0.3
 """The first output's say in the directions, where the others together have one."""
 LEAST_VARIANCE = 0.02
-"""Added to each output's variance over the first's, so that the kernel can find what the network
+"""Added to each output's variance over the greatest, so that the kernel can find what the network
 missed. With more, the outputs that are flat pick up noise."""
-
-
-@stored("subspace_kernel")
-class SubspaceKernel(Predictor):
-    axes: Tensor
-    """(inputs, directions)."""
-    kernel: Kernel
-
-    @property
-    def size(self) -> tuple[int, int, int]:
-        return self.kernel.size
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        return self.kernel(inputs @ self.axes)
-
-    def onnx(self, inputs: Value) -> Value:
-        return self.kernel.onnx(inputs @ self.axes)
 
 
 @dataclass(frozen=True)
@@ -70,9 +52,9 @@ class _Subspace(Transform):
         responses = sample.responses - sample.mask @ self.means[:, None]
         return replace(sample, targets=masked_targets(responses, sample.mask * self.spreads))
 
-    def restored(self, kernel: Kernel) -> SubspaceKernel:
+    def restored(self, kernel: Kernel) -> Kernel:
         coefficients, bias = kernel.coefficients * self.spreads, kernel.bias + self.means
-        return SubspaceKernel(self.axes, replace(kernel, coefficients=coefficients, bias=bias))
+        return replace(kernel, coefficients=coefficients, bias=bias, axes=self.axes)
 
 
 @dataclass(frozen=True)
@@ -84,7 +66,7 @@ class SubspaceConfiguration(Configuration):
 
     def fit(
         self, transform: Transform, sample: LabelledSample, control: Control, share: float
-    ) -> SubspaceKernel:
+    ) -> Kernel:
         guide = self.network.fit(transform, sample, control, share)
         return self.resume(guide, transform, sample, control, share)
 
@@ -95,7 +77,7 @@ class SubspaceConfiguration(Configuration):
         sample: LabelledSample,
         control: Control,
         share: float,
-    ) -> SubspaceKernel:
+    ) -> Kernel:
         """Fit along the directions of `tried`, which may itself be such a kernel."""
         subspace = _subspace_of(tried, transform, sample)
         kernel = self.kernel.fit(subspace, subspace.standardised(sample), control, share)
@@ -139,5 +121,5 @@ def _subspace_of(guide: Predictor, transform: Transform, sample: LabelledSample)
     inputs, scores = inputs.detach(), scores.detach()
     axes = axes / (inputs @ axes).var(0, correction=0).sum().sqrt().clamp_min(1e-12)
     variances = scores.var(0, correction=0) + 1e-12
-    spreads = (variances / variances[0] + LEAST_VARIANCE).sqrt()
-    return _Subspace(transform, axes, scores.mean(0), spreads / spreads[0])
+    spreads = (variances / variances.max() + LEAST_VARIANCE).sqrt()
+    return _Subspace(transform, axes, scores.mean(0), spreads)

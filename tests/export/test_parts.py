@@ -48,6 +48,7 @@ LEARNERS = {
     "linear": Linear(normal(5, 2), normal(2)),
     "gaussian": Kernel(normal(30, 5), "gaussian", 1.7, normal(30, 2), normal(2)),
     "matern": Kernel(normal(30, 5), "matern", 1.7, normal(30, 2), normal(2)),
+    "projected": Kernel(normal(30, 3), "gaussian", 1.7, normal(30, 2), normal(2), normal(5, 3)),
     "feedforward": Feedforward(
         (normal(3, 5, 8), normal(3, 8, 2)), (normal(3, 1, 8), normal(3, 1, 2))
     ),
