@@ -110,11 +110,12 @@ def _subspace_of(guide: Predictor, transform: Transform, sample: LabelledSample)
     """Take the gradients' principal axes, each stretched by the guide's slope along it."""
     sample = sample.at_most(GRADIENT_ROWS)
     inputs = transform(sample.rows).requires_grad_()
+    assert sample.mask is not None
     with torch.enable_grad():
         scores = guide(inputs)
         parts = scores[:, 0].sum(), (scores * sample.mask)[:, 1:].sum()
         slopes = [torch.autograd.grad(part, inputs, retain_graph=True)[0] for part in parts]
-    level, others = (torch.nn.functional.normalize(slope, dim=(0, 1)) for slope in slopes)
+    level, others = (slope / slope.norm().clamp_min(1e-12) for slope in slopes)
     axes, stretches = principal_axes(torch.cat([LEVEL_WEIGHT**0.5 * level, others]), MOST_AXES)
     # A flat guide has no direction, and a kernel still needs an input.
     axes = axes * stretches if len(stretches) else inputs.new_zeros(inputs.shape[1], 1)
