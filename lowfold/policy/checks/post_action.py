@@ -21,10 +21,9 @@ MOST_EXAMINED = 30
 """Imbalanced features that are looked at one by one. Each costs a pass over the sample."""
 FEWEST_EVEN = 500
 """With so many rows, three or more actions seldom have equal shares but by design."""
-LIKELY, SURE, SURE_UNEVEN = 2.0, 3.0, 8.0
-"""The log odds of being an effect of the action from which a feature is named: in a randomised log,
-where the actions are merely even, and in any other. Chance takes at most 2%, 0.7% and 0.003% of
-confounders so far."""
+LIKELY, SURE = 2.0, 8.0
+"""The log odds of being an effect of the action that name a feature where the actions are even, and
+in any log. Lower ones catch fainter effects, and accuse more confounders."""
 EARLIER = re.compile(r"baseline|bl|pre|prior|prev|previous|before|initial|(in)?eligib.*")
 """A word in a feature's name that says it was known beforehand."""
 
@@ -52,8 +51,8 @@ def find_post_action(
     suspects += [suspect for suspect in signs if not _is_earlier(suspect.column)]
     if stated or (randomised and suspects):
         # Nothing chose a random action, so whatever else predicts it is worth naming.
-        reason = "predicts the action more than `propensity` allows"
-        suspects += [Suspect(name, reason if stated else "predicts the action") for name in ranks]
+        reason = f"predicts the action more than {'`propensity`' if stated else 'a trial'} allows"
+        suspects += [Suspect(name, reason) for name in ranks]
     by_column: dict[str, Suspect] = {}
     for suspect in sorted(suspects, key=lambda suspect: not suspect.left_out):
         by_column.setdefault(suspect.column, suspect)
@@ -82,16 +81,18 @@ def _signs(
     sample, action = every.take(terms.rows), quoted(log.roles.action)
     stated, few = log.roles.propensity is not None, _are_few(imbalances, terms)
     observed, rewards = log.observed[terms.rows], log.rewards[terms.rows]
+    examined = {i.column: log.frame[i.column].iloc[terms.rows] for i in imbalances[:MOST_EXAMINED]}
+    fixed = {name: traces.fixed_under_action(cells, sample) for name, cells in examined.items()}
     odds = log_odds_of_effect(terms, sample, imbalances) if few else {}
-    least = LIKELY if randomised else SURE if every.is_even else SURE_UNEVEN
-    for imbalance in imbalances[:MOST_EXAMINED]:
-        name = imbalance.column
-        cells = log.frame[name].iloc[terms.rows]
-        if reason := traces.fixed_under_action(cells, sample):
+    # Beside a real confounder another may well cancel, so the features stand or fall together.
+    untraced = [odd for name, odd in odds.items() if not fixed[name]] or [0.0]
+    evidence = sum(untraced) if randomised else min(untraced)
+    for imbalance, (name, cells) in zip(imbalances, examined.items(), strict=False):
+        if reason := fixed[name]:
             yield Suspect(name, reason, randomised)
-        elif odds.get(name, 0) > least:
+        elif evidence > (LIKELY if every.is_even else SURE) and odds[name] > 0:
             reason = f"predicts the action {action}, though the features that predict it do not"
-            yield Suspect(name, reason, stated and odds[name] > SURE)
+            yield Suspect(name, reason, stated and min(untraced) > SURE)
         elif randomised and traces.precedes_reward(cells[observed], rewards[observed]):
             reward = quoted(log.roles.reward)
             yield Suspect(name, f"predicts the action {action}, and tells where {reward} is 0")

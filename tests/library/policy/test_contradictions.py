@@ -88,8 +88,15 @@ def test_a_later_feature_is_named_but_kept_unless_the_log_is_known_to_be_randomi
 
 @pytest.mark.parametrize("name", LOOKALIKES)
 def test_a_confounder_that_looks_like_an_effect_of_the_action_is_kept(name, random):
-    told, dropped = check(LOOKALIKES[name](random, 2000))
-    assert "The figures still use" in told["post_action_feature"] and not dropped
+    assert not any(check(LOOKALIKES[name](random, 2000))[1] for _ in range(3))
+
+
+def test_a_confounder_that_cancels_is_not_accused_beside_a_plain_one(random):
+    frame = cases.features(random, 3000).assign(x0=lambda t: t.x0 + t.x2)
+    actions = (frame.x0 - frame.x2 + frame.x3 > random.logistic(size=3000)).astype(int)
+    case = cases.Case(cases.acted(random, frame, actions), None)
+    assert check(case) == ({}, set())
+    assert refusal(case.stating(HALVES)).code == "bad_propensity"
 
 
 def test_a_feature_whose_name_says_that_it_came_first_is_not_accused(random):
