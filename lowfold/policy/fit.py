@@ -5,30 +5,33 @@ about the very rule that is served.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Integers
+from lowfold.arrays import Floats, Integers
 from lowfold.control import Control
 from lowfold.errors import Notice
 from lowfold.geometry.support import fit_support
 from lowfold.learners.options import Options
+from lowfold.policy.actions import Arms, every_mask
 from lowfold.policy.checks.contradictions import checked
 from lowfold.policy.effects import fit_effect_bands
 from lowfold.policy.goal import Goal
-from lowfold.policy.learning import apply_rule, learn_rule
+from lowfold.policy.learning import AppliedRule, apply_rule, learn_rule
 from lowfold.policy.limits.prices import Pricing
 from lowfold.policy.log import Log
 from lowfold.policy.model import PolicyModel
+from lowfold.policy.nuisances.calibration import calibrated
 from lowfold.policy.results.budgets import BudgetPoint, LimitsUsed, budget_curve, limits_used
 from lowfold.policy.results.extrapolation import Extrapolation, measure_extrapolation, valuation_of
 from lowfold.policy.results.overlap import LEAST_TO_WARN, overlap_notices, require_support
 from lowfold.policy.results.report import PolicyReport, report
 from lowfold.policy.results.valuation import Valuation
 from lowfold.policy.results.value_curve import measure_value_curve
+from lowfold.policy.rule import Rule
 from lowfold.policy.study import Study, study_log
 from lowfold.risk_curve import NO_RISK_CURVE, RiskCurve
 from lowfold.selection.splits import Split, deal
@@ -84,10 +87,11 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
         warnings += [] if curve else [NO_RISK_CURVE]
     support = fit_support(data.encoder, data.rows, data.groups)
     seen = torch.from_numpy(data.feature_hashes), torch.from_numpy(parts > 0)
+    served, expected = _levelled(applied, study)
     bands = fit_effect_bands(
-        study.pooled, study.objective, split.test, options.confidence, study.nuisances.expected
+        study.pooled, study.objective, split.test, options.confidence, expected
     )
-    model = PolicyModel(data.encoder, applied.rule, support, *seen, data.features_repeat, bands)
+    model = PolicyModel(data.encoder, served, support, *seen, data.features_repeat, bands)
     return PolicyFit(
         model=with_tensors(model, Tensor.cpu),
         study=study,
@@ -101,6 +105,23 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
         risk_curve=curve,
         warnings=warnings + control.notices(),
     )
+
+
+def _levelled(applied: AppliedRule, study: Study) -> tuple[Rule, Floats]:
+    """Return the rule to serve, and its expected utilities, which are exact on held-out rows.
+
+    Where it changes no row's action, the held-out rows too may set the actions' averages. The rows'
+    effects then average to the effect that is reported.
+    """
+    rule, log, objective = applied.rule, study.log, study.objective
+    if isinstance(rule.actions, Arms) and not objective.limits.exist:
+        every = np.arange(len(applied.chosen))
+        blend = calibrated(log, objective, study.rewards, study.pooled, every, shrink=False).blend
+        moves = every_mask(rule.actions) @ (blend.offset.cpu() - rule.rewards.offset)
+        gains = objective.sign * (moves * log.reward.scale).numpy()
+        if ((applied.logits + gains / rule.temperature).argmax(1) == applied.chosen).all():
+            return replace(rule, rewards=blend), study.nuisances.expected + gains
+    return rule, study.nuisances.expected
 
 
 def _unused_limits(pricing: Pricing) -> Iterator[Notice]:

@@ -14,6 +14,7 @@ from lowfold.learners.sizing import Scaling
 from lowfold.policy.actions import Actions, Arms, every_mask, n_intervals
 from lowfold.policy.goal import Goal, PolicyObjective, objective_of
 from lowfold.policy.log import Log, first_actions, require_two_actions
+from lowfold.policy.nuisances.calibration import calibrated
 from lowfold.policy.nuisances.pooled import MOST_POOLED, Pool
 from lowfold.policy.nuisances.propensities import Logging, Propensities, fit_propensities
 from lowfold.policy.nuisances.rewards import (
@@ -77,7 +78,11 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
     def nuisances(heads: Tensor, propensities: Propensities, observation: Observation) -> Nuisances:
         return _nuisances(log, actions, objective, heads, rewards.folds, propensities, observation)
 
-    pooled = searched = nuisances(rewards.scores, propensities, observation)
+    searched = nuisances(rewards.scores, propensities, observation)
+    if isinstance(actions, Arms) and len(learn) < len(log.rewards):
+        rewards = calibrated(log, objective, rewards, searched, learn)
+        searched = nuisances(rewards.scores, propensities, observation)
+    pooled = searched
     if len(log.rewards) <= MOST_POOLED:
         pool = Pool(log, actions)
         if log.roles.propensity is None:

@@ -53,6 +53,15 @@ def test_an_effect_is_the_difference_of_expected_rewards_after_costs(outcome):
         assert answer["action"] == ("new" if truth < 0 else "none") and not answer["extrapolated"]
 
 
+def test_one_effect_for_all_gives_one_action_and_rows_that_average_to_the_reported_effect():
+    log = patients(400).query("age <= 70")
+    log["pain"] -= 3 * (log.drug == "new") * ~log.member
+    outcome = run(log, **SPEC)
+    (effect,), rows = outcome.result.effects, served(outcome).predict(log).frame()
+    assert outcome.result.fixed_action == "new"
+    assert rows["effect.new.estimate"].mean() == pytest.approx(effect.estimate, abs=0.005)
+
+
 def test_an_unsupported_row_is_marked_and_has_no_interval(outcome):
     answer = records(served(outcome), ROWS)[2]
     assert (answer["action"], answer["extrapolated"]) == ("new", True)
