@@ -34,7 +34,7 @@ def check_policy(spec: PolicySpec, source: Source) -> PolicySpec:
     counts = frame.groupby(spec.action, observed=True)[spec.reward].count()
     # With fewer than two actions to compare, the job has a plainer fault to report.
     if (counts >= FEWEST_AN_ACTION).sum() >= 2:
-        spec.goal().limits(Arms(tuple(counts.index.tolist())), counts.to_numpy())
+        spec.goal().limits(Arms(tuple(counts.index.tolist())), counts.to_numpy("int64"))
     return spec
 
 
