@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from app.tables.columns import Column, ColumnType
 from app.tasks.contract import Source
 from app.tasks.policy.schemas import LogSpec, PolicyEvaluationSpec, PolicySpec
@@ -34,7 +36,7 @@ def check_policy(spec: PolicySpec, source: Source) -> PolicySpec:
     counts = frame.groupby(spec.action, observed=True)[spec.reward].count()
     # With fewer than two actions to compare, the job has a plainer fault to report.
     if (counts >= FEWEST_AN_ACTION).sum() >= 2:
-        spec.goal().limits(Arms(tuple(counts.index.tolist())), counts.to_numpy("int64"))
+        spec.goal().limits(Arms(tuple(counts.index.tolist())), np.array(counts, np.int64))
     return spec
 
 
