@@ -37,6 +37,12 @@ def mixed(n_rows, seed):
     return frame.assign(**frame.select_dtypes(float).round(4))
 
 
+def withheld(n_rows, seed):
+    """A log in which no row past a threshold got the ad."""
+    frame = mixed(n_rows, seed)[["a", "b", "offer", "gain"]]
+    return frame.assign(offer=frame.offer.where(frame.a < 0.3, "none"))
+
+
 def curve(n_rows, seed):
     turn = np.random.default_rng(seed).uniform(0, 2 * np.pi, n_rows)
     return pd.DataFrame({"u": np.cos(turn), "v": np.sin(turn), "y": np.sin(2 * turn)}).round(6)
@@ -125,6 +131,15 @@ JOBS = {
         {**LOG, "action": "dose", "action_type": "continuous"},
         {"task": "distribution", **FEATURES},
         {"task": "distribution", "structure": "subspace", **FEATURES},
+    ],
+    withheld: [
+        {
+            **LOG,
+            "action": "offer",
+            "costs": {"ad": 0.1},
+            "budget": 0.02,
+            "unsupported": "extrapolate",
+        }
     ],
     accounts: [
         {**ACCOUNTS, "target": ["paid", "years"], "quantiles": [0.1, 0.9]},
