@@ -8,7 +8,6 @@ from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers, in_batches
 from lowfold.control import Control
-from lowfold.errors import InvalidInput
 from lowfold.learners.feedforward import Feedforward, new_feedforward
 from lowfold.learners.neural import RATE, fold_scores
 from lowfold.learners.sizing import NetworkSize
@@ -48,10 +47,6 @@ def learn_rule(study: Study, learn: Integers, temperature: float | None, control
     default = float(study.log.reward.scale * scaling.n_rows ** (-scaling.regression_rate / 2))
     temperature = temperature or default
     has_room = limits.room(len(study.nuisances)) > 0
-    if not (has_room & study.logging.usable.numpy()).any():
-        raise InvalidInput(
-            "bad_max_share", f"`max_share` of {limits.capped} leaves no action with enough rewards."
-        )
     rule = Rule(
         actions=study.actions,
         reward=study.log.reward,

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 
+from lowfold.learners.subspace import _Subspace
 from lowfold.preprocessing.encoder import fit_encoder
 from lowfold.representations.features import Features
 from lowfold.representations.pca import Unrotated
@@ -119,4 +120,6 @@ def test_every_representation_is_ranked_or_asked_for_and_every_transform_is_met(
     transforms = [start.fit(features) for kind in kinds for start, _, features in uses(kind)]
     inner = [getattr(outer, name, None) for outer in transforms for name in ("first", "front")]
     fronts = list(filter(None, inner))
-    assert {type(part) for part in transforms + fronts} == set(implementations(Transform))
+    # A subspace lasts only while a kernel is fitted, which then stores its axes.
+    served = set(implementations(Transform)) - {_Subspace}
+    assert {type(part) for part in transforms + fronts} == served
