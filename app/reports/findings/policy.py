@@ -166,10 +166,10 @@ def _against_fixed(job: PolicyJob, comparison: Comparison) -> Iterator[str]:
         lead = comparison.gain_over(rival, -1)
         yield f"{capital(rival.name)} is clearly better than the policy, by {lead}."
     elif is_fixed and rival.gain.estimate >= 0:
-        clearly = "clearly" if above(rival.gain, 0) else "not clearly"
+        seems, clearly = ("is", "clearly") if above(rival.gain, 0) else ("seems", "not clearly")
         yield (
-            f"It is the best {single}, and no better. The next best, {rival.name}, is {clearly} "
-            f"worse: the gain over it is {comparison.gain_over(rival)}."
+            f"It {seems} the best {single}, and no better. The next best, {rival.name}, is "
+            f"{clearly} worse: the gain over it is {comparison.gain_over(rival)}."
         )
     elif all(above(other.gain, 0) for other in comparison.fixed):
         gain = comparison.gain_over(rival)
