@@ -14,7 +14,8 @@ from lowfold.control import Control
 from lowfold.learners.options import Options
 from lowfold.policy.fit import PolicyFit, fit_policy
 from lowfold.policy.goal import Goal
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
+from lowfold.policy.roles import LogRoles
 from lowfold.storage import for_serving
 from lowfold.synthetic.generator import Generator
 

@@ -17,7 +17,8 @@ from lowfold.learners.options import Options
 from lowfold.learners.sizing import Scaling
 from lowfold.policy.fit import fit_policy
 from lowfold.policy.goal import Goal
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
+from lowfold.policy.roles import LogRoles
 from workers.warmup import warm_up
 
 NHEFS = "age race sex smokeintensity smokeyrs wt71 active education exercise"

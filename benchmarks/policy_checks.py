@@ -15,7 +15,8 @@ from scipy.special import expit, softmax
 from benchmarks.tables import MarkdownTable
 from lowfold.errors import InvalidInput, Notice
 from lowfold.policy.checks.contradictions import checked
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
+from lowfold.policy.roles import LogRoles
 from lowfold.synthetic.generator import Generator
 
 CODES = ("clustered_assignment", "doubtful_propensity", "post_action_feature")

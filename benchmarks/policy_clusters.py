@@ -17,7 +17,8 @@ from lowfold.learners.options import Options
 from lowfold.policy.clusters.find import find_clusters
 from lowfold.policy.fit import fit_policy
 from lowfold.policy.goal import Goal
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
+from lowfold.policy.roles import LogRoles
 from lowfold.storage import for_serving
 from workers.warmup import warm_up
 

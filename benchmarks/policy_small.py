@@ -18,7 +18,8 @@ from lowfold.control import Control, Effort
 from lowfold.learners.options import Options
 from lowfold.policy.fit import fit_policy
 from lowfold.policy.goal import Goal
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
+from lowfold.policy.roles import LogRoles
 from workers.warmup import warm_up
 
 EFFECT = 1.0

@@ -12,14 +12,15 @@ from lowfold.errors import InvalidInput, Notice
 from lowfold.intervals import Interval
 from lowfold.learners.options import Options
 from lowfold.policy.checks.contradictions import checked
-from lowfold.policy.clusters.find import Clusters
+from lowfold.policy.clusters.groups import Clusters
 from lowfold.policy.goal import Goal
-from lowfold.policy.log import FEWEST_ROWS, Log, LogRoles, first_actions, positions
+from lowfold.policy.log import FEWEST_ROWS, Log, first_actions, positions
 from lowfold.policy.model import PolicyModel
 from lowfold.policy.nuisances.rewards import rewards_of
 from lowfold.policy.results.extrapolation import Extrapolation, measure_extrapolation, valuation_of
 from lowfold.policy.results.overlap import overlap_notices, require_support
 from lowfold.policy.results.report import PolicyReport, report
+from lowfold.policy.roles import LogRoles
 from lowfold.policy.rounding import as_typed
 from lowfold.policy.scores import Scores, ValueEstimator
 from lowfold.policy.study import study_log

@@ -11,8 +11,9 @@ from lowfold.errors import InvalidInput, Notice, listed
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_doses
-from lowfold.policy.clusters.find import Clusters, find_clusters, require_clusters
-from lowfold.policy.roles import LogRoles as LogRoles
+from lowfold.policy.clusters.find import find_clusters
+from lowfold.policy.clusters.groups import Clusters, require_clusters
+from lowfold.policy.roles import LogRoles
 from lowfold.policy.rounding import as_typed
 from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.missing_codes import is_customary

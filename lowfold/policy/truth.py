@@ -6,8 +6,8 @@ import numpy as np
 
 from lowfold.arrays import Floats
 from lowfold.policy.goal import Goal
-from lowfold.policy.log import LogRoles
 from lowfold.policy.model import PolicyModel
+from lowfold.policy.roles import LogRoles
 from lowfold.storage import for_serving
 from lowfold.synthetic.generator import Generator
 

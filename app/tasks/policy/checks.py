@@ -12,7 +12,8 @@ from app.tasks.prediction import require_model_columns
 from lowfold.errors import InvalidInput
 from lowfold.fitting.columns import NUMBERS, Columns
 from lowfold.policy.actions import Arms
-from lowfold.policy.log import FEWEST_AN_ACTION, LogRoles, require_rewards
+from lowfold.policy.log import FEWEST_AN_ACTION, require_rewards
+from lowfold.policy.roles import LogRoles
 
 MOST_ACTIONS = 100
 MOST_OTHERS = 100

@@ -5,7 +5,8 @@ import pandas as pd
 
 from lowfold.errors import Notice, quoted
 from lowfold.policy.checks.assignment import Assignment
-from lowfold.policy.clusters.find import FEWEST_AN_ACTION, LEAST_AGREEMENT
+from lowfold.policy.clusters.find import LEAST_AGREEMENT
+from lowfold.policy.clusters.groups import FEWEST_CLUSTERS
 from lowfold.policy.clusters.partitions import Partition, by_runs
 from lowfold.selection.replicates.names import Meaning, last_noun, meaning_of
 
@@ -24,7 +25,7 @@ def before_and_after(columns: pd.DataFrame, assignment: Assignment) -> list[Noti
         ranks = (cells.rank(method="min").fillna(1).to_numpy(np.int64) - 1) * N_SPANS // len(cells)
         spans = Partition((str(name),), np.unique(ranks, return_inverse=True)[1])
         runs = by_runs(spans, spans.commonest(arms))
-        few = len(runs) <= max(len(assignment.labels), FEWEST_AN_ACTION)
+        few = len(runs) <= max(len(assignment.labels), FEWEST_CLUSTERS)
         if few and len(runs) < N_SPANS / 2 and runs.agreement(arms, chance) > LEAST_AGREEMENT[1]:
             message = (
                 f"The actions were given one after another along {quoted(name)}, so their effects "

@@ -5,14 +5,14 @@ has clusters.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Integers, spread_rows
-from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.errors import listed
 from lowfold.policy.clusters import partitions
+from lowfold.policy.clusters.groups import FEWEST_CLUSTERS, Clusters, arms_of
 from lowfold.policy.clusters.partitions import Partition, cells_of
 from lowfold.policy.roles import LogRoles
 from lowfold.preprocessing.targets import labelled
@@ -20,8 +20,6 @@ from lowfold.selection.replicates.columns import read_levels
 from lowfold.selection.replicates.names import last_noun
 from lowfold.selection.splits import find_groups
 
-FEWEST_AN_ACTION = 3
-"""Two actions need this many clusters each: one to hold out, and two to cross-fit."""
 FEWEST_UNNAMED = 8
 """With fewer levels, a column is a kind of row unless its name is that of a site or the like."""
 LEAST_AGREEMENT = (0.85, 0.7, 0.55)
@@ -37,47 +35,6 @@ BY_CHANCE = 0.01
 SCREENED_ROWS = 20_000
 MOST_RULE_CHANGES = 0.25
 """Along a number, a rule changes its action at most this often, as a share of chance."""
-
-
-@dataclass(frozen=True)
-class Clusters:
-    """Sets of rows whose actions were assigned together."""
-
-    groups: pd.Series
-    """A number for each row of the data set that has an action. It takes in the user's `group`."""
-    description: str
-    """What was assigned, for a message."""
-    labels: tuple[str, ...]
-    """The features that only name clusters. A model would take a cluster's luck for an effect."""
-    is_declared: bool
-    """Whether the user's `group` already kept each cluster together."""
-    is_doubtful: bool
-    """Whether they are so few that they may as well be variants of the actions."""
-    advice: str
-    """What else the user should know."""
-
-    def of(self, logged: pd.Series) -> Integers:
-        """Number the groups of some of the rows."""
-        return pd.factorize(self.groups.loc[logged.index])[0]
-
-    def rows_with(self, rows: pd.Index) -> pd.Index:
-        """Return the rows that share a group with any of these."""
-        marked = self.groups[self.groups.index.isin(rows)]
-        return self.groups.index[self.groups.isin(marked)]
-
-    def notices(self, n_groups: int) -> list[Notice]:
-        told = (
-            []
-            if self.is_doubtful or (self.is_declared and not self.labels)
-            else [
-                f"The action was assigned by {self.description}, not row by row, so the intervals "
-                f"count {n_groups:,} clusters and whole clusters are held out."
-            ]
-        )
-        if told and self.labels:
-            told.append(f"The rule does not use {listed(self.labels)}, so it suits new clusters.")
-        message = " ".join([*told, self.advice]).strip()
-        return [Notice("clustered_assignment", message)] if message else []
 
 
 def find_clusters(frame: pd.DataFrame, roles: LogRoles) -> Clusters | None:
@@ -100,38 +57,13 @@ def find_clusters(frame: pd.DataFrame, roles: LogRoles) -> Clusters | None:
     return _ClusterSearch(frame, roles, names).clusters()
 
 
-def require_clusters(clusters: Clusters, groups: Integers, logged: pd.Series, dose: bool) -> None:
-    """Refuse a log whose actions cannot be told from the luck of a few clusters."""
-    arms = _arms(logged, dose)
-    _, firsts, sizes = np.unique(cells_of(groups, arms), return_index=True, return_counts=True)
-    # Neither a row that crossed over nor one with no cluster stands for a cluster.
-    counted = (sizes > 1) & (sizes > np.bincount(groups)[groups[firsts]] / 7)
-    counts = np.bincount(arms[firsts[counted]])
-    if (counts >= FEWEST_AN_ACTION).sum() < 2:
-        most, second = np.sort(np.r_[0, 0, counts])[:-3:-1]
-        told = f"{most} with one action, and {second} with the next"
-        raise InvalidInput(
-            "too_few_groups",
-            f"The action was assigned by {clusters.description}, and the rows to be judged hold "
-            f"too few such clusters to tell its effect from their other differences: {told}. Two "
-            f"actions need {FEWEST_AN_ACTION} clusters each, and about ten each to say much. More "
-            "rows from the same clusters do not help.",
-        )
-
-
-def _arms(logged: pd.Series, dose: bool) -> Integers:
-    """Number the actions. Doses are only low or high, since each cluster may have its own."""
-    levels = read_levels(logged)[0]
-    return (levels > min(np.median(levels), levels.max() - 1)).astype(np.int64) if dose else levels
-
-
 class _ClusterSearch:
     """Judges partitions of a log's rows by how the action falls in them."""
 
     def __init__(self, frame: pd.DataFrame, roles: LogRoles, names: list[str]) -> None:
         self.frame, self.roles = frame, roles
         self.actions = read_levels(frame[roles.action])[0]
-        self.arms = _arms(frame[roles.action], roles.continuous)
+        self.arms = arms_of(frame[roles.action], roles.continuous)
         self.chance = _chance(self.actions)
         if isinstance(roles.propensity, str) and not roles.continuous:
             # Rows that were each drawn with a high probability agree as often as it says.
@@ -255,7 +187,7 @@ class _ClusterSearch:
         n_levels = int((partition.sizes > 1).sum())
         if partition.is_unit and not self._teaches_propensities(partition):
             return n_levels >= FEWEST_UNNAMED or not self._relabels(partition)
-        return n_levels >= (2 * FEWEST_AN_ACTION if partition.is_unit else FEWEST_UNNAMED)
+        return n_levels >= (2 * FEWEST_CLUSTERS if partition.is_unit else FEWEST_UNNAMED)
 
     def _coarsest(self, assigned: list[Partition]) -> Partition:
         """Choose the level of assignment: a site, not its wards, nor a region that mixes arms."""

@@ -8,10 +8,11 @@ import torch
 from lowfold.control import Control
 from lowfold.policy.learning import train_correction
 from lowfold.policy.limits.constraints import Limits
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
 from lowfold.policy.results.gains import confounding, qini
 from lowfold.policy.results.regret import local_regret, optimal_regret
 from lowfold.policy.results.valuation import Valuation
+from lowfold.policy.roles import LogRoles
 from lowfold.policy.scores import ValueEstimator
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.features import Features

@@ -4,7 +4,8 @@ import pytest
 
 from lowfold.errors import InvalidInput
 from lowfold.policy.clusters.find import find_clusters
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
+from lowfold.policy.roles import LogRoles
 
 EVEN = {"0": 0.5, "1": 0.5}
 

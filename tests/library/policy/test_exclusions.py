@@ -8,8 +8,9 @@ from lowfold.control import Control
 from lowfold.learners.options import Options
 from lowfold.policy.fit import fit_policy
 from lowfold.policy.goal import Goal
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
 from lowfold.policy.nuisances.exclusions import find_exclusions
+from lowfold.policy.roles import LogRoles
 from lowfold.storage import for_serving
 
 

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from lowfold.policy.conditions import Condition
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
 from lowfold.policy.results.heterogeneity import measure_heterogeneity
+from lowfold.policy.roles import LogRoles
 from tests.library.policy.logs import means, nuisances, offers
 
 N_ROWS = 800

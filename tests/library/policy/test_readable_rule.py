@@ -8,8 +8,9 @@ import pytest
 
 from lowfold.policy.actions import Arms, cut_doses
 from lowfold.policy.conditions import Condition
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
 from lowfold.policy.results.tree import describe_policy
+from lowfold.policy.roles import LogRoles
 from lowfold.policy.rounding import as_typed
 
 N_ROWS = 1200

@@ -9,7 +9,8 @@ from lowfold.fitting.plan import Plan
 from lowfold.fitting.supervised import check_cells
 from lowfold.learners.options import Options
 from lowfold.losses.log_loss import LogLoss
-from lowfold.policy.log import LogRoles, read_log
+from lowfold.policy.log import read_log
+from lowfold.policy.roles import LogRoles
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.evaluation import evaluate
