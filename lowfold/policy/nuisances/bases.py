@@ -8,14 +8,13 @@ from scipy import stats
 from torch import Tensor
 
 from lowfold.arrays import Floats, Integers, principal_axes
-from lowfold.intervals import Averager
+from lowfold.policy.nuisances.left_out import fit_left_out
+from lowfold.policy.nuisances.screening import rank_cosines, screen
 
 MOST_AXES = 48
 """Of each basis. More fit finer detail, at the cube of the cost."""
 ROWS_AN_AXIS = 8
 """Fewer rows than this for each function of a kernel could not tell them apart."""
-MOST_PAIRED = 100
-"""The columns whose products are screened."""
 MOST_SCREENED = 16
 CURVE_DEGREE = 12
 
@@ -29,9 +28,13 @@ def bases_of(rows: Tensor, responses: Floats, groups: Integers) -> list[Floats]:
     centred = rows - rows.mean(0)
     linear = _leading(centred)
     bases = [linear, _kernel(linear, _smooth)]
-    columns, weights = _screen(centred, responses, groups)
-    if len(columns):
-        cells = stats.zscore(centred[:, columns].double().numpy())
+    evidence = screen(centred, responses, groups)
+    if evidence.any():
+        # A strong column hides weaker ones, and those can confound just as much.
+        blocks = [np.ones((len(rows), 1)), _curves(*_screened(centred, evidence))]
+        left = fit_left_out(blocks, responses[:, None], groups).residuals[:, 0]
+        evidence = np.maximum(evidence, screen(centred, left, groups))
+        cells, weights = _screened(centred, evidence)
         bases += [
             _curves(cells, weights),
             *(_kernel(cells * weights, k) for k in (_smooth, _rough)),
@@ -39,33 +42,16 @@ def bases_of(rows: Tensor, responses: Floats, groups: Integers) -> list[Floats]:
     return [basis for basis in bases if basis.size]
 
 
-def _screen(centred: Tensor, responses: Floats, groups: Integers) -> tuple[Integers, Floats]:
-    """Return the columns that clearly move the responses, alone or in a pair, and their weights.
-
-    A row's own response has a say here, so the bar is one that noise seldom clears.
-    """
-    rows, deviations = Averager(np.ones(len(groups)), groups, 0.95), responses - responses.mean()
-    if not deviations.any():
-        return np.empty(0, dtype=np.int64), np.empty(0)
-    design_effect = len(groups) * rows.standard_error(deviations) ** 2 / deviations.var()
-    spreads = centred.norm(dim=0) / len(centred) ** 0.5 + 1e-6
-    alone = (torch.from_numpy(deviations).float() @ centred / spreads).abs()
-    columns = alone.argsort(descending=True)[:MOST_PAIRED]
-    bounded = (centred[:, columns] / spreads[columns]).tanh().double().numpy()
-    terms = np.column_stack([bounded - bounded.mean(0), np.ones(len(bounded))])
-    scaled = terms * deviations[:, None]
-    squared_z = (scaled.T @ terms) ** 2 / (np.square(scaled).T @ np.square(terms) + 1e-9)
-    bar = 2 + 2 * np.log(centred.shape[1] + len(columns) ** 2 / 2)
-    excess = squared_z[:-1].max(1) / max(design_effect, 1) - bar
-    kept = np.argsort(-excess)[: min((excess > 0).sum(), MOST_SCREENED)]
-    shares = np.sqrt(excess[kept])
-    return columns.numpy()[kept], np.sqrt(shares / shares.sum())
+def _screened(centred: Tensor, evidence: Floats) -> tuple[Floats, Floats]:
+    """Return the columns with the most evidence, standardised, and their weights."""
+    kept = np.argsort(-evidence)[: min(np.count_nonzero(evidence), MOST_SCREENED)]
+    weights = np.sqrt(evidence[kept] / evidence[kept].sum())
+    return stats.zscore(centred[:, kept].double().numpy()), weights
 
 
 def _curves(cells: Floats, weights: Floats) -> Floats:
-    """Return each column itself and cosines of its ranks, which a long tail cannot stretch."""
-    ranks = (stats.rankdata(cells, axis=0) - 0.5) / len(cells)
-    waves = [np.cos(np.pi * k * ranks) / k for k in range(1, CURVE_DEGREE + 1)]
+    """Return each column itself and cosines of its ranks, the faster ones damped."""
+    waves = [wave / k for k, wave in enumerate(rank_cosines(cells, CURVE_DEGREE), start=1)]
     curves = np.hstack([curve * weights for curve in (cells, *waves)])
     return _leading(torch.from_numpy(curves - curves.mean(0)))
 

@@ -92,6 +92,18 @@ def test_screening_finds_a_pair_with_no_main_effect_and_nothing_in_noise():
     assert (product - design @ fit).var() < 0.05 * product.var()
 
 
+@pytest.mark.parametrize(
+    ("weak", "strength"), [(lambda x: np.cos(3 * x), 0), (np.abs, 8)], ids=["wave", "hidden"]
+)
+def test_screening_finds_a_curve_with_several_turns_or_behind_a_stronger_column(weak, strength):
+    random = np.random.default_rng(1)
+    cells, noise = random.normal(size=(400, 10)), random.normal(size=400)
+    curve, rows = weak(cells[:, 3]), torch.from_numpy(cells).float()
+    design = np.hstack(bases_of(rows, curve + strength * cells[:, 7] + noise, np.arange(400)))
+    fit = np.linalg.lstsq(design, curve - curve.mean(), rcond=1e-6)[0]
+    assert (curve - design @ fit).var() < 0.05 * curve.var()
+
+
 def test_credence_rises_without_a_jump_and_counts_groups():
     noise, rows = np.tile([-1.0, 1.0], 200), np.arange(400)
     by_gain = np.array([credence(noise + gain, rows, 0.0) for gain in np.linspace(0, 0.2, 41)])
