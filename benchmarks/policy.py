@@ -47,7 +47,7 @@ def suite(options: argparse.Namespace) -> None:
 
 
 def extrapolating(options: argparse.Namespace) -> None:
-    """On the log where a sixth of the rows were never treated."""
+    """On the log where nearly half the rows could not have been treated."""
     table = MarkdownTable("Seed", "Rows extrapolated", "Lowfold", *options.peers)
     runs = []
     for seed in range(options.seeds):
