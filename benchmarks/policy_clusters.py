@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from benchmarks.studies import repeated
 from benchmarks.tables import MarkdownTable
 from lowfold.control import Control
 from lowfold.errors import InvalidInput
@@ -20,7 +21,6 @@ from lowfold.policy.goal import Goal
 from lowfold.policy.log import read_log
 from lowfold.policy.roles import LogRoles
 from lowfold.storage import for_serving
-from workers.warmup import warm_up
 
 SITE_ROWS = 30
 FRESH_ROWS = 4000
@@ -102,17 +102,16 @@ def main() -> None:
     parser.add_argument("--sites", type=int, nargs="+", default=[10, 30, 100])
     parser.add_argument("--repeats", type=int, default=100)
     options = parser.parse_args()
-    warm_up("cpu")
     shares = ("Failed", "Warned", "Effect", "Action values", "Value", "Gain")
     table = MarkdownTable("Design", "Sites", *shares, "Effect ±", "Ideal ±", "Value ±", "Gain ±")
     for design in options.designs:
         for n_sites in options.sites:
-            runs = pd.DataFrame(repeat(design, n_sites, seed) for seed in range(options.repeats))
+            runs = pd.DataFrame(repeated(options.repeats, repeat, design, n_sites))
             means, medians = runs.mean()[: len(shares)], runs.median()[len(shares) :]
             table.row(design, n_sites, *(f"{share:.0%}" for share in means), *medians)
     table = MarkdownTable("Assigned row by row", "Warned")
     for design in UNCLUSTERED:
-        alarms = [false_alarm(design, seed) for seed in range(options.repeats)]
+        alarms = repeated(options.repeats, false_alarm, design)
         table.row(design, f"{np.mean(alarms):.1%}")
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.logs import KnownLog, generated, tabled
+from benchmarks.studies import repeated
 from benchmarks.tables import MarkdownTable
 from lowfold.arrays import Floats, Integers, squared_distances
 from lowfold.control import Control
@@ -19,7 +20,6 @@ from lowfold.policy.fit import PolicyFit
 from lowfold.policy.results.regret import find_cells
 from lowfold.policy.results.report import PolicyReport, report
 from lowfold.storage import for_serving
-from workers.warmup import warm_up
 
 FRESH_ROWS = 4000
 
@@ -86,12 +86,11 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=100)
     options = parser.parse_args()
-    warm_up("cpu")
     table = MarkdownTable(
         "Problem", "Policy", "Value", "References", "Local", "Optimal", "Optimal is null"
     )
     for name in options.problems:
-        runs = [repeat(name, options.rows, seed) for seed in range(options.repeats)]
+        runs = repeated(options.repeats, repeat, name, options.rows)
         for policy in runs[0]:
             shares = np.mean([run[policy] for run in runs], axis=0)
             table.row(name, policy, *(f"{share:.0%}" for share in shares))

@@ -11,7 +11,7 @@ from scipy.special import expit
 from benchmarks import peers
 from benchmarks.logs import SUITE, KnownLog, generated, known_log, tabled
 from benchmarks.protocol import geometric_mean
-from benchmarks.studies import run_studies
+from benchmarks.studies import repeated, run_studies
 from benchmarks.tables import MarkdownTable
 from lowfold.arrays import Floats
 from lowfold.control import Control
@@ -93,10 +93,12 @@ def draw(name: str, n_rows: int, seed: int) -> KnownLog:
     return tabled(train[:n_rows], frame[n_rows:], np.c_[level, level + effect][n_rows:])
 
 
-def fitted(log: KnownLog, seed: int) -> PolicyFit:
+def repeat(name: str, n_rows: int, seed: int) -> tuple[float, ...]:
+    log = draw(name, n_rows, seed)
     roles = replace(log.roles, group="site" if "site" in log.train else None)
     control = Control(seed=seed, effort="fast")
-    return fit_policy(read_log(log.train, roles), Goal(), control, Options(risk_curve=False))
+    fit = fit_policy(read_log(log.train, roles), Goal(), control, Options(risk_curve=False))
+    return (*intervals(log, fit), fit.report.heterogeneity.differs)
 
 
 def accuracy(options: argparse.Namespace) -> None:
@@ -120,11 +122,7 @@ def coverage(options: argparse.Namespace) -> None:
         "Log", "Covered", "Outer tenths", "Have an interval", "Said to differ", "Median width"
     )
     for name in options.logs:
-        runs = []
-        for seed in range(options.repeats):
-            log = draw(name, options.rows, seed)
-            fit = fitted(log, seed)
-            runs.append((*intervals(log, fit), fit.report.heterogeneity.differs))
+        runs = repeated(options.repeats, repeat, name, options.rows)
         covered, outer, width, given, differs = np.nanmean(runs, axis=0)
         table.row(name, *(f"{share:.0%}" for share in (covered, outer, given, differs)), width)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import optimize, sparse
 
 from benchmarks.logs import HILLSTROM, KnownLog, generated, tabled
-from benchmarks.studies import run_studies
+from benchmarks.studies import repeated, run_studies
 from benchmarks.tables import MarkdownTable
 from lowfold.arrays import Floats
 from lowfold.control import Control
@@ -82,42 +82,41 @@ def excesses(limits: Limits, fresh: Floats, n_rows: int) -> Floats:
     return np.asarray((np.mean(used, axis=1) - most) / (errors + 1e-9))
 
 
+def repeat(name: str, options: argparse.Namespace, seed: int) -> tuple[bool, Floats, list[bool]]:
+    """Return whether the limits hold on the log, their excesses, and which claims are true."""
+    if name == "bandit":
+        log, goals = generated(name, options.rows, seed, FRESH_ROWS), random_goals(4, 0.5)
+    else:
+        log, goals = hillstrom(options.data, 2 * options.rows, seed), random_goals(3, 0.05)
+    fit, actions, _ = log.fit(Control(seed=seed, effort="fast"), next(islice(goals, seed, None)))
+    limits, served = fit.study.objective.limits, replace(log, test=log.train).decide(fit)
+    shares, claims = limits.shares(served.astype(int)), []
+    if name == "bandit":
+        utilities, value, regret = true_utilities(log, limits), fit.report.value, fit.report.regret
+        got = utilities[np.arange(len(actions)), actions.astype(int)].mean()
+        rivals = {
+            **dict(enumerate(utilities.mean(0))),
+            "random": utilities.mean(0) @ shares,
+            "logging": utilities[np.arange(len(actions)), log.logged].mean(),
+        }
+        claims = [
+            value.lower <= got <= value.upper,
+            all(rivals[r.reference] - got <= r.upper for r in regret.references),
+            best_value(utilities, limits) - got <= (regret.optimal.upper or np.inf),
+        ]
+    return limits.allow(shares), excesses(limits, actions, len(served)), claims
+
+
 def holding(options: argparse.Namespace) -> None:
     table = MarkdownTable(
         "Log", "Sets", "Limits", "Sets that hold on the log", "Limits over 2 errors on fresh rows",
         "Largest excess, in errors", "Value covered", "References hold", "Optimal bound holds",
     )  # fmt: skip
     for name in options.logs:
-        held, over, covered = [], [], []
-        goals = random_goals(4, 0.5) if name == "bandit" else random_goals(3, 0.05)
-        for seed, goal in enumerate(islice(goals, options.sets)):
-            log = (
-                generated(name, options.rows, seed, FRESH_ROWS)
-                if name == "bandit"
-                else hillstrom(options.data, 2 * options.rows, seed)
-            )
-            fit, actions, _ = log.fit(Control(seed=seed, effort="fast"), goal)
-            limits, served = fit.study.objective.limits, replace(log, test=log.train).decide(fit)
-            held.append(limits.allow(limits.shares(served.astype(int))))
-            over += excesses(limits, actions, len(served)).tolist()
-            if name == "bandit":
-                utilities, value = true_utilities(log, limits), fit.report.value
-                got = utilities[np.arange(len(actions)), actions.astype(int)].mean()
-                rivals = {
-                    **dict(enumerate(utilities.mean(0))),
-                    "random": utilities.mean(0) @ limits.shares(served.astype(int)),
-                    "logging": utilities[np.arange(len(actions)), log.logged].mean(),
-                }
-                regret = fit.report.regret
-                covered.append(
-                    [
-                        value.lower <= got <= value.upper,
-                        all(rivals[r.reference] - got <= r.upper for r in regret.references),
-                        best_value(utilities, limits) - got <= (regret.optimal.upper or np.inf),
-                    ]
-                )
+        held, excess, claims = zip(*repeated(options.sets, repeat, name, options), strict=True)
+        over, covered = np.concatenate(excess), [own for own in claims if own]
         shares = [f"{share:.0%}" for share in np.mean(covered, axis=0)] if covered else [""] * 3
-        beyond = f"{np.mean(np.array(over) > 2):.1%}"
+        beyond = f"{np.mean(over > 2):.1%}"
         table.row(name, len(held), len(over), sum(held), beyond, max(over), *shares)
 
 

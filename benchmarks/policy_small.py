@@ -11,7 +11,7 @@ from scipy import special
 
 from benchmarks.logs import HILLSTROM, generated
 from benchmarks.policy import NHEFS
-from benchmarks.studies import run_studies
+from benchmarks.studies import repeated, run_studies
 from benchmarks.tables import MarkdownTable
 from lowfold.arrays import Floats
 from lowfold.control import Control, Effort
@@ -76,19 +76,17 @@ def least_squares(frame: pd.DataFrame, roles: LogRoles) -> tuple[float, float]:
     return float(fit[0]), float(special.stdtrit(freedom, 0.975) * variance**0.5)
 
 
+def repeat(name: str, n_rows: int, effort: Effort, seed: int) -> list[float]:
+    log = trial(n_rows, seed) if name == "trial" else confounded(name, n_rows, seed)
+    return [*effects(*log, seed, effort)[0], *least_squares(*log)]
+
+
 def intervals(options: argparse.Namespace) -> None:
     table = MarkdownTable(
         "Log", "Bias", "Covered", "By least squares", "Median width ratio", "Largest width ratio"
     )
     for name in options.shapes:
-        runs = []
-        for seed in range(options.repeats):
-            log = (
-                trial(options.rows, seed)
-                if name == "trial"
-                else confounded(name, options.rows, seed)
-            )
-            runs.append([*effects(*log, seed, options.effort)[0], *least_squares(*log)])
+        runs = repeated(options.repeats, repeat, name, options.rows, options.effort)
         estimates, widths, plain, plain_widths = np.array(runs).T
         covered = (abs(estimates - EFFECT) <= widths, abs(plain - EFFECT) <= plain_widths)
         table.row(

@@ -2,6 +2,14 @@
 
 import argparse
 from collections.abc import Callable
+from typing import TypeVar
+
+from joblib import Parallel, cpu_count, delayed
+
+T = TypeVar("T")
+
+REPEATS_A_PROCESS = 10
+"""Fewer do not repay a process's start."""
 
 
 def run_studies(
@@ -12,3 +20,9 @@ def run_studies(
     options = parser.parse_args()
     for name in options.studies:
         by_name[name](options)
+
+
+def repeated(n_repeats: int, repeat: Callable[..., T], *arguments: object) -> list[T]:
+    """Return `repeat(*arguments, seed)` for each seed. It takes every core, so is untimed."""
+    share_out = Parallel(min(cpu_count(), 1 + n_repeats // REPEATS_A_PROCESS))
+    return list(share_out(delayed(repeat)(*arguments, seed) for seed in range(n_repeats)))
