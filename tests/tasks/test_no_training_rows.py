@@ -32,7 +32,8 @@ SPECS = {
     "atlas": {"task": "regression", "target": "y", "network": "atlas", **QUICK},
     "policy": {"task": "policy", "action": "arm", "reward": "y", **QUICK},
     "construction": {"task": "construction", "target": "y", "epsilon": 0.01, "effort": "fast"},
-    "generator": {"task": "distribution", "time_budget_s": 2, **QUICK},
+    # With no person named, a row on 6% of the table is a spike, which a generator imitates.
+    "generator": {"task": "distribution", "group": "person", **QUICK},
 }
 
 
@@ -48,7 +49,7 @@ def people():
     arm = random.random(150)[person] < 1 / (1 + np.exp(-cells[:, 1]))
     radius = np.square(cells[:, :6]).sum(1)
     outcomes = {"y": np.sqrt(radius) + arm * cells[:, 0], "side": radius > 5.3, "arm": arm}
-    return frame.assign(**outcomes), person
+    return frame.assign(**outcomes, person=person), person
 
 
 @pytest.mark.parametrize("kind", SPECS)

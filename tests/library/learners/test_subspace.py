@@ -71,9 +71,11 @@ def test_directions_learnt_from_noise_show_no_skill_out_of_fold():
 def test_a_refit_to_fewer_rows_finds_its_directions_in_those_rows_alone(tuned):
     sample, _, kernel = tuned
     few, others = sample.take(sample.folds == 0), sample.take(sample.folds > 0)
-    fit = kernel.configuration.fit(kernel.transform, few, FAST, 0.2)
-    left = error(others, fit(kernel.transform(others.rows)))
-    assert 2 * error(sample, kernel.out_of_fold) < left < 0.8
+    noise = problem_of(signal=0).sample.take(sample.folds == 0)
+    fit, blind = (kernel.configuration.fit(kernel.transform, s, FAST, 0.2) for s in (few, noise))
+    assert error(others, fit(kernel.transform(others.rows))) < 0.8
+    leading = (model.axes[:, 0] for model in (blind, kernel.predictor))
+    assert torch.cosine_similarity(*leading, dim=0).abs() < 0.7
 
 
 def test_a_flat_network_gives_finite_scores(tuned):

@@ -197,9 +197,9 @@ def test_a_column_on_the_smallest_of_scales_is_learnt_from():
 def test_yes_or_no_columns_that_matter_only_together_are_found():
     """They have no pieces to encode, and no kernel on their principal axes sees a parity."""
     random = np.random.default_rng(0)
-    frame = pd.DataFrame(random.integers(2, size=(1500, 30)).astype(float)).add_prefix("flag")
-    frame["y"] = (frame.flag3 + frame.flag17 + frame.flag29) % 2 + 0.2 * random.normal(size=1500)
-    assert fit(frame).metrics.r2.lower > 0.4
+    frame = pd.DataFrame(random.integers(2, size=(2500, 30)).astype(float)).add_prefix("flag")
+    frame["y"] = (frame.flag3 + frame.flag17 + frame.flag29) % 2 + 0.2 * random.normal(size=2500)
+    assert fit(frame).metrics.r2.lower > 0.65
 
 
 def test_the_positions_of_an_atlass_terms_are_not_counted_as_weights():
