@@ -14,6 +14,7 @@ from lowfold.distribution.identifiers.attributes import safe_columns, with_share
 from lowfold.distribution.identifiers.find import find_identifiers
 from lowfold.distribution.identifiers.made_up import Identifiers
 from lowfold.distribution.parts import are_common, join_copies, split_rows
+from lowfold.distribution.repeats import join_repeats
 from lowfold.distribution.rules.find import find_rules
 from lowfold.distribution.rules.ruleset import Rules
 from lowfold.distribution.subspace import Structure
@@ -101,6 +102,9 @@ def read_table(
     if not by_chance:
         require_rows(len(np.unique(hashes)), "different rows")
     persons = found.persons if by_chance else join_copies(found.persons, hashes)
+    # Where few persons would be left, the clumps are the table's modes.
+    if len(np.unique(joined := join_repeats(persons, encoder.cells(cells)))) >= FEWEST_ROWS:
+        persons = joined
     groups = find_groups(persons, frame[form.group] if form.group else None, len(frame))
     encoder = with_shared_levels(encoder, cells, found.persons)
     matrix = encoder.encode(cells).matrix

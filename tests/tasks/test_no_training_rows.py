@@ -32,8 +32,7 @@ SPECS = {
     "atlas": {"task": "regression", "target": "y", "network": "atlas", **QUICK},
     "policy": {"task": "policy", "action": "arm", "reward": "y", **QUICK},
     "construction": {"task": "construction", "target": "y", "epsilon": 0.01, "effort": "fast"},
-    # With no person named, a row on 6% of the table is a spike, which a generator imitates.
-    "generator": {"task": "distribution", "group": "person", **QUICK},
+    "generator": {"task": "distribution", **QUICK},
 }
 
 
@@ -49,7 +48,7 @@ def people():
     arm = random.random(150)[person] < 1 / (1 + np.exp(-cells[:, 1]))
     radius = np.square(cells[:, :6]).sum(1)
     outcomes = {"y": np.sqrt(radius) + arm * cells[:, 0], "side": radius > 5.3, "arm": arm}
-    return frame.assign(**outcomes, person=person), person
+    return frame.assign(**outcomes), person
 
 
 @pytest.mark.parametrize("kind", SPECS)

@@ -123,6 +123,22 @@ def test_copies_stay_together_unless_they_are_a_spike():
     assert (groups[:20] == groups[300:320]).all() and len(set(groups[320:])) == 80
 
 
+@pytest.mark.parametrize("noise", [0, 0.002])
+@pytest.mark.parametrize("n_repeats", [4, 12, 30])
+def test_one_persons_repeated_measurements_stay_together_and_zeros_do_not(n_repeats, noise):
+    random = np.random.default_rng(n_repeats)
+    who = np.r_[np.arange(170), np.zeros(n_repeats - 1, int)]
+    cells = random.normal(size=(170, 5))[who] + random.normal(0, noise, (len(who), 5))
+    cells[150:170] = 0
+    assert are_same(read(pd.DataFrame(cells).add_prefix("x")).persons, who)
+
+
+def test_tight_modes_are_not_taken_for_persons():
+    random = np.random.default_rng(0)
+    cells = random.normal(size=(10, 5)).repeat(20, 0) + random.normal(0, 0.002, (200, 5))
+    assert are_same(read(pd.DataFrame(cells).add_prefix("x")).persons, np.arange(200))
+
+
 def test_a_few_persons_fixed_attributes_are_left_out():
     read_rows = read(patients(400, n_persons=6)[0])
     assert "height" not in read_rows.names and read_rows.groups.max() == 5
