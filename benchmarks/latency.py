@@ -93,6 +93,8 @@ def crowd(service: Service, path: str, bodies: list[bytes], options: argparse.Na
         ]
     if "running" not in map(service.status, jobs):
         raise RuntimeError("The jobs ended before the clients did.")
+    for job_id in reversed(jobs):
+        service.cancel(job_id)
     statuses = Counter(status for status, _ in answers)
     median, slow = np.percentile([taken for _, taken in answers], [50, 99])
     n_faults = sum(count for status, count in statuses.items() if status >= 500)

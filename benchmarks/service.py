@@ -40,6 +40,12 @@ class Service:
     def submit(self, **spec: object) -> str:
         return str(self._post("/v1/jobs", json=spec)["id"])
 
+    def cancel(self, job_id: str) -> None:
+        """Stop the job, unless it has ended already."""
+        response = self._client.post(f"/v1/jobs/{job_id}/cancel")
+        if response.status_code != httpx.codes.CONFLICT:
+            response.raise_for_status()
+
     def status(self, job_id: str) -> str:
         return str(self._client.get(f"/v1/jobs/{job_id}").json()["status"])
 
