@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from lowfold.arrays import Floats, Integers, spread_rows, squared_distances
+from lowfold.arrays import Floats, Integers, spread_rows
+from lowfold.selection.replicates.neighbours import nearest
 from lowfold.selection.replicates.pairs import linked_groups
-from lowfold.selection.replicates.views import FINE_VALUES
+from lowfold.selection.replicates.views import FINE_VALUES, View
 
 FEWEST_REPEATS, MOST_REPEATS = 4, 30
 """Fewer rows lie close together by chance, and more are a cluster of the population."""
@@ -35,11 +36,11 @@ def join_repeats(persons: Integers, numbers: Floats) -> Integers:
     if len(rows) <= MOST_REPEATS:
         return persons
     scaled = ((measured - measured.mean()) / measured.std()).fillna(0)
-    points = torch.from_numpy(scaled.to_numpy()[rows])
-    nearest = squared_distances(points, points).topk(MOST_REPEATS + 1, largest=False)
+    view = View(torch.tensor(scaled.to_numpy()), np.arange(scaled.shape[1]))
+    distances, neighbours = nearest(view, rows, rows, MOST_REPEATS)
     # The floor keeps rounding from opening a gap among equal rows.
-    distances = nearest.values.clamp_min(1e-10).sqrt().numpy()
-    is_gap = distances[:, 1:] > GAP * distances[:, :-1]
-    sizes = (is_gap * np.arange(1, MOST_REPEATS + 1)).max(1, keepdims=True)
-    row, rank = np.nonzero((np.arange(MOST_REPEATS) < sizes) & (sizes >= FEWEST_REPEATS))
-    return linked_groups(persons, rows[np.stack([row, nearest.indices.numpy()[row, rank]])])
+    is_gap = distances[:, 1:] > GAP * distances[:, :-1].clip(min=1e-5)
+    n_siblings = (is_gap * np.arange(1, MOST_REPEATS)).max(1, keepdims=True)
+    is_sibling = np.arange(MOST_REPEATS) < n_siblings
+    row, rank = np.nonzero(is_sibling & (n_siblings + 1 >= FEWEST_REPEATS))
+    return linked_groups(persons, np.stack([rows[row], neighbours[row, rank]]))

@@ -94,17 +94,7 @@ def read_table(
     encoder, unread = fit_encoder(frame[safe], safe)
     read = set(encoder.columns)
     cells = frame[[name for name in safe if name in read]]
-    hashes = hash_rows(encoder.cells(cells))
-    for category in encoder.categories:
-        levels = category.known.find(cells[category.name])
-        hashes = hash_rows(levels[:, None].astype(np.float64), hashes)
-    by_chance = _repeats_by_chance(cells, hashes)
-    if not by_chance:
-        require_rows(len(np.unique(hashes)), "different rows")
-    persons = found.persons if by_chance else join_copies(found.persons, hashes)
-    # Where few persons would be left, the clumps are the table's modes.
-    if len(np.unique(joined := join_repeats(persons, encoder.cells(cells)))) >= FEWEST_ROWS:
-        persons = joined
+    persons, by_chance = _join_alike(found.persons, encoder, cells)
     groups = find_groups(persons, frame[form.group] if form.group else None, len(frame))
     encoder = with_shared_levels(encoder, cells, found.persons)
     matrix = encoder.encode(cells).matrix
@@ -137,6 +127,22 @@ def read_table(
         identifiers=found.identifiers,
         fixed=tuple(name for name in found.fixed if name in read),
     )
+
+
+def _join_alike(persons: Integers, encoder: Encoder, cells: pd.DataFrame) -> tuple[Integers, bool]:
+    """Join the persons of equal or nearly equal rows, and say whether rows are equal by chance."""
+    numbers = encoder.cells(cells)
+    hashes = hash_rows(numbers)
+    for category in encoder.categories:
+        levels = category.known.find(cells[category.name])
+        hashes = hash_rows(levels[:, None].astype(np.float64), hashes)
+    by_chance = _repeats_by_chance(cells, hashes)
+    if not by_chance:
+        require_rows(len(np.unique(hashes)), "different rows")
+        persons = join_copies(persons, hashes)
+    joined = join_repeats(persons, numbers)
+    # Where few persons would be left, the clumps are the table's modes.
+    return (joined if len(np.unique(joined)) >= FEWEST_ROWS else persons), by_chance
 
 
 def _repeats_by_chance(cells: pd.DataFrame, hashes: Integers) -> bool:
