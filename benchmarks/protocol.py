@@ -13,11 +13,15 @@ SUITES = {
     "wide": "wheat biscuit peach arcene prostate tox171 orl madelon pcmac dna meltingpoint "
     "aquatictox caco banking_embedded",
     "ordinary": "california adult diamonds titanic spam letter vehicle power protein wine energy",
+    "signals": "arrowhead gunpoint acsf1 chinatown motions ering",
+    "text": "banking",
 }
 CLASSIFICATION = {
     *("coil20", "isolet", "usps", "satimage"),
     *("arcene", "prostate", "tox171", "orl", "madelon", "pcmac", "dna", "caco", "banking_embedded"),
     *("adult", "titanic", "spam", "letter", "vehicle"),
+    *SUITES["signals"].split(),
+    "banking",
 }
 SPECTRA = {"tecator", "gasoline", "nirsoil", "wheat", "biscuit", "peach"}
 MOST_TRAINING_ROWS = 6000
@@ -54,6 +58,8 @@ class RealProblem:
 def real_problems(data: Path, name: str, n_seeds: int) -> list[RealProblem]:
     table = pd.read_csv(data / "supervised" / f"{name}.csv.gz").drop_duplicates()
     cut = min(len(table) * 3 // 4, MOST_TRAINING_ROWS)
+    if name in SUITES["signals"].split():
+        cut = len(table) // 2
     shuffles = [
         table.sample(frac=1, random_state=seed, ignore_index=True) for seed in range(n_seeds)
     ]

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from lowfold.export.hashing import hash_rows
+from lowfold.export.signals import fill_signal
 from lowfold.graph.builder import Graph
 from lowfold.graph.numerics import solve
 from lowfold.graph.value import Value, joined, through
@@ -140,7 +141,10 @@ def _offset_days(graph: Graph, encoder: Encoder) -> dict[int, Value]:
 def _number_inputs(encoder: Encoder, values: Value, offsets: Mapping[int, Value]) -> list[Value]:
     known = values.op("Abs") < math.inf
     values = known.choose(values, 0.0)
-    parts = [_filled(encoder.imputer, through(encoder.scaler, values), known)]
+    scaled, filled = through(encoder.scaler, values), known
+    for signal in encoder.signals:
+        scaled, filled = fill_signal(signal, encoder.scaler, scaled, filled)
+    parts = [_filled(encoder.imputer, scaled, filled)]
     for i, (column, period) in enumerate(encoder.cycles):
         times = values.take([column]) + offsets[i] if i in offsets else values.take([column])
         angle = times * (2 * math.pi / period)

@@ -30,6 +30,7 @@ from lowfold.preprocessing.numbers import (
     column_statistics,
     fit_imputer,
 )
+from lowfold.preprocessing.signals import Signal
 from lowfold.preprocessing.unseen import unread_times, unseen_codes, unseen_gaps, unseen_levels
 from lowfold.storage import stored
 
@@ -79,6 +80,7 @@ class Encoder:
     """The dates and clocks that arrive as so many digits, such as 20200131 or 0930."""
     most_empty: float = 1.0
     """The share of a row's cells that may be empty before it counts as partly unknown."""
+    signals: tuple[Signal, ...] = ()
 
     @property
     def columns(self) -> list[str]:
@@ -163,9 +165,11 @@ class Encoder:
 
     def _number_inputs(self, values: Tensor, frame: pd.DataFrame) -> Tensor:
         scaled = self.scaler(values)
+        empty = scaled[:, list(self.gaps)].isnan()
+        for signal in self.signals:
+            signal.fill(scaled, self.scaler)
         if not self.gaps and not self.cycles:
             return self.imputer.fill(scaled)
-        empty = scaled[:, list(self.gaps)].isnan()
         angles = []
         for i, (column, period) in enumerate(self.cycles):
             times = values[:, [column]]

@@ -28,6 +28,7 @@ class Features:
         self.rows = rows if len(some) == len(rows) else rows[some]
         """(rows, encoded inputs), the number columns first."""
         self.names, self.empty = encoder.numbers, encoder.empty
+        self.signals = encoder.signals
         self.centre, self.scale = scaler.centre.to(rows.device), scaler.scale.to(rows.device)
         self.spread = self.scale * (scaler.high > scaler.low).to(rows.device)
         """Each number column's scale, and zero for a constant one."""

@@ -9,6 +9,7 @@ from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.cells import number_cells
 from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.encoder import fit_encoder, hash_rows
+from lowfold.preprocessing.signal_finding import with_signals
 from lowfold.preprocessing.targets import (
     ClassTarget,
 )
@@ -50,6 +51,7 @@ def prepare(
     if isinstance(target, ClassTarget):
         warnings += _rare_classes(frame[roles.targets[0]])
     encoder, notices = fit_encoder(frame[list(roles.features)], roles.named, conventions)
+    encoder = with_signals(encoder, frame)
     encoded, truth = encoder.encode(frame), target.read(frame)
     truth[np.isinf(truth)] = np.nan
     hashes = hash_rows(truth, encoded.hashes)

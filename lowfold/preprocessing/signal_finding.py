@@ -1,0 +1,135 @@
+"""Finds the signals among a table's columns, and how to read each. It reads no labels."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from lowfold.arrays import spread_rows
+from lowfold.errors import InvalidInput, quoted
+from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.numbers import IMPUTER_ROWS, Scaler, column_statistics
+from lowfold.preprocessing.series import numbered_series
+from lowfold.preprocessing.signals import Signal, nearest_known
+
+SHORTEST_SIGNAL = 12
+LONGEST_SIGNAL = 100_000
+"""As many as the columns that the service takes by default."""
+LOOKED_AT_CELLS, LOOKED_AT_ROWS = 2**17, (40, 400)
+LOOKED_AT_LENGTH = 1024
+LAGS = (1, 2, 3, 4)
+SIGNIFICANT = 5.0
+"""Standard errors by which neighbours must be more alike, or less, than other pairs of columns."""
+BRIDGED = 3
+"""Interpolation is judged on a cell from those so far to either side, since gaps come in runs."""
+LOW_RANK = 0.01
+"""Where the imputer's factors leave less of the variance than this, as in spectra, they can tell
+a whole empty end."""
+MANY_LENGTHS = 5
+USUAL = 0.05
+"""What so many of the rows have is no accident: a short trace, or a spike."""
+
+
+def with_signals(encoder: Encoder, frame: pd.DataFrame) -> Encoder:
+    """Return the encoder of these rows, knowing their signals."""
+    times = {*encoder.dates, *encoder.clocks}
+    names = {i: name for i, name in enumerate(encoder.numbers) if name not in times}
+    by_length: dict[int, list[list[int]]] = defaultdict(list)
+    for columns in numbered_series(names, SHORTEST_SIGNAL):
+        by_length[len(columns)].append(columns)
+    if not by_length:
+        return encoder
+    n_rows = int(np.clip(LOOKED_AT_CELLS // len(names), *LOOKED_AT_ROWS))
+    cells = torch.from_numpy(encoder.cells(frame.iloc[spread_rows(len(frame), n_rows).numpy()]))
+    scaled, signals, scaler = encoder.scaler(cells), [], encoder.scaler
+    runs = [run for run in map(torch.tensor, by_length.values()) if _is_ordered(scaled[:, run])]
+    residuals = _residuals(encoder, scaled, min(len(frame), IMPUTER_ROWS)) if runs else scaled
+    for columns in runs:
+        _check_length(columns, encoder.numbers)
+        scale = scaler.scale[columns]
+        traces = scaled[:, columns] * scale + scaler.centre[columns]
+        signals.append(_signal(columns, traces, residuals[:, columns] * scale))
+        for channel in columns:
+            scaler = _with_room_for_spikes(scaler, channel, cells[:, channel])
+    filled = [s.columns.flatten().tolist() for s in signals if s.padded]
+    gaps = set(encoder.gaps).difference(*filled)
+    return replace(encoder, signals=tuple(signals), scaler=scaler, gaps=tuple(sorted(gaps)))
+
+
+def _is_ordered(scaled: Tensor) -> bool:
+    """Say whether neighbours are related unlike other pairs, in their values or their sizes.
+
+    The columns of an embedding are numbered too. Shapes: (rows, channels, length).
+    """
+    scaled = scaled[..., :LOOKED_AT_LENGTH].float()
+    centred = (scaled - scaled.nanmean(0)).nan_to_num()
+    shuffled = torch.from_numpy(np.random.default_rng(0).permutation(scaled.shape[2]))
+    for values in (centred, centred.abs() - centred.abs().mean(0)):
+        unit = torch.nn.functional.normalize(values, dim=0)
+        near, far = (
+            [(some[..., lag:] * some[..., :-lag]).sum(0).flatten() for lag in LAGS]
+            for some in (unit, unit[..., shuffled])
+        )
+        usual = torch.cat(far)
+        for links in near:
+            error = (links.var() / len(links) + usual.var() / len(usual)).sqrt()
+            if (links.mean() - usual.mean()).abs() > SIGNIFICANT * error:
+                return True
+    return False
+
+
+def _residuals(encoder: Encoder, scaled: Tensor, n_learnt: int) -> Tensor:
+    """Return what the imputer's factors leave of each known cell, enlarged as for a fresh row."""
+    centred = encoder.imputer.fill(scaled.float()) - encoder.imputer.mean
+    axes = torch.nn.functional.normalize(encoder.imputer.loadings, dim=0)
+    free = (1 - axes.shape[1] / n_learnt) * (1 - axes.shape[1] / len(axes))
+    return (centred - centred @ axes @ axes.T) / free + (scaled - scaled)
+
+
+def _signal(columns: Tensor, traces: Tensor, residuals: Tensor) -> Signal:
+    """Choose how to fill its empty cells. Shapes: (rows, channels, length) twice."""
+    variances = (traces - traces.nanmean(0)).square().nanmean((0, 2))
+
+    def share(errors: Tensor) -> float:
+        return float((errors.square().nanmean((0, 2)) / variances).nanmean())
+
+    bridges = (traces[..., : -2 * BRIDGED] + traces[..., 2 * BRIDGED :]) / 2
+    unexplained = share(residuals)
+    interpolated = share(traces[..., BRIDGED:-BRIDGED] - bridges) < unexplained
+    before, after = nearest_known(~traces.isnan().all(1))
+    lengths = (before[:, -1] - after[:, 0] + 1).clamp_min(0)
+    is_short = (lengths > 0) & (lengths < traces.shape[2] - 1)
+    padded = len(lengths[is_short].unique()) >= MANY_LENGTHS or (
+        unexplained > LOW_RANK and (interpolated or float(is_short.double().mean()) >= USUAL)
+    )
+    return Signal(columns, interpolated, padded)
+
+
+def _with_room_for_spikes(scaler: Scaler, channel: Tensor, cells: Tensor) -> Scaler:
+    """A spike that may come anywhere is rare in each column, and would be clipped as a slip.
+
+    Where many rows have one, a slip is what stands out among the rows' own peaks.
+    """
+    low, high = scaler.low.clone(), scaler.high.clone()
+    is_clipped = ((cells < low[channel]) | (cells > high[channel])).any(1)
+    is_steady = scaler.centre[channel].std() < scaler.scale[channel].median()
+    if is_clipped.double().mean() < USUAL or not is_steady:
+        return scaler
+    peaks = [np.fmin.reduce(cells.numpy(), axis=1), np.fmax.reduce(cells.numpy(), axis=1)]
+    limits = Scaler(*torch.from_numpy(column_statistics(np.column_stack(peaks)))).coarsened()
+    low[channel] = low[channel].minimum(limits.low[0])
+    high[channel] = high[channel].maximum(limits.high[1])
+    return replace(scaler, low=low, high=high)
+
+
+def _check_length(columns: Tensor, names: tuple[str, ...]) -> None:
+    if (length := columns.shape[1]) > LONGEST_SIGNAL:
+        first, last = (quoted(names[int(column)]) for column in columns[0, [0, -1]])
+        raise InvalidInput(
+            "signal_too_long",
+            f"The columns {first} to {last} are a signal of {length:,} values, and the limit is "
+            f"{LONGEST_SIGNAL:,}. Average neighbouring values, or cut each trace into windows.",
+        )
