@@ -6,9 +6,9 @@ from scipy import stats
 
 from lowfold.arrays import Flags, Floats
 from lowfold.preprocessing.blanking import holds_code
+from lowfold.preprocessing.column_names import Meaning, meaning_of
 from lowfold.preprocessing.conventions import Conventions
 from lowfold.preprocessing.identifiers import is_identifier
-from lowfold.selection.replicates.names import Meaning, meaning_of
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.wild_targets.expected import MOST_REPLICATES
 

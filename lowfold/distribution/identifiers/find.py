@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Integers
-from lowfold.distribution.identifiers.headers import Header, header_of
 from lowfold.distribution.identifiers.imitation import imitate
 from lowfold.distribution.identifiers.keys import (
     hidden_keys,
@@ -15,12 +14,13 @@ from lowfold.distribution.identifiers.keys import (
     other_name_parts,
     same_attributes,
 )
-from lowfold.distribution.identifiers.kinds import MANY, Kind, kind_of
 from lowfold.distribution.identifiers.levels import LevelTable, count_levels
 from lowfold.distribution.identifiers.made_up import Identifiers
 from lowfold.distribution.identifiers.persons import link_rows
 from lowfold.distribution.identifiers.verdicts import judge
 from lowfold.errors import Notice, listed
+from lowfold.preprocessing.headers import Header, header_of
+from lowfold.preprocessing.identifier_kinds import MANY, Kind, kind_of
 
 EDGE_COLUMNS = 40
 """Columns at each end of a wide table in which persons are sought. None sits amid a spectrum."""

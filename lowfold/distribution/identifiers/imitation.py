@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from lowfold.distribution.identifiers.alphabets import DIGITS
-from lowfold.distribution.identifiers.kinds import Kind, as_text, some_values
 from lowfold.distribution.identifiers.layouts import Layout, Slots, find_layouts, lengthened
 from lowfold.distribution.identifiers.made_up import CellType, IdentifierColumn, Identifiers, Shape
 from lowfold.distribution.identifiers.reserved import in_reserved_range, other_spellings
 from lowfold.distribution.identifiers.unused import RealValues
+from lowfold.preprocessing.identifier_kinds import Kind, as_text, some_values
 
 ROUND = 1000
 """Shapes and empty cells get their shares in each run of about so many rows."""

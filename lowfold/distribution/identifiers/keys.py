@@ -7,15 +7,6 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Integers
-from lowfold.distribution.identifiers.headers import Header, header_of
-from lowfold.distribution.identifiers.kinds import (
-    FEW,
-    MANY,
-    Kind,
-    as_text,
-    share_like,
-    some_values,
-)
 from lowfold.distribution.identifiers.levels import (
     LevelTable,
     combined,
@@ -24,6 +15,15 @@ from lowfold.distribution.identifiers.levels import (
 )
 from lowfold.distribution.identifiers.quantities import as_numbers, is_flat
 from lowfold.distribution.identifiers.verdicts import is_ordinary
+from lowfold.preprocessing.headers import Header, header_of
+from lowfold.preprocessing.identifier_kinds import (
+    FEW,
+    MANY,
+    Kind,
+    as_text,
+    share_like,
+    some_values,
+)
 
 MOST_VISITS = 100
 """A value that usually has more rows is a place or a period."""

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Integers
-from lowfold.distribution.identifiers.headers import Header, header_of
-from lowfold.distribution.identifiers.kinds import MANY, Kind
 from lowfold.distribution.identifiers.levels import LevelTable, combined, count_levels, holders
+from lowfold.preprocessing.headers import Header, header_of
+from lowfold.preprocessing.identifier_kinds import MANY, Kind
 from lowfold.selection.splits import FEWEST_GROUPS, find_groups
 
 HOUSEHOLD = 4

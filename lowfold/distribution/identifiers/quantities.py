@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from lowfold.arrays import Floats
-from lowfold.distribution.identifiers.kinds import share_like
+from lowfold.preprocessing.identifier_kinds import share_like
 
 EVEN_SPREAD = 0.25
 """The deviation over the range is 0.29 for even draws, and under this for normal ones."""

@@ -5,8 +5,8 @@ What stands between two `KEEP` marks is kept as it is in every made-up value.
 
 import re
 
-from lowfold.distribution.identifiers.kinds import Kind, pattern_of
 from lowfold.distribution.identifiers.unused import bare
+from lowfold.preprocessing.identifier_kinds import Kind, pattern_of
 
 KEEP = "\0"
 DOMAIN = "example.com"

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import spread_rows
-from lowfold.distribution.identifiers.headers import Header, header_of, says_number
-from lowfold.distribution.identifiers.kinds import (
+from lowfold.distribution.identifiers.quantities import are_times, as_numbers, is_bell, is_flat
+from lowfold.preprocessing.headers import Header, header_of, says_number
+from lowfold.preprocessing.identifier_kinds import (
     ACCOUNT,
     FEW,
     MANY,
@@ -21,9 +22,8 @@ from lowfold.distribution.identifiers.kinds import (
     share_like,
     some_values,
 )
-from lowfold.distribution.identifiers.personal_names import are_personal_names
-from lowfold.distribution.identifiers.quantities import are_times, as_numbers, is_bell, is_flat
 from lowfold.preprocessing.identifiers import is_identifier
+from lowfold.preprocessing.personal_names import are_personal_names
 
 LONG_DIGITS, FLAT_DIGITS = 9, 7
 """Few quantities keep to so many digits, or are spread evenly over so many."""

@@ -15,7 +15,7 @@ from lowfold.distribution.rules.survey import Survey, Tally, is_convincing
 from lowfold.errors import quoted
 from lowfold.graph.value import Value
 from lowfold.preprocessing.categories import MOST_FLAGS
-from lowfold.selection.replicates.names import Meaning, meaning_of
+from lowfold.preprocessing.column_names import Meaning, meaning_of
 from lowfold.storage import stored
 
 FEW_VALUES, GROUPS_A_VALUE = 100, 10

@@ -8,7 +8,7 @@ from lowfold.policy.checks.assignment import Assignment
 from lowfold.policy.clusters.find import LEAST_AGREEMENT
 from lowfold.policy.clusters.groups import FEWEST_CLUSTERS
 from lowfold.policy.clusters.partitions import Partition, by_runs
-from lowfold.selection.replicates.names import Meaning, last_noun, meaning_of
+from lowfold.preprocessing.column_names import Meaning, last_noun, meaning_of
 
 N_SPANS = 20
 """Time is cut into so many spans of equal rows. More see a shorter stretch, and more noise."""

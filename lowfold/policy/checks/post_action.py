@@ -15,7 +15,7 @@ from lowfold.policy.checks.balance import Imbalance, Terms
 from lowfold.policy.checks.direction import log_odds_of_effect
 from lowfold.policy.checks.reward_leaks import exact_copy, near_copies, parts_of_reward
 from lowfold.policy.log import Log
-from lowfold.selection.replicates.names import words_of
+from lowfold.preprocessing.column_names import words_of
 
 MOST_EXAMINED = 30
 """Imbalanced features that are looked at one by one. Each costs a pass over the sample."""

@@ -15,9 +15,9 @@ from lowfold.policy.clusters import partitions
 from lowfold.policy.clusters.groups import FEWEST_CLUSTERS, Clusters, arms_of
 from lowfold.policy.clusters.partitions import Partition, cells_of
 from lowfold.policy.roles import LogRoles
+from lowfold.preprocessing.column_names import last_noun
 from lowfold.preprocessing.targets import labelled
 from lowfold.selection.replicates.columns import read_levels
-from lowfold.selection.replicates.names import last_noun
 from lowfold.selection.splits import find_groups
 
 FEWEST_UNNAMED = 8

@@ -10,8 +10,8 @@ import pandas as pd
 
 from lowfold.arrays import Flags, Integers
 from lowfold.errors import listed
+from lowfold.preprocessing.column_names import Meaning, last_noun, meaning_of
 from lowfold.selection.replicates.columns import read_levels
-from lowfold.selection.replicates.names import Meaning, last_noun, meaning_of
 
 EDGE_COLUMNS = 64
 """Unnamed number columns tried at each end of a table. No site's id sits amid a spectrum."""

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Floats, Integers, spread_rows
+from lowfold.preprocessing.column_names import Meaning
 from lowfold.selection.replicates.columns import LevelColumn
-from lowfold.selection.replicates.names import Meaning
 from lowfold.selection.replicates.pairs import Table
 from lowfold.selection.replicates.views import FINE_VALUES, View
 from lowfold.selection.splits import FEWEST_GROUPS

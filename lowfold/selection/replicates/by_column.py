@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Flags, Integers, spread_rows
+from lowfold.preprocessing.column_names import Meaning
 from lowfold.selection.replicates.columns import LevelColumn, read_levels
-from lowfold.selection.replicates.names import Meaning
 from lowfold.selection.replicates.pairs import (
     FEW_ROWS,
     LEAST_SHARE,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Integers
-from lowfold.selection.replicates.names import Meaning, meaning_of
+from lowfold.preprocessing.column_names import Meaning, meaning_of
 
 EDGE_COLUMNS = 16
 """Unnamed number columns tried at each end of a table. No id sits amid a spectrum."""

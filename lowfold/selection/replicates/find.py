@@ -9,12 +9,12 @@ from torch import Tensor
 
 from lowfold.arrays import Floats, Integers
 from lowfold.errors import Notice, listed
+from lowfold.preprocessing.column_names import Meaning
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.selection.replicates.by_attributes import same_attributes
 from lowfold.selection.replicates.by_column import is_key, tied_targets
 from lowfold.selection.replicates.by_distance import near_copies
 from lowfold.selection.replicates.columns import LevelColumn, level_columns
-from lowfold.selection.replicates.names import Meaning
 from lowfold.selection.replicates.pairs import LEAST_SHARE, Table
 from lowfold.selection.replicates.views import FINE_VALUES
 from lowfold.selection.splits import FEWEST_GROUPS, find_groups

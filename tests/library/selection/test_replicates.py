@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lowfold.preprocessing.column_names import Meaning, meaning_of
 from lowfold.preprocessing.encoder import fit_encoder
 from lowfold.selection.replicates import find_replicates, linking
-from lowfold.selection.replicates.names import Meaning, meaning_of
 from lowfold.selection.replicates.neighbours import LEAST_SURPRISE, count_siblings
 from tests.library.selection import replicate_tables as tables
 from tests.library.selection.replicate_tables import levels_with_an_effect, scans, visits

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from enum import Enum, auto
 
-from lowfold.selection.replicates.names import Meaning, meaning_of
+from lowfold.preprocessing.column_names import Meaning, meaning_of
 
 
 class Header(Enum):

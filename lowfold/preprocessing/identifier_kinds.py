@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from lowfold.arrays import spread_rows
-from lowfold.distribution.identifiers.headers import Header, header_of
-from lowfold.distribution.identifiers.personal_names import are_personal_names
+from lowfold.preprocessing.headers import Header, header_of
+from lowfold.preprocessing.personal_names import are_personal_names
 
 JUDGED_VALUES = 2000
 MOST_MATCH = 0.6
