@@ -38,8 +38,8 @@ def with_signals(encoder: Encoder, frame: pd.DataFrame) -> Encoder:
     times = {*encoder.dates, *encoder.clocks}
     names = {i: name for i, name in enumerate(encoder.numbers) if name not in times}
     by_length: dict[int, list[list[int]]] = defaultdict(list)
-    for columns in numbered_series(names, SHORTEST_SIGNAL):
-        by_length[len(columns)].append(columns)
+    for series in numbered_series(names, SHORTEST_SIGNAL):
+        by_length[len(series)].append(series)
     if not by_length:
         return encoder
     n_rows = int(np.clip(LOOKED_AT_CELLS // len(names), *LOOKED_AT_ROWS))
