@@ -92,6 +92,13 @@ def fit(
     epsilon: Annotated[
         float | None, Option(help="Construct a network within this error of the target.")
     ] = None,
+    network: Annotated[
+        Text,
+        Option(
+            metavar="KIND",
+            help="feedforward or convresnet; without --epsilon, also atlas or auto.",
+        ),
+    ] = None,
     action: Annotated[Text, _policy("What each row was given.", "COLUMN")] = None,
     reward: Annotated[Text, _policy("What came of it.", "COLUMN")] = None,
     action_type: Annotated[
@@ -127,7 +134,7 @@ def fit(
     seed: Annotated[int | None, Option(help="The same seed gives the same model.")] = None,
     name: Annotated[Text, Option(help="A name for the job and its model.")] = None,
     other: Annotated[
-        Names, Option("--set", metavar="FIELD=VALUE", help="Any other field: `network=atlas`.")
+        Names, Option("--set", metavar="FIELD=VALUE", help="Any other field: `smoothness=3`.")
     ] = None,
     read: Read = None,
     report: Annotated[
@@ -160,6 +167,7 @@ def fit(
         "positive": positive,
         "error_costs": fields(at_commas(error_costs)) or None,
         "epsilon": epsilon,
+        "network": network,
         "action": action,
         "reward": reward,
         "action_type": action_type,

@@ -54,6 +54,19 @@ def with_levels(exact: Approximant, points: Tensor, epsilon: float) -> Approxima
     return replace(exact, levels=SawtoothLevels(charts, enough("taylor"), enough("pairing")))
 
 
+def for_gradients(approximant: Approximant) -> Approximant:
+    """Deepen the products until their gradients are as close as their values were.
+
+    A square's slope errs by 2^-levels, and its value by 4^-levels. With only the levels that the
+    values need, the pairing's gradient error would not fall at all for α = 2.
+    """
+    levels = approximant.levels
+    taylor, pairing = (
+        count and min(2 * count, MOST_LEVELS) for count in (levels.taylor, levels.pairing)
+    )
+    return replace(approximant, levels=replace(levels, taylor=taylor, pairing=pairing))
+
+
 def measure_budget(approximant: Approximant, points: Tensor, truth: Tensor) -> ErrorBudget:
     """Swap exact arithmetic for the network's, one sub-network at a time."""
     levels = approximant.levels

@@ -72,22 +72,41 @@ def projection(principal: PrincipalProjection, scaler: Scaler) -> Circuit:
 
 def chart_determination(balls: Balls, bounds: Floats, levels: int) -> Circuit:
     """From the projection's outputs to each chart's share."""
-    centres, edges = balls.centres.numpy(), np.array(balls.edges)
-    (n_charts, n_axes), n_tiers, unit = centres.shape, len(edges) - 1, edges[0]
-    length = chain(copies(square_circuit(levels), n_axes), affine(bounds**2 / (bounds @ bounds)))
-    to_distances = np.column_stack([np.full(n_charts, bounds @ bounds), -2 * centres * bounds])
+    n_charts, edges = len(balls.centres), relative_edges(balls)
     distances = chain(
-        affine(blockwise([[1], [1]], eye(n_axes))),
-        delayed(beside(length, identity(n_axes)), 1),
-        affine(to_distances / unit, np.square(centres).sum(1) / unit),
+        delayed(with_length(bounds, levels), 1),
+        affine(*distance_map(balls, bounds)),
         relu(n_charts),
     )
-    differences = np.diff(np.eye(len(edges)), axis=0) / np.diff(edges / unit)[:, None]
     bumps = affine(
-        blockwise(-np.ones((len(edges), 1)), eye(n_charts)), np.repeat(edges / unit, n_charts)
-    ) + affine(blockwise(differences, eye(n_charts)))
-    tiers = affine(blockwise(np.ones(n_tiers), eye(n_charts)))
-    return chain(distances, bumps, partition_of_unity(n_tiers * n_charts), tiers)
+        blockwise(-np.ones((len(edges), 1)), eye(n_charts)), np.repeat(edges, n_charts)
+    ) + affine(blockwise(bump_map(edges), eye(n_charts)))
+    tiers = affine(blockwise(np.ones(len(edges) - 1), eye(n_charts)))
+    return chain(distances, bumps, partition_of_unity((len(edges) - 1) * n_charts), tiers)
+
+
+def with_length(bounds: Floats, levels: int) -> Circuit:
+    """Put the point's squared length, as a share of the most it can be, before its axes."""
+    n_axes = len(bounds)
+    length = chain(copies(square_circuit(levels), n_axes), affine(bounds**2 / (bounds @ bounds)))
+    return chain(affine(blockwise([[1], [1]], eye(n_axes))), beside(length, identity(n_axes)))
+
+
+def distance_map(balls: Balls, bounds: Floats) -> tuple[Floats, Floats]:
+    """Return the weights and biases from `with_length` to each chart's squared distance."""
+    centres, unit = balls.centres.numpy(), balls.edges[0]
+    weights = np.column_stack([np.full(len(centres), bounds @ bounds), -2 * centres * bounds])
+    return weights / unit, np.square(centres).sum(1) / unit
+
+
+def relative_edges(balls: Balls) -> Floats:
+    """Return the edges in the unit of `distance_map`."""
+    return np.divide(balls.edges, balls.edges[0])
+
+
+def bump_map(edges: Floats) -> Floats:
+    """Return the weights from ReLU(edge - distance), for each edge, to the bumps between them."""
+    return np.diff(np.eye(len(edges)), axis=0) / np.diff(edges)[:, None]
 
 
 def partition_of_unity(count: int) -> Circuit:
@@ -105,16 +124,15 @@ def taylor(polynomials: Polynomials, centres: Floats, bounds: Floats, levels: in
     Each stage raises the degree by one. Between stages the values are the terms of that degree,
     the coordinates, and the sum of the lower terms, each laid out chart by chart.
     """
-    frames, coefficients = polynomials.frames.numpy(), polynomials.coefficients.numpy()
+    frames, origins = local_map(polynomials, centres, bounds)
+    coefficients = polynomials.coefficients.numpy()
     (n_charts, n_local, _), degrees = frames.shape, polynomials.monomials.levels
     sum_bounds = np.maximum(np.abs(coefficients).sum(1), 1)
     ends = np.cumsum([1, *(degree.shape[1] for degree in degrees)])
     constants, *by_degree = np.split(coefficients / sum_bounds[:, None], ends[:-1], axis=1)
     n_coordinates, n_terms = n_charts * n_local, n_local
     stages = [
-        affine(
-            (frames * bounds).reshape(n_coordinates, -1), -(frames @ centres[..., None]).ravel()
-        ),
+        affine(frames.reshape(n_coordinates, -1), origins.ravel()),
         clip(n_coordinates),
         affine(
             sparse.vstack([eye(n_coordinates), eye(n_coordinates), _sums(by_degree[0])]).tocsr(),
@@ -126,17 +144,29 @@ def taylor(polynomials: Polynomials, centres: Floats, bounds: Floats, levels: in
         left = np.arange(n_charts)[:, None] * n_below + parents.numpy()
         right = n_charts * n_below + np.arange(n_charts)[:, None] * n_local + factors.numpy()
         carried = n_charts * n_below + np.arange(n_coordinates + n_charts)
-        products = copies(product_circuit(levels), n_charts * n_terms)
         added = [[eye(left.size), None, None], [None, eye(n_coordinates), None]]
         added.append([_sums(of_degree), None, eye(n_charts)])
         stages += [
-            _picked(np.r_[np.dstack([left, right]).ravel(), carried], carried[-1] + 1),
-            beside(products, identity(len(carried))),
+            multiplied(left.ravel(), right.ravel(), carried, levels),
             affine(sparse.block_array(added).tocsr()),
         ]
     first_sum = n_charts * n_terms + n_coordinates
     sums = _picked(first_sum + np.arange(n_charts), first_sum + n_charts)
     return chain(*stages, sums, affine(diagonal(sum_bounds)), clip(n_charts))
+
+
+def local_map(polynomials: Polynomials, centres: Floats, bounds: Floats) -> tuple[Floats, Floats]:
+    """Return the weights (charts, coordinates, axes) and biases of each chart's coordinates."""
+    frames = polynomials.frames.numpy()
+    return frames * bounds, -(frames @ centres[..., None])[..., 0]
+
+
+def multiplied(left: Integers, right: Integers, carried: Integers, levels: int) -> Circuit:
+    """Give the products of pairs of inputs, and then those `carried`, which end with the last."""
+    return chain(
+        _picked(np.r_[np.column_stack([left, right]).ravel(), carried], carried[-1] + 1),
+        beside(copies(product_circuit(levels), len(left)), identity(len(carried))),
+    )
 
 
 def pairing(n_charts: int, levels: int) -> Circuit:

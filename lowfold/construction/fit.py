@@ -7,6 +7,7 @@ error is that of the very network that is stored.
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -18,18 +19,16 @@ from lowfold.construction.approximant import Approximant, SawtoothLevels
 from lowfold.construction.budget import (
     POLYNOMIAL_SHARE,
     ErrorBudget,
+    for_gradients,
     measure_budget,
     with_levels,
 )
 from lowfold.construction.compiler import compile_network
+from lowfold.construction.convresnet import ConvResNet, ConvResNetArchitecture
+from lowfold.construction.convresnet_compiler import compile_convresnet
 from lowfold.construction.covering import fit_projection
 from lowfold.construction.model import Accuracy, ConstructedModel
-from lowfold.construction.network import (
-    ConstructedArchitecture,
-    SparseNetwork,
-    describe,
-    store,
-)
+from lowfold.construction.network import ConstructedArchitecture, SparseNetwork, store
 from lowfold.construction.search import ChartFit, ChartSearch, LabelledPoints, Limit
 from lowfold.construction.size_curve import SizeCurve, SizePoint, size_curve
 from lowfold.control import Control
@@ -41,6 +40,8 @@ from lowfold.selection import splits
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import EncodedTable, Roles
 from lowfold.supervised.preparation import prepare
+
+NetworkKind = Literal["feedforward", "convresnet"]
 
 MOST_LEARNT = 100_000
 MOST_CHECKED = 6000
@@ -65,6 +66,7 @@ class ConstructionGoal:
     smoothness: float = 2.0
     intrinsic_dim: float | None = None
     confidence: float = 0.95
+    network: NetworkKind = "feedforward"
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Construction:
     limited_by: Limit | None
     weights_gap: float
     budget: ErrorBudget
-    architecture: ConstructedArchitecture
+    architecture: ConstructedArchitecture | ConvResNetArchitecture
     size_curve: SizeCurve
     geometry: GeometrySummary
     positions: Integers
@@ -88,11 +90,13 @@ class Construction:
 class _Builder:
     """Searches once, and then builds the network for any of the chart fits that it found."""
 
-    def __init__(self, data: EncodedTable, which: Integers, control: Control) -> None:
+    def __init__(
+        self, data: EncodedTable, which: Integers, kind: NetworkKind, control: Control
+    ) -> None:
         truth = data.truth[:, 0]
         parts = splits.deal(data.groups[which], truth[which], 5, control.random("folds"))
         learn, check = _some(which[parts > 0], MOST_LEARNT), _some(which[parts == 0], MOST_CHECKED)
-        self._scaler = data.encoder.scaler
+        self._scaler, self._kind = data.encoder.scaler, kind
         self._projection = fit_projection(self._scaler, data.rows, learn)
         self._centre = float(truth[learn].mean())
         self.amplitude = HEADROOM * float(abs(truth[which] - self._centre).max() or np.ptp(truth))
@@ -110,10 +114,15 @@ class _Builder:
     def tolerance(self, epsilon: float) -> float:
         return POLYNOMIAL_SHARE * epsilon / self.amplitude
 
-    def build(self, chart_fit: ChartFit, epsilon: float) -> tuple[Approximant, SparseNetwork]:
+    def build(
+        self, chart_fit: ChartFit, epsilon: float
+    ) -> tuple[Approximant, SparseNetwork | ConvResNet]:
         parts = self._projection, chart_fit.balls, chart_fit.polynomials
         exact = Approximant(*parts, SawtoothLevels(), self._centre, self.amplitude)
         approximant = with_levels(exact, self._checked.points, epsilon)
+        if self._kind == "convresnet":
+            approximant = for_gradients(approximant)
+            return approximant, compile_convresnet(approximant, self._scaler)
         return approximant, store(compile_network(approximant, self._scaler))
 
 
@@ -127,7 +136,7 @@ def construct(
     geometry = summarise(data.encoder, data.rows, goal.confidence, control.device)
     dim = goal.intrinsic_dim or max(geometry.intrinsic_dim.estimate, 1.0)
     split = data.hold_out(control)[0]
-    builder = _Builder(data, split.learn, control.part(0.05, 0.8, "laying charts"))
+    builder = _Builder(data, split.learn, goal.network, control.part(0.05, 0.8, "laying charts"))
     search, degree = builder.search, max(math.ceil(goal.smoothness) - 1, 1)
     search.run(builder.tolerance(goal.epsilon), math.comb(round(dim) + degree, degree))
 
@@ -149,9 +158,9 @@ def construct(
     accuracy = model.accuracy(truth, values, data.groups[split.test])
     worst = np.argsort(-abs(values - truth))[:MULTIPLIED_OUT]
     literal = for_serving(model).multiplied_out(frame.iloc[positions[worst]])
-    architecture = describe(model.network)
+    architecture = model.network.architecture()
     reached = max(goal.epsilon, accuracy.max_error)
-    points = [SizePoint(reached, accuracy.max_error, architecture.n_nonzero, architecture.depth)]
+    points = [_size_point(reached, accuracy.max_error, architecture)]
     points += _coarser(builder, reached, tested, control.part(0.9, 1.0, "sizing others"))
     limit = None if accuracy.epsilon_met else "rows" if sufficient else search.limit(dim)
     return Construction(
@@ -192,13 +201,16 @@ def _coarser(
         # Beyond the target's own amplitude, a constant would do.
         if chart_fit and epsilon < builder.amplitude and not control.late():
             approximant, network = builder.build(chart_fit, epsilon)
-            misses, size = (
-                in_batches(approximant.at, tested.points) - tested.values,
-                describe(network),
-            )
-            error = float(misses.abs().max())
-            points.append(SizePoint(epsilon, error, size.n_nonzero, size.depth))
+            misses = in_batches(approximant.at, tested.points) - tested.values
+            points.append(_size_point(epsilon, float(misses.abs().max()), network.architecture()))
     return points
+
+
+def _size_point(
+    epsilon: float, error: float, size: ConstructedArchitecture | ConvResNetArchitecture
+) -> SizePoint:
+    blocks = size.blocks if size.network == "convresnet" else None
+    return SizePoint(epsilon, error, size.n_nonzero, size.depth, blocks)
 
 
 def _shortfall(

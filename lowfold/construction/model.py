@@ -11,6 +11,7 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers
 from lowfold.batches import Placement, answer_in_batches, gradients_by_column
 from lowfold.construction.approximant import Approximant
+from lowfold.construction.convresnet import ConvResNet
 from lowfold.construction.network import SparseNetwork
 from lowfold.errors import Notice
 from lowfold.geometry.support import Support
@@ -52,7 +53,7 @@ class ConstructedModel:
     encoder: Encoder
     target: str
     approximant: Approximant
-    network: SparseNetwork
+    network: SparseNetwork | ConvResNet
     support: Support
     epsilon: float
     confidence: float

@@ -1,6 +1,8 @@
-"""A constructed network as it is stored, and its size counted from those weights."""
+"""A constructed feedforward network as it is stored, and its size counted from those weights."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
@@ -45,6 +47,22 @@ class SparseNetwork:
         batches = np.split(inputs, range(step, len(inputs), step))
         return np.concatenate([run(circuit, batch)[:, 0] for batch in batches])
 
+    def architecture(self) -> "ConstructedArchitecture":
+        layers, last = self.layers, self.layers[-1]
+        # The last hidden unit is the clip's, which lies between 0 and 2.
+        extremes = torch.cat([last.biases, last.biases + 2 * last.weights])
+        return ConstructedArchitecture(
+            network="feedforward",
+            depth=len(layers),
+            width=max(len(layer.biases) for layer in layers),
+            n_nonzero=sum(int(layer.nonzero_by_unit().sum()) for layer in layers),
+            max_weight=max(
+                float(torch.cat([layer.weights, layer.biases]).abs().max()) for layer in layers
+            ),
+            output_bound=float(extremes.abs().max()),
+            sub_networks=SubNetworks(*(_size(self, owner) for owner in SubNetwork)),
+        )
+
 
 @dataclass(frozen=True)
 class Size:
@@ -74,10 +92,10 @@ class SubNetworks:
 
 @dataclass(frozen=True)
 class ConstructedArchitecture:
-    """The network, counted from the stored weights."""
+    """A feedforward network, counted from the stored weights."""
 
-    network: str
-    """Always `construction`."""
+    network: Literal["feedforward", "construction"]
+    """The kind of network. Results that 0.1.0 stored call it `construction`."""
     depth: int
     """Layers of weights, the read-out included."""
     width: int
@@ -92,13 +110,17 @@ class ConstructedArchitecture:
     """The size of each part."""
 
 
-def store(circuit: Circuit) -> SparseNetwork:
-    if not all(np.isfinite(layer.weights.data).all() for layer in circuit):
+def require_finite(weights: Iterable[Floats]) -> None:
+    if not all(np.isfinite(part).all() for part in weights):
         raise InvalidInput(
             "feature_scale",
             "A feature's values are so near the smallest or the largest number there is that the "
             "network's weights overflow. Give it another unit, or leave it out.",
         )
+
+
+def store(circuit: Circuit) -> SparseNetwork:
+    require_finite(layer.weights.data for layer in circuit)
     layers = (
         SparseLayer(
             weights=torch.from_numpy(layer.weights.data),
@@ -110,23 +132,6 @@ def store(circuit: Circuit) -> SparseNetwork:
         for layer in circuit
     )
     return SparseNetwork(circuit[0].weights.shape[1], tuple(layers))
-
-
-def describe(network: SparseNetwork) -> ConstructedArchitecture:
-    layers, last = network.layers, network.layers[-1]
-    # The last hidden unit is the clip's, which lies between 0 and 2.
-    extremes = torch.cat([last.biases, last.biases + 2 * last.weights])
-    return ConstructedArchitecture(
-        network="construction",
-        depth=len(layers),
-        width=max(len(layer.biases) for layer in layers),
-        n_nonzero=sum(int(layer.nonzero_by_unit().sum()) for layer in layers),
-        max_weight=max(
-            float(torch.cat([layer.weights, layer.biases]).abs().max()) for layer in layers
-        ),
-        output_bound=float(extremes.abs().max()),
-        sub_networks=SubNetworks(*(_size(network, owner) for owner in SubNetwork)),
-    )
 
 
 def _size(network: SparseNetwork, owner: SubNetwork) -> Size:

@@ -80,8 +80,10 @@ def test_a_task_without_a_model_prints_its_job_and_saves_its_report(env, saved, 
 
 def test_an_epsilon_asks_for_a_construction(env, saved):
     table = saved(Generator("circle", 4, noise=0.0).draw(300, 0).frame)
-    done = lowfold(env, "fit", table, "--target", "target", "--epsilon", 0.1, "--json", *QUICK)
-    assert json.loads(done.stdout)["result"]["epsilon_met"]
+    options = "--target", "target", "--epsilon", 0.1, "--network", "convresnet", "--json"
+    done = lowfold(env, "fit", table, *options, *QUICK)
+    result = json.loads(done.stdout)["result"]
+    assert result["epsilon_met"] and result["architecture"]["network"] == "convresnet"
 
 
 def test_an_action_asks_for_a_policy_or_for_one_to_be_judged(env, saved):

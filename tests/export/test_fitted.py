@@ -140,11 +140,11 @@ def test_a_graph_predicts_what_the_service_does(name):
             assert_agrees(changed(outcome, PolicyModel, change), fresh)
 
 
-def test_a_constructions_graph_predicts_what_the_service_does():
+@pytest.mark.parametrize("network", ["feedforward", "convresnet"])
+def test_a_constructions_graph_predicts_what_the_service_does(network):
     roll = Generator("swiss_roll", 6, noise=0.0)
-    outcome = run(
-        roll.draw(800, 0).frame, task="construction", target="target", epsilon=0.1, **QUICK
-    )
+    spec = {"task": "construction", "target": "target", "epsilon": 0.1, "network": network}
+    outcome = run(roll.draw(800, 0).frame, **spec, **QUICK)
     assert_agrees(outcome, awkward(roll.draw(200, 1).frame))
 
 

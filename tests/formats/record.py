@@ -152,6 +152,7 @@ JOBS = {
     bars: [{"task": "regression", "target": "y"}],
     curve: [
         {"task": "construction", "target": "y", "epsilon": 0.1},
+        {"task": "construction", "target": "y", "epsilon": 0.1, "network": "convresnet"},
         {"task": "geometry"},
         {"task": "distribution", "structure": "subspace"},
     ],

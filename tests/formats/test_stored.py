@@ -104,6 +104,16 @@ def test_every_job_still_has_its_findings_and_every_model_exports(stored):
 
 
 @pytest.mark.parametrize("version", VERSIONS[:1], ids=["version_1"], indirect=True)
+def test_a_construction_of_the_first_release_keeps_its_architecture(stored):
+    client, _ = stored
+    [job] = [job for job in ok(client.get("/v1/jobs"))["items"] if job["task"] == "construction"]
+    size = ok(client.get(f"/v1/jobs/{job['id']}"))["result"]["architecture"]
+    assert size["network"] == "construction" and size["sub_networks"]["pairing"]["n_nonzero"] > 0
+    findings = ok(client.get(f"/v1/jobs/{job['id']}/findings"))
+    assert f"weights in {size['depth']} layers" in findings["summary"][-1]
+
+
+@pytest.mark.parametrize("version", VERSIONS[:1], ids=["version_1"], indirect=True)
 @pytest.mark.parametrize("file", ["weights", "onnx"])
 def test_a_model_that_holds_rows_takes_a_full_key_and_the_flag(stored, file):
     client, _ = stored

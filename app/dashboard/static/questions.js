@@ -232,7 +232,18 @@ export const QUESTIONS = {
       unknownLater,
       effort,
     ],
-    [features, ...FIT, ...THEORY],
+    [
+      choice(
+        "network",
+        "Kind of network",
+        "The convolutional one is deeper, and follows the function's slopes more closely.",
+        ["feedforward", "Feedforward network"],
+        ["convresnet", "Convolutional residual network"],
+      ),
+      features,
+      ...FIT,
+      ...THEORY,
+    ],
   ],
   prediction: [
     [

@@ -31,10 +31,15 @@ def summary(job: ConstructionJob) -> Iterator[str]:
     within = interval(result.within_epsilon, spec.confidence, share=True)
     unproved = ", but a new row may still be worse" * result.epsilon_met
     yield f"The share of rows within epsilon is {within}{unproved}."
+    size = result.architecture
     if result.limited_by:
         yield REMEDIES[result.limited_by]
+    elif size.network == "convresnet":
+        yield (
+            f"It is a convolutional residual network of {count(size.blocks, 'block')}, with up to "
+            f"{count(size.channels, 'channel')} and filters of size {size.filter_size}."
+        )
     else:
-        size = result.architecture
         yield f"It has {count(size.n_nonzero, 'weight')} in {count(size.depth, 'layer')}."
 
 
@@ -44,6 +49,11 @@ def figures(job: ConstructionJob) -> Iterator[tuple[str, str]]:
     yield "Allowed error (epsilon)", f"{job.spec.epsilon:.12g}"
     yield "Rows within epsilon", interval(result.within_epsilon, share=True)
     yield "Average error (MAE)", interval(result.metrics.mae)
-    yield "Nonzero weights", f"{result.architecture.n_nonzero:,}"
-    yield "Layers", f"{result.architecture.depth:,}"
+    size = result.architecture
+    if size.network == "convresnet":
+        yield "Residual blocks", f"{size.blocks:,}"
+        yield "Channels", f"{size.channels:,}"
+        yield "Filter size", f"{size.filter_size:,}"
+    yield "Nonzero weights", f"{size.n_nonzero:,}"
+    yield "Layers", f"{size.depth:,}"
     yield dimension_figure(result.geometry.intrinsic_dim, result.geometry.ambient_dim)

@@ -46,11 +46,15 @@ def _errors(job: ConstructionJob) -> Plot:
 
 
 def _size(curve: SizeCurve) -> Plot:
+    unit, grows = "Weights", "the size must grow, at least,"
+    if curve.points[0].blocks:
+        unit, grows = "Residual blocks", "the theorem lets the blocks grow"
+
     def draw(axes: Axes) -> None:
-        errors, sizes = np.array([(point.epsilon, point.n_nonzero) for point in curve.points]).T
+        errors, sizes = np.array([(point.epsilon, point.size) for point in curve.points]).T
         axes.plot(errors, sizes, "o-", color=BLUE, label="Built")
         axes.plot(errors[0], sizes[0], "o", color=BLUE, markersize=12, fillstyle="none")
-        axes.set(xscale="log", yscale="log", xlabel="Allowed error (epsilon)", ylabel="Weights")
+        axes.set(xscale="log", yscale="log", xlabel="Allowed error (epsilon)", ylabel=unit)
         # The theorem's line may be far steeper, so it runs off the plot and does not squash it.
         axes.set_ylim(sizes.min() / 1.5, sizes.max() * 2)
         rise = min(curve.theory_slope * np.log(errors[-1] / errors[0]), np.log(4 * sizes.max()))
@@ -59,7 +63,7 @@ def _size(curve: SizeCurve) -> Plot:
 
     caption = (
         "Networks built for larger errors, beside the stored one, which is ringed. The dotted "
-        "line is how fast the size must grow, at least, for the hardest target of the assumed "
+        f"line is how fast {grows} for the hardest target of the assumed "
         f"smoothness. Its slope is {number(curve.theory_slope)}"
     ) + ("." if curve.slope is None else f", and this target's is {number(curve.slope)}.")
     return Plot("size_curve", "What accuracy costs in size", caption, draw)

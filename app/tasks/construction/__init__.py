@@ -1,1 +1,1 @@
-"""The construction task: Theorem 3.1's network for a sampled function."""
+"""The construction task: the network of Theorem 3.1 or 3.4 for a sampled function."""

@@ -7,6 +7,8 @@ from pydantic import Field
 from app.tasks.contract import PlacedPrediction, Schema
 from app.tasks.fitting import SizedSpec
 from lowfold.construction.budget import ErrorBudget
+from lowfold.construction.convresnet import ConvResNetArchitecture
+from lowfold.construction.fit import NetworkKind
 from lowfold.construction.network import ConstructedArchitecture
 from lowfold.construction.search import Limit
 from lowfold.construction.size_curve import SizeCurve
@@ -17,7 +19,7 @@ from lowfold.supervised.metrics import RegressionMetrics
 
 
 class ConstructionSpec(SizedSpec):
-    """Build a sparse ReLU network within `epsilon` of a function, with no gradient descent."""
+    """Build a ReLU network within `epsilon` of a function, with no gradient descent."""
 
     task: Literal["construction"]
     """What to do."""
@@ -25,6 +27,9 @@ class ConstructionSpec(SizedSpec):
     """The column that holds the function's values."""
     epsilon: float = Field(ge=1e-100, le=1e100)
     """The largest error to allow, in the target's units."""
+    network: NetworkKind = "feedforward"
+    """`feedforward` is Theorem 3.1's sparse network. `convresnet` is Theorem 3.4's residual blocks
+    of one-sided convolutions, which also follow the function's gradient along the manifold."""
     risk_curve: bool = False
     """It has no effect here: a construction reports `size_curve` in its place."""
 
@@ -54,7 +59,7 @@ class ConstructionResult(ConstructionAccuracy):
     """The held-out rows behind `max_error`."""
     error_budget: ErrorBudget
     """Where the error comes from."""
-    architecture: ConstructedArchitecture
+    architecture: ConstructedArchitecture | ConvResNetArchitecture = Field(discriminator="network")
     """What was built, counted from the stored weights."""
     n_charts: int
     """The balls that cover the rows."""

@@ -11,8 +11,9 @@ from app.tasks.construction.schemas import ConstructionSpec
 from app.tasks.contract import Outcome, Serving, Source, Task, Work
 from app.tasks.fitting import EXAMPLE
 from lowfold.card import ModelCard, SavedModel
+from lowfold.construction.convresnet_compiler import MOST_COLUMNS
 from lowfold.construction.fit import ConstructionGoal, construct
-from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.errors import InvalidInput, Notice, TooLarge, listed
 from lowfold.fitting.columns import NUMBERS, Columns, ColumnSummary, card_columns, require_learnable
 from lowfold.storage import pack
 from lowfold.supervised.dataset import Roles
@@ -66,13 +67,22 @@ def _check(spec: ConstructionSpec, source: Source) -> ConstructionSpec:
             f"`intrinsic_dim` is {spec.intrinsic_dim:g}, but the features have only {n_features} "
             "number columns. Lower it, or leave it out to have it estimated.",
         )
+    if spec.network == "convresnet" and n_features > MOST_COLUMNS:
+        raise TooLarge(
+            "network_too_large",
+            f"A constructed ConvResNet reads at most {MOST_COLUMNS:,} number columns, and the "
+            f"features have {n_features:,}. Name fewer in `features`, or set `network` to "
+            '"feedforward".',
+        )
     Columns(source.columns, spec).require_groups()
     return spec
 
 
 def _run(spec: ConstructionSpec, work: Work) -> Outcome:
     control, plan = spec.control(work), _plan(spec, work.columns)
-    goal = ConstructionGoal(spec.epsilon, spec.smoothness, spec.intrinsic_dim, spec.confidence)
+    goal = ConstructionGoal(
+        spec.epsilon, spec.smoothness, spec.intrinsic_dim, spec.confidence, spec.network
+    )
     built = construct(work.read(plan.types), plan.roles, goal, control)
     polynomials = built.model.approximant.polynomials
     result = schemas.ConstructionResult(

@@ -115,9 +115,10 @@ def test_a_spent_time_budget_still_gives_a_network():
     assert codes(built.warnings) == {"epsilon_not_met", "time_budget"}
 
 
+@pytest.mark.parametrize("network", ["feedforward", "convresnet"])
 @pytest.mark.parametrize(("offset", "unit"), [(1e9, 1.0), (0.0, 1e-9)])
-def test_accuracy_does_not_depend_on_the_units(offset, unit):
-    built = build(offset + unit * curve(500), 0.01 * unit)
+def test_accuracy_does_not_depend_on_the_units(offset, unit, network):
+    built = build(offset + unit * curve(500), 0.01 * unit, network=network)
     assert fresh_error(built, offset + unit * curve(2000, seed=1)) <= 0.01 * unit
     assert built.weights_gap < 1e-5 * unit
 
@@ -147,7 +148,8 @@ def test_copies_and_groups_stay_on_one_side():
     ],
 )
 @pytest.mark.parametrize("epsilon", [1e-100, 1e100])
-def test_a_degenerate_table_gives_a_working_network(frame, epsilon):
-    built = build(frame, epsilon, smoothness=10)
+@pytest.mark.parametrize("network", ["feedforward", "convresnet"])
+def test_a_degenerate_table_gives_a_working_network(frame, epsilon, network):
+    built = build(frame, epsilon, smoothness=10, network=network)
     assert np.isfinite(built.budget.total) and built.weights_gap < 1e-6
     assert abs(built.values).max() <= built.architecture.output_bound
