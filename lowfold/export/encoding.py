@@ -18,6 +18,7 @@ from lowfold.preprocessing.clocks import DAY_HOURS
 from lowfold.preprocessing.digit_dates import DAY_DIGITS, FIRST_YEAR, MONTH_STARTS
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.preprocessing.numbers import Imputer, Scaler
+from lowfold.preprocessing.texts import cannot_export
 
 NUMBERS = (
     "A column for each name in the metadata's `numbers`. An empty cell is NaN, a boolean is 0 or "
@@ -63,6 +64,8 @@ class Cells:
 
 def read_cells(graph: Graph, encoder: Encoder) -> Cells:
     """Declare the inputs that the encoder needs, and encode them."""
+    if encoder.texts:
+        raise cannot_export([text.name for text in encoder.texts])
     categories, numbers, codes, parts = encoder.categories, None, [], []
     unseen: list[Value] = []
     graph.describe(

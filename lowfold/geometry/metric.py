@@ -44,6 +44,7 @@ def fit_metric(encoder: Encoder, units: Units | None = None) -> Metric:
     scaler = encoder.scaler
     varies = scaler.high > scaler.low
     n_varying = int(varies.sum()) + sum(len(c.levels) + c.has_empty > 1 for c in encoder.categories)
+    n_varying += sum(text.n_dense for text in encoder.texts)
     # A change of category switches two inputs, and counts as one standard deviation.
     weights = torch.full((len(encoder.sources),), 0.5**0.5, dtype=torch.float64)
     weights[: len(varies)] = varies.double()

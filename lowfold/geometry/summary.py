@@ -28,7 +28,7 @@ class GeometrySummary:
     intrinsic_dim: Interval
     """The dimension d of the manifold that the rows lie near."""
     ambient_dim: int
-    """The number of feature columns, D."""
+    """The number of feature columns, D. A text counts as its length and its axes."""
     linear_dim: int
     """The number of principal axes that hold 99% of the variance."""
     low_dimensional: bool
@@ -45,7 +45,8 @@ def summarise(
     neighbours = find_neighbours(points, QUICK_ANCHORS, neighbours_needed(len(points)))
     dim = measure_dimension(neighbours, metric.n_varying, confidence).interval
     linear = linear_dimension(neighbours.points, QUICK_AXES)
-    return GeometrySummary(dim, len(encoder.columns), linear, is_low(dim, metric.n_varying))
+    ambient = len(encoder.columns) + sum(text.n_dense - 1 for text in encoder.texts)
+    return GeometrySummary(dim, ambient, linear, is_low(dim, metric.n_varying))
 
 
 def linear_dimension(points: Tensor, most: int) -> int:

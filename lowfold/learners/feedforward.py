@@ -111,6 +111,8 @@ class FeedforwardLearner(NetworkLearner):
     name = "feedforward"
 
     def promising(self, problem: LearningProblem, effort: Effort) -> bool:
+        if problem.features.has_only_text and effort != "thorough":
+            return False  # It would read only the texts' axes, and double the time.
         return problem.setting.scaling.n_rows > TINY_TABLE or problem.sample.loss.masked
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:

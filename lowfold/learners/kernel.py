@@ -123,6 +123,17 @@ def made_up_centres(
     return torch.cat([centres, others]), torch.cat([anchors, again])
 
 
+def nystrom_features(transform: Transform, rows: Tensor, most: int, log_width: float) -> Kernel:
+    """Return a kernel whose outputs are features with the Gaussian as their inner product."""
+    rows, width = rows[spread_rows(len(rows), TUNING_ROWS)], 2.0**log_width
+    centres = made_up_centres(transform, rows, in_batches(transform, rows), most)[0]
+    distances = squared_distances(centres.double(), centres.double())
+    values, vectors = torch.linalg.eigh(basis_functions(distances, "gaussian", width))
+    kept = values > values[-1] / LARGEST_COEFFICIENT
+    whitening = vectors[:, kept] / values[kept].sqrt()
+    return Kernel(centres, "gaussian", width, whitening, torch.zeros_like(whitening[0]))
+
+
 @dataclass(frozen=True)
 class KernelConfiguration(Configuration):
     n_centres: int

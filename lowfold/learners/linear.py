@@ -11,6 +11,7 @@ from lowfold.arrays import in_batches
 from lowfold.control import Control
 from lowfold.graph.value import Value
 from lowfold.learners.descent import penalised_fits
+from lowfold.learners.ngram_linear import NGramConfiguration
 from lowfold.learners.protocol import Candidate, Configuration, Learner, LearningProblem, Predictor
 from lowfold.learners.ridge import out_of_fold, penalised_factor, with_intercept
 from lowfold.learners.sample import LabelledSample
@@ -20,6 +21,7 @@ from lowfold.representations.logarithms import Logarithms
 from lowfold.representations.pca import PrincipalAxes
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.representations.screened import ScreenedColumns
+from lowfold.representations.texts import FewerTextAxes
 from lowfold.storage import stored
 
 MOST_ROWS = 30_000
@@ -121,6 +123,9 @@ class LinearLearner(Learner):
         kinds = PLAIN if few.loss.least is None else FOR_AMOUNTS
         suited = [variant for kind in kinds for variant in kind.suited(problem.features)]
         best = min(suited, key=error, default=ScaledColumns())
+        if problem.features.texts:
+            sparse = NGramConfiguration(hinge=problem.setting.classifies)
+            return [sparse.candidate(self.name, FewerTextAxes(best, 0), problem, control)]
         transform = fitted(best, problem.features)
         return [
             Candidate(self.name, best, transform, *start.tuned(transform, problem.sample, control))

@@ -7,6 +7,7 @@ from lowfold.learners.exact_kernel import ExactKernelLearner
 from lowfold.learners.feedforward import FeedforwardLearner
 from lowfold.learners.kernel import KernelLearner
 from lowfold.learners.linear import LinearLearner
+from lowfold.learners.ngram_kernel import NGramKernelLearner
 from lowfold.learners.protocol import Learner
 
 BASELINE: Learner = LinearLearner()
@@ -15,6 +16,7 @@ BASELINE: Learner = LinearLearner()
 LEARNERS: tuple[Learner, ...] = (
     ExactKernelLearner(),
     KernelLearner(),
+    NGramKernelLearner(),
     AdditiveLearner(),
     AtlasLearner(),
     ConvResNetLearner(),

@@ -97,6 +97,9 @@ class Category:
     def known(self) -> Levels:
         return Levels(self.levels)
 
+    def codes(self, cells: pd.Series) -> Integers:
+        return self.known.find(cells) if self.levels else np.where(cells.isna(), EMPTY, UNSEEN)
+
     def inputs(self, codes: Integers) -> Integers:
         """Return the input that each cell switches on, or -1 for none."""
         common = np.where((codes >= 0) & (codes < self.n_common), codes, -1)
@@ -104,8 +107,10 @@ class Category:
 
 
 def fit_category(name: str, cells: pd.Series, *, keep_levels: bool = True) -> Category:
-    counts = cells.dropna().astype(str).value_counts().sort_index()
-    counts = counts.sort_values(ascending=False, kind="stable")[: None if keep_levels else 0]
+    counts = (
+        cells.iloc[: None if keep_levels else 0].dropna().astype(str).value_counts().sort_index()
+    )
+    counts = counts.sort_values(ascending=False, kind="stable")
     n_common = min(int((counts >= 2).sum()), MOST_FLAGS)
     return Category(name, tuple(counts.index), n_common, bool(cells.isna().any()))
 

@@ -1,10 +1,11 @@
-"""The one encoder: number, date, category and empty cells to a matrix. It reads no labels."""
+"""The one encoder: number, date, category, text and empty cells to a matrix. It reads no labels."""
 
 import math
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,15 @@ from lowfold.preprocessing.numbers import (
     fit_imputer,
 )
 from lowfold.preprocessing.signals import Signal
-from lowfold.preprocessing.unseen import unread_times, unseen_codes, unseen_gaps, unseen_levels
+from lowfold.preprocessing.sparse_rows import SparseRows
+from lowfold.preprocessing.texts import Text, fit_text, require_short
+from lowfold.preprocessing.unseen import (
+    unread_times,
+    unseen_codes,
+    unseen_gaps,
+    unseen_levels,
+    unseen_words,
+)
 from lowfold.storage import stored
 
 MOST_GAP_FLAGS = 32
@@ -46,11 +55,13 @@ class Encoded:
     """Rows as numbers."""
 
     matrix: Tensor
-    """(rows, inputs): the number columns first, then cycles, then flags of gaps and of levels."""
+    """(rows, inputs): the number columns first, then cycles, flags of gaps and levels, texts."""
     hashes: Integers
     """Equal for rows whose cells are equal."""
     unknown: Tensor
     """(rows, 1): zero for a row that is no emptier than training's, and one for an empty one."""
+    ngrams: tuple[SparseRows, ...] = ()
+    """What the texts' inputs refer to. Keep them for as long as a learner reads the matrix."""
 
 
 @stored("encoder", imputer="filler")
@@ -71,7 +82,7 @@ class Encoder:
     clocks: tuple[str, ...] = ()
     """The number columns that arrive as text such as 13:05."""
     codes: tuple[NumberCategory, ...] = ()
-    """The number columns that are read as categories too. Their inputs come last."""
+    """The number columns that are read as categories too. Their inputs follow the levels'."""
     n_local: int = 0
     """So many of the cycles, the last, go by the local time of their date and not by UTC."""
     empty: tuple[tuple[int, str], ...] = ()
@@ -81,6 +92,8 @@ class Encoder:
     most_empty: float = 1.0
     """The share of a row's cells that may be empty before it counts as partly unknown."""
     signals: tuple[Signal, ...] = ()
+    texts: tuple[Text, ...] = ()
+    """The categories that are read as words. Their inputs come last."""
 
     @property
     def columns(self) -> list[str]:
@@ -93,7 +106,13 @@ class Encoder:
         cycles = [column for column, _ in self.cycles for _ in range(2)]
         levels = [first + i for i, c in enumerate(self.categories) for _ in range(c.width)]
         codes = [code.column for code in self.codes for _ in range(len(code.levels))]
-        return [*range(first), *cycles, *self.gaps, *levels, *codes]
+        words = [column for t in self.texts for column in [self.columns.index(t.name)] * t.width]
+        return [*range(first), *cycles, *self.gaps, *levels, *codes, *words]
+
+    @cached_property
+    def text_inputs(self) -> list[range]:
+        ends = len(self.sources) - np.cumsum([0, *(text.width for text in self.texts[::-1])])
+        return [range(*pair) for pair in pairwise(ends[::-1].tolist())]
 
     def cells(self, frame: pd.DataFrame, names: Sequence[str] | None = None) -> Floats:
         """Return some number columns, or all, with NaN for an empty cell or a code for one."""
@@ -111,7 +130,7 @@ class Encoder:
             hashes[rows], n_empty[rows] = hash_rows(values), (~np.isfinite(values)).sum(1)
             matrix[rows, :at] = self._number_inputs(torch.from_numpy(values), part)
         for category in self.categories:
-            codes = category.known.find(frame[category.name])
+            codes = category.codes(frame[category.name])
             _switch_on(matrix[:, at:], category.inputs(codes))
             at += category.width
             n_empty += codes == EMPTY
@@ -120,20 +139,29 @@ class Encoder:
             cells = self.cells(frame, [self.numbers[code.column]])[:, 0]
             _switch_on(matrix[:, at:], code.inputs(cells))
             at += len(code.levels)
-        beyond = (n_empty[:, None] / len(self.columns) - self.most_empty).clip(min=0)
-        return Encoded(matrix, hashes, torch.from_numpy(beyond / (1 - self.most_empty or 1)))
+        texts = [text.encode(frame[text.name]) for text in self.texts]
+        for text, inputs in zip(texts, self.text_inputs, strict=True):
+            matrix[:, inputs.start : inputs.stop] = text.inputs
+            hashes = hash_rows(text.hashes[:, None].astype(np.float64), hashes)
+        beyond = (n_empty / len(self.columns) - self.most_empty).clip(min=0)
+        unread = sum(text.unfamiliar for text in texts) / len(self.columns)
+        unknown = np.maximum(beyond / (1 - self.most_empty or 1), unread)[:, None]
+        return Encoded(matrix, hashes, torch.from_numpy(unknown), tuple(t.ngrams for t in texts))
 
     def batches(self, frame: pd.DataFrame) -> Iterator[Encoded]:
         """Encode for serving: in double precision, a batch at a time, and at least one batch."""
+        require_columns(frame, self.columns)
+        for text in self.texts:
+            require_short(frame[text.name].reset_index(drop=True))
         for _, part in row_pieces(frame, 8 * BLOCK_CELLS // len(self.sources)):
             encoded = self.encode(part, torch.float64)
             for i, rows in enumerate(encoded.matrix.split(BATCH_ROWS)):
                 which = slice(i * BATCH_ROWS, (i + 1) * BATCH_ROWS)
-                yield Encoded(rows, encoded.hashes[which], encoded.unknown[which])
+                yield Encoded(rows, encoded.hashes[which], encoded.unknown[which], encoded.ngrams)
 
     def unseen(self, frame: pd.DataFrame) -> list[Notice]:
         """Warn of categories, and of empty cells, that training never saw."""
-        notices = list(unseen_levels(frame, self.categories))
+        notices = [*unseen_levels(frame, self.categories), *unseen_words(frame, self.texts)]
         for code in self.codes:
             name = self.numbers[code.column]
             notices += unseen_codes(frame[name], self.cells(frame, [name])[:, 0], code)
@@ -183,7 +211,10 @@ class Encoder:
 
 
 def fit_encoder(
-    frame: pd.DataFrame, named: Collection[str] = (), conventions: Conventions | None = None
+    frame: pd.DataFrame,
+    named: Collection[str] = (),
+    conventions: Conventions | None = None,
+    texts: Collection[str] = (),
 ) -> tuple[Encoder, list[Notice]]:
     """Learn how to read each column. Those in `named` are kept even if they look like ids."""
     conventions = conventions or Conventions()
@@ -193,7 +224,7 @@ def fit_encoder(
     present = set(usable)
     clocks = dict.fromkeys(name for name in conventions.clocks if name in present)
     digits = {name: n for name, n in conventions.digits.items() if name in present}
-    named = {*named, *clocks, *digits}
+    named = {*named, *clocks, *digits, *texts}
     ids = dict.fromkeys(
         name
         for name in usable
@@ -212,7 +243,7 @@ def fit_encoder(
         if types[name].kind == "M" or (name in digits and name not in clocks)
     )
     categories = tuple(
-        fit_category(name, frame[name], keep_levels=name not in ids)
+        fit_category(name, frame[name], keep_levels=name not in ids and name not in texts)
         for name in usable
         if types[name].kind not in "fiubM" and name not in clocks
         if name not in ids or frame[name].hasnans
@@ -273,6 +304,7 @@ def fit_encoder(
         ),
         digits=tuple(digits.items()),
         most_empty=max(usually_empty / (len(numbers) + len(categories)), INFERRED_SHARE),
+        texts=tuple(fit_text(c.name, frame[c.name]) for c in categories if c.name in texts),
     )
     warnings = conventions.notices()
     if ids:

@@ -9,6 +9,8 @@ from lowfold.arrays import Floats
 from lowfold.errors import Notice, listed
 from lowfold.preprocessing.categories import UNSEEN, Category, NumberCategory
 from lowfold.preprocessing.clocks import clock_hours
+from lowfold.preprocessing.ngrams import count_ngrams
+from lowfold.preprocessing.texts import Text
 from lowfold.spelling import number_text
 
 
@@ -20,6 +22,16 @@ def unseen_levels(frame: pd.DataFrame, categories: Sequence[Category]) -> Iterat
                 "unseen_category",
                 f'Column "{category.name}" has {listed(cells[new].unique())}, which training never '
                 f"saw, in {new.sum()} of the rows. Their predictions rest on the other columns.",
+            )
+
+
+def unseen_words(frame: pd.DataFrame, texts: Sequence[Text]) -> Iterator[Notice]:
+    for text in texts:
+        if n_rows := text.unfamiliar(count_ngrams(frame[text.name])).sum():
+            yield Notice(
+                "unseen_words",
+                f'Column "{text.name}" has mostly words that training never saw in {n_rows} of '
+                "the rows, as in another language. Those rows are off the manifold.",
             )
 
 

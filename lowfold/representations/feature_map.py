@@ -84,7 +84,7 @@ def fit_feature_map(
     rows = features.rows
     every = torch.arange(rows.shape[1], device=rows.device)
     axes = rows.new_zeros(rows.shape[1], 0) if axes is None else axes
-    kept = every if kept is None else kept
+    kept = features.readable(every if kept is None else kept)
     if not axes.shape[1] + len(kept):
         # On these rows no column varies, or none passes screening. A learner still needs an input.
         kept = every[:1]

@@ -10,6 +10,7 @@ from torch import Tensor
 from lowfold.arrays import spread_rows
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.preprocessing.screening import screen_columns
+from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH
 
 NARROW = 64
 """Up to this many number columns, each may be treated on its own."""
@@ -29,6 +30,9 @@ class Features:
         """(rows, encoded inputs), the number columns first."""
         self.names, self.empty = encoder.numbers, encoder.empty
         self.signals = encoder.signals
+        self.texts = encoder.text_inputs
+        self.has_only_text = len(encoder.texts) == len(encoder.columns)
+        self._n_text_inputs: int | None = None
         self.centre, self.scale = scaler.centre.to(rows.device), scaler.scale.to(rows.device)
         self.spread = self.scale * (scaler.high > scaler.low).to(rows.device)
         """Each number column's scale, and zero for a constant one."""
@@ -51,6 +55,20 @@ class Features:
     @property
     def is_narrow(self) -> bool:
         return self.n_numbers <= NARROW
+
+    def readable(self, inputs: Tensor) -> Tensor:
+        """Leave out the references to n-grams, and any axes that a text is cut short of."""
+        if not self.texts:
+            return inputs
+        n_read = [len(text[:-REFERENCE_WIDTH][: self._n_text_inputs]) for text in self.texts]
+        unread = [i for text, n in zip(self.texts, n_read, strict=True) for i in text[n:]]
+        return inputs[~torch.isin(inputs, inputs.new_tensor(unread))]
+
+    def with_text_inputs(self, n_inputs: int) -> Self:
+        """Return the same rows, with only the first few inputs of each text to be read."""
+        changed = self.with_rows(self.rows)
+        changed._n_text_inputs = n_inputs
+        return self.cached(("text inputs", n_inputs), lambda: changed)
 
     def with_rows(self, rows: Tensor) -> Self:
         """Return the same rows with other values in their cells."""

@@ -10,6 +10,7 @@ from lowfold.representations.pca import PrincipalAxes
 from lowfold.representations.protocol import Representation
 from lowfold.representations.screened import ScreenedColumns
 from lowfold.representations.spectrum import Spectrum
+from lowfold.representations.texts import FewerTextAxes
 
 REPRESENTATIONS: tuple[type[Representation], ...] = (
     GridEdges,
@@ -18,5 +19,6 @@ REPRESENTATIONS: tuple[type[Representation], ...] = (
     PrincipalAxes,
     ScreenedColumns,
     Spectrum,
+    FewerTextAxes,
 )
 """Those that can gain most come first, since a short budget may not reach the last."""

@@ -16,6 +16,7 @@ from lowfold.errors import Notice
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.sparse_rows import SparseRows
 from lowfold.preprocessing.targets import (
     Target,
 )
@@ -68,6 +69,8 @@ class EncodedTable:
     """What the truth is proportional to. The learners see the rate, weighted by it."""
     warnings: list[Notice]
     decision: Decision | None = None
+    ngrams: tuple[SparseRows, ...] = ()
+    """What `rows` refer to."""
 
     @cached_property
     def times(self) -> Floats | None:

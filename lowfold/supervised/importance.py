@@ -67,6 +67,7 @@ def column_importance(
 
     if blend.differentiable:
         effects = rows.new_zeros(len(names)).index_add_(0, sources, _sensitivity(blend, rows))
+        effects[[names.index(text.name) for text in encoder.texts]] = torch.inf  # No gradient.
         likeliest = np.argsort(-effects.cpu().numpy(), kind="stable")[:MOST_COLUMNS]
     else:
         likeliest = _by_halving(rise, len(names))

@@ -135,5 +135,5 @@ def _with_code_columns(data: EncodedTable, frame: pd.DataFrame, roles: Roles) ->
     )
     if not notices:
         return data
-    rows = encoder.encode(frame).matrix
-    return replace(data, encoder=encoder, rows=rows, warnings=[*data.warnings, *notices])
+    encoded, told = encoder.encode(frame), [*data.warnings, *notices]
+    return replace(data, encoder=encoder, rows=encoded.matrix, ngrams=encoded.ngrams, warnings=told)

@@ -9,10 +9,12 @@ from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.cells import number_cells
 from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.encoder import fit_encoder, hash_rows
+from lowfold.preprocessing.prose import find_texts
 from lowfold.preprocessing.signal_finding import with_signals
 from lowfold.preprocessing.targets import (
     ClassTarget,
 )
+from lowfold.preprocessing.texts import require_short
 from lowfold.selection import splits
 from lowfold.supervised.dataset import EncodedTable, Roles
 from lowfold.supervised.target_cells import Codes, labelled_rows
@@ -50,7 +52,10 @@ def prepare(
     target = loss.fit_target(frame, roles.targets)
     if isinstance(target, ClassTarget):
         warnings += _rare_classes(frame[roles.targets[0]])
-    encoder, notices = fit_encoder(frame[list(roles.features)], roles.named, conventions)
+    texts = find_texts(frame, roles.features, roles.named, roles.categorical)
+    for name in texts:
+        require_short(frame[name])
+    encoder, notices = fit_encoder(frame[list(roles.features)], roles.named, conventions, texts)
     encoder = with_signals(encoder, frame)
     encoded, truth = encoder.encode(frame), target.read(frame)
     truth[np.isinf(truth)] = np.nan
@@ -97,6 +102,7 @@ def prepare(
         dates=dates,
         exposure=frame[roles.exposure].to_numpy(np.float64) if roles.exposure else None,
         warnings=warnings + notices,
+        ngrams=encoded.ngrams,
     )
 
 

@@ -23,6 +23,25 @@ def wavy(n_rows, seed=0, noise=0.1):
     return frame.assign(y=np.sin(3 * frame.a) + frame.b**2 + noise * random.normal(size=n_rows))
 
 
+def reviews(n_rows, seed=0, noise=0.1):
+    """`y` adds to `wavy`'s the tone of a sentence: its one adjective's, or the opposite."""
+    random, frame = np.random.default_rng([1, seed]), wavy(n_rows, seed, noise)
+    tones = {"superb": 1, "lovely": 1, "sturdy": 1, "broken": -1, "flimsy": -1, "awful": -1}
+    parts = [
+        ["my aunt said", "we all think", "honestly I found", "after a week", "our kids say"],
+        [
+            f"the {thing}"
+            for thing in ["lamp", "chair", "kettle", "sofa", "desk", "mirror", "rug", "shelf"]
+        ],
+        ["was", "looked", "felt", "seems"],
+        list(tones),
+        ["on arrival", "for the price", "in the end", "by daylight", "once unpacked", "to me"],
+    ]
+    drawn = [random.choice(words, n_rows) for words in parts]
+    texts = [" ".join(words) for words in zip(*drawn, strict=True)]
+    return frame.assign(text=texts, y=frame.y + [tones[word] for word in drawn[3]])
+
+
 def spectra(n_rows, seed=0):
     """Smooth curves under a random gain and offset; `y` is the height of a faint peak."""
     random, grid = np.random.default_rng(seed), np.linspace(0, 1, 80)

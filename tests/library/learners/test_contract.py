@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from lowfold.control import Control
+from lowfold.learners.ngram_kernel import NGramKernelLearner
 from lowfold.learners.options import Options, Setting
 from lowfold.learners.protocol import Learner, Predictor
 from lowfold.learners.registry import BASELINE, LEARNERS
@@ -20,7 +21,7 @@ from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.preparation import prepare
 from tests.library.contracts import assert_serves, implementations, name_of
-from tests.library.tables import DEVICE, wavy
+from tests.library.tables import DEVICE, reviews, wavy
 
 CONTROL = Control(DEVICE, effort="fast")
 PAIRS = [
@@ -39,25 +40,31 @@ def without_gradients():
         yield
 
 
+def problem_for(learner_type, loss_type, shuffled=False):
+    return problem_in(loss_type, shuffled, learner_type is NGramKernelLearner)[0]
+
+
 @cache
-def problem_in(loss_type, shuffled=False):
+def problem_in(loss_type, shuffled, with_text):
     """The values 1 to 3 rise with `a`, which even a linear model can learn."""
     loss, frame = loss_type(), wavy(240)
     frame["y"] = np.digitize(frame.a + 0.2 * frame.y, [-0.2, 0.4]) + 1
+    if with_text:
+        frame["text"] = reviews(len(frame)).text
     if shuffled:
         frame["y"] = np.random.default_rng(0).permutation(frame.y)
-    data = prepare(frame, Roles(tuple("abcd"), ("y",)), loss)
+    data = prepare(frame, Roles(tuple(frame.columns.drop("y")), ("y",)), loss)
     sample = data.sample(np.arange(len(frame)), CONTROL)
     if loss.masked:
         mask = torch.cat([torch.ones_like(sample.targets), sample.rows[:, 3:4].sign() / 2], dim=1)
         sample = replace(sample, targets=masked_targets(sample.targets, mask))
     setting = Setting(data.encoder, data.target, loss, Options(), Scaling(len(frame), 2, 2))
-    return pose(setting, sample, CONTROL)
+    return pose(setting, sample, CONTROL), data.ngrams
 
 
 @cache
 def candidates_of(learner_type, loss_type):
-    return learner_type().tune(problem_in(loss_type), CONTROL)
+    return learner_type().tune(problem_for(learner_type, loss_type), CONTROL)
 
 
 @pytest.fixture(params=PAIRS, ids=lambda pair: f"{pair[0].__name__}-{pair[1].__name__}")
@@ -82,7 +89,7 @@ def risk_left(sample, scores):
 
 
 def test_its_candidates_have_skill_out_of_fold(pair):
-    learner, problem = pair[0](), problem_in(pair[1])
+    learner, problem = pair[0](), problem_for(*pair)
     assert learner.stage and learner.cost(problem).time > 0
     assert candidates_of(*pair)
     for candidate in candidates_of(*pair):
@@ -92,13 +99,13 @@ def test_its_candidates_have_skill_out_of_fold(pair):
 
 
 def test_its_scores_out_of_fold_show_no_skill_on_noise(first_pair):
-    problem = problem_in(first_pair[1], shuffled=True)
+    problem = problem_for(*first_pair, shuffled=True)
     for candidate in first_pair[0]().tune(problem, CONTROL):
         assert risk_left(problem.sample, candidate.out_of_fold) > 0.93
 
 
 def test_a_configuration_refits_to_other_rows_and_the_same_seed_gives_the_same_fit(first_pair):
-    sample = problem_in(first_pair[1]).sample
+    sample = problem_for(*first_pair).sample
     learnt, others = sample.take(sample.folds > 0), sample.take(sample.folds == 0)
     for candidate in candidates_of(*first_pair):
         configuration, transform = candidate.configuration, candidate.transform
@@ -113,13 +120,13 @@ def test_a_configuration_refits_to_other_rows_and_the_same_seed_gives_the_same_f
 
 def test_out_of_time_it_gives_finite_scores_or_no_candidate(first_pair):
     late = replace(CONTROL, deadline=time.monotonic(), cut_short=set())
-    candidates = first_pair[0]().tune(problem_in(first_pair[1]), late)
+    candidates = first_pair[0]().tune(problem_for(*first_pair), late)
     assert all(candidate.out_of_fold.isfinite().all() for candidate in candidates)
 
 
 def test_its_predictor_is_stored_served_and_exported_unchanged(pair):
     for candidate in candidates_of(*pair):
-        assert_serves(candidate.predictor, candidate.transform(problem_in(pair[1]).sample.rows))
+        assert_serves(candidate.predictor, candidate.transform(problem_for(*pair).sample.rows))
         depth, width, n_members = candidate.predictor.size
         assert depth >= 1 and width >= 0 and n_members >= 1
 
@@ -127,7 +134,7 @@ def test_its_predictor_is_stored_served_and_exported_unchanged(pair):
 def test_no_slope_passes_a_predictors_certificate(pair):
     for candidate in candidates_of(*pair):
         predictor = for_serving(candidate.predictor)
-        inputs = candidate.transform(problem_in(pair[1]).sample.rows).cpu().double()
+        inputs = candidate.transform(problem_for(*pair).sample.rows).cpu().double()
         moves = (predictor(inputs[1:]) - predictor(inputs[:-1])).norm(dim=1)
         steepest = (moves / inputs.diff(dim=0).norm(dim=1)).max()
         units = torch.ones(candidate.out_of_fold.shape[1]).double()
