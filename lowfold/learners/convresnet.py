@@ -1,4 +1,4 @@
-"""The ConvResNet class of §2.3.2, as an ensemble.
+"""The ConvResNet class of §2.3.2 as an ensemble, and the learner, which slides where it can.
 
 A row is padded with zero channels and passes through residual blocks of one-sided, stride-one
 convolutions, each with a bias for every position and channel. One linear layer reads it out.
@@ -13,6 +13,8 @@ from lowfold.graph.value import Value
 from lowfold.learners.neural import Entrant, NetworkLearner, entrant
 from lowfold.learners.protocol import LearningProblem, Predictor
 from lowfold.learners.sizing import NetworkSize
+from lowfold.learners.sliding.entrants import sliding_entrants
+from lowfold.representations.ordered import OrderedCells
 from lowfold.representations.pca import PrincipalAxes
 from lowfold.storage import stored
 
@@ -127,6 +129,8 @@ class ConvResNetLearner(NetworkLearner):
 
     def entrants(self, problem: LearningProblem) -> list[Entrant]:
         setting, inputs = problem.setting, problem.ranked[0].representation
+        if not setting.options.single_network and (cells := OrderedCells.suited(problem.features)):
+            return sliding_entrants(problem, cells)
         too_wide = inputs.by_column and not problem.features.is_narrow
         if too_wide and setting.options.allows(axes := PrincipalAxes()):
             inputs = axes

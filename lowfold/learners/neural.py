@@ -26,7 +26,7 @@ from lowfold.losses.protocol import Loss
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.storage import with_tensors
 from lowfold.training.constraints import Bounded, ConstraintProjection
-from lowfold.training.trainer import Regulariser, Schedule, train
+from lowfold.training.trainer import FEWEST_STEPS, Regulariser, Schedule, train
 
 RACE_ROWS = 600
 """Validation rows that are enough to tell settings apart."""
@@ -38,7 +38,6 @@ EXACT = 2e-5
 NOISELESS = 1e-4
 """Below this share of the variance left unexplained, bfloat16's rounding would show."""
 SHORT_RUN = 0.2
-CURVE_ROWS = 256
 RATE = 0.06
 BATCH = 256
 MANY_ROWS = 2500
@@ -92,6 +91,8 @@ class NetworkConfiguration(Configuration):
     """The number of steps, as a share of the usual."""
 
     cost: ClassVar[float] = 10.0
+    curve_rows: ClassVar[int] = 256
+    """The rows behind each point of the training curve, for each fold and either side."""
 
     def fit(
         self, transform: Transform, sample: LabelledSample, control: Control, share: float
@@ -142,22 +143,26 @@ class NetworkConfiguration(Configuration):
             projection = ConstraintProjection(limits, before, setting.target.units)
         steps = self.length * PRESETS[control.effort].steps_per_root_row
         steps *= max(len(sample), 150) ** 0.5
+        many_rows = len(sample) >= MANY_ROWS and projection is None and sample.mask is None
         regularisers = [replace(r, sparsity=r.sparsity / len(sample) ** 0.5) for r in regularisers]
-        precise = self.precise or projection is not None
-        schedule = Schedule(max(round(steps), 30), RATE, BATCH, precise)
-        if len(sample) >= MANY_ROWS and projection is None and sample.mask is None:
-            schedule = Schedule(max(round(0.6 * steps), 30), 4 / 3 * RATE, 2 * BATCH, precise)
+        schedule = self.schedule(steps, many_rows, n_inputs)
         return train(
             start,
             inputs,
             rows,
             regularisers,
             sample.losses,
-            schedule,
+            replace(schedule, steps=max(schedule.steps, FEWEST_STEPS)),
             control,
             watch=watch,
             parametrisation=projection,
         )
+
+    def schedule(self, steps: float, many_rows: bool, n_inputs: int) -> Schedule:
+        precise = self.precise or self.setting.options.single_network
+        if many_rows:
+            return Schedule(round(0.6 * steps), 4 / 3 * RATE, 2 * BATCH, precise)
+        return Schedule(round(steps), RATE, BATCH, precise)
 
 
 @dataclass(frozen=True)
@@ -167,6 +172,8 @@ class Entrant:
     representation: Representation
     configuration: NetworkConfiguration
     regularisers: tuple[Regulariser, ...]
+    handicap: float = 1.0
+    """What its error is multiplied by."""
 
 
 def entrant(
@@ -228,7 +235,8 @@ def _race(
         for j, option in enumerate(options):
             members = members_of(networks, slice(j, None, len(options)))
             choice = entry.representation, replace(entry.configuration, regulariser=option)
-            errors[choice] = raced.validation_error(fold_scores(members, transform, raced))
+            error = raced.validation_error(fold_scores(members, transform, raced))
+            errors[choice] = entry.handicap * error
     representation, best = min(errors, key=errors.__getitem__)
     hopeless = errors[representation, best] > preset.hopeless * to_beat
     return representation, replace(best, length=SHORT_RUN) if hopeless else best
@@ -244,7 +252,7 @@ def _train_folds(
     folds, random = sample.folds.cpu().numpy(), control.random("curve")
     rows = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
     drawn = [
-        np.resize(random.permutation(side), CURVE_ROWS)
+        np.resize(random.permutation(side), configuration.curve_rows)
         for fold, learnt in enumerate(rows)
         for side in (learnt, np.flatnonzero(folds == fold))
     ]
@@ -256,7 +264,7 @@ def _train_folds(
     def watch(networks: Networks, step: int, done: float) -> None:
         means = sample.loss.inverse_link(networks.members(probe_inputs))
         losses = sample.loss.in_units(means, sample.targets[probes], units) * sample.weights[probes]
-        curve.append(CurvePoint(step, *losses.view(-1, 2, CURVE_ROWS).mean((0, 2)).tolist()))
+        curve.append(CurvePoint(step, *losses.view(len(rows), 2, -1).mean((0, 2)).tolist()))
         control.tell(done, curve[-1])
 
     regularisers = [configuration.regulariser] * len(rows)

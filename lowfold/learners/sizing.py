@@ -6,6 +6,7 @@ sparse that its weights number only depth × width. The constants here come from
 
 import math
 from dataclasses import dataclass
+from itertools import count
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,26 @@ class NetworkSize:
     """Hidden layers, or residual blocks."""
     width: int
     """Units in a layer: for a ConvResNet, positions × channels."""
+
+
+@dataclass(frozen=True)
+class TrunkSize:
+    """A sliding ConvResNet's layers. A filter or a window has its side along each axis."""
+
+    channels: int
+    first_filter: int
+    filter: int
+    window: int
+    """Before each block, pooling divides the positions by this."""
+    last_side: int
+    """Blocks are added until no more positions are left, so the last sees about the whole row."""
+
+    def n_blocks(self, side: int) -> int:
+        return next(n for n in count(1) if side <= self.last_side * self.window**n)
+
+
+SIGNAL_TRUNK = TrunkSize(channels=32, first_filter=9, filter=5, window=4, last_side=16)
+GRID_TRUNK = TrunkSize(channels=32, first_filter=3, filter=3, window=2, last_side=4)
 
 
 @dataclass(frozen=True)

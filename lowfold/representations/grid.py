@@ -16,7 +16,7 @@ from torch import Tensor
 from lowfold.arrays import in_batches, principal_axes, spread_rows
 from lowfold.graph.value import Value
 from lowfold.representations.features import Features
-from lowfold.representations.protocol import Representation, Transform
+from lowfold.representations.protocol import Transform
 from lowfold.representations.rotation import Rotation
 from lowfold.storage import stored
 
@@ -47,13 +47,18 @@ class Grid:
     def block(self) -> slice:
         return slice(self.start, self.start + self.height * self.width - len(self.holes))
 
+    @property
+    def columns(self) -> Tensor:
+        """The column that each cell shows."""
+        return self.start + _columns_of_cells(self.height * self.width, self.holes)
+
 
 @dataclass(frozen=True)
 class GridEdges(Rotation):
     grid: Grid
 
     @classmethod
-    def suited(cls, features: Features) -> Sequence[Representation]:
+    def suited(cls, features: Features) -> Sequence["GridEdges"]:
         grid = find_grid(features.names, features.numbers, features.spread, features.empty)
         return [cls(grid)] if grid else []
 
@@ -171,9 +176,7 @@ def fit_edges(grid: Grid, rows: Tensor, centre: Tensor, scale: Tensor) -> Edges:
         _shrinking(grid.width, width).to(rows),
         rows.new_zeros(0),
         torch.kron(_regions(height), _regions(width)).to(rows),
-        _columns_of_cells(grid.height * grid.width, grid.holes).to(rows.device)
-        if grid.holes
-        else None,
+        (grid.columns - grid.start).to(rows.device) if grid.holes else None,
     )
     pictures = unfiltered.pictures(rows[spread_rows(len(rows), LOOKED_AT_ROWS)])
     patches = torch.nn.functional.unfold(pictures, 3).mT.flatten(0, 1)

@@ -29,7 +29,7 @@ class ScreenedColumns(Representation):
         return "the columns that bear on the target"
 
 
-def inputs_beside(features: Features, block: slice, screened: Tensor) -> Tensor:
+def inputs_beside(features: Features, block: slice | Tensor, screened: Tensor) -> Tensor:
     """Return the inputs outside a block of columns, and the first of `screened` within it."""
     passes = torch.ones(features.rows.shape[1], dtype=torch.bool, device=features.rows.device)
     passes[block] = False

@@ -26,8 +26,8 @@ class Lipschitz:
 
     upper: float | None
     """Certified from the weights, for rows with no empty cell. Null where the blend has a part
-    that gives no certificate: an atlas, a kernel, logarithms, row normalisation or the edges of
-    a grid."""
+    that gives no certificate: an atlas, a kernel, logarithms, row normalisation, the edges of
+    a grid or filters that slide."""
     lower: float
     """The steepest slope found at the training rows."""
 

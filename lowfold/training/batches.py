@@ -21,6 +21,7 @@ class Batches:
         jitters: Sequence[float],
         size: int,
         random: np.random.Generator,
+        shifts: Integers | None = None,
     ) -> None:
         self.size, self.device, self.dtype = size, inputs.device, inputs.dtype
         self._inputs, self._random, width = inputs, random, inputs.shape[1]
@@ -34,15 +35,20 @@ class Batches:
             LONGEST_STRETCH, len(rows) + 1, size, dtype=torch.long, device=inputs.device
         )
         self._given = inputs.new_empty(len(rows), size, width)
+        self._shifts = None if shifts is None else torch.from_numpy(shifts).to(inputs.device)
+        self._planned_shifts = self._plan.new_zeros(LONGEST_STRETCH)
 
     def plan(self, n_steps: int) -> None:
         picked = np.stack(list(islice(self._shuffled, n_steps)))
         windows = self._random.integers(NOISE_POOL, size=(n_steps, 1, 1))
         plan = np.concatenate([picked, windows + np.arange(picked.shape[2])], axis=1)
         self._plan[:n_steps] = torch.from_numpy(plan)
+        if self._shifts is not None:
+            drawn = self._random.integers(len(self._shifts), size=n_steps)
+            self._planned_shifts[:n_steps] = torch.from_numpy(drawn)
 
     def draw(self, at: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the row numbers of one planned step, and their jittered inputs.
+        """Return the row numbers of one planned step, and their jittered and shifted inputs.
 
         Shapes: (1,) -> (members, batch), (members, batch, inputs).
         """
@@ -51,7 +57,10 @@ class Batches:
         torch.index_select(self._inputs, 0, picked.flatten(), out=self._given.flatten(0, 1))
         if len(self._pool):
             self._given.addcmul_(self._scales, self._pool.index_select(0, planned[-1]))
-        return picked, self._given
+        if self._shifts is None:
+            return picked, self._given
+        order = self._shifts.index_select(0, self._planned_shifts.index_select(0, at))
+        return picked, self._given.gather(2, order.expand_as(self._given))
 
 
 def _shuffled(

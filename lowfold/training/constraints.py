@@ -16,7 +16,7 @@ MARGIN = 1 - 1e-4
 
 
 class Bounded(Ensemble, Protocol):
-    def lipschitz(self, before: Tensor, after: Tensor) -> Tensor: ...
+    def lipschitz(self, before: Tensor, after: Tensor) -> Tensor | None: ...
 
 
 NetworkT = TypeVar("NetworkT", bound=Bounded)
@@ -67,6 +67,7 @@ class ConstraintProjection(Generic[NetworkT]):
         like = ensemble.others[0]
         before = self._before * self._after.max() / (MARGIN * self._limits.lipschitz)
         excess = ensemble.lipschitz(before.to(like), (self._after / self._after.max()).to(like))
+        assert excess is not None
         return excess.clamp_min(1).reciprocal()[:, None, None]
 
     def _prune(self, parameters: list[Tensor], most: int, done: float) -> None:

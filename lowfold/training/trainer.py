@@ -50,6 +50,8 @@ class Schedule:
     batch: int = 256
     precise: bool = False
     """Whether to keep single precision, for targets with almost no noise."""
+    shifts: Integers | None = None
+    """(shifts, inputs): orders of the inputs that keep a row's target. Each batch gets one."""
 
 
 @dataclass(frozen=True)
@@ -154,7 +156,8 @@ def train(
     dtype = torch.float32 if schedule.precise else fast_dtype(inputs.device)
     size = min(schedule.batch, max(len(member) for member in rows))
     jitters = [member.jitter for member in regularisers]
-    batches = Batches(inputs.to(dtype), rows, jitters, size, control.random("batches"))
+    random = control.random("batches")
+    batches = Batches(inputs.to(dtype), rows, jitters, size, random, schedule.shifts)
     run = _Run(start, batches, regularisers, loss, parametrisation)
     # A parametrisation works on the host, which a graph cannot wait for.
     take_step = (

@@ -149,7 +149,10 @@ JOBS = {
     stays: [{"task": "distribution"}],
     towns: [{"task": "distribution"}],
     scattered: [{"task": "regression", "target": "y"}],
-    bars: [{"task": "regression", "target": "y"}],
+    bars: [
+        {"task": "regression", "target": "y"},
+        {"task": "regression", "target": "y", "network": "convresnet"},
+    ],
     curve: [
         {"task": "construction", "target": "y", "epsilon": 0.1},
         {"task": "construction", "target": "y", "epsilon": 0.1, "network": "convresnet"},

@@ -14,6 +14,7 @@ from lowfold.learners.options import Options, Setting
 from lowfold.learners.protocol import Learner, Predictor
 from lowfold.learners.registry import BASELINE, LEARNERS
 from lowfold.learners.sizing import Scaling
+from lowfold.learners.sliding.network import SlidingConvResNet
 from lowfold.losses.masked import masked_targets
 from lowfold.losses.protocol import Loss
 from lowfold.selection.search import pose
@@ -146,4 +147,6 @@ def test_every_learner_is_in_the_search_and_every_predictor_is_met():
     built_in = {cls for cls in implementations(Learner) if cls.__module__.startswith("lowfold.")}
     assert built_in == {type(learner) for learner in (BASELINE, *LEARNERS)}
     candidates = [c for learner, loss in PAIRS for c in candidates_of(learner, loss)]
-    assert {type(c.predictor) for c in candidates} == set(implementations(Predictor))
+    # The ConvResNet's other form needs a signal, and `test_sliding.py` holds it to the contract.
+    met = {SlidingConvResNet, *(type(c.predictor) for c in candidates)}
+    assert met == set(implementations(Predictor))

@@ -10,6 +10,7 @@ import torch
 from lowfold.learners.subspace import _Subspace
 from lowfold.preprocessing.encoder import fit_encoder
 from lowfold.representations.features import Features
+from lowfold.representations.ordered import OrderedCells
 from lowfold.representations.pca import Unrotated
 from lowfold.representations.piecewise import PiecewiseLinear
 from lowfold.representations.protocol import Representation, Transform
@@ -67,6 +68,9 @@ def test_its_output_is_centred_with_a_total_variance_of_one(suited):
     for representation, _, features in suited:
         before = features.rows.clone()
         inputs = representation.fit(features)(features.rows)
+        if isinstance(representation, OrderedCells):  # It centres whole channels.
+            assert inputs.mean().abs() < 1e-3 and 0.5 < inputs.square().sum(1).mean() < 1.001
+            continue
         assert inputs.mean(0).abs().max() < 1e-3
         n_blocks = 2 if isinstance(representation, NGrams) else 1  # A text's axes are one more.
         assert float(inputs.var(0, correction=0).sum()) == pytest.approx(n_blocks, abs=1e-3)
@@ -118,7 +122,7 @@ def test_a_linear_one_bounds_its_stretch_and_no_stretch_passes_a_bound(suited):
 def test_every_representation_is_ranked_or_asked_for_and_every_transform_is_met():
     kinds = implementations(Representation)
     built_in = {kind for kind in kinds if kind.__module__.startswith("lowfold.")}
-    assert built_in == {*REPRESENTATIONS, NGrams, PiecewiseLinear, Unrotated}
+    assert built_in == {*REPRESENTATIONS, NGrams, OrderedCells, PiecewiseLinear, Unrotated}
     transforms = [start.fit(features) for kind in kinds for start, _, features in uses(kind)]
     inner = [getattr(outer, name, None) for outer in transforms for name in ("first", "front")]
     fronts = list(filter(None, inner))

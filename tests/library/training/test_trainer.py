@@ -11,13 +11,18 @@ from lowfold.learners.convresnet import new_convresnet
 from lowfold.learners.feedforward import new_feedforward
 from lowfold.learners.sample import LabelledSample
 from lowfold.learners.sizing import NetworkSize
+from lowfold.learners.sliding.entrants import shifts_of
+from lowfold.learners.sliding.network import SlidingInitialiser
 from lowfold.losses.masked import MaskedSquaredError
+from lowfold.representations.ordered import CellShape
 from lowfold.storage import with_tensors
 from lowfold.training import muon, trainer
 from lowfold.training.muon import orthogonalised
 from lowfold.training.passes import DensePass, TracedPass
 from lowfold.training.trainer import Regulariser, Schedule, train
 from tests.library.tables import DEVICE, LOG_LOSS, SQUARED
+
+SLIDING = SlidingInitialiser((CellShape(1, 2, 1, padded=True),), located=True)
 
 
 def test_orthogonalising_evens_the_singular_values_and_keeps_the_vectors():
@@ -108,7 +113,7 @@ class Operations(TorchDispatchMode):
 @pytest.mark.parametrize(
     "loss", [SQUARED, LOG_LOSS, MaskedSquaredError()], ids=lambda loss: type(loss).__name__
 )
-@pytest.mark.parametrize("new", [new_feedforward, new_convresnet])
+@pytest.mark.parametrize("new", [new_feedforward, new_convresnet, SLIDING])
 def test_every_step_runs_the_same_operations_and_none_reads_the_device(monkeypatch, new, loss):
     """These are what a CUDA graph needs of a step, and they can be checked without a GPU."""
     steps, step = [], trainer._Run.step
@@ -125,7 +130,8 @@ def test_every_step_runs_the_same_operations_and_none_reads_the_device(monkeypat
     )
     held_back = Regulariser(0.1, 0.1, 0.1 * (new is new_feedforward))
     start = new(1, 4, NetworkSize(2, 16), 2, np.random.default_rng(0))
-    train(start, inputs, [rows], [held_back], sample.losses, Schedule(7, 0.06), Control())
+    schedule = Schedule(7, 0.06, shifts=shifts_of(SLIDING.shapes, 4) if new is SLIDING else None)
+    train(start, inputs, [rows], [held_back], sample.losses, schedule, Control())
     assert len(steps) == 7
     assert all(calls == steps[0] for calls in steps)
     waiting = ("_local_scalar_dense", "nonzero", "lift_fresh", "masked_select")

@@ -1,0 +1,1 @@
+"""ConvResNets whose filters slide along a signal or over a grid."""
