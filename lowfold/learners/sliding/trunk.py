@@ -125,9 +125,9 @@ class Trunk:
     def _taps(self, layer: int, member: int) -> Tensor:
         """Shapes: (filter height, filter width, channels in, channels out)."""
         taps = self.filters[layer][member]
-        taps = taps.unflatten(0, (-1, taps.shape[1] if layer else self.shape.sides[2]))
-        height = math.isqrt(len(taps)) if self.height > 1 else 1
-        return taps.reshape(height, -1, *taps.shape[1:])
+        n_channels = taps.shape[1] if layer else self.shape.sides[2]
+        height = math.isqrt(len(taps) // n_channels) if self.height > 1 else 1
+        return taps.reshape(height, -1, n_channels, taps.shape[1])
 
     def _sides(self) -> list[tuple[int, int]]:
         """Return the height and width of the input, and of each block."""
