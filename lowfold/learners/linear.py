@@ -21,7 +21,7 @@ from lowfold.representations.logarithms import Logarithms
 from lowfold.representations.pca import PrincipalAxes
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.representations.screened import ScreenedColumns
-from lowfold.representations.texts import FewerTextAxes
+from lowfold.representations.texts import without_text
 from lowfold.storage import stored
 
 MOST_ROWS = 30_000
@@ -125,7 +125,7 @@ class LinearLearner(Learner):
         best = min(suited, key=error, default=ScaledColumns())
         if problem.features.texts:
             sparse = NGramConfiguration(hinge=problem.setting.classifies)
-            return [sparse.candidate(self.name, FewerTextAxes(best, 0), problem, control)]
+            return [sparse.candidate(self.name, without_text(best), problem, control)]
         transform = fitted(best, problem.features)
         return [
             Candidate(self.name, best, transform, *start.tuned(transform, problem.sample, control))

@@ -4,6 +4,7 @@ from lowfold.control import Control, Effort
 from lowfold.learners.ngram_linear import NGramConfiguration
 from lowfold.learners.protocol import Candidate, Cost, Learner, LearningProblem
 from lowfold.losses.protocol import Loss
+from lowfold.representations.texts import without_text
 
 N_CENTRES: dict[Effort, int] = {"fast": 150, "standard": 400, "thorough": 1000}
 
@@ -22,10 +23,12 @@ class NGramKernelLearner(Learner):
         return Cost(20, priority=0.6)
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
-        if not problem.features.texts:
-            return []
-        best = problem.ranked[0]
+        """With a text's axes, the kernel can learn how the text changes the others' effects."""
+        best, candidates = problem.ranked[0], list[Candidate]()
         start = NGramConfiguration(
             problem.setting.classifies, N_CENTRES[control.effort], best.log_width
         )
-        return [start.candidate(self.name, best.representation, problem, control)]
+        for others in dict.fromkeys([without_text(best.representation), best.representation]):
+            if not (candidates and control.late()):
+                candidates.append(start.candidate(self.name, others, problem, control))
+        return candidates

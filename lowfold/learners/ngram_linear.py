@@ -10,15 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import descend, in_batches
+from lowfold.arrays import Integers, descend, in_batches
 from lowfold.control import Control
 from lowfold.graph.value import Value
 from lowfold.learners.kernel import LOG_WIDTHS, Kernel, nystrom_features
 from lowfold.learners.protocol import Candidate, Configuration, LearningProblem, Predictor
 from lowfold.learners.sample import LabelledSample
 from lowfold.learners.sparse_descent import fit_sparse
-from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH, follow
+from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH, SparseRows, follow
 from lowfold.preprocessing.texts import cannot_export
+from lowfold.preprocessing.tf_idf import FEWEST_USES
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.representations.texts import BesideNGrams, NGrams
 from lowfold.storage import stored, with_tensors
@@ -27,7 +28,7 @@ LOG_PENALTIES, LOG_GAINS = (-1.5, 2.5), (-1.0, 2.0)
 TUNING_ROWS, JUDGED_ROWS = 6000, 400
 """Settings are chosen on so many rows, by as many folds as hold out so many."""
 MOST_WEIGHTS = 2**23
-"""For one text. With many classes, only the n-grams that weigh most in the rows get any."""
+"""For one text. With many classes, only the commonest n-grams get any."""
 
 
 @stored("ngram_linear")
@@ -170,10 +171,7 @@ class _Design:
         parts = (self._inputs[:, :0], sample.targets, sample.weights, sample.folds)
         rows, targets, weights, folds = (part.cpu() for part in parts)
         self._sample = LabelledSample(rows, targets, weights, folds, sample.loss)
-        texts, ones = [follow(some) for some in references], np.ones(len(sample), np.float32)
-        most = MOST_WEIGHTS // sample.n_outputs
-        self._ngrams = [np.sort(np.argsort(-text.combined(ones))[:most]) for text in texts]
-        self._texts = [text.among(kept) for text, kept in zip(texts, self._ngrams, strict=True)]
+        self._texts = [follow(some) for some in references]
         self._scores: dict[tuple[NGramConfiguration, int], Tensor] = {}
 
     def out_of_fold(self, settings: NGramConfiguration, n_folds: int, control: Control) -> Tensor:
@@ -190,6 +188,8 @@ class _Design:
 
     def fit(self, settings: NGramConfiguration, rows: Tensor, control: Control) -> NGramLinear:
         texts, gain = [text.take(rows.numpy()) for text in self._texts], 10.0**settings.log_gain
+        ngrams = [_shared(text, MOST_WEIGHTS // self._sample.n_outputs) for text in texts]
+        texts = [text.among(kept) for text, kept in zip(texts, ngrams, strict=True)]
         given = (texts, self._summary[rows], gain * self._others[rows], self._sample.take(rows))
         fit = fit_sparse(*given, 10.0**settings.log_penalty, settings.hinge, control)
         by_other, kernel = gain * self._axes @ fit.others, None
@@ -200,11 +200,20 @@ class _Design:
         predictor = NGramLinear(
             torch.cat([by_other[: self.n_others], self._summary[rows].T @ fit.by_row]),
             fit.bias - self._mean @ by_other,
-            tuple(torch.from_numpy(kept).int() for kept in self._ngrams),
+            tuple(torch.from_numpy(kept).int() for kept in ngrams),
             tuple(torch.from_numpy(text.combined(fit.by_row.numpy())) for text in texts),
             kernel,
         )
         return with_tensors(predictor, lambda tensor: tensor.to(self._inputs.device))
+
+
+def _shared(text: SparseRows, most: int) -> Integers:
+    """Return the n-grams that these rows would have kept by themselves.
+
+    One that a held-out row helped to keep would serve that row as none serves a fresh one.
+    """
+    n_uses = text.n_uses()
+    return np.sort(np.argsort(-n_uses, kind="stable")[: min((n_uses >= FEWEST_USES).sum(), most)])
 
 
 def _uncorrelated_axes(centred: Tensor) -> Tensor:

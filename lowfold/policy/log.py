@@ -17,7 +17,6 @@ from lowfold.policy.roles import LogRoles
 from lowfold.policy.rounding import as_typed
 from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.missing_codes import is_customary
-from lowfold.preprocessing.prose import find_texts
 from lowfold.preprocessing.targets import ClassTarget, NumberTargets, fit_number_targets, labelled
 from lowfold.spelling import Label
 from lowfold.supervised.dataset import EncodedTable, Roles
@@ -96,10 +95,9 @@ def _without_labels(
 def _encoded(
     frame: pd.DataFrame, roles: LogRoles, conventions: Conventions, clusters: Clusters | None
 ) -> EncodedTable:
-    # Every feature is kept, but that is no request to read people's names as words.
-    texts = find_texts(frame, roles.features, (), roles.categorical)
-    others = tuple(name for name in roles.features if name not in texts)
-    columns = Roles(roles.features, (roles.action,), named=roles.features, categorical=others)
+    columns = Roles(
+        roles.features, (roles.action,), named=roles.features, categorical=roles.categorical
+    )
     loss = SquaredError() if roles.continuous else LogLoss()
     if clusters is None:
         return prepare(frame, replace(columns, group=roles.group), loss, conventions=conventions)

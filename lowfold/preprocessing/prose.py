@@ -4,10 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import filterfalse
 
 import numpy as np
 import pandas as pd
 
+from lowfold.preprocessing.categories import Category
 from lowfold.preprocessing.headers import Header, header_of
 from lowfold.preprocessing.identifier_kinds import are_addresses, some_values
 from lowfold.preprocessing.ngrams import HAN
@@ -51,15 +54,21 @@ def find_texts(
     )
 
 
-def is_sentence(text: str) -> bool:
-    return len(text) > SENTENCE_WORDS and len(_words(text)) >= SENTENCE_WORDS
+def _is_sentence(text: str) -> bool:
+    return not (text.isascii() and text.count(" ") < 2) and len(_words(text)) >= SENTENCE_WORDS
+
+
+def without_rare_sentences(category: Category) -> Category:
+    """Forget the sentences among labels that are too rare to have an input, as under "Other"."""
+    common, rare = category.levels[: category.n_common], category.levels[category.n_common :]
+    return replace(category, levels=(*common, *filterfalse(_is_sentence, rare)))
 
 
 def _is_text(name: str, cells: pd.Series, is_named: bool) -> bool:
     counts = cells.dropna().astype(str).value_counts(sort=False)
     n_singles = int((counts == 1).sum())
     if len(counts) <= FEW_PHRASES and n_singles <= FEW_SINGLES:
-        return 2 * sum(map(is_sentence, counts.index)) > len(counts)
+        return 2 * sum(map(_is_sentence, counts.index)) > len(counts)
     values = [value[:JUDGED_CHARACTERS] for value in some_values(counts.index.tolist())]
     words = [_words(value) for value in values]
     lengths = np.array([len(some) for some in words])

@@ -36,6 +36,12 @@ class SparseRows:
     def among(self, columns: Integers) -> "SparseRows":
         return SparseRows(self.left, self.right[:, columns])
 
+    def n_uses(self) -> Integers:
+        """Count the terms that add up to each column."""
+        by_factor = np.bincount(self.left.indices, minlength=self.left.shape[1])
+        by_cell = np.repeat(by_factor, np.diff(self.right.indptr))
+        return np.bincount(self.right.indices, by_cell, self.right.shape[1]).astype(np.int64)
+
     def times(self, weights: NDArray[np.floating]) -> NDArray[np.floating]:
         """Shapes: (columns, any) -> (rows, any)."""
         return np.asarray(self.left @ (self.right @ weights))

@@ -23,8 +23,8 @@ AXES_TEXTS, AXES_NGRAMS = 5000, 2**14
 VARIANCE = 4.0
 """Among the dense inputs, a text weighs as so many number columns."""
 FAMILIAR = 0.6
-"""A text is unfamiliar if its share of known character n-grams is under this times the training
-texts' first percentile. More would catch other topics, and mark more ordinary rows."""
+"""A text is unfamiliar if its share of known words is under this times the training texts'
+first percentile. More would catch other topics, and mark more ordinary rows."""
 
 
 @dataclass(frozen=True)

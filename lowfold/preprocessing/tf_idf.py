@@ -13,8 +13,10 @@ from lowfold.preprocessing.sparse_rows import SparseRows
 from lowfold.storage import stored
 
 FEWEST_TEXTS = 3
-"""An n-gram is kept if so many different texts have it. Rarer ones teach little, and from their
-hashes a sentence could be pieced together."""
+"""A word or a pair is kept if so many different texts have it. Rarer ones teach little, and from
+their hashes a sentence could be pieced together."""
+FEWEST_USES = 2
+"""The same for character n-grams, which say nothing of the words' order."""
 FEWEST_COPIES = 5
 """A text in so many rows is an n-gram itself. Its hash tells nothing but to one who has it all."""
 MOST_NGRAMS = 2**16
@@ -58,9 +60,11 @@ class TfIdf:
         return SparseRows(sparse.hstack(left, format="csr"), sparse.block_diag(right, format="csr"))
 
     def known_shares(self, counts: Counts) -> Floats:
-        """Return the share of each text's character n-grams that are kept, or one without any."""
-        parts = counts.spellings, self.spellings.weighted(counts.spellings)
-        n_all, n_known = (counts.words @ np.diff(part.indptr) for part in parts)
+        """Return the share of each text that is in known words, or one if it has none."""
+        sizes = np.diff(counts.spellings.indptr)
+        shares = np.diff(self.spellings.weighted(counts.spellings).indptr) / sizes
+        # Cubed, since any word in the same alphabet has some known pairs of letters.
+        n_all, n_known = counts.words @ sizes, counts.words @ (sizes * shares**3)
         return np.where(n_all > 0, n_known / n_all.clip(min=1), 1.0)
 
     def commonest(self, most: int) -> Tensor:
@@ -73,18 +77,18 @@ def fit_tf_idf(counts: Counts) -> TfIdf:
     n_texts, repeated = len(counts.hashes), np.bincount(counts.which) >= FEWEST_COPIES
     wholes = counts.hashes[repeated] % N_HASHES
     having = np.r_[counts.terms.indices, np.repeat(wholes, FEWEST_TEXTS)]
-    terms = _vocabulary(*np.unique(having, return_counts=True), n_texts)
+    terms = _vocabulary(*np.unique(having, return_counts=True), FEWEST_TEXTS, n_texts)
     # A text counts once for each of its words that has the n-gram, which spares multiplying out.
     by_word = np.bincount(counts.words.indices, minlength=counts.words.shape[1])
     hashes, which = np.unique(counts.spellings.indices, return_inverse=True)
     frequencies = np.bincount(which, np.repeat(by_word, np.diff(counts.spellings.indptr)))
-    return TfIdf(terms, _vocabulary(hashes, frequencies, n_texts))
+    return TfIdf(terms, _vocabulary(hashes, frequencies, FEWEST_USES, n_texts))
 
 
 def _vocabulary(
-    hashes: NDArray[np.integer], frequencies: Floats | Integers, n_texts: int
+    hashes: NDArray[np.integer], frequencies: Floats | Integers, fewest: int, n_texts: int
 ) -> Vocabulary:
-    n_kept = min(int((frequencies >= FEWEST_TEXTS).sum()), MOST_NGRAMS)
+    n_kept = min(int((frequencies >= fewest).sum()), MOST_NGRAMS)
     kept = np.sort(np.argsort(-frequencies, kind="stable")[:n_kept])
     idf = 1 + np.log((n_texts + 1) / (frequencies[kept].clip(max=n_texts) + 1))
     return Vocabulary(torch.tensor(hashes[kept]).int(), torch.tensor(idf).float())

@@ -1,7 +1,7 @@
 """The other columns with fewer of a text's axes, or with its sparse n-grams in their place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from lowfold.preprocessing.texts import VARIANCE
 from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.features import Features
 from lowfold.representations.pca import PrincipalAxes
+from lowfold.representations.piecewise import PiecewiseLinear
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.storage import stored
 
@@ -46,7 +47,7 @@ class FewerTextAxes(Representation):
         return fitted(self.others, features.with_text_inputs(self.n_axes + bool(self.n_axes)))
 
     def piecewise(self) -> Representation | None:
-        return self.others.piecewise()
+        return replace(self, others=self.others.piecewise() or PiecewiseLinear())
 
     def __str__(self) -> str:
         if not self.n_axes:
@@ -89,7 +90,7 @@ class NGrams(Representation):
 
     @classmethod
     def suited(cls, features: Features) -> Sequence[Representation]:
-        return [cls(FewerTextAxes(_plain(features), 0))] if features.texts else []
+        return [cls(without_text(_plain(features)))] if features.texts else []
 
     def fit(self, features: Features) -> BesideNGrams:
         axes, references = (
@@ -103,6 +104,12 @@ class NGrams(Representation):
 
     def __str__(self) -> str:
         return f"word and character n-grams, beside {self.others}"
+
+
+def without_text(representation: Representation) -> Representation:
+    if isinstance(representation, FewerTextAxes):
+        return replace(representation, n_axes=0)
+    return FewerTextAxes(representation, 0)
 
 
 def _plain(features: Features) -> Representation:

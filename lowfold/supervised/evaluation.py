@@ -177,7 +177,8 @@ def _inspected(
     classifies, positions = isinstance(model.target, ClassTarget), frame.index.to_numpy()
     if len(frame) < FEWEST_ROWS or (classifies and not model.has_replicates):
         return truth, groups, []
-    rows = model.encoder.encode(frame).matrix
+    encoded = model.encoder.encode(frame)
+    rows = encoded.matrix
     if model.has_replicates:
         features = frame[model.encoder.columns]
         given = (features, model.encoder, rows, truth, classifies, (), groups)

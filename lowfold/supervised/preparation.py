@@ -1,5 +1,7 @@
 """Makes a table ready for learning: which rows are usable, and which belong together."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,7 @@ from lowfold.losses.protocol import Loss
 from lowfold.preprocessing.cells import number_cells
 from lowfold.preprocessing.conventions import Conventions, find_conventions
 from lowfold.preprocessing.encoder import fit_encoder, hash_rows
-from lowfold.preprocessing.prose import find_texts
+from lowfold.preprocessing.prose import find_texts, without_rare_sentences
 from lowfold.preprocessing.signal_finding import with_signals
 from lowfold.preprocessing.targets import (
     ClassTarget,
@@ -56,6 +58,7 @@ def prepare(
     for name in texts:
         require_short(frame[name])
     encoder, notices = fit_encoder(frame[list(roles.features)], roles.named, conventions, texts)
+    encoder = replace(encoder, categories=tuple(map(without_rare_sentences, encoder.categories)))
     encoder = with_signals(encoder, frame)
     encoded, truth = encoder.encode(frame), target.read(frame)
     truth[np.isinf(truth)] = np.nan

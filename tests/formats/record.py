@@ -17,7 +17,7 @@ import pandas as pd
 
 from tests import stack
 from tests.calls import ok, succeed, upload
-from tests.library.tables import pictures, spectra, wavy
+from tests.library.tables import pictures, reviews, spectra, wavy
 
 KEY = "the-key-of-the-stored-examples"
 
@@ -153,6 +153,7 @@ JOBS = {
         {"task": "regression", "target": "y"},
         {"task": "regression", "target": "y", "network": "convresnet"},
     ],
+    reviews: [{"task": "regression", "target": "y"}],
     curve: [
         {"task": "construction", "target": "y", "epsilon": 0.1},
         {"task": "construction", "target": "y", "epsilon": 0.1, "network": "convresnet"},

@@ -180,7 +180,8 @@ class AtlasLearner(Learner):
     stage = "fitting the atlas"
 
     def promising(self, problem: LearningProblem, effort: Effort) -> bool:
-        return problem.setting.scaling.intrinsic_dim <= PRESETS[effort].highest_dim
+        is_low = problem.setting.scaling.intrinsic_dim <= PRESETS[effort].highest_dim
+        return is_low and not problem.features.has_only_text
 
     def cost(self, problem: LearningProblem) -> Cost:
         return Cost(10)

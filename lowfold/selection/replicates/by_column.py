@@ -45,7 +45,7 @@ def tied_targets(table: Table, inputs: Integers, known: Integers) -> Integers | 
     """
     for values in () if table.classifies else table.truth.T[:MOST_TARGETS]:
         groups = read_levels(pd.Series(values))[0]
-        pairs = _level_pairs(groups, known)
+        pairs = level_pairs(groups, known)
         if pairs is None or np.median(pairs.sizes) > MOST_ROWS:
             continue
         # On a grid, equal targets come from the same point, and fresh rows repeat that point.
@@ -54,11 +54,11 @@ def tied_targets(table: Table, inputs: Integers, known: Integers) -> Integers | 
         spread = view.count_values(pairs.rows, step=0.1) > min(pairs.n_levels / 2, FINE_VALUES - 1)
         fine = view.kept[many & spread]
         if len(fine) > 1 and _are_alike(table, pairs, fine) and not _are_settings(table, pairs):
-            return _without_large(groups, max(MOST_ROWS, 4 * int(np.median(pairs.sizes))))
+            return without_large(groups, max(MOST_ROWS, 4 * int(np.median(pairs.sizes))))
     return None
 
 
-def _level_pairs(groups: Integers, known: Integers | None) -> LevelPairs | None:
+def level_pairs(groups: Integers, known: Integers | None) -> LevelPairs | None:
     """Draw pairs from different `known` groups, unless too few levels have several rows."""
     sizes = np.bincount(groups)
     repeated = (sizes > 1) & (sizes <= len(groups) / 4)
@@ -96,7 +96,7 @@ def is_key(table: Table, column: LevelColumn, known: Integers) -> bool:
         return True
     # Exact copies tie in every quantity. An id is worth finding even so, to be left out.
     apart = known if column.is_quantity else None
-    if column.is_time or (pairs := _level_pairs(column.levels, apart)) is None:
+    if column.is_time or (pairs := level_pairs(column.levels, apart)) is None:
         return False
     meaning, is_quantity, size = column.meaning, column.is_quantity, np.median(pairs.sizes)
     if is_quantity and (size > MOST_ROWS or pairs.share < 0.8):
@@ -177,6 +177,6 @@ def _are_settings(table: Table, pairs: LevelPairs, besides: str | None = None) -
     return table.share_a_setting(pairs.rows, pairs.siblings, pairs.sizes, besides)
 
 
-def _without_large(groups: Integers, most: int) -> Integers:
+def without_large(groups: Integers, most: int) -> Integers:
     alone = groups.max() + 1 + np.arange(len(groups))
     return pd.factorize(np.where(np.bincount(groups)[groups] > most, alone, groups))[0]

@@ -14,6 +14,7 @@ from lowfold.preprocessing.encoder import Encoder
 from lowfold.selection.replicates.by_attributes import same_attributes
 from lowfold.selection.replicates.by_column import is_key, tied_targets
 from lowfold.selection.replicates.by_distance import near_copies
+from lowfold.selection.replicates.by_text import same_text
 from lowfold.selection.replicates.columns import LevelColumn, level_columns
 from lowfold.selection.replicates.pairs import LEAST_SHARE, Table
 from lowfold.selection.replicates.views import FINE_VALUES
@@ -44,8 +45,12 @@ def find_replicates(
     `frame` holds the feature columns, those that the encoder left out too, and `rows` is its
     encoding. `positions` says where each row is in the user's table.
     """
+    # A text describes its rows even where it repeats, so it is never left out as a label.
+    texts = [text.name for text in encoder.texts]
     columns = sorted(
-        level_columns(frame, (*encoder.clocks, *encoder.dates)),
+        level_columns(
+            frame.drop(columns=texts) if texts else frame, (*encoder.clocks, *encoder.dates)
+        ),
         key=lambda column: -column.levels.max(),
     )
     settings = tuple(column for column in columns if column.is_setting)
@@ -65,6 +70,12 @@ def find_replicates(
             groups = joined
             reasons.append(reason)
             break
+    for name, words in zip(texts, encoder.text_inputs, strict=True):
+        if (joined := _gained(groups, same_text(table, words, groups))) is not None:
+            groups = joined
+            reasons.append(
+                f"rows with the same words in {listed([name])}, or nearly, have like targets"
+            )
     if not reasons:
         return None
     labels = [column.name for column in columns if _names_groups(column, groups)]
@@ -85,7 +96,8 @@ def _describing(table: Table, encoder: Encoder, ids: list[str]) -> Integers:
     being copies, and such a column is judged by itself.
     """
     many_levels = [category.name for category in encoder.categories if category.width > FINE_VALUES]
-    inputs = table.inputs_without([*ids, *encoder.dates, *encoder.clocks, *many_levels])
+    texts = [text.name for text in encoder.texts]
+    inputs = table.inputs_without([*ids, *encoder.dates, *encoder.clocks, *many_levels, *texts])
     n_numbers = len(encoder.numbers)
     return inputs[(inputs < n_numbers) | (table.sources[inputs] >= n_numbers)]
 

@@ -15,6 +15,7 @@ from lowfold.supervised.leaks.identities import identity_leaks
 from lowfold.supervised.leaks.marks import Classes
 from lowfold.supervised.leaks.sample import Leak as Leak
 from lowfold.supervised.leaks.sample import LeakSample, correlation, draw_sample
+from lowfold.supervised.leaks.words import word_leaks
 
 CROWD = 12
 """If the values of more number columns than this give the target away, it is just easy."""
@@ -37,6 +38,7 @@ def find_leaks(frame: pd.DataFrame, data: EncodedTable) -> list[Leak]:
         totals = np.bincount(codes, minlength=len(phrases)).astype(np.float64)
         classes = Classes(data.target.names[0], codes[sample.at], phrases, totals)
         leaks += [*gap_leaks(sample, classes), *_singled_out(value_leaks(sample, classes), sample)]
+        leaks += word_leaks(frame, sample, classes)
     else:
         for target in range(data.truth.shape[1]):
             leaks += _number_leaks(sample, target)

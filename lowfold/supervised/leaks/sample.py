@@ -85,9 +85,10 @@ def draw_sample(frame: pd.DataFrame, data: EncodedTable) -> LeakSample:
     part = frame.iloc[data.positions[at]]
     numbers = encoder.cells(part)
     numbers[np.isinf(numbers)] = np.nan
+    texts = {text.name for text in encoder.texts}
     categories = {
         category.name: 1 + pd.factorize(part[category.name])[0].astype(np.int64)
-        if category.levels
+        if category.levels or category.name in texts
         else part[category.name].notna().to_numpy(np.int64)
         for category in encoder.categories
     }
