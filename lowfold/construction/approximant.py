@@ -91,6 +91,10 @@ class Polynomials:
     monomials: Monomials
     coefficients: Tensor
     """(charts, terms)."""
+    kinks: Tensor | None = None
+    """(charts, terms): a second polynomial, whose absolute value is added with the chart's sign."""
+    signs: Tensor | None = None
+    """(charts,): zero where a chart has no kink."""
 
     def terms(self, pairs: Pairs, levels: int | None) -> Tensor:
         """Shapes: (pairs, terms)."""
@@ -98,7 +102,11 @@ class Polynomials:
         return self.monomials(local.T.contiguous(), partial(product, levels=levels)).T
 
     def values(self, pairs: Pairs, terms: Tensor) -> Tensor:
-        return (terms * self.coefficients[pairs.charts]).sum(1).clamp(-1, 1)
+        values = (terms * self.coefficients[pairs.charts]).sum(1)
+        if self.kinks is not None and self.signs is not None:
+            kinks = (terms * self.kinks[pairs.charts]).sum(1)
+            values = values + self.signs[pairs.charts] * kinks.abs()
+        return values.clamp(-1, 1)
 
 
 @stored("construction_levels")

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from lowfold.arrays import Floats, Integers
-from lowfold.construction.approximant import Approximant
+from lowfold.construction.approximant import Approximant, Polynomials
 from lowfold.construction.arithmetic import product_circuit
 from lowfold.construction.circuits import (
     Circuit,
@@ -161,11 +161,11 @@ def _sweep(circuit: Circuit, n_channels: int) -> list[Convolution]:
 
 
 def _chart_blocks(approximant: Approximant, channels: _Channels) -> list[Convolution]:
-    """Each adds its chart's share times its polynomial. Only two layers differ between charts."""
+    """Each adds its chart's share times its polynomial. Most layers are alike in all."""
     polynomials, balls, levels = approximant.polynomials, approximant.balls, approximant.levels
     assert levels.taylor and levels.pairing, "No ReLU network squares exactly."
-    coefficients, n_tiers = polynomials.coefficients.numpy(), len(channels.totals)
-    (n_charts, n_terms), n_local = coefficients.shape, polynomials.monomials.n_coordinates
+    n_charts, n_terms = polynomials.coefficients.shape
+    n_local, n_tiers = polynomials.monomials.n_coordinates, len(channels.totals)
     frames, origins = local_map(
         polynomials, balls.centres.numpy(), approximant.projection.bounds.numpy()
     )
@@ -182,13 +182,6 @@ def _chart_blocks(approximant: Approximant, channels: _Channels) -> list[Convolu
     terms_and_share = beside(terms, _share(relative_edges(balls)))
 
     n_passed = 1 + n_tiers
-    summing = np.zeros((n_charts, 1 + n_passed, n_terms - 1 + n_passed))
-    summing[:, 0, : n_terms - 1], summing[:, 1:, n_terms - 1 :] = (
-        coefficients[:, 1:],
-        np.eye(n_passed),
-    )
-    constants = np.zeros((n_charts, 1 + n_passed))
-    constants[:, 0] = coefficients[:, 0] - coefficients[:, 1:].sum(1) + 1
     paired = chain(
         beside(clip(1)[1:], affine(eye(n_passed), -1)),
         beside(chain(product_circuit(levels.pairing), affine([[1], [-1]])), identity(n_tiers)),
@@ -197,9 +190,36 @@ def _chart_blocks(approximant: Approximant, channels: _Channels) -> list[Convolu
     return [
         _for_each_chart(*(np.concatenate(parts, axis=1) for parts in inputs)),
         *_pointwise(chain(terms_and_share, _lifted(n_terms - 1 + n_passed))),
-        _for_each_chart(summing, constants),
+        *_summing(polynomials, n_passed),
         *_pointwise(paired),
     ]
+
+
+def _summing(polynomials: Polynomials, n_passed: int) -> list[Convolution]:
+    """From a chart's terms and the units after them to its value and those units, all plus one."""
+    coefficients = polynomials.coefficients.numpy()
+    if polynomials.kinks is None or polynomials.signs is None:
+        weights, biases = coefficients[:, None, 1:], _lifted_constants(coefficients[:, None]) + 1
+        return [_passing(weights, biases, n_passed)]
+    kinks, signs = polynomials.kinks.numpy(), polynomials.signs.numpy()
+    parts = np.stack([coefficients, -coefficients, kinks, -kinks], axis=1)
+    ones = np.ones((len(signs), 1))
+    return [
+        _passing(parts[..., 1:], _lifted_constants(parts), n_passed),
+        _passing(np.column_stack([ones, -ones, signs, signs])[:, None], ones, n_passed),
+    ]
+
+
+def _lifted_constants(coefficients: Floats) -> Floats:
+    """Return the constant terms for when every other term comes plus one."""
+    return np.asarray(coefficients[..., 0] - coefficients[..., 1:].sum(-1))
+
+
+def _passing(weights: Floats, biases: Floats, n_passed: int) -> Convolution:
+    """Pass further channels on as they are. Shapes: (charts, out, in), (charts, out)."""
+    filters = np.pad(weights, ((0, 0), (0, n_passed), (0, n_passed)))
+    filters[:, -n_passed:, -n_passed:] = np.eye(n_passed)
+    return _for_each_chart(filters, np.pad(biases, ((0, 0), (0, n_passed))))
 
 
 def _past_edges(approximant: Approximant, channels: _Channels) -> tuple[Floats, Floats]:

@@ -109,7 +109,9 @@ class _Builder:
             )
 
         self.used, self._checked = np.concatenate([learn, check]), samples(check)
-        self.search = ChartSearch(samples(learn), self._checked, self._projection.bounds, control)
+        self.search = ChartSearch(
+            samples(learn), self._checked, self._projection.bounds, control, kind == "convresnet"
+        )
 
     def tolerance(self, epsilon: float) -> float:
         return POLYNOMIAL_SHARE * epsilon / self.amplitude

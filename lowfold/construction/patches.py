@@ -1,13 +1,18 @@
 """Step 4 of Theorem 3.1's proof, from samples: least squares stands in for Taylor's formula."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from lowfold.arrays import spread_rows, squared_distances
 from lowfold.construction.approximant import Balls, Polynomials
-from lowfold.geometry.monomials import compile_monomials, leading_monomials
+from lowfold.construction.kinks import fit_kinks
+from lowfold.construction.least_squares import ChartRows, ridge
+from lowfold.geometry.monomials import Monomials, compile_monomials, leading_monomials
+
+Terms = list[tuple[int, ...]]
 
 ROWS_A_TERM = 3
 MOST_PATCH_ROWS = 4096
@@ -16,6 +21,9 @@ BOX_MARGIN = 1.25
 """Local coordinates are clipped at this many times their largest value on the ball."""
 THINNEST = 1e-4
 PENALTIES = (1e-2, 1e-4, 1e-6, 1e-9, 1e-12)
+KINK_TERM_SHARE = 0.25
+"""Of a polynomial's terms, for its kink. More let the kink wind, and also stray between rows."""
+FEWEST_KINK_TERMS = 6
 
 
 @dataclass(frozen=True)
@@ -64,53 +72,59 @@ class Patches:
         """Return, for each count of terms that the coordinates allow, a fit for each penalty."""
         every = leading_monomials(self._variances, max(term_counts))
         counts = sorted({min(count, len(every)) for count in term_counts})
-        term_sets = [leading_monomials(self._variances, count) for count in counts]
-        subsets = [torch.tensor([every.index(term) for term in terms]) for terms in term_sets]
-        step = max(BLOCK_CELLS // (self._members.shape[1] * len(every)), 1)
-        blocks = [
-            self._solve(slice(start, start + step), every, subsets)
-            for start in range(0, len(self._centres), step)
-        ]
+        subsets = [self._leading(every, count) for count in counts]
+        blocks = [[_solve(rows, subset) for subset in subsets] for _, rows in self._blocks(every)]
         fits = []
-        for terms, *solved in zip(term_sets, *blocks, strict=True):
-            monomials = compile_monomials(terms, self._points.device)
-            frames = self._frames[:, : monomials.n_coordinates].clone()
+        for subset, *solved in zip(subsets, *blocks, strict=True):
+            shape = self._frames_and_monomials([every[i] for i in subset.tolist()])
             coefficients = torch.cat([block for block, _ in solved]).unbind(2)
-            residuals = torch.stack([misses for _, misses in solved]).amax(0).tolist()
+            residuals = torch.cat([misses for _, misses in solved]).amax(0).tolist()
             pairs = zip(coefficients, residuals, strict=True)
-            fits.append(
-                [
-                    LocalFit(Polynomials(frames, monomials, penalised), most)
-                    for penalised, most in pairs
-                ]
-            )
+            fits.append([LocalFit(Polynomials(*shape, solution), most) for solution, most in pairs])
         return fits
 
-    def _solve(
-        self, charts: slice, terms: list[tuple[int, ...]], subsets: list[Tensor]
-    ) -> list[tuple[Tensor, Tensor]]:
-        """Return each subset's coefficients (charts, terms, penalties) and largest residuals."""
-        members, roots = self._members[charts], self._roots[charts]
-        monomials = compile_monomials(terms, members.device)
-        frames = self._frames[charts, : monomials.n_coordinates]
-        local = frames @ (self._points[members] - self._centres[charts, None]).mT
-        design = monomials(local.transpose(0, 1).flatten(1)).unflatten(1, members.shape)
-        design = (design * roots).transpose(0, 1).contiguous()
-        values = (self._values[members] * roots)[..., None]
-        grams, moments = design @ design.mT, design @ values
-        # Coefficients are penalised in the ball's own units, so thin directions are trusted less.
-        priors = monomials(self._boxes[charts].T).T ** -2 * grams[:, :1, 0]
-        priors[:, 0] = 0
-        solved = []
-        for subset in subsets:
-            coefficients = design.new_zeros(len(members), len(terms), len(PENALTIES))
-            unpenalised = grams[:, subset[:, None], subset]
-            for i, penalty in enumerate(PENALTIES):
-                gram = unpenalised.clone()
-                gram.diagonal(dim1=1, dim2=2).mul_(1 + 1e-13).add_(penalty * priors[:, subset])
-                factor, failed = torch.linalg.cholesky_ex(gram)
-                solution = torch.cholesky_solve(moments[:, subset], factor)[..., 0]
-                coefficients[:, subset, i] = torch.where(failed[:, None] > 0, 0.0, solution)
-            misses = (coefficients.mT @ design - values.mT).abs() * self._bumps[charts, None]
-            solved.append((coefficients[:, subset], misses.amax((0, 2))))
-        return solved
+    def with_kinks(self, smooth: Polynomials, tolerance: float) -> LocalFit | None:
+        """Refit the charts that have a kink and miss by over `tolerance`, if there are any."""
+        terms = leading_monomials(self._variances, smooth.coefficients.shape[1])
+        n_kink_terms = max(round(KINK_TERM_SHARE * len(terms)), FEWEST_KINK_TERMS)
+        kink_terms, blocks = self._leading(terms, n_kink_terms), []
+        for charts, rows in self._blocks(terms):
+            fit = fit_kinks(rows, smooth.coefficients[charts], kink_terms, tolerance)
+            blocks.append((fit.coefficients, fit.kinks, fit.signs, fit.misses * rows.bumps))
+        coefficients, kinks, signs, misses = map(torch.cat, zip(*blocks, strict=True))
+        kinked = replace(smooth, coefficients=coefficients, kinks=kinks, signs=signs)
+        return LocalFit(kinked, float(misses.abs().max())) if signs.any() else None
+
+    def _leading(self, terms: Terms, count: int) -> Tensor:
+        """Return where the `count` leading terms are among these."""
+        leading = leading_monomials(self._variances, min(count, len(terms)))
+        return torch.tensor([terms.index(term) for term in leading])
+
+    def _frames_and_monomials(self, terms: Terms) -> tuple[Tensor, Monomials]:
+        monomials = compile_monomials(terms, self._points.device)
+        return self._frames[:, : monomials.n_coordinates].clone(), monomials
+
+    def _blocks(self, terms: Terms) -> Iterator[tuple[Tensor, ChartRows]]:
+        frames, monomials = self._frames_and_monomials(terms)
+        step = max(BLOCK_CELLS // (self._members.shape[1] * len(terms)), 1)
+        for charts in torch.arange(len(frames)).split(step):
+            members, roots, boxes = self._members[charts], self._roots[charts], self._boxes[charts]
+            local = frames[charts] @ (self._points[members] - self._centres[charts, None]).mT
+            design = monomials(local.transpose(0, 1).flatten(1)).unflatten(1, members.shape)
+            design = (design * roots).transpose(0, 1).contiguous()
+            grams, values = design @ design.mT, (self._values[members] * roots)[..., None]
+            # Coefficients are penalised in the ball's own units, so thin axes are trusted less.
+            priors = monomials(boxes.T).T ** -2 * grams[:, :1, 0]
+            priors[:, 0] = 0
+            unscaled = local.mT * boxes[:, None, : monomials.n_coordinates]
+            yield charts, ChartRows(design, values, grams, priors, self._bumps[charts], unscaled)
+
+
+def _solve(rows: ChartRows, subset: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the coefficients (charts, terms, penalties) and largest misses (charts, penalties)."""
+    grams, moments = rows.grams[:, subset[:, None], subset], (rows.design @ rows.values)[:, subset]
+    solutions = [ridge(grams, moments, penalty * rows.priors[:, subset]) for penalty in PENALTIES]
+    coefficients = rows.design.new_zeros(*rows.priors.shape, len(PENALTIES))
+    coefficients[:, subset] = torch.cat(solutions, 2)
+    misses = (coefficients.mT @ rows.design - rows.values.mT).abs() * rows.bumps[:, None]
+    return coefficients[:, subset], misses.amax(2)

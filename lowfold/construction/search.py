@@ -69,14 +69,22 @@ class ChartFit:
 
 
 class ChartSearch:
-    """Tries ever finer covers, each with every number of terms that could be the smallest."""
+    """Tries ever finer covers, each with every number of terms that could be the smallest.
+
+    With `kinks`, a cover on which no polynomials are close enough is also tried with kinks.
+    """
 
     def __init__(
-        self, learn: LabelledPoints, check: LabelledPoints, bounds: Tensor, control: Control
+        self,
+        learn: LabelledPoints,
+        check: LabelledPoints,
+        bounds: Tensor,
+        control: Control,
+        kinks: bool = False,
     ) -> None:
         self._learn, self._check, self._bounds, self._control = learn, check, bounds, control
         self._fits: list[ChartFit] = []
-        self._out_of_time = False
+        self._kinks, self._out_of_time = kinks, False
 
     def run(self, tolerance: float, fewest_terms: int) -> None:
         (n_rows, n_axes), seconds = self._learn.points.shape, 0.0
@@ -98,7 +106,7 @@ class ChartSearch:
                 self._out_of_time = True
                 return
             began = time.monotonic()
-            self._keep(self._tried(balls, self._learn, counts or ladder[:1]))
+            self._keep(self._tried(balls, self._learn, counts or ladder[:1], tolerance))
             seconds = time.monotonic() - began
             self._control.tell(math.log(n_charts) / math.log(TERMS_A_ROW * n_rows))
 
@@ -125,13 +133,21 @@ class ChartSearch:
         while len(balls.centres) < len(best.balls.centres) and (finer := next(covers, None)):
             balls = finer
         counts = [best.polynomials.coefficients.shape[1]]
-        poorer = self._tried(balls, LabelledPoints(points, learn.values[half]), counts)[0]
-        return "rows" if poorer.typical > ROWS_MATTER * best.typical else "noise"
+        poorer = self._tried(balls, LabelledPoints(points, learn.values[half]), counts, 0.0)
+        return (
+            "rows" if min(fit.typical for fit in poorer) > ROWS_MATTER * best.typical else "noise"
+        )
 
-    def _tried(self, balls: Balls, learn: LabelledPoints, counts: list[int]) -> list[ChartFit]:
+    def _tried(
+        self, balls: Balls, learn: LabelledPoints, counts: list[int], tolerance: float
+    ) -> list[ChartFit]:
         patches = Patches(balls, learn.points, learn.values, max(counts))
         pairs = balls(self._check.points, self._bounds, None)
-        return [self._validated(balls, pairs, fits) for fits in patches.fit(counts)]
+        tried = [self._validated(balls, pairs, fits) for fits in patches.fit(counts)]
+        wanted = self._kinks and all(fit.worst > tolerance for fit in tried)
+        if wanted and (kinked := patches.with_kinks(tried[-1].polynomials, tolerance)):
+            tried.append(self._validated(balls, pairs, [kinked]))
+        return tried
 
     def _validated(self, balls: Balls, pairs: Pairs, fits: list[LocalFit]) -> ChartFit:
         """Choose among the penalties."""

@@ -39,7 +39,11 @@ def _approximant(approximant: Approximant, rows: Value) -> Value:
     offsets = points.take(pairs.take(0), axis=0) - charts.look_up(approximant.balls.centres)
     local = row_products(offsets, charts.look_up(polynomials.frames.mT)).clamp(-1.0, 1.0)
     monomials = polynomials.monomials.onnx(local, partial(_product, levels=levels.taylor))
-    values = (monomials * charts.look_up(polynomials.coefficients)).sum(1).clamp(-1.0, 1.0)
+    values = (monomials * charts.look_up(polynomials.coefficients)).sum(1)
+    if polynomials.kinks is not None and polynomials.signs is not None:
+        kinks = (monomials * charts.look_up(polynomials.kinks)).sum(1)
+        values = values + charts.look_up(polynomials.signs[:, None]) * kinks.op("Abs")
+    values = values.clamp(-1.0, 1.0)
     paired = _product(values, shares.op("GatherND", pairs).unsqueeze(1), levels.pairing)
     total = shares.op("ScatterND", pairs, paired.op("Squeeze", [1])).sum(1)
     return total.clamp(-1.0, 1.0) * approximant.amplitude + approximant.centre

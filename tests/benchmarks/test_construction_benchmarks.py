@@ -8,3 +8,10 @@ def test_construction(benchmark):
     printed = benchmark("construction", *options.split())
     assert "| circle | 0.01 | 0.00" in printed
     assert "| circle | 10 |" in printed
+
+
+def test_a_constructed_convresnets_gradient_error_falls_as_the_theorem_says(benchmark):
+    options = "--problems circle --epsilons 0.3 0.001 --dims --rows 600 --fresh 200 --seeds 1"
+    printed = benchmark("construction", "--network", "convresnet", *options.split())
+    _, blocks, most_blocks, gradient, bound, *_ = printed.splitlines()[-1].strip("|").split("|")
+    assert float(blocks) <= float(most_blocks) and float(gradient) <= float(bound) < 0

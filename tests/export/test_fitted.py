@@ -22,6 +22,7 @@ from lowfold.policy.rule import Correction
 from lowfold.storage import pack, unpack
 from lowfold.synthetic.generator import Generator
 from tests.export.runtime import Exported
+from tests.library.construction.test_kinks import creased
 from tests.tasks.jobs import records, run, served
 
 QUICK = {"effort": "fast", "risk_curve": False}
@@ -140,12 +141,19 @@ def test_a_graph_predicts_what_the_service_does(name):
             assert_agrees(changed(outcome, PolicyModel, change), fresh)
 
 
-@pytest.mark.parametrize("network", ["feedforward", "convresnet"])
-def test_a_constructions_graph_predicts_what_the_service_does(network):
+def test_a_constructions_graph_predicts_what_the_service_does():
     roll = Generator("swiss_roll", 6, noise=0.0)
-    spec = {"task": "construction", "target": "target", "epsilon": 0.1, "network": network}
-    outcome = run(roll.draw(800, 0).frame, **spec, **QUICK)
+    outcome = run(
+        roll.draw(800, 0).frame, task="construction", target="target", epsilon=0.1, **QUICK
+    )
     assert_agrees(outcome, awkward(roll.draw(200, 1).frame))
+
+
+def test_a_constructed_convresnets_graph_follows_its_kinks():
+    spec = {"task": "construction", "target": "target", "epsilon": 0.01, "network": "convresnet"}
+    outcome = run(creased(3000), **spec, **QUICK)
+    assert b"polynomials.kinks" in outcome.model.weights
+    assert_agrees(outcome, awkward(creased(200, 1)))
 
 
 def replayed(exported, model, seed):

@@ -17,11 +17,11 @@ from lowfold.synthetic.generator import Generator
 from tests.tasks.jobs import check, run, served
 from tests.tasks.test_construction import MANUAL
 
-ROLL = Generator("swiss_roll", 17, noise=0.0)
-SPEC = {"task": "construction", "target": "target", "epsilon": 5.0, "network": "convresnet"}
+BESOV = Generator("besov", 17, noise=0.0)
+SPEC = {"task": "construction", "target": "target", "epsilon": 30.0, "network": "convresnet"}
 FRAME, FRESH = (
     (draw.frame * [*np.logspace(-2, 3, 17), 100] + 50).assign(same=1.0)
-    for draw in (ROLL.draw(1500), ROLL.fresh(12))
+    for draw in (BESOV.draw(4000), BESOV.fresh(12))
 )
 
 
@@ -32,7 +32,7 @@ def outcome():
 
 @pytest.fixture(scope="module")
 def path(outcome, tmp_path_factory):
-    LoadedModel(outcome.model).save(path := tmp_path_factory.mktemp("model") / "roll.safetensors")
+    LoadedModel(outcome.model).save(path := tmp_path_factory.mktemp("model") / "besov.safetensors")
     return path
 
 
@@ -43,10 +43,11 @@ def test_plain_conv1d_gives_the_served_values_and_gradients_from_the_file(outcom
         x1=FRESH.x1.mask(FRESH.index < 2, 1e9), x16=FRESH.x16 - 300 * (FRESH.index == 2)
     )
     cells = torch.tensor(frame[names].to_numpy(), requires_grad=True)
-    values = script["convolve"](load_file(path), cells)
+    values = script["convolve"](tensors := load_file(path), cells)
+    assert tensors["model.blueprint.polynomials.signs"].any(), "The target has a kink."
     values.sum().backward()
     assert outcome.result.n_charts > 1 and outcome.result.degree > 1
-    assert abs(values.detach().numpy() - frame.target)[3:].max() <= 5
+    assert abs(values.detach().numpy() - frame.target)[3:].max() <= SPEC["epsilon"]
     for model in (
         served(outcome).predict(frame, gradients=True).frame(),
         lowfold.load(path).predict(frame, gradients=True),

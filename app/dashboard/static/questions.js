@@ -236,7 +236,7 @@ export const QUESTIONS = {
       choice(
         "network",
         "Kind of network",
-        "The convolutional one is deeper, and follows the function's slopes more closely.",
+        "The convolutional one is deeper, and follows the function's slopes and kinks more closely.",
         ["feedforward", "Feedforward network"],
         ["convresnet", "Convolutional residual network"],
       ),

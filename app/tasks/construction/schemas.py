@@ -29,7 +29,7 @@ class ConstructionSpec(SizedSpec):
     """The largest error to allow, in the target's units."""
     network: NetworkKind = "feedforward"
     """`feedforward` is Theorem 3.1's sparse network. `convresnet` is Theorem 3.4's residual blocks
-    of one-sided convolutions, which also follow the function's gradient along the manifold."""
+    of one-sided convolutions, which also follow kinks, and the gradient along the manifold."""
     risk_curve: bool = False
     """It has no effect here: a construction reports `size_curve` in its place."""
 
