@@ -44,13 +44,19 @@ def unique_rows(rows: Tensor) -> Tensor:
     return count_copies(rows).nonzero()[:, 0]
 
 
-def count_copies(rows: Tensor) -> Tensor:
-    """Return the size of each set of equal rows at its first row, and zero at the others."""
+def row_keys(rows: Tensor) -> Tensor:
+    """Return a number for each row, which only equal rows share."""
     width = rows.shape[1]
     probe = torch.from_numpy(np.random.default_rng(0).random(width)).to(rows.device)
     # Unlike a product of matrices, this rounds every row alike.
-    keys = in_batches(lambda batch: (batch * probe).sum(1), rows, CACHED_CELLS // (width + 1) + 2)
-    _, firsts, sizes = np.unique(keys.cpu().numpy(), return_index=True, return_counts=True)
+    return in_batches(lambda batch: (batch * probe).sum(1), rows, CACHED_CELLS // (width + 1) + 2)
+
+
+def count_copies(rows: Tensor) -> Tensor:
+    """Return the size of each set of equal rows at its first row, and zero at the others."""
+    _, firsts, sizes = np.unique(
+        row_keys(rows).cpu().numpy(), return_index=True, return_counts=True
+    )
     counts = np.zeros(len(rows), dtype=np.int64)
     counts[firsts] = sizes
     return torch.from_numpy(counts).to(rows.device)

@@ -15,6 +15,7 @@ from torch import Tensor
 from lowfold.arrays import descend, in_batches, squared_distances
 from lowfold.control import Control, Effort
 from lowfold.learners import kernel
+from lowfold.learners.dual import HEAVIEST, LOG_PENALTIES, MOST_ROWS, TUNING_ROWS, fit_folds
 from lowfold.learners.falkon import solve_ridge
 from lowfold.learners.kernel import (
     LOG_WIDTHS,
@@ -25,20 +26,13 @@ from lowfold.learners.kernel import (
     made_up_centres,
 )
 from lowfold.learners.protocol import Candidate, Configuration, LearningProblem
-from lowfold.learners.ridge import solve_factored
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.protocol import Loss
 from lowfold.representations.protocol import Transform, fitted
 
-MOST_ROWS: dict[Effort, int] = {"fast": 1200, "standard": 6500, "thorough": 12_000}
-"""The time grows as their cube."""
-TUNING_ROWS = 1200
-LOG_PENALTIES = (-3.0, 2.0)
 MOST_CENTRES: dict[Effort, int] = {"fast": 1500, "standard": 4000, "thorough": 10_000}
 """Of the kernel that is kept. More gain little, and slow the fit and every prediction."""
-HEAVIEST = 10.0
-"""A heavy row counts as this many at most, which keeps the matrices clear of rounding."""
 
 
 @dataclass(frozen=True)
@@ -66,14 +60,7 @@ class ExactKernelConfiguration(Configuration):
 
     def out_of_fold(self, inputs: Tensor, sample: LabelledSample) -> Tensor:
         """Solve exactly without each fold in turn, and return its scores."""
-        gram, mean = self._gram(inputs, inputs), sample.responses.mean(0)
-        scores = torch.empty_like(sample.responses)
-        for fold in range(sample.n_folds):
-            left_out, learn = sample.folds == fold, (sample.folds != fold).nonzero()[:, 0]
-            beside = gram.index_select(1, learn)
-            coefficients = self._solve(beside[learn], sample.take(learn), mean)
-            scores[left_out] = beside[left_out] @ coefficients + mean
-        return scores
+        return fit_folds(self._gram(inputs, inputs), sample, self.log_penalty)[1]
 
     def _gram(self, inputs: Tensor, centres: Tensor) -> Tensor:
         def some(rows: Tensor) -> Tensor:
@@ -81,13 +68,6 @@ class ExactKernelConfiguration(Configuration):
             return basis_functions(distances, self.shape, 2.0**self.log_width)
 
         return in_batches(some, inputs, 128)
-
-    def _solve(self, gram: Tensor, sample: LabelledSample, mean: Tensor) -> Tensor:
-        gram.diagonal().add_(10.0**self.log_penalty / sample.weights.clamp(1e-6, HEAVIEST))
-        factor, failed = torch.linalg.cholesky_ex(gram.mT)
-        if failed and self.log_penalty < LOG_PENALTIES[1]:
-            return replace(self, log_penalty=self.log_penalty + 1)._solve(gram, sample, mean)
-        return solve_factored(factor, sample.responses - mean)
 
 
 class ExactKernelLearner(kernel.KernelLearner):

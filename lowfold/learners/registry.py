@@ -9,11 +9,13 @@ from lowfold.learners.kernel import KernelLearner
 from lowfold.learners.linear import LinearLearner
 from lowfold.learners.ngram_kernel import NGramKernelLearner
 from lowfold.learners.protocol import Learner
+from lowfold.learners.read_out import ReadOutLearner
 
 BASELINE: Learner = LinearLearner()
 """Always fitted, since every result is shown beside it."""
 
 LEARNERS: tuple[Learner, ...] = (
+    ReadOutLearner(),
     ExactKernelLearner(),
     KernelLearner(),
     NGramKernelLearner(),

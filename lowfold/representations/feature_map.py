@@ -16,8 +16,8 @@ BLOCK_VARIANCE = 16
 class FeatureMap(Transform):
     front: Transform | None
     """What the rows pass through before the axes."""
-    axes: Tensor
-    """(encoded inputs or the front's outputs, rank)."""
+    axes: Tensor | None
+    """(encoded inputs or the front's outputs, rank). Without any, those all pass as they are."""
     kept: Tensor
     """The encoded inputs that pass beside the axes."""
     piece_columns: Tensor
@@ -35,7 +35,8 @@ class FeatureMap(Transform):
 
     def __call__(self, rows: Tensor) -> Tensor:
         rows = self.first(rows) if self.first else rows
-        parts = [(self.front(rows) if self.front else rows) @ self.axes]
+        fronted = self.front(rows) if self.front else rows
+        parts = [fronted if self.axes is None else fronted @ self.axes]
         if len(self.kept):
             parts.append(rows if len(self.kept) == rows.shape[1] else rows[:, self.kept])
         if len(self.piece_columns):
@@ -47,8 +48,9 @@ class FeatureMap(Transform):
 
     def onnx(self, rows: Value) -> Value:
         rows, parts = self.first.onnx(rows) if self.first else rows, []
-        if self.axes.shape[1]:
-            parts.append((self.front.onnx(rows) if self.front else rows) @ self.axes)
+        if self.axes is None or self.axes.shape[1]:
+            fronted = self.front.onnx(rows) if self.front else rows
+            parts.append(fronted if self.axes is None else fronted @ self.axes)
         parts.append(rows.take(self.kept))
         if len(self.piece_columns):
             start, stop = self.piece_knots
@@ -57,7 +59,7 @@ class FeatureMap(Transform):
         return (joined(parts) - self.mean) * self.gain
 
     def lipschitz_map(self, scales: Tensor) -> Tensor | None:
-        if self.first or self.front:
+        if self.first or self.front or self.axes is None:
             return None
         if len(self.piece_columns):
             # A column is on one piece at a time, and its pieces come beside it, not beside axes.
@@ -83,9 +85,10 @@ def fit_feature_map(
     """
     rows = features.rows
     every = torch.arange(rows.shape[1], device=rows.device)
-    axes = rows.new_zeros(rows.shape[1], 0) if axes is None else axes
+    if axes is None and front is None:
+        axes = rows.new_zeros(rows.shape[1], 0)
     kept = features.readable(every if kept is None else kept)
-    if not axes.shape[1] + len(kept):
+    if axes is not None and not axes.shape[1] + len(kept):
         # On these rows no column varies, or none passes screening. A learner still needs an input.
         kept = every[:1]
     parts = (front, axes, kept, *(pieces or (every[:0], rows.new_zeros(2, 0))))

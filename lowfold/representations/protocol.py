@@ -76,6 +76,10 @@ class Representation(Protocol):
         """Return its piecewise-linear encoding, if that is not the plain columns'."""
         return None
 
+    def widened(self, features: Features) -> "Representation | None":
+        """Return a counterpart with so many nonlinear outputs that a linear read-out suffices."""
+        return None
+
     def unreduced(self, features: Features) -> "Representation | None":
         """Return a counterpart that loses nothing, if this leaves much of the variance out."""
         return None

@@ -4,6 +4,7 @@ A learner may ask for another by name, as the additive one does for `PiecewiseLi
 """
 
 from lowfold.representations.columns import ScaledColumns
+from lowfold.representations.convolutions import Convolutions
 from lowfold.representations.grid import GridEdges
 from lowfold.representations.logarithms import Logarithms
 from lowfold.representations.pca import PrincipalAxes
@@ -14,6 +15,7 @@ from lowfold.representations.texts import FewerTextAxes
 
 REPRESENTATIONS: tuple[type[Representation], ...] = (
     GridEdges,
+    Convolutions,
     ScaledColumns,
     Logarithms,
     PrincipalAxes,

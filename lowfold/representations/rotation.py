@@ -38,7 +38,7 @@ class Rotation(Representation):
     """0 keeps each axis's spread, and 1 makes them all equal."""
 
     @abstractmethod
-    def block(self, features: Features) -> slice: ...
+    def block(self, features: Features) -> slice | Tensor: ...
 
     def front(self, features: Features) -> Transform | None:
         """Return what takes the block's place, if anything does."""
@@ -64,11 +64,11 @@ class Rotation(Representation):
         block, front, whole = self.block(features), self.front(features), self.decomposed(features)
         deviations = whole.deviations[: self.rank]
         spreads = (deviations / deviations[:1]) ** (1 - self.whitening)
-        spreads = spreads * min(block.stop - block.start, BLOCK_VARIANCE) ** 0.5 / spreads.norm()
+        spreads = spreads * min(len(features.scale[block]), BLOCK_VARIANCE) ** 0.5 / spreads.norm()
         axes = whole.axes[:, : self.rank] * (spreads / deviations)
         if front is None:
-            after = features.rows.shape[1] - block.stop
-            axes = torch.nn.functional.pad(axes, (0, 0, block.start, after))
+            of_block, axes = axes, axes.new_zeros(features.rows.shape[1], axes.shape[1])
+            axes[block] = of_block
         kept = inputs_beside(features, block, self.rescued(features))
         return fit_feature_map(features, front=front, axes=axes, kept=kept)
 

@@ -1,0 +1,226 @@
+"""One layer of fixed, dilated filters along a signal, with ReLU ramps pooled over the trace.
+
+As in MiniRocket and Hydra (Dempster, Schmidt and Webb, 2021 and 2023) the filters are not trained.
+Here each doubling of the dilation also averages neighbouring cells and halves the positions, so a
+trace costs about three times its length at all scales together.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lowfold.arrays import Floats, in_batches, spread_rows
+from lowfold.graph.value import Value, joined
+from lowfold.representations.memo import Remembering
+from lowfold.representations.traces import Traces
+from lowfold.storage import stored
+
+TAPS = 9
+N_REGIONS = 6
+REGIONAL = 4
+"""One unit in this many is also pooled over each region, which tells where a pattern lies."""
+MIXED_CHANNELS = 9
+"""A filter reads up to this many."""
+READ_LEVELS, READ_FINE_STEPS = 0.25, 0.4
+"""Shares of the filters. Those that read no level ignore a baseline that drifts."""
+DRAWN_WINDOWS = 256
+RAMP_SHARES = (0.004, 0.1)
+"""Of a unit's outputs, those that lie on its ramp. Narrow ramps count the positions past a
+threshold, and wide ones measure how far past."""
+NARROWEST = 1e-3
+"""Where outputs tie, this keeps a ramp far wider than their rounding."""
+BATCH_CELLS, GRADIENT_CELLS = 2**18, 2**13
+CACHED_UNITS = 2**18
+SLIVER = 0.01
+"""Of one position: keeps the mean over an empty region finite."""
+
+
+@stored("filter_bank")
+class FilterBank(Remembering):
+    traces: Traces
+    filters: Tensor
+    """(scales, values and steps × channels × taps, units)."""
+    biases: Tensor
+    """(scales, units)."""
+
+    @property
+    def is_regional(self) -> Tensor:
+        """Mark the outputs that are pooled over a region, and not over the whole trace."""
+        n_scales, n_units = self.biases.shape
+        n_whole = (2 + self.traces.padded) * n_units
+        return (torch.arange(n_whole + n_units // REGIONAL * N_REGIONS) >= n_whole).repeat(n_scales)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        """Return each unit's mean and peak, its total if lengths differ, and the regions' means.
+
+        Shapes: (rows, encoded inputs) -> (rows, outputs).
+        """
+        if rows.requires_grad and torch.is_grad_enabled():
+            return _Recomputed.apply(rows, self)  # type: ignore[no-any-return,no-untyped-call]
+        columns = self.traces.columns.flatten()
+        size = BATCH_CELLS // len(columns) + 1
+        return self.recalled(lambda some: in_batches(self.pooled, some, size), rows, columns)
+
+    def pooled(self, rows: Tensor) -> Tensor:
+        traces, parts = self.traces(rows), []
+        n_units, insides = self.biases.shape[1], _pyramid(self.traces.inside(traces))
+        for scale, (level, inside) in enumerate(
+            zip(_pyramid(_with_steps(traces)), insides, strict=True)
+        ):
+            weights = _pooling_weights(inside)
+            sums, peaks = self._sums_and_peaks(scale, _windows(level, scale), weights)
+            means = sums / (weights.sum(2, keepdim=True) + SLIVER)
+            totals = [sums[:, 0] / level.shape[2]] * self.traces.padded
+            parts += [means[:, 0], peaks, *totals, means[:, 1:, : n_units // REGIONAL].flatten(1)]
+        return torch.cat(parts, dim=1)
+
+    def _sums_and_peaks(self, scale: int, windows: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
+        filters, biases = self.filters[scale], self.biases[scale]
+        n_rows = CACHED_UNITS // (windows.shape[1] * len(biases)) + 1
+        n_rows = n_rows if windows.is_cpu else len(windows)
+        sums, peaks = [], []
+        for some, their_weights in zip(windows.split(n_rows), weights.split(n_rows), strict=True):
+            units = (some.flatten(2) @ filters).add_(biases)
+            peaks.append(units.amax(1))
+            ramps = units.clamp(0, 1) if units.requires_grad else units.clamp_(0, 1)
+            sums.append(their_weights @ ramps)
+        return torch.cat(sums), (torch.cat(peaks).relu() + 1).sqrt()
+
+    def onnx(self, rows: Value) -> Value:
+        """`Conv` has no double form in onnxruntime, so each position's window is gathered."""
+        level, parts = self.traces.onnx(rows), []
+        inside, (n_channels, length) = self.traces.inside_onnx(level), self.traces.columns.shape
+        level = joined([level, level.take(_pairs(length, 1)[1], 2) - level])
+        for scale, (filters, biases) in enumerate(zip(self.filters, self.biases, strict=True)):
+            if scale:
+                left, right = _pairs(length, scale)
+                level, inside = (
+                    (v.take(left, 2) + v.take(right, 2)) / 2.0 for v in (level, inside)
+                )
+                length = len(left)
+            cells = torch.arange(2 * n_channels * length).view(1, -1, length).double()
+            windows = level.op("Flatten").take(_windows(cells, scale)[0].flatten(1).long())
+            units = windows @ filters + biases
+            places = inside.op("CumSum", np.int64(2)) - inside / 2.0
+            places = places * (N_REGIONS - 1.0) / (inside.sum(2) + SLIVER)
+            hats = 1.0 - (places - np.arange(N_REGIONS, dtype=np.float64)[:, None]).op("Abs")
+            weights = joined([inside, hats.op("Relu") * inside])
+            sums = weights @ units.clamp(0.0, 1.0)
+            means = sums / (weights.sum(2) + SLIVER)
+            peaks = (units.op("Relu").op("ReduceMax", [1]) + 1.0).op("Sqrt")
+            totals = [sums.span(0, 1) / float(length)] * self.traces.padded
+            regional = means.span(1, N_REGIONS + 1).span(0, len(biases) // REGIONAL, 2)
+            parts += [part.op("Flatten") for part in (means.span(0, 1), peaks, *totals, regional)]
+        return joined(parts)
+
+
+def fit_filter_bank(traces: Traces, rows: Tensor, n_units: int) -> FilterBank:
+    """Draw about so many units in all, each with its threshold where its outputs vary."""
+    random, (n_channels, length) = np.random.default_rng(0), traces.columns.shape
+    n_rows = min(DRAWN_WINDOWS, BATCH_CELLS // (n_channels * length) + 16)
+    cells, n_units = traces(rows[spread_rows(len(rows), n_rows)]), n_units // _n_scales(length)
+    filters, biases = [], []
+    for scale, (level, inside) in enumerate(
+        zip(_pyramid(_with_steps(cells)), _pyramid(traces.inside(cells)), strict=True)
+    ):
+        places = np.argwhere((inside[:, 0] >= inside.max() / 2).cpu().numpy())
+        row, position = torch.from_numpy(random.choice(places, DRAWN_WINDOWS)).T
+        drawn = _drawn_filters(n_channels, n_units, random).to(rows)
+        outputs = _windows(level, scale)[row, position].flatten(1) @ drawn
+        starts, widths = torch.from_numpy(_drawn_ramps(outputs.cpu().numpy(), random)).to(rows)
+        filters.append(drawn / widths)
+        biases.append(-starts / widths)
+    return FilterBank(traces, torch.stack(filters), torch.stack(biases))
+
+
+def _drawn_ramps(outputs: Floats, random: np.random.Generator) -> Floats:
+    """Return where each unit's ramp starts, and its width: from one quantile to a near one.
+
+    Shapes: (windows, units) -> (2, units).
+    """
+    ordered, n_units = np.sort(outputs.T), outputs.shape[1]
+    shares = np.exp(random.uniform(*np.log(RAMP_SHARES), n_units))
+    firsts = (1 - shares) * random.random(n_units)
+    places = np.stack([firsts, firsts + shares]) * (len(outputs) - 1)
+    below, above = (ordered[np.arange(n_units), places.astype(int) + i] for i in (0, 1))
+    starts, stops = below + (above - below) * (places % 1)
+    return np.stack([starts, np.maximum(stops - starts, NARROWEST)])
+
+
+def _drawn_filters(n_channels: int, n_units: int, random: np.random.Generator) -> Tensor:
+    """Some read the values, some the steps between their averages, and some the finest steps."""
+    taps, kinds = random.standard_normal((n_channels, TAPS, n_units)), random.random(n_units)
+    centred = taps - taps.mean(1, keepdims=True)
+    steps = np.diff(centred[:, 1:], axis=1, prepend=0, append=0)
+    on_values = np.where(kinds < READ_LEVELS, taps, steps)
+    on_steps = kinds > 1 - READ_FINE_STEPS
+    filters = np.stack([on_values * ~on_steps, centred * on_steps])
+    n_mixed = random.integers(1, min(n_channels, MIXED_CHANNELS), n_units, endpoint=True)
+    filters *= random.random((n_channels, 1, n_units)).argsort(0) < n_mixed
+    return torch.from_numpy(filters).flatten(0, 2)
+
+
+def _with_steps(traces: Tensor) -> Tensor:
+    """Add each channel's steps. Their averages keep the fine detail that the values' lose."""
+    return torch.cat([traces, traces.diff(dim=2, append=traces[..., -1:])], dim=1)
+
+
+def _n_scales(length: int) -> int:
+    return int(math.log2((length - 1) / (TAPS - 1))) + 1
+
+
+def _pairs(length: int, scale: int) -> tuple[Tensor, Tensor]:
+    """Return the cells of the last scale that each of this one averages."""
+    step = min(scale, 2)
+    left = torch.arange(0, length, step)
+    return left, (left + step).clamp_max(length - 1)
+
+
+def _pyramid(traces: Tensor) -> Iterator[Tensor]:
+    """Yield moving averages of 1, 2, 4 … cells. From the second on, neighbours overlap by half."""
+    yield traces
+    for scale in range(1, _n_scales(traces.shape[2])):
+        left, right = _pairs(traces.shape[2], scale)
+        yield (traces := (traces[..., left] + traces[..., right]) / 2)
+
+
+def _windows(level: Tensor, scale: int) -> Tensor:
+    """Shapes: (rows, channels, positions) -> (rows, positions, channels, taps)."""
+    dilation = min(scale + 1, 2)
+    reach = TAPS // 2 * dilation
+    padded = torch.nn.functional.pad(level, (reach, reach), "replicate")
+    return padded.unfold(2, 2 * reach + 1, 1)[..., ::dilation].transpose(1, 2)
+
+
+def _pooling_weights(inside: Tensor) -> Tensor:
+    """Weigh the whole of each trace, and then overlapping regions from its start to its end.
+
+    Shapes: (rows, 1, positions) -> (rows, 1 + regions, positions).
+    """
+    places = (inside.cumsum(2) - inside / 2) * (N_REGIONS - 1)
+    places /= inside.sum(2, keepdim=True) + SLIVER
+    hats = 1 - (places - torch.arange(N_REGIONS, device=inside.device)[:, None]).abs()
+    return torch.cat([inside, hats.relu_() * inside], dim=1)
+
+
+class _Recomputed(torch.autograd.Function):
+    """Keeps no unit for the gradient, since a row has hundreds for each of its cells."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, bank: FilterBank) -> Tensor:
+        context.rows, context.bank = rows.detach(), bank
+        return bank(rows)
+
+    @staticmethod
+    @torch.enable_grad()
+    def backward(context: Any, *given: Tensor) -> tuple[Tensor, None]:
+        size, gradients = GRADIENT_CELLS // context.bank.traces.columns.numel() + 1, []
+        for rows, outer in zip(context.rows.split(size), given[0].split(size), strict=True):
+            gradients += torch.autograd.grad(
+                context.bank.pooled(rows.requires_grad_()), rows, outer
+            )
+        return torch.cat(gradients), None
