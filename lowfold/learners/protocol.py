@@ -75,6 +75,8 @@ class Candidate:
     out_of_fold: Tensor
     """(rows, outputs): each row's scores from a fit that left out its fold."""
     curve: Sequence[CurvePoint] = ()
+    conclusive: bool = False
+    """Whether it is so hard to beat on these rows that the search may end with it."""
 
 
 @dataclass(frozen=True)

@@ -9,21 +9,33 @@ from lowfold.arrays import descend, in_batches
 from lowfold.control import Control, Effort
 from lowfold.learners import dual
 from lowfold.learners.linear import Linear
-from lowfold.learners.protocol import Candidate, Configuration, Cost, Learner, LearningProblem
+from lowfold.learners.protocol import (
+    Candidate,
+    Configuration,
+    Cost,
+    Learner,
+    LearningProblem,
+    Ranked,
+)
 from lowfold.learners.ridge import out_of_fold
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.protocol import Loss
 from lowfold.representations.protocol import Representation, Transform, fitted
 
-WITHIN_REACH = 1.5
+WITHIN_REACH = 1.3
 """Widening seldom makes up for more than this many times the best representation's error."""
+FEW_ROWS = 1000
+"""On up to so many, whatever is trained beside a read-out that leads adds noise to the blend."""
+LEVEL, NEARLY_LINEAR = 1.1, 1.5
+"""It leads with up to these multiples of the error of a kernel: on the best other representation,
+and on its own. Least squares flatters a kernel, whose scores level off at each class."""
 LEAST_LEARNT = 0.2
 """Of the rows. Where it could learn fewer, the networks gain more from the rest."""
 
 
 @dataclass(frozen=True)
 class ReadOutConfiguration(Configuration):
-    log_penalty: float = -1.0
+    log_penalty: float = -2.0
 
     def fit(
         self, transform: Transform, sample: LabelledSample, control: Control, share: float
@@ -59,14 +71,17 @@ class ReadOutLearner(Learner):
         return True
 
     def promising(self, problem: LearningProblem, effort: Effort) -> bool:
-        return LEAST_LEARNT * len(problem.sample) <= dual.MOST_ROWS[effort] and bool(_wide(problem))
+        return LEAST_LEARNT * len(problem.sample) <= dual.MOST_ROWS[effort] and bool(
+            _contender(problem)
+        )
 
     def cost(self, problem: LearningProblem) -> Cost:
         return Cost(10, priority=0.8)
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
-        few, start = problem.sample.at_most(dual.TUNING_ROWS), _wide(problem)
-        assert start is not None
+        few, contender = problem.sample.at_most(dual.TUNING_ROWS), _contender(problem)
+        assert contender is not None
+        narrow, start = contender
         tried: dict[Representation, tuple[float, ReadOutConfiguration]] = {}
 
         def error(representation: Representation) -> float:
@@ -82,12 +97,23 @@ class ReadOutLearner(Learner):
         best = start.tune(problem.features, error) or start
         transform, settings = fitted(best, problem.features), tried[best][1]
         fit = settings.validated(transform, problem.sample, control)
-        return [Candidate(self.name, best, transform, settings, *fit)]
+        others = min((r.error for r in problem.ranked if r is not narrow), default=torch.inf)
+        conclusive = (
+            tried[best][0] <= min(LEVEL * others, NEARLY_LINEAR * narrow.error)
+            and problem.features.has_only_signals
+            and len(problem.sample) <= FEW_ROWS
+            and control.effort != "thorough"
+        )
+        return [Candidate(self.name, best, transform, settings, *fit, conclusive=conclusive)]
 
 
-def _wide(problem: LearningProblem) -> Representation | None:
-    near = (r for r in problem.ranked if r.error <= WITHIN_REACH * problem.ranked[0].error)
-    return next(filter(None, (r.representation.widened(problem.features) for r in near)), None)
+def _contender(problem: LearningProblem) -> tuple[Ranked, Representation] | None:
+    """Return the best representation that can be widened, and its wide counterpart."""
+    for ranked in problem.ranked:
+        is_near = ranked.error <= WITHIN_REACH * problem.ranked[0].error
+        if is_near and (wide := ranked.representation.widened(problem.features)):
+            return ranked, wide
+    return None
 
 
 def _tuned(
@@ -101,7 +127,7 @@ def _tuned(
         )
         return errors[log_penalty]
 
-    best = descend(error, start.log_penalty, 0.5, dual.LOG_PENALTIES)
+    best = descend(error, start.log_penalty, 1, dual.LOG_PENALTIES)
     return errors[best], replace(start, log_penalty=best)
 
 

@@ -20,6 +20,9 @@ from lowfold.storage import stored
 FEW_UNITS, MANY_UNITS = 256, 1536
 """Every table with a signal pays for the few. The many are drawn only where those rank well."""
 FITTED_ROWS = 1200
+REGIONAL, MOSTLY_REGIONAL = 0.125, 4.0
+"""What the regions weigh beside the whole trace: as a rule, and where position clearly matters."""
+CLEAR_GAIN = 0.85
 LEAST_DEVIATION = 1e-3
 """Keeps an output that hardly varies from being magnified."""
 
@@ -29,6 +32,8 @@ class PooledFilters(Transform):
     banks: tuple[FilterBank, ...]
     """One for each signal."""
     gain: Tensor
+
+    slides = True
 
     def __call__(self, rows: Tensor) -> Tensor:
         return torch.cat([bank(rows) for bank in self.banks], dim=1).mul_(self.gain)
@@ -59,6 +64,9 @@ class Convolutions(Rotation):
     def fit(self, features: Features) -> FeatureMap:
         return super().fit(_few(features))
 
+    def tune(self, features: Features, error: Callable[[Representation], float]) -> None:
+        """Whitening gains nothing here, and would take the turn of one that does."""
+
     def widened(self, features: Features) -> Representation:
         return AllConvolutions(_banks(features, MANY_UNITS))
 
@@ -69,10 +77,9 @@ class Convolutions(Rotation):
 @dataclass(frozen=True)
 class AllConvolutions(Representation):
     banks: tuple[FilterBank, ...]
-    regional: float = -2.0
-    """What the regions weigh beside the whole trace, as a power of two."""
+    regional: float = REGIONAL
     beside: float = 0.0
-    """Likewise for the table's other inputs, beside their usual weight."""
+    """What the table's other inputs weigh beside their usual weight, as a power of two."""
 
     @classmethod
     def suited(cls, features: Features) -> Sequence[Representation]:
@@ -88,8 +95,8 @@ class AllConvolutions(Representation):
         if len(self._others(features)):
             power = descend(lambda at: error(replace(self, beside=at)), self.beside, 3, (-9, 6))
             best = replace(self, beside=power)
-        power = descend(lambda at: error(replace(best, regional=at)), self.regional, 3, (-5, 1))
-        return replace(best, regional=power)
+        by_region = replace(best, regional=MOSTLY_REGIONAL)
+        return by_region if error(by_region) < CLEAR_GAIN * error(best) else best
 
     def _others(self, features: Features) -> Tensor:
         return inputs_beside(features, _columns(self.banks), features.screened[:0])
@@ -119,7 +126,10 @@ def _few(features: Features) -> Features:
 
 
 def _balanced(
-    banks: tuple[FilterBank, ...], features: Features, regional: float = -2.0, variance: float = 1.0
+    banks: tuple[FilterBank, ...],
+    features: Features,
+    regional: float = REGIONAL,
+    variance: float = 1.0,
 ) -> PooledFilters:
     """Give the outputs of each kind one spread, and all together about this variance."""
 
@@ -128,6 +138,6 @@ def _balanced(
         return outputs.sub_(outputs.mean(0)).square_().mean(0).sqrt_().add_(LEAST_DEVIATION)
 
     weights = torch.cat([bank.is_regional for bank in banks]).to(features.rows)
-    weights = weights * (2**regional / weights.sum()) + (1 - weights) / (1 - weights).sum()
+    weights = weights * (regional / weights.sum()) + (1 - weights) / (1 - weights).sum()
     gain = (weights * (variance / weights.sum())).sqrt() / features.cached(banks, deviations)
     return PooledFilters(banks, gain)

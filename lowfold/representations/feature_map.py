@@ -33,6 +33,10 @@ class FeatureMap(Transform):
     def differentiable(self) -> bool:
         return all(part.differentiable for part in (self.first, self.front) if part)
 
+    @property
+    def slides(self) -> bool:
+        return self.front is not None and self.front.slides
+
     def __call__(self, rows: Tensor) -> Tensor:
         rows = self.first(rows) if self.first else rows
         fronted = self.front(rows) if self.front else rows

@@ -56,6 +56,10 @@ class Features:
     def is_narrow(self) -> bool:
         return self.n_numbers <= NARROW
 
+    @property
+    def has_only_signals(self) -> bool:
+        return sum(signal.columns.numel() for signal in self.signals) == self.rows.shape[1]
+
     def readable(self, inputs: Tensor) -> Tensor:
         """Leave out the references to n-grams, and any axes that a text is cut short of."""
         if not self.texts:

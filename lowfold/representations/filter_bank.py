@@ -21,7 +21,7 @@ from lowfold.storage import stored
 
 TAPS = 9
 N_REGIONS = 6
-REGIONAL = 4
+REGIONAL_EVERY = 4
 """One unit in this many is also pooled over each region, which tells where a pattern lies."""
 MIXED_CHANNELS = 9
 """A filter reads up to this many."""
@@ -52,7 +52,9 @@ class FilterBank(Remembering):
         """Mark the outputs that are pooled over a region, and not over the whole trace."""
         n_scales, n_units = self.biases.shape
         n_whole = (2 + self.traces.padded) * n_units
-        return (torch.arange(n_whole + n_units // REGIONAL * N_REGIONS) >= n_whole).repeat(n_scales)
+        return (torch.arange(n_whole + n_units // REGIONAL_EVERY * N_REGIONS) >= n_whole).repeat(
+            n_scales
+        )
 
     def __call__(self, rows: Tensor) -> Tensor:
         """Return each unit's mean and peak, its total if lengths differ, and the regions' means.
@@ -75,7 +77,12 @@ class FilterBank(Remembering):
             sums, peaks = self._sums_and_peaks(scale, _windows(level, scale), weights)
             means = sums / (weights.sum(2, keepdim=True) + SLIVER)
             totals = [sums[:, 0] / level.shape[2]] * self.traces.padded
-            parts += [means[:, 0], peaks, *totals, means[:, 1:, : n_units // REGIONAL].flatten(1)]
+            parts += [
+                means[:, 0],
+                peaks,
+                *totals,
+                means[:, 1:, : n_units // REGIONAL_EVERY].flatten(1),
+            ]
         return torch.cat(parts, dim=1)
 
     def _sums_and_peaks(self, scale: int, windows: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
@@ -113,7 +120,7 @@ class FilterBank(Remembering):
             means = sums / (weights.sum(2) + SLIVER)
             peaks = (units.op("Relu").op("ReduceMax", [1]) + 1.0).op("Sqrt")
             totals = [sums.span(0, 1) / float(length)] * self.traces.padded
-            regional = means.span(1, N_REGIONS + 1).span(0, len(biases) // REGIONAL, 2)
+            regional = means.span(1, N_REGIONS + 1).span(0, len(biases) // REGIONAL_EVERY, 2)
             parts += [part.op("Flatten") for part in (means.span(0, 1), peaks, *totals, regional)]
         return joined(parts)
 

@@ -55,6 +55,8 @@ class Cells(Transform):
     gain: Tensor
     """Both are the other inputs'."""
 
+    slides = True
+
     def __call__(self, rows: Tensor) -> Tensor:
         parts = []
         for traces in self.traces:

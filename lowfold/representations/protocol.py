@@ -19,6 +19,11 @@ class Transform(Protocol):
     def differentiable(self) -> bool:
         return True
 
+    @property
+    def slides(self) -> bool:
+        """Whether filters slide along its signals, at a cost of many units for each cell."""
+        return False
+
     def __call__(self, rows: Tensor, /) -> Tensor:
         """Shapes: (rows, encoded inputs) -> (rows, a learner's inputs)."""
 

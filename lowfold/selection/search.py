@@ -53,6 +53,10 @@ class Search:
     candidates: Sequence[Candidate]
     baseline: Sequence[Candidate]
 
+    @property
+    def is_conclusive(self) -> bool:
+        return any(candidate.conclusive for candidate in self.candidates)
+
     def among(self, which: Tensor) -> "Search":
         """Keep the scores of some rows only, so that a choice is made without the others."""
 
@@ -103,6 +107,8 @@ def run_search(
         if baseline or setting.options.only_learner is None:
             candidates += tuned
         baseline = baseline or tuned
+        if Search(candidates, baseline).is_conclusive:
+            break
     return Search(candidates, baseline)
 
 

@@ -1,7 +1,7 @@
 """How much each column matters, by shuffling it among held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from lowfold.arrays import Integers, in_batches
 from lowfold.control import Control
 from lowfold.learners.sample import LabelledSample
 from lowfold.preprocessing.encoder import Encoder
+from lowfold.representations.protocol import Transform
 from lowfold.selection.blend import Blend
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.validation import Validation
@@ -20,6 +21,8 @@ MOST_COLUMNS = 30
 FEWEST_COLUMNS = 5
 MOST_ROWS = 400
 MOST_CELLS = 2**20
+MOSTLY_SLIDES = 0.5
+"""Where filters that slide have this share of the blend, a channel counts as one column."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,9 @@ class Importance:
     """The rise in held-out loss when the column is shuffled: log loss or, for numbers, the
     fitted loss as a share of the best constant's. Columns that stand in for each other
     may all score low."""
+    last_column: str | None = None
+    """Where the model looks for patterns anywhere along a signal, each channel is shuffled whole,
+    from `column` to this one."""
 
 
 def held_out_importance(
@@ -45,7 +51,7 @@ def held_out_importance(
     shares = torch.from_numpy(data.learning_weights / data.learning_weights.sum())
     constant = data.loss.best_constant(targets, shares).expand_as(targets)
     unit = float(shares @ data.loss(constant, targets)) or 1.0
-    return [Importance(rise.column, rise.importance / unit) for rise in rises]
+    return [replace(rise, importance=rise.importance / unit) for rise in rises]
 
 
 def column_importance(
@@ -58,6 +64,14 @@ def column_importance(
     # Each row takes the cell of the next in a random ring, so none keeps its own.
     shuffled = torch.empty_like(rows).index_copy_(0, order, rows[order.roll(1)])
 
+    lasts: dict[int, str] = {}
+    channels = [run.to(rows.device) for signal in encoder.signals for run in signal.columns]
+    if sum(part.share for part in blend.components if part.transform.slides) >= MOSTLY_SLIDES:
+        for channel in channels:
+            first, last = sources[channel[[0, -1]]].tolist()
+            sources[channel], lasts[first] = first, names[last]
+    elif channels:
+        blend = _with_signals_held(blend, rows, torch.cat(channels))
     before = float(sample.losses(in_batches(blend, rows)).mean())
 
     def rise(columns: Integers) -> float:
@@ -65,23 +79,48 @@ def column_importance(
         scores = in_batches(blend, torch.where(marks, shuffled, rows))
         return float(sample.losses(scores).mean()) - before
 
-    if blend.differentiable:
+    likeliest = sources.unique().cpu().numpy() if lasts else np.arange(len(names))
+    n_sure = MOST_COLUMNS if lasts else 0  # With sliding filters, ranking costs more than it saves.
+    if len(likeliest) > n_sure and blend.differentiable:
         effects = rows.new_zeros(len(names)).index_add_(0, sources, _sensitivity(blend, rows))
         effects[[names.index(text.name) for text in encoder.texts]] = torch.inf  # No gradient.
-        likeliest = np.argsort(-effects.cpu().numpy(), kind="stable")[:MOST_COLUMNS]
-    else:
-        likeliest = _by_halving(rise, len(names))
+        likeliest = likeliest[np.argsort(-effects.cpu().numpy()[likeliest], kind="stable")]
+    elif len(likeliest) > n_sure:
+        likeliest = _by_halving(rise, likeliest)
     measured: list[Importance] = []
-    for column in likeliest:
+    for column in likeliest[:MOST_COLUMNS]:
         if len(measured) >= FEWEST_COLUMNS and control.late():
             break
-        measured.append(Importance(names[column], rise(np.array([column]))))
+        measured.append(Importance(names[column], rise(np.array([column])), lasts.get(column)))
     return sorted(measured, key=lambda entry: -entry.importance)
 
 
-def _by_halving(rise: Callable[[Integers], float], n_columns: int) -> Integers:
+@dataclass(frozen=True)
+class _Held(Transform):
+    """Reads some inputs from fixed rows, whatever it is given."""
+
+    transform: Transform
+    rows: Tensor
+    held: Tensor
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return self.transform(rows.index_copy(1, self.held, self.rows[:, self.held]))
+
+
+def _with_signals_held(blend: Blend, rows: Tensor, held: Tensor) -> Blend:
+    """To filters that slide, another row's cell is only a spike, and says nothing of its column."""
+    parts = (
+        replace(part, transform=_Held(part.transform, rows, held))
+        if part.transform.slides
+        else part
+        for part in blend.components
+    )
+    return replace(blend, components=tuple(parts))
+
+
+def _by_halving(rise: Callable[[Integers], float], columns: Integers) -> Integers:
     """Shuffle the columns in blocks, and keep the half that matter most, until few are left."""
-    columns, n_blocks = np.arange(n_columns), 2 * MOST_COLUMNS
+    n_blocks = 2 * MOST_COLUMNS
     while True:
         blocks = sorted(
             np.array_split(columns, min(n_blocks, len(columns))), key=rise, reverse=True

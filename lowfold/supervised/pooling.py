@@ -138,9 +138,9 @@ def _later_rows(parts: Sequence[Figures]) -> LaterRows[Metrics] | None:
 
 
 def _importance(parts: Sequence[Figures], sizes: Sequence[int]) -> list[Importance]:
-    totals: defaultdict[str, float] = defaultdict(float)
+    totals: defaultdict[tuple[str, str | None], float] = defaultdict(float)
     for part, size in zip(parts, sizes, strict=True):
         for entry in part.importance:
-            totals[entry.column] += entry.importance * size / sum(sizes)
+            totals[entry.column, entry.last_column] += entry.importance * size / sum(sizes)
     ranked = sorted(totals.items(), key=lambda total: -total[1])
-    return [Importance(*total) for total in ranked[:MOST_COLUMNS]]
+    return [Importance(first, total, last) for (first, last), total in ranked[:MOST_COLUMNS]]

@@ -94,7 +94,7 @@ def _on_every_row(
     tested, seconds = np.zeros(len(data.rows), dtype=np.bool_), 0.0
     trials: list[Trial] = []
     splits = cross(data.groups, data.truth[:, 0], control.random("hold out"))
-    n_repeats = min(SEARCHED_ROWS // len(data.rows), MOST_REPEATS)
+    n_repeats = 0 if search.is_conclusive else min(SEARCHED_ROWS // len(data.rows), MOST_REPEATS)
     testing = control.part(SEARCH_TIME, 1.0, "measuring the error").without_curve().as_one_stage()
     for i, split in enumerate(splits):
         if i and testing.late(seconds):

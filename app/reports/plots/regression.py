@@ -87,7 +87,8 @@ def importance(columns: Sequence[Importance], loss: str) -> Iterator[Plot]:
     shown = columns[:MOST_ROWS]
 
     def draw(axes: Axes) -> None:
-        places = named_rows(axes, [visible(feature.column) for feature in shown])
+        names = (" … ".join(filter(None, [entry.column, entry.last_column])) for entry in shown)
+        places = named_rows(axes, list(map(visible, names)))
         axes.barh(places, [feature.importance for feature in shown], height=0.7, color=BLUE)
         axes.set_xlabel(loss)
 
