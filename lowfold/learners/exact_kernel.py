@@ -9,7 +9,6 @@ import math
 import time
 from dataclasses import dataclass, replace
 
-import torch
 from torch import Tensor
 
 from lowfold.arrays import descend, in_batches, squared_distances

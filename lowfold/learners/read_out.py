@@ -1,5 +1,6 @@
 """A ridge read-out of a representation that has far more outputs than the table has rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -20,6 +21,7 @@ from lowfold.learners.protocol import (
 from lowfold.learners.ridge import out_of_fold
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.protocol import Loss
+from lowfold.representations.features import Features
 from lowfold.representations.protocol import Representation, Transform, fitted
 
 WITHIN_REACH = 1.3
@@ -71,17 +73,18 @@ class ReadOutLearner(Learner):
         return True
 
     def promising(self, problem: LearningProblem, effort: Effort) -> bool:
-        return LEAST_LEARNT * len(problem.sample) <= dual.MOST_ROWS[effort] and bool(
-            _contender(problem)
-        )
+        reach = WITHIN_REACH * problem.ranked[0].error
+        near = [ranked for ranked in problem.ranked if ranked.error <= reach]
+        learns_enough = LEAST_LEARNT * len(problem.sample) <= dual.MOST_ROWS[effort]
+        return learns_enough and bool(_widened(near, problem.features))
 
     def cost(self, problem: LearningProblem) -> Cost:
         return Cost(10, priority=0.8)
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
-        few, contender = problem.sample.at_most(dual.TUNING_ROWS), _contender(problem)
-        assert contender is not None
-        narrow, start = contender
+        if not (pair := _widened(problem.ranked, problem.features)):
+            return []
+        (narrow, start), few = pair, problem.sample.at_most(dual.TUNING_ROWS)
         tried: dict[Representation, tuple[float, ReadOutConfiguration]] = {}
 
         def error(representation: Representation) -> float:
@@ -107,11 +110,10 @@ class ReadOutLearner(Learner):
         return [Candidate(self.name, best, transform, settings, *fit, conclusive=conclusive)]
 
 
-def _contender(problem: LearningProblem) -> tuple[Ranked, Representation] | None:
-    """Return the best representation that can be widened, and its wide counterpart."""
-    for ranked in problem.ranked:
-        is_near = ranked.error <= WITHIN_REACH * problem.ranked[0].error
-        if is_near and (wide := ranked.representation.widened(problem.features)):
+def _widened(ranking: Sequence[Ranked], features: Features) -> tuple[Ranked, Representation] | None:
+    """Return the best representation that has a wide counterpart, and that counterpart."""
+    for ranked in ranking:
+        if wide := ranked.representation.widened(features):
             return ranked, wide
     return None
 

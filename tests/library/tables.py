@@ -52,6 +52,26 @@ def spectra(n_rows, seed=0):
     return pd.DataFrame(curves).add_prefix("x").assign(y=heights[:, 0])
 
 
+def beats(n_rows, seed=0, length=96, starts=(2, 88), n_channels=1):
+    """A tooth somewhere on a drifting trace, in the last channel. `y` is its signed height."""
+    random = np.random.default_rng([2, seed])
+    cells = np.cumsum(random.normal(size=(n_rows, n_channels, length)), axis=2) / 12
+    heights = random.uniform(1, 3, n_rows) * random.choice([-1, 1], n_rows)
+    for row, start, height in zip(cells, random.integers(*starts, n_rows), heights, strict=True):
+        row[-1, start : start + 6] += height * np.linspace(0.2, 1, 6)
+    names = [f"{channel}_{i}" for channel in "abc"[:n_channels] for i in range(length)]
+    return pd.DataFrame(cells.reshape(n_rows, -1), columns=names).assign(y=heights)
+
+
+def cut_short(frame, shortest, seed=0):
+    """End each of `beats`' traces somewhere after `shortest`, and lose a cell in fifty."""
+    random, cells = np.random.default_rng(seed), frame.filter(regex=r"^[abc]_\d+$")
+    places = np.array([int(name[2:]) for name in cells])
+    ended = places >= random.integers(shortest, places.max() + 2, (len(frame), 1))
+    cells = cells.mask(ended | (random.random(cells.shape) < 0.02))
+    return pd.concat([cells, frame.drop(columns=cells.columns)], axis=1)
+
+
 def pictures(n_rows, seed=0, shape=(10, 12)):
     """A soft bar somewhere in a grid, beside another column; `y` is how far the bar leans."""
     random = np.random.default_rng(seed)

@@ -12,6 +12,7 @@ from lowfold.control import Control
 from lowfold.learners.ngram_kernel import NGramKernelLearner
 from lowfold.learners.options import Options, Setting
 from lowfold.learners.protocol import Learner, Predictor
+from lowfold.learners.read_out import ReadOutLearner
 from lowfold.learners.registry import BASELINE, LEARNERS
 from lowfold.learners.sizing import Scaling
 from lowfold.learners.sliding.network import SlidingConvResNet
@@ -22,7 +23,7 @@ from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.preparation import prepare
 from tests.library.contracts import assert_serves, implementations, name_of
-from tests.library.tables import DEVICE, reviews, wavy
+from tests.library.tables import DEVICE, beats, reviews, wavy
 
 CONTROL = Control(DEVICE, effort="fast")
 PAIRS = [
@@ -31,6 +32,8 @@ PAIRS = [
     for loss in implementations(Loss)
     if learner().supports(loss())
 ]
+
+NEEDS = {NGramKernelLearner: "text", ReadOutLearner: "signal"}
 
 pytestmark = pytest.mark.xdist_group("learner contract")
 
@@ -42,16 +45,19 @@ def without_gradients():
 
 
 def problem_for(learner_type, loss_type, shuffled=False):
-    return problem_in(loss_type, shuffled, learner_type is NGramKernelLearner)[0]
+    return problem_in(loss_type, shuffled, NEEDS.get(learner_type))[0]
 
 
 @cache
-def problem_in(loss_type, shuffled, with_text):
+def problem_in(loss_type, shuffled, need):
     """The values 1 to 3 rise with `a`, which even a linear model can learn."""
     loss, frame = loss_type(), wavy(240)
     frame["y"] = np.digitize(frame.a + 0.2 * frame.y, [-0.2, 0.4]) + 1
-    if with_text:
+    if need == "text":
         frame["text"] = reviews(len(frame)).text
+    if need == "signal":
+        traces = beats(len(frame), length=24, starts=(2, 16))
+        frame = traces.assign(y=np.digitize(traces.y, [-1.7, 1.7]) + 1)
     if shuffled:
         frame["y"] = np.random.default_rng(0).permutation(frame.y)
     data = prepare(frame, Roles(tuple(frame.columns.drop("y")), ("y",)), loss)

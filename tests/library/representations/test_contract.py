@@ -9,6 +9,8 @@ import torch
 
 from lowfold.learners.subspace import _Subspace
 from lowfold.preprocessing.encoder import fit_encoder
+from lowfold.preprocessing.signal_finding import with_signals
+from lowfold.representations.convolutions import AllConvolutions
 from lowfold.representations.features import Features
 from lowfold.representations.ordered import OrderedCells
 from lowfold.representations.pca import Unrotated
@@ -17,8 +19,9 @@ from lowfold.representations.protocol import Representation, Transform
 from lowfold.representations.registry import REPRESENTATIONS
 from lowfold.representations.texts import NGrams
 from lowfold.storage import for_serving
+from lowfold.supervised.importance import _Held
 from tests.library.contracts import assert_serves, implementations, name_of
-from tests.library.tables import DEVICE, pictures, reviews, spectra, wavy
+from tests.library.tables import DEVICE, beats, cut_short, pictures, reviews, spectra, wavy
 
 
 def full_rank(n_rows):
@@ -31,9 +34,12 @@ def tables():
     """Each one's encoder, rows and responses. A new representation must suit one of them."""
     encoded = []
     skewed = wavy(120).assign(a=lambda rows: np.exp(3 * rows.a), b=lambda rows: rows.b.clip(0))
-    for frame in (wavy(120), skewed, spectra(120), pictures(120), full_rank(300), reviews(120)):
+    traces = cut_short(beats(60, length=40, starts=(2, 14), n_channels=2), 20)
+    plain = (wavy(120), skewed, spectra(120), pictures(120), full_rank(300), reviews(120))
+    for frame in (*plain, traces):
         columns = frame.drop(columns="y").assign(kind=["a", "b"] * (len(frame) // 2))
         encoder, _ = fit_encoder(columns, texts=["text"])
+        encoder = with_signals(encoder, columns) if frame is traces else encoder
         responses = torch.tensor(frame[["y"]].to_numpy(), dtype=torch.float32, device=DEVICE)
         encoded.append((encoder, encoder.encode(columns).matrix.to(DEVICE), responses))
     return encoded
@@ -68,8 +74,8 @@ def test_its_output_is_centred_with_a_total_variance_of_one(suited):
     for representation, _, features in suited:
         before = features.rows.clone()
         inputs = representation.fit(features)(features.rows)
-        if isinstance(representation, OrderedCells):  # It centres whole channels.
-            assert inputs.mean().abs() < 1e-3 and 0.5 < inputs.square().sum(1).mean() < 1.001
+        if isinstance(representation, OrderedCells):  # It centres whole channels, and no mask.
+            assert inputs.mean().abs() < 0.02 and 0.5 < inputs.square().sum(1).mean() < 1.001
             continue
         assert inputs.mean(0).abs().max() < 1e-3
         n_blocks = 2 if isinstance(representation, NGrams) else 1  # A text's axes are one more.
@@ -122,10 +128,11 @@ def test_a_linear_one_bounds_its_stretch_and_no_stretch_passes_a_bound(suited):
 def test_every_representation_is_ranked_or_asked_for_and_every_transform_is_met():
     kinds = implementations(Representation)
     built_in = {kind for kind in kinds if kind.__module__.startswith("lowfold.")}
-    assert built_in == {*REPRESENTATIONS, NGrams, OrderedCells, PiecewiseLinear, Unrotated}
+    asked_for = {AllConvolutions, NGrams, OrderedCells, PiecewiseLinear, Unrotated}
+    assert built_in == {*REPRESENTATIONS, *asked_for}
     transforms = [start.fit(features) for kind in kinds for start, _, features in uses(kind)]
     inner = [getattr(outer, name, None) for outer in transforms for name in ("first", "front")]
     fronts = list(filter(None, inner))
-    # A subspace lasts only while a kernel is fitted, which then stores its axes.
-    served = set(implementations(Transform)) - {_Subspace}
+    # These last only while a kernel is fitted, and while importance is measured.
+    served = set(implementations(Transform)) - {_Subspace, _Held}
     assert {type(part) for part in transforms + fronts} == served
