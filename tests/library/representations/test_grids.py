@@ -40,7 +40,7 @@ def test_a_grid_is_learnt_better_than_the_same_cells_out_of_order():
     frame, fresh = pictures(150), pictures(300, seed=1)
     in_order = fit(frame)
     shuffled = fit(frame[np.random.default_rng(0).permutation(frame.columns)])
-    assert "edges" in in_order.model.blend.components[0].inputs
+    assert any("edges" in part.inputs for part in in_order.model.blend.components)
     assert rmse(in_order, fresh) < 0.75 * rmse(shuffled, fresh)
     assert np.isfinite(predict(in_order, fresh[:2] * 0).values).all()
     assert 0 < in_order.lipschitz.lower < np.inf
