@@ -48,6 +48,8 @@ class ModelCard:
     """The levels of the quantiles that each prediction has."""
     holds_training_rows: bool = False
     """Whether rows of the table can be read back from its files."""
+    padded: list[list[str]] = field(default_factory=list)
+    """The columns of each channel whose traces had unequal lengths. Rows may lack its last ones."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

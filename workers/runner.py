@@ -7,7 +7,7 @@ import json
 import logging
 import math
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import IO, TypeVar
 
@@ -30,10 +30,11 @@ from app.settings import Settings
 from app.tables.columns import ColumnType
 from app.tables.frames import frame_of, table_of
 from app.tables.limits import Limits
+from app.tables.table import Table
 from app.tables.writing import write_parquet
 from app.tasks.contract import Outcome, Work
 from app.tasks.registry import TASKS
-from lowfold.card import SavedModel
+from lowfold.card import ModelCard, SavedModel
 from lowfold.control import Progress
 from lowfold.devices import settle_device, unusable_gpu
 from lowfold.errors import Conflict, LowfoldError, NotFound
@@ -121,6 +122,12 @@ class Runner:
         def read(expect: Mapping[str, ColumnType]) -> pd.DataFrame:
             return frame_of(self._patiently(lambda: stored.read(self._db, expect=expect)))
 
+        def read_as_sent(card: ModelCard, keep: Sequence[str]) -> Table:
+            expect = {column.name: column.type for column in card.columns}
+            return self._patiently(
+                lambda: stored.read_as_sent(self._db, Limits(), expect, keep, padded=card.padded)
+            )
+
         task = TASKS[job.task]
         spec = task.spec.model_validate_json(json.dumps(job.spec))
         work = Work(
@@ -130,9 +137,7 @@ class Runner:
             report=self._report,
             model=self._patiently(lambda: models.load(self._db, model)) if model else None,
             truth=Synthetic(**dataset.synthetic).generator() if dataset.synthetic else None,
-            read_as_sent=lambda expect, keep: self._patiently(
-                lambda: stored.read_as_sent(self._db, Limits(), expect, keep)
-            ),
+            read_as_sent=read_as_sent,
         )
         return self._stage(job.workspace_id, task.run(spec, work))
 

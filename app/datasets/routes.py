@@ -21,6 +21,7 @@ from app.web.large_work import SMALL_COLUMNS, hand_over_if, hand_over_if_wide
 from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
 from app.web.paging import After, Brief, Page, PageSize, page_of
+from lowfold.frames.lengths import Padded
 
 router = APIRouter(prefix="/v1/datasets", tags=["Data sets"])
 
@@ -68,6 +69,7 @@ async def store_upload(
     *,
     expect: Mapping[str, ColumnType] | None = None,
     keep: Sequence[str] = (),
+    padded: Padded = (),
 ) -> Dataset:
     """Store the request's file: every column, or those that a model expects and those to keep."""
     async with receive_file(request, node.settings) as upload:
@@ -76,7 +78,14 @@ async def store_upload(
             def read(parquet: Path) -> Summary:
                 reading, name = options.for_reader(), upload.filename
                 return read_file_to_parquet(
-                    upload.path, parquet, reading, limits, filename=name, expect=expect, keep=keep
+                    upload.path,
+                    parquet,
+                    reading,
+                    limits,
+                    filename=name,
+                    expect=expect,
+                    keep=keep,
+                    padded=padded,
                 )
 
             contents = upload.digest() if key else ""

@@ -11,10 +11,12 @@ from app.db import blobs
 from app.db.engine import Database
 from app.db.idempotency import Creation
 from app.db.records import DeletionCheck, JsonObject, new_id
+from app.tables.assembly import Wanted
 from app.tables.columns import Column, ColumnType
 from app.tables.limits import Limits
-from app.tables.stored import has_hidden_columns, read_stored, with_empty_rows
+from app.tables.stored import has_hidden_columns, read_for_model, read_stored
 from app.tables.table import Summary, Table
+from lowfold.frames.lengths import Padded
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,13 @@ class StoredTable:
         expect: Mapping[str, ColumnType],
         keep: Sequence[str] = (),
         optional: Collection[str] = (),
+        padded: Padded = (),
     ) -> Table:
         """Return the rows for a model to answer: one for each row of the uploaded file."""
         limits.check_rows(self.n_rows)
         with blobs.open_blob(db, self.blob_id) as file:
-            table = read_stored(file, self.columns, expect=expect, keep=keep, optional=optional)
-            return with_empty_rows(table, file, limits)
+            wanted = Wanted(expect, keep, optional, padded)
+            return read_for_model(file, self.columns, limits, wanted)
 
     def has_hidden_columns(self, db: Database) -> bool:
         with blobs.open_blob(db, self.blob_id) as file:

@@ -36,7 +36,7 @@ async def upload_rows_to_predict(
 
     A `prediction` job on it gives the answers that one request would, for any number of rows.
     """
-    expect = column_types(model, "columns")
+    expect, padded = column_types(model, "columns"), model.card.get("padded", ())
     return await store_upload(
-        node, request, response, options, key, expect=expect, keep=options.keep
+        node, request, response, options, key, expect=expect, keep=options.keep, padded=padded
     )

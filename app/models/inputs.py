@@ -21,6 +21,7 @@ from app.web.calls import Upload, this_call
 from app.web.large_work import SMALL_BYTES, SMALL_CELLS, hand_over_if, hand_over_if_wide
 from app.web.node import Node
 from lowfold.errors import TooLarge
+from lowfold.frames.lengths import Padded
 
 ROW_CELLS = 200
 """A row's pass through a model takes about as long as reading or writing this many cells."""
@@ -41,6 +42,8 @@ class Asked:
     keep: Sequence[str] = ()
     optional: Collection[str] = ()
     """Those of the expected columns that the rows may lack."""
+    padded: Padded = ()
+    """The channels whose last columns the rows may lack."""
 
 
 def is_large(n_rows: int, width: int) -> bool:
@@ -142,7 +145,7 @@ class _Rows:
 
     def _from_json(self, text: bytes) -> Table:
         db, asked, limits = self._node.db, self._asked, self._node.limits
-        expect, keep, optional = asked.expect, asked.keep, asked.optional
+        expect, keep, optional, padded = asked.expect, asked.keep, asked.optional, asked.padded
         # A short text with few brackets, such as one row, can be neither too deep nor too much.
         if len(text) > SMALL_BYTES or text.count(b"{") + text.count(b"[") > limits.max_json_depth:
             check_json([text], limits)
@@ -150,12 +153,19 @@ class _Rows:
         if source.dataset_id is None:
             self._admit(len(rows := source.rows or []))
             return read_records(
-                rows, limits, expect=expect, keep=keep, optional=optional, options=asked.options
+                rows,
+                limits,
+                expect=expect,
+                keep=keep,
+                optional=optional,
+                padded=padded,
+                options=asked.options,
             )
         hand_over_if_wide(db, DatasetRecord, asked.workspace_id, source.dataset_id)
         dataset = datasets.get(db, asked.workspace_id, source.dataset_id)
         self._admit(dataset.n_rows)
-        return datasets.stored(dataset).read_as_sent(db, self._limits, expect, keep, optional)
+        stored = datasets.stored(dataset)
+        return stored.read_as_sent(db, self._limits, expect, keep, optional, padded)
 
     def _from_file(self, upload: Upload, limits: Limits) -> Table:
         asked = self._asked
@@ -167,4 +177,5 @@ class _Rows:
             expect=asked.expect,
             keep=asked.keep,
             optional=asked.optional,
+            padded=asked.padded,
         )

@@ -94,10 +94,10 @@ async def predict(
 ) -> Response:
     """Predict each row of JSON, of a data set or of a file. `Accept` picks the answer's format."""
     cache: ModelCache = request.app.state.models
-    expect = column_types(model, "columns")
+    expect, padded = column_types(model, "columns"), model.card.get("padded", ())
     wanted = AnswerFormat(negotiate(request), options.raw)
     n_outputs = count_outputs(model.card, options.gradients)
-    asked = Asked(model.workspace_id, options, expect, n_outputs, options.keep)
+    asked = Asked(model.workspace_id, options, expect, n_outputs, options.keep, padded=padded)
 
     def answer(table: Table) -> Response:
         return send_predictions(cache.get(model), table, n_outputs, options, wanted)
@@ -149,7 +149,8 @@ async def evaluate(
     needed = column_types(model, "columns") | column_types(model, "targets")
     expect = column_types(model, "optional") | needed
     optional = expect.keys() - needed.keys()
-    asked = Asked(model.workspace_id, options, expect, count_outputs(model.card), (), optional)
+    n_outputs, padded = count_outputs(model.card), model.card.get("padded", ())
+    asked = Asked(model.workspace_id, options, expect, n_outputs, (), optional, padded)
 
     def answer(table: Table) -> Response:
         measured = cache.get(model).evaluate(frame_of(table))

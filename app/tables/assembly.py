@@ -16,15 +16,23 @@ from app.tables.conversion import as_text, convert
 from app.tables.dates import TIMESTAMP, utc_offsets
 from app.tables.inference import infer, infer_declared, narrow
 from app.tables.limits import Limits
-from app.tables.native import in_one_piece, is_list, normalise, spread_lists
+from app.tables.native import in_one_piece, is_list, list_lengths, normalise, spread_lists
 from app.tables.numbers import plain_numbers
 from app.tables.table import Table
-from lowfold.errors import InvalidInput, listed, quoted
+from lowfold.errors import InvalidInput, TooLarge, listed, quoted
 from lowfold.frames.hints import other_cases
+from lowfold.frames.lengths import (
+    Padded,
+    lacking_ends,
+    list_positions,
+    longer_list,
+    longer_traces,
+    padded_lists,
+    short_list,
+)
 from lowfold.spelling import distinct_names, match_names, offsets_name, tidy_name
 
 LONGEST_NAME = 1000
-_POSITION = re.compile(r"(.+)\[[0-9]+\]")
 _INDEX_LEVEL = re.compile(r"__index_level_[0-9]+__")
 
 
@@ -36,19 +44,17 @@ class Wanted:
     keep: Sequence[str] = ()
     optional: Collection[str] = ()
     """Those of the expected columns that a table may lack."""
+    padded: Padded = ()
+    """The channels whose last columns a table may lack. They come back empty."""
 
     @cached_property
     def names(self) -> dict[str, None]:
         return dict.fromkeys([*(self.expect or ()), *self.keep])
 
     @cached_property
-    def blocks(self) -> dict[str, list[str]]:
+    def blocks(self) -> dict[str, dict[str, int]]:
         """The expected positions of each column of lists."""
-        blocks: dict[str, list[str]] = {}
-        for name in self.expect or ():
-            if name.endswith("]") and (match := _POSITION.fullmatch(name)):
-                blocks.setdefault(match[1], []).append(name)
-        return blocks
+        return list_positions(self.expect or ())
 
     @cached_property
     def _folded(self) -> set[str]:
@@ -78,6 +84,8 @@ class ParsedColumns:
     """Columns that are text only because their cells have different types."""
     file_rows: np.ndarray | None = None
     """Each row's place in the file, if empty rows between them were dropped."""
+    already_read: Collection[str] = ()
+    """The table's further columns, which the caller has read for itself."""
 
 
 def name_columns(header: Sequence[str], reading: Reading) -> list[str]:
@@ -107,8 +115,15 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
         raise no_rows()
     limits.check_table(parsed.n_rows, len(parsed.names))
     blocks: dict[str, str] = {}
+    padded: set[str] = set()
     _respell_names(parsed, wanted)
-    columns = dict(_spread(parsed, wanted, blocks, reading, limits))
+    lengths = _measure_lists(parsed, wanted, reading, limits)
+    columns = dict(_spread(parsed, wanted, lengths, blocks, padded))
+    if wanted.padded:
+        ends = lacking_ends(wanted.padded, {*columns, *parsed.already_read})
+        columns |= dict.fromkeys(ends, pa.nulls(parsed.n_rows, pa.float64()))
+        padded.update(ends)
+        reading.notices += longer_traces(wanted.padded, parsed.names)
     limits.check_shape(parsed.n_rows, len(columns))
     if wanted.expect is None and not columns:
         raise InvalidInput("empty_table", "The table has no columns. Send at least one.")
@@ -162,6 +177,7 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
         parsed.n_rows,
         reading.warnings(),
         blocks=blocks,
+        padded=padded,
         row_numbers=row_numbers,
         offsets=offsets,
         file_rows=parsed.file_rows,
@@ -178,37 +194,71 @@ def _respell_names(parsed: ParsedColumns, wanted: Wanted) -> None:
         del parsed.arrays[given]
 
 
+def _measure_lists(
+    parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Limits
+) -> dict[str, pa.Array]:
+    """Return the lengths in each column of lists, having checked them before any is spread."""
+    lengths = {n: list_lengths(n, c) for n, c in parsed.arrays.items() if is_list(c.type)}
+    n_columns = len(parsed.arrays) - len(lengths)
+    may_lack = set(parsed.names).union(*wanted.padded) if lengths else ()
+    for name, counts in lengths.items():
+        if not n_present(counts):
+            continue
+        shortest, longest = pc.min(counts).as_py(), pc.max(counts).as_py()
+        try:
+            limits.check_shape(parsed.n_rows, n_columns := n_columns + longest)
+        except TooLarge as error:
+            row = pc.index(counts, longest).as_py() + reading.first_row
+            raise TooLarge(
+                error.code,
+                f"Column {quoted(name)} has a list of {longest:,} numbers in row {row}, and each "
+                f"position becomes a column. {error.detail.partition('. ')[0]}. Shorten the lists.",
+            ) from None
+        if expected := wanted.blocks.get(name):
+            n_read = max((i + 1 for n, i in expected.items() if n not in may_lack), default=0)
+            if shortest < n_read:
+                row = pc.index(counts, shortest).as_py() + reading.first_row
+                raise short_list(name, shortest, longest, n_read, row)
+            reading.notices += longer_list(name, longest, expected.values())
+        elif shortest < longest:
+            reading.notices.append(padded_lists(name, shortest, longest))
+    return lengths
+
+
 def _spread(
-    parsed: ParsedColumns, wanted: Wanted, blocks: dict[str, str], reading: Reading, limits: Limits
+    parsed: ParsedColumns,
+    wanted: Wanted,
+    lengths: Mapping[str, pa.Array],
+    blocks: dict[str, str],
+    padded: set[str],
 ) -> Iterator[tuple[str, pa.Array]]:
-    """Yield the columns, with one for each position of a list, which is entered in `blocks`."""
+    """Yield the columns, with one for each position of a list, which is entered in `blocks`.
+
+    Those that some list does not reach are entered in `padded` too.
+    """
     taken = set(parsed.names)
     for name in list(parsed.arrays):
         cells = parsed.arrays.pop(name)
-        expected = wanted.blocks.get(name, [])
-        if is_list(cells.type):
-            positions = spread_lists(name, cells, reading, limits)
-        elif expected and not n_present(cells) and name not in wanted.names:
-            blocks.update(dict.fromkeys(expected, name))
-            yield from ((position, cells) for position in expected if position not in taken)
-            continue
-        else:
-            yield name, cells
-            continue
+        positions = spread_lists(cells, lengths[name]) if name in lengths else []
         if not positions:
-            yield name, pa.nulls(parsed.n_rows)
-        for index, position in enumerate(positions):
-            if (label := f"{name}[{index}]") in taken:
-                raise InvalidInput(
-                    "repeated_name",
-                    f"The lists in {quoted(name)} would make a second column {quoted(label)}. "
-                    "Rename one of them.",
-                )
-            blocks[label] = name
-            yield label, position
-        if expected and len(positions) > len(expected):
-            message = "the lists have positions that the model does not read."
-            reading.remark("unused_positions", message, name)
+            cells = pa.nulls(parsed.n_rows) if name in lengths else cells
+            expected = wanted.blocks.get(name)
+            if expected and not n_present(cells) and name not in (wanted.expect or ()):
+                blocks.update(dict.fromkeys(expected, name))
+                yield from ((position, cells) for position in expected if position not in taken)
+            else:
+                yield name, cells
+            continue
+        labels = [f"{name}[{index}]" for index in range(len(positions))]
+        if label := next(filter(taken.__contains__, labels), None):
+            raise InvalidInput(
+                "repeated_name",
+                f"The lists in {quoted(name)} would make a second column {quoted(label)}. "
+                "Rename one of them.",
+            )
+        blocks.update(dict.fromkeys(labels, name))
+        padded.update(labels[pc.min(lengths[name]).as_py() :])
+        yield from zip(labels, positions, strict=True)
 
 
 def require(names: Iterable[str], present: Mapping[str, object], header: Sequence[str]) -> None:

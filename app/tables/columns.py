@@ -20,5 +20,7 @@ class Column(BaseModel):
     """How many different values the other cells hold."""
     block: str | None = None
     """The column of number lists that this is one position of, if it is."""
+    padded: bool = False
+    """Whether some rows' lists, or traces, ended before this position."""
     row_numbers: bool = False
     """Whether this is an unnamed column of row numbers, which is never a feature by default."""

@@ -18,6 +18,7 @@ from app.tables.messages import ReadReply, ReadRequest
 from app.tables.options import ReadOptions
 from app.tables.table import Summary, Table
 from lowfold.errors import DiskFull, InvalidInput, LowfoldError, TooLarge
+from lowfold.frames.lengths import Padded
 from lowfold.spelling import is_offsets_name
 
 logger = logging.getLogger(__name__)
@@ -46,11 +47,13 @@ def read_file(
     expect: Mapping[str, ColumnType] | None = None,
     keep: Sequence[str] = (),
     optional: Collection[str] = (),
+    padded: Padded = (),
 ) -> Table:
     """Read a file of any supported format. `filename` is the name that the user gave it.
 
     With `expect`, return just those columns, read as those types, and the ones in `keep`,
-    unchanged. A column that is in both is read as expected. Those in `optional` may be absent.
+    unchanged. A column that is in both is read as expected. Those in `optional` may be absent,
+    and so may the last of each channel in `padded`, which come back empty.
     """
     request = ReadRequest(
         path=Path(path),
@@ -59,6 +62,7 @@ def read_file(
         filename=filename,
         expect=None if expect is None else dict(expect),
         keep=list(keep),
+        padded=padded,
         optional=list(optional),
     )
     reply, arrow = _ask(request)
@@ -83,6 +87,7 @@ def read_file_to_parquet(
     filename: str | None = None,
     expect: Mapping[str, ColumnType] | None = None,
     keep: Sequence[str] = (),
+    padded: Padded = (),
 ) -> Summary:
     """Read a file and write it to `destination`, without its cells entering this process."""
     request = ReadRequest(
@@ -92,6 +97,7 @@ def read_file_to_parquet(
         filename=filename,
         expect=None if expect is None else dict(expect),
         keep=list(keep),
+        padded=padded,
         destination=Path(destination),
     )
     reply, _ = _ask(request)

@@ -9,6 +9,7 @@ from app.tables.columns import Column, ColumnType
 from app.tables.limits import Limits
 from app.tables.options import ReadOptions
 from lowfold.errors import Notice
+from lowfold.frames.lengths import Padded
 
 
 class ReadRequest(BaseModel):
@@ -19,6 +20,7 @@ class ReadRequest(BaseModel):
     expect: dict[str, ColumnType] | None = None
     keep: list[str] = []
     optional: list[str] = []
+    padded: Padded = []
     destination: Path | None = None
     """Where to write Parquet. Without it, the cells follow the reply as an Arrow stream."""
 

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from app.tables.cells import Reading, blank_out
 from app.tables.dates import TIMESTAMP, remark_on_rounding, within_calendar
-from app.tables.limits import Limits
 from lowfold.errors import InvalidInput, quoted
 
 _TEXT_LIKE = (
@@ -103,28 +102,18 @@ def is_list(kind: pa.DataType) -> bool:
     return any(test(kind) for test in _LIST_LIKE)
 
 
-def spread_lists(
-    name: str, cells: pa.Array | pa.ChunkedArray, reading: Reading, limits: Limits
-) -> list[pa.Array]:
-    """Return a column of equal-length number lists as one float64 array for each position."""
-    cells = in_one_piece(cells)
+def list_lengths(name: str, cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return the length of each list of numbers, and null for an empty cell."""
     item = cells.type.value_type
     if not (pa.types.is_floating(item) or pa.types.is_integer(item) or pa.types.is_null(item)):
         raise unsupported(name, "lists of something other than numbers")
-    lengths = pc.list_value_length(cells)
-    width = int(pc.mode(lengths)[0]["mode"].as_py()) if lengths.null_count < len(cells) else 0
-    uneven = pc.not_equal(lengths, width)
-    if uneven.true_count:
-        index = pc.index(uneven, True).as_py()
-        raise InvalidInput(
-            "uneven_lists",
-            f"Column {quoted(name)} has a list of {lengths[index].as_py()} numbers in row "
-            f"{index + reading.first_row}, and lists of {width} elsewhere. Make them one length.",
-        )
-    limits.check_shape(len(cells), width)
-    if not width:
-        return []
-    present = cells.is_valid().to_numpy(zero_copy_only=False)
-    block = np.full((width, len(cells)), np.nan)
-    block[:, present] = cells.flatten().to_numpy(zero_copy_only=False).reshape(-1, width).T
+    return in_one_piece(pc.list_value_length(cells))
+
+
+def spread_lists(cells: pa.Array | pa.ChunkedArray, lengths: pa.Array) -> list[pa.Array]:
+    """Return one float64 array for each position, with empty cells past a shorter list's end."""
+    ends = lengths.fill_null(0).to_numpy()
+    block = np.full((ends.max(), len(ends)), np.nan)
+    values = in_one_piece(cells).flatten().to_numpy(zero_copy_only=False)
+    block.T[np.arange(len(block)) < ends[:, None]] = values
     return [pa.array(position, from_pandas=True) for position in block]

@@ -47,7 +47,7 @@ def _confine(limits: Limits, scratch: Path) -> None:
 
 
 def _answer(request: ReadRequest, scratch: Path) -> tuple[ReadReply, pa.Table]:
-    wanted = Wanted(request.expect, request.keep, request.optional)
+    wanted = Wanted(request.expect, request.keep, request.optional, request.padded)
     table = parse_file(
         request.path, scratch, request.options, request.limits, wanted, request.filename
     )

@@ -25,6 +25,7 @@ from app.tables.numbers import EXACT_INTEGERS
 from app.tables.options import ReadOptions
 from app.tables.table import Table
 from lowfold.errors import InvalidInput
+from lowfold.frames.lengths import Padded, longer_traces
 from lowfold.spelling import number_text
 
 Row = Mapping[str, Any]
@@ -41,6 +42,7 @@ def read_records(
     expect: Mapping[str, ColumnType] | None = None,
     keep: Sequence[str] = (),
     optional: Collection[str] = (),
+    padded: Padded = (),
     options: ReadOptions | None = None,
 ) -> Table:
     """Read parsed JSON objects, in this process. A key that a row lacks is a missing cell."""
@@ -53,13 +55,15 @@ def read_records(
         expect = {name: kind for name, kind in expect.items() if name not in ready}
         keep = [name for name in keep if name not in ready]
         if not expect and not keep:
-            return Table(ready, len(rows))
+            return Table(ready, len(rows), longer_traces(padded, keys))
 
-    wanted = Wanted(expect, keep, optional)
+    wanted = Wanted(expect, keep, optional, padded)
     # The model's types outrank `types`, which may name a column that is already read.
     reading = Reading(options.model_copy(update={"types": []})) if options else Reading()
     others = [key for key in keys if key not in ready]
-    table = assemble(parse_rows(rows, others, wanted, reading), wanted, reading, limits)
+    parsed = parse_rows(rows, others, wanted, reading)
+    parsed.already_read = ready
+    table = assemble(parsed, wanted, reading, limits)
     if not ready:
         return table
     arrays = {**ready, **table.arrays}

@@ -1,6 +1,7 @@
 """Reading back the Parquet files that this package wrote."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -9,14 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.tables.assembly import as_expected, require
+from app.tables.assembly import Wanted, as_expected, require
 from app.tables.cells import Reading
 from app.tables.columns import Column, ColumnType
 from app.tables.dates import utc_offsets
 from app.tables.limits import Limits
 from app.tables.native import in_one_piece
 from app.tables.table import ARROW_TYPES, FILE_ROW, Table
-from lowfold.errors import Notice
+from lowfold.errors import InvalidInput, Notice, quoted
+from lowfold.frames.lengths import WHOLE_LISTS, Padded, lacking_ends, longer_list, longer_traces
 from lowfold.spelling import match_names, offsets_name
 
 
@@ -105,6 +107,38 @@ def _chosen(
         chosen |= positions or {name: stored[kept[name]]}
         blocks |= dict.fromkeys(positions, name)
     return chosen, blocks
+
+
+def read_for_model(
+    file: IO[bytes], columns: Sequence[Column], limits: Limits, wanted: Wanted
+) -> Table:
+    """Read a stored table as its file would be read for a model, whatever its lists' lengths."""
+    expect, names = wanted.expect or {}, [column.name for column in columns]
+    require_whole_lists(columns, expect, wanted.padded)
+    ends = lacking_ends(wanted.padded, match_names(expect, names))
+    optional = {*wanted.optional, *ends}
+    table = read_stored(file, columns, expect=expect, keep=wanted.keep, optional=optional)
+    if ends:
+        limits.check_shape(table.n_rows, len(table.arrays) + len(ends))
+        table.arrays = {**table.arrays, **dict.fromkeys(ends, np.full(table.n_rows, np.nan))}
+    widths = Counter(column.block for column in columns if column.block)
+    for name, block in match_names(wanted.blocks, widths).items():
+        table.warnings += longer_list(name, widths[block], wanted.blocks[name].values())
+    table.warnings += longer_traces(wanted.padded, (c.name for c in columns if not c.block))
+    return with_empty_rows(table, file, limits)
+
+
+def require_whole_lists(columns: Sequence[Column], names: Iterable[str], padded: Padded) -> None:
+    """Refuse the cells that padded a short list at upload, unless the model takes short ones."""
+    if short := {column.name: column for column in columns if column.padded}:
+        may_lack = set[str]().union(*padded)
+        if found := match_names((name for name in names if name not in may_lack), short):
+            first = short[next(iter(found.values()))]
+            raise InvalidInput(
+                "uneven_lists",
+                f"Some rows of the data set ended before {quoted(first.name)}, which the model "
+                f"needs. {WHOLE_LISTS}",
+            )
 
 
 def has_hidden_columns(file: IO[bytes], columns: Sequence[Column]) -> bool:

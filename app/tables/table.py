@@ -51,6 +51,7 @@ class Table:
         warnings: Sequence[Notice] = (),
         *,
         blocks: Mapping[str, str] | None = None,
+        padded: Collection[str] = (),
         row_numbers: Collection[str] = (),
         numbers: np.ndarray | None = None,
         offsets: Mapping[str, Any] | None = None,
@@ -63,6 +64,7 @@ class Table:
         self.n_rows = n_rows
         self.warnings = list(warnings)
         self.blocks = blocks or {}
+        self.padded = padded
         self.row_numbers = row_numbers
 
     @cached_property
@@ -83,6 +85,7 @@ class Table:
                 n_missing=cells.null_count,
                 n_distinct=_count_distinct(cells),
                 block=self.blocks.get(name),
+                padded=name in self.padded,
                 row_numbers=name in self.row_numbers,
             )
             for name, cells in zip(self.arrays, self.arrow.columns, strict=True)

@@ -59,6 +59,8 @@ class CardSchema(Schema):
     """Of two classes, the label whose probability a `threshold` is for."""
     quantiles: list[float] = Field([])
     """The levels at which it predicts quantiles."""
+    padded: list[list[str]] = Field([])
+    """The columns of each channel whose traces had unequal lengths. Rows may lack its last ones."""
 
 
 class PlacedPrediction(Schema):
@@ -95,7 +97,7 @@ class Work:
     """The model in the spec's `model_id`, if it has one."""
     truth: Generator | None = None
     """What the data set was drawn from, if it is a generated one."""
-    read_as_sent: Callable[[Mapping[str, ColumnType], Sequence[str]], Table] | None = None
+    read_as_sent: Callable[[ModelCard, Sequence[str]], Table] | None = None
     """Load a model's columns, and those to keep as they are, with a row for each of the file's."""
 
 

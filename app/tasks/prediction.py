@@ -6,12 +6,16 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
+from app.tables.columns import Column
 from app.tables.frames import frame_of
+from app.tables.stored import require_whole_lists
 from app.tables.table import Table
 from app.tasks.contract import Outcome, Schema, Source, Spec, Task, Work
+from lowfold.card import ModelCard
 from lowfold.control import Progress
 from lowfold.errors import InvalidInput, listed, unknown_column
 from lowfold.frames.hints import other_cases
+from lowfold.frames.lengths import lacking_ends
 from lowfold.serving.pieces import PIECE_CELLS, count_outputs, predict_in_pieces
 from lowfold.spelling import match_names
 from lowfold.supervised.decisions import check_threshold
@@ -44,18 +48,22 @@ class PredictionResult(Schema):
     them."""
 
 
-def require_model_columns(source: Source) -> None:
-    assert source.card is not None
-    source.card.require_predictor()
-    known = [column.name for column in source.columns]
-    needed = [column.name for column in source.card.columns]
+def require_model_columns(card: ModelCard, columns: Sequence[Column]) -> list[str]:
+    """Refuse a data set that a model cannot read. Return the ends of traces that it may lack."""
+    card.require_predictor()
+    known = [column.name for column in columns]
+    needed = [column.name for column in card.columns]
+    require_whole_lists(columns, needed, card.padded)
     matched = match_names(needed, known)
-    if missing := [name for name in needed if name not in matched]:
+    ends = lacking_ends(card.padded, matched)
+    present = {*matched, *ends}
+    if missing := [name for name in needed if name not in present]:
         raise InvalidInput(
             "missing_columns",
             f"The model needs {listed(missing)}, which the data set lacks."
             + other_cases(missing, known),
         )
+    return ends
 
 
 def kept_columns(table: Table, names: Sequence[str], taken: Container[str]) -> Table:
@@ -72,8 +80,9 @@ def kept_columns(table: Table, names: Sequence[str], taken: Container[str]) -> T
 
 
 def _check(spec: PredictionSpec, source: Source) -> PredictionSpec:
-    require_model_columns(source)
-    check_threshold(spec.threshold, source.card.positive if source.card else None)
+    assert source.card is not None
+    require_model_columns(source.card, source.columns)
+    check_threshold(spec.threshold, source.card.positive)
     known = {name for column in source.columns for name in (column.name, column.block) if name}
     matched = match_names(spec.keep, known)
     for name in spec.keep:
@@ -86,7 +95,7 @@ def _run(spec: PredictionSpec, work: Work) -> Outcome:
     assert work.model is not None and work.read_as_sent is not None
     work.report(Progress(0.0, "reading"))
     card = work.model.card
-    table = work.read_as_sent({c.name: c.type for c in card.columns}, spec.keep)
+    table = work.read_as_sent(card, spec.keep)
     piece_rows = max(PIECE_CELLS // count_outputs(vars(card), spec.gradients), 1)
     frames = []
     for answers in predict_in_pieces(

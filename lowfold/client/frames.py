@@ -20,6 +20,7 @@ from lowfold.client.files import sending
 from lowfold.errors import InvalidInput, Notice, listed, quoted
 from lowfold.frames.cells import cell_text
 from lowfold.frames.column_types import is_iso_dates, read_typed, type_of_cells, unconverted_text
+from lowfold.frames.lengths import Padded, lacking_ends, next_columns
 from lowfold.spelling import distinct_names, match_names
 
 JSON_CELLS = 200_000
@@ -75,6 +76,15 @@ def to_arrow(frame: pd.DataFrame, needed: Sequence[str] = ()) -> pa.Table:
         if name not in arrays:
             arrays[name] = _array(name, frame.iloc[:, place[name]])
     return pa.table({name: arrays[name] for name in names})
+
+
+def columns_to_send(frame: pd.DataFrame, needed: Sequence[str], padded: Padded) -> Sequence[str]:
+    """Drop the ends of traces that the frame lacks, and add a column that shows them longer."""
+    if not padded:
+        return needed
+    names = names_of(frame)
+    ends = set(lacking_ends(padded, match_names(needed, names)))
+    return [*(n for n in needed if n not in ends), *match_names(next_columns(padded), names)]
 
 
 def text_warnings(frame: pd.DataFrame, typed: Collection[str]) -> list[Notice]:

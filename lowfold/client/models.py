@@ -84,7 +84,7 @@ class RemoteModel(RemoteResource):
         """
         needed = [column["name"] for column in (*self.columns, *self.targets)]
         optional = [column["name"] for column in self.fields.get("optional", ())]
-        with rows_body(source, needed, optional) as body:
+        with rows_body(source, needed, optional, self.fields.get("padded", ())) as body:
             call = Call("POST", self._route("evaluate"), read_query(read, source), body)
             evaluation = self._connection.json(call)
         warn_caller(notices(evaluation["warnings"]))
@@ -145,6 +145,7 @@ class RemoteModel(RemoteResource):
             self._connection,
             self.id,
             [column["name"] for column in self.columns],
+            self.fields.get("padded", []),
             column_names(keep),
             gradients,
             plain(threshold),

@@ -37,6 +37,7 @@ class PredictionRequest:
     connection: Connection
     model_id: str
     columns: list[str]
+    padded: list[list[str]]
     keep: list[str]
     gradients: bool
     threshold: float | None
@@ -46,7 +47,7 @@ class PredictionRequest:
         """Send it in slices, which needs no worker and works with a read-only key."""
         from lowfold.client import frames
 
-        table = frames.to_arrow(frame, self.columns)
+        table = frames.to_arrow(frame, frames.columns_to_send(frame, self.columns, self.padded))
         n_rows = min(REQUEST_ROWS, max(REQUEST_CELLS // max(table.num_columns, 1), 1))
         answers: list[pa.Table] = []
         warnings: dict[Notice, Notice] = {}

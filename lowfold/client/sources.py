@@ -11,6 +11,7 @@ from lowfold.client.datasets import RemoteDataset
 from lowfold.client.errors import warn_caller
 from lowfold.client.fields import json_body
 from lowfold.client.files import FilePath, rereadable, sending
+from lowfold.frames.lengths import Padded
 from lowfold.spelling import match_names
 
 if TYPE_CHECKING:
@@ -40,7 +41,10 @@ def upload(
 
 @contextmanager
 def rows_body(
-    source: TableSource, needed: Sequence[str] = (), optional: Collection[str] = ()
+    source: TableSource,
+    needed: Sequence[str] = (),
+    optional: Collection[str] = (),
+    padded: Padded = (),
 ) -> Iterator[bytes | RequestBody]:
     """Yield the table as a body.
 
@@ -54,6 +58,7 @@ def rows_body(
     else:
         from lowfold.client import frames
 
+        needed = frames.columns_to_send(source, needed, padded)
         if optional:
             needed = [*needed, *match_names(optional, frames.names_of(source))]
         with frames.parquet_body(frames.to_arrow(source, needed)) as rows:

@@ -42,6 +42,7 @@ from lowfold.frames.column_types import (
     unconverted_text,
     with_types,
 )
+from lowfold.frames.lists import uneven_lists, unused_positions
 from lowfold.learners.options import Network
 from lowfold.losses.choice import LossName
 from lowfold.serving.loading import LoadedModel
@@ -183,18 +184,20 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
 
         guessed = set(plan.roles.features).difference(choice.categorical)
         texts = [c.name for c in in_x if c.type == "category" and c.name in guessed]
-        return [*unconverted_text(frame, texts), *fit.warnings]
+        lists = {c.block for c in in_x if c.block and c.name in guessed}
+        return [*uneven_lists(frame, lists), *unconverted_text(frame, texts), *fit.warnings]
 
     def _predict(
         self, X: Any, *, intervals: bool = False, threshold: float | None = None
     ) -> Prediction:
         check_is_fitted(self)
-        frame = self._columns.match(features_frame(X), is_labelled(X), type(self).__name__)
-        typed = with_types(frame, self.model_.card.columns)
+        card, name = self.model_.card, type(self).__name__
+        frame = self._columns.match(features_frame(X), is_labelled(X), name, card.padded)
+        typed = with_types(frame, card.columns, card.padded)
         with torch_defaults():
             prediction: Prediction = self.model_.served.model.predict(typed, threshold=threshold)
         notices = [n for n in prediction.warnings if intervals or n.code != "no_intervals"]
-        return replace(prediction, warnings=notices)
+        return replace(prediction, warnings=[*unused_positions(frame, card), *notices])
 
 
 def _type_or(cells: pd.Series, otherwise: ColumnType) -> ColumnType:

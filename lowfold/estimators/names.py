@@ -10,6 +10,7 @@ import pandas as pd
 
 from lowfold.errors import InvalidInput, unknown_column
 from lowfold.estimators.settings import invalid
+from lowfold.frames.lengths import Padded, lacking_ends
 from lowfold.spelling import distinct_names, tidy_name
 
 
@@ -26,12 +27,18 @@ class ColumnNames:
         texts = [""] * n_columns if labels is None else map(str, labels.tolist())
         return cls(pd.Index(distinct_names([tidy_name(text) for text in texts])), labels)
 
-    def match(self, frame: pd.DataFrame, is_labelled: bool, estimator: str) -> pd.DataFrame:
+    def match(
+        self, frame: pd.DataFrame, is_labelled: bool, estimator: str, padded: Padded
+    ) -> pd.DataFrame:
         """Name new rows' columns: by label if both have labels, and otherwise by position."""
         names = self.names
         if is_labelled and self.labels is not None:
             if not frame.columns.equals(self.labels):
                 names = self._names_for(frame.columns)
+        elif (ends := lacking_ends(padded, names[: frame.shape[1]])) and (
+            frame.shape[1] + len(ends) == len(names)
+        ):
+            names = names[: frame.shape[1]]
         elif frame.shape[1] != len(names):
             raise InvalidInput(
                 "missing_columns",

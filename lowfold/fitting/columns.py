@@ -1,14 +1,20 @@
 """Which of a table's columns a fit reads, in what role and as what type."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol
+
+import pandas as pd
 
 from lowfold.card import ColumnType, ModelColumn
 from lowfold.errors import InvalidInput, unknown_column
+from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.signal_finding import require_short_signals
 from lowfold.selection.splits import FEWEST_GROUPS
 from lowfold.supervised.preparation import require_rows
 
 NUMBERS: tuple[ColumnType, ...] = ("number", "integer", "boolean")
+
+Reader = Callable[[Mapping[str, ColumnType]], pd.DataFrame]
 
 
 class ColumnSummary(Protocol):
@@ -157,6 +163,25 @@ class Columns:
 
 def card_columns(names: Iterable[str], types: Mapping[str, ColumnType]) -> list[ModelColumn]:
     return [ModelColumn(name=name, type=types[name]) for name in names]
+
+
+def padded_channels(encoder: Encoder) -> list[list[str]]:
+    """Return the card's `padded`. A signal whose traces all ran to the end has no part in it."""
+    complete = set(encoder.complete)
+    return [
+        [encoder.numbers[column] for column in channel]
+        for signal in encoder.signals
+        if signal.padded and not complete.issuperset(signal.columns[:, -1].tolist())
+        for channel in signal.columns.tolist()
+    ]
+
+
+def require_signals_in_limit(
+    features: Sequence[str], types: Mapping[str, ColumnType], read: Reader
+) -> None:
+    """Refuse a signal that is too long, before the whole table is read."""
+    numbers = [name for name in features if types[name] in NUMBERS]
+    require_short_signals(numbers, lambda names: read({name: types[name] for name in names}))
 
 
 def require_learnable(target: ColumnSummary, n_rows: int, noun: str = "value") -> None:

@@ -1,16 +1,14 @@
 """Carries out a plan, and gives the result that a user reads and the model that they keep."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from lowfold.card import ColumnType, ModelCard, SavedModel
+from lowfold.card import ModelCard, SavedModel
 from lowfold.control import Control
 from lowfold.fitting.bounds import require_suitable_loss
-from lowfold.fitting.columns import card_columns
+from lowfold.fitting.columns import Reader, card_columns, padded_channels, require_signals_in_limit
 from lowfold.fitting.plan import Plan
 from lowfold.learners.options import Options
 from lowfold.losses.choice import LossName
@@ -26,12 +24,11 @@ from lowfold.supervised.target_cells import find_target_codes, labelled_rows, re
 from lowfold.supervised.true_error import true_error
 from lowfold.synthetic.generator import Generator
 
-Reader = Callable[[Mapping[str, ColumnType]], pd.DataFrame]
-
 
 def fit_plan(plan: Plan, read: Reader, control: Control, options: Options) -> SupervisedFit:
     """Take a reader and not a frame, so that the cells can be freed once they are encoded."""
     require_suitable_loss(plan.loss, plan.roles.exposure, options)
+    require_signals_in_limit(plan.roles.features, plan.types, read)
     loss: Loss | LossName = plan.loss
     if plan.task == "classification":
         loss = LogLoss()
@@ -41,8 +38,9 @@ def fit_plan(plan: Plan, read: Reader, control: Control, options: Options) -> Su
 
 
 def check_cells(plan: Plan, read: Reader) -> None:
-    """Refuse now what a fit would refuse in the few columns that have a role."""
+    """Refuse now what a fit would refuse in the few columns that have a role or start a signal."""
     roles, goal = plan.roles, plan.goal
+    require_signals_in_limit(roles.features, plan.types, read)
     decides = goal.positive is not None or goal.error_costs is not None
     if not (decides or roles.weight or roles.exposure or plan.loss != "auto"):
         return
@@ -105,6 +103,7 @@ def saved_model(plan: Plan, fit: SupervisedFit) -> SavedModel:
         optional=card_columns(optional, plan.types),
         positive=labels[model.decision.positive] if labels and model.decision else None,
         quantiles=list(plan.goal.levels),
+        padded=padded_channels(model.encoder),
     )
     return SavedModel(card, *pack(model))
 

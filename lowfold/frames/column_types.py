@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from lowfold.card import ColumnType, ModelColumn
@@ -22,6 +21,8 @@ from lowfold.frames.codes import (
     word_as_level,
 )
 from lowfold.frames.columns import read_columns
+from lowfold.frames.lengths import Padded, list_positions
+from lowfold.frames.lists import list_width
 from lowfold.spelling import MISSING_WORDS, NEVER_MISSING, STRICT_BOOLEANS, are_months
 
 _BY_KIND: dict[str, ColumnType] = {
@@ -68,7 +69,7 @@ class FrameColumn:
 def frame_columns(frame: pd.DataFrame) -> Iterator[FrameColumn]:
     """Yield a column for each of the frame's, and for each position of a column of lists."""
     for name, dtype in _dtypes(frame):
-        if width := _list_length(frame[name]) if dtype.kind == "O" else 0:
+        if width := list_width(name, frame[name]) if dtype.kind == "O" else 0:
             for position in (f"{name}[{i}]" for i in range(width)):
                 read = partial(_read_one, frame, name, ModelColumn(position, "number"))
                 yield FrameColumn(position, "number", read, block=name)
@@ -78,19 +79,25 @@ def frame_columns(frame: pd.DataFrame) -> Iterator[FrameColumn]:
 
 
 def read_typed(frame: pd.DataFrame, types: Mapping[str, ColumnType]) -> pd.DataFrame:
-    """Give these columns their types, with whole numbers as integers: only those can be ids."""
-    typed = with_types(frame, [ModelColumn(name, kind) for name, kind in types.items()])
+    """Give these columns their types, with whole numbers as integers: only those can be ids.
+
+    Shorter lists are padded with empty cells.
+    """
+    columns = [ModelColumn(name, kind) for name, kind in types.items()]
+    typed = with_types(frame, columns, list(map(list, list_positions(types).values())))
     whole = [n for n, dtype in _dtypes(typed) if dtype.kind == "f" and types.get(n) == "integer"]
     return typed.astype(dict.fromkeys(whole, "Int64")) if whole else typed
 
 
-def with_types(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
+def with_types(
+    frame: pd.DataFrame, columns: Sequence[ModelColumn], padded: Padded = ()
+) -> pd.DataFrame:
     """Return a frame that a model can read, converting only the columns that it could not."""
     dtypes = dict(_dtypes(frame))
     unready = [c for c in columns if c.name not in dtypes or not is_ready(dtypes[c.name], c.type)]
     if not unready:
         return frame
-    converted = read_columns(frame, unready).set_axis(frame.index)
+    converted = read_columns(frame, unready, padded).set_axis(frame.index)
     kept = frame.loc[:, ~frame.columns.isin(converted.columns)]
     return pd.concat([kept, converted], axis=1)
 
@@ -142,12 +149,7 @@ def _dtypes(frame: pd.DataFrame) -> Iterator[tuple[str, Any]]:
 
 
 def _read_one(frame: pd.DataFrame, source: str, column: ModelColumn) -> pd.Series:
-    return read_columns(frame[[source]], [column])[column.name]
-
-
-def _list_length(cells: pd.Series) -> int:
-    first = next(iter(cells.dropna()), None)
-    return len(first) if isinstance(first, list | np.ndarray) else 0
+    return read_columns(frame[[source]], [column], [[column.name]])[column.name]
 
 
 def _present(text: pd.Series) -> pd.Series:

@@ -1,6 +1,5 @@
 """Finds a model's columns in a user's DataFrame, and gives each the type on the model's card."""
 
-import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -11,20 +10,26 @@ from lowfold.card import ModelColumn
 from lowfold.errors import InvalidInput, listed, quoted
 from lowfold.frames.cells import is_ready, read_cells, utc_offsets
 from lowfold.frames.hints import other_cases
+from lowfold.frames.lengths import Padded, lacking_ends, list_positions
+from lowfold.frames.lists import spread_lists
 from lowfold.spelling import match_names, offsets_name, tidy_name
 
-_POSITION = re.compile(r"(.+)\[[0-9]+\]")
 _NUMBER_TYPES = ("number", "integer")
 _PLAIN_KINDS = ("floating", "integer", "integer-na", "mixed-integer-float")
 
 
-def read_columns(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.DataFrame:
+def read_columns(
+    frame: pd.DataFrame, columns: Sequence[ModelColumn], padded: Padded = ()
+) -> pd.DataFrame:
     """Return these columns alone, typed, with the rows numbered from zero."""
-    return type_columns(find_columns(frame, [column.name for column in columns]), columns)
+    return type_columns(find_columns(frame, [column.name for column in columns], padded), columns)
 
 
-def find_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """Return the named columns with their cells as they are, and the rows numbered from zero."""
+def find_columns(frame: pd.DataFrame, names: Sequence[str], padded: Padded = ()) -> pd.DataFrame:
+    """Return the named columns with their cells as they are, and the rows numbered from zero.
+
+    The channels in `padded` may end early, and get empty cells from there on.
+    """
     if not isinstance(frame, pd.DataFrame):
         raise InvalidInput(
             "not_a_frame",
@@ -35,19 +40,23 @@ def find_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     given = [name if name in wanted else tidy_name(name) for name in map(str, frame.columns)]
     given = [name or f"column_{position}" for position, name in enumerate(given, 1)]
     if not wanted.issubset(given):
-        stems = [match[1] for match in map(_POSITION.fullmatch, names) if match]
+        stems = list_positions(names)
         asked = {found: name for name, found in match_names([*names, *stems], given).items()}
         given = [asked.get(name, name) for name in given]
     frame = frame.set_axis(given, axis="columns").reset_index(drop=True)
-    absent = wanted.difference(given)
-    lists = {match[1] for match in map(_POSITION.fullmatch, absent) if match}.intersection(given)
+    absent = list_positions(wanted.difference(given))
+    lists = absent.keys() & given
     if repeated := (wanted | lists).intersection(frame.columns[frame.columns.duplicated()]):
         raise InvalidInput(
             "repeated_name",
             f"More than one column is named {listed(sorted(repeated))}. Keep one of each.",
         )
     if lists:
-        frame = pd.concat([frame, *(_spread(name, frame[name], absent) for name in lists)], axis=1)
+        may_lack = set[str]().union(*padded)
+        spread = (spread_lists(name, frame[name], absent[name], may_lack) for name in sorted(lists))
+        frame = pd.concat([frame, *spread], axis=1)
+    if ends := lacking_ends(padded, frame.columns):
+        frame = pd.concat([frame, pd.DataFrame(np.nan, frame.index, ends)], axis=1)
     _require(frame, names)
     return frame[list(names)]
 
@@ -82,27 +91,6 @@ def _boxed_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     cells = frame.to_numpy(object, na_value=np.nan, copy=True)
     plain = np.array([infer_dtype(column) in _PLAIN_KINDS for column in cells.T], dtype=np.bool_)
     return pd.DataFrame(cells[:, plain].astype(np.float64), frame.index, frame.columns[plain])
-
-
-def _spread(name: str, cells: pd.Series, wanted: Collection[str]) -> pd.DataFrame:
-    """Return a column of number lists as the columns `name[0]`, `name[1]` and so on."""
-    present = cells.dropna()
-    positions = [label for label in wanted if label.rpartition("[")[0] == name]
-    if present.empty:
-        return pd.DataFrame(np.nan, cells.index, positions)
-    width = 1 + max(int(label[len(name) + 1 : -1]) for label in positions)
-    try:
-        block = np.array(present.tolist(), dtype=np.float64)
-    except (TypeError, ValueError):
-        block = np.empty(0)
-    if block.ndim != 2:
-        raise InvalidInput(
-            "uneven_lists",
-            f"Column {quoted(name)} must hold a list of {width} numbers in each row that is not "
-            "empty. Make them lists, all of that length.",
-        )
-    spread = pd.DataFrame(block, present.index, [f"{name}[{i}]" for i in range(block.shape[1])])
-    return spread.filter(positions).reindex(cells.index)
 
 
 def _require(frame: pd.DataFrame, names: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """Finds the signals among a table's columns, and how to read each. It reads no labels."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from lowfold.arrays import spread_rows
 from lowfold.errors import InvalidInput, quoted
-from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.encoder import Encoder, number_cells
 from lowfold.preprocessing.numbers import IMPUTER_ROWS, Scaler, column_statistics
 from lowfold.preprocessing.series import numbered_series
 from lowfold.preprocessing.signals import Signal, nearest_known
@@ -37,6 +38,7 @@ def with_signals(encoder: Encoder, frame: pd.DataFrame) -> Encoder:
     """Return the encoder of these rows, knowing their signals."""
     times = {*encoder.dates, *encoder.clocks}
     names = {i: name for i, name in enumerate(encoder.numbers) if name not in times}
+    require_short_signals(list(names.values()), frame.__getitem__)
     by_length: dict[int, list[list[int]]] = defaultdict(list)
     for series in numbered_series(names, SHORTEST_SIGNAL):
         by_length[len(series)].append(series)
@@ -48,7 +50,6 @@ def with_signals(encoder: Encoder, frame: pd.DataFrame) -> Encoder:
     runs = [run for run in map(torch.tensor, by_length.values()) if _is_ordered(scaled[:, run])]
     residuals = _residuals(encoder, scaled, min(len(frame), IMPUTER_ROWS)) if runs else scaled
     for columns in runs:
-        _check_length(columns, encoder.numbers)
         scale = scaler.scale[columns]
         traces = scaled[:, columns] * scale + scaler.centre[columns]
         signals.append(_signal(columns, traces, residuals[:, columns] * scale))
@@ -125,11 +126,20 @@ def _with_room_for_spikes(scaler: Scaler, channel: Tensor, cells: Tensor) -> Sca
     return replace(scaler, low=low, high=high)
 
 
-def _check_length(columns: Tensor, names: tuple[str, ...]) -> None:
-    if (length := columns.shape[1]) > LONGEST_SIGNAL:
-        first, last = (quoted(names[int(column)]) for column in columns[0, [0, -1]])
-        raise InvalidInput(
-            "signal_too_long",
-            f"The columns {first} to {last} are a signal of {length:,} values, and the limit is "
-            f"{LONGEST_SIGNAL:,}. Average neighbouring values, or cut each trace into windows.",
-        )
+def require_short_signals(names: Sequence[str], read: Callable[[list[str]], pd.DataFrame]) -> None:
+    """Refuse a signal past the limit among these number columns, having `read` only its start."""
+    if len(names) <= LONGEST_SIGNAL:
+        return
+    for series in numbered_series(dict(enumerate(names)), SHORTEST_SIGNAL):
+        if len(series) <= LONGEST_SIGNAL:
+            continue
+        start = [names[column] for column in series[:LOOKED_AT_LENGTH]]
+        cells = torch.from_numpy(number_cells(read(start), start, ()))
+        cells = cells[spread_rows(len(cells), LOOKED_AT_ROWS[1])]
+        if _is_ordered(cells.masked_fill(cells.isinf(), torch.nan)[:, None]):
+            raise InvalidInput(
+                "signal_too_long",
+                f"The columns {quoted(names[series[0]])} to {quoted(names[series[-1]])} are a "
+                f"signal of {len(series):,} values, and the limit is {LONGEST_SIGNAL:,}. Average "
+                "neighbouring values, or cut each trace into windows.",
+            )

@@ -16,6 +16,7 @@ from lowfold.card import ModelColumn, SavedModel
 from lowfold.construction.model import AccuracyEvaluation
 from lowfold.errors import InvalidInput, ModelFileError, listed, quoted, warn
 from lowfold.frames.columns import find_columns, type_columns
+from lowfold.frames.lists import unused_positions
 from lowfold.preprocessing.categories import Category
 from lowfold.serving.file import read_model, write_model
 from lowfold.serving.lost_levels import check_levels
@@ -114,7 +115,7 @@ class LoadedModel:
             present = {tidy_name(str(label)) for label in frame.columns}
             present -= {column.name for column in columns}
             columns = [*columns, *(column for column in optional if column.name in present)]
-        given = find_columns(frame, [column.name for column in columns])
+        given = find_columns(frame, [column.name for column in columns], self.card.padded)
         rows = type_columns(given, columns)
         labels = tuple(label for label in self.card.labels or () if isinstance(label, str))
         classes = [
@@ -123,6 +124,7 @@ class LoadedModel:
             if labels and target.name in given
         ]
         warn(check_levels(given, [*self.served.model.encoder.categories, *classes]), stacklevel=3)
+        warn(unused_positions(frame, self.card), stacklevel=3)
         return rows
 
 

@@ -124,7 +124,7 @@ def test_a_block_is_accepted_as_a_list_or_by_position():
     assert records([flat], expect=expect).rows() == [flat]
     assert records([{"e": None}], expect=expect).rows() == [dict.fromkeys(flat)]
     assert records([{"e": [1, 2, 3]}], expect=expect).warnings[0].code == "unused_positions"
-    with pytest.raises(InvalidInput, match=r"e\[1\]"):
+    with pytest.raises(InvalidInput, match="needs a list of 2 numbers"):
         records([{"e": [1]}], expect=expect)
 
 

@@ -89,7 +89,7 @@ def test_a_struct_in_parquet_is_refused_unless_it_is_not_needed(read, refusal):
 
 
 @pytest.mark.parametrize("write", [parquet, lambda c: json.dumps(pa.table(c).to_pylist())])
-def test_equal_lists_of_numbers_become_a_block(read, refusal, write):
+def test_equal_lists_of_numbers_become_a_block(read, write):
     table = read(write({"e": [[1, 2], None, [3, None]], "y": [1, 2, 3]}))
     assert [(c.name, c.type, c.block) for c in table.columns] == [
         ("e[0]", "number", "e"),
@@ -97,7 +97,7 @@ def test_equal_lists_of_numbers_become_a_block(read, refusal, write):
         ("y", "integer", None),
     ]
     assert table.arrow["e[1]"].to_pylist() == [2, None, None]
-    assert "row 2" in refusal(write({"e": [[1, 2], [1], [3, 4]]})).detail
+    assert not table.warnings
 
 
 def test_a_sheet_is_tidied_like_a_text_file(read, workbook):

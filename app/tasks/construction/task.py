@@ -14,7 +14,14 @@ from lowfold.card import ModelCard, SavedModel
 from lowfold.construction.convresnet_compiler import MOST_COLUMNS
 from lowfold.construction.fit import ConstructionGoal, construct
 from lowfold.errors import InvalidInput, Notice, TooLarge, listed
-from lowfold.fitting.columns import NUMBERS, Columns, ColumnSummary, card_columns, require_learnable
+from lowfold.fitting.columns import (
+    NUMBERS,
+    Columns,
+    ColumnSummary,
+    card_columns,
+    padded_channels,
+    require_learnable,
+)
 from lowfold.storage import pack
 from lowfold.supervised.dataset import Roles
 
@@ -103,6 +110,7 @@ def _run(spec: ConstructionSpec, work: Work) -> Outcome:
         task=spec.task,
         columns=card_columns(built.model.encoder.numbers, plan.types),
         targets=card_columns([spec.target], plan.types),
+        padded=padded_channels(built.model.encoder),
     )
     audit = {
         "row": built.positions + 1,

@@ -10,7 +10,7 @@ from app.tasks.contract import Source
 from app.tasks.policy.schemas import LogSpec, PolicyEvaluationSpec, PolicySpec
 from app.tasks.prediction import require_model_columns
 from lowfold.errors import InvalidInput
-from lowfold.fitting.columns import NUMBERS, Columns
+from lowfold.fitting.columns import NUMBERS, Columns, require_signals_in_limit
 from lowfold.policy.actions import Arms
 from lowfold.policy.log import FEWEST_AN_ACTION, require_rewards
 from lowfold.policy.roles import LogRoles
@@ -65,7 +65,7 @@ def check_evaluation(spec: PolicyEvaluationSpec, source: Source) -> PolicyEvalua
     ):
         raise _not_for_doses("A model that chooses among named actions")
     else:
-        require_model_columns(source)
+        require_model_columns(source.card, source.columns)
     # A given policy does not change with the number of rows.
     return spec.model_copy(update={"risk_curve": False})
 
@@ -107,7 +107,8 @@ def _check(spec: SpecT, source: Source) -> SpecT:
             "was chosen. One recorded afterwards spoils the answer, and only the plainer "
             "ones can be detected.",
         )
-    _, types = plan(spec, source.columns)
+    roles, types = plan(spec, source.columns)
+    require_signals_in_limit(roles.features, types, source.read)
     by_name = {column.name: column for column in source.columns}
     action, reward = by_name[spec.action], by_name[spec.reward]
     require_rewards(source.n_rows - max(action.n_missing, reward.n_missing))

@@ -1,5 +1,7 @@
 """Runs the `policy` and `policy_evaluation` jobs."""
 
+import math
+
 import pandas as pd
 
 from app.tasks.contract import Outcome, Serving, Task, Work
@@ -7,9 +9,10 @@ from app.tasks.fitting import EXAMPLE
 from app.tasks.policy import schemas
 from app.tasks.policy.checks import check_evaluation, check_policy, other_columns, plan
 from app.tasks.policy.prediction import PolicyPrediction
+from app.tasks.prediction import require_model_columns
 from lowfold.card import ModelCard, SavedModel
 from lowfold.errors import Notice
-from lowfold.fitting.columns import card_columns
+from lowfold.fitting.columns import card_columns, padded_channels
 from lowfold.policy.clusters.find import find_clusters
 from lowfold.policy.evaluation import evaluate_policy, fresh_rows, goal_notices
 from lowfold.policy.fit import PolicyFit, fit_policy
@@ -40,6 +43,7 @@ def _learn(spec: schemas.PolicySpec, work: Work) -> Outcome:
         columns=card_columns((name for name in types if name in used), types),
         targets=[],
         labels=list(fit.study.actions.labels),
+        padded=padded_channels(fit.model.encoder),
     )
     return Outcome(result, fit.warnings, SavedModel(card, *pack(fit.model)), _audit(fit))
 
@@ -64,7 +68,7 @@ def _evaluate(spec: schemas.PolicyEvaluationSpec, work: Work) -> Outcome:
     warnings: list[Notice] = []
     clusters = None
     if isinstance(work.model, ServedPolicy):
-        rows = work.read({column.name: column.type for column in work.model.card.columns})
+        rows = _model_rows(work, work.model.card)
         # The few clusters that the model never saw might not show themselves alone.
         clusters = find_clusters(frame, roles)
         fresh, warnings = fresh_rows(work.model.model, rows, frame, roles, clusters)
@@ -83,6 +87,12 @@ def _evaluate(spec: schemas.PolicyEvaluationSpec, work: Work) -> Outcome:
         extrapolation=evaluation.extrapolation,
     )
     return Outcome(result, [*warnings, *evaluation.warnings])
+
+
+def _model_rows(work: Work, card: ModelCard) -> pd.DataFrame:
+    ends = dict.fromkeys(require_model_columns(card, work.columns), math.nan)
+    rows = work.read({c.name: c.type for c in card.columns if c.name not in ends})
+    return pd.concat([rows, pd.DataFrame(ends, rows.index)], axis=1) if ends else rows
 
 
 _EXAMPLE = {**EXAMPLE, "features": ["x"], "action": "action", "reward": "reward"}

@@ -75,8 +75,8 @@ def test_a_name_in_another_letter_case_is_matched_unless_it_is_another_columns()
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "a", 'More than one column is named "a"'),
         (pd.DataFrame({"a": [[1], [2]]}), "a", 'the type "list"'),
         (pd.DataFrame({"v": [[1, 2], [3]]}), "v[1]", "a list of 2 numbers"),
-        (pd.DataFrame({"v": ["[1, 2]"]}), "v[1]", "a list of 2 numbers"),
-        (pd.DataFrame({"v": [[1], [3]]}), "v[1]", r'needs "v\[1\]"'),
+        (pd.DataFrame({"v": ["[1, 2]"]}), "v[1]", "must hold a list of numbers"),
+        (pd.DataFrame({"v": [[1], [3]]}), "v[1]", "a list of 1 numbers in row 1"),
     ],
 )
 def test_a_table_of_the_wrong_shape_is_refused(frame, name, words):
