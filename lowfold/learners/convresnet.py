@@ -11,9 +11,10 @@ from torch import Tensor
 from lowfold.control import Effort
 from lowfold.graph.value import Value
 from lowfold.learners.neural import Entrant, NetworkLearner, entrant
-from lowfold.learners.protocol import LearningProblem, Predictor
+from lowfold.learners.protocol import Cost, LearningProblem, Predictor
 from lowfold.learners.sizing import NetworkSize
 from lowfold.learners.sliding.entrants import sliding_entrants
+from lowfold.learners.sliding.prospects import PROSPECTS, worth_trying
 from lowfold.representations.ordered import OrderedCells
 from lowfold.representations.pca import PrincipalAxes
 from lowfold.storage import stored
@@ -124,8 +125,14 @@ class ConvResNetLearner(NetworkLearner):
     name = "convresnet"
 
     def promising(self, problem: LearningProblem, effort: Effort) -> bool:
-        """Principal axes have no order for a convolution to gain from."""
-        return False
+        """Only where it slides: principal axes have no order for a convolution to gain from."""
+        return worth_trying(problem, effort) and bool(OrderedCells.suited(problem.features))
+
+    def abandoned(self, effort: Effort) -> float:
+        return PROSPECTS[effort].abandoned
+
+    def cost(self, problem: LearningProblem) -> Cost:
+        return Cost(200)
 
     def entrants(self, problem: LearningProblem) -> list[Entrant]:
         setting, inputs = problem.setting, problem.ranked[0].representation

@@ -1,5 +1,6 @@
 """What the trained networks share: a race among a few settings, then the winner on every fold."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -173,7 +174,8 @@ class Entrant:
     configuration: NetworkConfiguration
     regularisers: tuple[Regulariser, ...]
     handicap: float = 1.0
-    """What its error is multiplied by."""
+    surcharge: float = 0.0
+    """Its error in the race is multiplied by the one, and its sum over the rows gains the other."""
 
 
 def entrant(
@@ -202,8 +204,15 @@ class NetworkLearner(Learner):
     def cost(self, problem: LearningProblem) -> Cost:
         return Cost(65)
 
+    def abandoned(self, effort: Effort) -> float:
+        """Return the multiple of a rival's error at which the first entrant ends the attempt."""
+        return math.inf
+
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
-        representation, winner = _race(self.entrants(problem), problem, control.part(0, RACE_TIME))
+        racing, abandoned = control.part(0, RACE_TIME), self.abandoned(control.effort)
+        if not (raced := _race(self.entrants(problem), problem, racing, abandoned)):
+            return []
+        representation, winner = raced
         transform = fitted(representation, problem.features)
         training = control.part(RACE_TIME, 1.0, "training")
         trained = _train_folds(winner, transform, problem.sample, training)
@@ -211,8 +220,8 @@ class NetworkLearner(Learner):
 
 
 def _race(
-    entrants: Sequence[Entrant], problem: LearningProblem, control: Control
-) -> tuple[Representation, NetworkConfiguration]:
+    entrants: Sequence[Entrant], problem: LearningProblem, control: Control, abandoned: float
+) -> tuple[Representation, NetworkConfiguration] | None:
     """Return the entrant and regulariser that do best in a short run."""
     sample, preset = problem.sample, PRESETS[control.effort]
     enough = -(-RACE_ROWS * sample.n_folds // len(sample))
@@ -222,10 +231,12 @@ def _race(
     which = which[spread_rows(len(which), 10 * RACE_ROWS)]
     raced, to_beat = sample.take(which), problem.error_to_beat(which)
     if to_beat < EXACT:
-        return entrants[0].representation, replace(entrants[0].configuration, length=SHORT_RUN)
+        short = replace(entrants[0].configuration, length=SHORT_RUN)
+        return (entrants[0].representation, short) if abandoned == math.inf else None
     errors: dict[tuple[Representation, NetworkConfiguration], float] = {}
     for i, entry in enumerate(entrants):
-        if errors and control.late():
+        surcharge = entry.surcharge / len(raced)
+        if errors and (min(errors.values()) < surcharge or control.late()):
             break
         transform, options = fitted(entry.representation, problem.features), entry.regularisers
         part = control.part(i / len(entrants), (i + 1) / len(entrants))
@@ -236,7 +247,9 @@ def _race(
             members = members_of(networks, slice(j, None, len(options)))
             choice = entry.representation, replace(entry.configuration, regulariser=option)
             error = raced.validation_error(fold_scores(members, transform, raced))
-            errors[choice] = entry.handicap * error
+            errors[choice] = entry.handicap * error + surcharge
+        if min(errors.values()) > abandoned * to_beat:
+            return None
     representation, best = min(errors, key=errors.__getitem__)
     hopeless = errors[representation, best] > preset.hopeless * to_beat
     return representation, replace(best, length=SHORT_RUN) if hopeless else best

@@ -1,5 +1,6 @@
 """Signals and grids kept in order, cell by cell, for a learner whose filters slide over them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +16,9 @@ from lowfold.representations.screened import inputs_beside
 from lowfold.representations.traces import Traces, fit_traces
 from lowfold.storage import stored
 
+LEAST_STEP = 1e-3
+"""Keeps the steps of a channel that hardly moves from being magnified."""
+
 
 @dataclass(frozen=True)
 class CellShape:
@@ -24,15 +28,15 @@ class CellShape:
     width: int
     n_channels: int
     padded: bool = False
-    """Whether a further channel, the last, marks the cells that are not padding."""
 
     @property
     def sides(self) -> tuple[int, int, int]:
-        return self.height, self.width, self.n_channels + self.padded
+        """After a signal's channels come their steps, and a mark on what is not padding."""
+        return self.height, self.width, self.n_channels * (1 + (self.height == 1)) + self.padded
 
     @property
     def n_inputs(self) -> int:
-        return self.height * self.width * (self.n_channels + self.padded)
+        return math.prod(self.sides)
 
     def __str__(self) -> str:
         channels = f" in {self.n_channels} channels" if self.n_channels > 1 else ""
@@ -41,15 +45,42 @@ class CellShape:
         return f"a signal of {'up to ' * self.padded}{self.width:,} values{channels}"
 
 
+@stored("channels")
+class Channels:
+    """One signal or grid, with a position's channels together."""
+
+    traces: Traces
+    step_gains: Tensor | None
+    """(channels, 1), for a signal. On a smooth one, filters would be slow to find the steps."""
+    gain: float
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        parts = [cells := self.traces(rows)]
+        if self.step_gains is not None:
+            parts.append(torch.nn.functional.pad(cells.diff(dim=2), (1, 0)) * self.step_gains)
+        if self.traces.padded:
+            parts.append(self.traces.inside(cells))
+        return torch.cat([part.mT for part in parts], dim=2).flatten(1) * self.gain
+
+    def onnx(self, rows: Value) -> Value:
+        parts, length = [cells := self.traces.onnx(rows)], self.traces.columns.shape[1]
+        if self.step_gains is not None:
+            steps = cells.span(1, length, 2) - cells.span(0, length - 1, 2)
+            parts.append(steps.op("Pad", [0, 0, 1, 0, 0, 0]) * self.step_gains)
+        if self.traces.padded:
+            parts.append(self.traces.inside_onnx(cells))
+        return joined(parts).op("Transpose", perm=[0, 2, 1]).op("Flatten") * self.gain
+
+
 @stored("ordered_cells")
 class Cells(Transform):
-    """Each signal or grid, with a position's channels together, and then the other inputs.
+    """Each signal or grid, and then the other inputs.
 
     To centre each cell apart would tie a pattern to its place, so only whole channels are centred.
     Each signal or grid has a mean square of about `share`, and the other inputs no more.
     """
 
-    traces: tuple[Traces, ...]
+    ordered: tuple[Channels, ...]
     others: Tensor
     mean: Tensor
     gain: Tensor
@@ -58,31 +89,14 @@ class Cells(Transform):
     slides = True
 
     def __call__(self, rows: Tensor) -> Tensor:
-        parts = []
-        for traces in self.traces:
-            cells = traces(rows)
-            if traces.padded:
-                cells = torch.cat([cells, traces.inside(cells)], dim=1)
-            parts.append(cells.mT.flatten(1) * self._cell_size(traces))
-        return torch.cat([*parts, (rows[:, self.others] - self.mean) * self.gain], dim=1)
+        others = (rows[:, self.others] - self.mean) * self.gain
+        return torch.cat([*(channels(rows) for channels in self.ordered), others], dim=1)
 
     def onnx(self, rows: Value) -> Value:
-        parts = []
-        for traces in self.traces:
-            cells = traces.onnx(rows)
-            if traces.padded:
-                cells = joined([cells, traces.inside_onnx(cells)])
-            parts.append(
-                cells.op("Transpose", perm=[0, 2, 1]).op("Flatten") * self._cell_size(traces)
-            )
+        parts = [channels.onnx(rows) for channels in self.ordered]
         if len(self.others):
             parts.append((rows.take(self.others) - self.mean) * self.gain)
         return joined(parts)
-
-    def _cell_size(self, traces: Traces) -> float:
-        n_channels, length = traces.columns.shape
-        part = share(len(self.traces), len(self.others))
-        return float((part / (length * (n_channels + traces.padded))) ** 0.5)
 
 
 def share(n_ordered: int, n_others: int) -> float:
@@ -118,13 +132,24 @@ class OrderedCells(Representation):
         beside = features.rows[:, others]
         mean = beside.mean(0)
         variance = (beside - mean).square().mean(0).sum().clamp_min(1)
-        gain = (share(len(self.shapes), len(others)) / variance).sqrt().expand_as(mean)
-        traces = tuple(fit_traces(source, features) for source in self.sources)
-        return Cells(traces, others, mean, gain)
+        part, pairs = (
+            share(len(self.shapes), len(others)),
+            zip(self.shapes, self.sources, strict=True),
+        )
+        ordered = tuple(_fit_channels(shape, source, part, features) for shape, source in pairs)
+        return Cells(ordered, others, mean, (part / variance).sqrt().expand_as(mean))
 
     def __str__(self) -> str:
         parts = [*map(str, self.shapes), *["the other columns"] * self.has_others]
         return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else parts[0]
+
+
+def _fit_channels(shape: CellShape, source: Signal, part: float, features: Features) -> Channels:
+    traces, step_gains = fit_traces(source, features), None
+    if shape.height == 1:
+        steps = traces(features.rows).diff(dim=2)
+        step_gains = steps.square_().mean((0, 2)).sqrt().clamp_min(LEAST_STEP).reciprocal()[:, None]
+    return Channels(traces, step_gains, math.sqrt(part / shape.n_inputs))
 
 
 def _with_grid(grid: Grid, signals: dict[CellShape, Signal]) -> dict[CellShape, Signal]:

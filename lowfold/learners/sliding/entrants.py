@@ -24,9 +24,10 @@ HEAD_WIDTH = 128
 REGULARISER = Regulariser(0.3)
 MOST_SHIFT, SHIFT_SHARE = 4, 1 / 16
 """A signal is moved by up to so many cells and this share of its length, and a grid by one."""
-HANDICAP = 1.1
+HANDICAP, MISTAKES = 1.1, 3
 """Validation has the same positions as training, so it cannot see what a network loses by relying
-on them. One that does must be this much better, as must a grid's columns read as a signal."""
+on them. One that does must be this much better, and among classes by so many mistakes too. So must
+a grid's columns read as a signal."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +62,10 @@ def sliding_entrants(problem: LearningProblem, readings: Sequence[OrderedCells])
 
     blind = [entrant(cells, located=False, shifted=True) for cells in readings]
     located = [entrant(readings[0], located=True, shifted=shifted) for shifted in (True, False)]
-    return [blind[0], *(replace(other, handicap=HANDICAP) for other in (*located, *blind[1:]))]
+    # A sure mistake has a squared error of one in two of the outputs.
+    surcharge = MISTAKES * 2 / problem.sample.n_outputs * problem.setting.classifies
+    others = (*blind[1:], *located)
+    return [blind[0], *(replace(one, handicap=HANDICAP, surcharge=surcharge) for one in others)]
 
 
 def shifts_of(shapes: Sequence[CellShape], n_inputs: int) -> Integers:

@@ -34,7 +34,7 @@ class Trunk:
     biases: tuple[Tensor, ...]
     """Likewise: (members, 1, channels out)."""
     n_channels: int
-    """Of the input."""
+    """Of the signal or grid."""
     window: int
     """The side of the pooling windows."""
     located: bool
@@ -84,7 +84,7 @@ class Trunk:
         parts = [state.op("Flatten") * self._region_gain] if self.located else []
         coverage: Value | float = 1.0
         if self.padded:
-            marks = given.span(self.n_channels, self.n_channels + 1, 3)
+            marks = given.take([-1], axis=3)
             inside = self._pooled_onnx(marks, self._stride, sides[0])
             parts.append(_mean(marks, sides[0]))
             state, coverage = state * inside, _mean(inside, sides[-1]).op("Max", self._one_position)

@@ -1,27 +1,39 @@
 """The ConvResNet that slides along signals and over grids."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
 from lowfold.control import Control
-from lowfold.learners.convresnet import ConvResNet
-from lowfold.learners.options import Options
-from lowfold.learners.sizing import NetworkSize
+from lowfold.learners.convresnet import ConvResNet, ConvResNetLearner
+from lowfold.learners.feedforward import FeedforwardLearner
+from lowfold.learners.linear import LinearLearner
+from lowfold.learners.options import Options, Setting
+from lowfold.learners.sizing import NetworkSize, Scaling
 from lowfold.learners.sliding import network
 from lowfold.learners.sliding.entrants import shifts_of
 from lowfold.learners.sliding.network import SlidingInitialiser
+from lowfold.losses.masked import MaskedSquaredError, masked_targets
 from lowfold.preprocessing.encoder import fit_encoder
 from lowfold.preprocessing.signal_finding import with_signals
+from lowfold.representations.columns import ScaledColumns
 from lowfold.representations.features import Features
 from lowfold.representations.ordered import CellShape, OrderedCells
+from lowfold.representations.pca import PrincipalAxes
+from lowfold.selection.search import pose
+from lowfold.selection.space import BUILT_IN, SearchSpace
 from lowfold.storage import for_serving, with_tensors
+from lowfold.supervised.dataset import Roles
+from lowfold.supervised.preparation import prepare
 from lowfold.training.constraints import Constraints
 from tests.library.contracts import assert_serves
-from tests.library.tables import DEVICE, LOG_LOSS, fit, pictures, predict, rmse, wavy
+from tests.library.tables import DEVICE, LOG_LOSS, SQUARED, fit, pictures, wavy
 
-SLIDING, FEEDFORWARD = Options("convresnet"), Options("feedforward")
+FAST = Control(DEVICE, effort="fast")
+COLUMN_BY_COLUMN = SearchSpace(representations=(ScaledColumns, PrincipalAxes))
 SHAPES = (CellShape(1, 70, 2, padded=True), CellShape(7, 13, 3), CellShape(1, 12, 1))
 
 
@@ -54,6 +66,24 @@ def readings(frame):
     return OrderedCells.suited(Features(encoder, encoder.encode(frame).matrix))
 
 
+def posed(frame, loss=SQUARED, space=BUILT_IN):
+    data = prepare(frame, Roles(tuple(frame.columns.drop("y")), ("y",)), loss)
+    sample = data.sample(np.arange(len(frame)), FAST)
+    if loss.masked:  # The target is the effect of an action, which half of the rows got.
+        signs = torch.arange(len(frame), device=DEVICE)[:, None] % 2 - 0.5
+        mask = torch.cat([torch.ones_like(signs), signs], dim=1)
+        sample = replace(sample, targets=masked_targets(2 * signs * sample.targets, mask))
+    setting = Setting(data.encoder, data.target, loss, Options(), Scaling(len(frame), 2, 2))
+    return pose(setting, sample, FAST, space)
+
+
+def learnt(learner, problem, fresh):
+    """Return what a learner reads, and its scores for fresh rows."""
+    [candidate], rows = learner.tune(problem, FAST), problem.setting.encoder.encode(fresh).matrix
+    scores = candidate.predictor(candidate.transform(rows.to(DEVICE)))
+    return str(candidate.representation), scores.cpu().numpy()
+
+
 def untrained(shapes, located, n_others=0):
     n_inputs, random = sum(shape.n_inputs for shape in shapes) + n_others, np.random.default_rng(0)
     start = SlidingInitialiser(shapes, located)(2, n_inputs, NetworkSize(1, 8), 2, random)
@@ -66,14 +96,13 @@ def untrained(shapes, located, n_others=0):
     ("table", "shown", "unseen"), [(ramps, (2, 40), (52, 88)), (bars, (1, 7), (11, 16))]
 )
 def test_it_finds_a_pattern_where_training_never_showed_it(table, shown, unseen):
-    frame, fresh = table(1100, 0, shown), table(300, 1, unseen)
+    problem, fresh = posed(table(500, 0, shown), LOG_LOSS, COLUMN_BY_COLUMN), table(300, 1, unseen)
 
-    def error(options):
-        chosen = predict(fit(frame, loss=LOG_LOSS, options=options), fresh).chosen
-        return np.mean(chosen != fresh.y)
+    def error(learner):
+        return np.mean(learnt(learner, problem, fresh)[1].argmax(1) != fresh.y)
 
-    assert error(SLIDING) < 0.08
-    assert error(FEEDFORWARD) > 0.3
+    assert error(ConvResNetLearner()) < 0.08
+    assert error(FeedforwardLearner()) > 0.3
 
 
 def test_it_reads_a_place_when_that_is_the_target_and_hears_the_other_columns():
@@ -84,9 +113,36 @@ def test_it_reads_a_place_when_that_is_the_target_and_hears_the_other_columns():
         frame = pd.DataFrame(peaks + 0.1 * drift(random, n_rows, 80)).add_prefix("t")
         return frame.assign(way=np.where(way > 0, "up", "down"), y=place * way)
 
-    fitted = fit(table(1100, 0), options=SLIDING)
-    assert fitted.model.blend.components[0].inputs == "a signal of 80 values and the other columns"
-    assert rmse(fitted, table(300, 1)) < 0.1  # Either alone leaves 0.58.
+    problem, fresh = posed(table(500, 0)), table(300, 1)
+    inputs, scores = learnt(ConvResNetLearner(), problem, fresh)
+    assert inputs == "a signal of 80 values and the other columns"
+    assert np.corrcoef(scores[:, 0], fresh.y)[0, 1] > 0.95  # Neither says anything alone.
+
+
+def test_it_joins_the_search_where_patterns_move_and_the_rows_or_the_effort_allow():
+    def efforts(frame):
+        problem, every = posed(frame.astype(float)), ("fast", "standard", "thorough")
+        return [effort for effort in every if ConvResNetLearner().promising(problem, effort)]
+
+    moving = ramps(1100, 0, (2, 88))
+    assert efforts(moving) == ["standard", "thorough"]
+    assert efforts(moving[:300]) == ["thorough"]
+    assert efforts(moving.assign(y=moving.t20 - moving.t70)) == []
+    assert efforts(pictures(1100)) == ["thorough"]  # Its edges leave little to learn.
+    assert efforts(wavy(1100).assign(y=moving.y)) == []
+
+
+def test_it_is_dropped_after_one_short_run_where_a_rival_does_better():
+    frame = ramps(200, 0, (2, 88))
+    problem = posed(frame.assign(y=frame.t20 - frame.t70))
+    rivals = LinearLearner().tune(problem, FAST)
+    assert ConvResNetLearner().tune(replace(problem, rivals=rivals), FAST) == []
+
+
+def test_it_learns_the_effect_of_an_action_from_a_pattern():
+    problem = posed(ramps(400, 0, (2, 88)).astype(float), MaskedSquaredError())
+    [candidate] = ConvResNetLearner().tune(problem, FAST)
+    assert problem.sample.validation_error(candidate.out_of_fold) < 0.3  # A constant leaves one.
 
 
 def test_under_constraints_it_keeps_to_the_class_of_the_thesis():
@@ -121,8 +177,8 @@ def test_rows_run_a_few_at_a_time_have_the_same_values_and_gradients(monkeypatch
 
 def test_padding_beyond_the_filters_reach_does_not_count():
     model, rows = untrained((CellShape(1, 256, 1, padded=True),), located=False)
-    cells = rows.view(5, 256, 2)
-    cells[..., 1] = (torch.arange(256) < 64) / 512**0.5
+    cells = rows.view(5, 256, 3)
+    cells[..., 2] = (torch.arange(256) < 64) / 768**0.5
     before = model(rows)
     cells[:, 160:, 0] += 1
     torch.testing.assert_close(model(rows), before)
@@ -136,7 +192,7 @@ def test_ten_times_the_length_adds_only_a_block_or_two():
 
 
 def test_a_shift_moves_each_signal_and_grid_whole_and_nothing_else():
-    signal, grid = CellShape(1, 64, 2), CellShape(6, 7, 1)
+    signal, grid = CellShape(1, 64, 1), CellShape(6, 7, 1)
     moves = shifts_of((signal, grid), 128 + 42 + 3) - np.arange(173)
     assert not moves[:, -3:].any()
     along = moves[:, 8:120]

@@ -22,7 +22,7 @@ from lowfold.training.passes import DensePass, TracedPass
 from lowfold.training.trainer import Regulariser, Schedule, train
 from tests.library.tables import DEVICE, LOG_LOSS, SQUARED
 
-SLIDING = SlidingInitialiser((CellShape(1, 2, 1, padded=True),), located=True)
+SLIDING = SlidingInitialiser((CellShape(1, 2, 1),), located=True)
 
 
 def test_orthogonalising_evens_the_singular_values_and_keeps_the_vectors():
