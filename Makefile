@@ -13,7 +13,10 @@ serve: .venv/.installed
 	$(BIN)/lowfold serve
 
 # The tests' fits are too small to gain from threads, so each core runs tests of its own.
+# They start hundreds of processes, each of which would compile the source again if Python is set
+# to write no bytecode.
 test: .venv/.installed-dev
+	$(BIN)/python -m compileall -q lowfold app workers
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/.installed-dev

@@ -1,6 +1,5 @@
 """`lowfold serve`: the API, and the local workers that live and die with it."""
 
-import gc
 import logging
 import os
 import signal
@@ -16,6 +15,7 @@ import uvicorn
 from app.auth import service as auth
 from app.db.engine import Database
 from app.db.migrate import migrate
+from app.imports import uncollected
 from app.settings import NICENESS, Settings
 
 WORKER_COMMAND = [sys.executable, "-P", "-m", "workers"]
@@ -45,14 +45,11 @@ def serve(settings: Settings, host: str, port: int, n_workers: int) -> None:
     # Uvicorn raises the signal again when it has stopped, which would skip the clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _local_workers(n_workers), ExitStack() as at_end:
-        # Slow, so the workers warm up meanwhile.
-        from app.main import create_app, create_background_app
-        from app.web.background import Background
-        from app.web.connections import TimedConnection
+        with uncollected():  # Slow, so the workers warm up meanwhile.
+            from app.main import create_app, create_background_app
+            from app.web.background import Background
+            from app.web.connections import TimedConnection
 
-        # Going through all that was imported would halt every request at each full collection,
-        # and would copy the memory that the background process shares.
-        gc.freeze()
         background = Background(create_background_app, settings)
         at_end.callback(background.stop)
         app = create_app(settings, background)

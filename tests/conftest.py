@@ -7,6 +7,8 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from app.imports import uncollected
+
 BACKENDS = ["sqlite", "postgres"]
 SMALL_LIMITS = {
     "LOWFOLD_LEASE_SECONDS": "4",
@@ -23,6 +25,12 @@ SMALL_LIMITS = {
 
 def pytest_configure():
     pytest.register_assert_rewrite("tests.calls")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with uncollected():
+        return (yield)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 
+from app.imports import uncollected
 from app.jobs.lifecycle import Claim
 from app.logs import configure_logging
 from lowfold.errors import LowfoldError
@@ -62,7 +63,8 @@ def main(wanted_device: str) -> None:
 
     os.environ.setdefault("GOMP_SPINCOUNT", SPIN_COUNT)
     # Imported late: torch takes seconds, during which the supervisor may die.
-    from workers.runner import Runner
+    with uncollected():
+        from workers.runner import Runner
 
     try:
         runner = Runner(wanted_device, send)
