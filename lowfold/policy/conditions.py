@@ -32,8 +32,7 @@ class Condition:
 def readable_inputs(encoder: Encoder) -> Integers:
     """Return the inputs that a condition can speak of: numbers, and the flags of levels."""
     first_level = len(encoder.numbers) + 2 * len(encoder.cycles) + len(encoder.gaps)
-    end = len(encoder.sources) - sum(text.width for text in encoder.texts)
-    return np.asarray(np.r_[: len(encoder.numbers), first_level:end])
+    return np.asarray(np.r_[: len(encoder.numbers), first_level : encoder.first_text_input])
 
 
 def readable_cells(log: Log, rows: Integers) -> NDArray[np.float32]:

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
@@ -109,10 +109,14 @@ class Encoder:
         words = [column for t in self.texts for column in [self.columns.index(t.name)] * t.width]
         return [*range(first), *cycles, *self.gaps, *levels, *codes, *words]
 
+    @property
+    def first_text_input(self) -> int:
+        return len(self.sources) - sum(text.width for text in self.texts)
+
     @cached_property
     def text_inputs(self) -> list[range]:
-        ends = len(self.sources) - np.cumsum([0, *(text.width for text in self.texts[::-1])])
-        return [range(*pair) for pair in pairwise(ends[::-1].tolist())]
+        ends = accumulate((text.width for text in self.texts), initial=self.first_text_input)
+        return [range(*pair) for pair in pairwise(ends)]
 
     def cells(self, frame: pd.DataFrame, names: Sequence[str] | None = None) -> Floats:
         """Return some number columns, or all, with NaN for an empty cell or a code for one."""

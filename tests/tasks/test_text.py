@@ -16,12 +16,13 @@ def offers(n_rows, seed):
     return frame.assign(offer=offer, gain=(offer == best) + random.normal(0, 0.5, n_rows)), best
 
 
-def test_a_policy_reads_text_keeps_none_of_it_and_says_why_it_has_no_onnx():
+@pytest.mark.parametrize("features", [["text"], ["a", "text"]], ids=len)
+def test_a_policy_reads_text_keeps_none_of_it_and_says_why_it_has_no_onnx(features):
     (log, _), (fresh, best) = offers(400, 0), offers(200, 1)
     spec = {"task": "policy", "action": "offer", "reward": "gain", "risk_curve": False}
-    outcome = run(log, **spec, features=["a", "text"], effort="fast")
+    outcome = run(log, **spec, features=features, effort="fast")
     chosen = [answer["action"] for answer in records(served(outcome), fresh)]
-    assert (best == chosen).mean() > 0.9
+    assert (best == chosen).mean() > 0.9 and len(outcome.result.tree.leaves) == 1
     assert "flimsy" not in outcome.result.model_dump_json() + outcome.model.description
     with pytest.raises(InvalidInput, match=r'reads "text" as text.*`exclude`'):
         to_onnx(outcome.model.description, outcome.model.weights, "policy", "any")

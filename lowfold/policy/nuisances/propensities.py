@@ -126,9 +126,11 @@ def fit_propensities(
     rest = (1 - trust) * torch.from_numpy(shares).log().float()
     blend, exclusions = _scaled(fitted.blend, trust, rest), None
     # A dose's interval thins out wherever the dose follows a feature, and that is no border.
-    if not isinstance(actions, Doses):
+    n_inputs = log.data.encoder.first_text_input  # Nor is a place on a text's axis.
+    if n_inputs and not isinstance(actions, Doses):
+        rows = sample.rows.cpu()[:, :n_inputs]
         doubted = floors.numpy() * (least < floors.numpy())
-        exclusions = find_exclusions(sample.rows.cpu(), given[learn], doubted, len(learn) / draws)
+        exclusions = find_exclusions(rows, given[learn], doubted, len(learn) / draws)
     model = Logging(blend, torch.from_numpy(least), floors, usable, exclusions)
     if not trust:
         model = replace(model, blend=None, least=torch.from_numpy(shares))

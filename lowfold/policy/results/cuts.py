@@ -32,7 +32,8 @@ class Cut:
 def clearest_cuts(study: Study, actions: list[int]) -> tuple[list[list[Cut]], int]:
     """Return each action's clearest cuts, of different columns, and how many there are in all."""
     log, every = study.log, np.arange(len(study.pooled))
-    positions = readable_inputs(log.data.encoder)
+    if not len(positions := readable_inputs(log.data.encoder)):
+        return [[] for _ in actions], 0
     most = max(SCANNED_CELLS // max(len(positions), len(actions)), FEWEST_SCANNED)
     some = spread_rows(len(every), most).numpy()
     estimator = ValueEstimator(study.pooled.take(some), 0.95)

@@ -15,6 +15,9 @@ MOST_CELLS = 2_000_000
 ALIKE = 0.25
 """Leaves merge if no action's share differs by more. Less shows more of where a limited action
 goes, in more rules."""
+EXPLAINED = 0.2
+"""No rule can speak of a text's words. Beside one, rules that mend less than this share of a single
+action's disagreements would name columns that the policy hardly reads."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,8 @@ def describe_policy(study: Study, chosen: Integers) -> Tree:
     """Draw the tree from up to half of the rows. Its shares are of all rows, by its own words."""
     log, labels = study.log, study.actions.labels
     inputs = readable_inputs(log.data.encoder)
-    some = spread_rows(len(chosen), min(max(MOST_CELLS // len(inputs), 600), 10_000)).numpy()
+    some = spread_rows(len(chosen), min(max(MOST_CELLS // (len(inputs) or 1), 600), 10_000)).numpy()
     drawn = np.random.default_rng(0).permutation(some)[::2]
-    fitted = DecisionTreeClassifier(max_depth=DEPTH, min_samples_leaf=0.02, random_state=0)
-    nodes = fitted.fit(readable_cells(log, drawn), chosen[drawn]).tree_
 
     def shares(rows: Integers) -> np.ndarray:
         return np.bincount(chosen[rows], minlength=len(labels)) / len(rows)
@@ -81,10 +82,22 @@ def describe_policy(study: Study, chosen: Integers) -> Tree:
         alike = np.ptp(mixes.argmax(1)) == 0 and np.ptp(mixes, axis=0).max() <= ALIKE
         return [([], rows)] if alike else below
 
-    leaves, agrees = [], np.zeros(len(chosen), dtype=np.bool_)
-    for conditions, rows in parts(0, np.arange(len(chosen))):
-        mix = shares(rows)
-        given = [Given(labels[i], float(mix[i])) for i in np.argsort(-mix, kind="stable") if mix[i]]
-        leaves.append(Leaf(conditions, given[0].action, len(rows) / len(chosen), given))
-        agrees[rows] = chosen[rows] == mix.argmax()
-    return Tree(leaves, float(np.delete(agrees, drawn).mean()))
+    def tree_of(paths: list[tuple[list[Condition], Integers]]) -> Tree:
+        leaves, agrees = [], np.zeros(len(chosen), dtype=np.bool_)
+        for conditions, rows in paths:
+            mix = shares(rows)
+            order = np.argsort(-mix, kind="stable")
+            given = [Given(labels[i], float(mix[i])) for i in order if mix[i]]
+            leaves.append(Leaf(conditions, given[0].action, len(rows) / len(chosen), given))
+            agrees[rows] = chosen[rows] == mix.argmax()
+        return Tree(leaves, float(np.delete(agrees, drawn).mean()))
+
+    every = np.arange(len(chosen))
+    root = tree_of([([], every)])
+    if not len(inputs):
+        return root
+    fitted = DecisionTreeClassifier(max_depth=DEPTH, min_samples_leaf=0.02, random_state=0)
+    nodes = fitted.fit(readable_cells(log, drawn), chosen[drawn]).tree_
+    tree = tree_of(parts(0, every))
+    is_idle = tree.agreement - root.agreement < EXPLAINED * (1 - root.agreement)
+    return root if log.data.encoder.texts and is_idle else tree
