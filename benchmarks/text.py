@@ -1,13 +1,13 @@
 """Text beside TF-IDF with a linear SVM, text with numbers, and growth with rows and length."""
 
 import argparse
+import resource
 import time
-import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 from benchmarks import peers
 from benchmarks.direct import Timed, fit_directly
@@ -88,19 +88,21 @@ def report_mixed(problems: list[RealProblem]) -> None:
         table.row(name, *np.mean(figures, 0))
 
 
+def costs(n_rows: int, length: int) -> tuple[float, float, float]:
+    """Return the seconds to fit and to predict, and how many MiB that adds to a fresh process."""
+    frame, before = made_up_reviews(n_rows, length), resource.getrusage(resource.RUSAGE_SELF)
+    fitted, seconds = timed_fit(frame, "regression")
+    began = time.process_time()
+    fitted.predict(frame)
+    added = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before.ru_maxrss
+    return seconds, time.process_time() - began, added / 1024
+
+
 def report_growth(n_rows: int, length: int) -> None:
-    table = MarkdownTable("Rows", "Words a row", "Fit (s)", "Predict (s)", "NumPy's peak (MiB)")
-    for size in ((n_rows, length), (10 * n_rows, length), (n_rows, 10 * length)):
-        frame = made_up_reviews(*size)
-        fitted, seconds = timed_fit(frame, "regression")
-        began = time.process_time()
-        fitted.predict(frame)
-        predicting = time.process_time() - began
-        tracemalloc.start()
-        timed_fit(frame, "regression")
-        peak = tracemalloc.get_traced_memory()[1] / 2**20
-        tracemalloc.stop()
-        table.row(f"{size[0]:,}", size[1], seconds, predicting, peak)
+    table = MarkdownTable("Rows", "Words a row", "Fit (s)", "Predict (s)", "Peak memory (MiB)")
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for size in ((n_rows, length), (10 * n_rows, length), (n_rows, 10 * length)):
+            table.row(f"{size[0]:,}", size[1], *pool.submit(costs, *size).result())
 
 
 def main() -> None:
@@ -111,7 +113,6 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=4000)
     parser.add_argument("--words", type=int, default=50)
     options = parser.parse_args()
-    torch.optim.SGD([torch.zeros(1, requires_grad=True)])  # The first one takes seconds to import.
     if options.study == "growth":
         report_growth(options.rows, options.words)
     else:

@@ -19,8 +19,8 @@ class FitSpec(Spec):
     """The fields of every job that learns from a table."""
 
     features: list[str] | None = Field(None, min_length=1)
-    """The columns to learn from. By default, all that have no other role, except row ids and
-    text that rarely repeats. The name of a list column stands for all its positions."""
+    """The columns to learn from. By default, all that have no other role, except ids, names
+    and codes that rarely repeat. The name of a list column stands for all its positions."""
     exclude: list[str] = Field([])
     """Columns to leave out of the default features."""
     categorical: list[str] = Field([])

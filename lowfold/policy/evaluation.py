@@ -20,6 +20,7 @@ from lowfold.policy.nuisances.rewards import rewards_of
 from lowfold.policy.results.extrapolation import Extrapolation, measure_extrapolation, valuation_of
 from lowfold.policy.results.overlap import overlap_notices, require_support
 from lowfold.policy.results.report import PolicyReport, report
+from lowfold.policy.results.words import text_confounding
 from lowfold.policy.roles import LogRoles
 from lowfold.policy.rounding import as_typed
 from lowfold.policy.scores import Scores, ValueEstimator
@@ -125,6 +126,7 @@ def evaluate_policy(
     rule, beyond = valuation.scores(chosen, expected), ~study.nuisances.supported[every, chosen]
     extrapolation, extrapolated = measure_extrapolation(study, chosen, beyond)
     warnings = [*log.warnings, *require_support(study, rule), *extrapolated]
+    warnings += text_confounding(study, every, control)
     measured = report(study, valuation, chosen, expected)
     warnings += [*overlap_notices(study, measured.overlap, goal.extrapolates), *control.notices()]
     estimators = _estimators(valuation.whole, rule, objective.sign, measured.value)

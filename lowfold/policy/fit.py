@@ -31,6 +31,7 @@ from lowfold.policy.results.overlap import LEAST_TO_WARN, overlap_notices, requi
 from lowfold.policy.results.report import PolicyReport, report
 from lowfold.policy.results.valuation import Valuation
 from lowfold.policy.results.value_curve import measure_value_curve
+from lowfold.policy.results.words import text_confounding
 from lowfold.policy.rule import Rule
 from lowfold.policy.study import Study, study_log
 from lowfold.risk_curve import NO_RISK_CURVE, RiskCurve
@@ -79,6 +80,7 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
         *unsupported,
         *extrapolated,
         *overlap_notices(study, measured.overlap, goal.extrapolates),
+        *text_confounding(study, split.test, measuring),
         *_unused_limits(applied.pricing),
     ]
     if options.risk_curve:

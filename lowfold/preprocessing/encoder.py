@@ -154,14 +154,18 @@ class Encoder:
 
     def batches(self, frame: pd.DataFrame) -> Iterator[Encoded]:
         """Encode for serving: in double precision, a batch at a time, and at least one batch."""
-        require_columns(frame, self.columns)
-        for text in self.texts:
-            require_short(frame[text.name].reset_index(drop=True))
+        self.require_short_texts(frame)
         for _, part in row_pieces(frame, 8 * BLOCK_CELLS // len(self.sources)):
             encoded = self.encode(part, torch.float64)
             for i, rows in enumerate(encoded.matrix.split(BATCH_ROWS)):
                 which = slice(i * BATCH_ROWS, (i + 1) * BATCH_ROWS)
                 yield Encoded(rows, encoded.hashes[which], encoded.unknown[which], encoded.ngrams)
+
+    def require_short_texts(self, frame: pd.DataFrame) -> None:
+        if self.texts:
+            require_columns(frame, self.columns)
+        for text in self.texts:
+            require_short(frame[text.name].reset_index(drop=True))
 
     def unseen(self, frame: pd.DataFrame) -> list[Notice]:
         """Warn of categories, and of empty cells, that training never saw."""

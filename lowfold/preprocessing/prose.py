@@ -29,12 +29,17 @@ SHARED_WORDS = 0.1
 """The share of the words that must be in two of the values. Those of codes never are."""
 JUDGED_CHARACTERS = 300
 NAME_WORDS, ADDRESS_WORDS = 5, 12
+LOWER_WORDS = 4
+"""Values with so many words in lower case are neither."""
 
 _PARTS = re.compile(r"[\s,;|]+")
 _UNSPACED = "\u0e00-\u0eff\u0f40-\u0fbc\u1000-\u109f\u1780-\u17d3"
-_UNSPACED_WORD = re.compile(f"[{HAN}\u3041-\u30ff]{{1,2}}|[{_UNSPACED}]{{1,4}}")
+_EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
+_UNSPACED_WORD = re.compile(f"[{HAN}\u3041-\u30ff]{{1,2}}|[{_UNSPACED}]{{1,4}}|[{_EMOJI}]")
 """About a word of Chinese or Japanese, or of Thai, Lao, Tibetan, Burmese or Khmer."""
 _WORD = re.compile(r"\W*([^\W\d_]{2,}(?:['\u2019-][^\W\d_]+){0,2}|[aiI](?=$))\W*")
+_NUMBERED_WORD = re.compile(r"[a-z]+_?\d+")
+"""One of these is a code. Many are a text whose words were replaced, or a list of tags."""
 _OF_PEOPLE = (Header.NAME, Header.NAME_PART, Header.PERSON, Header.STAFF)
 
 
@@ -75,7 +80,7 @@ def _is_text(name: str, cells: pd.Series, is_named: bool) -> bool:
     are_sentences = np.mean(lengths >= SENTENCE_WORDS) >= 1 / 3
     are_phrases = lengths.mean() >= PHRASE_WORDS and n_singles > NEW_SHARE * counts.sum()
     # "Order number 1234" is an id, whose words never change. A heading may be all that was judged.
-    if len(set(map(tuple, words))) <= min(FEW_SINGLES, len(set(values)) // 2):
+    if len(set(map(tuple, words))) <= min(1 if are_sentences else FEW_PHRASES, len(set(values)) // 2):
         return False
     having = Counter(word for some in words for word in set(some))
     is_shared = sum(n for n in having.values() if n > 1) >= SHARED_WORDS * having.total()
@@ -86,10 +91,16 @@ def _is_text(name: str, cells: pd.Series, is_named: bool) -> bool:
 
 def _is_personal(header: Header, values: Sequence[str], n_words: float) -> bool:
     """A model of these would learn who somebody is or where they live, and hold their hashes."""
-    if n_words <= ADDRESS_WORDS and (header is Header.ADDRESS or are_addresses(values)):
+    if header is Header.ADDRESS:
+        return n_words <= ADDRESS_WORDS
+    n_lower = np.array([sum(word.islower() for word in value.split()) for value in values])
+    # "2 bedroom flat near the park" starts as an address does, and "können" ends as names do.
+    if np.median(n_lower) >= LOWER_WORDS:
+        return False
+    if n_words <= ADDRESS_WORDS and are_addresses(values):
         return True
     # Products have a "name" too, with digits in it or words in lower case.
-    is_proper = np.mean([not re.search(r"\d|\b[a-z]{4}", value) for value in values]) > 0.9
+    is_proper = np.mean((n_lower == 0) & [not re.search(r"\d", value) for value in values]) > 0.9
     is_headed = header in _OF_PEOPLE and is_proper and n_words < NAME_WORDS - 1
     return bool(is_headed or (n_words <= NAME_WORDS and are_personal_names(values)))
 
@@ -101,4 +112,7 @@ def _words(text: str) -> list[str]:
     if not text.isascii():
         unspaced, text = _UNSPACED_WORD.findall(text), _UNSPACED_WORD.sub(" ", text)
         text = "".join("m" if unicodedata.category(c)[0] == "M" else c for c in text)
-    return [*unspaced, *(m[1] for m in map(_WORD.fullmatch, _PARTS.split(text)) if m)]
+    parts = _PARTS.split(text)
+    numbered = list(filter(_NUMBERED_WORD.fullmatch, parts))
+    words = [*unspaced, *(m[1] for m in map(_WORD.fullmatch, parts) if m)]
+    return words + numbered if len(numbered) >= SENTENCE_WORDS else words

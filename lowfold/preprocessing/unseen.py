@@ -8,10 +8,14 @@ import pandas as pd
 from lowfold.arrays import Floats
 from lowfold.errors import Notice, listed
 from lowfold.preprocessing.categories import UNSEEN, Category, NumberCategory
+from lowfold.preprocessing.cells import row_pieces
 from lowfold.preprocessing.clocks import clock_hours
 from lowfold.preprocessing.ngrams import count_ngrams
 from lowfold.preprocessing.texts import Text
 from lowfold.spelling import number_text
+
+TEXT_ROWS = 20_000
+"""Texts whose n-grams are counted at once."""
 
 
 def unseen_levels(frame: pd.DataFrame, categories: Sequence[Category]) -> Iterator[Notice]:
@@ -27,7 +31,8 @@ def unseen_levels(frame: pd.DataFrame, categories: Sequence[Category]) -> Iterat
 
 def unseen_words(frame: pd.DataFrame, texts: Sequence[Text]) -> Iterator[Notice]:
     for text in texts:
-        if n_rows := text.unfamiliar(count_ngrams(frame[text.name])).sum():
+        pieces = (part[text.name] for _, part in row_pieces(frame[[text.name]], TEXT_ROWS))
+        if n_rows := sum(text.unfamiliar(count_ngrams(cells)).sum() for cells in pieces):
             yield Notice(
                 "unseen_words",
                 f'Column "{text.name}" has mostly words that training never saw in {n_rows} of '

@@ -45,6 +45,7 @@ def predict_in_pieces(
     model, warnings = served.model, None
     if isinstance(model, SupervisedModel) and model.exposure is not None:
         read_exposure(frame, model.exposure)  # Its refusal counts the bad rows.
+    model.encoder.require_short_texts(frame)
     for start in range(0, len(frame), piece_rows):
         piece = frame.iloc[start : start + piece_rows]
         answers = served.predict(piece, gradients=gradients, threshold=threshold)

@@ -49,6 +49,7 @@ def evaluate(model: SupervisedModel, frame: pd.DataFrame) -> SupervisedEvaluatio
     """Leave out, weigh and group the rows as the fit did, by whichever columns they have."""
     names, n_given = model.target_names, len(frame)
     require_columns(frame, [*model.columns, *names])
+    model.encoder.require_short_texts(frame)
     weight, group = (name if name in frame else None for name in (model.weight, model.group))
     roles = Roles(tuple(model.encoder.columns), names, weight=weight, group=group)
     frame = frame.reset_index(drop=True)

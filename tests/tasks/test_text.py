@@ -23,9 +23,18 @@ def test_a_policy_reads_text_keeps_none_of_it_and_says_why_it_has_no_onnx(featur
     outcome = run(log, **spec, features=features, effort="fast")
     chosen = [answer["action"] for answer in records(served(outcome), fresh)]
     assert (best == chosen).mean() > 0.9 and len(outcome.result.tree.leaves) == 1
+    assert not outcome.warnings
     assert "flimsy" not in outcome.result.model_dump_json() + outcome.model.description
     with pytest.raises(InvalidInput, match=r'reads "text" as text.*`exclude`'):
         to_onnx(outcome.model.description, outcome.model.weights, "policy", "any")
+
+
+def test_a_text_that_chose_the_actions_gets_a_warning_of_confounding():
+    log, best = offers(400, 0)
+    log["offer"] = log.offer.where(log.index % 2 == 0, best)
+    spec = {"task": "policy", "action": "offer", "reward": "gain", "risk_curve": False}
+    outcome = run(log, **spec, features=["text"], effort="fast")
+    assert "text_confounding" in {notice.code for notice in outcome.warnings}
 
 
 def test_an_estimator_fits_text_alone_and_its_file_gives_the_same_answers(tmp_path):

@@ -130,7 +130,7 @@ class Table:
         """Return the share of each row's class that a group of its size is, or zero for numbers."""
         if not self.classifies:
             return np.zeros(len(rows))
-        classes = self.truth[:, 0].astype(np.int64)
+        classes = pd.factorize(self.truth[:, 0])[0]  # One that the model lacks is negative.
         return np.asarray(sizes / np.bincount(classes)[classes[rows]])
 
     def share_a_setting(

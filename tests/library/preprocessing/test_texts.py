@@ -25,7 +25,8 @@ SCRIPTS = {
     "Arabic": (" ", "بطاقتي لم تصل بعد التحويل فشل أريد استرداد المال الرسوم مرتفعة جدا"),
     "Hindi": (" ", "मेरा कार्ड अभी नहीं आया पैसे वापस चाहिए शुल्क बहुत ज़्यादा है"),
     "French": (" ", "ma carte est déjà arrivée prélèvement refusé à été coûteux très tôt"),
-    "emoji": (" ", "😀 😡 👍🏽 🎉 love this so much hate the new update"),
+    "emoji": ("", "😀 😡 👍🏽 🎉 😢 🔥"),
+    "numbered": (" ", "w10 w21 w32 w43 w54 w65 w76"),
 }
 
 
@@ -52,6 +53,7 @@ NOT_TEXT = {
     "uuid": [str(uuid.uuid5(uuid.NAMESPACE_OID, str(i))) for i in range(300)],
     "hash": [uuid.uuid5(uuid.NAMESPACE_OID, str(i)).hex for i in range(300)],
     "order": drawn("Order number {} of the web shop", NUMBERS),
+    "invoice": drawn("Invoice {} {}", NUMBERS, WORDS),
     "code": drawn("{} {} {}", ["AB", "XQ", "PC"], NUMBERS, ["DE", "FR"]),
     "email": drawn("{}.{}{}@example.org", GIVEN, FAMILY, NUMBERS),
     "url": drawn("https://example.org/{}/{}-{}?id={}", WORDS, WORDS, WORDS, NUMBERS),
@@ -93,6 +95,7 @@ def test_ids_codes_people_and_short_labels_are_not_text(kind):
 
 def test_titles_and_sentences_that_repeat_are_text_and_so_are_names_if_asked_for():
     assert is_text(drawn("{} {} {}", WORDS, WORDS, WORDS), "name")
+    assert is_text(drawn("{} bedroom flat with {} {}", [1, 2, 3], WORDS, WORDS))
     assert is_text(reviews(6).text.repeat(50))
     assert is_text(drawn("Dr {} {}", GIVEN, FAMILY, n_rows=200), named=["x"])
 

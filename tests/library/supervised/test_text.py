@@ -9,7 +9,8 @@ from lowfold.learners import ngram_linear
 from lowfold.learners.options import Options
 from lowfold.preprocessing.texts import MOST_CHARACTERS
 from lowfold.selection.space import SearchSpace
-from lowfold.storage import pack
+from lowfold.storage import for_serving, pack
+from lowfold.supervised.evaluation import evaluate
 from tests.library.tables import LOG_LOSS, codes, fit, predict, reviews, rmse
 
 FRESH = reviews(400, 1)
@@ -77,6 +78,8 @@ def test_sentences_that_repeat_are_held_out_together_and_still_read(endings):
     fitted = fit(frame, loss=LOG_LOSS, space=LINEAR)
     assert fitted.metrics.accuracy.estimate < 0.7 and "grouped" in codes(fitted.warnings)
     assert [text.name for text in fitted.model.encoder.texts] == ["text"]
+    fresh = frame.assign(text=frame.text + " again", y=frame.y.replace("no", "a new class"))
+    assert evaluate(for_serving(fitted.model), fresh).metrics.accuracy.estimate < 0.7
 
 
 def test_a_note_that_names_the_class_is_a_suspected_leak():
