@@ -24,7 +24,7 @@ from app.tables.native import unsupported
 from app.tables.numbers import EXACT_INTEGERS
 from app.tables.options import ReadOptions
 from app.tables.table import Table
-from lowfold.errors import InvalidInput
+from lowfold.errors import InvalidInput, quoted
 from lowfold.frames.lengths import Padded, longer_traces
 from lowfold.spelling import number_text
 
@@ -169,7 +169,18 @@ def _lists(name: str, values: list[Any], kinds: set[type]) -> pa.Array:
     if kinds != {list}:
         raise unsupported(name, "objects" if dict in kinds else "both lists and single values")
     if not _NUMBER_TYPES.issuperset(map(type, chain.from_iterable(filter(None, values)))):
-        raise unsupported(name, "lists of something other than numbers")
+        row, stray = next(
+            (row, value)
+            for row, cell in enumerate(values, 1)
+            for value in cell or ()
+            if type(value) not in _NUMBER_TYPES
+        )
+        raise InvalidInput(
+            "unsupported_column",
+            f"Column {quoted(name)} holds lists of something other than numbers, such as "
+            f"{quoted(stray)} in row {row}. Write numbers with no quotes, and null for an unknown "
+            "one, or leave the column out.",
+        )
     try:
         return pa.array(values, pa.list_(pa.float64()))
     except (OverflowError, pa.ArrowInvalid):

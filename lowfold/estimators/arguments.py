@@ -31,7 +31,8 @@ def features_frame(X: Any) -> pd.DataFrame:
             "bad_shape",
             "X must have rows and columns, but it has one dimension, or rows of different "
             "lengths. Reshape your data: a single column is `X.reshape(-1, 1)` or "
-            "`frame[[name]]`, and a single row is `X.reshape(1, -1)` or `frame.iloc[[i]]`.",
+            "`frame[[name]]`, and a single row is `X.reshape(1, -1)` or `frame.iloc[[i]]`. "
+            "Traces of unequal length are a column of lists: `pd.DataFrame({name: traces})`.",
         )
     if not frame.shape[1]:
         raise InvalidInput(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
+import numpy as np
 import pandas as pd
 
 from lowfold.card import ColumnType, ModelColumn
@@ -166,14 +167,15 @@ def card_columns(names: Iterable[str], types: Mapping[str, ColumnType]) -> list[
 
 
 def padded_channels(encoder: Encoder) -> list[list[str]]:
-    """Return the card's `padded`. A signal whose traces all ran to the end has no part in it."""
-    complete = set(encoder.complete)
-    return [
-        [encoder.numbers[column] for column in channel]
-        for signal in encoder.signals
-        if signal.padded and not complete.issuperset(signal.columns[:, -1].tolist())
-        for channel in signal.columns.tolist()
-    ]
+    """Return the card's `padded`: the channels of each signal whose traces had unequal lengths."""
+    channels = []
+    for signal in encoder.signals:
+        has_gaps = ~np.isin(signal.columns.numpy(), encoder.complete).all(0)
+        # Traces that differ by one step, or rarely, are left to the imputer, and end early too.
+        only_ends = not has_gaps[0] and has_gaps[has_gaps.argmax() :].all()
+        if has_gaps[-1] and (signal.padded or only_ends):
+            channels += signal.columns.tolist()
+    return [[encoder.numbers[column] for column in channel] for channel in channels]
 
 
 def require_signals_in_limit(

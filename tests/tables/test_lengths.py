@@ -134,3 +134,8 @@ def test_a_longer_trace_is_cut_with_one_warning(ask, row, channels):
 def test_the_column_after_a_channel_keeps_its_step_and_its_zeros():
     channels = [["ch2_t08", "ch2_t09"], ["x_098", "x_099"], ["990 ms", "995 ms"]]
     assert next_columns(channels) == ["ch2_t10", "x_100", "1000 ms"]
+
+
+def test_a_word_in_a_list_is_refused_with_its_row():
+    with pytest.raises(InvalidInput, match='"n/a" in row 3'):
+        read_records([{"a": [1]}, {}, {"a": [2, "n/a"]}], Limits())

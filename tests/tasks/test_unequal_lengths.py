@@ -65,7 +65,7 @@ def test_an_array_of_traces_may_lack_its_last_columns():
     np.testing.assert_allclose(fitted.predict_proba(cells[:, :18]), fitted.predict_proba(emptied))
 
 
-def test_neither_an_embedding_nor_a_signal_of_one_length_may_end_early():
+def test_only_a_signal_whose_traces_had_unequal_lengths_may_end_early():
     def channels(frame):
         frame = frame.drop(columns="y")
         return padded_channels(signal_finding.with_signals(fit_encoder(frame)[0], frame))
@@ -73,7 +73,11 @@ def test_neither_an_embedding_nor_a_signal_of_one_length_may_end_early():
     smooth = traces(80)
     noise = smooth * 0 + np.random.default_rng(0).normal(size=smooth.shape)
     assert channels(smooth) == channels(cut_short(noise, 14)) == []
-    assert channels(cut_short(smooth, 14)) == [[f"{c}_{i}" for i in range(LENGTH)] for c in "ab"]
+    both = [[f"{channel}_{i}" for i in range(LENGTH)] for channel in "ab"]
+    assert channels(cut_short(smooth, 14)) == both
+    jittered = smooth.copy()
+    jittered.loc[::2, [names[-1] for names in both]] = np.nan
+    assert channels(jittered) == both
 
 
 def test_a_policy_is_judged_on_a_log_of_shorter_traces():
