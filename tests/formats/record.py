@@ -17,7 +17,7 @@ import pandas as pd
 
 from tests import stack
 from tests.calls import ok, succeed, upload
-from tests.library.tables import pictures, reviews, spectra, wavy
+from tests.library.tables import beats, cut_short, pictures, reviews, spectra, wavy
 
 KEY = "the-key-of-the-stored-examples"
 
@@ -54,6 +54,10 @@ def scattered(n_rows, seed):
 
 def bars(n_rows, seed):
     return pictures(n_rows, seed, (8, 8)).round(2)
+
+
+def uneven_traces(n_rows, seed):
+    return cut_short(beats(n_rows, seed, length=24, starts=(0, 6)), 14, seed).round(2)
 
 
 def accounts(n_rows, seed):
@@ -153,6 +157,7 @@ JOBS = {
         {"task": "regression", "target": "y"},
         {"task": "regression", "target": "y", "network": "convresnet"},
     ],
+    uneven_traces: [{"task": "regression", "target": "y"}],
     reviews: [{"task": "regression", "target": "y"}],
     curve: [
         {"task": "construction", "target": "y", "epsilon": 0.1},
