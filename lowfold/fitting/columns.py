@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
-import numpy as np
 import pandas as pd
+import torch
 
 from lowfold.card import ColumnType, ModelColumn
 from lowfold.errors import InvalidInput, unknown_column
@@ -170,7 +170,7 @@ def padded_channels(encoder: Encoder) -> list[list[str]]:
     """Return the card's `padded`: the channels of each signal whose traces had unequal lengths."""
     channels = []
     for signal in encoder.signals:
-        has_gaps = ~np.isin(signal.columns.numpy(), encoder.complete).all(0)
+        has_gaps = ~torch.isin(signal.columns, torch.tensor(encoder.complete)).all(0).numpy()
         # Traces that differ by one step, or rarely, are left to the imputer, and end early too.
         only_ends = not has_gaps[0] and has_gaps[has_gaps.argmax() :].all()
         if has_gaps[-1] and (signal.padded or only_ends):

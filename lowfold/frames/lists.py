@@ -31,7 +31,7 @@ def list_width(name: str, cells: pd.Series) -> int:
     """Return how many columns the lists become in a fit, unless those are too many."""
     if (lengths := list_lengths(cells)).empty:
         return 0
-    longest, row = int(lengths.max()), lengths.index[lengths.argmax()] + 1
+    longest, row = int(lengths.max()), lengths.index[int(lengths.argmax())] + 1
     n_cells = longest * len(cells)
     opening = f"Column {quoted(name)} has a list of {longest:,} numbers in row {row}"
     remedy = "Average neighbouring values, or cut each trace into windows."
@@ -59,7 +59,7 @@ def spread_lists(
     n_read = max((positions[label] + 1 for label in labels if label not in may_lack), default=0)
     if (lengths < n_read).any():
         raise short_list(
-            name, lengths.min(), lengths.max(), n_read, lengths.index[lengths.argmin()] + 1
+            name, lengths.min(), lengths.max(), n_read, lengths.index[int(lengths.argmin())] + 1
         )
     block, lists = np.full((len(cells), len(labels)), np.nan), cells.array
     for row, n_reached in zip(lengths.index, wanted.searchsorted(lengths), strict=True):
