@@ -80,9 +80,8 @@ def _is_text(name: str, cells: pd.Series, is_named: bool) -> bool:
     are_sentences = np.mean(lengths >= SENTENCE_WORDS) >= 1 / 3
     are_phrases = lengths.mean() >= PHRASE_WORDS and n_singles > NEW_SHARE * counts.sum()
     # "Order number 1234" is an id, whose words never change. A heading may be all that was judged.
-    if len(set(map(tuple, words))) <= min(
-        1 if are_sentences else FEW_PHRASES, len(set(values)) // 2
-    ):
+    n_wordings = len(set(map(tuple, words)))
+    if n_wordings <= min(1 if are_sentences else FEW_PHRASES, len(set(values)) // 2):
         return False
     having = Counter(word for some in words for word in set(some))
     is_shared = sum(n for n in having.values() if n > 1) >= SHARED_WORDS * having.total()
