@@ -8,12 +8,15 @@ from lowfold.control import Control
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.selection.space import BUILT_IN
+from lowfold.selection.splits import SMALL_TABLE
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.fit import fit_supervised
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SQUARED, LOG_LOSS = SquaredError(), LogLoss()
+ONE_FIT_ROWS = SMALL_TABLE + 1
+"""Fewer rows are slower where a network wins, since it is trained again for each tenth tested."""
 
 
 def wavy(n_rows, seed=0, noise=0.1):

@@ -8,14 +8,17 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
 
 import lowfold
+from app.db.migrate import migrate
+from app.main import create_app
+from app.settings import Settings
 from app.tables.assembly import as_expected
 from app.tables.cells import Reading
 from app.tables.frames import frame_of, table_of
 from app.tables.table import Table
 from lowfold.frames.cells import read_cells
-from tests import stack
 from tests.calls import PARQUET, ok
 from tests.formats.record import KEY, curve, mixed
 from tests.library.serving.models import PREDICTORS, database_bytes, recorded
@@ -28,7 +31,9 @@ def api(tmp_path_factory):
     """Today's service, on the database that 0.1.0 wrote."""
     folder = tmp_path_factory.mktemp("stored")
     (folder / "lowfold.db").write_bytes(database_bytes())
-    with stack.serve(folder, workers=0) as server, server.client(KEY) as client:
+    app = create_app(Settings(data_dir=folder))
+    migrate(app.state.node.db)
+    with TestClient(app, headers={"Authorization": f"Bearer {KEY}"}) as client:
         yield client
 
 

@@ -4,13 +4,10 @@ import pytest
 import safetensors.numpy
 from pydantic import ValidationError
 
-from lowfold.selection.splits import SMALL_TABLE
-from tests.library.tables import spectra, wavy
+from tests.library.tables import ONE_FIT_ROWS, spectra, wavy
 from tests.tasks.jobs import check, records, run, served
 
 QUICK = {"target": "y", "effort": "fast", "risk_curve": False}
-N_ROWS = SMALL_TABLE + 1
-"""A smaller table is slower, since a network is trained again for each tenth that is tested."""
 
 
 def regress(frame, **fields):
@@ -29,7 +26,7 @@ def values(outcome, frame):
 @pytest.mark.parametrize("network", ["feedforward", "convresnet"])
 def test_stored_weights_are_in_the_class_that_was_asked_for(network):
     limits = {"max_weight": 1.5, "max_nonzero": 600, "output_bound": 1.6}
-    outcome = regress(wavy(N_ROWS), network=network, constraints=limits)
+    outcome = regress(wavy(ONE_FIT_ROWS), network=network, constraints=limits)
     weights, told = network_weights(outcome), outcome.result.architecture
     assert told.network == network
     assert np.abs(weights).max() == told.max_weight <= 1.5
@@ -39,7 +36,7 @@ def test_stored_weights_are_in_the_class_that_was_asked_for(network):
 
 
 def test_theory_sizing_gives_one_sparse_bounded_network():
-    outcome = regress(wavy(N_ROWS), sizing="theory", intrinsic_dim=4)
+    outcome = regress(wavy(ONE_FIT_ROWS), sizing="theory", intrinsic_dim=4)
     weights, (part,) = network_weights(outcome), outcome.result.architecture.parts
     assert part.n_members == 1
     assert np.count_nonzero(weights) < 0.7 * len(weights)
@@ -49,7 +46,7 @@ def test_theory_sizing_gives_one_sparse_bounded_network():
 
 @pytest.mark.parametrize("network", ["feedforward", "convresnet"])
 def test_a_lipschitz_limit_holds_in_the_users_units(network):
-    frame = wavy(N_ROWS).assign(a=lambda t: 10 * t.a, y=lambda t: 100 * t.y)
+    frame = wavy(ONE_FIT_ROWS).assign(a=lambda t: 10 * t.a, y=lambda t: 100 * t.y)
     outcome = regress(frame, network=network, constraints={"lipschitz": 12})
     bounds = outcome.result.architecture.lipschitz
     assert 4 < bounds.lower <= bounds.upper <= 12
@@ -62,12 +59,14 @@ def test_a_lipschitz_limit_holds_in_the_users_units(network):
 
 
 def test_a_lipschitz_limit_holds_on_rotated_columns():
-    bounds = regress(spectra(N_ROWS), constraints={"lipschitz": 0.5}).result.architecture.lipschitz
+    bounds = regress(
+        spectra(ONE_FIT_ROWS), constraints={"lipschitz": 0.5}
+    ).result.architecture.lipschitz
     assert 0 < bounds.lower <= bounds.upper <= 0.5
 
 
 def test_a_convresnet_classifier_has_cut_logits():
-    frame = wavy(N_ROWS, noise=0).assign(y=lambda t: t.a > 0)
+    frame = wavy(ONE_FIT_ROWS, noise=0).assign(y=lambda t: t.a > 0)
     limits = {"output_bound": 2}
     outcome = run(frame, task="classification", network="convresnet", constraints=limits, **QUICK)
     probabilities = served(outcome).predict(frame).frame()["probability.true"]

@@ -16,7 +16,7 @@ from lowfold.supervised.goal import Goal
 from lowfold.supervised.model import SupervisedModel
 from lowfold.training.constraints import Constraints
 from tests.export.runtime import Exported
-from tests.library.tables import fit, predict, rmse, wavy
+from tests.library.tables import ONE_FIT_ROWS, fit, predict, rmse, wavy
 from tests.library.toys import Length, NeighbourLearner, Pinball, Poisson
 
 
@@ -84,13 +84,13 @@ def test_a_loss_that_falls_below_zero_is_refused_with_the_remedy(monkeypatch):
 
 def test_a_new_loss_is_what_the_built_in_learners_minimise():
     fresh = wavy(2000, seed=1, noise=0.5)
-    values = predict(fit(wavy(800, noise=0.5), loss=Pinball(0.9)), fresh).values[:, 0]
+    values = predict(fit(wavy(ONE_FIT_ROWS, noise=0.5), loss=Pinball(0.9)), fresh).values[:, 0]
     assert np.mean(fresh.y < values) == pytest.approx(0.9, abs=0.04)
 
 
 def test_a_new_losses_link_reaches_the_predictions():
     fresh, rate = counts(1000, seed=1)
-    values = predict(fit(counts(1000)[0], loss=Poisson()), fresh).values[:, 0]
+    values = predict(fit(counts(ONE_FIT_ROWS)[0], loss=Poisson()), fresh).values[:, 0]
     assert values.min() > 0
     assert np.median(np.abs(np.log(values / rate))) < 0.2
 

@@ -9,7 +9,7 @@ from lowfold.learners.options import Options
 from lowfold.storage import pack
 from lowfold.training.constraints import Constraints
 from tests.export.runtime import Exported
-from tests.library.tables import fit, predict, wavy
+from tests.library.tables import ONE_FIT_ROWS, fit, predict, wavy
 
 
 def sales(n_rows, seed):
@@ -50,7 +50,7 @@ def test_gradients_pass_through_the_logarithm_and_the_link(fitted):
 
 
 def test_the_bounds_on_value_and_slope_are_of_the_count_and_not_its_logarithm():
-    frame = wavy(320)
+    frame = wavy(ONE_FIT_ROWS)
     frame["y"] = np.random.default_rng(0).poisson(30 * np.exp(frame.a))
     limits = Options(constraints=Constraints(output_bound=60))
     counts = fit(frame, loss="poisson", options=limits)

@@ -11,7 +11,7 @@ from lowfold.learners.options import Options
 from lowfold.storage import for_serving
 from lowfold.supervised.evaluation import evaluate
 from lowfold.synthetic.generator import Generator
-from tests.library.tables import LOG_LOSS, codes, fit, predict, wavy
+from tests.library.tables import LOG_LOSS, ONE_FIT_ROWS, codes, fit, predict, wavy
 
 
 def coin_flips(n_rows, seed):
@@ -89,7 +89,7 @@ def faint_classes(n_rows, seed):
 
 
 def test_a_class_that_lies_beyond_the_principal_axes_is_still_found():
-    fitted, fresh = fit(faint_classes(1000, 0), loss=LOG_LOSS), faint_classes(1000, 1)
+    fitted, fresh = fit(faint_classes(ONE_FIT_ROWS, 0), loss=LOG_LOSS), faint_classes(1000, 1)
     unrotated = {"all columns in one unit", "scaled columns"}
     assert unrotated & {part.inputs for part in fitted.model.blend.components}
     assert (predict(fitted, fresh).values.argmax(1) == fresh.y).mean() > 0.85

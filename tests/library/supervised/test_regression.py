@@ -12,7 +12,7 @@ from lowfold.storage import for_serving, pack, with_tensors
 from lowfold.supervised.architecture import describe
 from lowfold.supervised.evaluation import evaluate
 from lowfold.supervised.goal import Goal
-from tests.library.tables import DEVICE, codes, fit, predict, rmse, spectra, wavy
+from tests.library.tables import DEVICE, ONE_FIT_ROWS, codes, fit, predict, rmse, spectra, wavy
 
 FRESH = wavy(2000, seed=1)
 
@@ -29,7 +29,7 @@ def test_the_fit_nears_the_noise_and_reports_it_truly(fitted):
 
 
 def test_the_training_curve_ends_near_the_noise():
-    curve = fit(wavy(1000), options=Options("feedforward")).curve
+    curve = fit(wavy(ONE_FIT_ROWS), options=Options("feedforward")).curve
     assert curve[-1].validation == pytest.approx(0.012, rel=0.4)
 
 
