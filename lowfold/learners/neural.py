@@ -92,8 +92,10 @@ class NetworkConfiguration(Configuration):
     """The number of steps, as a share of the usual."""
 
     cost: ClassVar[float] = 10.0
-    curve_rows: ClassVar[int] = 256
-    """The rows behind each point of the training curve, for each fold and either side."""
+
+    @property
+    def batch(self) -> int:
+        return BATCH
 
     def fit(
         self, transform: Transform, sample: LabelledSample, control: Control, share: float
@@ -162,8 +164,8 @@ class NetworkConfiguration(Configuration):
     def schedule(self, steps: float, many_rows: bool, n_inputs: int) -> Schedule:
         precise = self.precise or self.setting.options.single_network
         if many_rows:
-            return Schedule(round(0.6 * steps), 4 / 3 * RATE, 2 * BATCH, precise)
-        return Schedule(round(steps), RATE, BATCH, precise)
+            return Schedule(round(0.6 * steps), 4 / 3 * RATE, 2 * self.batch, precise)
+        return Schedule(round(steps), RATE, self.batch, precise)
 
 
 @dataclass(frozen=True)
@@ -265,7 +267,7 @@ def _train_folds(
     folds, random = sample.folds.cpu().numpy(), control.random("curve")
     rows = [np.flatnonzero(folds != fold) for fold in range(sample.n_folds)]
     drawn = [
-        np.resize(random.permutation(side), configuration.curve_rows)
+        np.resize(random.permutation(side), configuration.batch)
         for fold, learnt in enumerate(rows)
         for side in (learnt, np.flatnonzero(folds == fold))
     ]

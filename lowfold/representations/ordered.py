@@ -42,7 +42,7 @@ class CellShape:
         channels = f" in {self.n_channels} channels" if self.n_channels > 1 else ""
         if self.height > 1:
             return f"a grid of {self.height} × {self.width} cells{channels}"
-        return f"a signal of {'up to ' * self.padded}{self.width:,} values{channels}"
+        return f"a signal of length {self.width:,}{channels}"
 
 
 @stored("channels")
@@ -121,21 +121,20 @@ class OrderedCells(Representation):
         readings = [signals] if signals else []
         for edges in GridEdges.suited(features):
             readings.insert(0, _with_grid(edges.grid, signals))
-        return [
-            cls(tuple(found), sources, bool(len(_inputs_beside(sources, features))))
-            for found in readings
-            for sources in [tuple(found.values())]
-        ]
+        return [cls._of(reading, features) for reading in readings]
+
+    @classmethod
+    def _of(cls, reading: dict[CellShape, Signal], features: Features) -> "OrderedCells":
+        sources = tuple(reading.values())
+        return cls(tuple(reading), sources, len(_inputs_beside(sources, features)) > 0)
 
     def fit(self, features: Features) -> Cells:
         others = _inputs_beside(self.sources, features)
         beside = features.rows[:, others]
         mean = beside.mean(0)
         variance = (beside - mean).square().mean(0).sum().clamp_min(1)
-        part, pairs = (
-            share(len(self.shapes), len(others)),
-            zip(self.shapes, self.sources, strict=True),
-        )
+        part = share(len(self.shapes), len(others))
+        pairs = zip(self.shapes, self.sources, strict=True)
         ordered = tuple(_fit_channels(shape, source, part, features) for shape, source in pairs)
         return Cells(ordered, others, mean, (part / variance).sqrt().expand_as(mean))
 

@@ -30,7 +30,7 @@ def test_the_architecture_says_what_it_slides_along(outcome):
     architecture = outcome.result.architecture
     [part] = architecture.parts
     assert (architecture.network, part.depth, part.width) == ("convresnet", 6, 40 * 32)
-    assert part.inputs == "a signal of up to 40 values in 2 channels and the other columns"
+    assert part.inputs == "a signal of length 40 in 2 channels and the other columns"
     assert architecture.lipschitz.upper is None
 
 

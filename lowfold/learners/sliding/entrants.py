@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +20,7 @@ BATCH, LEAST_BATCH = 32, 8
 BATCH_POSITIONS = 2**17
 """Long signals get smaller batches, which bounds the memory of a step."""
 HEAD_WIDTH = 128
+"""Of the dense layers: one, and a second where other columns must combine with the patterns."""
 REGULARISER = Regulariser(0.3)
 MOST_SHIFT, SHIFT_SHARE = 4, 1 / 16
 """A signal is moved by up to so many cells and this share of its length, and a grid by one."""
@@ -36,17 +36,18 @@ class SlidingConfiguration(NetworkConfiguration):
     shifted: bool
     """Whether each batch is moved by a few cells."""
 
-    curve_rows: ClassVar[int] = 64
+    @property
+    def batch(self) -> int:
+        n_positions = sum(shape.height * shape.width for shape in self.shapes)
+        return min(max(BATCH_POSITIONS // n_positions, LEAST_BATCH), BATCH)
 
     def schedule(self, steps: float, many_rows: bool, n_inputs: int) -> Schedule:
-        n_positions = sum(shape.height * shape.width for shape in self.shapes)
-        batch = min(max(BATCH_POSITIONS // n_positions, LEAST_BATCH), BATCH)
         shifts = shifts_of(self.shapes, n_inputs) if self.shifted else None
-        return Schedule(round(steps), RATE, batch, self.precise, shifts)
+        return Schedule(round(steps), RATE, self.batch, self.precise, shifts)
 
 
 def sliding_entrants(problem: LearningProblem, readings: Sequence[OrderedCells]) -> list[Entrant]:
-    """The first is blind to where a pattern lies. The next knows roughly, and the third exactly."""
+    """First come those blind to where a pattern lies, then one that knows roughly or exactly."""
 
     def entrant(cells: OrderedCells, *, located: bool, shifted: bool) -> Entrant:
         configuration = SlidingConfiguration(

@@ -115,7 +115,7 @@ def test_it_reads_a_place_when_that_is_the_target_and_hears_the_other_columns():
 
     problem, fresh = posed(table(500, 0)), table(300, 1)
     inputs, scores = learnt(ConvResNetLearner(), problem, fresh)
-    assert inputs == "a signal of 80 values and the other columns"
+    assert inputs == "a signal of length 80 and the other columns"
     assert np.corrcoef(scores[:, 0], fresh.y)[0, 1] > 0.95  # Neither says anything alone.
 
 
@@ -157,7 +157,7 @@ def test_a_grid_comes_before_its_reading_as_a_signal_and_takes_every_colour():
     frame = pd.concat([cells.add_prefix("red"), (cells**2).add_prefix("blue")], axis=1)
     assert [str(reading) for reading in readings(frame)] == [
         "a grid of 10 × 12 cells in 2 channels",
-        "a signal of 120 values in 2 channels",
+        "a signal of length 120 in 2 channels",
     ]
     assert not readings(wavy(120))
 
