@@ -11,6 +11,7 @@ from lowfold.arrays import Floats
 from lowfold.control import Control
 from lowfold.learners.options import Options
 from lowfold.losses.log_loss import LogLoss
+from lowfold.selection.space import BUILT_IN, SearchSpace
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.fit import SupervisedFit, fit_supervised
@@ -33,12 +34,16 @@ class Timed:
 
 
 def fit_directly(
-    frame: pd.DataFrame, task: str, control: Control | None = None, **options: Any
+    frame: pd.DataFrame,
+    task: str,
+    control: Control | None = None,
+    space: SearchSpace = BUILT_IN,
+    **options: Any,
 ) -> Timed:
     features = tuple(name for name in frame if name != "target")
     roles, began = Roles(features, ("target",)), time.perf_counter()
     loss = LogLoss() if task == "classification" else "auto"
-    fit = fit_supervised(frame, roles, loss, control or Control(), Options(**options))
+    fit = fit_supervised(frame, roles, loss, control or Control(), Options(**options), space)
     return Timed(fit, time.perf_counter() - began)
 
 

@@ -1,14 +1,19 @@
-"""Generated traces whose target depends on short events, wherever in the trace they fall."""
+"""Tables whose target depends on a pattern, wherever in a trace or an image it falls."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from lowfold.arrays import Floats
+from benchmarks.protocol import RealProblem
+from lowfold.arrays import Floats, Integers
 
-Draw = Callable[[np.random.Generator, int, int], tuple[Floats, Floats]]
+TEST_ROWS = 1000
+
+Draw = Callable[[np.random.Generator, int, int], tuple[Floats, Floats | Integers]]
 """Randomness, rows and length -> events (rows, channels, length) and their target (rows,)."""
 
 
@@ -21,13 +26,13 @@ def _burst(time: Floats, width: float | Floats, period: float | Floats) -> Float
     return np.asarray(np.exp(-((time / width) ** 2)) * np.cos(2 * np.pi * time / period))
 
 
-def shapes(random: np.random.Generator, n_rows: int, length: int) -> tuple[Floats, Floats]:
+def shapes(random: np.random.Generator, n_rows: int, length: int) -> tuple[Floats, Integers]:
     """Which of six random curves occurs, stretched by up to a fifth, and at any strength."""
     knots = np.random.default_rng(0).normal(size=(6, 10)) * np.hanning(10) ** 0.5
     kinds, stretch = random.integers(6, size=n_rows), random.uniform(0.8, 1.2, (n_rows, 1))
     times = _since(random, n_rows, length, 20) / (3 * stretch) + 4.5
     curves = [np.interp(t, np.arange(10), knots[k]) for t, k in zip(times, kinds, strict=True)]
-    return (np.array(curves) * random.uniform(1, 2, (n_rows, 1)))[:, None], kinds.astype(float)
+    return (np.array(curves) * random.uniform(1, 2, (n_rows, 1)))[:, None], kinds
 
 
 def echo(random: np.random.Generator, n_rows: int, length: int) -> tuple[Floats, Floats]:
@@ -47,19 +52,46 @@ def pitch(random: np.random.Generator, n_rows: int, length: int) -> tuple[Floats
     return (1.5 * long + 2 * short)[:, None], periods[0, :, 0]
 
 
-EVENTS: dict[str, tuple[str, Draw]] = {
-    "shapes": ("classification", shapes),
-    "echo": ("regression", echo),
-    "pitch": ("regression", pitch),
-}
+def nothing(random: np.random.Generator, n_rows: int, length: int) -> tuple[Floats, Floats]:
+    """A target that the trace does not tell."""
+    return np.zeros((n_rows, 1, length)), random.normal(size=n_rows)
+
+
+EVENTS: dict[str, Draw] = {draw.__name__: draw for draw in (shapes, echo, pitch, nothing)}
+
+
+class EventProblem(RealProblem):
+    @property
+    def task(self) -> str:
+        return "regression" if self.train["target"].dtype == float else "classification"
 
 
 def event_table(name: str, n_rows: int, length: int, seed: int) -> pd.DataFrame:
     """The events lie on a slow drift, under white noise."""
-    random, (task, draw) = np.random.default_rng(seed), EVENTS[name]
-    events, target = draw(random, n_rows, length)
+    random = np.random.default_rng(seed)
+    events, target = EVENTS[name](random, n_rows, length)
     drift = lfilter([0.1], [1, -0.98], random.normal(size=events.shape))
     cells = (events + drift + 0.4 * random.normal(size=events.shape)).reshape(n_rows, -1)
     names = [f"{channel}_{i}" for channel in "abc"[: events.shape[1]] for i in range(length)]
-    frame = pd.DataFrame(cells, columns=names)
-    return frame.assign(target=target.astype(int) if task == "classification" else target)
+    return pd.DataFrame(cells, columns=names).assign(target=target)
+
+
+def event_problem(name: str, n_rows: int, length: int, seed: int) -> RealProblem:
+    table = event_table(name, n_rows + TEST_ROWS, length, seed)
+    return EventProblem(name, seed, table[:n_rows], table[n_rows:])
+
+
+def moved_about(problem: RealProblem, n_rows: int) -> RealProblem:
+    """Put each square image anywhere on a blank one with sides half as long again."""
+    random, side = np.random.default_rng(problem.seed), math.isqrt(len(problem.features))
+
+    def moved(table: pd.DataFrame) -> pd.DataFrame:
+        images = table.drop(columns="target").to_numpy().reshape(-1, side, side)
+        margins = random.integers(side // 2 + 1, size=(len(images), 2))
+        cells = [
+            np.pad(image, np.c_[before, side // 2 - before], constant_values=images.min()).ravel()
+            for image, before in zip(images, margins, strict=True)
+        ]
+        return pd.DataFrame(cells).add_prefix("px").assign(target=table["target"].to_numpy())
+
+    return replace(problem, train=moved(problem.train[:n_rows]), test=moved(problem.test))
