@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import optimize
 from torch import Tensor
 
 from lowfold.arrays import Floats
@@ -74,10 +74,16 @@ class LogLoss(Loss):
         doubt = 1 / (n_rows + 2)
         soft = targets.numpy() * (1 - doubt) + doubt / n_classes
 
+        # With the rows last, the softmax over a few classes vectorises.
+        flat, soft = terms.swapaxes(1, 2).reshape(len(terms), -1), soft.T
+        of_truth = flat @ (soft * shares).ravel()
+
         def objective(mix: Floats) -> tuple[float, Floats]:
-            logs = special.log_softmax(np.tensordot(mix, terms, 1), axis=1)
-            gradient = np.tensordot(terms, (np.exp(logs) - soft) * shares[:, None], 2)
-            return float(-shares @ (soft * logs).sum(1)), gradient
+            mixed = (mix @ flat).reshape(soft.shape)
+            odds = np.exp(mixed - (top := mixed.max(0)))
+            totals = odds.sum(0)
+            loss = shares @ (np.log(totals) + top) - mix @ of_truth
+            return float(loss), flat @ (odds * (shares / totals)).ravel() - of_truth
 
         start = np.r_[np.full(len(logits), 1 / len(logits)), 0.0]
         bounds = [(0.0, np.inf)] * len(logits) + [(-3.0, 3.0)]

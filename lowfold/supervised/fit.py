@@ -29,6 +29,9 @@ from lowfold.supervised.pooling import Figures, pooled
 
 MOST_FULL_SEARCHES = 4
 """Of more blocks of targets than this, all but the first are fitted at `fast` effort."""
+SHORT_TABLE = 2000
+"""`read_csv` keeps each column apart, and on so few rows pandas spends more on a column than on its
+cells. A copy joins them."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ def fit_supervised(
 ) -> SupervisedFit:
     control.part(0.0, 0.03, "looking over the table")
     frame, options, goal = frame.reset_index(drop=True), options or Options(), goal or Goal()
+    if len(frame) <= SHORT_TABLE:
+        frame = frame.copy()
     with torch.no_grad():
         table = inspect(frame, roles, loss, goal)
         leaks, rest = table.leaks, None
