@@ -28,9 +28,10 @@ WITHIN_REACH = 1.3
 """Widening seldom makes up for more than this many times the best representation's error."""
 FEW_ROWS = 1000
 """On up to so many, whatever is trained beside a read-out that leads adds noise to the blend."""
-LEVEL, NEARLY_LINEAR = 1.1, 1.5
-"""It leads with up to these multiples of the error of a kernel: on the best other representation,
-and on its own. Least squares flatters a kernel, whose scores level off at each class."""
+FLATTERED = 1.25
+"""Among classes, least squares flatters a kernel by about this much: its scores level off."""
+NEARLY_LINEAR = 1.2
+"""A read-out leads only within this multiple of the error of a kernel on its own representation."""
 LEAST_LEARNT = 0.2
 """Of the rows. Where it could learn fewer, the networks gain more from the rest."""
 
@@ -101,8 +102,9 @@ class ReadOutLearner(Learner):
         transform, settings = fitted(best, problem.features), tried[best][1]
         fit = settings.validated(transform, problem.sample, control)
         others = min((r.error for r in problem.ranked if r is not narrow), default=torch.inf)
+        allowance = FLATTERED if problem.setting.classifies else 1.0
         conclusive = (
-            tried[best][0] <= min(LEVEL * others, NEARLY_LINEAR * narrow.error)
+            tried[best][0] <= allowance * min(others, NEARLY_LINEAR * narrow.error)
             and problem.features.has_only_signals
             and len(problem.sample) <= FEW_ROWS
             and control.effort != "thorough"
@@ -139,4 +141,4 @@ def _gram(inputs: Tensor) -> Tensor:
 
 
 def _linear(inputs: Tensor, coefficients: Tensor, mean: Tensor) -> Linear:
-    return Linear(inputs.T @ coefficients, mean + coefficients.sum(0))
+    return Linear((coefficients.T @ inputs).T, mean + coefficients.sum(0))

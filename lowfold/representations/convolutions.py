@@ -17,8 +17,9 @@ from lowfold.representations.screened import inputs_beside
 from lowfold.representations.traces import fit_traces
 from lowfold.storage import stored
 
-FEW_UNITS, MANY_UNITS = 256, 1536
-"""Every table with a signal pays for the few. The many are drawn only where those rank well."""
+FEW_UNITS, MANY_UNITS = 128, 768
+"""On the values, and again on the steps. Every table with a signal pays for the few. The many
+are drawn only where those rank well."""
 FITTED_ROWS = 1200
 REGIONAL, MOSTLY_REGIONAL = 0.125, 4.0
 """What the regions weigh beside the whole trace: as a rule, and where position clearly matters."""
@@ -30,7 +31,7 @@ LEAST_DEVIATION = 1e-3
 @stored("pooled_filters")
 class PooledFilters(Transform):
     banks: tuple[FilterBank, ...]
-    """One for each signal."""
+    """For each signal, one on its values and one on its steps."""
     gain: Tensor
 
     slides = True
@@ -42,21 +43,38 @@ class PooledFilters(Transform):
         return joined([bank.onnx(rows) for bank in self.banks]) * self.gain
 
 
-@dataclass(frozen=True)
-class Convolutions(Rotation):
-    """The filters read no labels, so every fit that follows shares them and their outputs."""
+@dataclass(frozen=True, eq=False)
+class Filters:
+    """They read no labels, so every fit that follows from one search shares them and their memo."""
 
     banks: tuple[FilterBank, ...]
+    deviations: Tensor
+
+    @property
+    def columns(self) -> Tensor:
+        return torch.cat([b.traces.columns.flatten() for b in self.banks if not b.of_steps])
+
+    def balanced(self, regional: float = REGIONAL, variance: float = 1.0) -> PooledFilters:
+        """Give the outputs of each kind one spread, and all together about this variance."""
+        marks = torch.cat([bank.is_regional for bank in self.banks]).to(self.deviations)
+        weights = marks * (regional / marks.sum()) + (1 - marks) / (1 - marks).sum()
+        gain = (weights * (variance / (1 + regional))).sqrt() / self.deviations
+        return PooledFilters(self.banks, gain)
+
+
+@dataclass(frozen=True)
+class Convolutions(Rotation):
+    filters: Filters
 
     @classmethod
     def suited(cls, features: Features) -> Sequence[Representation]:
-        return [cls(_banks(features, FEW_UNITS))] if features.signals else []
+        return [cls(_filters(features, FEW_UNITS))] if features.signals else []
 
     def block(self, features: Features) -> Tensor:
-        return _columns(self.banks)
+        return self.filters.columns
 
     def front(self, features: Features) -> Transform:
-        return _balanced(self.banks, features)
+        return self.filters.balanced()
 
     def decomposed(self, features: Features) -> Decomposition:
         return super().decomposed(_few(features))
@@ -65,10 +83,10 @@ class Convolutions(Rotation):
         return super().fit(_few(features))
 
     def tune(self, features: Features, error: Callable[[Representation], float]) -> None:
-        """Whitening gains nothing here, and would take the turn of one that does."""
+        """Its gain lies in widening, so it leaves the turn to another."""
 
     def widened(self, features: Features) -> Representation:
-        return AllConvolutions(_banks(features, MANY_UNITS))
+        return AllConvolutions(_filters(features, MANY_UNITS))
 
     def __str__(self) -> str:
         return self.described("dilated convolutions")
@@ -76,46 +94,47 @@ class Convolutions(Rotation):
 
 @dataclass(frozen=True)
 class AllConvolutions(Representation):
-    banks: tuple[FilterBank, ...]
+    filters: Filters
     regional: float = REGIONAL
     beside: float = 0.0
     """What the table's other inputs weigh beside their usual weight, as a power of two."""
 
     @classmethod
     def suited(cls, features: Features) -> Sequence[Representation]:
-        return [cls(_banks(features, MANY_UNITS))] if features.signals else []
+        return [cls(_filters(features, MANY_UNITS))] if features.signals else []
 
     def fit(self, features: Features) -> FeatureMap:
-        few = _few(features)
-        front = _balanced(self.banks, few, self.regional, BLOCK_VARIANCE / 2**self.beside)
-        return fit_feature_map(few, front=front, kept=self._others(features))
+        front = self.filters.balanced(self.regional, BLOCK_VARIANCE / 2**self.beside)
+        others = inputs_beside(features, self.filters.columns, features.screened[:0])
+        return fit_feature_map(_few(features), front=front, kept=others)
 
     def tune(self, features: Features, error: Callable[[Representation], float]) -> Representation:
         best = self
-        if len(self._others(features)):
+        if not features.has_only_signals:
             power = descend(lambda at: error(replace(self, beside=at)), self.beside, 3, (-9, 6))
             best = replace(self, beside=power)
         by_region = replace(best, regional=MOSTLY_REGIONAL)
         return by_region if error(by_region) < CLEAR_GAIN * error(best) else best
 
-    def _others(self, features: Features) -> Tensor:
-        return inputs_beside(features, _columns(self.banks), features.screened[:0])
-
     def __str__(self) -> str:
-        return f"{sum(bank.biases.numel() for bank in self.banks):,} dilated convolutions, pooled"
+        n_units = sum(bank.biases.numel() for bank in self.filters.banks)
+        return f"{n_units:,} dilated convolutions, pooled"
 
 
-def _banks(features: Features, n_units: int) -> tuple[FilterBank, ...]:
-    def fit() -> tuple[FilterBank, ...]:
-        traces = [fit_traces(signal, features) for signal in features.signals]
-        each = max(n_units // len(traces), FEW_UNITS // 2)
-        return tuple(fit_filter_bank(one, features.rows, each).remembering() for one in traces)
+def _filters(features: Features, n_units: int) -> Filters:
+    def fit() -> Filters:
+        few = _few(features)
+        traces = [fit_traces(signal, few) for signal in features.signals]
+        banks = tuple(
+            fit_filter_bank(signal, of_steps, few.rows, n_units // len(traces)).remembering()
+            for signal in traces
+            for of_steps in (False, True)
+        )
+        outputs = torch.cat([bank(few.rows) for bank in banks], dim=1)
+        deviations = outputs.sub_(outputs.mean(0)).square_().mean(0).sqrt_()
+        return Filters(banks, deviations + LEAST_DEVIATION)
 
-    return features.cached(("filter banks", n_units), fit)
-
-
-def _columns(banks: Sequence[FilterBank]) -> Tensor:
-    return torch.cat([bank.traces.columns.flatten() for bank in banks])
+    return features.cached(("filters", n_units), fit)
 
 
 def _few(features: Features) -> Features:
@@ -123,21 +142,3 @@ def _few(features: Features) -> Features:
         return features
     some = spread_rows(len(features.rows), FITTED_ROWS)
     return features.cached("fitted rows", lambda: features.with_rows(features.rows[some]))
-
-
-def _balanced(
-    banks: tuple[FilterBank, ...],
-    features: Features,
-    regional: float = REGIONAL,
-    variance: float = 1.0,
-) -> PooledFilters:
-    """Give the outputs of each kind one spread, and all together about this variance."""
-
-    def deviations() -> Tensor:
-        outputs = torch.cat([bank(features.rows) for bank in banks], dim=1)
-        return outputs.sub_(outputs.mean(0)).square_().mean(0).sqrt_().add_(LEAST_DEVIATION)
-
-    weights = torch.cat([bank.is_regional for bank in banks]).to(features.rows)
-    weights = weights * (regional / weights.sum()) + (1 - weights) / (1 - weights).sum()
-    gain = (weights * (variance / weights.sum())).sqrt() / features.cached(banks, deviations)
-    return PooledFilters(banks, gain)

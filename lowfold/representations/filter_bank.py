@@ -25,16 +25,20 @@ REGIONAL_EVERY = 4
 """One unit in this many is also pooled over each region, which tells where a pattern lies."""
 MIXED_CHANNELS = 9
 """A filter reads up to this many."""
-READ_LEVELS, READ_FINE_STEPS = 0.25, 0.4
-"""Shares of the filters. Those that read no level ignore a baseline that drifts."""
-DRAWN_WINDOWS = 256
+READ_LEVELS = 0.5
+"""Of the filters on values. The others sum to zero, and so ignore a baseline that drifts."""
+DRAWN_WINDOWS, DRAWN_CELLS = 256, 2**16
+"""The ramps are placed by so many windows, from rows that hold about so many cells."""
 RAMP_SHARES = (0.004, 0.1)
 """Of a unit's outputs, those that lie on its ramp. Narrow ramps count the positions past a
 threshold, and wide ones measure how far past."""
 NARROWEST = 1e-3
 """Where outputs tie, this keeps a ramp far wider than their rounding."""
 BATCH_CELLS, GRADIENT_CELLS = 2**18, 2**13
-CACHED_UNITS = 2**18
+CACHED_UNITS, DEVICE_UNITS = 2**18, 2**26
+"""Worked out at once on a CPU, and on a GPU."""
+VECTOR = 32
+"""A scale has a multiple of so many units, whose peaks are then found three times as fast."""
 SLIVER = 0.01
 """Of one position: keeps the mean over an empty region finite."""
 
@@ -42,8 +46,10 @@ SLIVER = 0.01
 @stored("filter_bank")
 class FilterBank(Remembering):
     traces: Traces
+    of_steps: bool
+    """Whether it reads the steps between cells, whose averages keep the finest detail."""
     filters: Tensor
-    """(scales, values and steps × channels × taps, units)."""
+    """(scales, channels × taps, units)."""
     biases: Tensor
     """(scales, units)."""
 
@@ -68,40 +74,37 @@ class FilterBank(Remembering):
         return self.recalled(lambda some: in_batches(self.pooled, some, size), rows, columns)
 
     def pooled(self, rows: Tensor) -> Tensor:
-        traces, parts = self.traces(rows), []
-        n_units, insides = self.biases.shape[1], _pyramid(self.traces.inside(traces))
-        for scale, (level, inside) in enumerate(
-            zip(_pyramid(_with_steps(traces)), insides, strict=True)
-        ):
-            weights = _pooling_weights(inside)
-            sums, peaks = self._sums_and_peaks(scale, _windows(level, scale), weights)
-            means = sums / (weights.sum(2, keepdim=True) + SLIVER)
-            totals = [sums[:, 0] / level.shape[2]] * self.traces.padded
-            parts += [
-                means[:, 0],
-                peaks,
-                *totals,
-                means[:, 1:, : n_units // REGIONAL_EVERY].flatten(1),
-            ]
+        parts = []
+        for scale, (windows, inside) in enumerate(_scales(self.traces, self.of_steps, rows)):
+            regions = _regions(inside)
+            sums, peaks, regional = self._units_pooled(scale, windows, inside, regions)
+            parts += [sums / (inside.sum(2) + SLIVER), (peaks.relu() + 1).sqrt()]
+            parts += [sums / inside.shape[2]] * self.traces.padded
+            parts.append((regional / (regions.sum(2, keepdim=True) + SLIVER)).flatten(1))
         return torch.cat(parts, dim=1)
 
-    def _sums_and_peaks(self, scale: int, windows: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
-        filters, biases = self.filters[scale], self.biases[scale]
-        n_rows = CACHED_UNITS // (windows.shape[1] * len(biases)) + 1
-        n_rows = n_rows if windows.is_cpu else len(windows)
-        sums, peaks = [], []
-        for some, their_weights in zip(windows.split(n_rows), weights.split(n_rows), strict=True):
+    def _units_pooled(
+        self, scale: int, windows: Tensor, inside: Tensor, regions: Tensor
+    ) -> list[Tensor]:
+        filters, biases, pieces = self.filters[scale], self.biases[scale], []
+        size = (CACHED_UNITS if filters.is_cpu else DEVICE_UNITS) // len(biases) // windows.shape[1]
+        whole = (part.expand(len(windows), -1, -1) for part in (inside, regions))
+        for some, mask, weights in zip(
+            *(p.split(size + 1) for p in (windows, *whole)), strict=True
+        ):
             units = (some.flatten(2) @ filters).add_(biases)
-            peaks.append(units.amax(1))
+            peaks = units.amax(1)
             ramps = units.clamp(0, 1) if units.requires_grad else units.clamp_(0, 1)
-            sums.append(their_weights @ ramps)
-        return torch.cat(sums), (torch.cat(peaks).relu() + 1).sqrt()
+            sums = (mask @ ramps)[:, 0] if self.traces.padded else ramps.sum(1)
+            pieces.append((sums, peaks, weights @ ramps[..., : len(biases) // REGIONAL_EVERY]))
+        return [torch.cat(part) for part in zip(*pieces, strict=True)]
 
     def onnx(self, rows: Value) -> Value:
         """`Conv` has no double form in onnxruntime, so each position's window is gathered."""
         level, parts = self.traces.onnx(rows), []
         inside, (n_channels, length) = self.traces.inside_onnx(level), self.traces.columns.shape
-        level = joined([level, level.take(_pairs(length, 1)[1], 2) - level])
+        if self.of_steps:
+            level = level.take(_pairs(length, 1)[1], 2) - level
         for scale, (filters, biases) in enumerate(zip(self.filters, self.biases, strict=True)):
             if scale:
                 left, right = _pairs(length, scale)
@@ -109,7 +112,7 @@ class FilterBank(Remembering):
                     (v.take(left, 2) + v.take(right, 2)) / 2.0 for v in (level, inside)
                 )
                 length = len(left)
-            cells = torch.arange(2 * n_channels * length).view(1, -1, length).double()
+            cells = torch.arange(n_channels * length).view(1, -1, length).double()
             windows = level.op("Flatten").take(_windows(cells, scale)[0].flatten(1).long())
             units = windows @ filters + biases
             places = inside.op("CumSum", np.int64(2)) - inside / 2.0
@@ -125,23 +128,21 @@ class FilterBank(Remembering):
         return joined(parts)
 
 
-def fit_filter_bank(traces: Traces, rows: Tensor, n_units: int) -> FilterBank:
-    """Draw about so many units in all, each with its threshold where its outputs vary."""
-    random, (n_channels, length) = np.random.default_rng(0), traces.columns.shape
-    n_rows = min(DRAWN_WINDOWS, BATCH_CELLS // (n_channels * length) + 16)
-    cells, n_units = traces(rows[spread_rows(len(rows), n_rows)]), n_units // _n_scales(length)
+def fit_filter_bank(traces: Traces, of_steps: bool, rows: Tensor, n_units: int) -> FilterBank:
+    """Draw about so many units in all, each with its ramp where its outputs vary."""
+    random, (n_channels, length) = np.random.default_rng(int(of_steps)), traces.columns.shape
+    some = spread_rows(len(rows), min(DRAWN_WINDOWS, DRAWN_CELLS // (n_channels * length) + 32))
+    n_units = VECTOR * max(round(n_units / _n_scales(length) / VECTOR), 1)
     filters, biases = [], []
-    for scale, (level, inside) in enumerate(
-        zip(_pyramid(_with_steps(cells)), _pyramid(traces.inside(cells)), strict=True)
-    ):
-        places = np.argwhere((inside[:, 0] >= inside.max() / 2).cpu().numpy())
-        row, position = torch.from_numpy(random.choice(places, DRAWN_WINDOWS)).T
-        drawn = _drawn_filters(n_channels, n_units, random).to(rows)
-        outputs = _windows(level, scale)[row, position].flatten(1) @ drawn
+    for windows, inside in _scales(traces, of_steps, rows[some]):
+        places = np.flatnonzero((inside >= inside.max() / 2).expand(len(some), 1, -1).cpu().numpy())
+        drawn = torch.from_numpy(random.choice(places, DRAWN_WINDOWS))
+        taps = _drawn_filters(n_channels, n_units, of_steps, random).to(rows)
+        outputs = windows[drawn // inside.shape[2], drawn % inside.shape[2]].flatten(1) @ taps
         starts, widths = torch.from_numpy(_drawn_ramps(outputs.cpu().numpy(), random)).to(rows)
-        filters.append(drawn / widths)
+        filters.append(taps / widths)
         biases.append(-starts / widths)
-    return FilterBank(traces, torch.stack(filters), torch.stack(biases))
+    return FilterBank(traces, of_steps, torch.stack(filters), torch.stack(biases))
 
 
 def _drawn_ramps(outputs: Floats, random: np.random.Generator) -> Floats:
@@ -158,22 +159,17 @@ def _drawn_ramps(outputs: Floats, random: np.random.Generator) -> Floats:
     return np.stack([starts, np.maximum(stops - starts, NARROWEST)])
 
 
-def _drawn_filters(n_channels: int, n_units: int, random: np.random.Generator) -> Tensor:
-    """Some read the values, some the steps between their averages, and some the finest steps."""
-    taps, kinds = random.standard_normal((n_channels, TAPS, n_units)), random.random(n_units)
-    centred = taps - taps.mean(1, keepdims=True)
-    steps = np.diff(centred[:, 1:], axis=1, prepend=0, append=0)
-    on_values = np.where(kinds < READ_LEVELS, taps, steps)
-    on_steps = kinds > 1 - READ_FINE_STEPS
-    filters = np.stack([on_values * ~on_steps, centred * on_steps])
+def _drawn_filters(
+    n_channels: int, n_units: int, of_steps: bool, random: np.random.Generator
+) -> Tensor:
+    taps = random.standard_normal((n_channels, TAPS, n_units))
+    filters = taps - taps.mean(1, keepdims=True)
+    if not of_steps:
+        edges = np.diff(filters[:, 1:], axis=1, prepend=0, append=0)
+        filters = np.where(random.random(n_units) < READ_LEVELS, taps, edges)
     n_mixed = random.integers(1, min(n_channels, MIXED_CHANNELS), n_units, endpoint=True)
     filters *= random.random((n_channels, 1, n_units)).argsort(0) < n_mixed
-    return torch.from_numpy(filters).flatten(0, 2)
-
-
-def _with_steps(traces: Tensor) -> Tensor:
-    """Add each channel's steps. Their averages keep the fine detail that the values' lose."""
-    return torch.cat([traces, traces.diff(dim=2, append=traces[..., -1:])], dim=1)
+    return torch.from_numpy(filters).flatten(0, 1)
 
 
 def _n_scales(length: int) -> int:
@@ -187,12 +183,20 @@ def _pairs(length: int, scale: int) -> tuple[Tensor, Tensor]:
     return left, (left + step).clamp_max(length - 1)
 
 
-def _pyramid(traces: Tensor) -> Iterator[Tensor]:
-    """Yield moving averages of 1, 2, 4 … cells. From the second on, neighbours overlap by half."""
-    yield traces
-    for scale in range(1, _n_scales(traces.shape[2])):
-        left, right = _pairs(traces.shape[2], scale)
-        yield (traces := (traces[..., left] + traces[..., right]) / 2)
+def _scales(traces: Traces, of_steps: bool, rows: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield the windows of moving averages of 1, 2, 4 … cells, and how far each is not padding.
+
+    From the second scale on, neighbouring averages overlap by half.
+    """
+    level = traces(rows)
+    inside = traces.inside(level if traces.padded else level[:1])
+    if of_steps:
+        level = level.diff(dim=2, append=level[..., -1:])
+    for scale in range(_n_scales(level.shape[2])):
+        if scale:
+            left, right = _pairs(level.shape[2], scale)
+            level, inside = ((part[..., left] + part[..., right]) / 2 for part in (level, inside))
+        yield _windows(level, scale), inside
 
 
 def _windows(level: Tensor, scale: int) -> Tensor:
@@ -203,15 +207,15 @@ def _windows(level: Tensor, scale: int) -> Tensor:
     return padded.unfold(2, 2 * reach + 1, 1)[..., ::dilation].transpose(1, 2)
 
 
-def _pooling_weights(inside: Tensor) -> Tensor:
-    """Weigh the whole of each trace, and then overlapping regions from its start to its end.
+def _regions(inside: Tensor) -> Tensor:
+    """Weigh overlapping regions, from each trace's own start to its end.
 
-    Shapes: (rows, 1, positions) -> (rows, 1 + regions, positions).
+    Shapes: (rows, 1, positions) -> (rows, regions, positions).
     """
     places = (inside.cumsum(2) - inside / 2) * (N_REGIONS - 1)
     places /= inside.sum(2, keepdim=True) + SLIVER
     hats = 1 - (places - torch.arange(N_REGIONS, device=inside.device)[:, None]).abs()
-    return torch.cat([inside, hats.relu_() * inside], dim=1)
+    return hats.relu_().mul_(inside)
 
 
 class _Recomputed(torch.autograd.Function):

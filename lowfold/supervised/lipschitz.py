@@ -14,8 +14,8 @@ from lowfold.selection.blend import Blend
 from lowfold.storage import for_serving
 
 PROBE_ROWS = 256
-PROBE_CELLS = 512
-"""In all, where filters slide, since each cell then costs as much as a row does otherwise."""
+SLIDING_PROBES = 1
+"""Rows, where filters slide: each has a window for every cell, and costs as hundreds of others."""
 PROBE_OUTPUTS = 4
 LARGEST_STEP = 1e70
 """A column on a scale below one over this would overflow a certificate."""
@@ -38,7 +38,7 @@ def lipschitz_bounds(blend: Blend, setting: Setting, rows: Tensor) -> Lipschitz:
     blend, steps, units = for_serving(blend), setting.encoder.unit_steps(), setting.target.units
     steps = steps.clamp_max(sys.float_info.max)  # Less than the truth keeps `lower` a bound.
     slides = any(part.transform.slides for part in blend.components)
-    n_probes = PROBE_CELLS // rows.shape[1] + 2 if slides else PROBE_ROWS
+    n_probes = SLIDING_PROBES if slides else PROBE_ROWS
     probes = rows[spread_rows(len(rows), n_probes)].cpu().double()
     steepest = _steepest_gradient if blend.differentiable else _steepest_secant
     # A classifier's slope is that of its logits.
