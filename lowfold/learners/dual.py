@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from lowfold.control import Effort
-from lowfold.learners.ridge import out_of_fold, solve_factored
+from lowfold.learners.ridge import solve_factored
 from lowfold.learners.sample import LabelledSample
 
 MOST_ROWS: dict[Effort, int] = {"fast": 1200, "standard": 6500, "thorough": 12_000}
@@ -34,18 +34,3 @@ def solve_dual(gram: Tensor, sample: LabelledSample, mean: Tensor, log_penalty: 
         log_penalty += 1
     coefficients = solve_factored(factor, sample.responses - mean[: sample.responses.shape[1]])
     return coefficients if mask is None else coefficients * mask
-
-
-def fit_folds(gram: Tensor, sample: LabelledSample, log_penalty: float) -> tuple[Tensor, Tensor]:
-    """Solve without each fold in turn. Returns the coefficients, and the scores out of fold.
-
-    Shapes: (rows, rows) -> (rows, folds, outputs), (rows, outputs).
-    """
-    mean = constant_scores(sample)
-    by_fold = gram.new_zeros(len(sample), sample.n_folds, len(mean))
-    for fold in range(sample.n_folds):
-        learn = (sample.folds != fold).nonzero()[:, 0]
-        among = gram.index_select(0, learn).index_select(1, learn)
-        by_fold[learn, fold] = solve_dual(among, sample.take(learn), mean, log_penalty)
-    scores = (gram @ by_fold.flatten(1)).view_as(by_fold)
-    return by_fold, out_of_fold(scores, sample.folds) + mean

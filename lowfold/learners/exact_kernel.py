@@ -9,12 +9,13 @@ import math
 import time
 from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
 from lowfold.arrays import descend, in_batches, squared_distances
 from lowfold.control import Control, Effort
 from lowfold.learners import kernel
-from lowfold.learners.dual import HEAVIEST, LOG_PENALTIES, MOST_ROWS, TUNING_ROWS, fit_folds
+from lowfold.learners.dual import HEAVIEST, LOG_PENALTIES, MOST_ROWS, TUNING_ROWS, solve_dual
 from lowfold.learners.falkon import solve_ridge
 from lowfold.learners.kernel import (
     LOG_WIDTHS,
@@ -59,7 +60,14 @@ class ExactKernelConfiguration(Configuration):
 
     def out_of_fold(self, inputs: Tensor, sample: LabelledSample) -> Tensor:
         """Solve exactly without each fold in turn, and return its scores."""
-        return fit_folds(self._gram(inputs, inputs), sample, self.log_penalty)[1]
+        gram, mean = self._gram(inputs, inputs), sample.responses.mean(0)
+        scores = torch.empty_like(sample.responses)
+        for fold in range(sample.n_folds):
+            left_out, learn = sample.folds == fold, (sample.folds != fold).nonzero()[:, 0]
+            beside = gram.index_select(1, learn)
+            coefficients = solve_dual(beside[learn], sample.take(learn), mean, self.log_penalty)
+            scores[left_out] = beside[left_out] @ coefficients + mean
+        return scores
 
     def _gram(self, inputs: Tensor, centres: Tensor) -> Tensor:
         def some(rows: Tensor) -> Tensor:

@@ -1,14 +1,18 @@
-"""A ridge read-out of a representation that has far more outputs than the table has rows."""
+"""A ridge read-out of a representation that has far more outputs than the table has rows.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+Most of them are noise to any one target, so each is first scaled by how much it tells alone.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from lowfold.arrays import descend, in_batches
 from lowfold.control import Control, Effort
-from lowfold.learners import dual
+from lowfold.learners.dual import LOG_PENALTIES, MOST_ROWS, TUNING_ROWS, constant_scores, solve_dual
 from lowfold.learners.linear import Linear
 from lowfold.learners.protocol import (
     Candidate,
@@ -24,16 +28,19 @@ from lowfold.losses.protocol import Loss
 from lowfold.representations.features import Features
 from lowfold.representations.protocol import Representation, Transform, fitted
 
-WITHIN_REACH = 1.3
-"""Widening seldom makes up for more than this many times the best representation's error."""
 FEW_ROWS = 1000
-"""On up to so many, whatever is trained beside a read-out that leads adds noise to the blend."""
+"""On up to so many it costs little, and where it leads, others only add noise to the blend."""
+WITHIN_REACH, CLEAR_LEAD = 1.3, 0.9
+"""It is tried where its representation ranks within these multiples of the best other's error: on
+few rows, and on more."""
+LEAST_LEARNT = 0.2
+"""Of the rows. Where it could learn fewer, the networks gain more from the rest."""
 FLATTERED = 1.25
 """Among classes, least squares flatters a kernel by about this much: its scores level off."""
 NEARLY_LINEAR = 1.2
 """A read-out leads only within this multiple of the error of a kernel on its own representation."""
-LEAST_LEARNT = 0.2
-"""Of the rows. Where it could learn fewer, the networks gain more from the rest."""
+LEAST_UNEXPLAINED = 0.02
+"""Keeps one input that nearly gives the target from silencing the rest."""
 
 
 @dataclass(frozen=True)
@@ -43,27 +50,22 @@ class ReadOutConfiguration(Configuration):
     def fit(
         self, transform: Transform, sample: LabelledSample, control: Control, share: float
     ) -> Linear:
-        sample = sample.at_most(dual.MOST_ROWS[control.effort] * 5 // 4)
-        inputs = in_batches(transform, sample.rows)
-        return self._solved(inputs, _gram(inputs), sample)
+        sample = sample.at_most(MOST_ROWS[control.effort])
+        return _System(in_batches(transform, sample.rows), sample).solved(self.log_penalty)
 
-    def validated(
-        self, transform: Transform, sample: LabelledSample, control: Control
-    ) -> tuple[Linear, Tensor]:
-        """Return the fit, and every row's scores out of fold."""
-        some = sample.at_most(dual.MOST_ROWS[control.effort])
-        gram = _gram(inputs := in_batches(transform, some.rows))
-        by_fold, scores = dual.fit_folds(gram, some, self.log_penalty)
-        if some is not sample:
-            fits = _linear(inputs, by_fold.flatten(1), scores.new_zeros(1))
-            scores = in_batches(lambda rows: fits(transform(rows)), sample.rows)
-            scores = out_of_fold(scores.unflatten(1, by_fold.shape[1:]), sample.folds)
-            scores += dual.constant_scores(some)
-        return self._solved(inputs, gram, some), scores
+    def out_of_fold(self, transform: Transform, sample: LabelledSample, effort: Effort) -> Tensor:
+        some = sample.at_most(MOST_ROWS[effort])
+        systems = _by_fold(in_batches(transform, some.rows), some)
+        fits = [system.solved(self.log_penalty) for system in systems]
+        scores = in_batches(lambda rows: _by_each(fits, transform(rows)), sample.rows)
+        return out_of_fold(scores, sample.folds)
 
-    def _solved(self, inputs: Tensor, gram: Tensor, sample: LabelledSample) -> Linear:
-        mean = dual.constant_scores(sample)
-        return _linear(inputs, dual.solve_dual(gram, sample, mean, self.log_penalty), mean)
+
+@dataclass(frozen=True)
+class _Tuned:
+    error: float
+    configuration: ReadOutConfiguration
+    scores: Tensor
 
 
 class ReadOutLearner(Learner):
@@ -74,42 +76,99 @@ class ReadOutLearner(Learner):
         return True
 
     def promising(self, problem: LearningProblem, effort: Effort) -> bool:
-        reach = WITHIN_REACH * problem.ranked[0].error
-        near = [ranked for ranked in problem.ranked if ranked.error <= reach]
-        learns_enough = LEAST_LEARNT * len(problem.sample) <= dual.MOST_ROWS[effort]
+        reach = WITHIN_REACH if len(problem.sample) <= FEW_ROWS else CLEAR_LEAD
+        near = [r for r in problem.ranked if r.error <= reach * _best_other(problem, r)]
+        learns_enough = LEAST_LEARNT * len(problem.sample) <= MOST_ROWS[effort]
         return learns_enough and bool(_widened(near, problem.features))
 
     def cost(self, problem: LearningProblem) -> Cost:
-        return Cost(10, priority=0.8)
+        return Cost(15, priority=0.8)
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
         if not (pair := _widened(problem.ranked, problem.features)):
             return []
-        (narrow, start), few = pair, problem.sample.at_most(dual.TUNING_ROWS)
-        tried: dict[Representation, tuple[float, ReadOutConfiguration]] = {}
+        (narrow, start), sample = pair, problem.sample
+        few, tried = sample.at_most(TUNING_ROWS), dict[Representation, _Tuned]()
 
         def error(representation: Representation) -> float:
-            if representation not in tried:
-                if tried and control.late():
-                    return torch.inf
-                near = tried[start][1] if tried else ReadOutConfiguration()
+            if representation not in tried and not (tried and control.late()):
                 inputs = fitted(representation, problem.features)(few.rows)
-                tried[representation] = _tuned(near, _gram(inputs), few)
-            return tried[representation][0]
+                tried[representation] = _tuned(inputs, few)
+            return tried[representation].error if representation in tried else math.inf
 
         error(start)
         best = start.tune(problem.features, error) or start
-        transform, settings = fitted(best, problem.features), tried[best][1]
-        fit = settings.validated(transform, problem.sample, control)
-        others = min((r.error for r in problem.ranked if r is not narrow), default=torch.inf)
-        allowance = FLATTERED if problem.setting.classifies else 1.0
+        transform, tuned = fitted(best, problem.features), tried[best]
+        settings, scores = tuned.configuration, tuned.scores
+        if few is not sample:
+            scores = settings.out_of_fold(transform, sample, control.effort)
+        to_beat = min(_best_other(problem, narrow), NEARLY_LINEAR * narrow.error)
         conclusive = (
-            tried[best][0] <= allowance * min(others, NEARLY_LINEAR * narrow.error)
+            tuned.error <= to_beat * (FLATTERED if problem.setting.classifies else 1.0)
             and problem.features.has_only_signals
-            and len(problem.sample) <= FEW_ROWS
+            and len(sample) <= FEW_ROWS
             and control.effort != "thorough"
         )
-        return [Candidate(self.name, best, transform, settings, *fit, conclusive=conclusive)]
+        fit = settings.fit(transform, sample, control, 1.0)
+        return [Candidate(self.name, best, transform, settings, fit, scores, conclusive=conclusive)]
+
+
+class _System:
+    """The inner products of some rows, whose labels alone have scaled the inputs."""
+
+    def __init__(self, inputs: Tensor, sample: LabelledSample) -> None:
+        self._sample, self._mean, self._centre = sample, constant_scores(sample), inputs.mean(0)
+        centred = inputs - self._centre
+        self._gain = _relevance(centred, sample)
+        self._scaled = centred.mul_(self._gain)
+        # The one is a constant input's, which gives each output its own level.
+        self._gram = (self._scaled @ self._scaled.T).add_(1)
+
+    def solved(self, log_penalty: float) -> Linear:
+        by_row = solve_dual(self._gram.clone(), self._sample, self._mean, log_penalty)
+        weight = (by_row.T @ self._scaled).mul_(self._gain)
+        return Linear(weight.T, self._mean + by_row.sum(0) - weight @ self._centre)
+
+
+def _relevance(centred: Tensor, sample: LabelledSample) -> Tensor:
+    """Return about the root of each input's F ratio, scaled to leave a total variance of one."""
+    responses = sample.responses - sample.responses.mean(0)
+    if sample.mask is not None:
+        responses = responses * sample.mask
+    axes, sizes, _ = torch.linalg.svd(responses, full_matrices=False)
+    axes = axes * (sizes > 1e-4 * sizes[0])
+    squares = centred.square().sum(0)
+    explained = (axes.T @ centred).square_().sum(0) / squares.clamp_min(1e-20)
+    by_chance = axes.square().sum().clamp_min(1) / len(axes)
+    ratios = (explained + by_chance) / (1 + LEAST_UNEXPLAINED - explained)
+    return (ratios / (ratios @ squares / len(axes)).clamp_min(1e-6)).sqrt()
+
+
+def _by_fold(inputs: Tensor, sample: LabelledSample) -> Iterable[_System]:
+    for fold in range(sample.n_folds):
+        learn = (sample.folds != fold).nonzero()[:, 0]
+        yield _System(inputs.index_select(0, learn), sample.take(learn))
+
+
+def _by_each(fits: Sequence[Linear], inputs: Tensor) -> Tensor:
+    return torch.stack([fit(inputs) for fit in fits], dim=1)
+
+
+def _tuned(inputs: Tensor, sample: LabelledSample) -> _Tuned:
+    systems, tried = list(_by_fold(inputs, sample)), dict[float, _Tuned]()
+
+    def error(log_penalty: float) -> float:
+        fits = [system.solved(log_penalty) for system in systems]
+        scores = out_of_fold(_by_each(fits, inputs), sample.folds)
+        measured = sample.least_squares_error(scores)
+        tried[log_penalty] = _Tuned(measured, ReadOutConfiguration(log_penalty), scores)
+        return measured
+
+    return tried[descend(error, ReadOutConfiguration.log_penalty, 1, LOG_PENALTIES)]
+
+
+def _best_other(problem: LearningProblem, ranked: Ranked) -> float:
+    return next((other.error for other in problem.ranked if other is not ranked), math.inf)
 
 
 def _widened(ranking: Sequence[Ranked], features: Features) -> tuple[Ranked, Representation] | None:
@@ -118,27 +177,3 @@ def _widened(ranking: Sequence[Ranked], features: Features) -> tuple[Ranked, Rep
         if wide := ranked.representation.widened(features):
             return ranked, wide
     return None
-
-
-def _tuned(
-    start: ReadOutConfiguration, gram: Tensor, sample: LabelledSample
-) -> tuple[float, ReadOutConfiguration]:
-    errors: dict[float, float] = {}
-
-    def error(log_penalty: float) -> float:
-        errors[log_penalty] = sample.least_squares_error(
-            dual.fit_folds(gram, sample, log_penalty)[1]
-        )
-        return errors[log_penalty]
-
-    best = descend(error, start.log_penalty, 1, dual.LOG_PENALTIES)
-    return errors[best], replace(start, log_penalty=best)
-
-
-def _gram(inputs: Tensor) -> Tensor:
-    """The one is a constant input's, which gives each output its own level."""
-    return (inputs @ inputs.T).add_(1)
-
-
-def _linear(inputs: Tensor, coefficients: Tensor, mean: Tensor) -> Linear:
-    return Linear((coefficients.T @ inputs).T, mean + coefficients.sum(0))

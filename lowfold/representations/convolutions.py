@@ -21,9 +21,8 @@ FEW_UNITS, MANY_UNITS = 128, 768
 """On the values, and again on the steps. Every table with a signal pays for the few. The many
 are drawn only where those rank well."""
 FITTED_ROWS = 1200
-REGIONAL, MOSTLY_REGIONAL = 0.125, 4.0
-"""What the regions weigh beside the whole trace: as a rule, and where position clearly matters."""
-CLEAR_GAIN = 0.85
+REGIONAL = 0.2
+"""What the regions weigh beside the whole trace. More would tie a pattern to its place."""
 LEAST_DEVIATION = 1e-3
 """Keeps an output that hardly varies from being magnified."""
 
@@ -54,11 +53,11 @@ class Filters:
     def columns(self) -> Tensor:
         return torch.cat([b.traces.columns.flatten() for b in self.banks if not b.of_steps])
 
-    def balanced(self, regional: float = REGIONAL, variance: float = 1.0) -> PooledFilters:
+    def balanced(self, variance: float = 1.0) -> PooledFilters:
         """Give the outputs of each kind one spread, and all together about this variance."""
         marks = torch.cat([bank.is_regional for bank in self.banks]).to(self.deviations)
-        weights = marks * (regional / marks.sum()) + (1 - marks) / (1 - marks).sum()
-        gain = (weights * (variance / (1 + regional))).sqrt() / self.deviations
+        weights = marks * (REGIONAL / marks.sum()) + (1 - marks) / (1 - marks).sum()
+        gain = (weights * (variance / (1 + REGIONAL))).sqrt() / self.deviations
         return PooledFilters(self.banks, gain)
 
 
@@ -95,7 +94,6 @@ class Convolutions(Rotation):
 @dataclass(frozen=True)
 class AllConvolutions(Representation):
     filters: Filters
-    regional: float = REGIONAL
     beside: float = 0.0
     """What the table's other inputs weigh beside their usual weight, as a power of two."""
 
@@ -104,17 +102,15 @@ class AllConvolutions(Representation):
         return [cls(_filters(features, MANY_UNITS))] if features.signals else []
 
     def fit(self, features: Features) -> FeatureMap:
-        front = self.filters.balanced(self.regional, BLOCK_VARIANCE / 2**self.beside)
+        front = self.filters.balanced(BLOCK_VARIANCE / 2**self.beside)
         others = inputs_beside(features, self.filters.columns, features.screened[:0])
         return fit_feature_map(_few(features), front=front, kept=others)
 
     def tune(self, features: Features, error: Callable[[Representation], float]) -> Representation:
-        best = self
-        if not features.has_only_signals:
-            power = descend(lambda at: error(replace(self, beside=at)), self.beside, 3, (-9, 6))
-            best = replace(self, beside=power)
-        by_region = replace(best, regional=MOSTLY_REGIONAL)
-        return by_region if error(by_region) < CLEAR_GAIN * error(best) else best
+        if features.has_only_signals:
+            return self
+        power = descend(lambda at: error(replace(self, beside=at)), self.beside, 3, (-9, 6))
+        return replace(self, beside=power)
 
     def __str__(self) -> str:
         n_units = sum(bank.biases.numel() for bank in self.filters.banks)
