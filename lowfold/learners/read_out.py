@@ -25,7 +25,6 @@ from lowfold.learners.protocol import (
 from lowfold.learners.ridge import out_of_fold
 from lowfold.learners.sample import LabelledSample
 from lowfold.losses.protocol import Loss
-from lowfold.representations.features import Features
 from lowfold.representations.protocol import Representation, Transform, fitted
 
 FEW_ROWS = 1000
@@ -79,13 +78,13 @@ class ReadOutLearner(Learner):
         reach = WITHIN_REACH if len(problem.sample) <= FEW_ROWS else CLEAR_LEAD
         near = [r for r in problem.ranked if r.error <= reach * _best_other(problem, r)]
         learns_enough = LEAST_LEARNT * len(problem.sample) <= MOST_ROWS[effort]
-        return learns_enough and bool(_widened(near, problem.features))
+        return learns_enough and bool(_widened(near, problem))
 
     def cost(self, problem: LearningProblem) -> Cost:
         return Cost(15, priority=0.8)
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
-        if not (pair := _widened(problem.ranked, problem.features)):
+        if not (pair := _widened(problem.ranked, problem)):
             return []
         (narrow, start), sample = pair, problem.sample
         few, tried = sample.at_most(TUNING_ROWS), dict[Representation, _Tuned]()
@@ -171,9 +170,11 @@ def _best_other(problem: LearningProblem, ranked: Ranked) -> float:
     return next((other.error for other in problem.ranked if other is not ranked), math.inf)
 
 
-def _widened(ranking: Sequence[Ranked], features: Features) -> tuple[Ranked, Representation] | None:
+def _widened(
+    ranking: Sequence[Ranked], problem: LearningProblem
+) -> tuple[Ranked, Representation] | None:
     """Return the best representation that has a wide counterpart, and that counterpart."""
     for ranked in ranking:
-        if wide := ranked.representation.widened(features):
+        if wide := ranked.representation.widened(problem.features, problem.setting.classifies):
             return ranked, wide
     return None

@@ -24,7 +24,7 @@ LOOKED_AT_LENGTH = 1024
 LAGS = (1, 2, 3, 4)
 SIGNIFICANT = 5.0
 """Standard errors by which neighbours must be more alike, or less, than other pairs of columns."""
-BRIDGED = 3
+BRIDGED = 2
 """Interpolation is judged on a cell from those so far to either side, since gaps come in runs."""
 LOW_RANK = 0.01
 """Where the imputer's factors leave less of the variance than this, as in spectra, they can tell

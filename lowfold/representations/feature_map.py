@@ -82,10 +82,12 @@ def fit_feature_map(
     kept: Tensor | None = None,
     pieces: tuple[Tensor, Tensor] | None = None,
     proportions: Tensor | None = None,
+    kept_gain: float = 1.0,
 ) -> FeatureMap:
     """Join these parts, and scale the whole. By default every input is kept, with no axes.
 
     With `proportions`, the number columns are scaled by them, and weigh together as one block.
+    `kept_gain` scales the kept inputs beside the axes, where there are no pieces.
     """
     rows = features.rows
     every = torch.arange(rows.shape[1], device=rows.device)
@@ -98,6 +100,8 @@ def fit_feature_map(
     parts = (front, axes, kept, *(pieces or (every[:0], rows.new_zeros(2, 0))))
     raw = FeatureMap(*parts, rows.new_zeros(1), rows.new_ones(1))(rows)
     mean, gain = raw.mean(0), raw.new_ones(raw.shape[1])
+    if kept_gain != 1:
+        gain[raw.shape[1] - len(kept) :] = kept_gain
     variances = (raw - mean).square_().mean(0)
     if proportions is not None:
         total = variances[: features.n_numbers] @ proportions**2

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from lowfold.arrays import Floats, in_batches, spread_rows
 from lowfold.graph.value import Value, joined
-from lowfold.representations.memo import Remembering
 from lowfold.representations.traces import Traces
 from lowfold.storage import stored
 
@@ -24,8 +23,8 @@ N_REGIONS = 6
 REGIONAL_EVERY = 4
 """One unit in this many is also pooled over each region, which tells where a pattern lies."""
 MIXED_CHANNELS = 9
-"""A filter reads up to this many."""
-READ_LEVELS = 0.5
+"""A filter reads up to this many, and most read few."""
+READ_LEVELS = 0.4
 """Of the filters on values. The others sum to zero, and so ignore a baseline that drifts."""
 DRAWN_WINDOWS, DRAWN_CELLS = 256, 2**16
 """The ramps are placed by so many windows, from rows that hold about so many cells."""
@@ -44,7 +43,7 @@ SLIVER = 0.01
 
 
 @stored("filter_bank")
-class FilterBank(Remembering):
+class FilterBank:
     traces: Traces
     of_steps: bool
     """Whether it reads the steps between cells, whose averages keep the finest detail."""
@@ -69,9 +68,7 @@ class FilterBank(Remembering):
         """
         if rows.requires_grad and torch.is_grad_enabled():
             return _Recomputed.apply(rows, self)  # type: ignore[no-any-return,no-untyped-call]
-        columns = self.traces.columns.flatten()
-        size = BATCH_CELLS // len(columns) + 1
-        return self.recalled(lambda some: in_batches(self.pooled, some, size), rows, columns)
+        return in_batches(self.pooled, rows, BATCH_CELLS // self.traces.columns.numel() + 1)
 
     def pooled(self, rows: Tensor) -> Tensor:
         parts = []
@@ -167,7 +164,7 @@ def _drawn_filters(
     if not of_steps:
         edges = np.diff(filters[:, 1:], axis=1, prepend=0, append=0)
         filters = np.where(random.random(n_units) < READ_LEVELS, taps, edges)
-    n_mixed = random.integers(1, min(n_channels, MIXED_CHANNELS), n_units, endpoint=True)
+    n_mixed = ((min(n_channels, MIXED_CHANNELS) + 1) ** random.random(n_units)).astype(int)
     filters *= random.random((n_channels, 1, n_units)).argsort(0) < n_mixed
     return torch.from_numpy(filters).flatten(0, 1)
 

@@ -1,7 +1,6 @@
 """Keeps a dear transform's outputs during a fit, in which the same rows come back many times."""
 
 from collections.abc import Callable
-from typing import Self
 
 import torch
 from torch import Tensor
@@ -17,15 +16,15 @@ class Remembering:
 
     _memo: dict[float, Tensor] | None = None
 
-    def remembering(self) -> Self:
-        vars(self)["_memo"] = {}
-        return self
+    def remember(self, cells: Tensor, outputs: Tensor) -> None:
+        """Start a memo with the outputs of some rows, and the `cells` that they depend on."""
+        vars(self)["_memo"] = dict(zip(row_keys(cells).tolist(), outputs, strict=True))
 
     def recalled(self, function: Callable[[Tensor], Tensor], rows: Tensor, read: Tensor) -> Tensor:
         """Return `function(rows)`, which depends on the columns `read` alone."""
-        if (memo := self._memo) is None or not len(rows):
+        if (memo := self._memo) is None or rows.requires_grad or not len(rows):
             return function(rows)
-        keys: list[float] = row_keys(rows[:, read]).tolist()
+        keys: list[float] = row_keys(rows.index_select(1, read)).tolist()
         unknown = {key: row for row, key in enumerate(keys) if key not in memo}
         fresh: dict[float, Tensor] = {}
         if unknown:

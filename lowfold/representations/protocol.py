@@ -81,8 +81,11 @@ class Representation(Protocol):
         """Return its piecewise-linear encoding, if that is not the plain columns'."""
         return None
 
-    def widened(self, features: Features) -> "Representation | None":
-        """Return a counterpart with so many nonlinear outputs that a linear read-out suffices."""
+    def widened(self, features: Features, bounded: bool) -> "Representation | None":
+        """Return a counterpart with so many nonlinear outputs that a linear read-out suffices.
+
+        Outputs that are `bounded` suit classes. A number may need their tails.
+        """
         return None
 
     def unreduced(self, features: Features) -> "Representation | None":

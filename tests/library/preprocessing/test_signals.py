@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lowfold.errors import InvalidInput
+from lowfold.preprocessing import signal_finding
+from lowfold.preprocessing.encoder import fit_encoder
+from lowfold.preprocessing.signal_finding import with_signals
+from tests.library.tables import beats, cut_short, spectra
+
+
+def encoder_of(frame):
+    return with_signals(fit_encoder(frame)[0], frame)
+
+
+def channels(frame):
+    encoder = encoder_of(frame)
+    return [[[encoder.numbers[i] for i in run] for run in s.columns] for s in encoder.signals]
+
+
+def cells_of(encoder, frame):
+    """Return the number columns as the learners get them, back in their own units."""
+    scaled = encoder.encode(frame).matrix[:, : len(encoder.numbers)]
+    return (scaled * encoder.scaler.scale + encoder.scaler.centre).numpy()
+
+
+@pytest.mark.parametrize("pattern", ["{c}_{t}", "{c}[{t}]", "t{t} {c}", "ch{n}_t{t}", "{t}.5 {c}"])
+def test_channels_are_found_in_the_order_of_their_numbers_wherever_they_stand(pattern):
+    names = [[pattern.format(c="ab"[n], n=n, t=t) for t in range(30)] for n in range(2)]
+    frame = beats(60, length=30, starts=(2, 22), n_channels=2).drop(columns="y")
+    frame = frame.set_axis(names[0] + names[1], axis=1).assign(load=range(60))
+    found = channels(frame[np.random.default_rng(0).permutation(frame.columns)])
+    assert [sorted(signal) for signal in found] == [names]
+
+
+def test_runs_of_different_lengths_are_different_signals():
+    long, short = (beats(60, length=n, starts=(2, 9)).drop(columns="y") for n in (40, 16))
+    found = channels(long.join(short.add_prefix("slow_")))
+    assert found == [[list(long)], [[f"slow_{name}" for name in short]]]
+
+
+def test_the_numbered_columns_of_an_embedding_are_no_signal():
+    random = np.random.default_rng(0)
+    embedding = np.tanh(random.normal(size=(200, 5)) @ random.normal(size=(5, 64)))
+    assert not channels(pd.DataFrame(embedding).add_prefix("e"))
+
+
+def test_a_gap_is_bridged_and_a_short_trace_holds_its_last_value():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 300)))
+    smooth = noise.T.rolling(15, min_periods=1, center=True, win_type="hann").mean().T
+    frame = cut_short(smooth.add_prefix("a_"), 50)
+    encoder, row = encoder_of(frame), pd.DataFrame([np.arange(300) / 100], columns=frame.columns)
+    row.iloc[0, 10:14], row.iloc[0, 60:] = np.nan, np.nan
+    assert cells_of(encoder, row)[0] == pytest.approx(np.arange(300).clip(max=59) / 100, abs=1e-5)
+    assert not encoder.gaps
+
+
+def test_a_spectrum_keeps_the_imputer_that_knows_its_shape():
+    frame = spectra(120).drop(columns="y")
+    encoder, whole = encoder_of(frame), spectra(5, seed=1).drop(columns="y")
+    cut = whole.mask(np.broadcast_to(np.arange(80) >= 70, whole.shape))
+    assert not encoder.signals[0].padded
+    assert cells_of(encoder, cut) == pytest.approx(whole.to_numpy(), abs=0.05)
+
+
+def test_spikes_that_come_anywhere_are_not_clipped_as_slips():
+    random = np.random.default_rng(0)
+    cells = random.normal(size=(100, 201)) / 100
+    cells = cells[:, 1:] + cells[:, :-1]
+    cells[np.arange(100), random.integers(200, size=100)] = random.uniform(5, 10, 100)
+    frame = pd.DataFrame(cells).add_prefix("t")
+    assert cells_of(encoder_of(frame), frame).max(1) == pytest.approx(cells.max(1), rel=1e-4)
+
+
+def test_a_signal_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(signal_finding, "LONGEST_SIGNAL", 95)
+    with pytest.raises(InvalidInput, match=r'"a_0" to "a_95" are a signal of 96 .* limit is 95'):
+        encoder_of(beats(40))
