@@ -76,7 +76,7 @@ class Candidate:
     """(rows, outputs): each row's scores from a fit that left out its fold."""
     curve: Sequence[CurvePoint] = ()
     conclusive: bool = False
-    """Whether it is so hard to beat on these rows that the search may end with it."""
+    """Whether it is so hard to beat on these rows that the search ends, with it alone."""
 
 
 @dataclass(frozen=True)

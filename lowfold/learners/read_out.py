@@ -139,7 +139,7 @@ def _relevance(centred: Tensor, sample: LabelledSample) -> Tensor:
     squares = centred.square().sum(0)
     explained = (axes.T @ centred).square_().sum(0) / squares.clamp_min(1e-20)
     by_chance = axes.square().sum().clamp_min(1) / len(axes)
-    ratios = (explained + by_chance) / (1 + LEAST_UNEXPLAINED - explained)
+    ratios: Tensor = (explained + by_chance) / (1 + LEAST_UNEXPLAINED - explained)
     return (ratios / (ratios @ squares / len(axes)).clamp_min(1e-6)).sqrt()
 
 

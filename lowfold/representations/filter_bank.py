@@ -148,7 +148,7 @@ def _drawn_ramps(outputs: Floats, random: np.random.Generator) -> Floats:
     Shapes: (windows, units) -> (2, units).
     """
     ordered, n_units = np.sort(outputs.T), outputs.shape[1]
-    shares = np.exp(random.uniform(*np.log(RAMP_SHARES), n_units))
+    shares = RAMP_SHARES[0] * (RAMP_SHARES[1] / RAMP_SHARES[0]) ** random.random(n_units)
     firsts = (1 - shares) * random.random(n_units)
     places = np.stack([firsts, firsts + shares]) * (len(outputs) - 1)
     below, above = (ordered[np.arange(n_units), places.astype(int) + i] for i in (0, 1))

@@ -107,8 +107,8 @@ def run_search(
         if baseline or setting.options.only_learner is None:
             candidates += tuned
         baseline = baseline or tuned
-        if Search(candidates, baseline).is_conclusive:
-            break
+        if (alone := Search(tuned, baseline)).is_conclusive:
+            return alone
     return Search(candidates, baseline)
 
 

@@ -11,8 +11,7 @@ from lowfold.arrays import Integers, in_batches
 from lowfold.control import Control
 from lowfold.learners.sample import LabelledSample
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.representations.protocol import Transform
-from lowfold.selection.blend import Blend
+from lowfold.selection.blend import Blend, Component
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.validation import Validation
 
@@ -95,24 +94,21 @@ def column_importance(
     return sorted(measured, key=lambda entry: -entry.importance)
 
 
-@dataclass(frozen=True)
-class _Held(Transform):
+@dataclass(frozen=True, eq=False)
+class _Held(Component):
     """Reads some inputs from fixed rows, whatever it is given."""
 
-    transform: Transform
     rows: Tensor
     held: Tensor
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return self.transform(rows.index_copy(1, self.held, self.rows[:, self.held]))
+        return super().__call__(rows.index_copy(1, self.held, self.rows[:, self.held]))
 
 
 def _with_signals_held(blend: Blend, rows: Tensor, held: Tensor) -> Blend:
     """To filters that slide, another row's cell is only a spike, and says nothing of its column."""
     parts = (
-        replace(part, transform=_Held(part.transform, rows, held))
-        if part.transform.slides
-        else part
+        _Held(**vars(part), rows=rows, held=held) if part.transform.slides else part
         for part in blend.components
     )
     return replace(blend, components=tuple(parts))

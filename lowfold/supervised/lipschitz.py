@@ -14,9 +14,8 @@ from lowfold.selection.blend import Blend
 from lowfold.storage import for_serving
 
 PROBE_ROWS = 256
-SLIDING_PROBES = 1
-"""Rows, where filters slide: each has a window for every cell, and costs as hundreds of others."""
 PROBE_OUTPUTS = 4
+"""Where filters slide there is one row and one output, since each costs as hundreds of others."""
 LARGEST_STEP = 1e70
 """A column on a scale below one over this would overflow a certificate."""
 
@@ -38,13 +37,15 @@ def lipschitz_bounds(blend: Blend, setting: Setting, rows: Tensor) -> Lipschitz:
     blend, steps, units = for_serving(blend), setting.encoder.unit_steps(), setting.target.units
     steps = steps.clamp_max(sys.float_info.max)  # Less than the truth keeps `lower` a bound.
     slides = any(part.transform.slides for part in blend.components)
-    n_probes = SLIDING_PROBES if slides else PROBE_ROWS
+    n_probes, outputs = (1, slice(1)) if slides else (PROBE_ROWS, slice(None))
     probes = rows[spread_rows(len(rows), n_probes)].cpu().double()
     steepest = _steepest_gradient if blend.differentiable else _steepest_secant
     # A classifier's slope is that of its logits.
     means = (lambda scores: scores) if setting.classifies else setting.loss.inverse_link
     lower = steepest(
-        lambda given: setting.target.clipped(means(blend(given))) * units, probes, steps
+        lambda given: (setting.target.clipped(means(blend(given))) * units)[:, outputs],
+        probes,
+        steps,
     )
     lower = min(lower, sys.float_info.max)
     upper, gains = 0.0, units * _steepest_link(setting)

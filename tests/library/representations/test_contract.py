@@ -19,7 +19,6 @@ from lowfold.representations.protocol import Representation, Transform
 from lowfold.representations.registry import REPRESENTATIONS
 from lowfold.representations.texts import NGrams
 from lowfold.storage import for_serving
-from lowfold.supervised.importance import _Held
 from tests.library.contracts import assert_serves, implementations, name_of
 from tests.library.tables import DEVICE, beats, cut_short, pictures, reviews, spectra, wavy
 
@@ -133,6 +132,6 @@ def test_every_representation_is_ranked_or_asked_for_and_every_transform_is_met(
     transforms = [start.fit(features) for kind in kinds for start, _, features in uses(kind)]
     inner = [getattr(outer, name, None) for outer in transforms for name in ("first", "front")]
     fronts = list(filter(None, inner))
-    # These last only while a kernel is fitted, and while importance is measured.
-    served = set(implementations(Transform)) - {_Subspace, _Held}
+    # A subspace lasts only while a kernel is fitted, which then stores its axes.
+    served = set(implementations(Transform)) - {_Subspace}
     assert {type(part) for part in transforms + fronts} == served
