@@ -71,7 +71,8 @@ class ChartFit:
 class ChartSearch:
     """Tries ever finer covers, each with every number of terms that could be the smallest.
 
-    With `kinks`, a cover on which no polynomials are close enough is also tried with kinks.
+    With `in_blocks`, as for a ConvResNet, the smallest is the one with the fewest charts, and a
+    cover on which no polynomials are close enough is also tried with kinks.
     """
 
     def __init__(
@@ -80,11 +81,11 @@ class ChartSearch:
         check: LabelledPoints,
         bounds: Tensor,
         control: Control,
-        kinks: bool = False,
+        in_blocks: bool = False,
     ) -> None:
         self._learn, self._check, self._bounds, self._control = learn, check, bounds, control
         self._fits: list[ChartFit] = []
-        self._kinks, self._out_of_time = kinks, False
+        self._in_blocks, self._out_of_time = in_blocks, False
 
     def run(self, tolerance: float, fewest_terms: int) -> None:
         (n_rows, n_axes), seconds = self._learn.points.shape, 0.0
@@ -92,6 +93,8 @@ class ChartSearch:
         ladder = _term_counts(fewest_terms, max(min(most_terms, n_rows // 2), 2))
         for balls in finer_covers(self._learn.points):
             n_charts, best = len(balls.centres), self.smallest(tolerance)
+            if best and self._in_blocks:
+                return
             room = best.weights if best else MOST_WEIGHTS
             counts = [
                 count
@@ -144,7 +147,7 @@ class ChartSearch:
         patches = Patches(balls, learn.points, learn.values, max(counts))
         pairs = balls(self._check.points, self._bounds, None)
         tried = [self._validated(balls, pairs, fits) for fits in patches.fit(counts)]
-        wanted = self._kinks and all(fit.worst > tolerance for fit in tried)
+        wanted = self._in_blocks and all(fit.worst > tolerance for fit in tried)
         if wanted and (kinked := patches.with_kinks(tried[-1].polynomials, tolerance)):
             tried.append(self._validated(balls, pairs, [kinked]))
         return tried
@@ -162,6 +165,8 @@ class ChartSearch:
     def _keep(self, tried: list[ChartFit]) -> None:
         """Keep, smallest first, the fits that are closer than all smaller ones."""
         ranked = sorted(self._fits + tried, key=lambda fit: fit.weights)
+        if self._in_blocks:
+            ranked.sort(key=lambda fit: len(fit.balls.centres))
         self._fits, worst, typical = [], math.inf, math.inf
         for fit in ranked:
             if fit.weights <= MOST_WEIGHTS and (fit.worst < worst or fit.typical < typical):
