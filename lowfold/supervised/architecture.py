@@ -18,7 +18,7 @@ class Part:
     """One learner in the blend."""
 
     network: str
-    """`feedforward`, `convresnet`, `atlas`, `kernel`, `additive` or `linear`."""
+    """`feedforward`, `convresnet`, `atlas`, `kernel`, `ridge`, `additive` or `linear`."""
     share: float
     """Its part in the blend, as validation settled it."""
     inputs: str
