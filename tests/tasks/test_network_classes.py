@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
 from pydantic import ValidationError
 
+from lowfold.learners.neural import PRESETS
 from tests.library.tables import ONE_FIT_ROWS, spectra, wavy
 from tests.tasks.jobs import check, records, run, served
 
@@ -45,7 +48,9 @@ def test_theory_sizing_gives_one_sparse_bounded_network():
 
 
 @pytest.mark.parametrize("network", ["feedforward", "convresnet"])
-def test_a_lipschitz_limit_holds_in_the_users_units(network):
+def test_a_lipschitz_limit_holds_in_the_users_units(network, monkeypatch):
+    # Each step works out the certificate, and the limit binds after a few.
+    monkeypatch.setitem(PRESETS, "fast", replace(PRESETS["fast"], steps_per_root_row=1))
     frame = wavy(ONE_FIT_ROWS).assign(a=lambda t: 10 * t.a, y=lambda t: 100 * t.y)
     outcome = regress(frame, network=network, constraints={"lipschitz": 12})
     bounds = outcome.result.architecture.lipschitz
