@@ -22,12 +22,13 @@ class Prospects:
     left_by_edges: float
     """A grid's edges come close to trained filters, unless they leave this much of the variance."""
     abandoned: float
-    """The networks are dropped if their first short run has this multiple of a rival's error."""
+    """The networks are dropped if their first short run has this multiple of a rival's error. At
+    one, they would be trained in full on a target that nothing predicts."""
 
 
 PROSPECTS: dict[Effort, Prospects] = {
     "fast": Prospects(few_rows=math.inf, lead=0.0, left_by_edges=1.0, abandoned=1.0),
-    "standard": Prospects(few_rows=1000, lead=0.9, left_by_edges=0.25, abandoned=1.0),
+    "standard": Prospects(few_rows=1000, lead=0.9, left_by_edges=0.25, abandoned=0.95),
     "thorough": Prospects(few_rows=100, lead=1.0, left_by_edges=0.0, abandoned=2.0),
 }
 

@@ -132,11 +132,12 @@ def test_it_joins_the_search_where_patterns_move_and_the_rows_or_the_effort_allo
     assert efforts(wavy(1100).assign(y=moving.y)) == []
 
 
-def test_it_is_dropped_after_one_short_run_where_a_rival_does_better():
-    frame = ramps(200, 0, (2, 88))
-    problem = posed(frame.assign(y=frame.t20 - frame.t70))
+@pytest.mark.parametrize("noise", [0.1, 1000])
+def test_it_is_dropped_after_one_short_run_unless_it_beats_its_rivals(noise):
+    frame, draws = ramps(300, 0, (2, 88)), np.random.default_rng(1).normal(size=300)
+    problem = posed(frame.assign(y=frame.t20 - frame.t70 + noise * draws))
     rivals = LinearLearner().tune(problem, FAST)
-    assert ConvResNetLearner().tune(replace(problem, rivals=rivals), FAST) == []
+    assert ConvResNetLearner().tune(replace(problem, rivals=rivals), Control(DEVICE)) == []
 
 
 def test_it_learns_the_effect_of_an_action_from_a_pattern():
