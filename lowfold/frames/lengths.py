@@ -46,7 +46,7 @@ def longer_traces(padded: Padded, header: Iterable[str]) -> list[Notice]:
     if not (following := {name.casefold() for name in next_columns(padded)}):
         return []
     unread = [name for name in header if name.casefold() in following]
-    message = f"The traces are longer than training's, and are not read from {listed(unread)} on."
+    message = f"Training's traces ended sooner, so no cell is read from {listed(unread)} on."
     return [Notice("unused_positions", message)] if unread else []
 
 

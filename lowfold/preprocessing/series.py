@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 # A decimal, a date and a time of day each count as one number.
 _NUMBER = re.compile(r"[0-9]+(?:[.,:/-][0-9]+)*")
 _PLAIN = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+_STEP = re.compile(r"(?<![a-z])(t|time|step|sample|frame|lag)[^a-z]*$", re.IGNORECASE)
+_CHANNEL = re.compile(r"(?<![a-z])(c|ch|chan|channel|sensor|electrode|lead)[^a-z]?$", re.IGNORECASE)
 
 Numbered = dict[int, list[str]]
 """For each column, the numbers in its name."""
@@ -14,23 +16,45 @@ Numbered = dict[int, list[str]]
 
 def numbered_series(names: Mapping[int, str], shortest: int) -> Iterator[list[int]]:
     """Yield the columns of each series, in the order of their numbers, wherever they stand."""
-    by_pattern: dict[str, Numbered] = defaultdict(dict)
+    by_pattern: dict[tuple[str, ...], Numbered] = defaultdict(dict)
     for column, name in names.items():
-        by_pattern[_NUMBER.sub("0", name)][column] = _NUMBER.findall(name)
-    for numbered in by_pattern.values():
+        by_pattern[*_NUMBER.split(name)][column] = _NUMBER.findall(name)
+    for words, numbered in by_pattern.items():
         if len(numbered) >= shortest:
-            yield from _channels(numbered, shortest)
+            yield from _channels(*_without_false_decimals(words, numbered), shortest)
 
 
-def _channels(numbered: Numbered, shortest: int) -> list[list[int]]:
-    """The number with the most values counts along the series, and any others name a channel."""
+def _without_false_decimals(
+    words: Sequence[str], numbered: Numbered
+) -> tuple[Sequence[str], Numbered]:
+    """Where `ch1.1` stands beside `ch1.10`, the point parts two numbers."""
+    last = {numbers[-1] for numbers in numbered.values()}
+    if not all("." in number and _PLAIN.fullmatch(number) for number in last):
+        return words, numbered
+    if len(set(map(float, last))) == len(last):
+        return words, numbered
+    parted = {column: [*n[:-1], *n[-1].split(".")] for column, n in numbered.items()}
+    return [*words[:-1], ".", words[-1]], parted
+
+
+def _along(words: Sequence[str], numbered: Numbered, shortest: int) -> int:
+    """Return which number counts along the series: by the word before it, or by its many values."""
     counts = [len(set(field)) for field in zip(*numbered.values(), strict=True)]
-    along = max(reversed(range(len(counts))), key=counts.__getitem__)
+
+    def claim(i: int) -> tuple[bool, int, int, int]:
+        said = bool(_STEP.search(words[i])) - bool(_CHANNEL.search(words[i]))
+        return counts[i] >= shortest, said, counts[i], i
+
+    return max(range(len(counts)), key=claim)
+
+
+def _channels(words: Sequence[str], numbered: Numbered, shortest: int) -> list[list[int]]:
+    """One number counts along the series, and any others name a channel."""
+    along = _along(words, numbered, shortest)
     channels: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for column, numbers in numbered.items():
         channels[*numbers[:along], *numbers[along + 1 :]].append(column)
-    lengths = {len(columns) for columns in channels.values()}
-    if len(lengths) > 1 or min(lengths) < shortest:
+    if min(map(len, channels.values())) < shortest:
         return [list(numbered)]
     if not all(_PLAIN.fullmatch(numbers[along]) for numbers in numbered.values()):
         return list(channels.values())

@@ -12,8 +12,9 @@ from torch import Tensor
 from lowfold.arrays import spread_rows
 from lowfold.errors import InvalidInput, quoted
 from lowfold.preprocessing.encoder import Encoder, number_cells
-from lowfold.preprocessing.numbers import IMPUTER_ROWS, Scaler, column_statistics
+from lowfold.preprocessing.numbers import IMPUTER_ROWS
 from lowfold.preprocessing.series import numbered_series
+from lowfold.preprocessing.signal_limits import USUAL, peaks_wander, with_shared_limits
 from lowfold.preprocessing.signals import Signal, nearest_known
 
 SHORTEST_SIGNAL = 12
@@ -30,8 +31,6 @@ LOW_RANK = 0.01
 """Where the imputer's factors leave less of the variance than this, as in spectra, they can tell
 a whole empty end."""
 MANY_LENGTHS = 5
-USUAL = 0.05
-"""What so many of the rows have is no accident: a short trace, or a spike."""
 
 
 def with_signals(encoder: Encoder, frame: pd.DataFrame) -> Encoder:
@@ -49,12 +48,18 @@ def with_signals(encoder: Encoder, frame: pd.DataFrame) -> Encoder:
     scaled, signals, scaler = encoder.scaler(cells), [], encoder.scaler
     runs = [run for run in map(torch.tensor, by_length.values()) if _is_ordered(scaled[:, run])]
     residuals = _residuals(encoder, scaled, min(len(frame), IMPUTER_ROWS)) if runs else scaled
+    gappy = torch.ones(len(encoder.numbers), dtype=torch.bool)
+    gappy[list(encoder.complete)] = False
     for columns in runs:
-        scale = scaler.scale[columns]
-        traces = scaled[:, columns] * scale + scaler.centre[columns]
-        signals.append(_signal(columns, traces, residuals[:, columns] * scale))
+        centre, scale = scaler.centre[columns], scaler.scale[columns]
+        traces = scaled[:, columns] * scale + centre
+        unexplained = _share(residuals[:, columns] * scale, traces)
+        signals.append(signal := _signal(columns, traces, unexplained))
         for channel in columns:
-            scaler = _with_room_for_spikes(scaler, channel, cells[:, channel])
+            is_ragged = signal.padded and gappy[channel[[0, -1]]].any()
+            deviations = cells[:, channel] - scaler.centre[channel]
+            if is_ragged or (unexplained > LOW_RANK and peaks_wander(deviations)):
+                scaler = with_shared_limits(scaler, channel, cells[:, channel], gappy[channel])
     filled = [s.columns.flatten().tolist() for s in signals if s.padded]
     gaps = set(encoder.gaps).difference(*filled)
     return replace(encoder, signals=tuple(signals), scaler=scaler, gaps=tuple(sorted(gaps)))
@@ -90,16 +95,16 @@ def _residuals(encoder: Encoder, scaled: Tensor, n_learnt: int) -> Tensor:
     return (centred - centred @ axes @ axes.T) / free + (scaled - scaled)
 
 
-def _signal(columns: Tensor, traces: Tensor, residuals: Tensor) -> Signal:
-    """Choose how to fill its empty cells. Shapes: (rows, channels, length) twice."""
+def _share(errors: Tensor, traces: Tensor) -> float:
+    """Return the errors' share of the variance. Shapes: (rows, channels, any length) twice."""
     variances = (traces - traces.nanmean(0)).square().nanmean((0, 2))
+    return float((errors.square().nanmean((0, 2)) / variances).nanmean())
 
-    def share(errors: Tensor) -> float:
-        return float((errors.square().nanmean((0, 2)) / variances).nanmean())
 
+def _signal(columns: Tensor, traces: Tensor, unexplained: float) -> Signal:
+    """Choose how to fill its empty cells, given the share that the imputer leaves unexplained."""
     bridges = (traces[..., : -2 * BRIDGED] + traces[..., 2 * BRIDGED :]) / 2
-    unexplained = share(residuals)
-    interpolated = share(traces[..., BRIDGED:-BRIDGED] - bridges) < unexplained
+    interpolated = _share(traces[..., BRIDGED:-BRIDGED] - bridges, traces) < unexplained
     before, after = nearest_known(~traces.isnan().all(1))
     lengths = (before[:, -1] - after[:, 0] + 1).clamp_min(0)
     is_short = (lengths > 0) & (lengths < traces.shape[2] - 1)
@@ -107,23 +112,6 @@ def _signal(columns: Tensor, traces: Tensor, residuals: Tensor) -> Signal:
         unexplained > LOW_RANK and (interpolated or float(is_short.double().mean()) >= USUAL)
     )
     return Signal(columns, interpolated, padded)
-
-
-def _with_room_for_spikes(scaler: Scaler, channel: Tensor, cells: Tensor) -> Scaler:
-    """A spike that may come anywhere is rare in each column, and would be clipped as a slip.
-
-    Where many rows have one, a slip is what stands out among the rows' own peaks.
-    """
-    low, high = scaler.low.clone(), scaler.high.clone()
-    is_clipped = ((cells < low[channel]) | (cells > high[channel])).any(1)
-    is_steady = scaler.centre[channel].std() < scaler.scale[channel].median()
-    if is_clipped.double().mean() < USUAL or not is_steady:
-        return scaler
-    peaks = [np.fmin.reduce(cells.numpy(), axis=1), np.fmax.reduce(cells.numpy(), axis=1)]
-    limits = Scaler(*torch.from_numpy(column_statistics(np.column_stack(peaks)))).coarsened()
-    low[channel] = low[channel].minimum(limits.low[0])
-    high[channel] = high[channel].maximum(limits.high[1])
-    return replace(scaler, low=low, high=high)
 
 
 def require_short_signals(names: Sequence[str], read: Callable[[list[str]], pd.DataFrame]) -> None:

@@ -5,6 +5,7 @@ import pytest
 from lowfold.errors import InvalidInput
 from lowfold.preprocessing import signal_finding
 from lowfold.preprocessing.encoder import fit_encoder
+from lowfold.preprocessing.series import numbered_series
 from lowfold.preprocessing.signal_finding import with_signals
 from tests.library.tables import beats, cut_short, spectra
 
@@ -24,7 +25,9 @@ def cells_of(encoder, frame):
     return (scaled * encoder.scaler.scale + encoder.scaler.centre).numpy()
 
 
-@pytest.mark.parametrize("pattern", ["{c}_{t}", "{c}[{t}]", "t{t} {c}", "ch{n}_t{t}", "{t}.5 {c}"])
+@pytest.mark.parametrize(
+    "pattern", ["{c}_{t}", "{c}[{t}]", "t{t} {c}", "ch{n}_t{t}", "{t}.5 {c}", "ch{n}.{t}"]
+)
 def test_channels_are_found_in_the_order_of_their_numbers_wherever_they_stand(pattern):
     names = [[pattern.format(c="ab"[n], n=n, t=t) for t in range(30)] for n in range(2)]
     frame = beats(60, length=30, starts=(2, 22), n_channels=2).drop(columns="y")
@@ -37,6 +40,13 @@ def test_runs_of_different_lengths_are_different_signals():
     long, short = (beats(60, length=n, starts=(2, 9)).drop(columns="y") for n in (40, 16))
     found = channels(long.join(short.add_prefix("slow_")))
     assert found == [[list(long)], [[f"slow_{name}" for name in short]]]
+
+
+@pytest.mark.parametrize("pattern", ["ch{n}_{t}", "s{n}_t{t}", "time {t} lead {n}"])
+def test_channels_may_outnumber_the_steps_and_differ_in_length(pattern):
+    names = [[pattern.format(n=n, t=t) for t in range(13 + (n > 0))] for n in range(20)]
+    found = numbered_series(dict(enumerate(columns := np.concatenate(names))), 12)
+    assert [columns[run].tolist() for run in found] == names
 
 
 def test_the_numbered_columns_of_an_embedding_are_no_signal():
@@ -70,6 +80,33 @@ def test_spikes_that_come_anywhere_are_not_clipped_as_slips():
     cells[np.arange(100), random.integers(200, size=100)] = random.uniform(5, 10, 100)
     frame = pd.DataFrame(cells).add_prefix("t")
     assert cells_of(encoder_of(frame), frame).max(1) == pytest.approx(cells.max(1), rel=1e-4)
+
+
+@pytest.mark.parametrize(("noise", "unit"), [(0, 1e-6), (0, 1e6), (0.02, 1)])
+def test_a_pulse_is_not_clipped_where_training_never_had_one(noise, unit):
+    def pulses(starts):
+        since = np.arange(200) - starts[:, None]
+        errors = np.random.default_rng(0).normal(0, noise, since.shape)
+        return pd.DataFrame((((since >= 0) & (since < 12)) + errors) * unit).add_prefix("t")
+
+    encoder, fresh = encoder_of(pulses(np.arange(80))), pulses(np.array([150]))
+    assert cells_of(encoder, fresh) / unit == pytest.approx(fresh.to_numpy() / unit, abs=1e-4)
+    assert encoder.encode(fresh).matrix.abs().max() < 100
+
+
+def test_the_end_that_one_trace_reaches_is_neither_stored_nor_flattened():
+    frame = beats(60).drop(columns="y")
+    frame.iloc[1:, 70:] = np.nan
+    encoder, fresh = encoder_of(frame), beats(5, seed=1).drop(columns="y")
+    assert len(encoder.scaler.centre[70:].unique()) == 1
+    assert cells_of(encoder, fresh) == pytest.approx(fresh.to_numpy(), abs=1e-4)
+
+
+def test_related_columns_in_different_units_keep_their_own_limits():
+    cells = np.random.default_rng(0).normal(size=(100, 31))
+    frame = pd.DataFrame((cells[:, 1:] + cells[:, :-1]) * 2.0 ** np.arange(30)).add_prefix("f")
+    encoder = encoder_of(frame)
+    assert encoder.signals and encoder.scaler.high[0] < 20
 
 
 def test_a_signal_past_the_limit_is_refused(monkeypatch):
