@@ -49,7 +49,7 @@ class ModelCard:
     holds_training_rows: bool = False
     """Whether rows of the table can be read back from its files."""
     padded: list[list[str]] = field(default_factory=list)
-    """The columns of each channel whose traces had unequal lengths. Rows may lack its last ones."""
+    """The columns of each channel or list whose lengths were unequal. Rows may lack the last."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 import pandas as pd
-import torch
 
 from lowfold.card import ColumnType, ModelColumn
 from lowfold.errors import InvalidInput, unknown_column
+from lowfold.frames.lengths import list_positions
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.preprocessing.signal_finding import require_short_signals
 from lowfold.selection.splits import FEWEST_GROUPS
@@ -167,14 +167,26 @@ def card_columns(names: Iterable[str], types: Mapping[str, ColumnType]) -> list[
 
 
 def padded_channels(encoder: Encoder) -> list[list[str]]:
-    """Return the card's `padded`: the channels of each signal whose traces had unequal lengths."""
-    channels = []
+    """Return the card's `padded`: the channels and the lists whose lengths were unequal."""
+    complete, flagged, channels = set(encoder.complete), set(encoder.gaps), []
+
+    def ends_early(gaps: list[bool]) -> bool:
+        return gaps[-1] and gaps == sorted(gaps)
+
     for signal in encoder.signals:
-        has_gaps = ~torch.isin(signal.columns, torch.tensor(encoder.complete)).all(0).numpy()
+        gaps = [not complete.issuperset(step) for step in signal.columns.T.tolist()]
         # Traces that differ by one step, or rarely, are left to the imputer, and end early too.
-        only_ends = not has_gaps[0] and has_gaps[has_gaps.argmax() :].all()
-        if has_gaps[-1] and (signal.padded or only_ends):
+        if (signal.padded and gaps[-1]) or (ends_early(gaps) and not gaps[0]):
             channels += signal.columns.tolist()
+    taken = {column for channel in channels for column in channel}
+    places = {name: i for i, name in enumerate(encoder.numbers) if i not in taken}
+    for positions in list_positions(places).values():
+        columns = [places[name] for name in sorted(positions, key=positions.__getitem__)]
+        gaps = [column not in complete for column in columns]
+        # Rows with no list at all leave the same gaps in every column, and one flag for them all.
+        differ = not gaps[0] or not flagged.isdisjoint(columns[1:])
+        if ends_early(gaps) and differ:
+            channels.append(columns)
     return [[encoder.numbers[column] for column in channel] for channel in channels]
 
 

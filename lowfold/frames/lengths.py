@@ -78,6 +78,6 @@ def short_list(name: str, shortest: int, longest: int, n_read: int, row: int) ->
 
 
 WHOLE_LISTS = (
-    "Only a model that learnt from a signal of unequal lengths takes shorter ones. Send whole "
+    "Only a model that learnt from lists of unequal lengths takes shorter ones. Send whole "
     "lists, with null where a value is unknown."
 )

@@ -14,7 +14,12 @@ from lowfold.errors import InvalidInput, quoted
 from lowfold.preprocessing.encoder import Encoder, number_cells
 from lowfold.preprocessing.numbers import IMPUTER_ROWS
 from lowfold.preprocessing.series import numbered_series
-from lowfold.preprocessing.signal_limits import USUAL, peaks_wander, with_shared_limits
+from lowfold.preprocessing.signal_limits import (
+    USUAL,
+    has_one_unit,
+    peaks_wander,
+    with_shared_limits,
+)
 from lowfold.preprocessing.signals import Signal, nearest_known
 
 SHORTEST_SIGNAL = 12
@@ -31,6 +36,8 @@ LOW_RANK = 0.01
 """Where the imputer's factors leave less of the variance than this, as in spectra, they can tell
 a whole empty end."""
 MANY_LENGTHS = 5
+FEW_LEVELS = 11
+"""Ratings and flags repeat so often that a held last value does not tell where a trace ended."""
 
 
 def with_signals(encoder: Encoder, frame: pd.DataFrame) -> Encoder:
@@ -55,14 +62,22 @@ def with_signals(encoder: Encoder, frame: pd.DataFrame) -> Encoder:
         traces = scaled[:, columns] * scale + centre
         unexplained = _share(residuals[:, columns] * scale, traces)
         signals.append(signal := _signal(columns, traces, unexplained))
-        for channel in columns:
+        for channel, deviations in zip(columns, (traces - centre).unbind(1), strict=True):
             is_ragged = signal.padded and gappy[channel[[0, -1]]].any()
-            deviations = cells[:, channel] - scaler.centre[channel]
-            if is_ragged or (unexplained > LOW_RANK and peaks_wander(deviations)):
+            shifts = is_ragged or (unexplained > LOW_RANK and peaks_wander(deviations))
+            if shifts and has_one_unit(scaler, channel):
                 scaler = with_shared_limits(scaler, channel, cells[:, channel], gappy[channel])
-    filled = [s.columns.flatten().tolist() for s in signals if s.padded]
+    filled = [
+        signal.columns.flatten().tolist()
+        for signal in signals
+        if signal.padded and not _has_few_levels(cells[:, signal.columns])
+    ]
     gaps = set(encoder.gaps).difference(*filled)
     return replace(encoder, signals=tuple(signals), scaler=scaler, gaps=tuple(sorted(gaps)))
+
+
+def _has_few_levels(cells: Tensor) -> bool:
+    return len(pd.unique(cells[cells.isfinite()].numpy())) <= FEW_LEVELS
 
 
 def _is_ordered(scaled: Tensor) -> bool:

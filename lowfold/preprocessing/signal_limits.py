@@ -15,15 +15,26 @@ from lowfold.preprocessing.signals import nearest_known
 
 USUAL = 0.05
 """What so many of the rows have is no accident: a short trace, or a spike."""
-WANDERING = 0.25
-"""Of the places that the rows' peaks could take. Among columns in different units they take few."""
+MOST_SLIPS = 0.4
+"""Of the rows. Rarer spikes of one cell are still seen, at the limit, but lose their height."""
+ONE_UNIT = 1.5
+"""Where a channel has one unit, most neighbouring columns' scales are within this factor."""
+WIDEST = 0.05
+"""Peaks keep to their places if most lie in this share of the columns, where others vary most."""
+
+
+def has_one_unit(scaler: Scaler, channel: Tensor) -> bool:
+    scales = scaler.scale[channel][(scaler.high > scaler.low)[channel]]
+    return bool(scales.log().diff().abs().median().exp() < ONE_UNIT)
 
 
 def peaks_wander(deviations: Tensor) -> bool:
-    """Say whether a row's furthest cell may be anywhere. Shapes: (rows, length)."""
-    sizes, places = deviations.abs().nan_to_num().max(1)
-    places = places[sizes > 0]
-    return len(places.unique()) >= WANDERING * min(len(places), deviations.shape[1])
+    """Say whether rows peak away from the columns where the others vary. Shapes: (rows, length)."""
+    squares = deviations.nan_to_num().square_()
+    by_others = squares.sum(0) - squares
+    at_peaks = by_others.gather(1, squares.argmax(1, keepdim=True))
+    ranks = (by_others >= at_peaks).sum(1)
+    return int(ranks.median()) > 1 + WIDEST * squares.shape[1]
 
 
 def with_shared_limits(scaler: Scaler, channel: Tensor, cells: Tensor, gappy: Tensor) -> Scaler:
@@ -34,11 +45,9 @@ def with_shared_limits(scaler: Scaler, channel: Tensor, cells: Tensor, gappy: Te
     centre, scale, low, high = (
         field[channel] for field in (scaler.centre, scaler.scale, scaler.low, scaler.high)
     )
-    if not (varies := high > low).any():
-        return scaler
+    varies = high > low
     below, above = (low - centre).min(), (high - centre).max()
-    is_clipped = ((cells < low) | (cells > high)).any(1)
-    if is_clipped.double().mean() >= USUAL:
+    if _are_patterns((cells < centre + below) | (cells > centre + above)):
         lowest, highest = _limits_of_peaks(cells - centre)
         below, above = below.minimum(lowest), above.maximum(highest)
     # Where only the longest trace reaches, the centres would spell it out.
@@ -52,11 +61,19 @@ def with_shared_limits(scaler: Scaler, channel: Tensor, cells: Tensor, gappy: Te
     )
 
 
-def _limits_of_peaks(deviations: Tensor) -> tuple[Tensor, Tensor]:
-    """A spike that may come anywhere is rare in each column, and would be clipped as a slip.
+def _are_patterns(clipped: Tensor) -> bool:
+    """A spike that may come anywhere is rare in each column, and so is clipped as a slip.
 
-    Where many rows have one, a slip is what stands out among the rows' own peaks.
+    A slip is one cell wide, and in few rows. Shapes: (rows, length).
     """
+    any_width, wide = (
+        float(marks.any(1).double().mean()) for marks in (clipped, clipped[:, 1:] & clipped[:, :-1])
+    )
+    return any_width >= MOST_SLIPS or wide >= USUAL
+
+
+def _limits_of_peaks(deviations: Tensor) -> tuple[Tensor, Tensor]:
+    """Clip only what stands out among the rows' own peaks."""
     peaks = [extreme.reduce(deviations.numpy(), axis=1) for extreme in (np.fmin, np.fmax)]
     limits = Scaler(*torch.from_numpy(column_statistics(np.column_stack(peaks)))).coarsened()
     return limits.low[0], limits.high[1]

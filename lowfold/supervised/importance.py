@@ -68,7 +68,8 @@ def column_importance(
     if sum(part.share for part in blend.components if part.transform.slides) >= MOSTLY_SLIDES:
         for channel in channels:
             first, last = sources[channel[[0, -1]]].tolist()
-            sources[channel], lasts[first] = first, names[last]
+            sources[torch.isin(sources, channel)] = first  # With their flags of empty cells.
+            lasts[first] = names[last]
     elif channels:
         blend = _with_signals_held(blend, rows, torch.cat(channels))
     before = float(sample.losses(in_batches(blend, rows)).mean())

@@ -80,6 +80,20 @@ def test_only_a_signal_whose_traces_had_unequal_lengths_may_end_early():
     assert channels(jittered) == both
 
 
+@pytest.mark.parametrize("some_lack_one", [False, True])
+def test_lists_that_are_no_signal_may_be_short_only_if_training_had_such(some_lack_one):
+    cells = np.random.default_rng(0).normal(size=(30, 5)).tolist()
+    frame = pd.DataFrame({"uneven": [row[: 1 + i % 5] for i, row in enumerate(cells)]})
+    frame = frame.assign(even=cells)
+    if some_lack_one:
+        frame.iloc[3] = None
+    fitted = lowfold.Regressor(**QUICK).fit(frame, np.arange(30.0))
+    assert fitted.model_.card.padded == [[f"uneven[{i}]" for i in range(5)]]
+    assert np.isfinite(fitted.predict(frame)).all()
+    with pytest.raises(InvalidInput, match='"even" has a list of 1 numbers'):
+        fitted.predict(frame.assign(even=frame.uneven))
+
+
 def test_a_policy_is_judged_on_a_log_of_shorter_traces():
     def log(seed):
         frame, given = cut_short(traces(150, seed), 14, seed), np.resize([0, 1], 150)

@@ -102,11 +102,28 @@ def test_the_end_that_one_trace_reaches_is_neither_stored_nor_flattened():
     assert cells_of(encoder, fresh) == pytest.approx(fresh.to_numpy(), abs=1e-4)
 
 
-def test_related_columns_in_different_units_keep_their_own_limits():
+@pytest.mark.parametrize("units", [1.4 ** np.arange(30), np.resize([1, 1000], 30)])
+def test_related_columns_in_different_units_keep_their_own_limits(units):
     cells = np.random.default_rng(0).normal(size=(100, 31))
-    frame = pd.DataFrame((cells[:, 1:] + cells[:, :-1]) * 2.0 ** np.arange(30)).add_prefix("f")
+    frame = pd.DataFrame((cells[:, 1:] + cells[:, :-1]) * units).add_prefix("f")
     encoder = encoder_of(frame)
     assert encoder.signals and encoder.scaler.high[0] < 20
+
+
+@pytest.mark.parametrize(("width", "kept"), [(1, False), (3, True)])
+def test_in_a_few_rows_one_wild_cell_is_a_slip_and_a_wider_burst_a_pattern(width, kept):
+    cells = np.random.default_rng(0).normal(size=(100, 201))
+    cells = cells[:, 1:] + cells[:, :-1] + 50 * np.sin(np.arange(200) / 9)
+    for row in range(10):
+        cells[row, 15 * row : 15 * row + width] = 1000
+    frame = pd.DataFrame(cells).add_prefix("t")
+    assert (cells_of(encoder_of(frame), frame).max() > 100) == kept
+
+
+def test_ratings_that_stop_early_keep_their_flags_of_empty_cells():
+    ratings = (beats(80).drop(columns="y") * 3).round().clip(-2, 2)
+    encoder = encoder_of(cut_short(ratings, 50))
+    assert encoder.signals[0].padded and encoder.gaps
 
 
 def test_a_signal_past_the_limit_is_refused(monkeypatch):

@@ -52,6 +52,15 @@ def test_importance_takes_each_channel_whole(untidy):
     assert set(named[2:]) == {("a_0", "a_95"), ("spare", None)}
 
 
+def test_a_channels_flags_of_empty_cells_are_shuffled_with_it():
+    noise, memory = np.random.default_rng(0).normal(size=(60, 97)), np.linspace(0, 1, 60)
+    frame = pd.DataFrame(noise[:, 1:] + memory[:, None] * noise[:, :-1]).add_prefix("a_")
+    frame.iloc[::7, 40] = np.nan
+    fitted = fit(frame.assign(y=memory))
+    assert fitted.model.encoder.gaps
+    assert [(entry.column, entry.last_column) for entry in fitted.importance] == [("a_0", "a_95")]
+
+
 def test_events_are_counted_whatever_the_length_of_the_trace():
     def counted(n_rows, seed):
         random = np.random.default_rng(seed)
