@@ -1,21 +1,31 @@
-"""Text beside TF-IDF with a linear SVM, text with numbers, and growth with rows and length."""
+"""Text beside TF-IDF with a linear SVM, with numbers and as a confounder, and its costs."""
 
 import argparse
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from benchmarks import peers
 from benchmarks.direct import Timed, fit_directly
 from benchmarks.protocol import RealProblem, geometric_mean, real_problems
 from benchmarks.tables import MarkdownTable
+from lowfold.control import Control
+from lowfold.learners.options import Options
+from lowfold.policy.fit import fit_policy
+from lowfold.policy.goal import Goal
+from lowfold.policy.log import read_log
+from lowfold.policy.roles import LogRoles
 from lowfold.preprocessing.targets import ClassTarget
 
 N_WORDS, N_TELLING = 20_000, 60
+EFFECT, ROLES = 0.5, LogRoles(("text",), "action", "reward")
+CAUSES = ("a word", "the intent", "the intent, weakly", "the intent, of the action alone")
 SYLLABLES = [first + second for first in "bdfgklmnprstvz" for second in "aeiou"]
 
 
@@ -88,6 +98,43 @@ def report_mixed(problems: list[RealProblem]) -> None:
         table.row(name, *np.mean(figures, 0))
 
 
+def confounded_log(queries: pd.DataFrame, cause: str, seed: int) -> pd.DataFrame:
+    """The action adds `EFFECT`. A hidden sign of each query moves its odds, and the reward."""
+    random, intents = np.random.default_rng([3, seed]), pd.factorize(queries["target"])[0]
+    signs = random.choice([-1.0, 1.0], intents.max() + 1)[intents]
+    if cause == "a word":
+        signs = np.where(queries["text"].str.contains("card"), 1.0, -1.0)
+    signs *= 0.5 if cause == "the intent, weakly" else 1.0
+    acted = random.random(len(signs)) < special.expit(1.2 * signs)
+    reward = EFFECT * acted + signs * (cause != "the intent, of the action alone")
+    reward += random.normal(size=len(signs))
+    return pd.DataFrame({"text": queries["text"].to_numpy(), "action": acted, "reward": reward})
+
+
+def report_confounded(problems: list[RealProblem]) -> None:
+    table = MarkdownTable("Confounder", "Rows", "Estimate", "Interval's half", "Covers", "Warned")
+    for cause, n_rows in product(CAUSES, (800, 3000)):
+        effects, warned = [], 0
+        for problem in problems:
+            queries = pd.concat([problem.train, problem.test]).sample(
+                n_rows, random_state=problem.seed
+            )
+            log = read_log(confounded_log(queries, cause, problem.seed), ROLES)
+            fit = fit_policy(
+                log,
+                Goal(baseline=False),
+                Control(seed=problem.seed, effort="fast"),
+                Options(risk_curve=False),
+            )
+            [effect] = fit.report.effects
+            effects.append((effect.estimate, effect.lower, effect.upper))
+            warned += any(notice.code == "text_confounding" for notice in fit.warnings)
+        estimates, lower, upper = np.array(effects).T
+        covers = ((lower <= EFFECT) & (upper >= EFFECT)).sum()
+        counts = (f"{count} of {len(problems)}" for count in (covers, warned))
+        table.row(cause, f"{n_rows:,}", estimates.mean(), np.mean(upper - lower) / 2, *counts)
+
+
 def costs(n_rows: int, length: int) -> tuple[float, float, float]:
     """Return the seconds to fit and to predict, and how many MiB that adds to a fresh process."""
     frame, before = made_up_reviews(n_rows, length), resource.getrusage(resource.RUSAGE_SELF)
@@ -107,7 +154,7 @@ def report_growth(n_rows: int, length: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["peer", "mixed", "growth"])
+    parser.add_argument("study", choices=["peer", "mixed", "confounded", "growth"])
     parser.add_argument("--data", type=Path, help="holds supervised/banking.csv.gz")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--rows", type=int, default=4000)
@@ -116,8 +163,8 @@ def main() -> None:
     if options.study == "growth":
         report_growth(options.rows, options.words)
     else:
-        report = report_peer if options.study == "peer" else report_mixed
-        report(real_problems(options.data, "banking", options.seeds))
+        reports = {"peer": report_peer, "mixed": report_mixed, "confounded": report_confounded}
+        reports[options.study](real_problems(options.data, "banking", options.seeds))
 
 
 if __name__ == "__main__":

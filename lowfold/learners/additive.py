@@ -9,13 +9,11 @@ from torch import Tensor
 
 from lowfold.control import Control, Effort
 from lowfold.learners.linear import LinearConfiguration
-from lowfold.learners.ngram_linear import NGramConfiguration
 from lowfold.learners.protocol import Candidate, Cost, Learner, LearningProblem
 from lowfold.losses.protocol import Loss
 from lowfold.representations.feature_map import FeatureMap
 from lowfold.representations.piecewise import PiecewiseLinear
-from lowfold.representations.protocol import Transform, fitted
-from lowfold.representations.texts import without_text
+from lowfold.representations.protocol import Transform
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,4 @@ class AdditiveLearner(Learner):
 
     def tune(self, problem: LearningProblem, control: Control) -> list[Candidate]:
         representation = problem.ranked[0].representation.piecewise() or PiecewiseLinear()
-        if problem.features.texts:
-            sparse = NGramConfiguration(hinge=problem.setting.classifies)
-            return [sparse.candidate(self.name, without_text(representation), problem, control)]
-        transform = fitted(representation, problem.features)
-        tuned = AdditiveConfiguration().tuned(transform, problem.sample, control)
-        return [Candidate(self.name, representation, transform, *tuned)]
+        return [AdditiveConfiguration().candidate(self.name, representation, problem, control)]

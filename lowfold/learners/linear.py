@@ -21,7 +21,7 @@ from lowfold.representations.logarithms import Logarithms
 from lowfold.representations.pca import PrincipalAxes
 from lowfold.representations.protocol import Representation, Transform, fitted
 from lowfold.representations.screened import ScreenedColumns
-from lowfold.representations.texts import without_text
+from lowfold.representations.texts import NGrams, without_text
 from lowfold.storage import stored
 
 MOST_ROWS = 30_000
@@ -81,6 +81,16 @@ class LinearConfiguration(Configuration):
             fit = next(fits[0] for power, fits in path if power <= self.log_penalty)
         return _linear(widen(fit), sample)
 
+    def candidate(
+        self, family: str, inputs: Representation, problem: LearningProblem, control: Control
+    ) -> Candidate:
+        """Sparse inputs take another solver."""
+        if NGrams.suited(problem.features):
+            sparse = NGramConfiguration(hinge=problem.setting.classifies)
+            return sparse.candidate(family, without_text(inputs), problem, control)
+        transform = fitted(inputs, problem.features)
+        return Candidate(family, inputs, transform, *self.tuned(transform, problem.sample, control))
+
     def tuned(
         self, transform: Transform, sample: LabelledSample, control: Control
     ) -> tuple[Self, Linear, Tensor]:
@@ -123,13 +133,7 @@ class LinearLearner(Learner):
         kinds = PLAIN if few.loss.least is None else FOR_AMOUNTS
         suited = [variant for kind in kinds for variant in kind.suited(problem.features)]
         best = min(suited, key=error, default=ScaledColumns())
-        if problem.features.texts:
-            sparse = NGramConfiguration(hinge=problem.setting.classifies)
-            return [sparse.candidate(self.name, without_text(best), problem, control)]
-        transform = fitted(best, problem.features)
-        return [
-            Candidate(self.name, best, transform, *start.tuned(transform, problem.sample, control))
-        ]
+        return [start.candidate(self.name, best, problem, control)]
 
 
 def _spanned(design: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:

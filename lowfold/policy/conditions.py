@@ -32,7 +32,8 @@ class Condition:
 def readable_inputs(encoder: Encoder) -> Integers:
     """Return the inputs that a condition can speak of: numbers, and the flags of levels."""
     first_level = len(encoder.numbers) + 2 * len(encoder.cycles) + len(encoder.gaps)
-    return np.asarray(np.r_[: len(encoder.numbers), first_level : encoder.first_text_input])
+    first_keyword = encoder.first_text_input - len(encoder.keywords)
+    return np.asarray(np.r_[: len(encoder.numbers), first_level:first_keyword])
 
 
 def readable_cells(log: Log, rows: Integers) -> NDArray[np.float32]:

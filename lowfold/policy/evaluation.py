@@ -20,11 +20,10 @@ from lowfold.policy.nuisances.rewards import rewards_of
 from lowfold.policy.results.extrapolation import Extrapolation, measure_extrapolation, valuation_of
 from lowfold.policy.results.overlap import overlap_notices, require_support
 from lowfold.policy.results.report import PolicyReport, report
-from lowfold.policy.results.words import text_confounding
 from lowfold.policy.roles import LogRoles
 from lowfold.policy.rounding import as_typed
 from lowfold.policy.scores import Scores, ValueEstimator
-from lowfold.policy.study import study_log
+from lowfold.policy.texts import study_with_texts
 from lowfold.preprocessing.targets import labelled
 
 
@@ -117,7 +116,7 @@ def evaluate_policy(
     if {policy.dtype.kind, log.logged.dtype.kind} == {"b", "i"} and policy.isin([0, 1]).all():
         policy = policy.astype(log.logged.dtype)
     positions(first_actions(log), f'The policy\'s "{policy.name}"', policy.unique().tolist())
-    study = study_log(log, goal, every, options, control.part(0.0, 0.95))
+    study = study_with_texts(log, goal, every, options, control.part(0.0, 0.95))
     control.part(0.95, 1.0, "measuring its value and regret")
     chosen, objective = study.actions.find(policy), study.objective
     rewards = rewards_of(log.reward, study.rewards.scores, study.actions, policy)
@@ -125,8 +124,7 @@ def evaluate_policy(
     valuation = valuation_of(study, every, chosen, options.confidence)
     rule, beyond = valuation.scores(chosen, expected), ~study.nuisances.supported[every, chosen]
     extrapolation, extrapolated = measure_extrapolation(study, chosen, beyond)
-    warnings = [*log.warnings, *require_support(study, rule), *extrapolated]
-    warnings += text_confounding(study, every, control)
+    warnings = [*study.log.warnings, *require_support(study, rule), *extrapolated]
     measured = report(study, valuation, chosen, expected)
     warnings += [*overlap_notices(study, measured.overlap, goal.extrapolates), *control.notices()]
     estimators = _estimators(valuation.whole, rule, objective.sign, measured.value)

@@ -31,9 +31,9 @@ from lowfold.policy.results.overlap import LEAST_TO_WARN, overlap_notices, requi
 from lowfold.policy.results.report import PolicyReport, report
 from lowfold.policy.results.valuation import Valuation
 from lowfold.policy.results.value_curve import measure_value_curve
-from lowfold.policy.results.words import text_confounding
 from lowfold.policy.rule import Rule
-from lowfold.policy.study import Study, study_log
+from lowfold.policy.study import Study
+from lowfold.policy.texts import study_with_texts
 from lowfold.risk_curve import NO_RISK_CURVE, RiskCurve
 from lowfold.selection.splits import Split, deal
 from lowfold.storage import with_tensors
@@ -63,7 +63,8 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
     data = log.data
     parts = deal(data.groups, data.truth[:, 0], HELD_OUT_PARTS, control.random("hold out"))
     split = Split(np.flatnonzero(parts > 0), np.flatnonzero(parts == 0))
-    study = study_log(log, goal, split.learn, options, control.part(0.0, 0.75))
+    study = study_with_texts(log, goal, split.learn, options, control.part(0.0, 0.75))
+    log, data = study.log, study.log.data
     rule = learn_rule(
         study, split.learn, goal.temperature, control.part(0.75, 0.85, "learning the policy")
     )
@@ -80,7 +81,6 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
         *unsupported,
         *extrapolated,
         *overlap_notices(study, measured.overlap, goal.extrapolates),
-        *text_confounding(study, split.test, measuring),
         *_unused_limits(applied.pricing),
     ]
     if options.risk_curve:

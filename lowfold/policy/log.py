@@ -95,9 +95,8 @@ def _without_labels(
 def _encoded(
     frame: pd.DataFrame, roles: LogRoles, conventions: Conventions, clusters: Clusters | None
 ) -> EncodedTable:
-    columns = Roles(
-        roles.features, (roles.action,), named=roles.features, categorical=roles.categorical
-    )
+    columns = Roles(roles.features, (roles.action,), named=roles.features)
+    columns = replace(columns, categorical=roles.categorical, idle=roles.idle)
     loss = SquaredError() if roles.continuous else LogLoss()
     if clusters is None:
         return prepare(frame, replace(columns, group=roles.group), loss, conventions=conventions)

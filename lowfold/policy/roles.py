@@ -13,6 +13,7 @@ class LogRoles:
     propensity: str | Mapping[str, float] | None = None
     group: str | None = None
     categorical: tuple[str, ...] = ()
+    idle: tuple[str, ...] = ()
 
     @property
     def columns(self) -> set[str]:

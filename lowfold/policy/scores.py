@@ -64,6 +64,8 @@ class Nuisances:
     """(rows, actions)."""
     groups: Integers
     folds: Integers
+    confounded: Floats
+    """How far the residual may be raised by what a text says and the models missed."""
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -133,9 +135,10 @@ class ValueEstimator:
         return max(self.rows.standard_error(values), float(by_noise) ** 0.5 / len(noise))
 
     def allowance(self, scores: Scores) -> float:
-        """Allow for the width of a dose's interval, and for rows where only the model speaks."""
+        """Allow for a dose's interval, for a text, and for rows where only the model speaks."""
         return (
             abs(self.rows.mean(scores.binning_bias))
+            + abs(self.rows.mean(scores.weights * self.nuisances.confounded))
             + float(scores.unsupported.mean()) * self.spread
         )
 

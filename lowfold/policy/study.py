@@ -51,11 +51,18 @@ class Study:
         return self.log.data.rows[rows] * fit_metric(self.log.data.encoder).weights.float()
 
 
-def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: Control) -> Study:
-    """Only the rows `learn` teach the models."""
+def study_log(
+    log: Log,
+    goal: Goal,
+    learn: Integers,
+    options: Options,
+    control: Control,
+    settled: Actions | None = None,
+) -> Study:
+    """Only the rows `learn` teach the models. `settled` actions are those of another study."""
     geometry = summarise(log.data.encoder, log.data.rows, options.confidence, control.device)
     scaling = options.scaling(len(log.rewards), geometry)
-    actions = first_actions(log, n_intervals(scaling))
+    actions = settled or first_actions(log, n_intervals(scaling))
     require_two_actions(log, actions)
     objective_of(log, actions, goal)
     # Named actions do not wait for the rewards, so a log with no overlap is refused sooner.
@@ -70,7 +77,7 @@ def study_log(log: Log, goal: Goal, learn: Integers, options: Options, control: 
     final = len(learn) < len(log.rewards) and PRESETS[control.effort].refits_rewards
     part = control.part(start, start + 0.7, "learning the rewards").as_one_stage()
     rewards = fit_rewards(log, actions, learn, scaling, part, final)
-    actions = settle_intervals(log, actions, rewards)
+    actions = settled or settle_intervals(log, actions, rewards)
     propensities, objective = propensities or logging(0.7), objective_of(log, actions, goal)
     part = control.part(0.95, 1.0, "weighting for missing rewards").as_one_stage()
     observation = fit_observation(log, actions, learn, scaling, part)
@@ -127,4 +134,5 @@ def _nuisances(
         supported=propensities.supported,
         groups=log.data.groups,
         folds=folds,
+        confounded=np.zeros(len(given)),
     )

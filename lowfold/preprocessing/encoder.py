@@ -32,7 +32,7 @@ from lowfold.preprocessing.numbers import (
     fit_imputer,
 )
 from lowfold.preprocessing.signals import Signal
-from lowfold.preprocessing.sparse_rows import SparseRows
+from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH, SparseRows, follow
 from lowfold.preprocessing.texts import Text, fit_text, require_short
 from lowfold.preprocessing.unseen import (
     unread_times,
@@ -94,6 +94,8 @@ class Encoder:
     signals: tuple[Signal, ...] = ()
     texts: tuple[Text, ...] = ()
     """The categories that are read as words. Their inputs come last."""
+    keywords: tuple[tuple[str, int], ...] = ()
+    """A text, and one of its n-grams that has a flag. These come just before the texts' inputs."""
 
     @property
     def columns(self) -> list[str]:
@@ -106,7 +108,8 @@ class Encoder:
         cycles = [column for column, _ in self.cycles for _ in range(2)]
         levels = [first + i for i, c in enumerate(self.categories) for _ in range(c.width)]
         codes = [code.column for code in self.codes for _ in range(len(code.levels))]
-        words = [column for t in self.texts for column in [self.columns.index(t.name)] * t.width]
+        texts = [name for text in self.texts for name in [text.name] * text.width]
+        words = map(self.columns.index, [*(name for name, _ in self.keywords), *texts])
         return [*range(first), *cycles, *self.gaps, *levels, *codes, *words]
 
     @property
@@ -117,6 +120,10 @@ class Encoder:
     def text_inputs(self) -> list[range]:
         ends = accumulate((text.width for text in self.texts), initial=self.first_text_input)
         return [range(*pair) for pair in pairwise(ends)]
+
+    def ngrams_of(self, rows: Tensor) -> list[SparseRows]:
+        """Return each text's sparse rows. Shapes: (rows, encoded inputs)."""
+        return [follow(rows[:, inputs[-REFERENCE_WIDTH:]]) for inputs in self.text_inputs]
 
     def cells(self, frame: pd.DataFrame, names: Sequence[str] | None = None) -> Floats:
         """Return some number columns, or all, with NaN for an empty cell or a code for one."""
@@ -143,12 +150,19 @@ class Encoder:
             cells = self.cells(frame, [self.numbers[code.column]])[:, 0]
             _switch_on(matrix[:, at:], code.inputs(cells))
             at += len(code.levels)
-        texts = [text.encode(frame[text.name]) for text in self.texts]
+        by_name = {text.name: text.encode(frame[text.name]) for text in self.texts}
+        for i, (name, ngram) in enumerate(self.keywords):
+            matrix[:, at + i] = by_name[name].has(ngram)
+        texts = list(by_name.values())
         for text, inputs in zip(texts, self.text_inputs, strict=True):
             matrix[:, inputs.start : inputs.stop] = text.inputs
             hashes = hash_rows(text.hashes[:, None].astype(np.float64), hashes)
         beyond = (n_empty / len(self.columns) - self.most_empty).clip(min=0)
-        unread = sum(text.unfamiliar for text in texts) / len(self.columns)
+        always_filled = {category.name for category in self.categories if not category.has_empty}
+        unread = sum(
+            text.unfamiliar | (frame[name].isna().to_numpy() & (name in always_filled))
+            for name, text in by_name.items()
+        ) / len(self.columns)
         unknown = np.maximum(beyond / (1 - self.most_empty or 1), unread)[:, None]
         return Encoded(matrix, hashes, torch.from_numpy(unknown), tuple(t.ngrams for t in texts))
 
@@ -223,8 +237,12 @@ def fit_encoder(
     named: Collection[str] = (),
     conventions: Conventions | None = None,
     texts: Collection[str] = (),
+    idle: Collection[str] = (),
 ) -> tuple[Encoder, list[Notice]]:
-    """Learn how to read each column. Those in `named` are kept even if they look like ids."""
+    """Learn how to read each column. Those in `named` are kept even if they look like ids.
+
+    Of an `idle` text, as of an id, all that is read is whether a cell is empty.
+    """
     conventions = conventions or Conventions()
     types = dict(zip(frame.columns, frame.dtypes, strict=True))
     empty = [str(name) for name, count in frame.count().items() if count == 0]
@@ -236,7 +254,8 @@ def fit_encoder(
     ids = dict.fromkeys(
         name
         for name in usable
-        if name not in named and types[name].kind != "f" and is_identifier(name, frame[name])
+        if name in idle
+        or (name not in named and types[name].kind != "f" and is_identifier(name, frame[name]))
     )
     if len(ids) == len(usable):
         raise InvalidInput(
@@ -315,8 +334,11 @@ def fit_encoder(
         texts=tuple(fit_text(c.name, frame[c.name]) for c in categories if c.name in texts),
     )
     warnings = conventions.notices()
-    if ids:
-        message = f"Left out {listed(ids)}: ids or text that rarely repeats. "
+    if unread := [name for name in ids if name in idle]:
+        message = f"Left out the words of {listed(unread)}: in validation they added nothing "
+        warnings.append(Notice("unused_text", message + "to the other columns."))
+    if others := [name for name in ids if name not in idle]:
+        message = f"Left out {listed(others)}: ids or text that rarely repeats. "
         warnings.append(Notice("id_columns", message + "To use one, name it in `features`."))
     if empty:
         warnings.append(Notice("empty_columns", f"Left out {listed(empty)}: every cell is empty."))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from lowfold.arrays import Integers
+from lowfold.arrays import Floats, Integers
 
 REFERENCE_WIDTH = 2
 EXACT = 2**24
@@ -35,6 +35,10 @@ class SparseRows:
 
     def among(self, columns: Integers) -> "SparseRows":
         return SparseRows(self.left, self.right[:, columns])
+
+    def has(self, columns: Integers) -> Floats:
+        """Return one where a row has one of these columns. Shapes: -> (rows, len(columns))."""
+        return np.asarray((self.left @ self.right[:, columns]).toarray() > 0, np.float64)
 
     def n_uses(self) -> Integers:
         """Count the terms that add up to each column."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from lowfold.arrays import Flags, Integers, spread_rows
 from lowfold.errors import InvalidInput, listed, quoted
 from lowfold.preprocessing.ngrams import Counts, count_ngrams
-from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH, SparseRows, refer
+from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH, SparseRows, follow, refer
 from lowfold.preprocessing.tf_idf import FEWEST_COPIES, TfIdf, fit_tf_idf
 from lowfold.storage import stored
 
@@ -35,6 +35,10 @@ class EncodedText:
     hashes: Integers
     """Equal for cells with the same words."""
     unfamiliar: Flags
+
+    def has(self, ngram: int) -> Tensor:
+        cells = follow(self.inputs[:, -REFERENCE_WIDTH:]) if len(self.inputs) else self.ngrams
+        return torch.from_numpy(cells.has(np.array([ngram]))[:, 0])
 
 
 @stored("text")
@@ -113,7 +117,7 @@ def cannot_export(names: Sequence[str]) -> InvalidInput:
         "cannot_export",
         f"This model reads {listed(names) if names else 'a column'} as text, and ONNX cannot split "
         "and hash words as it does. Download it as a model file for `lowfold.load`, or fit again "
-        "with the text in `exclude`.",
+        "with the text in `exclude` or, if its cells repeat, in `categorical`.",
     )
 
 

@@ -31,7 +31,7 @@ class Features:
         self.names, self.empty = encoder.numbers, encoder.empty
         self.signals = encoder.signals
         self.texts = encoder.text_inputs
-        self.has_only_text = len(encoder.texts) == len(encoder.columns)
+        self.has_only_text = len(encoder.texts) == len(encoder.columns) and not encoder.keywords
         self._n_text_inputs: int | None = None
         self.centre, self.scale = scaler.centre.to(rows.device), scaler.scale.to(rows.device)
         self.spread = self.scale * (scaler.high > scaler.low).to(rows.device)

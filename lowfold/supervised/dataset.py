@@ -1,5 +1,6 @@
 """A table made ready for learning: usable rows, encoded, with their weights, groups and times."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -39,6 +40,8 @@ class Roles:
     exposure: str | None = None
     categorical: tuple[str, ...] = ()
     """Columns that the user declares categories, whatever their cells look like."""
+    idle: tuple[str, ...] = ()
+    """Texts that were found to add nothing."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,21 @@ class EncodedTable:
             timelines={name: values[which] for name, values in self.timelines.items()},
             exposure=None if self.exposure is None else self.exposure[which],
         )
+
+    def without_texts(self, names: Collection[str]) -> Self:
+        """Return these rows to learn from, with only the flags of those texts."""
+        encoder = self.encoder
+        kept = [i for i, text in enumerate(encoder.texts) if text.name not in names]
+        inputs = [
+            *range(encoder.first_text_input),
+            *(j for i in kept for j in encoder.text_inputs[i]),
+        ]
+        encoder = replace(encoder, texts=tuple(encoder.texts[i] for i in kept))
+        if inputs:
+            return replace(self, encoder=encoder, rows=self.rows[:, inputs])
+        # A learner needs some input, and gets a flag that is never on.
+        encoder = replace(encoder, categories=(replace(encoder.categories[0], has_empty=True),))
+        return replace(self, encoder=encoder, rows=torch.zeros_like(self.rows[:, :1]))
 
     def hold_out(self, control: Control) -> list[splits.Split]:
         random = control.random("hold out")

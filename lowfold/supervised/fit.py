@@ -20,6 +20,7 @@ from lowfold.storage import with_tensors
 from lowfold.supervised.dataset import EncodedTable, Roles
 from lowfold.supervised.goal import Goal
 from lowfold.supervised.head_fit import fit_head, measure_head
+from lowfold.supervised.idle_texts import JUDGING_TIME, STAGE, TextAblation, idle_texts
 from lowfold.supervised.inspection import Inspection, inspect, without_leaks
 from lowfold.supervised.leaks.figures import WithoutLeaks, leak_warning
 from lowfold.supervised.leaks.find import Leak
@@ -60,6 +61,11 @@ def fit_supervised(
         frame = frame.copy()
     with torch.no_grad():
         table = inspect(frame, roles, loss, goal)
+        if table.data.encoder.texts:
+            tables = [TextAblation(block) for block in table.blocks]
+            if idle := idle_texts(tables, control.part(0.0, JUDGING_TIME, STAGE)):
+                table = inspect(frame, roles := replace(roles, idle=idle), loss, goal)
+            control = control.part(JUDGING_TIME, 1.0)
         leaks, rest = table.leaks, None
         if leaks:
             leaks, rest = without_leaks(frame, roles, loss, goal, leaks)

@@ -57,7 +57,9 @@ def prepare(
     texts = find_texts(frame, roles.features, roles.named, roles.categorical)
     for name in texts:
         require_short(frame[name])
-    encoder, notices = fit_encoder(frame[list(roles.features)], roles.named, conventions, texts)
+    features = frame[list(roles.features)]
+    texts = tuple(name for name in texts if name not in roles.idle)
+    encoder, notices = fit_encoder(features, roles.named, conventions, texts, roles.idle)
     encoder = replace(encoder, categories=tuple(map(without_rare_sentences, encoder.categories)))
     encoder = with_signals(encoder, frame)
     encoded, truth = encoder.encode(frame), target.read(frame)

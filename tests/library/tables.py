@@ -45,6 +45,14 @@ def reviews(n_rows, seed=0, noise=0.1):
     return frame.assign(text=texts, y=frame.y + [tones[word] for word in drawn[3]])
 
 
+def messages(n_rows, seed=0):
+    """Sentences of a large vocabulary, with labels that they say nothing about."""
+    random = np.random.default_rng(seed)
+    words = ["".join(letters) for letters in random.choice(list("abcdefghiklmnoprstu"), (300, 6))]
+    texts = [" ".join(row) for row in random.choice(words, (n_rows, 9))]
+    return pd.DataFrame({"text": texts, "y": random.choice(["yes", "no"], n_rows)})
+
+
 def spectra(n_rows, seed=0):
     """Smooth curves under a random gain and offset; `y` is the height of a faint peak."""
     random, grid = np.random.default_rng(seed), np.linspace(0, 1, 80)

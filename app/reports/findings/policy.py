@@ -29,11 +29,12 @@ from app.reports.wording import (
 )
 from app.tasks.policy.schemas import PolicyResult
 
-LEADING = (POST_ACTION, "clustered_assignment", "doubtful_propensity")
+LEADING = (POST_ACTION, "clustered_assignment", "doubtful_propensity", "text_confounding")
 """The warnings that open the findings, in this order."""
 PROVISOS = {
     POST_ACTION: "every feature in use was known before the action",
     "doubtful_propensity": "nothing unrecorded decided who got which action",
+    "text_confounding": "the text misleads the models no more than the intervals allow for",
 }
 """Beside these warnings an interval may be far from the truth, so no rule is called better."""
 THIN_SUPPORT = frozenset({"weak_overlap", "unsupported_actions", "rare_actions"})

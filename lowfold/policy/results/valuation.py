@@ -96,6 +96,7 @@ class Valuation:
         unsupported = np.maximum(rule.unsupported, held_out.of_mix(**vars(rival)).unsupported)
         bias = shared.binning_bias.mean() + own.binning_bias.mean()
         allowance = abs(bias) + np.mean(unsupported * differ) * self.held_out.spread
+        allowance += abs(np.mean(weights * whole.confounded))
         optimism = (self._luck * np.maximum((anchor - rival).shares, 0)).max() if factor > 1 else 0
         return Lead(values, error, float(allowance), float(optimism))
 

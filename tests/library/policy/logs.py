@@ -52,4 +52,5 @@ def nuisances(frame, expected=None, propensities=None):
         supported=np.ones((n_rows, 2), bool),
         groups=np.arange(n_rows),
         folds=np.zeros(n_rows, int),
+        confounded=np.zeros(n_rows),
     )

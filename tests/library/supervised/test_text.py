@@ -11,7 +11,7 @@ from lowfold.preprocessing.texts import MOST_CHARACTERS
 from lowfold.selection.space import SearchSpace
 from lowfold.storage import for_serving, pack
 from lowfold.supervised.evaluation import evaluate
-from tests.library.tables import LOG_LOSS, codes, fit, predict, reviews, rmse
+from tests.library.tables import LOG_LOSS, codes, fit, messages, predict, reviews, rmse
 
 FRESH = reviews(400, 1)
 LINEAR = SearchSpace(learners=())
@@ -20,14 +20,6 @@ LINEAR = SearchSpace(learners=())
 @cache
 def mixed():
     return fit(reviews(300))
-
-
-def messages(n_rows, seed=0):
-    """Sentences of a large vocabulary, with labels that they say nothing about."""
-    random = np.random.default_rng(seed)
-    words = ["".join(letters) for letters in random.choice(list("abcdefghiklmnoprstu"), (300, 6))]
-    texts = [" ".join(row) for row in random.choice(words, (n_rows, 9))]
-    return pd.DataFrame({"text": texts, "y": random.choice(["yes", "no"], n_rows)})
 
 
 def test_text_and_numbers_together_beat_the_best_that_either_could_do():
@@ -58,6 +50,18 @@ def test_another_language_is_off_the_manifold_with_wider_intervals_and_a_warning
     widths = (answers.upper - answers.lower)[:, 0]
     assert answers.off_manifold.tolist() == [True, True, False]
     assert codes(answers.warnings) == {"unseen_words"} and widths[:2].min() > 2 * widths[2]
+
+
+def test_a_first_empty_text_gets_a_wider_interval():
+    answers = predict(mixed(), FRESH.iloc[[0, 0]].assign(text=[None, FRESH.text[0]]))
+    widths = (answers.upper - answers.lower)[:, 0]
+    assert widths[0] > 2 * widths[1]
+
+
+def test_of_a_text_that_tells_only_by_being_empty_no_word_is_read():
+    frame = reviews(150).assign(text=messages(150).text.where(np.arange(150) % 3 == 0))
+    encoder = fit(frame.assign(y=frame.y + 4 * frame.text.isna()), space=LINEAR).model.encoder
+    assert not encoder.texts and "text" in encoder.columns
 
 
 def test_two_texts_with_empty_cells_and_nothing_else_are_both_read():
