@@ -1,4 +1,4 @@
-"""Whether sliding networks are worth their time unasked. They take twice the rest of a search's."""
+"""Whether sliding networks are worth their time unasked. They take more than all other learners."""
 
 import math
 from dataclasses import dataclass
