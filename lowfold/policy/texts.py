@@ -34,7 +34,7 @@ def study_with_texts(
         unread = replace(log, data=log.data.without_texts(names))
         blind = study_log(unread, goal, learn, options, part, study.actions)
     left = bias_left(study.pooled, blind.pooled, ngrams)
-    if not left.any():
+    if np.ptp(left) ** 2 <= study.pooled.noise.mean() / len(study.pooled):  # Under a mean's error.
         return study
     confounded = left[study.pooled.actions]
     confounded -= confounded.mean()  # The logging policy's value is seen whatever the confounding.
