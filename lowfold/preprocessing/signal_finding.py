@@ -26,7 +26,7 @@ SHORTEST_SIGNAL = 12
 LONGEST_SIGNAL = 100_000
 """As many as the columns that the service takes by default."""
 LOOKED_AT_CELLS, LOOKED_AT_ROWS = 2**17, (40, 400)
-LOOKED_AT_LENGTH = 1024
+LOOKED_AT_LENGTH, READ_STRETCHES = 1024, 4
 LAGS = (1, 2, 3, 4)
 SIGNIFICANT = 5.0
 """Standard errors by which neighbours must be more alike, or less, than other pairs of columns."""
@@ -85,7 +85,7 @@ def _is_ordered(scaled: Tensor) -> bool:
 
     The columns of an embedding are numbered too. Shapes: (rows, channels, length).
     """
-    scaled = scaled[..., :LOOKED_AT_LENGTH].float()
+    scaled = _busy_stretch(scaled).float()
     centred = (scaled - scaled.nanmean(0)).nan_to_num()
     shuffled = torch.from_numpy(np.random.default_rng(0).permutation(scaled.shape[2]))
     for values in (centred, centred.abs() - centred.abs().mean(0)):
@@ -100,6 +100,13 @@ def _is_ordered(scaled: Tensor) -> bool:
             if (links.mean() - usual.mean()).abs() > SIGNIFICANT * error:
                 return True
     return False
+
+
+def _busy_stretch(scaled: Tensor) -> Tensor:
+    """Return the first stretch of the traces that is not mostly padding or silence."""
+    stretches = torch.split(scaled, LOOKED_AT_LENGTH, dim=2)
+    counts = [int((stretch.abs() > 0).sum()) for stretch in stretches]
+    return stretches[next(i for i, count in enumerate(counts) if 2 * count >= max(counts))]
 
 
 def _residuals(encoder: Encoder, scaled: Tensor, n_learnt: int) -> Tensor:
@@ -130,14 +137,16 @@ def _signal(columns: Tensor, traces: Tensor, unexplained: float) -> Signal:
 
 
 def require_short_signals(names: Sequence[str], read: Callable[[list[str]], pd.DataFrame]) -> None:
-    """Refuse a signal past the limit among these number columns, having `read` only its start."""
+    """Refuse a signal past the limit among these number columns, having `read` only parts."""
     if len(names) <= LONGEST_SIGNAL:
         return
     for series in numbered_series(dict(enumerate(names)), SHORTEST_SIGNAL):
         if len(series) <= LONGEST_SIGNAL:
             continue
-        start = [names[column] for column in series[:LOOKED_AT_LENGTH]]
-        cells = torch.from_numpy(number_cells(read(start), start, ()))
+        stretches = torch.tensor(series).split(LOOKED_AT_LENGTH)
+        chosen = torch.cat([stretches[i] for i in spread_rows(len(stretches), READ_STRETCHES)])
+        some = [names[column] for column in chosen.tolist()]
+        cells = torch.from_numpy(number_cells(read(some), some, ()))
         cells = cells[spread_rows(len(cells), LOOKED_AT_ROWS[1])]
         if _is_ordered(cells.masked_fill(cells.isinf(), torch.nan)[:, None]):
             raise InvalidInput(

@@ -19,8 +19,8 @@ MOST_SLIPS = 0.4
 """Of the rows. Rarer spikes of one cell are still seen, at the limit, but lose their height."""
 ONE_UNIT = 1.5
 """Where a channel has one unit, most neighbouring columns' scales are within this factor."""
-WIDEST = 0.05
-"""Peaks keep to their places if most lie in this share of the columns, where others vary most."""
+WIDEST = 3
+"""Peaks keep to their places if most lie in the few columns where the other rows vary most."""
 
 
 def has_one_unit(scaler: Scaler, channel: Tensor) -> bool:
@@ -34,7 +34,7 @@ def peaks_wander(deviations: Tensor) -> bool:
     by_others = squares.sum(0) - squares
     at_peaks = by_others.gather(1, squares.argmax(1, keepdim=True))
     ranks = (by_others >= at_peaks).sum(1)
-    return int(ranks.median()) > 1 + WIDEST * squares.shape[1]
+    return int(ranks.median()) > WIDEST
 
 
 def with_shared_limits(scaler: Scaler, channel: Tensor, cells: Tensor, gappy: Tensor) -> Scaler:

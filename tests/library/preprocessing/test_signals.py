@@ -49,6 +49,15 @@ def test_channels_may_outnumber_the_steps_and_differ_in_length(pattern):
     assert [columns[run].tolist() for run in found] == names
 
 
+def test_a_signal_is_found_and_held_to_the_limit_after_a_long_silence(monkeypatch):
+    monkeypatch.setattr(signal_finding, "LOOKED_AT_LENGTH", 48)
+    frame = pd.DataFrame(np.pad(beats(40).drop(columns="y"), [(0, 0), (96, 0)])).add_prefix("t")
+    assert channels(frame) == [[list(frame)]]
+    monkeypatch.setattr(signal_finding, "LONGEST_SIGNAL", 100)
+    with pytest.raises(InvalidInput, match="a signal of 192 values"):
+        encoder_of(frame)
+
+
 def test_the_numbered_columns_of_an_embedding_are_no_signal():
     random = np.random.default_rng(0)
     embedding = np.tanh(random.normal(size=(200, 5)) @ random.normal(size=(5, 64)))
@@ -85,11 +94,11 @@ def test_spikes_that_come_anywhere_are_not_clipped_as_slips():
 @pytest.mark.parametrize(("noise", "unit"), [(0, 1e-6), (0, 1e6), (0.02, 1)])
 def test_a_pulse_is_not_clipped_where_training_never_had_one(noise, unit):
     def pulses(starts):
-        since = np.arange(200) - starts[:, None]
+        since = np.arange(1000) - starts[:, None]
         errors = np.random.default_rng(0).normal(0, noise, since.shape)
         return pd.DataFrame((((since >= 0) & (since < 12)) + errors) * unit).add_prefix("t")
 
-    encoder, fresh = encoder_of(pulses(np.arange(80))), pulses(np.array([150]))
+    encoder, fresh = encoder_of(pulses(np.arange(80) // 2)), pulses(np.array([150]))
     assert cells_of(encoder, fresh) / unit == pytest.approx(fresh.to_numpy() / unit, abs=1e-4)
     assert encoder.encode(fresh).matrix.abs().max() < 100
 
