@@ -120,6 +120,13 @@ def towns(n_rows, seed):
     return pd.DataFrame(centres + random.integers(20, size=(n_rows, 3)), columns=list("abc"))
 
 
+def complaints(n_rows, seed):
+    """One word decides the odds of an offer, and gets a flag."""
+    frame, random = reviews(n_rows, seed), np.random.default_rng(seed)
+    offered = random.random(n_rows) < 0.2 + 0.6 * frame.text.str.contains("broken")
+    return frame.assign(offer=np.where(offered, "ad", "none"), gain=frame.y + offered)
+
+
 ACCOUNTS = {"task": "regression", "features": ["size", "area", "day", "age"]}
 FEATURES = {"features": ["a", "b", "day", "count", "kind"]}
 LOG = {"task": "policy", "features": ["a", "b"], "reward": "gain"}
@@ -159,6 +166,7 @@ JOBS = {
     ],
     uneven_traces: [{"task": "regression", "target": "y"}],
     reviews: [{"task": "regression", "target": "y"}],
+    complaints: [{**LOG, "features": ["a", "text"], "action": "offer"}],
     curve: [
         {"task": "construction", "target": "y", "epsilon": 0.1},
         {"task": "construction", "target": "y", "epsilon": 0.1, "network": "convresnet"},
