@@ -34,10 +34,13 @@ WITHIN_REACH, CLEAR_LEAD = 1.3, 0.9
 few rows, and on more."""
 LEAST_LEARNT = 0.2
 """Of the rows. Where it could learn fewer, the networks gain more from the rest."""
-FLATTERED = 1.25
-"""Among classes, least squares flatters a kernel by about this much: its scores level off."""
-NEARLY_LINEAR = 1.2
-"""A read-out leads only within this multiple of the error of a kernel on its own representation."""
+AHEAD, TIED = 0.8, 1.1
+"""It leads with this multiple of the best other representation's error. A tie is enough among
+classes on very few rows, where a handful of mistakes would set the weights of a blend."""
+VERY_FEW_ROWS = 400
+NEARLY_LINEAR, FLATTERED = 1.2, 1.5
+"""And only within these multiples of the error of a kernel on its own representation: for
+numbers, and for classes, where least squares flatters a kernel because its scores level off."""
 LEAST_UNEXPLAINED = 0.02
 """Keeps one input that nearly gives the target from silencing the rest."""
 
@@ -101,9 +104,8 @@ class ReadOutLearner(Learner):
         settings, scores = tuned.configuration, tuned.scores
         if few is not sample:
             scores = settings.out_of_fold(transform, sample, control.effort)
-        to_beat = min(_best_other(problem, narrow), NEARLY_LINEAR * narrow.error)
         conclusive = (
-            tuned.error <= to_beat * (FLATTERED if problem.setting.classifies else 1.0)
+            _leads(tuned, narrow, problem)
             and problem.features.has_only_signals
             and len(sample) <= FEW_ROWS
             and control.effort != "thorough"
@@ -164,6 +166,14 @@ def _tuned(inputs: Tensor, sample: LabelledSample) -> _Tuned:
         return measured
 
     return tried[descend(error, ReadOutConfiguration.log_penalty, 1, LOG_PENALTIES)]
+
+
+def _leads(tuned: _Tuned, narrow: Ranked, problem: LearningProblem) -> bool:
+    """Say whether other learners would add little. One that ties is otherwise best blended."""
+    classifies = problem.setting.classifies
+    margin = TIED if classifies and len(problem.sample) <= VERY_FEW_ROWS else AHEAD
+    multiple = FLATTERED if classifies else NEARLY_LINEAR
+    return tuned.error <= min(margin * _best_other(problem, narrow), multiple * narrow.error)
 
 
 def _best_other(problem: LearningProblem, ranked: Ranked) -> float:

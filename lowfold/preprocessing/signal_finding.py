@@ -30,6 +30,8 @@ LOOKED_AT_LENGTH, READ_STRETCHES = 1024, 4
 LAGS = (1, 2, 3, 4)
 SIGNIFICANT = 5.0
 """Standard errors by which neighbours must be more alike, or less, than other pairs of columns."""
+JUDGED_ALONE = 16
+"""Up to so many channels are also judged one by one."""
 BRIDGED = 2
 """Interpolation is judged on a cell from those so far to either side, since gaps come in runs."""
 LOW_RANK = 0.01
@@ -53,7 +55,7 @@ def with_signals(encoder: Encoder, frame: pd.DataFrame) -> Encoder:
     n_rows = int(np.clip(LOOKED_AT_CELLS // len(names), *LOOKED_AT_ROWS))
     cells = torch.from_numpy(encoder.cells(frame.iloc[spread_rows(len(frame), n_rows).numpy()]))
     scaled, signals, scaler = encoder.scaler(cells), [], encoder.scaler
-    runs = [run for run in map(torch.tensor, by_length.values()) if _is_ordered(scaled[:, run])]
+    runs = [run for run in map(torch.tensor, by_length.values()) if _has_order(scaled[:, run])]
     residuals = _residuals(encoder, scaled, min(len(frame), IMPUTER_ROWS)) if runs else scaled
     gappy = torch.ones(len(encoder.numbers), dtype=torch.bool)
     gappy[list(encoder.complete)] = False
@@ -78,6 +80,12 @@ def with_signals(encoder: Encoder, frame: pd.DataFrame) -> Encoder:
 
 def _has_few_levels(cells: Tensor) -> bool:
     return len(pd.unique(cells[cells.isfinite()].numpy())) <= FEW_LEVELS
+
+
+def _has_order(scaled: Tensor) -> bool:
+    """Many faint channels show it together, but a dead or noisy one can hide another's."""
+    alone = scaled.split(1, dim=1) if 1 < scaled.shape[1] <= JUDGED_ALONE else ()
+    return any(map(_is_ordered, (scaled, *alone)))
 
 
 def _is_ordered(scaled: Tensor) -> bool:

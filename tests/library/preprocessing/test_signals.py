@@ -58,6 +58,16 @@ def test_a_signal_is_found_and_held_to_the_limit_after_a_long_silence(monkeypatc
         encoder_of(frame)
 
 
+@pytest.mark.parametrize("noise", [0, 1])
+def test_dead_or_noisy_channels_hide_no_signal(noise):
+    random = np.random.default_rng(0)
+    cells = noise * random.normal(size=(60, 4, 16))
+    cells[:, 0] = random.normal(size=(60, 16)).cumsum(1)
+    cells[:, 0] -= cells[:, 0].mean(1, keepdims=True)
+    names = [f"{channel}{i}" for channel in "abcd" for i in range(16)]
+    assert channels(pd.DataFrame(cells.reshape(60, -1), columns=names))
+
+
 def test_the_numbered_columns_of_an_embedding_are_no_signal():
     random = np.random.default_rng(0)
     embedding = np.tanh(random.normal(size=(200, 5)) @ random.normal(size=(5, 64)))
