@@ -126,7 +126,11 @@ def principal_axes(centred: Tensor, rank: int) -> tuple[Tensor, Tensor]:
         for _ in range(2):
             probe = torch.linalg.qr(centred @ torch.linalg.qr(centred.T @ probe).Q).Q
         reduced = probe.T @ centred
-    _, singular, axes = torch.linalg.svd(reduced, full_matrices=False)
+    if reduced.shape[1] > len(reduced):  # LAPACK takes half the time on a tall matrix.
+        axes, singular, _ = torch.linalg.svd(reduced.T, full_matrices=False)
+        axes = axes.T
+    else:
+        _, singular, axes = torch.linalg.svd(reduced, full_matrices=False)
     deviations = singular[:rank] / len(centred) ** 0.5
     # Below this, an axis holds only the rounding error of single precision.
     kept = deviations > 3e-6 * deviations[:1]

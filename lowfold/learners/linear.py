@@ -192,13 +192,14 @@ def _penalty_path(
     grams *= loss.curvature
     penalised = with_intercept(torch.zeros_like(inputs[:1])).eq(0)
     current = inputs.new_zeros(len(weights), sample.n_outputs, features.shape[1])
+    across, by_row = features.T, weights[:, None]
     for log_penalty in range(1, -5, -1):
         steadied = grams + 1e-5 * grams.diagonal(dim1=1, dim2=2).diag_embed()
         inverse = torch.cholesky_inverse(penalised_factor(steadied, log_penalty)).float()
-        ahead = current
+        ahead, penalties = current, 10.0**log_penalty * penalised
         for step in range(PATH_STEPS):
-            misfit = loss.gradient((ahead @ features.T).mT, targets).mT * weights[:, None]
-            gradient = misfit @ features + 10.0**log_penalty * penalised * ahead
+            misfit = loss.gradient((ahead @ across).mT, targets).mT * by_row
+            gradient = (misfit @ features).addcmul_(penalties, ahead)
             last, current = current, ahead - gradient @ inverse
-            ahead = current + (current - last) * (step / (step + 3))
+            ahead = current.lerp(last, -step / (step + 3))
         yield float(log_penalty), current.mT
