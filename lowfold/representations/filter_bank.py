@@ -34,7 +34,7 @@ threshold, and wide ones measure how far past."""
 NARROWEST = 1e-3
 """Where outputs tie, this keeps a ramp far wider than their rounding."""
 BATCH_CELLS, GRADIENT_CELLS = 2**18, 2**13
-CACHED_UNITS, DEVICE_UNITS = 2**18, 2**26
+CACHED_UNITS, DEVICE_UNITS = 2**17, 2**26
 """Worked out at once on a CPU, and on a GPU."""
 VECTOR = 32
 """A scale has a multiple of so many units, whose peaks are then found three times as fast."""
