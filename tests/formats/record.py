@@ -53,7 +53,11 @@ def scattered(n_rows, seed):
 
 
 def bars(n_rows, seed):
-    return pictures(n_rows, seed, (8, 8)).round(2)
+    """Noisy enough for the edges of a grid to beat filters along its lines."""
+    frame = pictures(n_rows, seed, (8, 8))
+    cells = frame.filter(like="cell").columns
+    frame[cells] += 0.15 * np.random.default_rng(seed).normal(size=(n_rows, len(cells)))
+    return frame.round(2)
 
 
 def uneven_traces(n_rows, seed):
