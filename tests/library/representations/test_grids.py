@@ -5,9 +5,12 @@ import torch
 
 from lowfold.learners.options import Constraints, Options
 from lowfold.preprocessing.encoder import fit_encoder
+from lowfold.representations.convolutions import Convolutions
 from lowfold.representations.features import Features
 from lowfold.representations.grid import Grid, GridEdges
+from lowfold.representations.registry import REPRESENTATIONS
 from lowfold.representations.spectrum import Spectrum
+from lowfold.selection.space import SearchSpace
 from tests.library.tables import fit, pictures, predict, rmse, spectra
 
 
@@ -38,9 +41,11 @@ def test_spectra_noise_and_shuffled_cells_are_not_grids():
 
 def test_a_grid_is_learnt_better_than_the_same_cells_out_of_order():
     frame, fresh = pictures(150), pictures(300, seed=1)
-    in_order = fit(frame)
-    shuffled = fit(frame[np.random.default_rng(0).permutation(frame.columns)])
-    assert any("edges" in part.inputs for part in in_order.model.blend.components)
+    # Filters along the lines would take the edges' place, and sort the columns by their names.
+    space = SearchSpace(representations=tuple(r for r in REPRESENTATIONS if r is not Convolutions))
+    in_order = fit(frame, space=space)
+    shuffled = fit(frame[np.random.default_rng(0).permutation(frame.columns)], space=space)
+    assert "edges" in in_order.model.blend.components[0].inputs
     assert rmse(in_order, fresh) < 0.75 * rmse(shuffled, fresh)
     assert np.isfinite(predict(in_order, fresh[:2] * 0).values).all()
     assert 0 < in_order.lipschitz.lower < np.inf
