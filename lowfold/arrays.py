@@ -1,6 +1,7 @@
 """Array types, and the numerical routines that several estimators share."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,6 +31,33 @@ def in_batches(
     for start in range(size, len(rows), size):
         results[start : start + size] = function(rows[start : start + size])
     return results
+
+
+class _Recomputed(torch.autograd.Function):
+    """`torch.utils.checkpoint` would do, but its first call takes seconds to import a compiler."""
+
+    @staticmethod
+    def forward(
+        context: Any, function: Callable[[Tensor], Tensor], rows: Tensor, size: int
+    ) -> Tensor:
+        context.save_for_backward(rows)
+        context.function, context.size = function, size
+        return in_batches(function, rows, size)
+
+    @staticmethod
+    @torch.enable_grad()
+    def backward(context: Any, *gradients: Tensor) -> tuple[None, Tensor, None]:
+        (rows,), size, carried = context.saved_tensors, context.size, []
+        for some, later in zip(rows.split(size), gradients[0].split(size), strict=True):
+            given = some.detach().requires_grad_()
+            carried += torch.autograd.grad(context.function(given), given, later)
+        return None, torch.cat(carried), None
+
+
+in_recomputed_batches: Callable[[Callable[[Tensor], Tensor], Tensor, int], Tensor] = (
+    _Recomputed.apply
+)
+"""As `in_batches`, but each batch runs again for its rows' gradients, so no unit is kept."""
 
 
 def spread_rows(n_rows: int, most: int) -> Tensor:

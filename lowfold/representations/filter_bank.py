@@ -7,13 +7,12 @@ trace costs about three times its length at all scales together.
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Floats, in_batches, spread_rows
+from lowfold.arrays import Floats, in_recomputed_batches, spread_rows
 from lowfold.graph.value import Value, joined
 from lowfold.representations.traces import Traces
 from lowfold.storage import stored
@@ -66,9 +65,8 @@ class FilterBank:
 
         Shapes: (rows, encoded inputs) -> (rows, outputs).
         """
-        if rows.requires_grad and torch.is_grad_enabled():
-            return _Recomputed.apply(rows, self)  # type: ignore[no-any-return,no-untyped-call]
-        return in_batches(self.pooled, rows, BATCH_CELLS // self.traces.columns.numel() + 1)
+        n_cells = GRADIENT_CELLS if rows.requires_grad else BATCH_CELLS
+        return in_recomputed_batches(self.pooled, rows, n_cells // self.traces.columns.numel() + 1)
 
     def pooled(self, rows: Tensor) -> Tensor:
         parts = []
@@ -213,22 +211,3 @@ def _regions(inside: Tensor) -> Tensor:
     places /= inside.sum(2, keepdim=True) + SLIVER
     hats = 1 - (places - torch.arange(N_REGIONS, device=inside.device)[:, None]).abs()
     return hats.relu_().mul_(inside)
-
-
-class _Recomputed(torch.autograd.Function):
-    """Keeps no unit for the gradient, since a row has hundreds for each of its cells."""
-
-    @staticmethod
-    def forward(context: Any, rows: Tensor, bank: FilterBank) -> Tensor:
-        context.rows, context.bank = rows.detach(), bank
-        return bank(rows)
-
-    @staticmethod
-    @torch.enable_grad()
-    def backward(context: Any, *given: Tensor) -> tuple[Tensor, None]:
-        size, gradients = GRADIENT_CELLS // context.bank.traces.columns.numel() + 1, []
-        for rows, outer in zip(context.rows.split(size), given[0].split(size), strict=True):
-            gradients += torch.autograd.grad(
-                context.bank.pooled(rows.requires_grad_()), rows, outer
-            )
-        return torch.cat(gradients), None

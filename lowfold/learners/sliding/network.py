@@ -1,15 +1,13 @@
 """A trunk for each signal or grid, and dense layers that read them beside the other inputs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import in_batches
+from lowfold.arrays import in_recomputed_batches
 from lowfold.graph.value import Value, joined
 from lowfold.learners.feedforward import Feedforward, new_feedforward
 from lowfold.learners.protocol import Predictor
@@ -52,7 +50,7 @@ class SlidingConvResNet(Predictor):
         pooled = []
         for member, rows in enumerate(inputs):
             run = partial(self._pooled, member=member)
-            pooled.append(run(rows) if is_learning else _in_pieces(rows, run, n_rows))
+            pooled.append(run(rows) if is_learning else in_recomputed_batches(run, rows, n_rows))
         return self.head.members(torch.stack(pooled))
 
     def __call__(self, inputs: Tensor) -> Tensor:
@@ -82,33 +80,6 @@ class SlidingConvResNet(Predictor):
         if n_others:
             pieces.append((start, start + n_others, OTHERS_LENGTH / part**0.5))
         return pieces
-
-
-class _InPieces(torch.autograd.Function):
-    """Runs a few rows at a time, and again for their gradients, so that no units are kept.
-
-    `torch.utils.checkpoint` would do, but its first call imports the compiler, which takes seconds.
-    """
-
-    @staticmethod
-    def forward(context: Any, rows: Tensor, run: Callable[[Tensor], Tensor], size: int) -> Tensor:
-        context.save_for_backward(rows)
-        context.run, context.size = run, size
-        return in_batches(run, rows, size)
-
-    @staticmethod
-    @torch.enable_grad()
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        (rows,), carried = context.saved_tensors, []
-        for some, later in zip(
-            rows.split(context.size), gradients[0].split(context.size), strict=True
-        ):
-            given = some.detach().requires_grad_()
-            carried += torch.autograd.grad(context.run(given), given, later)
-        return torch.cat(carried), None, None
-
-
-_in_pieces: Callable[[Tensor, Callable[[Tensor], Tensor], int], Tensor] = _InPieces.apply
 
 
 @dataclass(frozen=True)
