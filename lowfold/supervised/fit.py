@@ -30,9 +30,9 @@ from lowfold.supervised.pooling import Figures, pooled
 
 MOST_FULL_SEARCHES = 4
 """Of more blocks of targets than this, all but the first are fitted at `fast` effort."""
-SHORT_TABLE = 2000
+SHORT_TABLE, COPIED_CELLS = 2000, 2**24
 """`read_csv` keeps each column apart, and on so few rows pandas spends more on a column than on its
-cells. A copy joins them."""
+cells. A copy joins them, unless it would cost much memory."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def fit_supervised(
 ) -> SupervisedFit:
     control.part(0.0, 0.03, "looking over the table")
     frame, options, goal = frame.reset_index(drop=True), options or Options(), goal or Goal()
-    if len(frame) <= SHORT_TABLE:
+    if len(frame) <= SHORT_TABLE and frame.size <= COPIED_CELLS:
         frame = frame.copy()
     with torch.no_grad():
         table = inspect(frame, roles, loss, goal)
