@@ -181,6 +181,7 @@ def assemble(parsed: ParsedColumns, wanted: Wanted, reading: Reading, limits: Li
         row_numbers=row_numbers,
         offsets=offsets,
         file_rows=parsed.file_rows,
+        other_columns=[name for name in parsed.names if not wanted.includes(name)],
     )
 
 

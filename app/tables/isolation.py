@@ -75,6 +75,7 @@ def read_file(
         blocks=reply.blocks,
         row_numbers=reply.row_numbers,
         offsets=offsets,
+        other_columns=reply.other_columns,
     )
 
 

@@ -42,3 +42,4 @@ class ReadReply(BaseModel):
     columns: list[Column] = []
     blocks: dict[str, str] = {}
     row_numbers: set[str] = set()
+    other_columns: list[str] = []

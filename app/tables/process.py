@@ -54,6 +54,7 @@ def _answer(request: ReadRequest, scratch: Path) -> tuple[ReadReply, pa.Table]:
     reply = ReadReply(n_rows=table.n_rows, warnings=table.warnings)
     if request.destination is None:
         reply.blocks, reply.row_numbers = dict(table.blocks), set(table.row_numbers)
+        reply.other_columns = table.other_columns
         return reply, table.with_offsets_shown().arrow
     write_parquet(table.with_offsets_shown(), request.destination)
     reply.columns = table.columns

@@ -50,25 +50,25 @@ def read_records(
     ready: dict[str, Any] = {}
     if expect and not (options and options.missing):
         ready = _expected_numbers(rows, keys, expect) | _expected_words(rows, expect)
+    others = [key for key in keys if key not in ready]
     if expect is not None:
         order = [*expect, *keep]
         expect = {name: kind for name, kind in expect.items() if name not in ready}
         keep = [name for name in keep if name not in ready]
         if not expect and not keep:
-            return Table(ready, len(rows), longer_traces(padded, keys))
+            return Table(ready, len(rows), longer_traces(padded, keys), other_columns=others)
 
     wanted = Wanted(expect, keep, optional, padded)
     # The model's types outrank `types`, which may name a column that is already read.
     reading = Reading(options.model_copy(update={"types": []})) if options else Reading()
-    others = [key for key in keys if key not in ready]
     parsed = parse_rows(rows, others, wanted, reading)
     parsed.already_read = ready
     table = assemble(parsed, wanted, reading, limits)
     if not ready:
         return table
     arrays = {**ready, **table.arrays}
-    ordered = {name: arrays[name] for name in order if name in arrays} | arrays
-    return Table(ordered, len(rows), table.warnings, blocks=table.blocks, offsets=table.offsets)
+    table.arrays = {name: arrays[name] for name in order if name in arrays} | arrays
+    return table
 
 
 def keys_of(rows: Sequence[Row], limits: Limits) -> dict[str, None]:

@@ -125,7 +125,9 @@ def read_for_model(
     for name, block in match_names(wanted.blocks, widths).items():
         table.warnings += longer_list(name, widths[block], wanted.blocks[name].values())
     table.warnings += longer_traces(wanted.padded, (c.name for c in columns if not c.block))
-    return with_empty_rows(table, file, limits)
+    table = with_empty_rows(table, file, limits)
+    table.other_columns = [name for name in names if not wanted.includes(name)]
+    return table
 
 
 def require_whole_lists(columns: Sequence[Column], names: Iterable[str], padded: Padded) -> None:

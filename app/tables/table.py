@@ -41,7 +41,8 @@ class Table:
     table and the summary are built on first use, so that a one-row prediction pays for neither.
     If the float64 arrays are the rows of one block, `numbers` is that block, and a frame shares it.
     Dates are in UTC. `offsets` holds their offsets from it, each under its `offsets_name`: these
-    are stored and reach a frame, but are not among the table's columns.
+    are stored and reach a frame, but are not among the table's columns. `other_columns` names
+    those of its source that were not asked for, and so not read.
     """
 
     def __init__(
@@ -56,7 +57,9 @@ class Table:
         numbers: np.ndarray | None = None,
         offsets: Mapping[str, Any] | None = None,
         file_rows: np.ndarray | None = None,
+        other_columns: Sequence[str] = (),
     ) -> None:
+        self.other_columns = list(other_columns)
         self.file_rows = file_rows
         self.offsets = offsets or {}
         self.numbers = numbers
