@@ -59,7 +59,7 @@ def create_app(settings: Settings | None = None, background: Background | None =
         app.add_middleware(
             CORSMiddleware,
             allow_origins=node.settings.cors_origins,
-            allow_methods=["GET", "POST", "PUT", "DELETE"],
+            allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
             allow_headers=["*"],
             expose_headers=[
                 "Content-Disposition",

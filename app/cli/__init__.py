@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from app.cli import admin, fit, use
+from app.cli import admin, fit, names, use
 from app.cli.errors import CommandFailed
 from app.cli.terminal import printable
 from lowfold.errors import LowfoldError
@@ -19,7 +19,15 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _command: Callable[..., None]
-for _command in (fit.fit, use.predict, use.sample, use.export):
+for _command in (
+    fit.fit,
+    use.predict,
+    use.sample,
+    use.export,
+    names.jobs,
+    names.models,
+    names.rename,
+):
     cli.command(rich_help_panel="Use a service")(_command)
 for _command in (admin.serve, admin.worker, admin.migrate, admin.demo):
     cli.command(rich_help_panel="Run a service")(_command)

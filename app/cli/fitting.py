@@ -4,10 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rich.cells import cell_len, set_cell_size
-
 from app.cli.session import warnings_at_end
-from app.cli.terminal import printable, say
+from app.cli.terminal import aligned, say
 from lowfold.client import Client, RemoteJob
 from lowfold.client.fields import with_column_names
 from lowfold.client.guessing import guess_task
@@ -38,6 +36,7 @@ def finish(job: RemoteJob) -> None:
     with warnings_at_end():
         job.wait(cancel_on_interrupt=True)
         say()
+        say(job.title)
         for sentence in job.findings["summary"]:
             say(sentence, style="bold")
         say()
@@ -49,10 +48,8 @@ def finish(job: RemoteJob) -> None:
 
 
 def _say_aligned(rows: Sequence[Sequence[str]]) -> None:
-    shown = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*shown, strict=True)]
-    for row in shown:
-        say("  " + "  ".join(map(set_cell_size, row, widths)).rstrip())
+    for line in aligned(rows):
+        say(f"  {line}")
     say()
 
 

@@ -69,6 +69,8 @@ class Workspace(Record):
     name: Mapped[str] = mapped_column(unique=True)
     served_at: Mapped[datetime | None]
     """When a worker last took one of its jobs."""
+    n_jobs: Mapped[int] = mapped_column(server_default="0")
+    """How many it has ever had, so that no two get one number in their titles."""
 
 
 class Resource(Record):
@@ -89,6 +91,20 @@ class Resource(Record):
         if row is None:
             raise NotFound("not_found", f'There is no {cls.noun} "{id[:80]}" in this workspace.')
         return row
+
+
+class Titled(Resource):
+    """A job or a model, which people must be able to tell from the others."""
+
+    __abstract__ = True
+
+    name: Mapped[str | None]
+    default_title: Mapped[str | None]
+    """Null only if a node of an earlier release stored the row after the migration."""
+
+    @property
+    def title(self) -> str:
+        return (self.name or "").strip() or self.default_title or self.id
 
 
 DeletionCheck = Callable[[Session, Resource], None]

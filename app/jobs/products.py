@@ -57,6 +57,7 @@ class Products:
                 id=job.model_id,
                 workspace_id=job.workspace_id,
                 name=job.name,
+                default_title=job.default_title,
                 task=job.task,
                 job_id=job.id,
                 dataset_id=job.dataset_id,
@@ -67,7 +68,7 @@ class Products:
             dataset = DatasetRecord(
                 id=new_id("ds"),
                 workspace_id=job.workspace_id,
-                name=job.name,
+                name=job.title,
                 n_columns=len(self.dataset.columns),
                 warnings=[],
                 **vars(self.dataset),

@@ -6,7 +6,7 @@ from typing import Literal
 from sqlalchemy import JSON, ForeignKey, Index, Text, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from app.db.records import JsonObject, Record, Resource
+from app.db.records import JsonObject, Record, Resource, Titled
 from lowfold.errors import Conflict
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -15,12 +15,11 @@ ACTIVE = ("queued", "running")
 ANY_QUEUE, CUDA_QUEUE = "any", "cuda"
 
 
-class JobRecord(Resource):
+class JobRecord(Titled):
     __tablename__ = "jobs"
     __table_args__ = (Index("ix_jobs_workspace", "workspace_id", "id"),)
     noun = "job"
 
-    name: Mapped[str | None]
     task: Mapped[str]
     spec: Mapped[JsonObject]
     # Not foreign keys: an ended job outlives what it read and what it made.

@@ -18,6 +18,7 @@ from app.jobs.schemas import Job, parse_spec, spec_content
 from app.web.bodies import IdempotencyKey, receive_json
 from app.web.downloads import TABLE_FORMATS
 from app.web.large_work import SMALL_CELLS, SMALL_COLUMNS, hand_over_if, hand_over_if_wide
+from app.web.naming import RENAMING_BODY, receive_name
 from app.web.node import Node, ThisNode
 from app.web.openapi import request_body
 from app.web.paging import After, Brief, Page, PageSize, page_of
@@ -103,6 +104,18 @@ def list_jobs(
 async def get_job(job: ThisJob, node: ThisNode, prefer: Prefer = None) -> Job:
     """Show a job, with its result once it has succeeded."""
     return Job.model_validate(await watching.wait_for_end(node, job, prefer))
+
+
+@router.patch("/{job_id}", openapi_extra=RENAMING_BODY)
+async def rename_job(workspace_id: Writable, node: ThisNode, request: Request, job_id: str) -> Job:
+    """Name a job, in any state. Its model takes the name too, unless it has another of its own."""
+    name = await receive_name(request, node)
+
+    def rename() -> JobRecord:
+        hand_over_if_wide(node.db, JobRecord, workspace_id, job_id)
+        return service.rename(node.db, workspace_id, job_id, name)
+
+    return Job.model_validate(await to_thread.run_sync(rename))
 
 
 @router.post("/{job_id}/cancel")

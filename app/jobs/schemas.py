@@ -25,12 +25,14 @@ class JobError(RecordSchema):
 
 
 class Job(RecordSchema):
-    """One run of a task. Once it has ended, it never changes."""
+    """One run of a task. Once it has ended, only its name can change."""
 
     id: str
     """The job's id."""
     name: str | None
-    """The `name` in its spec."""
+    """The name that it was given, if any."""
+    title: str
+    """What to show: its `name`, or else its number in the workspace with what was asked."""
     task: str
     """What it does."""
     status: Status

@@ -1,10 +1,10 @@
-"""Accept, find and delete jobs."""
+"""Accept, find, rename and delete jobs."""
 
 import logging
 from collections.abc import Mapping
 
 import pandas as pd
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from app.auth.service import require_unrevoked
@@ -17,7 +17,9 @@ from app.db.idempotency import Creation
 from app.db.records import Workspace, new_id
 from app.jobs.fleet import waiting_stage
 from app.jobs.records import ACTIVE, ANY_QUEUE, CUDA_QUEUE, JobRecord
+from app.jobs.titles import default_title, opening
 from app.models import service as models
+from app.models.records import ModelRecord
 from app.tables.columns import Column, ColumnType
 from app.tables.frames import frame_of
 from app.tasks.contract import Source, Spec
@@ -53,16 +55,20 @@ def submit(db: Database, creation: Creation, spec: Spec, max_queued: int) -> Job
 
         # The locks make a racing delete wait, and then see this job.
         dataset = DatasetRecord.find(session, workspace_id, spec.dataset_id, lock=True)
+        asked = told = spec.model_dump(mode="json")
         if model_id is not None:
-            models.resolve(session, workspace_id, model_id, lock=True)
+            model = models.resolve(session, workspace_id, model_id, lock=True)
+            told = asked | {"model_id": opening(model.title)}
 
         queue = CUDA_QUEUE if spec.device == "cuda" else ANY_QUEUE
+        number = _next_number(session, workspace_id)
         job = JobRecord(
             id=new_id("job"),
             workspace_id=workspace_id,
             name=spec.name,
+            default_title=default_title(number, spec.task, told, dataset.name),
             task=spec.task,
-            spec=spec.model_dump(mode="json"),
+            spec=asked,
             dataset_id=dataset.id,
             input_model_id=model_id,
             queue=queue,
@@ -86,9 +92,28 @@ def _require_room(session: Session, workspace_id: str, max_queued: int) -> None:
         )
 
 
+def _next_number(session: Session, workspace_id: str) -> int:
+    session.execute(
+        update(Workspace).filter_by(id=workspace_id).values(n_jobs=Workspace.n_jobs + 1)
+    )
+    return session.execute(select(Workspace.n_jobs).filter_by(id=workspace_id)).scalar_one()
+
+
 def get(db: Database, workspace_id: str, job_id: str) -> JobRecord:
     with db.read() as session:
         return JobRecord.find(session, workspace_id, job_id)
+
+
+def rename(db: Database, workspace_id: str, job_id: str, name: str | None) -> JobRecord:
+    """Name the job, and its model unless that has been named otherwise."""
+    with db.write() as session:
+        # A worker stores the model under this same lock, so it cannot miss the name.
+        job = JobRecord.find(session, workspace_id, job_id, lock=True)
+        follows = ModelRecord.name.is_(None) | (ModelRecord.name == job.name)
+        model = update(ModelRecord).where(ModelRecord.id == job.model_id, follows)
+        session.execute(model.values(name=name))
+        job.name, job.spec = name, job.spec | {"name": name}
+        return job
 
 
 def held_out(job: JobRecord) -> StoredTable:

@@ -21,16 +21,19 @@ class ModelCache:
         self._entries: OrderedDict[str, tuple[Served, ModelRecord]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def record(self, model_id: str | None) -> ModelRecord | None:
-        """Return a loaded model's row, which never changes, for a caller that has just found it."""
+    def record(self, model_id: str | None, name: str | None) -> ModelRecord | None:
+        """Return a loaded model's row, for a caller that has just found it under this name.
+
+        Nothing else in a row changes, but any node may have changed that.
+        """
         entry = self._entries.get(model_id or "")
-        return entry[1] if entry else None
+        return entry[1] if entry and entry[1].name == name else None
 
     def get(self, model: ModelRecord) -> Served:
         with self._lock:
-            if model.id in self._entries:
-                self._entries.move_to_end(model.id)
-                return self._entries[model.id][0]
+            if entry := self._entries.pop(model.id, None):
+                self._entries[model.id] = (entry[0], model)
+                return entry[0]
         # Outside the lock: two threads may load one model twice, but a hit never waits.
         served = service.load(self._db, model)
         with self._lock:

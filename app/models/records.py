@@ -5,17 +5,16 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.db.records import JsonObject, Resource
+from app.db.records import JsonObject, Resource, Titled
 
 MODEL_PREFIX = "model"
 
 
-class ModelRecord(Resource):
+class ModelRecord(Titled):
     __tablename__ = "models"
     __table_args__ = (Index("ix_models_workspace", "workspace_id", "id"),)
     noun = "model or alias"
 
-    name: Mapped[str | None]
     task: Mapped[str]
     # Not foreign keys: a model outlives its job and its data set.
     job_id: Mapped[str]

@@ -21,6 +21,7 @@ from app.tables.table import Table
 from app.tasks.registry import evaluation_fields
 from app.web.downloads import JSON, TABLE_FORMATS, AnswerFormat, negotiate, send_json
 from app.web.large_work import SMALL_COLUMNS, hand_over_if
+from app.web.naming import RENAMING_BODY, receive_name
 from app.web.node import Node, ThisNode
 from app.web.openapi import FILE_BODY, request_body
 from app.web.paging import After, Brief, Page, PageSize, page_of
@@ -50,9 +51,9 @@ def _model(request: Request, given: Credentials, model_id: ModelName) -> ModelRe
     its revocation or deletion."""
     node: Node = request.app.state.node
     cache: ModelCache = request.app.state.models
-    caller, resolved_id = service.identify_with_model(node.db, secret_of(given), model_id)
+    caller, resolved_id, name = service.identify_with_model(node.db, secret_of(given), model_id)
     workspace_id = admit(node, caller).workspace_id
-    return cache.record(resolved_id) or service.get(node.db, workspace_id, model_id)
+    return cache.record(resolved_id, name) or service.get(node.db, workspace_id, model_id)
 
 
 ThisModel = Annotated[ModelRecord, Depends(_model)]
@@ -79,8 +80,26 @@ def list_models(
 @router.get("/{model_id}")
 def get_model(model: ThisModel) -> Model:
     """Show the columns that a model needs, its labels and its job."""
-    hand_over_if(len(model.card["columns"]) + len(model.card["targets"]) > SMALL_COLUMNS)
+    _hand_over_if_wide(model)
     return Model.of(model)
+
+
+@router.patch("/{model_id}", openapi_extra=RENAMING_BODY)
+async def rename_model(
+    workspace_id: Writable, node: ThisNode, request: Request, model_id: ModelName
+) -> Model:
+    """Name a model. Its job keeps its own name."""
+    name = await receive_name(request, node)
+
+    def rename() -> Model:
+        _hand_over_if_wide(service.get(node.db, workspace_id, model_id))
+        return Model.of(service.rename(node.db, workspace_id, model_id, name))
+
+    return await to_thread.run_sync(rename)
+
+
+def _hand_over_if_wide(model: ModelRecord) -> None:
+    hand_over_if(len(model.card["columns"]) + len(model.card["targets"]) > SMALL_COLUMNS)
 
 
 @router.delete("/{model_id}", status_code=204)

@@ -25,7 +25,9 @@ class Model(CardSchema):
     id: str
     """What to send as `model_id`."""
     name: str | None
-    """The `name` in its job's spec."""
+    """The name that it or its job was given, if any."""
+    title: str
+    """What to show: its `name`, or else its job's number with what was asked."""
     job_id: str
     """The job that made it, which holds its metrics."""
     dataset_id: str
@@ -42,6 +44,7 @@ class Model(CardSchema):
             **vars(ModelCard.from_json(model.card)),
             id=model.id,
             name=model.name,
+            title=model.title,
             job_id=model.job_id,
             dataset_id=model.dataset_id,
             created_at=model.created_at,

@@ -21,7 +21,7 @@ _ALIASED = (
     .correlate(Key)
     .scalar_subquery()
 )
-_CALLER_AND_MODEL = CALLER.add_columns(ModelRecord.id).outerjoin_from(
+_CALLER_AND_MODEL = CALLER.add_columns(ModelRecord.id, ModelRecord.name).outerjoin_from(
     Key,
     ModelRecord,
     and_(
@@ -31,13 +31,15 @@ _CALLER_AND_MODEL = CALLER.add_columns(ModelRecord.id).outerjoin_from(
 )
 
 
-def identify_with_model(db: Database, secret: str, name: str) -> tuple[Caller | None, str | None]:
-    """Return the key's holder, and the id of its model with this id or alias, in one query."""
+def identify_with_model(
+    db: Database, secret: str, name: str
+) -> tuple[Caller | None, str | None, str | None]:
+    """Return the key's holder, and the id and name of its model of this id or alias, at once."""
     row = db.look_up(_CALLER_AND_MODEL, digest=digest(secret), name=name)
     if row is None:
-        return None, None
-    *caller, model_id = row
-    return Caller(*caller), model_id
+        return None, None, None
+    *caller, model_id, model_name = row
+    return Caller(*caller), model_id, model_name
 
 
 def resolve(session: Session, workspace_id: str, name: str, *, lock: bool = False) -> ModelRecord:
@@ -64,6 +66,13 @@ def read(db: Database, model: ModelRecord) -> SavedModel:
 
 def load(db: Database, model: ModelRecord) -> Served:
     return serve(read(db, model))
+
+
+def rename(db: Database, workspace_id: str, model_id: str, name: str | None) -> ModelRecord:
+    with db.write() as session:
+        model = resolve(session, workspace_id, model_id, lock=True)
+        model.name = name
+        return model
 
 
 def delete(db: Database, workspace_id: str, name: str, check: DeletionCheck) -> None:

@@ -16,6 +16,8 @@ from lowfold.serving.served import Served
 from lowfold.spelling import Label
 from lowfold.synthetic.generator import Generator
 
+LONGEST_NAME = 200
+
 
 class Schema(BaseModel):
     """A JSON object whose attribute docstrings become its OpenAPI descriptions."""
@@ -32,8 +34,8 @@ class Spec(Schema):
     """What to do."""
     dataset_id: str
     """The data set to do it on."""
-    name: str | None = Field(None, max_length=200)
-    """A name of your own for the job and its model."""
+    name: str | None = Field(None, max_length=LONGEST_NAME)
+    """A name of your own for the job and its model. `PATCH` changes it later."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where to run. `auto` takes a GPU when the worker has one."""
 

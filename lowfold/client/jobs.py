@@ -10,7 +10,7 @@ from lowfold.client.connection import Call, Json, notices
 from lowfold.client.datasets import RemoteDataset
 from lowfold.client.files import FilePath
 from lowfold.client.models import RemoteModel
-from lowfold.client.remote import RemoteResource
+from lowfold.client.remote import TitledResource
 from lowfold.client.waiting import require_success, wait_for_success
 from lowfold.errors import Conflict, LowfoldError, NotFound, Notice
 
@@ -27,7 +27,7 @@ class JobEvent:
     data: Json
 
 
-class RemoteJob(RemoteResource):
+class RemoteJob(TitledResource):
     """One run of a task, as it stood when it was last heard of."""
 
     _KIND = "jobs"
@@ -98,6 +98,11 @@ class RemoteJob(RemoteResource):
         """Bring its fields up to date."""
         self.fields = self._connection.json(Call("GET", self._route()))
         return self
+
+    def rename(self, name: str | None) -> Self:
+        """Name it, and its model unless that has another name. None takes the name away."""
+        self._model = None
+        return super().rename(name)
 
     def wait(self, *, timeout: float | None = None, cancel_on_interrupt: bool = False) -> Self:
         """Wait for it to succeed, with a progress bar, and raise its warnings.

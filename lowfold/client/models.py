@@ -11,7 +11,7 @@ from lowfold.client.errors import KeyRefused, warn_caller
 from lowfold.client.fields import column_names, json_body, plain, read_query, read_where
 from lowfold.client.files import FilePath, table_format
 from lowfold.client.predicting import PredictionRequest
-from lowfold.client.remote import RemoteResource
+from lowfold.client.remote import TitledResource
 from lowfold.client.sources import TableSource, rows_body
 from lowfold.errors import listed
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class RemoteModel(RemoteResource):
+class RemoteModel(TitledResource):
     """A fitted model. If it was found by an alias, it stays the same when the alias moves."""
 
     _KIND = "models"

@@ -1,6 +1,7 @@
 """What data sets, jobs and models have in common."""
 
 import io
+import json
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from lowfold.atomic import replacing
@@ -59,7 +60,8 @@ class RemoteResource:
         return route(self._KIND, self.id, *rest)
 
     def _describe(self, about: str) -> str:
-        name = "" if self.name is None else f" {self.name!r}"
+        title = self.fields.get("title", self.name)
+        name = "" if title is None else f" {title!r}"
         return f"<{type(self).__name__} {self.id}{name}: {about}>"
 
     def _frame(self, call: Call) -> "pd.DataFrame":
@@ -73,3 +75,16 @@ class RemoteResource:
         with replacing(path) as file:
             notices = self._connection.download(call, file)
         warn_caller(notices)
+
+
+class TitledResource(RemoteResource):
+    """A job or a model."""
+
+    title: str
+    """Its `name`, or else a default that tells it from the others."""
+
+    def rename(self, name: str | None) -> Self:
+        """Give it a name. None brings the default `title` back."""
+        body = json.dumps({"name": name}, default=str).encode()
+        self.fields = self._connection.json(Call("PATCH", self._route(), body=body))
+        return self

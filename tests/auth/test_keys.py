@@ -48,6 +48,8 @@ def test_a_read_only_key_reads_and_predicts_and_changes_nothing(connect, regress
         ("DELETE", f"/v1/datasets/{regression['spec']['dataset_id']}"),
         ("POST", "/v1/jobs"),
         ("POST", f"{job}/cancel"),
+        ("PATCH", job),
+        ("PATCH", model),
         ("DELETE", job),
         ("DELETE", model),
         ("PUT", "/v1/aliases/live"),

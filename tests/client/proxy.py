@@ -64,7 +64,7 @@ class Relay(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             fault(self, lambda: closing(proxy.http.send(request, stream=True)))
 
-    do_GET = do_POST = do_PUT = do_DELETE = relay
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
 
     def start(self, status, headers):
         self.send_response_only(status)

@@ -78,6 +78,9 @@ def test_the_client_makes_every_call_with_every_option(manual, service, tmp_path
     assert client.jobs(name="absent") == client.models(name="absent") == []
     assert client.aliases(model_id=model.id) == [client.alias("live")]
 
+    assert job.rename("visits").title == job.model.title == "visits"
+    assert model.rename(None).title.startswith("#1 Predict target") and model.title in repr(model)
+
     held = job.held_out()
     assert list(held["actual"]) == list(manual["known"].iloc[held["row"] - 1]["target"])
     assert list(job.watch())[-1].data["result"] == job.result

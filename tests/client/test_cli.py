@@ -50,7 +50,9 @@ def test_fit_prints_a_model_that_predicts_files_of_any_length(env, client, saved
     model, job = fitted.stdout.strip(), ok(client.get("/v1/jobs"))["items"][0]
     findings = ok(client.get(f"/v1/jobs/{job['id']}/findings"))
     assert model == job["model_id"] and findings["figures"][0]["text"] in fitted.stderr
-    assert "\x1b" not in fitted.stderr
+    assert "\x1b" not in fitted.stderr and job["title"] in fitted.stderr
+    assert lowfold(env, "rename", job["id"], f"{RED}side").stdout == "\\x1b[31mside\n"
+    assert lowfold(env, "models").stdout.split()[::3] == [model, r"\x1b[31mside"]
 
     shapes = []
     for n_rows in (3, 600):  # The second is past the server's limit for one request.

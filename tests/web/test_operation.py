@@ -57,7 +57,7 @@ def test_a_key_past_its_rate_is_told_how_long_to_wait_and_other_keys_go_on(serve
 
 
 def test_only_listed_origins_may_call_from_a_browser(serve):
-    asking = {"Access-Control-Request-Method": "PUT", "Access-Control-Request-Headers": "prefer"}
+    asking = {"Access-Control-Request-Method": "PATCH", "Access-Control-Request-Headers": "prefer"}
     with serve(cors_origins=f"http://localhost:3000, {ORIGIN}/") as client:
         assert client.options("/v1/jobs", headers={"Origin": ORIGIN, **asking}).is_success
         answer = client.get("/v1/jobs", headers={"Origin": ORIGIN, "Authorization": ""})
