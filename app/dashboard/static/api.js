@@ -4,6 +4,7 @@ import { firstEntries } from "./entries.js";
 import { currentKey } from "./key.js";
 
 const FIRST_ENTRIES = 100;
+const LARGEST_PAGE = 200;
 
 export class Problem extends Error {
   constructor(detail, code = "invalid_form", status = 0) {
@@ -51,6 +52,7 @@ export async function send(path, options = {}) {
     Authorization: `Bearer ${options.key ?? currentKey()}`,
     Accept: options.accept ?? "*/*",
     ...(options.json && { "Content-Type": "application/json" }),
+    ...(options.attempt && { "Idempotency-Key": options.attempt }),
   };
   const method = options.method ?? (body ? "POST" : "GET");
   const request = { method, body, headers, signal: options.signal, cache: "no-store" };
@@ -71,9 +73,43 @@ export async function json(path, options) {
   return overNetwork((await send(path, options)).json());
 }
 
+/** As `json`, for a call that makes something. Repeated after a lost answer, it makes no second. */
+export async function create(path, options) {
+  const item = `lowfold-attempt ${path} ${options.file?.name ?? ""}`; // It outlasts a reload.
+  const unanswered = sessionStorage.getItem(item);
+  const attempt = unanswered ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  sessionStorage.setItem(item, attempt);
+  try {
+    const made = await json(path, { ...options, attempt });
+    sessionStorage.removeItem(item);
+    return made;
+  } catch (error) {
+    // The lost call asked for something else, or what it made has been deleted since.
+    const isSpent = error.code === "idempotency_key_reused" || error.status === 404;
+    if (!unanswered || !isSpent) throw error;
+    sessionStorage.removeItem(item);
+    return create(path, options);
+  }
+}
+
 /** Return a page of a list, whose items have only their first columns. */
 export const briefly = (kind, query, signal) =>
   json(kind, { query: { ...query, brief: true }, signal });
+
+/** Yield a list's items, newest first, as `briefly` gives them. */
+export async function* itemsOf(kind, query, signal) {
+  for (let after; after !== null; ) {
+    const page = await briefly(kind, { limit: LARGEST_PAGE, ...query, after }, signal);
+    yield* page.items;
+    after = page.next;
+  }
+}
+
+export async function allOf(kind, query, signal) {
+  const items = [];
+  for await (const item of itemsOf(kind, query, signal)) items.push(item);
+  return items;
+}
 
 /** As `json` for an object of lists, of which it keeps the first entries and the `lengths`. */
 export async function cells(path, options) {

@@ -4,8 +4,8 @@ import { Problem } from "./api.js";
 import { h, newId } from "./dom.js";
 import { button } from "./widgets.js";
 
-/** The API's name is shown too, because errors and warnings refer to a field by it. */
-const caption = ({ label, name, required }) => [
+/** The API's name is shown too, for those who go on to send the same from a program. */
+export const caption = ({ label, name, required }) => [
   label,
   name && !required && name !== label.toLowerCase() && h("code", { "aria-hidden": "true" }, name),
 ];

@@ -2,6 +2,7 @@
 
 import { at, blob, json } from "./api.js";
 import { fill, h, typed } from "./dom.js";
+import { prose } from "./prose.js";
 import { card, explain, facts, row, table, warnings } from "./widgets.js";
 
 export const findingsOf = (job, signal) => json(at`jobs/${job.id}/findings`, { signal });
@@ -31,12 +32,18 @@ function plots(job, listed, signal) {
     "div.plots",
     {},
     listed.map(({ title, caption }, i) =>
-      h("figure.card", {}, h("h2", {}, typed(title)), frames[i], h("figcaption.hint", {}, caption)),
+      h(
+        "figure.card",
+        {},
+        h("h2", {}, typed(title)),
+        frames[i],
+        h("figcaption.hint", {}, prose(caption, job.task)),
+      ),
     ),
   );
 }
 
-const tableCard = ({ title, caption, headings, rows }) =>
+export const tableCard = ({ title, caption, headings, rows }) =>
   card(
     typed(title),
     table(
@@ -44,7 +51,7 @@ const tableCard = ({ title, caption, headings, rows }) =>
       headings,
       rows.map((cells) => row(cells.map(typed))),
     ),
-    h("p.hint", {}, caption),
+    h("p.hint", {}, prose(caption)),
   );
 
 export function report(job, findings, signal) {
@@ -55,11 +62,11 @@ export function report(job, findings, signal) {
       h(
         "div.summary",
         {},
-        findings.summary.map((sentence) => h("p", {}, sentence)),
+        findings.summary.map((sentence) => h("p", {}, prose(sentence, job.task))),
       ),
       figures.length > 0 && facts(figures, ".figures"),
     ),
-    warnings(job.warnings),
+    warnings(job.warnings, job.task),
     findings.tables.map(tableCard),
     plots(job, findings.plots, signal),
   ];

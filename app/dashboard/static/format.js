@@ -50,8 +50,9 @@ export function setting(value) {
   return listed(given.map(([name, part]) => `${name}: ${part}`));
 }
 
+export const MOST_LETTERS = 200;
 /** Return a name short enough for the API, cut between characters. */
-export const clipped = (name) => [...name].slice(0, 200).join("");
+export const clipped = (name) => [...name].slice(0, MOST_LETTERS).join("");
 
 export const TYPE_NAMES = {
   number: "number",

@@ -4,7 +4,8 @@ const ITEM = "lowfold-key";
 
 export const currentKey = () => sessionStorage.getItem(ITEM);
 export const keepKey = (key) => sessionStorage.setItem(ITEM, key);
-export const forgetKey = () => sessionStorage.removeItem(ITEM);
+/** What else is stored was done with the key, and goes with it. */
+export const forgetKey = () => sessionStorage.clear();
 
 /** Return the key in a `#key=` link, having taken it out of the address and the tab's history. */
 export function takeLinkedKey() {

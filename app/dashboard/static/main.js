@@ -10,7 +10,7 @@ import { datasetsPage, jobsPage, modelsPage } from "./page-lists.js";
 import { modelPage } from "./page-model.js";
 import { newJobPage } from "./page-new-job.js";
 import { signIn, signInPage } from "./page-sign-in.js";
-import { button, explain, failure, heading, link } from "./widgets.js";
+import { button, explain, failure, heading, link, retitle } from "./widgets.js";
 
 const ROUTES = [
   [/^$/, "datasets", datasetsPage],
@@ -39,7 +39,8 @@ function routed(signal) {
     if (signal.aborted) return; // An upload that ends late must not pull its sender back.
     location[replace ? "replace" : "assign"](`#/${to}`);
   }
-  return page({ id: path.match(pattern)[1], query: new URLSearchParams(query), signal, go });
+  const [id, reload] = [path.match(pattern)[1], () => show()];
+  return page({ id, query: new URLSearchParams(query), signal, go, reload });
 }
 
 function errorPage(error) {
@@ -82,7 +83,7 @@ async function show(notice) {
   main.ariaBusy = null;
   main.inert = false;
   announce("");
-  document.title = `${main.querySelector("h1").textContent} · Lowfold`;
+  retitle();
   scrollTo(0, 0);
   if (content) focusOn(main.querySelector("h1"), { preventScroll: true });
   else main.querySelector("input").focus();

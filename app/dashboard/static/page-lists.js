@@ -1,6 +1,6 @@
 // The three front pages: data sets, where work starts, and then jobs and models.
 
-import { at, json } from "./api.js";
+import { at, create } from "./api.js";
 import { h } from "./dom.js";
 import { EXAMPLES } from "./examples.js";
 import { listOf } from "./lists.js";
@@ -12,7 +12,7 @@ function examples(go) {
   const generate = (label, problem) =>
     state.run("Generating the rows…", async () => {
       const name = `Example: ${label.toLowerCase()}`;
-      const dataset = await json("datasets/synthetic", { json: { ...problem, name } });
+      const dataset = await create("datasets/synthetic", { json: { ...problem, name } });
       go(at`datasets/${dataset.id}/new`);
     });
   return card(

@@ -1,6 +1,6 @@
 // The job form: a task in plain words, and then what that task needs to know.
 
-import { at, briefly, json, jsonIfThere } from "./api.js";
+import { at, briefly, create, json, jsonIfThere } from "./api.js";
 import { fill, h, newId, typed } from "./dom.js";
 import { suggestedSpec } from "./examples.js";
 import { namedIn } from "./fields.js";
@@ -66,7 +66,7 @@ export async function newJobPage({ id, query, signal, go }) {
       remember();
       fields.check();
       try {
-        const job = await json("jobs", {
+        const job = await create("jobs", {
           json: specOf(draft.task, fields.answers(), fields.roles(), dataset),
         });
         go(at`jobs/${job.id}`);

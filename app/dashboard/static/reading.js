@@ -1,52 +1,20 @@
 // Takes a file, by drop or by choice, with the options that settle how it is read.
 
-import { json } from "./api.js";
+import { create } from "./api.js";
 import { fill, h, typed } from "./dom.js";
 import { choiceField, folded, textField } from "./fields.js";
 import { clipped } from "./format.js";
+import { READING, UNSET } from "./questions-reading.js";
 import { form, outcome } from "./widgets.js";
 
-const UNSET = "Work it out";
-const choice = (name, label, ...options) =>
-  choiceField({ name, label, options: [[undefined, UNSET], ...options] });
-const text = (name, label, placeholder) => textField({ name, label, placeholder });
-const FORMATS = ["csv", "tsv", "parquet", "feather", "xlsx", "json", "jsonl", "npy"];
 /** An option that a message names, with the value that it gives, unless it leaves a choice. */
 const ADVICE = /`(\w+)(?:=([^`]+))?`(?: option)?(?: to (?:`([^`]+)`|(\w+)\b)(?! or (?:false|`)))?/g;
 
-const newOptions = () => ({
-  header: choice("header", "The first row holds", [true, "Column names"], [false, "Data"]),
-  decimal: choice("decimal", "Decimal mark", [".", "A point: 1,234.5"], [",", "A comma: 1.234,5"]),
-  dayfirst: choice("dayfirst", "01/02/2024 means", [true, "1 February"], [false, "2 January"]),
-  delimiter: choice(
-    "delimiter",
-    "Between cells",
-    ["comma", "A comma"],
-    ["semicolon", "A semicolon"],
-    ["tab", "A tab"],
-    ["space", "A space"],
-    ["|", "A bar"],
-  ),
-  sheet: text("sheet", "Sheet", "Its name or position"),
-  skip_rows: text("skip_rows", "Lines before the header", "Such as 3"),
-  skip_under_header: text("skip_under_header", "Lines under the header", "Such as 1"),
-  skip_footer: text("skip_footer", "Lines to drop at the end", "Such as 2"),
-  transpose: choiceField({
-    name: "transpose",
-    label: "Each case is",
-    options: [
-      [undefined, "A row"],
-      [true, "A column"],
-    ],
-  }),
-  missing: text("missing", "Words for an empty cell", "Such as -999; tbd"),
-  types: text("types", "Column types", "Such as zip:category"),
-  encoding: text("encoding", "Text encoding", "Such as shift_jis"),
-  format: choice("format", "Format", ...FORMATS.map((format) => [format, format])),
-});
+const fieldOf = (about) => (about.options ? choiceField : textField)(about);
+const newOptions = () => Object.fromEntries(READING.map((about) => [about.name, fieldOf(about)]));
 
 export const upload = (file, query, path = "datasets") =>
-  json(path, { file, query: { ...query, name: clipped(file.name) } });
+  create(path, { file, query: { ...query, name: clipped(file.name) } });
 
 /** Return a form that calls `use(file, query)` as soon as it has a file, and shows what it gives. */
 export function fileForm({ prompt, doing, use, signal }, ...extras) {
@@ -100,10 +68,10 @@ export function fileForm({ prompt, doing, use, signal }, ...extras) {
     });
 
   function take(files) {
+    input.value = ""; // Or choosing the same file, after mending it, would raise no event.
     if (!files.length || state.isBusy()) return;
     if (file) clearOptions(); // What settled the last file could silently misread this one.
     file = files[0];
-    input.value = ""; // Or choosing the same file, after mending it, would raise no event.
     run();
   }
 

@@ -3,6 +3,7 @@
 import { Problem, isAbort, send } from "./api.js";
 import { announce, fill, h, newId, typed } from "./dom.js";
 import { cell, count } from "./format.js";
+import { prose } from "./prose.js";
 
 const PREVIEW_COLUMNS = 12;
 
@@ -21,6 +22,13 @@ export function heading(title, { trail, about, actions } = {}) {
   );
 }
 
+/** Name the tab after the page, or first give the page another heading. */
+export function retitle(title) {
+  const shown = document.querySelector("h1");
+  if (title) fill(shown, typed(title));
+  document.title = `${shown.textContent} · Lowfold`;
+}
+
 export const card = (title, ...children) =>
   h("section.card", {}, title && h("h2", {}, title), children);
 
@@ -31,9 +39,11 @@ export const dotted = (...parts) =>
 
 export const badge = (status, text = status) => h(`span.badge.${status}`, {}, text);
 
-export const failure = (detail) => h("p.notice.failure", { role: "alert" }, detail);
+/** With a `task`, here and in `warnings`, fields are named as on that task's form. */
+export const failure = (detail, task) =>
+  h("p.notice.failure", { role: "alert" }, prose(detail, task));
 
-export function warnings(notices) {
+export function warnings(notices, task) {
   if (!notices.length) return null;
   return h(
     "div.notice.warning",
@@ -42,7 +52,7 @@ export function warnings(notices) {
     h(
       "ul",
       {},
-      notices.map((notice) => h("li", {}, notice.message)),
+      notices.map((notice) => h("li", {}, prose(notice.message, task))),
     ),
   );
 }
@@ -134,7 +144,7 @@ export const facts = (pairs, kind = ".facts") =>
   );
 
 /** Open a dialog whose button `yes` runs `work`, closes it and calls `done`, unless that fails. */
-export function askFirst({ question, effect, no, yes, doing, work, done }) {
+export function askFirst({ question, effect, fields, no, yes, kind = ".danger", doing, work, done }) {
   const [title, state] = [newId(), outcome()];
   const agree = () =>
     state.run(doing, async () => {
@@ -145,14 +155,18 @@ export function askFirst({ question, effect, no, yes, doing, work, done }) {
   const dialog = h(
     "dialog",
     { "aria-labelledby": title, onclose: () => dialog.remove() },
-    h("h2", { id: title }, question),
-    h("p", {}, effect),
-    state.element,
-    h(
-      "div.actions",
-      {},
-      button(no, () => dialog.close()),
-      button(yes, agree, ".danger"),
+    form(
+      agree,
+      h("h2", { id: title }, question),
+      fields,
+      effect && h("p", {}, effect),
+      state.element,
+      h(
+        "div.actions",
+        {},
+        button(no, () => dialog.close()),
+        h(`button${kind}`, { type: "submit" }, yes),
+      ),
     ),
   );
   document.querySelector("main").append(dialog);
