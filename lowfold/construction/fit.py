@@ -6,7 +6,7 @@ error is that of the very network that is stored.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -32,6 +32,8 @@ from lowfold.construction.network import ConstructedArchitecture, SparseNetwork,
 from lowfold.construction.search import ChartFit, ChartSearch, LabelledPoints, Limit
 from lowfold.construction.size_curve import SizeCurve, SizePoint, size_curve
 from lowfold.control import Control
+from lowfold.drift.predictions import summarise_values
+from lowfold.drift.summaries import summarise_rows
 from lowfold.errors import Notice
 from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.geometry.support import fit_support
@@ -158,6 +160,10 @@ def construct(
     tested = LabelledPoints(_projected(model, frame, positions), torch.from_numpy(truth))
     values = in_batches(model.approximant.at, tested.points).numpy()
     accuracy = model.accuracy(truth, values, data.groups[split.test])
+    predicted = summarise_values(
+        roles.targets, values[:, None], truth[:, None], data.groups[split.test]
+    )
+    summaries = summarise_rows(data.encoder, frame, data.positions, data.groups)
     worst = np.argsort(-abs(values - truth))[:MULTIPLIED_OUT]
     literal = for_serving(model).multiplied_out(frame.iloc[positions[worst]])
     architecture = model.network.architecture()
@@ -166,7 +172,7 @@ def construct(
     points += _coarser(builder, reached, tested, control.part(0.9, 1.0, "sizing others"))
     limit = None if accuracy.epsilon_met else "rows" if sufficient else search.limit(dim)
     return Construction(
-        model=model,
+        model=replace(model, summaries=replace(summaries, predictions=predicted)),
         n_rows=len(builder.used),
         accuracy=accuracy,
         limited_by=limit,

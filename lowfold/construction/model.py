@@ -13,6 +13,9 @@ from lowfold.batches import Placement, answer_in_batches, gradients_by_column
 from lowfold.construction.approximant import Approximant
 from lowfold.construction.convresnet import ConvResNet
 from lowfold.construction.network import SparseNetwork
+from lowfold.drift.comparison import find_drift
+from lowfold.drift.report import Drift
+from lowfold.drift.summaries import Summaries
 from lowfold.errors import Notice
 from lowfold.geometry.support import Support
 from lowfold.intervals import Averager, Interval
@@ -59,6 +62,8 @@ class ConstructedModel:
     confidence: float
     seen: Tensor
     """Hashes of the rows that it was built from, with their targets. A download has none."""
+    summaries: Summaries | None = None
+    """Of the training rows. None in a model from 0.1.0."""
 
     def without_row_hashes(self) -> Self:
         return replace(self, seen=self.seen[:0])
@@ -71,6 +76,16 @@ class ConstructedModel:
             lambda batch, _: self._batch(batch.matrix, gradients),
         )
         return Approximation(**vars(rows), values=values, gradients=by_column)
+
+    def drift(self, frame: pd.DataFrame) -> Drift:
+        """Compare these rows with those that it was built from."""
+
+        def predict(rows: pd.DataFrame) -> tuple[Placement, Floats]:
+            predicted = self.predict(rows)
+            return predicted, predicted.values[:, None]
+
+        known = self.encoder, self.support, self.summaries, len(self.seen)
+        return find_drift(frame, *known, predict)
 
     def multiplied_out(self, frame: pd.DataFrame) -> Floats:
         """Return the values from the network's weights alone, once empty cells are filled in."""

@@ -11,8 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Floats, Integers
+from lowfold.arrays import Floats, Integers, spread_rows
 from lowfold.control import Control
+from lowfold.drift.predictions import MOST_ROWS, summarise_choices
+from lowfold.drift.summaries import Summaries, summarise_rows
 from lowfold.errors import Notice
 from lowfold.geometry.support import fit_support
 from lowfold.learners.options import Options
@@ -93,7 +95,10 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
     bands = fit_effect_bands(
         study.pooled, study.objective, split.test, options.confidence, expected
     )
-    model = PolicyModel(data.encoder, served, support, *seen, data.features_repeat, bands)
+    summaries = _summaries(study, split.test, chosen)
+    model = PolicyModel(
+        data.encoder, served, support, *seen, data.features_repeat, bands, summaries
+    )
     return PolicyFit(
         model=with_tensors(model, Tensor.cpu),
         study=study,
@@ -107,6 +112,15 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
         risk_curve=curve,
         warnings=warnings + control.notices(),
     )
+
+
+def _summaries(study: Study, test: Integers, chosen: Integers) -> Summaries:
+    log, labels = study.log, study.actions.labels
+    data, test = log.data, test[spread_rows(len(test), MOST_ROWS).numpy()]
+    given = np.eye(len(labels))[chosen[test]]
+    actions = summarise_choices(log.roles.action, labels, given, data.groups[test])
+    rows = summarise_rows(data.encoder, log.frame, np.arange(len(log.frame)), data.groups)
+    return replace(rows, predictions=(actions,))
 
 
 def _levelled(applied: AppliedRule, study: Study) -> tuple[Rule, Floats]:

@@ -9,6 +9,9 @@ from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.batches import Placement, answer_in_batches, gradients_by_column
+from lowfold.drift.comparison import find_drift
+from lowfold.drift.report import Drift
+from lowfold.drift.summaries import Summaries
 from lowfold.geometry.support import Support
 from lowfold.policy.effects import EffectBands
 from lowfold.policy.rule import Rule
@@ -46,6 +49,8 @@ class PolicyModel:
     """Whether fresh rows often have the same features as those."""
     effects: EffectBands | None = None
     """None in a model from 0.1.0, which does not know its baseline."""
+    summaries: Summaries | None = None
+    """Of the training rows. None in a model from 0.1.0."""
 
     def without_row_hashes(self) -> Self:
         return replace(self, hashes=self.hashes[:0], learnt=self.learnt[:0])
@@ -67,6 +72,16 @@ class PolicyModel:
             extrapolated=extrapolated,
             gradients=by_column,
         )
+
+    def drift(self, frame: pd.DataFrame) -> Drift:
+        """Compare these rows with those of the log."""
+
+        def predict(rows: pd.DataFrame) -> tuple[Placement, Floats]:
+            decisions = self.decide(rows)
+            return decisions, np.eye(len(self.rule.actions.labels))[decisions.chosen]
+
+        known = self.encoder, self.support, self.summaries, len(self.hashes)
+        return find_drift(frame, *known, predict)
 
     def has_seen(self, frame: pd.DataFrame) -> Flags | None:
         """Mark the training rows, or return None if they cannot be told from fresh ones."""

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from lowfold.arrays import Floats, Integers
 from lowfold.control import Control, spans_of
+from lowfold.drift.predictions import PredictionSummary, summarise_choices, summarise_values
+from lowfold.drift.summaries import summarise_rows
 from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.geometry.support import fit_support
 from lowfold.learners.options import Options, Setting
@@ -69,12 +71,22 @@ def fit_supervised(
         leaks, rest = table.leaks, None
         if leaks:
             leaks, rest = without_leaks(frame, roles, loss, goal, leaks)
+        data = table.data
+        summaries = summarise_rows(data.encoder, frame, data.positions, data.groups, roles.time)
         del frame  # Twice the size of the encoded rows. A job holds no other reference to it.
         fit = _fit(table, roles, goal, options, space, control.part(0.0, 0.65 if rest else 1.0))
         if leaks:
             again = control.part(0.65 if rest else 0.99, 1.0, "fitting without the suspected leak")
             fit = _with_leaks(fit, leaks, rest, options, space, again)
-    return replace(fit, warnings=[*fit.warnings, *control.notices()])
+    model = replace(fit.model, summaries=replace(summaries, predictions=_predictions(fit)))
+    return replace(fit, model=model, warnings=[*fit.warnings, *control.notices()])
+
+
+def _predictions(fit: SupervisedFit) -> tuple[PredictionSummary, ...]:
+    target, held_out = fit.model.target, fit.held_out
+    if isinstance(target, NumberTargets):
+        return summarise_values(fit.model.target_names, held_out.values, held_out.truth, fit.groups)
+    return (summarise_choices(target.names[0], target.labels, held_out.values, fit.groups),)
 
 
 def _fit(

@@ -12,6 +12,9 @@ from torch import Tensor
 
 from lowfold.arrays import Floats, Integers
 from lowfold.batches import Placement, answer_in_batches, gradients_by_column
+from lowfold.drift.comparison import find_drift
+from lowfold.drift.report import Drift
+from lowfold.drift.summaries import Summaries
 from lowfold.errors import Notice
 from lowfold.geometry.support import Support
 from lowfold.preprocessing.encoder import Encoded, Encoder, require_columns
@@ -61,6 +64,8 @@ class SupervisedModel(Head):
     group: str | None = None
     has_replicates: bool = False
     """Whether rows that belong together were found, so that `evaluate` looks for them too."""
+    summaries: Summaries | None = None
+    """Of the training rows. None in a model from 0.1.0."""
 
     @property
     def heads(self) -> tuple[Head, ...]:
@@ -111,6 +116,19 @@ class SupervisedModel(Head):
             rows.warnings.append(no_intervals(self.confidence))
         fields = ("values", "chosen", "lower", "upper", "quantiles", "gradients")
         return Prediction(**vars(rows), **dict(zip(fields, outputs, strict=True)))
+
+    def drift(self, frame: pd.DataFrame) -> Drift:
+        """Compare these rows with the training rows."""
+
+        def predict(rows: pd.DataFrame) -> tuple[Placement, Floats]:
+            predicted = self.predict(rows)
+            return predicted, predicted.values
+
+        require_columns(frame, self.columns)
+        if self.exposure is not None:
+            read_exposure(frame, self.exposure)  # Only some rows are predicted.
+        known = self.encoder, self.support, self.summaries, len(self.seen)
+        return find_drift(frame, *known, predict, self.group)
 
     def chosen(self, probabilities: Floats, threshold: float | None = None) -> Integers:
         if self.decision is None:

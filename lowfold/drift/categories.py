@@ -1,0 +1,143 @@
+"""Categories, and numbers that are codes: their summaries, and how a batch differs from them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from lowfold.arrays import Floats, Integers
+from lowfold.drift import words
+from lowfold.drift.dependence import category_scores, group_correlations
+from lowfold.drift.evidence import Evidence, TwoSamples
+from lowfold.errors import listed, quoted
+from lowfold.preprocessing.categories import EMPTY, UNSEEN
+from lowfold.preprocessing.encoder import Encoder
+from lowfold.spelling import number_text
+from lowfold.storage import stored
+
+EXPECTED_ROWS = 5
+"""Levels that the smaller sample would have fewer times than this are compared as one."""
+
+
+@stored("level_summary")
+class LevelSummary:
+    shares: Tensor
+    """Of the cells that are not empty, for each of the encoder's levels. NaN if not known."""
+    empty: float | None
+    novel: float
+    """The share of fresh cells that should have none of those levels (Good and Turing)."""
+    correlation: float
+    """Within groups of rows."""
+
+
+@dataclass(frozen=True)
+class LevelCells:
+    name: str
+    levels: Sequence[str]
+    codes: Integers
+    """Each cell's position among the levels, or `EMPTY` or `UNSEEN`."""
+    given: pd.Series
+    fewest: int
+    """The rows that a value had to have to become a level."""
+
+    @property
+    def shares(self) -> Floats:
+        counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.levels))
+        return counts / max(int((self.codes != EMPTY).sum()), 1)
+
+    def share(self, code: int) -> float:
+        return float(np.mean(self.codes == code))
+
+
+def read_levels(encoder: Encoder, frame: pd.DataFrame) -> Iterator[LevelCells]:
+    """Yield the categories, and then the codes."""
+    for category in encoder.categories:
+        given = frame[category.name]
+        yield LevelCells(category.name, category.levels, category.codes(given), given, 1)
+    for code in encoder.codes:
+        name = encoder.numbers[code.column]
+        cells = encoder.cells(frame, [name])[:, 0]
+        found = code.inputs(cells)
+        codes = np.where(np.isfinite(cells), np.where(found < 0, UNSEEN, found), EMPTY)
+        spell = words.time_of_day if name in encoder.clocks else number_text
+        yield LevelCells(name, list(map(spell, code.levels.tolist())), codes, frame[name], 2)
+
+
+def summarise_levels(cells: LevelCells, groups: Integers, some: Integers) -> LevelSummary:
+    """`some` are the rows that the correlation is measured on."""
+    known = cells.codes >= 0
+    codes, width = cells.codes[known], int(groups.max()) + 1
+    pairs, sizes = np.unique(codes * width + groups[known], return_counts=True)
+    # A fresh group's level is unknown about as often as one's is without that group.
+    lone = sizes[np.bincount(codes)[pairs // width] - sizes < cells.fewest].sum()
+    novel = (lone + (cells.codes == UNSEEN).sum()) / max((cells.codes != EMPTY).sum(), 1)
+    scores = category_scores(pd.Series(cells.codes[some]))
+    correlation = group_correlations(scores, groups[some]).max()
+    shares = torch.from_numpy(cells.shares).float()
+    return LevelSummary(shares, cells.share(EMPTY), float(novel), float(correlation))
+
+
+def compare_levels(
+    before: LevelSummary, cells: LevelCells, test: TwoSamples
+) -> tuple[Evidence, list[str]]:
+    """Return the evidence, and sentences for what there is to say."""
+    test, empty, one = test.split(4), cells.share(EMPTY), partial(np.full, (1, 1))
+    was_empty = np.nan if before.empty is None else before.empty
+    evidence = test.shares(one(was_empty), one(empty))
+    is_told = evidence.drifted.any() or (empty and not was_empty)
+    told = [words.empty_cells(was_empty, empty)] if is_told else []
+    if empty == 1 or not cells.levels:
+        return evidence, told
+
+    test = test.among(1 - (before.empty or 0), 1 - empty)
+    novel = cells.share(UNSEEN) / (1 - empty)
+    # The estimate of Good and Turing varies about twice as much as a count of that size.
+    newer = test.among(0.5 if before.novel else 1, 1).shares(one(before.novel), one(novel))
+    if novel:
+        told.append(_of_new_levels(cells, before.novel))
+    shares, now = before.shares.double().numpy(), cells.shares
+    singly, together = test.shares(shares[None], now[None]), _compare_mix(shares, now, test)
+    if singly.drifted.any() or together.drifted.any():
+        told += _of_levels(cells.levels, shares, now, singly)
+    return evidence | newer.where(one(novel > before.novel)) | singly.strongest() | together, told
+
+
+def _compare_mix(before: Floats, now: Floats, test: TwoSamples) -> Evidence:
+    n, m = test.n_training.item(), test.n_batch.item()
+    # Chosen by both samples. By the training rows alone, their lucky levels would all fall.
+    common = (n * before + m * now) / (n + m) * min(n, m) >= EXPECTED_ROWS
+    mixes = (np.r_[s[common], max(1 - s[common].sum(), 0)][None] for s in (before, now))
+    return test.mixes(*mixes)
+
+
+def _of_levels(levels: Sequence[str], before: Floats, now: Floats, singly: Evidence) -> list[str]:
+    strength = singly.distance[0] + np.pi * singly.drifted[0] + 1e-3 * abs(now - before)
+    gained, lost = (int(np.argmax(strength * side)) for side in (now > before, now < before))
+    told = sorted({gained, lost}, key=lambda i: -strength[i])
+    return [
+        f"{quoted(levels[i])} is in {words.percent(now[i])} of cells, {words.against(before[i])}."
+        for i in told
+        if strength[i] >= strength.max() / 2 and (len(levels) > 2 or i == told[0])
+    ]
+
+
+def _of_new_levels(cells: LevelCells, usual: float) -> str:
+    counts = cells.given[cells.codes == UNSEEN].value_counts()
+    values = [number_text(v) if isinstance(v, float) else v for v in counts.index[counts > 0]]
+    noun = "category" if cells.fewest == 1 else "or rare code"
+    noun = (
+        f"{noun} {listed(values)} is"
+        if len(values) == 1
+        else f"{_plural(noun)} {listed(values)} are"
+    )
+    share = words.percent(counts.sum() / (cells.codes != EMPTY).sum())
+    expected = f", where about {words.percent(usual)} would be usual" if usual else ""
+    return f"New {noun} in {share} of cells{expected}."
+
+
+def _plural(noun: str) -> str:
+    return noun.replace("category", "categorie") + "s"
