@@ -1,5 +1,7 @@
 // The kinds of question in the job form, and the questions that several tasks share.
 
+import { MOST_LETTERS } from "./format.js";
+
 export const isNumber = ({ type }) => type === "number" || type === "integer" || type === "boolean";
 export const NUMBERS = { suits: isNumber, noun: "number column" };
 
@@ -37,7 +39,12 @@ export const features = columns(
   "Use only these columns",
   "In place of all the others.",
 );
-export const name = text("name", "Name", "For the job and its model.", { maxlength: 200 });
+export const name = text(
+  "name",
+  "Name",
+  "Optional. By default the job is numbered, and named after its settings.",
+  { maxlength: MOST_LETTERS },
+);
 export const device = choice(
   "device",
   "Run on",
@@ -76,7 +83,6 @@ export const FIT = [
     step: 1,
   }),
   device,
-  name,
 ];
 export const THEORY = [
   number("intrinsic_dim", "True dimension", "How many things really vary.", {

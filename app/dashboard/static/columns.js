@@ -3,7 +3,7 @@
 import { announce, fill, h, typed } from "./dom.js";
 import { labelled } from "./fields.js";
 import { TYPE_NAMES, count, counted } from "./format.js";
-import { search } from "./picker.js";
+import { search } from "./search.js";
 import { button, row, table } from "./widgets.js";
 
 const PAGE = 12;

@@ -39,6 +39,20 @@ export function focusOn(element, options) {
   element.focus(options);
 }
 
+let isPressed = false;
+addEventListener(
+  "mousedown",
+  ({ target }) => (isPressed = target.closest("a, button, label, summary")),
+  true,
+);
+addEventListener("mouseup", () => (isPressed = false), true);
+
+/** Make a change now, or at the end of a click that would miss if its target moved meanwhile. */
+export function afterClick(change) {
+  if (isPressed) addEventListener("mouseup", change, { once: true, capture: true });
+  else change();
+}
+
 export function announce(text) {
   document.getElementById("announcer").textContent = text;
 }

@@ -17,7 +17,7 @@ function asDataUrl(content) {
   });
 }
 
-function plots(job, listed, signal) {
+export function plots(job, listed, signal) {
   const frames = listed.map(() => h("div.plot", {}, h("p.busy", {}, "Drawing…")));
   // One at a time, from the top: the server draws them in turn anyway.
   (async () => {

@@ -14,6 +14,13 @@ export function number(value, digits = 3) {
   return value.toLocaleString("en", { maximumSignificantDigits: Math.max(digits, whole) });
 }
 
+/** Return an estimate to no more digits than its interval supports, so that noise reads as 0. */
+export function estimated({ estimate, lower, upper }) {
+  if (lower === null || upper === null || !(upper > lower)) return number(estimate);
+  const step = 10 ** (Math.floor(Math.log10(upper - lower)) - 1);
+  return number(Math.round(estimate / step) * step || 0);
+}
+
 export function cell(value) {
   if (value === null || value === undefined) return "";
   // A short number, such as a dose of 1012.25, was typed so.
@@ -39,15 +46,6 @@ export function duration(job) {
 export function listed(items, most = 8) {
   const shown = items.slice(0, most).join(", ");
   return items.length > most ? `${shown} and ${count(items.length - most)} more` : shown;
-}
-
-/** Return a spec's value as text. */
-export function setting(value) {
-  if (Array.isArray(value)) return listed(value);
-  if (typeof value === "boolean") return value ? "yes" : "no";
-  if (value === null || typeof value !== "object") return String(value ?? "");
-  const given = Object.entries(value).filter(([, part]) => part !== null);
-  return listed(given.map(([name, part]) => `${name}: ${part}`));
 }
 
 export const MOST_LETTERS = 200;

@@ -1,18 +1,31 @@
 // Lists of data sets, jobs and models, a page at a time, each row with its way to delete it.
 
-import { at, briefly, isPassing, pause } from "./api.js";
+import { at, briefly, isPassing, itemsOf, pause } from "./api.js";
 import { fill, focusOn, h, typed } from "./dom.js";
 import { isActive } from "./events.js";
 import { counted, moment } from "./format.js";
-import { TASKS, datasetName, jobName, modelName } from "./tasks.js";
+import { TASKS, datasetName, headline, jobName, modelName, shortfall } from "./tasks.js";
 import { badge, button, deleter, dotted, explain, link, outcome } from "./widgets.js";
 
 const PAGE = 20;
 const REFRESH_MS = 2000;
 
+export const shortfallBadge = (job) => shortfall(job) && badge("missed", shortfall(job));
+
 export function statusBadge(job) {
   const words = { running: `running, ${Math.floor(100 * job.progress)}%`, succeeded: "finished" };
-  return badge(job.status, words[job.status]);
+  return shortfallBadge(job) || badge(job.status, words[job.status]);
+}
+
+/** Give each model the `job` that made it, unless that has been deleted. */
+async function withJobs(models, signal) {
+  const byJob = new Map(models.map((model) => [model.job_id, model]));
+  const oldest = [...byJob.keys()].sort()[0]; // Ids sort by age.
+  if (!oldest) return;
+  for await (const job of itemsOf("jobs", { status: "succeeded", limit: 2 * PAGE }, signal)) {
+    if (byJob.has(job.id)) byJob.get(job.id).job = job;
+    if (job.id <= oldest) return;
+  }
 }
 
 const KINDS = {
@@ -23,24 +36,26 @@ const KINDS = {
   },
   jobs: {
     name: jobName,
-    about: ({ task, result, warnings }) => [
-      TASKS[task].label,
-      result && TASKS[task].headline(result, warnings),
-    ],
+    about: (job) => [TASKS[job.task].label, headline(job)],
     effect: "Its report goes with it. Its model stays.",
     status: statusBadge,
     isActive,
   },
   models: {
     name: modelName,
-    about: (model) => [TASKS[model.task].label],
+    about: ({ task, job }) => [TASKS[task].label, job && headline(job)],
+    status: ({ job }) => job && shortfallBadge(job),
+    complete: withJobs,
     effect: "Anything that predicts with it will stop working.",
   },
 };
 
+const described = (kind, item) => dotted(...KINDS[kind].about(item), moment(item.created_at));
+
 export function deleterOf(kind, item, done, look) {
   const { name, effect } = KINDS[kind];
-  return deleter({ path: at`${kind}/${item.id}`, name: name(item), effect, done, kind: look });
+  const [path, about] = [at`${kind}/${item.id}`, described(kind, item)];
+  return deleter({ path, name: name(item), about, effect, done, kind: look });
 }
 
 /** Return {element, items} once the first page of `kind` is there. */
@@ -49,8 +64,19 @@ export async function listOf(kind, { query, signal, empty }) {
   const shown = new Map();
   const [list, foot, state] = [h("ul.list"), h("div.actions"), outcome()];
   const element = h("div", {}, list, state.element, foot);
-  const fetchPage = (after) => briefly(kind, { ...query, after, limit: PAGE }, signal);
   let next = null;
+
+  async function fetchPage(after) {
+    const page = await briefly(kind, { ...query, after, limit: PAGE }, signal);
+    await listing.complete?.(page.items, signal);
+    return page;
+  }
+
+  function remove(id) {
+    shown.get(id)?.line.remove();
+    shown.delete(id);
+    drawFoot();
+  }
 
   function add(first) {
     const [about, side] = [h("p.hint"), h("div.actions")];
@@ -61,14 +87,12 @@ export async function listOf(kind, { query, signal, empty }) {
       side,
     );
     function gone() {
-      shown.delete(first.id);
-      line.remove();
-      drawFoot();
+      remove(first.id);
       focusOn(element);
     }
     function update(item) {
-      shown.set(item.id, { item, update });
-      fill(about, dotted(...listing.about(item), moment(item.created_at)));
+      shown.set(item.id, { item, line, update });
+      fill(about, described(kind, item));
       const isDeletable = !listing.isActive?.(item);
       fill(side, listing.status?.(item), isDeletable && deleterOf(kind, item, gone, ".link"));
     }
@@ -103,7 +127,7 @@ export async function listOf(kind, { query, signal, empty }) {
       }
       after = page.next;
     }
-    for (const id of waiting.keys()) shown.delete(id); // Deleted elsewhere.
+    for (const id of waiting.keys()) remove(id); // Deleted elsewhere.
   }
 
   async function keepFresh() {

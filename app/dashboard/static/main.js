@@ -10,7 +10,7 @@ import { datasetsPage, jobsPage, modelsPage } from "./page-lists.js";
 import { modelPage } from "./page-model.js";
 import { newJobPage } from "./page-new-job.js";
 import { signIn, signInPage } from "./page-sign-in.js";
-import { button, explain, failure, heading, link, retitle } from "./widgets.js";
+import { button, explain, failure, heading, retitle } from "./widgets.js";
 
 const ROUTES = [
   [/^$/, "datasets", datasetsPage],
@@ -45,14 +45,17 @@ function routed(signal) {
 
 function errorPage(error) {
   const isGone = error.status === 404;
+  const list = nav.querySelector("[aria-current]") ?? nav.firstElementChild;
   return [
     heading(isGone ? "Not found" : "This page could not be loaded"),
-    explain(error),
+    isGone
+      ? failure("There is nothing at this address. It may have been deleted.")
+      : explain(error),
     h(
       "div.actions",
       {},
       !isGone && button("Try again", () => show(), ".primary"),
-      link("", "Go to the data sets", ".button"),
+      h("a.button", { href: list.hash }, `Go to the ${list.textContent.toLowerCase()}`),
     ),
   ];
 }

@@ -1,47 +1,78 @@
 // Finished jobs on one data set, side by side: their figures, and the settings that differ.
 
-import { at, briefly, json } from "./api.js";
+import { allOf, at, json, jsonIfThere } from "./api.js";
 import { fill, h, typed } from "./dom.js";
 import { findingsOf } from "./findings.js";
-import { duration, moment, setting } from "./format.js";
-import { TASKS, datasetName, jobName, leakedColumns } from "./tasks.js";
+import { duration, moment } from "./format.js";
+import { shortfallBadge } from "./lists.js";
+import { settingsOf } from "./settings.js";
+import { TASKS, datasetName, headline, jobName, leakedColumns } from "./tasks.js";
 import { card, dotted, explain, heading, link, table } from "./widgets.js";
 
 const CHOSEN_AT_FIRST = 4;
+const PAIRED_TASKS = ["regression", "classification"];
 
 const line = (label, texts) =>
   h(
     "tr",
     {},
     h("th", { scope: "row" }, label),
-    texts.map((text) => h("td", {}, typed(text || "–"))),
+    texts.map((text) => h("td", {}, text || "–")),
   );
 
-function comparison(jobs, figures) {
+/** Return links that test the first model of each target against each other one. */
+function whichIsBetter(jobs, modelIds) {
+  const usable = jobs.filter(
+    (job) => PAIRED_TASKS.includes(job.task) && modelIds.has(job.model_id),
+  );
+  const target = (job) => JSON.stringify([job.spec.target].flat().sort());
+  const pairs = usable
+    .map((job) => [usable.find((first) => target(first) === target(job)), job])
+    .filter(([first, job]) => first !== job);
+  const test = ([first, job]) =>
+    link(at`models/${first.model_id}?against=${job.model_id}`, [
+      "Test ",
+      typed(jobName(first)),
+      " against ",
+      typed(jobName(job)),
+    ]);
+  return (
+    pairs.length > 0 &&
+    h(
+      "div.notice.advice",
+      {},
+      h("strong", {}, "Which is better?"),
+      h(
+        "p",
+        {},
+        "Figures side by side cannot say. Try both models on a file of rows that neither learnt from, with the true values.",
+      ),
+      h(
+        "ul",
+        {},
+        pairs.map((pair) => h("li", {}, test(pair))),
+      ),
+    )
+  );
+}
+
+function comparison(jobs, figures, modelIds) {
   const labels = new Set(jobs.flatMap((job) => [...figures.get(job).keys()]));
-  // A job from an earlier release lacks the later fields.
-  const written = (value) => setting(value ?? null) && JSON.stringify(value);
-  const differs = (name) => new Set(jobs.map((job) => written(job.spec[name]))).size > 1;
-  const fields = new Set(jobs.flatMap((job) => Object.keys(job.spec)));
-  const changed = [...fields].filter((name) => name !== "name" && differs(name));
+  const changed = settingsOf(jobs).filter(({ differs }) => differs);
   const heads = jobs.map((job) => [
     link(at`jobs/${job.id}`, typed(jobName(job))),
-    h("p.hint", {}, moment(job.created_at)),
+    h("p.hint", {}, moment(job.created_at), " ", shortfallBadge(job)),
   ]);
-  const leaks = jobs.map((job) => leakedColumns(job.result));
+  const leaks = jobs.map((job) => leakedColumns(job.result)).map((names) => names && typed(names));
   const { label } = TASKS[jobs[0].task];
   return card(
     label,
+    whichIsBetter(jobs, modelIds),
     table(
       label,
       [h("span.unseen", {}, "Figure"), ...heads],
       [
-        changed.map((name) =>
-          line(
-            h("code", {}, name),
-            jobs.map((job) => setting(job.spec[name])),
-          ),
-        ),
+        changed.map(({ term, texts }) => line(term, texts)),
         leaks.some(Boolean) && line("Suspected leak", leaks),
         [...labels].map((figure) =>
           line(
@@ -61,11 +92,13 @@ function comparison(jobs, figures) {
 }
 
 export async function comparePage({ id, query, signal }) {
-  const [dataset, page] = await Promise.all([
-    json(at`datasets/${id}`, { signal }),
-    briefly("jobs", { dataset_id: id, status: "succeeded", limit: 200 }, signal),
+  const [dataset, finished, models] = await Promise.all([
+    jsonIfThere(at`datasets/${id}`, { signal }), // Its jobs outlive it.
+    allOf("jobs", { dataset_id: id, status: "succeeded" }, signal),
+    allOf("models", { dataset_id: id }, signal),
   ]);
-  const jobs = page.items.filter((job) => job.task !== "prediction");
+  const modelIds = new Set(models.map((model) => model.id));
+  const jobs = finished.filter((job) => job.task !== "prediction");
   const anchor = jobs.find((job) => job.id === query.get("with"));
   const isAlike = (job) => job !== anchor && job.task === anchor.task;
   const peers = anchor ? [anchor, ...jobs.filter(isAlike)] : jobs;
@@ -89,12 +122,11 @@ export async function comparePage({ id, query, signal }) {
     const largestFirst = groups.filter((group) => group.length).sort((a, b) => b.length - a.length);
     fill(
       tables,
-      largestFirst.map((group) => comparison(group, figures)),
+      largestFirst.map((group) => comparison(group, figures, modelIds)),
     );
   }
 
   function tick(job) {
-    const headline = TASKS[job.task].headline(job.result, job.warnings);
     function onchange() {
       if (!chosen.delete(job.id)) chosen.add(job.id);
       history.replaceState(null, "", at`#/datasets/${id}/compare?jobs=${[...chosen].join(",")}`);
@@ -109,7 +141,7 @@ export async function comparePage({ id, query, signal }) {
         {},
         typed(jobName(job)),
         h("br"),
-        h("span.hint", {}, dotted(headline, moment(job.created_at))),
+        h("span.hint", {}, dotted(headline(job), moment(job.created_at))),
       ),
     );
   }
@@ -117,7 +149,7 @@ export async function comparePage({ id, query, signal }) {
   await draw();
   return [
     heading("Compare jobs", {
-      trail: link(at`datasets/${id}`, typed(datasetName(dataset))),
+      trail: dataset ? link(at`datasets/${id}`, typed(datasetName(dataset))) : link("jobs", "Jobs"),
       about:
         "Each range is for one job alone. Jobs tend to err on the same rows, so ranges that " +
         "overlap do not show that two jobs are equally good.",

@@ -10,6 +10,7 @@ import { datasetName } from "./tasks.js";
 import { card, dotted, explain, heading, link, outcome, preview, warnings } from "./widgets.js";
 
 const FIRST_ROWS = 5;
+const READ_AGAIN = "To use such an option, set it under “Reading options” and add the file again.";
 
 /** Return the first rows, which arrive later, and the buttons that download them all. */
 export function rowsOf(dataset, signal, kind, leading = []) {
@@ -35,6 +36,7 @@ export async function datasetPage({ id, signal, go }) {
     json(at`datasets/${id}`, { signal }),
     listOf("jobs", { query: { dataset_id: id }, signal, empty: "None." }),
   ]);
+  const namesAnOption = dataset.warnings.some(({ message }) => message.includes("`"));
   return [
     heading(datasetName(dataset), {
       trail: link("", "Data sets"),
@@ -49,7 +51,7 @@ export async function datasetPage({ id, signal, go }) {
         deleterOf("datasets", dataset, () => go("", { replace: true })),
       ],
     }),
-    warnings(dataset.warnings),
+    warnings(dataset.warnings, null, namesAnOption && READ_AGAIN),
     jobs.items.length > 0 && card("Jobs", jobs.element),
     card("Columns", columnTable(dataset.columns)),
     card("First rows", rowsOf(dataset, signal)),

@@ -6,12 +6,14 @@ import { downloader, stem } from "./downloads.js";
 import { isActive } from "./events.js";
 import { folded } from "./fields.js";
 import { findingsOf, report } from "./findings.js";
-import { counted, duration, moment, setting } from "./format.js";
+import { count, counted, duration, moment } from "./format.js";
 import { deleterOf, statusBadge } from "./lists.js";
 import { rowsOf } from "./page-dataset.js";
 import { modelDownloaders } from "./page-model.js";
 import { DECISIONS, FIRST_OF_A_DECISION, OFF_MANIFOLD } from "./predicting.js";
 import { progressOf } from "./progress.js";
+import { renamer } from "./renaming.js";
+import { settingsOf } from "./settings.js";
 import { TASKS, datasetName, jobName } from "./tasks.js";
 import {
   card,
@@ -28,11 +30,12 @@ import {
 const WITH_HELD_OUT_ROWS = ["regression", "classification", "construction", "policy"];
 
 function settings(job) {
-  const pairs = Object.entries({ job_id: job.id, ...job.spec })
-    .map(([name, value]) => [h("code", {}, name), setting(value)])
-    .filter(([, text]) => text);
-  return folded("Settings", facts(pairs));
+  const pairs = settingsOf([job]).map(({ term, texts }) => [term, texts[0]]);
+  const id = ["Id in the API", h("code", {}, job.id)];
+  return folded("Settings", facts([...pairs, id], ".facts.settings"));
 }
+
+const deleted = (what) => h("p.hint.deleted", {}, `${what} has been deleted.`);
 
 async function predictions(job, dataset, signal) {
   const made = await jsonIfThere(at`datasets/${job.result.dataset_id}`, { signal });
@@ -40,12 +43,15 @@ async function predictions(job, dataset, signal) {
     return card(null, h("p", {}, "The data set that held these predictions has been deleted."));
   const names = made.columns.map(({ name }) => name);
   const decides = names.includes("action") && names.includes("extrapolated");
+  const nOff = job.result.n_off_manifold;
   const effects = names.filter((name) => name.startsWith("effect."));
   const leading = decides ? [...job.spec.keep, ...FIRST_OF_A_DECISION, ...effects] : [];
   return [
-    warnings([...(dataset?.warnings ?? []), ...job.warnings]),
+    warnings([...(dataset?.warnings ?? []), ...job.warnings], job.task),
     card(
       `Predictions for ${counted(made.n_rows, "row")}`,
+      nOff > 0 &&
+        h("p.notice.warning", {}, `Rows unlike those that the model learnt from: ${count(nOff)}.`),
       rowsOf(made, signal, ".primary", leading),
       h("p.hint", {}, decides && `${DECISIONS} `, OFF_MANIFOLD),
     ),
@@ -54,7 +60,7 @@ async function predictions(job, dataset, signal) {
 
 /** Return the leading actions and the body for a job that has ended. */
 async function ending(job, dataset, signal) {
-  if (job.status === "failed") return [[], failure(job.error.detail)];
+  if (job.status === "failed") return [[], failure(job.error.detail, job.task)];
   if (job.status === "cancelled") {
     return [
       [],
@@ -67,7 +73,7 @@ async function ending(job, dataset, signal) {
   const [findingsShown, model, hasPeers] = await Promise.all([
     findingsOf(job, signal).then((findings) => report(job, findings, signal), explain),
     job.model_id && jsonIfThere(at`models/${job.model_id}`, { signal }),
-    dataset && briefly("jobs", alike, signal).then((page) => page.next !== null),
+    briefly("jobs", alike, signal).then((page) => page.next !== null),
   ]);
   const [name, above, below] = [stem(jobName(job)), outcome(), outcome()];
   const use = model?.generates
@@ -85,21 +91,23 @@ async function ending(job, dataset, signal) {
   ].filter(Boolean);
   return [
     [
-      model && link(at`models/${model.id}`, use, ".button.primary"),
+      model && link(at`models/${model.id}?to=use`, use, ".button.primary"),
       downloader("Download the report", `${name}.html`, at`jobs/${job.id}/report`, {
         state: above,
       }),
-      hasPeers && link(at`datasets/${dataset.id}/compare?with=${job.id}`, "Compare", ".button"),
+      hasPeers &&
+        link(at`datasets/${job.spec.dataset_id}/compare?with=${job.id}`, "Compare", ".button"),
     ],
     [
       above.element,
+      job.model_id && !model && deleted("Its model"),
       findingsShown,
       files.length > 0 && card("Downloads", h("div.actions", {}, files), below.element),
     ],
   ];
 }
 
-export async function jobPage({ id, signal, go }) {
+export async function jobPage({ id, signal, go, reload }) {
   const first = await json(at`jobs/${id}`, { signal });
   const dataset = await jsonIfThere(at`datasets/${first.spec.dataset_id}`, { signal });
   const page = h("div");
@@ -121,12 +129,16 @@ export async function jobPage({ id, signal, go }) {
             hasEnded && job.started_at && `took\u00a0${duration(job)}`,
           ),
         ],
-        actions: hasEnded && [
+        actions: [
           actions,
-          dataset && link(at`datasets/${dataset.id}/new?from=${id}`, "Change and run again", again),
-          deleterOf("jobs", job, () => go("jobs", { replace: true })),
+          hasEnded &&
+            dataset &&
+            link(at`datasets/${dataset.id}/new?from=${id}`, "Change and run again", again),
+          renamer("jobs", job, reload),
+          hasEnded && deleterOf("jobs", job, () => go("jobs", { replace: true })),
         ],
       }),
+      !dataset && deleted("Its data set"),
       body,
       settings(job),
     );

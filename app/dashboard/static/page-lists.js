@@ -29,7 +29,8 @@ function examples(go) {
 
 export async function datasetsPage({ signal, go }) {
   const list = await listOf("datasets", { signal, empty: "None yet." });
-  const use = async (file, query) => go(at`datasets/${(await upload(file, query)).id}`);
+  const use = async (file, query, replaced) =>
+    go(at`datasets/${(await upload(file, query, "datasets", replaced)).id}`);
   const stored = list.items.length > 0 && card("Your data sets", list.element);
   return [
     heading("Start with a table", {

@@ -1,12 +1,12 @@
 // The job form: a task in plain words, and then what that task needs to know.
 
-import { at, briefly, create, json, jsonIfThere } from "./api.js";
+import { allOf, at, create, json, jsonIfThere } from "./api.js";
 import { fill, h, newId, typed } from "./dom.js";
 import { suggestedSpec } from "./examples.js";
 import { namedIn } from "./fields.js";
 import { counted } from "./format.js";
 import { questionnaire } from "./questionnaire.js";
-import { answersOf, specOf } from "./spec.js";
+import { answersOf, carriedTo, specOf } from "./spec.js";
 import { TASKS, datasetName } from "./tasks.js";
 import { card, dotted, form, heading, link, outcome } from "./widgets.js";
 
@@ -31,13 +31,12 @@ function taskChoice(task, chosen, onchange) {
 export async function newJobPage({ id, query, signal, go }) {
   const [dataset, models, earlier] = await Promise.all([
     json(at`datasets/${id}`, { signal }),
-    briefly("models", { limit: 200 }, signal).then((page) => page.items),
+    allOf("models", {}, signal),
     query.has("from") && jsonIfThere(at`jobs/${query.get("from")}`, { signal }),
   ]);
   const applied = query.has("model") && { task: "prediction", model_id: query.get("model") };
   // The draft lives in this history entry, so that Back and a reload both find it.
-  let draft =
-    history.state?.draft ?? answersOf(earlier?.spec || applied || suggestedSpec(dataset), dataset);
+  let draft = history.state?.draft ?? answersOf(earlier?.spec || applied || suggestedSpec(dataset));
   let fields = null;
   const [details, state] = [h("div"), outcome()];
 
@@ -47,7 +46,7 @@ export async function newJobPage({ id, query, signal, go }) {
   }
 
   function choose(task) {
-    draft = { ...draft, task };
+    if (task !== draft.task) draft = carriedTo(task, draft, dataset);
     fields = questionnaire(task, { dataset, models, signal }, draft);
     fill(state.element);
     fill(
@@ -76,6 +75,13 @@ export async function newJobPage({ id, query, signal, go }) {
       }
     });
 
+  const modelId = (earlier?.spec || applied)?.model_id;
+  const lost =
+    (earlier === null && "The job to run again has been deleted, so its settings are gone.") ||
+    (modelId &&
+      !models.some((model) => model.id === modelId) &&
+      "The model has been deleted. Choose another.");
+
   if (draft.task) choose(draft.task);
   const whole = form(
     () => fields && submit(),
@@ -102,6 +108,7 @@ export async function newJobPage({ id, query, signal, go }) {
       trail: link(at`datasets/${id}`, typed(datasetName(dataset))),
       about: dotted(counted(dataset.n_rows, "row"), counted(dataset.n_columns, "column")),
     }),
+    lost && h("p.notice.warning", {}, lost),
     whole,
   ];
 }

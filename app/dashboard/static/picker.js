@@ -1,31 +1,16 @@
 // A searchable choice of columns, as an ARIA combobox that draws only its first matches.
 
-import { announce, fill, h, newId, typed } from "./dom.js";
+import { chipList } from "./chips.js";
+import { afterClick, announce, fill, h, newId, typed } from "./dom.js";
 import { labelled } from "./fields.js";
-import { count, counted } from "./format.js";
-import { button } from "./widgets.js";
+import { count, counted, listed } from "./format.js";
+import { search, speltOut } from "./search.js";
 
 const MOST_OPTIONS = 50;
-const MOST_CHIPS = 12;
-
-const fold = (text) => text.normalize("NFKC").toLowerCase();
-
-/** Return the items whose names hold the query, those that equal or start with it first. */
-export function search(items, query) {
-  const wanted = fold(query.trim());
-  if (!wanted) return items;
-  const ranks = [[], [], [], []];
-  for (const item of items) {
-    const name = fold(item.name);
-    const place = name.indexOf(wanted);
-    if (place >= 0) ranks[item.name === query ? 0 : name === wanted ? 1 : place ? 3 : 2].push(item);
-  }
-  return ranks.flat();
-}
 
 /**
  * `about.choices()` gives [{name, note}] and `about.noun` says what they are. The value is a name,
- * or with `about.many` a list of names.
+ * or with `about.many` a list of names. Text that names nothing stays, and stops its form.
  */
 export function pickerField(about, initial) {
   const { many, noun = "column" } = about;
@@ -41,7 +26,11 @@ export function pickerField(about, initial) {
     list,
     note,
   );
-  const chips = h("div.chips");
+  const chips = chipList((names) => {
+    choose(without(names), input.value);
+    input.focus();
+  });
+  const complaint = h("p.complaint", { "aria-live": "polite" });
   const input = h("input", {
     type: "text",
     role: "combobox",
@@ -60,18 +49,39 @@ export function pickerField(about, initial) {
     onfocus: () => input.select(), // So that typing searches afresh.
   });
 
+  function without(names) {
+    const gone = new Set(names);
+    return chosen.filter((name) => !gone.has(name));
+  }
+
+  /** Return the options that add or remove several columns at once. */
+  function inBulk(matches, query, taken) {
+    const singles = matches.filter((choice) => !choice.isBlock).map((choice) => choice.name);
+    const which = (names) => `all ${count(names.length)}${query ? " that match" : ""}`;
+    const [fresh, old] = [false, true].map((is) =>
+      singles.filter((name) => taken.has(name) === is),
+    );
+    return [
+      many === "bulk" && { name: `Add ${which(fresh)}`, names: fresh, isAll: true },
+      { name: `Remove ${which(old)}`, names: old, isAll: true, removes: true },
+    ].filter((option) => option?.names?.length > 1);
+  }
+
   function open() {
     const taken = new Set(many ? chosen : []);
     const query = !many && input.value === chosen[0] ? "" : input.value;
-    const matches = search(
-      about.choices().filter(({ name }) => !taken.has(name)),
-      query,
-    );
-    options = matches.slice(0, MOST_OPTIONS).map((choice) => ({ ...choice, names: [choice.name] }));
-    const singles = matches.filter((choice) => !choice.isBlock).map((choice) => choice.name);
-    if (many === "bulk" && singles.length > 1) {
-      const name = `Add all ${count(singles.length)}${query ? " that match" : ""}`;
-      options.unshift({ name, names: singles, isAll: true });
+    const choices = about.choices();
+    // A search finds what has been chosen too, since there may be too much of it to show.
+    const matches = query ? search(choices, query) : choices.filter(({ name }) => !taken.has(name));
+    const single = (choice) =>
+      taken.has(choice.name)
+        ? { name: choice.name, note: "chosen: remove it", names: [choice.name], removes: true }
+        : { ...choice, names: [choice.name] };
+    const bulk = inBulk(matches, query, taken);
+    options = [...bulk, ...matches.slice(0, MOST_OPTIONS).map(single)];
+    if (many && query && !matches.length) {
+      const { names, unknown } = speltOut(choices, query, { several: true });
+      if (names.length && !unknown.length) options = [{ name: `Add ${listed(names)}`, names }];
     }
     fill(
       list,
@@ -84,13 +94,15 @@ export function pickerField(about, initial) {
         ),
       ),
     );
-    note.textContent = !matches.length
+    note.textContent = !options.length
       ? `No ${noun} ${query ? "matches" : "is left to choose"}.`
       : matches.length > MOST_OPTIONS
         ? `${MOST_OPTIONS} of ${count(matches.length)}. Type to narrow them.`
         : "";
     show(true);
-    point(query ? options.findIndex((option) => !option.isAll) : -1);
+    const best = query && options[bulk.length];
+    point(best && !best.removes ? bulk.length : -1);
+    complain();
     announce(counted(matches.length, noun));
   }
 
@@ -119,73 +131,61 @@ export function pickerField(about, initial) {
       if (options.length) point((from + step + options.length) % options.length);
     } else if (event.key === "Enter" && !popup.hidden) {
       if (active >= 0) take(active);
+      else if (input.value) settle();
     } else if (event.key === "Enter" && many) {
       open(); // One Enter too many while adding columns must not submit the form.
     } else if (event.key === "Escape" && !popup.hidden) {
-      draw();
+      choose(chosen);
     } else return;
     event.preventDefault();
   }
 
-  /** A name typed in full counts as chosen. Any other text is dropped. */
   function leave() {
-    if (!document.hasFocus() || popup.hidden) return;
-    const exact = options.findIndex(
-      (option) => !option.isAll && fold(option.name) === fold(input.value),
-    );
-    if (exact >= 0) take(exact);
-    else if (!many && !input.value) choose([]);
-    else draw();
+    if (document.hasFocus()) afterClick(settle);
+  }
+
+  /** Take the names that have been typed in full. */
+  function settle() {
+    if (!isTyping()) return show(false);
+    const { names, unknown } = speltOut(about.choices(), input.value, { several: many });
+    const kept = many ? [...chosen, ...names] : names;
+    choose(kept, unknown.length ? unknown.join(", ") : undefined);
+    complaint.textContent = unknown.length ? input.validationMessage : "";
   }
 
   function take(i) {
-    const { names } = options[i];
-    choose(many ? [...chosen, ...names] : names);
-    announce(`Chose ${names.length > 1 ? counted(names.length, "column") : names[0]}.`);
+    const { names, removes } = options[i];
+    choose(removes ? without(names) : many ? [...chosen, ...names] : names);
+    const what = names.length > 1 ? counted(names.length, "column") : names[0];
+    announce(`${removes ? "Removed" : "Chose"} ${what}.`);
   }
 
-  function choose(names) {
-    chosen = names;
-    draw();
+  function choose(names, text) {
+    chosen = [...new Set(names)];
+    draw(text);
     input.dispatchEvent(new Event("change", { bubbles: true }));
   }
 
-  function draw() {
+  const restingText = () => (many ? "" : (chosen[0] ?? ""));
+  const isTyping = () => input.value !== restingText();
+
+  function complain() {
+    const lacking = about.required && !chosen.length ? "Choose a column." : "";
+    const unknown = `“${input.value}” is no ${noun} to choose here. Pick from the list, or delete it.`;
+    input.setCustomValidity(isTyping() && input.value ? unknown : lacking);
+    complaint.textContent = "";
+  }
+
+  function draw(text = restingText()) {
     show(false);
-    input.value = many ? "" : (chosen[0] ?? "");
-    input.setCustomValidity(about.required && !chosen.length ? "Choose a column." : "");
-    if (!many) return;
-    const keep = (names) => () => {
-      choose(names());
-      input.focus();
-    };
-    const chip = (name) =>
-      h(
-        "button.chip",
-        {
-          type: "button",
-          "aria-label": `Remove ${name}`,
-          onclick: keep(() => chosen.filter((other) => other !== name)),
-        },
-        typed(name),
-      );
-    fill(
-      chips,
-      chosen.slice(0, MOST_CHIPS).map(chip),
-      chosen.length > MOST_CHIPS &&
-        h("span.hint", {}, `and ${count(chosen.length - MOST_CHIPS)} more`),
-      chosen.length > 1 &&
-        button(
-          "Clear",
-          keep(() => []),
-          ".link",
-        ),
-    );
+    input.value = text;
+    complain();
+    if (many) chips.draw(chosen);
   }
 
   draw();
   return {
-    element: labelled(about, input, [h("div.picker", {}, input, popup), chips]),
+    element: labelled(about, input, [h("div.picker", {}, input, popup), complaint, chips.element]),
     value: () => (many && chosen.length ? chosen : chosen[0]),
   };
 }

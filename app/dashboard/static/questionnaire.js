@@ -4,7 +4,6 @@ import { Problem, at, cells } from "./api.js";
 import { choicesOf } from "./columns.js";
 import { fill, h, newId } from "./dom.js";
 import { choiceField, folded, numberField, numbersField, pairsField, textField } from "./fields.js";
-import { moment } from "./format.js";
 import { pickerField } from "./picker.js";
 import { QUESTIONS } from "./questions.js";
 import { modelName } from "./tasks.js";
@@ -52,8 +51,7 @@ export function questionnaire(task, { dataset, models, signal }, initial) {
 
   function modelChoice(about, start) {
     const suited = models.filter(about.suits);
-    const title = (model) => `${modelName(model)} (${moment(model.created_at)})`;
-    const options = suited.map((model) => [model.id, title(model)]);
+    const options = suited.map((model) => [model.id, modelName(model)]);
     const hint =
       about.required && !suited.length ? "You have no model yet. Fit one first." : about.hint;
     const name = about.always ? null : about.name;

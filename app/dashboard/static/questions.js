@@ -111,6 +111,7 @@ export const QUESTIONS = {
       }),
       unknownLater,
       effort,
+      name,
     ],
     [...AMOUNTS, ...SUPERVISED],
   ],
@@ -122,11 +123,12 @@ export const QUESTIONS = {
       }),
       unknownLater,
       effort,
+      name,
     ],
     [...TWO_LABELS, ...SUPERVISED],
   ],
   policy: [
-    [...LOG, effort],
+    [...LOG, effort, name],
     [
       ...LOG_MORE,
       pairs("max_share", "Caps", "The greatest share of rows that may get each action.", {
@@ -162,11 +164,12 @@ export const QUESTIONS = {
         { required: true, when: (answers) => !answers.model_id },
       ),
       effort,
+      name,
     ],
     [...LOG_MORE, ...FIT, ...THEORY],
   ],
   geometry: [
-    [exclude("All others are measured. Leave out any label or outcome."), effort],
+    [exclude("All others are measured. Leave out any label or outcome."), effort, name],
     [
       features,
       choice(
@@ -189,6 +192,7 @@ export const QUESTIONS = {
         "Such as emails or account numbers. They get made-up values. By default they are found.",
       ),
       effort,
+      name,
     ],
     [
       features,
@@ -231,6 +235,7 @@ export const QUESTIONS = {
       }),
       unknownLater,
       effort,
+      name,
     ],
     [
       choice(
@@ -257,6 +262,7 @@ export const QUESTIONS = {
         ...THRESHOLD,
         when: (answers, find, findModel) => hasPositive(findModel(answers.model_id)),
       },
+      name,
     ],
     [
       choice(
@@ -267,7 +273,6 @@ export const QUESTIONS = {
         [true, "Add them"],
       ),
       device,
-      name,
     ],
   ],
 };

@@ -13,12 +13,15 @@ const ADVICE = /`(\w+)(?:=([^`]+))?`(?: option)?(?: to (?:`([^`]+)`|(\w+)\b)(?! 
 const fieldOf = (about) => (about.options ? choiceField : textField)(about);
 const newOptions = () => Object.fromEntries(READING.map((about) => [about.name, fieldOf(about)]));
 
-export const upload = (file, query, path = "datasets") =>
-  create(path, { file, query: { ...query, name: clipped(file.name) } });
+export const upload = (file, query, path = "datasets", signal = undefined) =>
+  create(path, { file, signal, query: { ...query, name: clipped(file.name) } });
 
-/** Return a form that calls `use(file, query)` as soon as it has a file, and shows what it gives. */
+/**
+ * Return a form that calls `use(file, query, signal)` as soon as it has a file, and shows what it
+ * gives. The signal aborts if another file is chosen meanwhile.
+ */
 export function fileForm({ prompt, doing, use, signal }, ...extras) {
-  let [file, options] = [null, null];
+  let [file, options, reading] = [null, null, null];
   const [asked, others, again] = [h("div.narrow"), h("div.grid.thirds"), h("div.actions")];
   const [details, state] = [folded("Reading options, for one file", others), outcome()];
 
@@ -54,22 +57,29 @@ export function fileForm({ prompt, doing, use, signal }, ...extras) {
     return { ...Object.fromEntries(given), missing };
   }
 
-  const run = () =>
-    state.run(doing, async () => {
-      try {
-        return await use(file, query());
-      } catch (error) {
+  async function read() {
+    const replaced = (reading = new AbortController()).signal;
+    try {
+      const answer = await use(file, query(), replaced);
+      if (!replaced.aborted) return answer;
+    } catch (error) {
+      if (!replaced.aborted) {
         offer(error.message);
         throw error;
-      } finally {
-        retry.replaceChildren("Read ", typed(file.name), " again");
-        if (!retry.isConnected) fill(again, retry);
       }
-    });
+    } finally {
+      retry.replaceChildren("Read ", typed(file.name), " again");
+      if (!retry.isConnected) fill(again, retry);
+    }
+    return read();
+  }
+
+  const run = () => state.run(doing, read);
 
   function take(files) {
     input.value = ""; // Or choosing the same file, after mending it, would raise no event.
-    if (!files.length || state.isBusy()) return;
+    if (!files.length) return;
+    reading?.abort();
     if (file) clearOptions(); // What settled the last file could silently misread this one.
     file = files[0];
     run();

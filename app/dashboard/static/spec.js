@@ -1,13 +1,11 @@
 // Turns the job form's answers into a spec, and a spec back into answers.
 
-import { clipped } from "./format.js";
-import { TASKS, datasetName } from "./tasks.js";
+import { suggestedSpec } from "./examples.js";
 
 /** Fields that are objects. The form asks for each of their parts, as "constraints.lipschitz". */
 const NESTED = ["constraints", "error_costs"];
 
-const suggestedName = (spec, dataset) =>
-  clipped(`${TASKS[spec.task].title(spec)} · ${datasetName(dataset)}`);
+const OUTCOMES = ["target", "action", "reward", "propensity"];
 
 /** Return text as a value of its column, where it can be one. */
 function asValueOf(column, text) {
@@ -34,20 +32,30 @@ export function specOf(task, answers, roles, dataset) {
   if (Array.isArray(spec.target) && spec.target.length === 1 && find(spec.target[0])) {
     spec.target = spec.target[0];
   }
-  spec.name ??= suggestedName(spec, dataset);
   return spec;
 }
 
-export function answersOf(spec, dataset) {
+/** The name is left out: two runs with one name could not be told apart. */
+export function answersOf({ name, ...spec }) {
   const answers = { ...spec };
   for (const field of NESTED) {
     for (const [part, value] of Object.entries(spec[field] ?? {}))
       answers[`${field}.${part}`] = value;
+    delete answers[field];
   }
   if (spec.propensity && typeof spec.propensity === "object") {
     Object.assign(answers, { trial: spec.propensity, propensity: null });
   }
-  // A name that the form made up would be wrong once the answers change.
-  if (spec.name && spec.name === suggestedName(spec, dataset)) delete answers.name;
   return answers;
+}
+
+/** Return the answers with which the form for another task starts. */
+export function carriedTo(task, { spared = [], ...answers }, dataset) {
+  const exclude = answers.exclude?.filter((name) => !spared.includes(name)) ?? [];
+  if (task !== "geometry") return { ...answers, task, exclude };
+  // Geometry has no target, so it would measure one as a feature. Other tasks get it back.
+  const suggested = suggestedSpec(dataset);
+  const outcomes = OUTCOMES.flatMap((name) => answers[name] ?? suggested[name] ?? []);
+  spared = [...new Set(outcomes)].filter((name) => !exclude.includes(name));
+  return { ...answers, task, spared, exclude: [...exclude, ...spared] };
 }

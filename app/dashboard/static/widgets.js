@@ -6,6 +6,7 @@ import { cell, count } from "./format.js";
 import { prose } from "./prose.js";
 
 const PREVIEW_COLUMNS = 12;
+const MORE_COLUMNS = 100;
 
 export function heading(title, { trail, about, actions } = {}) {
   return h(
@@ -43,7 +44,7 @@ export const badge = (status, text = status) => h(`span.badge.${status}`, {}, te
 export const failure = (detail, task) =>
   h("p.notice.failure", { role: "alert" }, prose(detail, task));
 
-export function warnings(notices, task) {
+export function warnings(notices, task, footnote) {
   if (!notices.length) return null;
   return h(
     "div.notice.warning",
@@ -54,6 +55,7 @@ export function warnings(notices, task) {
       {},
       notices.map((notice) => h("li", {}, prose(notice.message, task))),
     ),
+    footnote && h("p.hint", {}, footnote),
   );
 }
 
@@ -127,13 +129,26 @@ export const row = (cells) =>
 
 /** Return the first columns of some rows, each of which is a list of values. */
 export function preview(label, names, rows) {
-  const first = (values) => values.slice(0, PREVIEW_COLUMNS);
-  const lines = rows.map((values) => row(first(values).map((value) => typed(cell(value)))));
-  return [
-    table(label, first(names).map(typed), lines, ".cells"),
-    names.length > PREVIEW_COLUMNS &&
-      h("p.hint", {}, `The first ${PREVIEW_COLUMNS} of ${count(names.length)} columns.`),
-  ];
+  const [shown, foot] = [h("div"), h("p.hint")];
+  function draw(most) {
+    const first = (values) => values.slice(0, most);
+    const lines = rows.map((values) => row(first(values).map((value) => typed(cell(value)))));
+    const more = () => {
+      draw(most + MORE_COLUMNS);
+      shown.firstChild.focus();
+      shown.querySelectorAll("th")[most].scrollIntoView({ block: "nearest", inline: "start" });
+    };
+    fill(shown, table(label, first(names).map(typed), lines, ".cells"));
+    fill(
+      foot,
+      names.length > most && [
+        `The first ${count(most)} of ${count(names.length)} columns. `,
+        button("Show more columns", more, ".link.inline"),
+      ],
+    );
+  }
+  draw(PREVIEW_COLUMNS);
+  return [shown, foot];
 }
 
 export const facts = (pairs, kind = ".facts") =>
@@ -144,7 +159,17 @@ export const facts = (pairs, kind = ".facts") =>
   );
 
 /** Open a dialog whose button `yes` runs `work`, closes it and calls `done`, unless that fails. */
-export function askFirst({ question, effect, fields, no, yes, kind = ".danger", doing, work, done }) {
+export function askFirst({
+  question,
+  effect,
+  fields,
+  no,
+  yes,
+  kind = ".danger",
+  doing,
+  work,
+  done,
+}) {
   const [title, state] = [newId(), outcome()];
   const agree = () =>
     state.run(doing, async () => {
@@ -174,15 +199,20 @@ export function askFirst({ question, effect, fields, no, yes, kind = ".danger", 
 }
 
 /** Return a button that deletes `path` once a dialog has been answered, and then calls `done`. */
-export function deleter({ path, name, effect, done, kind = "" }) {
+export function deleter({ path, name, about, effect, done, kind = "" }) {
   const ask = () =>
     askFirst({
       question: ["Delete “", typed(name), "”?"],
+      fields: h("p.hint", {}, about),
       effect: `${effect} This cannot be undone.`,
       no: "Keep it",
       yes: "Delete",
       doing: "Deleting…",
-      work: () => send(path, { method: "DELETE" }),
+      // It may be gone already: by another tab, or by a call whose answer was lost.
+      work: () =>
+        send(path, { method: "DELETE" }).catch(
+          (error) => error.status === 404 || Promise.reject(error),
+        ),
       done() {
         announce("Deleted.");
         done();
