@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import re
+from collections.abc import Iterator
 from importlib.metadata import version
 from importlib.resources import files
 
@@ -21,6 +23,22 @@ POLICY = (
 )
 """The page repeats it, since a saved file has no headers."""
 
+_FIELD_OR_QUOTED = re.compile(r'`([^`]+)`|(?<![^\s(])".*?"(?![^\s.,;:)?])')
+
+
+def _around_fields(sentence: str) -> Iterator[tuple[str, str]]:
+    """Yield each run of words, with the field in backticks that ends it, if one does.
+
+    Backticks within a user's quoted name are its own.
+    """
+    end = 0
+    for match in _FIELD_OR_QUOTED.finditer(sentence):
+        if match[1]:
+            yield sentence[end : match.start()], match[1]
+            end = match.end()
+    yield sentence[end:], ""
+
+
 _templates = Environment(
     loader=PackageLoader("app.reports"),
     autoescape=True,
@@ -29,6 +47,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters["visible"] = visible
+_templates.filters["around_fields"] = _around_fields
 
 
 def render(record: JobRecord, job: AnyFinished) -> str:

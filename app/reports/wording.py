@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from lowfold.intervals import Interval
+from lowfold.policy.rounding import SINGLE_DIGITS, is_typed
 from lowfold.serving.answers import label_text
 from lowfold.spelling import Label
 
@@ -27,6 +28,8 @@ def visible(label: Label) -> str:
     def escape(match: re.Match[str]) -> str:
         return {"\n": r"\n", "\r": r"\r", "\t": r"\t"}.get(match[0], f"\\u{ord(match[0]):04x}")
 
+    if isinstance(label, float) and math.isfinite(label) and not is_typed(label):
+        label = float(f"{label:.{SINGLE_DIGITS}g}")  # Such as a dose of a third.
     return _UNSHOWABLE.sub(escape, label_text(label))
 
 

@@ -37,6 +37,10 @@ class GeometryResult(Schema):
 
     n_rows: int
     """The different rows that were measured. A large table is sampled."""
+    n_table_rows: int | None = None
+    """The rows of the data set. Null, like `n_copies`, in a result that 0.1.0 stored."""
+    n_copies: int | None = None
+    """The rows that were left out for repeating another in every measured column."""
     units: Units
     """What every length here is in. Distances are Euclidean: in the number columns' own unit if
     `shared`, and in standard deviations if `standardised`. A change of category counts as one
@@ -85,6 +89,8 @@ def _run(spec: GeometrySpec, work: Work) -> Outcome:
         )
     result = GeometryResult(
         n_rows=surveyed.n_rows,
+        n_table_rows=len(frame),
+        n_copies=surveyed.n_copies,
         units=surveyed.units,
         **vars(surveyed.summary),
         by_scale=surveyed.by_scale,

@@ -99,6 +99,8 @@ class Projection:
 class Survey:
     summary: GeometrySummary
     n_rows: int
+    n_copies: int
+    """The rows that were left out for repeating another."""
     units: Units
     by_scale: list[Scale]
     plateau: list[Scale]
@@ -159,9 +161,19 @@ def survey(
         [replace(scale, radius=scale.radius * metric.length) for scale in scales]
         for scales in (dimension.scales, dimension.plateau)
     )
-    warnings += [*_doubts(summary, by_scale, plateau), *control.notices()]
+    warnings += [*_doubts(summary, plateau), *control.notices()]
+    n_copies = len(frame) - len(distinct) + len(drawn) - len(kept)
     return Survey(
-        summary, len(points), metric.units, by_scale, plateau, reach, atlas, projection, warnings
+        summary,
+        len(points),
+        n_copies,
+        metric.units,
+        by_scale,
+        plateau,
+        reach,
+        atlas,
+        projection,
+        warnings,
     )
 
 
@@ -201,13 +213,11 @@ def _chart(points: Tensor, numbers: Integers, dim: int, length: float) -> tuple[
     return Atlas(dim, cover.thickness, charts), Projection(share, shown)
 
 
-def _doubts(
-    summary: GeometrySummary, scales: list[Scale], plateau: list[Scale]
-) -> Iterator[Notice]:
+def _doubts(summary: GeometrySummary, plateau: list[Scale]) -> Iterator[Notice]:
     if summary.intrinsic_dim.upper is None:
         yield Notice(
             "too_few_rows",
-            "There are too few different rows to compare scales, so `intrinsic_dim` is a rough "
+            "There are too few different rows to compare scales, so the dimension is a rough "
             "guess with no interval.",
         )
         return
@@ -220,10 +230,8 @@ def _doubts(
             "many rows as for any table of that dimension.",
         )
     if not plateau:
-        dims = [scale.dim.estimate for scale in scales]
         yield Notice(
             "no_plateau",
-            f"The dimension does not settle: it lies between {min(dims):.3g} and {max(dims):.3g}, "
-            "depending on the scale. The rows may be noisy, clustered or too few, so look at "
-            "the dimension by scale before relying on one figure.",
+            "The dimension keeps changing with the scale. The rows may be noisy, clustered or too "
+            "few, so look at the dimension at each scale before relying on one figure.",
         )

@@ -87,6 +87,9 @@ CASES = [
     ("geometry", {}, "That is low"),
     ("geometry", {"result.low_dimensional": False}, "not low enough"),
     ("geometry", {"result.plateau": None}, "Treat it as rough"),
+    ("geometry", {"result.n_table_rows": 900, "result.n_copies": 1}, "1 repeat of other rows and"),
+    ("geometry", {"result.n_table_rows": 900}, "leaving out 660 rows outside a random sample."),
+    ("geometry", {"result.n_table_rows": None, "result.n_copies": None}, "The rows have 4"),
     ("geometry", {"result.intrinsic_dim": between(2)}, "a rough guess"),
     ("construction", {}, "The network met"),
     (

@@ -11,12 +11,13 @@ from lowfold.construction.search import Limit
 ConstructionJob = Finished[ConstructionSpec, ConstructionResult]
 
 REMEDIES: dict[Limit, str] = {
-    "rows": "The rows are too sparse for that error, so add rows or raise epsilon.",
+    "rows": "The rows are too sparse for that error, so add rows or allow a larger one.",
     "dimension": "The rows are far too few for so many dimensions, so use fewer columns, or "
     "regression.",
-    "noise": "The target is too noisy or rough for that error, so raise epsilon or use regression.",
-    "size": "The network reached its limit of size, so raise epsilon.",
-    "time": "The time ran out, so raise the time budget or epsilon.",
+    "noise": "The target is too noisy or rough for that error, so allow a larger one or use "
+    "regression.",
+    "size": "The network reached its limit of size, so allow a larger error.",
+    "time": "The time ran out, so allow more time or a larger error.",
 }
 
 

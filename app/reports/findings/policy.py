@@ -28,6 +28,7 @@ from app.reports.wording import (
     visible,
 )
 from app.tasks.policy.schemas import PolicyResult
+from lowfold.intervals import Interval
 
 LEADING = (POST_ACTION, "clustered_assignment", "doubtful_propensity", "text_confounding")
 """The warnings that open the findings, in this order."""
@@ -66,16 +67,17 @@ def figures(job: PolicyJob) -> Iterator[tuple[str, str]]:
             yield f"{capital(rival.name)}: {reward(spec)}", comparison.written(rival.value)
         yield f"Gain over {rival.name}", comparison.gain_over(rival)
     optimal = result.regret.optimal.upper
-    bound = "No bound from these rows" if optimal is None else number(optimal)
+    bound = "No bound from these rows" if optimal is None else comparison.loss(optimal)
     yield f"Most it may lose to {best_policy(job)}{_within(job)}", bound
     yield from _shares(job)
     if (used := limits(job)) and used.budget is not None:
         yield "Average cost", f"{_cost(used.cost, used.budget)} (budget: {amount(used.budget)})"
     if guessed := result.extrapolation:
         yield "Rows extrapolated to", f"{guessed.n_rows:,} ({percent(guessed.share)})"
-        yield "Gain for each of them, by the model alone", f"{number(guessed.gain)} (no interval)"
+        gain = comparison.written(Interval(guessed.gain, None, None))
+        yield "Gain for each of them, by the model alone", gain
     if isinstance(result, PolicyResult) and result.truth:
-        yield "True loss to the best possible policy", number(result.truth.regret)
+        yield "True loss to the best possible policy", comparison.loss(result.truth.regret)
 
 
 def _shares(job: PolicyJob) -> Iterator[tuple[str, str]]:
@@ -118,8 +120,8 @@ def _worth(job: PolicyJob, comparison: Comparison) -> Iterator[str]:
         yield (
             f"On {count(guessed.n_rows, 'row')} ({percent(guessed.share)}) it extrapolates, giving "
             "an action that rows like them almost never got. The reward model alone puts their "
-            f"average gain at {number(guessed.gain)}, with no bound. Every other value and bound "
-            "is of the remaining rows only."
+            f"average gain at {number(round(guessed.gain, -comparison.place))}, with no bound. "
+            "Every other value and bound is of the remaining rows only."
         )
 
 

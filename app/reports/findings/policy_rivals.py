@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from app.reports.findings.policy_terms import PolicyJob, action
-from app.reports.wording import interval, last_place
+from app.reports.wording import interval, last_place, number
 from app.tasks.policy.schemas import PolicyResult, PolicySpec
 from lowfold.intervals import Interval
 from lowfold.policy.actions import Arms
@@ -15,6 +15,8 @@ from lowfold.policy.results.report import ActionValue
 from lowfold.spelling import Label
 
 LOGGED, AT_RANDOM = "the logged actions", "the same shares given at random"
+NOISE_PLACES = 5
+"""An interval this many digits narrower than the widest is the arithmetic's noise."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,9 @@ class Comparison:
 
     @property
     def place(self) -> int:
-        places = map(last_place, (self.value, *(rival.gain for rival in self.rivals)))
-        return min((place for place in places if place is not None), default=-3)
+        measured = (self.value, *(rival.gain for rival in self.rivals))
+        places = [place for place in map(last_place, measured) if place is not None]
+        return min((place for place in places if place > max(places) - NOISE_PLACES), default=-3)
 
     def adds_up(self, rival: Rival) -> bool:
         """In a result stored by 0.1.0, the values and the gain are from different rows."""
@@ -61,7 +64,14 @@ class Comparison:
 
     def written(self, measured: Interval, confidence: float | None = None) -> str:
         rounded = replace(measured, estimate=round(measured.estimate, -self.place))
+        if (own := last_place(measured)) is not None and own < self.place - 1:
+            rounded = Interval(rounded.estimate, rounded.estimate, rounded.estimate)
         return interval(rounded, confidence, place=self.place)
+
+    def loss(self, amount: float) -> str:
+        """Write a loss no more finely than the values that it would come off."""
+        least = 10.0**self.place
+        return f"under {number(least)}" if 0 < abs(amount) < least else number(amount)
 
     def gain_over(self, rival: Rival, times: int = 1) -> str:
         """Write a gain as the difference of the two values as they are written."""

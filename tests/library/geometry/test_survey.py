@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,7 +45,8 @@ def test_charts_cover_a_circle_with_short_flat_arcs():
 
 def test_copies_change_nothing():
     frame = curved("torus", 600)
-    assert measured(pd.concat([frame, frame[:200], frame[:50]])) == measured(frame)
+    repeated = pd.concat([frame, frame[:200], frame[:50]])
+    assert measured(repeated) == replace(measured(frame), n_copies=250)
 
 
 def test_the_scales_show_noise_wearing_off():
