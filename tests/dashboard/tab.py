@@ -1,5 +1,7 @@
 """Drives the dashboard as a person does: by the names and labels on the page."""
 
+import re
+
 from playwright.sync_api import expect
 
 
@@ -62,5 +64,5 @@ class Tab:
         """Take off the one line that Chromium itself logs for a refused request."""
         self.page.evaluate("0")  # Lets the console's lines arrive.
         (line,) = self.errors
-        assert f"status of {status}" in line
+        assert re.search(f"(status of |net::){status}", line)
         self.errors.clear()

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from app.tasks.registry import TASKS
 from tests.calls import ok, sample, submit, succeed
+from tests.dashboard.workspace import generated, newest
 
 pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
 
@@ -20,16 +21,6 @@ LABELS = {"right": "<img src=x>", "=left": "左 & 右"}
 def hostile(n_rows, seed):
     frame = sample(n_rows, seed).drop(columns="y").replace({"side": LABELS})
     return frame.rename(columns={"id": "__proto__", "x1": MATH, "x2": JAPANESE, "side": SCRIPT})
-
-
-def generated(client, problem="circle", n_rows=40, ambient_dim=2):
-    """Return a data set of `x0`, `x1`, ... and `target`, at less cost than an upload."""
-    asked = {"problem": problem, "n_rows": n_rows, "ambient_dim": ambient_dim}
-    return ok(client.post("/v1/datasets/synthetic", json=asked), 201)["id"]
-
-
-def newest(client, kind="jobs"):
-    return ok(client.get(f"/v1/{kind}"))["items"][0]
 
 
 def test_a_file_with_hostile_names_becomes_a_report_and_predictions(tab, client):
@@ -52,7 +43,7 @@ def test_a_file_with_hostile_names_becomes_a_report_and_predictions(tab, client)
     tab.find("combobox", "Would more rows help?").select_option("Skip it")
     tab.click("Start the job")
     expect(page.locator(".summary")).to_contain_text(SCRIPT)
-    tab.shows(f"Predict {SCRIPT} · {name}")
+    tab.shows(f"#1 Predict {SCRIPT} ({name}, fast effort, without __proto__)")
     job = newest(client)
     assert (job["spec"]["target"], job["spec"]["exclude"]) == (SCRIPT, ["__proto__"])
     plots = ok(client.get(f"/v1/jobs/{job['id']}/findings"))["plots"]
@@ -118,7 +109,7 @@ def test_the_keyboard_alone_signs_in_starts_cancels_and_deletes_a_job(tab, clien
     assert job["status"] == "cancelled"
     assert (job["spec"]["target"], job["spec"]["exclude"]) == ("x0", ["target"])
 
-    use("button", f"Delete {job['name']}")
+    use("button", f"Delete {job['title']}")
     expect(tab.find("button", "Keep it")).to_be_focused()
     use("button", "Delete")
     expect(page.get_by_text("No jobs yet.")).to_be_visible()
@@ -220,6 +211,7 @@ def test_running_a_job_again_keeps_its_settings(tab, client, fields):
     first = ok(client.post("/v1/jobs", json=spec), 202)
     tab.open(f"datasets/{spec['dataset_id']}/new?from={first['id']}")
     assert tab.fits_the_screen()
+    tab.find("textbox", "Name").fill("mine")
     tab.click("Start the job")
     tab.shows("mine")
     again = newest(client)
@@ -236,7 +228,7 @@ def test_a_comparison_shows_the_figures_and_only_the_settings_that_differ(tab, c
     tab.open(f"datasets/{dataset_id}")
     tab.click("Compare jobs")
     table = tab.find("region", "Predict a number")
-    expect(table.locator("code")).to_have_text(["seed"])
+    expect(table.locator("tbody th").first).to_have_text("Seed")
     figures = [ok(client.get(f"/v1/jobs/{job['id']}/findings"))["figures"][0] for job in jobs]
     expect(table.locator("tbody tr").nth(1).locator("td")).to_have_text(
         [figure["text"] for figure in reversed(figures)]

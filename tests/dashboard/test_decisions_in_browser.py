@@ -8,13 +8,10 @@ from playwright.sync_api import expect
 
 from tests.calls import ok, upload
 from tests.client.tables import policies
+from tests.dashboard.workspace import newest
 from tests.library.policy.logs import offers
 
 pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
-
-
-def newest(client):
-    return ok(client.get("/v1/jobs"))["items"][0]
 
 
 def test_costs_give_a_table_of_thresholds_and_one_of_them_decides_labels(tab, client):
@@ -89,6 +86,7 @@ def test_running_a_job_again_keeps_what_it_aims_at(tab, client, fields):
     spec = {"dataset_id": upload(client, policies(60)), "device": "cuda", "name": "mine", **fields}
     first = ok(client.post("/v1/jobs", json=spec), 202)
     tab.open(f"datasets/{spec['dataset_id']}/new?from={first['id']}")
+    tab.find("textbox", "Name").fill("mine")
     tab.click("Start the job")
     tab.shows("mine")
     again = newest(client)

@@ -3,7 +3,7 @@
 import { at, blob, json } from "./api.js";
 import { fill, h, typed } from "./dom.js";
 import { prose } from "./prose.js";
-import { card, explain, facts, row, table, warnings } from "./widgets.js";
+import { card, explain, facts, figure, row, table, warnings } from "./widgets.js";
 
 export const findingsOf = (job, signal) => json(at`jobs/${job.id}/findings`, { signal });
 
@@ -55,7 +55,7 @@ export const tableCard = ({ title, caption, headings, rows }) =>
   );
 
 export function report(job, findings, signal) {
-  const figures = findings.figures.map(({ label, text }) => [label, text]);
+  const figures = findings.figures.map(({ label, text }) => [label, figure(text)]);
   return [
     card(
       "What was found",

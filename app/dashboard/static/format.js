@@ -32,7 +32,8 @@ export function moment(iso) {
   const date = new Date(iso);
   const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
   const time = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
-  return date.toLocaleString("en-GB", { day: "numeric", month: "short", year, ...time });
+  const text = date.toLocaleString("en-GB", { day: "numeric", month: "short", year, ...time });
+  return text.replaceAll(" ", "\u00a0");
 }
 
 export function duration(job) {

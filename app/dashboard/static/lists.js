@@ -1,11 +1,11 @@
 // Lists of data sets, jobs and models, a page at a time, each row with its way to delete it.
 
 import { at, briefly, isPassing, itemsOf, pause } from "./api.js";
-import { fill, focusOn, h, typed } from "./dom.js";
+import { fill, focusOn, h } from "./dom.js";
 import { isActive } from "./events.js";
 import { counted, moment } from "./format.js";
 import { TASKS, datasetName, headline, jobName, modelName, shortfall } from "./tasks.js";
-import { badge, button, deleter, dotted, explain, link, outcome } from "./widgets.js";
+import { badge, button, deleter, dotted, explain, link, outcome, titled } from "./widgets.js";
 
 const PAGE = 20;
 const REFRESH_MS = 2000;
@@ -83,7 +83,7 @@ export async function listOf(kind, { query, signal, empty }) {
     const line = h(
       "li",
       {},
-      h("div", {}, link(at`${kind}/${first.id}`, typed(listing.name(first))), about),
+      h("div", {}, link(at`${kind}/${first.id}`, titled(listing.name(first))), about),
       side,
     );
     function gone() {

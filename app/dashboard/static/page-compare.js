@@ -7,7 +7,7 @@ import { duration, moment } from "./format.js";
 import { shortfallBadge } from "./lists.js";
 import { settingsOf } from "./settings.js";
 import { TASKS, datasetName, headline, jobName, leakedColumns } from "./tasks.js";
-import { card, dotted, explain, heading, link, table } from "./widgets.js";
+import { card, dotted, explain, figure, heading, link, table, titled } from "./widgets.js";
 
 const CHOSEN_AT_FIRST = 4;
 const PAIRED_TASKS = ["regression", "classification"];
@@ -19,6 +19,9 @@ const line = (label, texts) =>
     h("th", { scope: "row" }, label),
     texts.map((text) => h("td", {}, text || "–")),
   );
+
+/** The settings in a made-up name are left off, since the table has those that differ. */
+const inShort = (job) => job.name ?? jobName(job).split(" (")[0];
 
 /** Return links that test the first model of each target against each other one. */
 function whichIsBetter(jobs, modelIds) {
@@ -32,9 +35,9 @@ function whichIsBetter(jobs, modelIds) {
   const test = ([first, job]) =>
     link(at`models/${first.model_id}?against=${job.model_id}`, [
       "Test ",
-      typed(jobName(first)),
+      typed(inShort(first)),
       " against ",
-      typed(jobName(job)),
+      typed(inShort(job)),
     ]);
   return (
     pairs.length > 0 &&
@@ -60,7 +63,7 @@ function comparison(jobs, figures, modelIds) {
   const labels = new Set(jobs.flatMap((job) => [...figures.get(job).keys()]));
   const changed = settingsOf(jobs).filter(({ differs }) => differs);
   const heads = jobs.map((job) => [
-    link(at`jobs/${job.id}`, typed(jobName(job))),
+    link(at`jobs/${job.id}`, typed(inShort(job))),
     h("p.hint", {}, moment(job.created_at), " ", shortfallBadge(job)),
   ]);
   const leaks = jobs.map((job) => leakedColumns(job.result)).map((names) => names && typed(names));
@@ -74,10 +77,10 @@ function comparison(jobs, figures, modelIds) {
       [
         changed.map(({ term, texts }) => line(term, texts)),
         leaks.some(Boolean) && line("Suspected leak", leaks),
-        [...labels].map((figure) =>
+        [...labels].map((name) =>
           line(
-            figure,
-            jobs.map((job) => figures.get(job).get(figure)),
+            name,
+            jobs.map((job) => figure(figures.get(job).get(name) ?? "")),
           ),
         ),
         line(
@@ -99,9 +102,10 @@ export async function comparePage({ id, query, signal }) {
   ]);
   const modelIds = new Set(models.map((model) => model.id));
   const jobs = finished.filter((job) => job.task !== "prediction");
-  const anchor = jobs.find((job) => job.id === query.get("with"));
-  const isAlike = (job) => job !== anchor && job.task === anchor.task;
-  const peers = anchor ? [anchor, ...jobs.filter(isAlike)] : jobs;
+  const peersOf = (job) => jobs.filter((other) => other !== job && other.task === job.task);
+  const anchor =
+    jobs.find((job) => job.id === query.get("with")) ?? jobs.find((job) => peersOf(job).length);
+  const peers = anchor ? [anchor, ...peersOf(anchor)] : jobs;
   const newest = peers.slice(0, CHOSEN_AT_FIRST).map((job) => job.id);
   const chosen = new Set(query.get("jobs")?.split(",") ?? newest);
   const [figures, tables] = [new Map(), h("div")];
@@ -139,7 +143,7 @@ export async function comparePage({ id, query, signal }) {
       h(
         "span",
         {},
-        typed(jobName(job)),
+        titled(jobName(job)),
         h("br"),
         h("span.hint", {}, dotted(headline(job), moment(job.created_at))),
       ),

@@ -72,7 +72,7 @@ export function prose(text, task) {
     const [, name, value] = code.match(/^(\w+)(?:=|: )(.+)$/) ?? [];
     const label = name && named(name);
     if (label) return `${label} to ${option(value) ?? value}`;
-    return named(code) ?? option(code) ?? h("code", {}, code);
+    return named(code) ?? option(code) ?? inQuotes(TASKS[code]?.label) ?? h("code", {}, code);
   }
 
   function reworded({ ticked, field, task: other, network, truth, column, quoted }) {

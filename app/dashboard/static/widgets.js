@@ -8,6 +8,18 @@ import { prose } from "./prose.js";
 const PREVIEW_COLUMNS = 12;
 const MORE_COLUMNS = 100;
 
+/** Return a name. One that the service made up has its settings, in brackets, set more lightly. */
+export function titled(title) {
+  const [, aim, settings] = title.match(/^(#\d+ .*?) (\(.*\))$/s) ?? [];
+  return aim ? h("bdi", {}, aim, " ", h("span.aside", {}, settings)) : typed(title);
+}
+
+/** Return a figure, with the interval that follows it set more lightly. */
+export function figure(text) {
+  const [, value, range] = text.match(/^(.*?) (\(.*)$/) ?? [];
+  return value ? [value, " ", h("span.aside", {}, range)] : text;
+}
+
 export function heading(title, { trail, about, actions } = {}) {
   return h(
     "div.heading",
@@ -16,7 +28,7 @@ export function heading(title, { trail, about, actions } = {}) {
       "div",
       {},
       trail && h("p.trail", {}, trail),
-      h("h1", {}, typed(title)),
+      h("h1", {}, titled(title)),
       about && h("p.about", {}, about),
     ),
     actions && h("div.actions", {}, actions),
@@ -26,7 +38,7 @@ export function heading(title, { trail, about, actions } = {}) {
 /** Name the tab after the page, or first give the page another heading. */
 export function retitle(title) {
   const shown = document.querySelector("h1");
-  if (title) fill(shown, typed(title));
+  if (title) fill(shown, titled(title));
   document.title = `${shown.textContent} · Lowfold`;
 }
 
@@ -202,7 +214,7 @@ export function askFirst({
 export function deleter({ path, name, about, effect, done, kind = "" }) {
   const ask = () =>
     askFirst({
-      question: ["Delete “", typed(name), "”?"],
+      question: ["Delete “", titled(name), "”?"],
       fields: h("p.hint", {}, about),
       effect: `${effect} This cannot be undone.`,
       no: "Keep it",
