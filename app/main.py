@@ -20,6 +20,7 @@ from app.jobs.sweeper import sweeping
 from app.models.aliases import router as aliases
 from app.models.batches import router as batches
 from app.models.cache import ModelCache
+from app.models.evaluation import router as evaluation
 from app.models.export import router as export
 from app.models.routes import router as models
 from app.models.sampling import router as sampling
@@ -114,8 +115,19 @@ def _routes(settings: Settings) -> FastAPI:
     app.state.node = node
     app.state.broker = broker
     app.state.models = ModelCache(node.db, node.settings.model_cache_bytes)
-    resources = (datasets, jobs, workers, reports, models, batches, sampling, export, aliases)
-    for router in (*resources, health, dashboard, metrics):
+    uses = (evaluation, batches, sampling, export)
+    for router in (
+        datasets,
+        jobs,
+        workers,
+        reports,
+        models,
+        *uses,
+        aliases,
+        health,
+        dashboard,
+        metrics,
+    ):
         app.include_router(router)
     answer_errors_as_problems(app)
     add_problem_schema(app)

@@ -8,7 +8,8 @@ from pydantic import Field
 from app.auth.access import Writable
 from app.datasets.routes import store_upload
 from app.datasets.schemas import Dataset, UploadOptions
-from app.models.routes import ThisModel, column_types
+from app.models.inputs import column_types
+from app.models.routes import ThisModel
 from app.web.bodies import IdempotencyKey
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY, request_body

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self, TypeVar
 
-from fastapi import Request, Response
+from fastapi import Request
 
 from app.datasets import service as datasets
 from app.datasets.records import DatasetRecord
 from app.datasets.schemas import ReadQuery
+from app.models.records import ModelRecord
 from app.models.schemas import RowSource
 from app.tables.columns import ColumnType
 from app.tables.isolation import read_file
@@ -18,8 +21,11 @@ from app.tables.records import read_records
 from app.tables.table import Table
 from app.web.bodies import parse, receive_file, receive_small
 from app.web.calls import Upload, this_call
+from app.web.downloads import JSON
 from app.web.large_work import SMALL_BYTES, SMALL_CELLS, hand_over_if, hand_over_if_wide
 from app.web.node import Node
+from app.web.openapi import FILE_BODY, request_body
+from lowfold.card import ModelCard
 from lowfold.errors import TooLarge
 from lowfold.frames.lengths import Padded
 
@@ -28,6 +34,15 @@ ROW_CELLS = 200
 
 _OPENS_A_SOURCE = re.compile(rb'\s*\{\s*(\}|"rows"\s*:\s*(\[|null)|"dataset_id"\s*:)')
 _SNIFF_BYTES = 256
+_EXAMPLES = {
+    "dataset": {"value": {"dataset_id": "DATASET_ID"}},
+    "rows": {"value": {"rows": [{"x1": 0.5, "x2": 1.5}]}},
+}
+ROWS_BODY = request_body(
+    {JSON: {"schema": RowSource.model_json_schema(), "examples": _EXAMPLES}, **FILE_BODY}
+)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,22 @@ class Asked:
     """Those of the expected columns that the rows may lack."""
     padded: Padded = ()
     """The channels whose last columns the rows may lack."""
+    is_slow: bool = False
+    """Whether even one row is work for the background process."""
+
+    @classmethod
+    def of(
+        cls, model: ModelRecord, options: ReadQuery, n_outputs: int, keep: Sequence[str] = ()
+    ) -> Self:
+        """Read the columns that the model predicts from."""
+        expect, padded = column_types(model, "columns"), model.card.get("padded", ())
+        return cls(model.workspace_id, options, expect, n_outputs, keep, padded=padded)
+
+
+def column_types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
+    if model.card["generates"]:
+        ModelCard.from_json(model.card).require_predictor()
+    return {column["name"]: column["type"] for column in model.card.get(part, ())}
 
 
 def is_large(n_rows: int, width: int) -> bool:
@@ -51,10 +82,11 @@ def is_large(n_rows: int, width: int) -> bool:
     return n_rows * max(width, ROW_CELLS) > SMALL_CELLS
 
 
-async def answer_rows(
-    request: Request, asked: Asked, answer: Callable[[Table], Response]
-) -> Response:
-    """Read the request's rows with the model's own column types, and answer on the predict pool."""
+async def answer_rows(request: Request, answer: Callable[..., T], *asked: Asked) -> T:
+    """Read the request's rows with the model's own column types, and answer on the predict pool.
+
+    `answer` is given a table for each way in which they are asked for.
+    """
     rows = _Rows(request.app.state.node, asked)
     try:
         return await rows.answer(request, answer)
@@ -63,13 +95,15 @@ async def answer_rows(
 
 
 class _Rows:
-    def __init__(self, node: Node, asked: Asked) -> None:
-        self._node, self._asked = node, asked
-        self._n_kept = len(asked.keep)
+    def __init__(self, node: Node, ways: Sequence[Asked]) -> None:
+        self._node, self._ways, self._asked = node, ways, ways[0]
+        self._n_read = sum(len(way.expect) for way in ways)
+        self._n_outputs = sum(way.n_outputs for way in ways)
+        self._n_kept = len(self._asked.keep)
 
     @property
     def _width(self) -> int:
-        return len(self._asked.expect) + self._n_kept + self._asked.n_outputs
+        return self._n_read + self._n_kept + self._n_outputs
 
     @property
     def _limits(self) -> Limits:
@@ -81,31 +115,35 @@ class _Rows:
         """Add to a refusal of the rows which setting limits them, and how."""
         if error.code != "too_many_rows":
             return error
-        settings, asked = self._node.settings, self._asked
+        settings = self._node.settings
         cause = "The limit is LOWFOLD_MAX_REQUEST_ROWS."
         if self._limits.max_rows != settings.max_request_rows:
             cause = (
                 f"LOWFOLD_MAX_REQUEST_CELLS allows {settings.max_request_cells:,} cells, and each "
-                f"row has {self._width:,}: {len(asked.expect):,} read, {self._n_kept:,} kept and "
-                f"{asked.n_outputs:,} in its answer."
+                f"row has {self._width:,}: {self._n_read:,} read, {self._n_kept:,} kept and "
+                f"{self._n_outputs:,} in its answer."
             )
         return TooLarge(error.code, f"{error.detail} {cause}")
 
-    async def answer(self, request: Request, answer: Callable[[Table], Response]) -> Response:
+    async def answer(self, request: Request, answer: Callable[..., T]) -> T:
         node, settings = self._node, self._node.settings
 
-        def checked(table: Table) -> Response:
+        def checked(tables: Sequence[Table]) -> T:
+            table = tables[0]
             # The name of a block of columns keeps them all.
             self._n_kept = max(self._n_kept, len(table.arrays) - len(self._asked.expect))
             self._admit(table.n_rows)
-            return answer(table)
+            return answer(*tables)
+
+        def from_json(text: bytes) -> T:
+            return checked([self._from_json(text, asked) for asked in self._ways])
 
         body = await receive_small(request, settings)
         if body is not None and self._is_source(body):
             self._admit_json(len(body))
             # Commas and braces tell what parsing would, without its cost.
             hand_over_if(body.count(b",") > SMALL_CELLS or self._is_large(body.count(b"{") - 1))
-            return await node.on_predict_pool(lambda: checked(self._from_json(body)))
+            return await node.on_predict_pool(lambda: from_json(body))
         async with receive_file(request, settings, body) as upload:
             with upload.path.open("rb") as file:
                 opening = file.read(_SNIFF_BYTES)
@@ -114,15 +152,15 @@ class _Rows:
                 self._admit_json(size)
                 hand_over_if(size > SMALL_BYTES)
                 read = upload.path.read_bytes
-                return await node.on_predict_pool(lambda: checked(self._from_json(read())))
+                return await node.on_predict_pool(lambda: from_json(read()))
             # A short file may be found to hold many rows. They go with the request if it is
             # handed over then, and are not read twice.
             call = this_call.get()
-            call.table = table = call.table or await node.read_upload(
-                upload, lambda limits: self._from_file(upload, limits), self._limits
-            )
-            response = await node.on_predict_pool(lambda: checked(table))
-            call.table = None  # A slow client must not hold its memory.
+            for asked in self._ways[len(call.tables) :]:
+                from_file = partial(self._from_file, upload, asked)
+                call.tables.append(await node.read_upload(upload, from_file, self._limits))
+            response = await node.on_predict_pool(lambda: checked(call.tables))
+            call.tables = []  # A slow client must not hold its memory.
             return response
 
     def _is_source(self, opening: bytes) -> bool:
@@ -130,7 +168,7 @@ class _Rows:
         return self._asked.options.format is None and bool(_OPENS_A_SOURCE.match(opening))
 
     def _is_large(self, n_rows: int) -> bool:
-        return is_large(n_rows, self._width)
+        return self._asked.is_slow or is_large(n_rows, self._width)
 
     def _admit(self, n_rows: int) -> None:
         self._limits.check_rows(n_rows)
@@ -143,8 +181,8 @@ class _Rows:
                 f"The JSON is over {most:,} bytes. Send a file, or raise LOWFOLD_MAX_JSON_BYTES.",
             )
 
-    def _from_json(self, text: bytes) -> Table:
-        db, asked, limits = self._node.db, self._asked, self._node.limits
+    def _from_json(self, text: bytes, asked: Asked) -> Table:
+        db, limits = self._node.db, self._node.limits
         expect, keep, optional, padded = asked.expect, asked.keep, asked.optional, asked.padded
         # A short text with few brackets, such as one row, can be neither too deep nor too much.
         if len(text) > SMALL_BYTES or text.count(b"{") + text.count(b"[") > limits.max_json_depth:
@@ -167,8 +205,7 @@ class _Rows:
         stored = datasets.stored(dataset)
         return stored.read_as_sent(db, self._limits, expect, keep, optional, padded)
 
-    def _from_file(self, upload: Upload, limits: Limits) -> Table:
-        asked = self._asked
+    def _from_file(self, upload: Upload, asked: Asked, limits: Limits) -> Table:
         return read_file(
             upload.path,
             asked.options.for_reader(),

@@ -37,7 +37,7 @@ def send_predictions(
         kept = kept_columns(table, options.keep, [field.name for field in first.fields])
         n_rows = max(JSON_PIECE_CELLS // (n_outputs + len(kept.arrays)), 1)
         parts = (part for answers in chain([first], pieces) for part in answers.split(n_rows))
-        return send_pieces(_json(_beside(kept, parts), warnings), JSON)
+        return send_pieces(_json(_beside(kept, parts), warnings, table.other_columns), JSON)
     kept = kept_columns(table, options.keep, first.columns())
     tables = (
         Table({**ids.arrays, **_flat(answers)}, ids.n_rows)
@@ -62,10 +62,15 @@ def _flat(answers: Answers) -> dict[str, Any]:
     return columns | dict(table_of(pd.DataFrame(labels)).arrays)
 
 
-def _json(pieces: Iterator[tuple[Table, Answers]], warnings: Sequence[Notice]) -> Iterator[bytes]:
+def _json(
+    pieces: Iterator[tuple[Table, Answers]], warnings: Sequence[Notice], other_columns: list[str]
+) -> Iterator[bytes]:
+    n_off = 0
     for i, (kept, answers) in enumerate(pieces):
         records = answers.records()
+        n_off += sum(record["off_manifold"] for record in records)
         if kept.arrays:
             records = [ids | record for ids, record in zip(kept.rows(), records, strict=True)]
         yield (b"," if i else b'{"predictions":[') + to_json(records, inf_nan_mode="null")[1:-1]
-    yield b'],"warnings":' + to_json(warnings) + b"}"
+    ending = {"warnings": warnings, "n_off_manifold": n_off, "other_columns": other_columns}
+    yield b"]," + to_json(ending)[1:]

@@ -8,37 +8,23 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 
 from app.auth.access import Credentials, Readable, Writable, admit, bearer, secret_of
-from app.datasets.schemas import ReadQuery
 from app.models import service
 from app.models.cache import ModelCache
-from app.models.inputs import Asked, answer_rows
+from app.models.inputs import ROWS_BODY, Asked, answer_rows
 from app.models.predictions import send_predictions
 from app.models.records import ModelRecord
-from app.models.schemas import AnyEvaluation, Model, Predictions, PredictOptions, RowSource
-from app.tables.columns import ColumnType
-from app.tables.frames import frame_of
+from app.models.schemas import Model, Predictions, PredictOptions
 from app.tables.table import Table
-from app.tasks.registry import evaluation_fields
-from app.web.downloads import JSON, TABLE_FORMATS, AnswerFormat, negotiate, send_json
+from app.web.downloads import TABLE_FORMATS, AnswerFormat, negotiate
 from app.web.large_work import SMALL_COLUMNS, hand_over_if
 from app.web.naming import RENAMING_BODY, receive_name
 from app.web.node import Node, ThisNode
-from app.web.openapi import FILE_BODY, request_body
 from app.web.paging import After, Brief, Page, PageSize, page_of
-from lowfold.card import ModelCard
 from lowfold.serving.pieces import count_outputs
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
 ModelName = Annotated[str, Path(description="A model's id, or an alias.")]
-
-_EXAMPLES = {
-    "dataset": {"value": {"dataset_id": "DATASET_ID"}},
-    "rows": {"value": {"rows": [{"x1": 0.5, "x2": 1.5}]}},
-}
-_ROWS_BODY = request_body(
-    {JSON: {"schema": RowSource.model_json_schema(), "examples": _EXAMPLES}, **FILE_BODY}
-)
 
 
 async def _cache(request: Request) -> ModelCache:
@@ -113,15 +99,14 @@ async def predict(
 ) -> Response:
     """Predict each row of JSON, of a data set or of a file. `Accept` picks the answer's format."""
     cache: ModelCache = request.app.state.models
-    expect, padded = column_types(model, "columns"), model.card.get("padded", ())
     wanted = AnswerFormat(negotiate(request), options.raw)
     n_outputs = count_outputs(model.card, options.gradients)
-    asked = Asked(model.workspace_id, options, expect, n_outputs, options.keep, padded=padded)
+    asked = Asked.of(model, options, n_outputs, options.keep)
 
     def answer(table: Table) -> Response:
         return send_predictions(cache.get(model), table, n_outputs, options, wanted)
 
-    return await answer_rows(request, asked, answer)
+    return await answer_rows(request, answer, asked)
 
 
 class _PredictRoute(APIRoute):
@@ -149,37 +134,6 @@ router.add_api_route(
     methods=["POST"],
     response_model=Predictions,
     responses=TABLE_FORMATS,
-    openapi_extra=_ROWS_BODY,
+    openapi_extra=ROWS_BODY,
     route_class_override=_PredictRoute,
 )
-
-
-@router.post("/{model_id}/evaluate", response_model=AnyEvaluation, openapi_extra=_ROWS_BODY)
-async def evaluate(
-    model: ThisModel,
-    cache: Cache,
-    request: Request,
-    options: Annotated[ReadQuery, Query()],
-) -> Response:
-    """Measure the error on labelled rows, leaving out those that the model learnt from.
-
-    The job's `weight` and `group` columns are used where the rows have them.
-    """
-    needed = column_types(model, "columns") | column_types(model, "targets")
-    expect = column_types(model, "optional") | needed
-    optional = expect.keys() - needed.keys()
-    n_outputs, padded = count_outputs(model.card), model.card.get("padded", ())
-    asked = Asked(model.workspace_id, options, expect, n_outputs, (), optional, padded)
-
-    def answer(table: Table) -> Response:
-        measured = cache.get(model).evaluate(frame_of(table))
-        fields = evaluation_fields(model.task, measured)
-        return send_json(**fields | {"warnings": [*table.warnings, *fields.get("warnings", ())]})
-
-    return await answer_rows(request, asked, answer)
-
-
-def column_types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
-    if model.card["generates"]:
-        ModelCard.from_json(model.card).require_predictor()
-    return {column["name"]: column["type"] for column in model.card.get(part, ())}

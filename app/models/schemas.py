@@ -115,7 +115,7 @@ class Predictions(RecordSchema):
     """One for each row, in the rows' order, with any columns named in `keep`."""
     warnings: list[Notice]
     """What was unusual about these rows."""
-
-
-_EVALUATIONS = [serving.evaluation for serving in _SERVINGS if serving.evaluation]
-AnyEvaluation = Annotated[JsonObject, DocumentedAs(_EVALUATIONS)]
+    n_off_manifold: int
+    """How many of the rows are unlike the model's training rows."""
+    other_columns: list[str]
+    """The columns that were sent and not read."""

@@ -2,7 +2,7 @@
 
 import hashlib
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -35,8 +35,8 @@ class Call:
     """The body, if it was read into memory."""
     upload: Upload | None = None
     """The body, if it was written to disk."""
-    table: Table | None = None
-    """The rows in that file, if they were read."""
+    tables: list[Table] = field(default_factory=list)
+    """The rows in that file, for each way in which they have been read."""
 
 
 this_call: ContextVar[Call] = ContextVar("this_call")

@@ -77,18 +77,28 @@ class RemoteModel(TitledResource):
 
         self._asked(source, keep, False, threshold, read).for_whole(source, save)
 
-    def evaluate(self, source: TableSource, *, read: Mapping[str, Any] | None = None) -> Json:
+    def evaluate(
+        self,
+        source: TableSource,
+        *,
+        against: "RemoteModel | str | None" = None,
+        read: Mapping[str, Any] | None = None,
+    ) -> Json:
         """Measure the error on labelled rows, leaving out those that the model learnt from.
 
-        The job's `weight` and `group` columns are used where the table has them.
+        The job's `weight` and `group` columns are used where the table has them. With
+        `against`, a model or its id or alias, both are judged on the rows that neither learnt
+        from, and the answer's `summary` says which is better.
         """
-        needed = [column["name"] for column in (*self.columns, *self.targets)]
-        optional = [column["name"] for column in self.fields.get("optional", ())]
-        with rows_body(source, needed, optional, self.fields.get("padded", ())) as body:
-            call = Call("POST", self._route("evaluate"), read_query(read, source), body)
-            evaluation = self._connection.json(call)
-        warn_caller(notices(evaluation["warnings"]))
-        return evaluation
+        if against is not None and not isinstance(against, RemoteModel):
+            against = self.fetch(self._connection, against)
+        models = [self, against] if against else [self]
+        needed = [column for model in models for column in (*model.columns, *model.targets)]
+        optional = [column for model in models for column in model.fields.get("optional", ())]
+        padded = [channel for model in models for channel in model.fields.get("padded", ())]
+        query = {"against": against.id if against else None, **read_query(read, source)}
+        with rows_body(source, _names(needed), _names(optional), padded) as body:
+            return self._report(Call("POST", self._route("evaluate"), query, body))
 
     def sample(
         self, n_rows: int, *, seed: int | None = None, where: Mapping[Any, Any] | None = None
@@ -120,6 +130,11 @@ class RemoteModel(TitledResource):
         """Save it as an ONNX graph. `include_training_rows` is as for `download`."""
         self._download("onnx", path, include_training_rows)
 
+    def _report(self, call: Call) -> Json:
+        report = self._connection.json(call)
+        warn_caller(notices(report["warnings"]))
+        return report
+
     def _download(self, kind: str, path: FilePath, include_training_rows: bool) -> None:
         query = {"include_training_rows": True} if include_training_rows else {}
         try:
@@ -144,7 +159,7 @@ class RemoteModel(TitledResource):
         return PredictionRequest(
             self._connection,
             self.id,
-            [column["name"] for column in self.columns],
+            _names(self.columns),
             self.fields.get("padded", []),
             column_names(keep),
             gradients,
@@ -156,3 +171,7 @@ class RemoteModel(TitledResource):
         conditions = read_where(where or {})
         body = json_body({"n_rows": n_rows, "seed": seed, "where": conditions})
         return Call("POST", self._route("sample"), body=body)
+
+
+def _names(columns: Sequence[Json]) -> list[str]:
+    return list(dict.fromkeys(column["name"] for column in columns))

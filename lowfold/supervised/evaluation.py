@@ -1,38 +1,20 @@
 """A model's errors on labelled rows that it did not learn from."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from lowfold.arrays import Flags, Floats, Integers
-from lowfold.errors import InvalidInput, Notice, listed, quoted
+from lowfold.errors import Notice
 from lowfold.intervals import Averager, Interval
-from lowfold.preprocessing.blanking import holds_code
-from lowfold.preprocessing.conventions import Conventions
-from lowfold.preprocessing.encoder import require_columns
-from lowfold.preprocessing.missing_codes import is_unmistakable
 from lowfold.preprocessing.targets import ClassTarget, read_numbers
-from lowfold.selection.replicates import find_replicates
-from lowfold.selection.splits import find_groups
-from lowfold.supervised.dataset import Roles
-from lowfold.supervised.fresh_rows import find_fresh_rows
+from lowfold.supervised.judged_rows import JudgedRows, judged_rows
 from lowfold.supervised.metrics import Metrics, Observed, measure
-from lowfold.supervised.model import Prediction, SupervisedModel
+from lowfold.supervised.model import SupervisedModel
 from lowfold.supervised.pooling import average_interval, average_metrics
-from lowfold.supervised.preparation import FEWEST_ROWS
-from lowfold.supervised.target_cells import (
-    Codes,
-    cells_with,
-    find_target_codes,
-    labelled_rows,
-    without_wild,
-)
-from lowfold.supervised.usable_rows import read_exposure
-
-CLOSE = 0.25
-"""A value that the model predicts to within this share of it is no slip."""
+from lowfold.supervised.wild_targets.find import wild_target_notices
 
 
 @dataclass(frozen=True)
@@ -45,172 +27,61 @@ class SupervisedEvaluation:
     warnings: list[Notice]
 
 
+@dataclass(frozen=True)
+class Block:
+    """Some targets, and the rows that have just those."""
+
+    observed: Observed
+    marks: Flags
+    targets: Flags
+
+    def cut(self, cells: Floats) -> Floats:
+        """Take its part of (rows, targets), or its rows of a classifier's probabilities."""
+        rows = cells[self.marks]
+        return rows if isinstance(self.observed.target, ClassTarget) else rows[:, self.targets]
+
+
 def evaluate(model: SupervisedModel, frame: pd.DataFrame) -> SupervisedEvaluation:
     """Leave out, weigh and group the rows as the fit did, by whichever columns they have."""
-    names, n_given = model.target_names, len(frame)
-    require_columns(frame, [*model.columns, *names])
-    model.encoder.require_short_texts(frame)
-    weight, group = (name if name in frame else None for name in (model.weight, model.group))
-    roles = Roles(tuple(model.encoder.columns), names, weight=weight, group=group)
-    frame = frame.reset_index(drop=True)
-    codes, real = _target_codes(model, frame, roles)
-    frame, usable, warnings = labelled_rows(frame, roles, codes)
-    frame, warnings = _exposed_rows(model, frame[usable], n_given, warnings)
-    if frame.empty:
-        reasons = "".join(f" {notice.message}" for notice in warnings)
-        raise InvalidInput("no_fresh_rows", f"No row is left to judge the model by.{reasons}")
-    predicted, truth = model.predict(frame), _truth(model, frame)
-    fresh = find_fresh_rows(n_given, predicted, truth, model.seen, model.repeats_by_chance)
-    warnings += [*fresh.warnings, *_mismatches(model, frame, truth)]
-
-    is_real = (cells_with(real, names, truth) | _as_predicted(predicted, truth))[fresh.marks]
-    frame, truth = frame[fresh.marks], truth[fresh.marks]
-    groups = find_groups(fresh.groups, frame[group] if group else None, len(frame))
-    exposure = read_exposure(frame, model.exposure) if model.exposure else None
-    truth, groups, notices = _inspected(model, frame, truth, is_real, exposure, groups)
-    weights = read_numbers(frame, [weight])[:, 0] if weight else np.ones(len(frame))
+    weight = model.weight if model.weight in frame else None
+    rows = judged_rows(model, frame, weight)
+    averager = Averager(row_weights(frame, weight, rows.positions), rows.groups, model.confidence)
     # Heads may differ in their loss, and then no one deviance suits them.
     loss = None if model.other_heads else model.loss
-    notices += _negative_targets(model, frame, truth)
-    positions, parts = np.flatnonzero(fresh.marks), []
-    for marks, targets in _blocks(truth):
-        rows = Averager(weights[marks], groups[marks], model.confidence)
-        cells = np.ix_(positions[marks], np.flatnonzero(targets))
-        extent = None if exposure is None else exposure[marks]
-        observed = Observed(
-            model.target, truth[marks][:, targets], rows, loss, extent, model.decision
-        )
-        parts.append(_measured(predicted, observed, cells))
-    metrics, coverages, sizes = zip(*parts, strict=True)
+    observed = Observed(
+        model.target, rows.tame_truth, averager, loss, rows.exposure, model.decision
+    )
+    return measure_rows(observed, rows, model.target_names)
+
+
+def row_weights(frame: pd.DataFrame, weight: str | None, positions: Integers) -> Floats:
+    return read_numbers(frame, [weight])[positions, 0] if weight else np.ones(len(positions))
+
+
+def measure_rows(
+    observed: Observed, rows: JudgedRows, names: Sequence[str]
+) -> SupervisedEvaluation:
+    """Each target is measured on the rows where its truth is not NaN."""
+    metrics, coverages, sizes = [], [], []
+    for block in blocks_of(observed):
+        metrics.append(measure(block.observed, block.cut(rows.values), rows.chosen))
+        covered = None if rows.inside is None else block.cut(rows.inside.astype(float)).mean(1)
+        coverages.append(None if covered is None else block.observed.rows.proportion(covered))
+        sizes.append(int(block.targets.sum()))
     return SupervisedEvaluation(
         average_metrics(metrics, sizes),
         average_interval(coverages, sizes),
-        int((~np.isnan(truth)).any(1).sum()),
-        fresh.n_seen_in_training,
-        warnings + notices,
+        int((~np.isnan(observed.truth)).any(1).sum()),
+        rows.n_seen_in_training,
+        rows.warnings + wild_target_notices(names, rows.truth, rows.wild, rows.positions),
     )
 
 
-def _target_codes(model: SupervisedModel, frame: pd.DataFrame, roles: Roles) -> tuple[Codes, Codes]:
-    """Return the codes and the real values that look like them. What training decided stands."""
-    learnt = dict(zip(roles.targets, model.target_codes, strict=False))
-    missing = {name: dict.fromkeys(codes, 0) for name, codes in learnt.items()}
-    for code in model.encoder.missing:
-        for name in code.columns:
-            missing.setdefault(name, {})[code.value] = 0
-    classifies = isinstance(model.target, ClassTarget)
-    found, explained = find_target_codes(frame, roles, Conventions(missing), classifies)
-    codes, real = {}, {}
-    for name, suspects in found.items():
-        kept = [code for code in suspects if _may_predict(model, frame, name, code)]
-        codes[name] = tuple(sorted({*suspects}.difference(kept).union(learnt.get(name, ()))))
-        real[name] = (*explained[name], *kept)
-    return codes, real
-
-
-def _may_predict(model: SupervisedModel, frame: pd.DataFrame, name: str, value: float) -> bool:
-    """Say whether a value is one of the model's classes, or within the limits of its answers."""
-    target = next(head.target for head in model.heads if name in head.target.names)
-    if isinstance(target, ClassTarget):
-        return value in target.labels
-    position = target.names.index(name)
-    low, high = float(target.low[position]), float(target.high[position])
-    if value < 0 and is_unmistakable(value, high):
-        return False
-    if model.exposure:
-        holders = holds_code(read_numbers(frame, [name])[:, 0], value)
-        value /= max(float(np.median(read_exposure(frame[holders], model.exposure))), 1e-30)
-    return low <= value <= high
-
-
-def _exposed_rows(
-    model: SupervisedModel, frame: pd.DataFrame, n_given: int, warnings: list[Notice]
-) -> tuple[pd.DataFrame, list[Notice]]:
-    """Leave out the rows without exposure, for which any model predicts zero."""
-    if model.exposure is None or (exposed := read_exposure(frame, model.exposure) > 0).all():
-        return frame, warnings
-    message = f"Left out {(~exposed).sum()} of {n_given} rows: {quoted(model.exposure)} is zero."
-    return frame[exposed], [*warnings, Notice("zero_exposure", message)]
-
-
-def _as_predicted(predicted: Prediction, truth: Floats) -> Flags:
-    """Mark the cells that the model expects, however they stand out among the rows sent."""
-    if predicted.chosen is not None:
-        return np.zeros(truth.shape, dtype=np.bool_)
-    return np.asarray(abs(truth - predicted.values) <= CLOSE * abs(truth))
-
-
-def _negative_targets(
-    model: SupervisedModel, frame: pd.DataFrame, truth: Floats
-) -> Iterator[Notice]:
-    never_negative = {n for h in model.heads if h.loss.least is not None for n in h.target.names}
-    for name, values in zip(model.target_names, truth.T, strict=True):
-        if name in never_negative and len(at := np.flatnonzero(values < 0)):
-            others = f", the first of {len(at):,} such rows" if len(at) > 1 else ""
-            yield Notice(
-                "negative_target",
-                f"Target {quoted(name)} has {values[at[0]]:g} in row {frame.index[at[0]] + 1}"
-                f"{others}. The model is for values of zero or more, so there is no deviance.",
-            )
-
-
-def _mismatches(model: SupervisedModel, frame: pd.DataFrame, truth: Floats) -> Iterator[Notice]:
-    if model.weight is not None and model.weight not in frame:
-        message = (
-            f"The model was fitted with the weights in {quoted(model.weight)}, which these rows "
-            "lack, so each counts the same. Add that column to compare with the job's figures."
-        )
-        yield Notice("unweighted", message)
-    if isinstance(model.target, ClassTarget) and (truth < 0).any():
-        unknown = listed(frame[model.target.names[0]][truth[:, 0] < 0].unique())
-        yield Notice("unseen_label", f"The model has no class {unknown}. Such rows count as wrong.")
-
-
-def _inspected(
-    model: SupervisedModel,
-    frame: pd.DataFrame,
-    truth: Floats,
-    real: Flags,
-    exposure: Floats | None,
-    groups: Integers,
-) -> tuple[Floats, Integers, list[Notice]]:
-    """Return the truth without its wild cells, and the groups with any replicates joined."""
-    classifies, positions = isinstance(model.target, ClassTarget), frame.index.to_numpy()
-    if len(frame) < FEWEST_ROWS or (classifies and not model.has_replicates):
-        return truth, groups, []
-    encoded = model.encoder.encode(frame)
-    rows = encoded.matrix
-    if model.has_replicates:
-        features = frame[model.encoder.columns]
-        given = (features, model.encoder, rows, truth, classifies, (), groups)
-        groups = found.groups if (found := find_replicates(*given, positions)) else groups
-    if classifies:
-        return truth, groups, []
-    truth, notices = without_wild(
-        model.target_names, model.encoder, rows, truth, real, exposure, groups, positions
-    )
-    return truth, groups, notices
-
-
-def _truth(model: SupervisedModel, frame: pd.DataFrame) -> Floats:
-    if isinstance(model.target, ClassTarget):
-        return model.target.read(frame)
-    return read_numbers(frame, model.target_names)
-
-
-def _blocks(truth: Floats) -> list[tuple[Flags, Flags]]:
-    """Return sets of rows, each with the targets that just those rows have."""
-    patterns, which = np.unique(~np.isnan(truth), axis=1, return_inverse=True)
-    return [(marks, which == i) for i, marks in enumerate(patterns.T) if marks.any()]
-
-
-def _measured(
-    predicted: Prediction, observed: Observed, cells: tuple[Integers, ...]
-) -> tuple[Metrics, Interval | None, int]:
-    """`cells` are the places of the truth among the predictions."""
-    truth, coverage = observed.truth, None
-    if predicted.lower is not None and predicted.upper is not None:
-        inside = (predicted.lower[cells] <= truth) & (truth <= predicted.upper[cells])
-        coverage = observed.rows.proportion(inside.mean(1))
-    values = predicted.values[cells[0][:, 0] if isinstance(observed.target, ClassTarget) else cells]
-    return measure(observed, values), coverage, truth.shape[1]
+def blocks_of(observed: Observed) -> Iterator[Block]:
+    patterns, which = np.unique(~np.isnan(observed.truth), axis=1, return_inverse=True)
+    for i, marks in enumerate(patterns.T):
+        if marks.any():
+            truth, rows = observed.truth[marks][:, which == i], observed.rows.among(marks)
+            exposure = None if observed.exposure is None else observed.exposure[marks]
+            part = replace(observed, truth=truth, rows=rows, exposure=exposure)
+            yield Block(part, marks, which == i)

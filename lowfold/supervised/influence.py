@@ -92,12 +92,17 @@ def _deviances(loss: TweedieDeviance, truth: Floats, means: Floats) -> Floats:
 
 
 def class_influence(
-    truth: Integers, probabilities: Floats, rows: Averager, decision: Decision | None
+    truth: Integers,
+    probabilities: Floats,
+    rows: Averager,
+    decision: Decision | None,
+    chosen: Integers | None = None,
 ) -> ClassInfluence:
     """A negative class is one that the model does not know. Shapes: (rows,), (rows, classes)."""
     marks = truth[:, None] == np.arange(probabilities.shape[1])
-    labels = decision.chosen(probabilities) if decision else probabilities.argmax(1)
-    right = (labels == truth).astype(np.float64)
+    if chosen is None:
+        chosen = decision.chosen(probabilities) if decision else probabilities.argmax(1)
+    right = (chosen == truth).astype(np.float64)
     classes = np.unique(truth, return_inverse=True)[1]
     class_shares = np.bincount(classes, rows.shares)
     recalls = np.bincount(classes, rows.shares * right) / class_shares

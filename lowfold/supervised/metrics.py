@@ -61,7 +61,8 @@ Metrics = RegressionMetrics | ClassificationMetrics
 class Observed:
     """The rows that predictions are judged on, and what they are judged by."""
 
-    target: Target
+    target: Target | None
+    """None stands for any numbers."""
     truth: Floats
     """(rows, targets) in the user's units, or (rows, 1) of class numbers."""
     rows: Averager
@@ -71,10 +72,12 @@ class Observed:
     """Of two classes, which is positive and which label each row is given."""
 
 
-def measure(observed: Observed, values: Floats) -> Metrics:
+def measure(observed: Observed, values: Floats, chosen: Integers | None = None) -> Metrics:
+    """`chosen` are the labels that were given, if not those of the observed `decision`."""
     truth, rows = observed.truth, observed.rows
     if isinstance(observed.target, ClassTarget):
-        return classification_metrics(truth[:, 0].astype(np.int64), values, rows, observed.decision)
+        classes = truth[:, 0].astype(np.int64)
+        return classification_metrics(classes, values, rows, observed.decision, chosen)
     return regression_metrics(truth, values, rows, observed.loss, observed.exposure)
 
 
@@ -98,10 +101,14 @@ def regression_metrics(
 
 
 def classification_metrics(
-    truth: Integers, probabilities: Floats, rows: Averager, decision: Decision | None = None
+    truth: Integers,
+    probabilities: Floats,
+    rows: Averager,
+    decision: Decision | None = None,
+    chosen: Integers | None = None,
 ) -> ClassificationMetrics:
     """A negative class is one that the model does not know. Shapes: (rows,), (rows, classes)."""
-    by_row = class_influence(truth, probabilities, rows, decision)
+    by_row = class_influence(truth, probabilities, rows, decision, chosen)
     trials = by_row.balanced_trials
     trusted = bool(np.unique(truth, return_counts=True)[1].min() >= FEW_OF_A_CLASS)
     return ClassificationMetrics(
