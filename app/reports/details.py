@@ -15,6 +15,10 @@ ONLY_PLOTTED = frozenset(
         "qini",
         "confusion.counts",
         "thresholds",
+        "importance.columns",
+        "importance.region",
+        "importance.effect",
+        "profiles",
         "tree",
         "heterogeneity.actions",
         "atlas.charts",
@@ -60,7 +64,10 @@ def result_fields(result: JsonObject) -> list[tuple[str, str]]:
 def result_listings(result: JsonObject) -> Iterator[Listing]:
     for path, value in _leaves(result):
         if _is_table(value):
-            lines = [dict(_leaves(item)) for item in value[:MOST_LINES]]
+            lines = [
+                {key.removeprefix(f"{path}."): cell for key, cell in _leaves(item, f"{path}.")}
+                for item in value[:MOST_LINES]
+            ]
             texts = [[_text(line[key], exact=key in LABELS) for key in line] for line in lines]
             yield Listing(path, list(lines[0]), texts, len(value) - len(lines))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from app.reports.findings.classification import ClassificationJob
+from app.reports.findings.importance import importance_table
 from app.reports.findings.regression import MOST_TARGETS, RegressionJob
 from app.reports.schemas import FindingsTable
 from app.reports.wording import count, interval, level, number, percent, quoted, visible
@@ -19,11 +20,13 @@ FEW_POSITIVES = 100
 def regression_tables(job: RegressionJob) -> Iterator[FindingsTable]:
     yield from _later_rows(job)
     yield from _quantiles(job)
+    yield from importance_table(job)
 
 
 def classification_tables(job: ClassificationJob) -> Iterator[FindingsTable]:
     yield from _later_rows(job)
     yield from _thresholds(job)
+    yield from importance_table(job)
 
 
 def _thresholds(job: ClassificationJob) -> Iterator[FindingsTable]:

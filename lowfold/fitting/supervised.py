@@ -73,6 +73,7 @@ def result_fields(plan: Plan, fit: SupervisedFit, truth: Generator | None = None
         "risk_curve": fit.risk_curve,
         "true_error": truth and true_error(fit.model, truth),
         "importance": fit.importance,
+        "profiles": fit.profiles,
         "metrics": fit.metrics,
         "later_rows": fit.later_rows,
         "without_leaks": fit.without_leaks,

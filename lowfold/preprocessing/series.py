@@ -4,11 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
+from lowfold.arrays import Floats
+
 # A decimal, a date and a time of day each count as one number.
 _NUMBER = re.compile(r"[0-9]+(?:[.,:/-][0-9]+)*")
 _PLAIN = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _STEP = re.compile(r"(?<![a-z])(t|time|step|sample|frame|lag)[^a-z]*$", re.IGNORECASE)
 _CHANNEL = re.compile(r"(?<![a-z])(c|ch|chan|channel|sensor|electrode|lead)[^a-z]?$", re.IGNORECASE)
+_JOINS = " _.-:[]()"
 
 Numbered = dict[int, list[str]]
 """For each column, the numbers in its name."""
@@ -22,6 +27,23 @@ def numbered_series(names: Mapping[int, str], shortest: int) -> Iterator[list[in
     for words, numbered in by_pattern.items():
         if len(numbered) >= shortest:
             yield from _channels(*_without_false_decimals(words, numbered), shortest)
+
+
+def series_axis(names: Sequence[str]) -> tuple[str, Floats]:
+    """Return the rest of a series' names, and the number that counts along it: `nm` and 900...
+
+    Where that is no plain number, or does not rise, the columns are counted from one.
+    """
+    pairs = zip(_NUMBER.finditer(names[0]), _NUMBER.findall(names[-1]), strict=False)
+    along = next((first for first, last in pairs if first[0] != last), None)
+    if along:
+        before, after = names[0][: along.start()], names[0][along.end() :]
+        numbers = [name.removeprefix(before).removesuffix(after) for name in names]
+        if all(map(_PLAIN.fullmatch, numbers)):
+            places = np.array(numbers, dtype=np.float64)
+            if np.isfinite(places).all() and (np.diff(places) > 0).all():
+                return f"{before.strip(_JOINS)} {after.strip(_JOINS)}".strip(), places
+    return names[0][: along.start() if along else 0].strip(_JOINS), np.arange(len(names)) + 1.0
 
 
 def _without_false_decimals(

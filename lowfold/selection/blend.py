@@ -1,5 +1,9 @@
 """A weighted sum of predictors, each on its own transform of the rows."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
 from torch import Tensor
 
 from lowfold.arrays import in_batches
@@ -59,6 +63,13 @@ class Blend:
     def scores(self, rows: Tensor) -> Tensor:
         """Take any number of rows from the CPU, and return their scores there."""
         return in_batches(lambda batch: self(batch.to(self.offset.device)).cpu(), rows)
+
+    def only(self, kept: Sequence[bool]) -> "Blend":
+        """Return the marked parts, weighted up to stand for the others too."""
+        parts = list(compress(self.components, kept))
+        share = sum(part.share for part in parts) or 1.0
+        scaled = (replace(p, weight=p.weight / share, share=p.share / share) for p in parts)
+        return replace(self, components=tuple(scaled))
 
     def clipped(self, scores: Tensor) -> Tensor:
         if self.limits is None:

@@ -31,6 +31,8 @@ class CrossFit:
     scores: Tensor
     baseline: Tensor
     """Both are (test rows, outputs), on the CPU."""
+    refitted: Blend
+    """The parts that did not learn the test rows, weighted up to stand for the others too."""
 
 
 def cross_fit(
@@ -64,7 +66,8 @@ def cross_fit(
         own = in_batches(part, test_rows) if choice in fits else searched[choice][split.test]
         scores = scores + part.weight * own
     trial = replace(trial, blend=blend, baseline=baseline)
-    return CrossFit(trial, blend.clipped(scores).cpu(), baseline.scores(test_rows))
+    refitted = blend.only([choice in fits for choice in trial.choices])
+    return CrossFit(trial, blend.clipped(scores).cpu(), baseline.scores(test_rows), refitted)
 
 
 def _minor(trial: Trial) -> set[Chosen]:

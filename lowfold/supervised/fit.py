@@ -23,6 +23,7 @@ from lowfold.supervised.dataset import EncodedTable, Roles
 from lowfold.supervised.goal import Goal
 from lowfold.supervised.head_fit import fit_head, measure_head
 from lowfold.supervised.idle_texts import JUDGING_TIME, STAGE, TextAblation, idle_texts
+from lowfold.supervised.importance.layout import Layout
 from lowfold.supervised.inspection import Inspection, inspect, without_leaks
 from lowfold.supervised.leaks.figures import WithoutLeaks, leak_warning
 from lowfold.supervised.leaks.find import Leak
@@ -101,11 +102,11 @@ def _fit(
     data = table.data
     geometry = summarise(data.encoder, data.rows, options.confidence, control.device)
     support = fit_support(data.encoder, data.rows, data.groups)
-    heads, parts = [], []
+    heads, parts, layout = [], [], Layout(data.encoder, data.rows)
     for i, (block, span) in enumerate(zip(table.blocks, _spans(table, 0.03), strict=True)):
         asked = replace(options, risk_curve=False) if i else options
         setting, part = _setting(block, geometry, asked), _part(table, i, control.part(*span))
-        head, figures = fit_head(block, setting, goal.levels, space, part)
+        head, figures = fit_head(block, layout, setting, goal.levels, space, part)
         heads.append(head)
         parts.append(figures)
     names = [name for head in heads for name in head.target.names]

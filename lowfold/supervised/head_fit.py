@@ -19,7 +19,8 @@ from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.forecasting.later_rows import TimeStudy, study_time
 from lowfold.supervised.forecasting.limits import with_cap_on_blend
 from lowfold.supervised.head import Head, end_levels
-from lowfold.supervised.importance import held_out_importance
+from lowfold.supervised.importance.layout import Layout
+from lowfold.supervised.importance.measure import held_out_importance
 from lowfold.supervised.learning_curve import measure_risk_curve
 from lowfold.supervised.lipschitz import lipschitz_bounds
 from lowfold.supervised.marginal import fit_marginal
@@ -54,6 +55,7 @@ def measure_head(
 
 def fit_head(
     data: EncodedTable,
+    layout: Layout,
     setting: Setting,
     levels: tuple[float, ...],
     space: SearchSpace,
@@ -67,7 +69,7 @@ def fit_head(
     warnings = [*study.notices] if study else []
 
     measuring = fitting.part(searching, 0.75, "measuring the error")
-    importance = held_out_importance(data, validation, measuring)
+    importance = held_out_importance(data, layout, validation, options.confidence, measuring)
     calibration, bands, quantiles = study.calibration if study else validation, None, None
     if isinstance(data.target, NumberTargets):
         bands = fit_bands(data, calibration, options.confidence, control)
@@ -113,5 +115,6 @@ def fit_head(
         curve=validation.trials[0].curve,
         risk_curve=risk_curve,
         importance=importance,
+        profiles=layout.profiles({entry.region.profile for entry in importance if entry.region}),
         warnings=warnings,
     )

@@ -1,7 +1,6 @@
 """The figures of a fit, and how those of targets that were fitted apart become one set."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
@@ -15,7 +14,7 @@ from lowfold.intervals import Interval
 from lowfold.risk_curve import RiskCurve
 from lowfold.supervised.calibration.quantiles import QuantileMetrics
 from lowfold.supervised.forecasting.later_rows import LaterRows
-from lowfold.supervised.importance import MOST_COLUMNS, Importance
+from lowfold.supervised.importance.entries import Importance, Profile, average_importance
 from lowfold.supervised.lipschitz import Lipschitz
 from lowfold.supervised.metrics import Metrics, RegressionMetrics
 
@@ -50,6 +49,7 @@ class Figures:
     curve: list[CurvePoint]
     risk_curve: RiskCurve | None
     importance: list[Importance]
+    profiles: list[Profile]
     warnings: list[Notice]
 
 
@@ -77,7 +77,8 @@ def pooled(parts: Sequence[Figures], order: Sequence[int]) -> Figures:
             math.hypot(*uppers) if len(uppers) == len(parts) else None,
             max(part.lipschitz.lower for part in parts),
         ),
-        importance=_importance(parts, sizes),
+        importance=average_importance([part.importance for part in parts], sizes),
+        profiles=list({each.column: each for part in parts for each in part.profiles}.values()),
         warnings=list(dict.fromkeys(notice for part in parts for notice in part.warnings)),
     )
 
@@ -135,12 +136,3 @@ def _later_rows(parts: Sequence[Figures]) -> LaterRows[Metrics] | None:
         baseline=average_metrics([study.baseline for study in studies], sizes),
         difference=average_metrics([study.difference for study in studies], sizes, rms=False),
     )
-
-
-def _importance(parts: Sequence[Figures], sizes: Sequence[int]) -> list[Importance]:
-    totals: defaultdict[tuple[str, str | None], float] = defaultdict(float)
-    for part, size in zip(parts, sizes, strict=True):
-        for entry in part.importance:
-            totals[entry.column, entry.last_column] += entry.importance * size / sum(sizes)
-    ranked = sorted(totals.items(), key=lambda total: -total[1])
-    return [Importance(first, total, last) for (first, last), total in ranked[:MOST_COLUMNS]]

@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Flags
+from lowfold.arrays import Flags, Integers
 from lowfold.control import Control
 from lowfold.learners.options import Setting
 from lowfold.learners.sample import LabelledSample
+from lowfold.selection.blend import Blend
 from lowfold.selection.cross_fitting import CrossFit, cross_fit
 from lowfold.selection.search import Trial, run_search, run_trial
 from lowfold.selection.space import SearchSpace
@@ -27,10 +28,19 @@ SEARCH_PRIORITY = 0.85
 """The share of a short budget that the search may take from the testing of every row."""
 EARLIER_TIME = 0.45
 """With `time`, the share of the budget for the search that leaves out the latest rows."""
+KEPT_ROWS, KEPT_CELLS = 100, 2**20
+"""A wide table's fits are large, so no more are kept once so much has been tested."""
 SEARCHED_ROWS = 200
 MOST_REPEATS = 2
 """A choice made on few rows is unsteady, so the search is repeated without one part or another, as
 often as the table fits into `SEARCHED_ROWS`. The final model averages them."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    test: Integers
+    blend: Blend
+    """No part of it has learnt those rows."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,8 @@ class Validation:
     known: Flags
     tested: Flags
     """The rows behind the metrics."""
+    folds: list[Fold]
+    """The fits that tested those rows, or on a wide table the first few."""
     instability: float | None = None
     """Where the tested rows also teach each other's fits: how far two fits to different rows
     disagree, as a share of the squared error."""
@@ -93,6 +105,7 @@ def _on_every_row(
     scores, baseline = searched.clone(), torch.zeros_like(searched)
     tested, seconds = np.zeros(len(data.rows), dtype=np.bool_), 0.0
     trials: list[Trial] = []
+    folds: list[Fold] = []
     splits = cross(data.groups, data.truth[:, 0], control.random("hold out"))
     n_repeats = 0 if search.is_conclusive else min(SEARCHED_ROWS // len(data.rows), MOST_REPEATS)
     testing = control.part(SEARCH_TIME, 1.0, "measuring the error").without_curve().as_one_stage()
@@ -103,16 +116,22 @@ def _on_every_row(
         sample, rows = data.sample(split.learn, control), data.rows[split.test]
         if i < n_repeats and not part.late(2 * search_seconds):
             chosen.append(trial := run_trial(setting, sample, part, space))
-            fit = CrossFit(trial, trial.blend.scores(rows), trial.baseline.scores(rows))
+            fit = CrossFit(
+                trial, trial.blend.scores(rows), trial.baseline.scores(rows), trial.blend
+            )
         else:
             began = time.monotonic()
             fit = cross_fit(search, setting, split, sample, rows, part, whole=not i)
             seconds = time.monotonic() - began
         scores[split.test], baseline[split.test] = fit.scores, fit.baseline
+        if tested.sum() < max(KEPT_ROWS, KEPT_CELLS // data.rows.shape[1]):
+            folds.append(Fold(split.test, fit.refitted))
         tested[split.test] = True
         trials = trials or [replace(fit.trial, curve=chosen[0].curve)]
     known, instability = np.ones_like(tested), _instability(data, tested, scores, searched)
-    return Validation(splits[:1], trials, chosen, scores, baseline, known, tested, instability)
+    return Validation(
+        splits[:1], trials, chosen, scores, baseline, known, tested, folds, instability
+    )
 
 
 def _instability(data: EncodedTable, tested: Flags, scores: Tensor, others: Tensor) -> float:
@@ -134,7 +153,8 @@ def _on_held_out_rows(
     for split, trial in zip(splits, trials, strict=True):
         scores[split.test], tested[split.test] = trial.blend.scores(data.rows[split.test]), True
         baseline[split.test] = trial.baseline.scores(data.rows[split.test])
-    return Validation(splits, trials, trials, scores, baseline, known | tested, tested)
+    folds = [Fold(split.test, trial.blend) for split, trial in zip(splits, trials, strict=True)]
+    return Validation(splits, trials, trials, scores, baseline, known | tested, tested, folds)
 
 
 def _run_trials(

@@ -133,7 +133,7 @@ CASES = [
 @pytest.mark.parametrize(("key", "changes", "words"), CASES, ids=[case[2] for case in CASES])
 def test_the_summary_says_what_the_result_supports(edited, key, changes, words):
     summary = contents.findings(edited(key, changes)).summary
-    assert 2 <= len(summary) <= 3 + key.startswith("policy")
+    assert 2 <= len(summary) <= 3 + key.startswith(("policy", "regression", "classification"))
     assert words in " ".join(summary)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from app.reports.findings.importance import leaning
 from app.reports.findings.supervised import (
     against_linear,
     handled,
@@ -39,6 +40,7 @@ def summary(job: ClassificationJob) -> Iterator[str]:
         )
         rows = f"Within the table's own dates, on {judges(job)}"
     yield from _flagging(job, rows) if is_for_flagging(job.result) else _labelling(job, rows)
+    yield from leaning(result)
     yield from handled(job)
 
 

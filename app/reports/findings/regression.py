@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from app.reports.findings.importance import leaning
 from app.reports.findings.supervised import (
     against_linear,
     handled,
@@ -47,6 +48,7 @@ def summary(job: RegressionJob) -> Iterator[str]:
         yield f"On {rows}, {_errors(job)}."
     yield from _verdict(job)
     yield from _calibration(result)
+    yield from leaning(result)
     yield from handled(job)
 
 

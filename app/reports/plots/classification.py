@@ -7,6 +7,7 @@ import numpy as np
 
 from app.reports.findings.classification import ClassificationJob
 from app.reports.plots import learning
+from app.reports.plots.importance import importance_plots
 from app.reports.plots.plot import (
     INK,
     Axes,
@@ -16,7 +17,6 @@ from app.reports.plots.plot import (
     wrapped,
 )
 from app.reports.plots.probabilities import calibration, row_weights, thresholds, weighting
-from app.reports.plots.regression import importance
 from app.reports.rarity import is_for_flagging
 from app.reports.wording import visible
 from lowfold.spelling import Label
@@ -36,7 +36,7 @@ def plots(job: ClassificationJob) -> Iterator[Plot]:
     if not leads:
         yield from thresholds(job)
     yield calibration(job)
-    yield from importance(job.result.importance, "Added log loss")
+    yield from importance_plots(job.result)
     yield from learning.risk_curve(job.result.risk_curve, "Log loss")
     yield from learning.training_curve(job.result.training_curve, "Log loss")
 

@@ -1,26 +1,24 @@
 """The plots of a regression, some of which other tasks share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from app.reports.findings.regression import MOST_TARGETS, RegressionJob
 from app.reports.finished import TestRows
 from app.reports.plots import learning
+from app.reports.plots.importance import importance_plots
 from app.reports.plots.plot import (
     BLUE,
     GREY,
     MOST_POINTS,
-    MOST_ROWS,
     Axes,
     Plot,
-    named_rows,
     set_height,
     thinned,
     wrapped,
 )
-from app.reports.wording import number, quoted, visible
-from lowfold.supervised.importance import Importance
+from app.reports.wording import number, quoted
 
 CROWDED = 0.15
 """Where three rows in four lie in less than this share of the range, they cannot be told apart."""
@@ -33,11 +31,7 @@ def plots(job: RegressionJob) -> Iterator[Plot]:
         name = f"predicted_{i + 1}" if i else "predicted"
         suffix = f".{target}" if result.by_target else ""
         yield predicted(name, target, suffix, job.test_rows, result.n_test)
-    losses = set(result.loss.values()) if isinstance(result.loss, dict) else {result.loss}
-    added = "Added loss, as a share of\nthe loss of a constant guess"
-    if losses == {"squared"}:
-        added = "Added squared error, as a\nshare of the target's variance"
-    yield from importance(result.importance, added)
+    yield from importance_plots(result)
     yield from learning.risk_curve(result.risk_curve, "Squared error")
     yield from learning.training_curve(result.training_curve, "Squared error")
 
@@ -81,21 +75,3 @@ def _spread_out_amounts(axes: Axes, actual: np.ndarray, value: np.ndarray) -> bo
         axis.set_ticks([], minor=True)
     axes.set(xlim=limits, ylim=limits)
     return True
-
-
-def importance(columns: Sequence[Importance], loss: str) -> Iterator[Plot]:
-    shown = columns[:MOST_ROWS]
-
-    def draw(axes: Axes) -> None:
-        names = (" … ".join(filter(None, [entry.column, entry.last_column])) for entry in shown)
-        places = named_rows(axes, list(map(visible, names)))
-        axes.barh(places, [feature.importance for feature in shown], height=0.7, color=BLUE)
-        axes.set_xlabel(loss)
-
-    if shown:
-        caption = (
-            "How much worse the predictions get when one column is shuffled, for the columns that "
-            "matter most. It shows what the model leans on, not what causes what, and columns "
-            "that stand in for each other may all score low."
-        )
-        yield Plot("importance", "Which columns matter", caption, draw)

@@ -21,7 +21,7 @@ from lowfold.supervised.calibration.quantiles import QuantileMetrics
 from lowfold.supervised.decisions import ErrorCosts, ThresholdRow
 from lowfold.supervised.forecasting.later_rows import LaterRows
 from lowfold.supervised.goal import MOST_QUANTILES, QUANTILE_LEVELS, Goal, SplitName
-from lowfold.supervised.importance import Importance
+from lowfold.supervised.importance.entries import Importance, Profile
 from lowfold.supervised.leaks.figures import WithoutLeaks
 from lowfold.supervised.metrics import ClassificationMetrics, RegressionMetrics
 from lowfold.training.constraints import Constraints
@@ -142,7 +142,9 @@ class SupervisedResult(Schema):
     """On a generated data set: the mean squared error against the noiseless target, or the log
     loss above that of the true probabilities, over fresh rows."""
     importance: list[Importance]
-    """The columns that matter most, first to last."""
+    """The groups of correlated columns that matter most, first to last."""
+    profiles: list[Profile] = Field([])
+    """The average spectrum, channels or image that those groups lie in."""
 
 
 class RegressionBaseline(Schema):

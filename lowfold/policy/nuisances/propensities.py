@@ -33,7 +33,7 @@ from lowfold.preprocessing.targets import ClassTarget
 from lowfold.selection.blend import Blend
 from lowfold.selection.space import SearchSpace
 from lowfold.storage import stored
-from lowfold.supervised.importance import column_importance
+from lowfold.supervised.importance.measure import leading_column
 
 FLOOR = 0.01
 FLOOR_SHARE = 0.1
@@ -169,8 +169,8 @@ def _require_overlap(
     if (propensities.logged >= 1).mean() > 0.5:
         cause = "`propensity` says that the action was certain"
     elif propensities.model.blend is not None and int(propensities.model.usable.sum()) >= needed:
-        leading = column_importance(propensities.model.blend, log.data.encoder, sample, control)[0]
-        cause = f'The features give the action away, above all "{leading.column}"'
+        leading = leading_column(propensities.model.blend, log.data.encoder, sample, control)
+        cause = f'The features give the action away, above all "{leading}"'
     raise InvalidInput(
         "no_overlap",
         f"{cause}: {choices.mean():.0%} of the rows could have had another action, so the log "

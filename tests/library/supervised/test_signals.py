@@ -47,18 +47,19 @@ def test_short_traces_with_gaps_are_learnt_beside_ordinary_columns(untidy):
 
 
 def test_importance_takes_each_channel_whole(untidy):
-    named = [(entry.column, entry.last_column) for entry in untidy.importance]
-    assert named[:2] == [("b_0", "b_95"), ("load", None)]
-    assert set(named[2:]) == {("a_0", "a_95"), ("spare", None)}
+    named = [(entry.columns[0], entry.columns[-1]) for entry in untidy.importance]
+    assert named[:2] == [("b_0", "b_95"), ("load", "load")]
+    assert set(named[2:]) == {("a_0", "a_95"), ("spare", "spare")}
 
 
-def test_a_channels_flags_of_empty_cells_are_shuffled_with_it():
+def test_a_lone_channel_is_cut_into_stretches_that_take_their_flags_of_empty_cells():
     noise, memory = np.random.default_rng(0).normal(size=(60, 97)), np.linspace(0, 1, 60)
     frame = pd.DataFrame(noise[:, 1:] + memory[:, None] * noise[:, :-1]).add_prefix("a_")
     frame.iloc[::7, 40] = np.nan
     fitted = fit(frame.assign(y=memory))
     assert fitted.model.encoder.gaps
-    assert [(entry.column, entry.last_column) for entry in fitted.importance] == [("a_0", "a_95")]
+    bands = [entry for entry in fitted.importance if entry.kind == "band"]
+    assert sorted(name for band in bands for name in band.columns) == sorted(frame.columns)
 
 
 def test_events_are_counted_whatever_the_length_of_the_trace():
@@ -83,7 +84,7 @@ def test_labels_that_are_noise_show_no_skill():
 def test_a_spectrum_is_still_read_by_position():
     fitted = fit(spectra(120))
     assert not fitted.model.blend.components[0].transform.slides
-    assert all(entry.last_column is None for entry in fitted.importance)
+    assert sum(entry.kind == "band" for entry in fitted.importance) > 4
 
 
 @pytest.mark.parametrize("room", [0, memo.MOST_OUTPUTS])
