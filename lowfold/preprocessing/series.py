@@ -43,7 +43,9 @@ def series_axis(names: Sequence[str]) -> tuple[str, Floats]:
             places = np.array(numbers, dtype=np.float64)
             if np.isfinite(places).all() and (np.diff(places) > 0).all():
                 return f"{before.strip(_JOINS)} {after.strip(_JOINS)}".strip(), places
-    return names[0][: along.start() if along else 0].strip(_JOINS), np.arange(len(names)) + 1.0
+    return names[0][: along.start() if along else 0].strip(_JOINS), np.arange(
+        1, len(names) + 1, dtype=np.float64
+    )
 
 
 def _without_false_decimals(

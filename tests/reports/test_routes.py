@@ -9,10 +9,11 @@ from xml.etree import ElementTree
 import pytest
 
 from app import reports
-from app.reports.contents import CONTENTS
+from app.reports.contents import CONTENTS, draw
+from app.reports.contents import plot as named_plot
 from app.tasks.registry import TASKS
 from tests.calls import ok, refused, submit, upload
-from tests.reports.names import FORMULA, JAPANESE, LONG, PRIVATE, SCRIPT
+from tests.reports.names import FORMULA, JAPANESE, LONG, PRIVATE, REVERSING, SCRIPT
 
 embedded = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
 
@@ -51,7 +52,9 @@ def test_a_report_is_whole_after_its_data_set_and_model_are_deleted(reader, jobs
     page = get(reader, jobs[key], "report").text
     assert len(findings["summary"]) in (2, 3, 4) and len(findings["figures"]) >= 2
     names = [plot["name"] for plot in findings["plots"]]
-    assert [name for name in names if not name.startswith("heterogeneity")] == PLOTS[key]
+    assert [
+        name for name in names if not name.startswith(("heterogeneity", "importance_"))
+    ] == PLOTS[key]
 
     shown = html.unescape(page.partition("<body>")[2])
     parts = [*findings["summary"], *(figure["label"] for figure in findings["figures"])]
@@ -71,11 +74,13 @@ def test_a_report_is_whole_after_its_data_set_and_model_are_deleted(reader, jobs
 
 
 @embedded
-def test_names_appear_as_typed(reader, jobs):
+def test_names_appear_as_typed(reader, jobs, edited):
     def drawn(key, name):
         return texts(get(reader, jobs[key], f"plots/{name}.svg").content)
 
-    columns = drawn("regression", "importance")
+    alone = [{"column": name, "importance": 1.0} for name in (JAPANESE, PRIVATE, REVERSING, LONG)]
+    job = edited("regression", {"result.importance": alone})
+    columns = texts(draw(named_plot(job, "importance")))
     assert {JAPANESE, PRIVATE, r"left\u202eright"} <= set(columns)
     assert any(LONG.startswith(line) and len(line) > 30 for line in columns)
     assert any(line.startswith("…") and LONG.endswith(line[1:]) for line in columns)

@@ -156,9 +156,9 @@ def _effect(name: str, entry: Importance, effect: GroupEffect, result: Supervise
         axes.set(xlabel=wrapped(along, AXIS_CELLS), ylabel=wrapped(predicted, AXIS_CELLS))
         if effect.axis == "date":
             days = np.linspace(effect.at[0], effect.at[-1], 3)
-            unit = "D" if days[-1] - days[0] > 2 else "h"
-            moments = (days * 86_400).astype("datetime64[s]")
-            axes.set_xticks(days, np.datetime_as_string(moments, unit))
+            moments = (days * 86_400).astype("datetime64[s]").astype(str)
+            shown = slice(10) if days[-1] - days[0] > 2 else slice(11, 16)  # The day or the time.
+            axes.set_xticks(days, [moment[shown] for moment in moments])
             axes.margins(x=0.15)
 
     group = group_name(entry, result, in_sentence=True)

@@ -90,7 +90,7 @@ class Layout:
         profiles = []
         if (grid := self.grid) and (first := self.encoder.numbers[grid.start]) in firsts:
             image = self._means[grid.columns].view(1, grid.height, grid.width)
-            x, y = (_shrunk(np.arange(n) + 1.0, FINEST) for n in (grid.width, grid.height))
+            x, y = (_shrunk(np.linspace(1, n, n), FINEST) for n in (grid.width, grid.height))
             mean = torch.nn.functional.adaptive_avg_pool2d(image, (len(y), len(x))).flatten()
             profiles.append(
                 Profile(first, re.sub(r"[\W_]*\d.*", "", first), x, _short(mean.tolist()), y)

@@ -76,8 +76,6 @@ def held_out_importance(
         for group, scores in _swapped(swaps, groups, donors, control)
     }
     listed = [each for each in measured.values() if _is_listed(each, measured)]
-    if candidates.n_passed_over:  # Columns that the model never reads are there by chance.
-        listed = [each for each in listed if each.rise.estimate] or listed
     listed.sort(key=lambda each: -each.rise.estimate)
     entries = []
     for rank, each in enumerate(listed[:MOST_ENTRIES]):
@@ -97,7 +95,7 @@ def leading_column(blend: Blend, encoder: Encoder, sample: LabelledSample, contr
     likeliest = Screen(layout, swaps).likeliest(np.arange(len(encoder.columns)), MOST_ENTRIES)
     groups = [layout.cluster(column) for column in likeliest[:, None]]
     donors = ring_donors(len(sample), 1, control.random("importance"))
-    losses = {
+    losses: dict[str, float] = {
         encoder.columns[group.columns[0]]: float(sample.losses(scores[0].to(sample.rows)).mean())
         for group, scores in _swapped(swaps, groups, donors, control)
     }

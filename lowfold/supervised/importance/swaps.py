@@ -32,7 +32,7 @@ class Swaps:
             moved = group.movable(self.rows)
             # In this order, a cell that moves whole arrives exactly, as a text's reference must.
             changed[:, group.inputs] = changed[:, group.inputs] - moved[taking] + moved[giving]
-        return self.scores(rows, self.folds[takers]).split(sizes)
+        return torch.split(self.scores(rows, self.folds[takers]), sizes)
 
     def scores(self, rows: Tensor, folds: Integers) -> Tensor:
         scores = rows.new_empty(len(rows), len(self.blends[0].offset))
