@@ -45,6 +45,7 @@ from lowfold.frames.column_types import (
 from lowfold.frames.lists import uneven_lists, unused_positions
 from lowfold.learners.options import Network
 from lowfold.losses.choice import LossName
+from lowfold.serving.explaining import Question
 from lowfold.serving.loading import LoadedModel
 from lowfold.spelling import distinct_names
 from lowfold.supervised.goal import Goal, SplitName
@@ -190,14 +191,24 @@ class SupervisedEstimator(BaseEstimator):  # type: ignore[misc]
     def _predict(
         self, X: Any, *, intervals: bool = False, threshold: float | None = None
     ) -> Prediction:
-        check_is_fitted(self)
-        card, name = self.model_.card, type(self).__name__
-        frame = self._columns.match(features_frame(X), is_labelled(X), name, card.padded)
-        typed = with_types(frame, card.columns, card.padded)
+        typed, unused = self._read(X)
         with torch_defaults():
             prediction: Prediction = self.model_.served.model.predict(typed, threshold=threshold)
         notices = [n for n in prediction.warnings if intervals or n.code != "no_intervals"]
-        return replace(prediction, warnings=[*unused_positions(frame, card), *notices])
+        return replace(prediction, warnings=[*unused, *notices])
+
+    def _explain(self, X: Any, question: Question) -> tuple[pd.DataFrame, list[Notice]]:
+        typed, unused = self._read(X)
+        with torch_defaults():
+            answers = self.model_.served.explain(typed, question)
+        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else range(len(typed))
+        return answers.frame().set_axis(index), [*unused, *answers.warnings]
+
+    def _read(self, X: Any) -> tuple[pd.DataFrame, list[Notice]]:
+        check_is_fitted(self)
+        card, name = self.model_.card, type(self).__name__
+        frame = self._columns.match(features_frame(X), is_labelled(X), name, card.padded)
+        return with_types(frame, card.columns, card.padded), [*unused_positions(frame, card)]
 
 
 def _type_or(cells: pd.Series, otherwise: ColumnType) -> ColumnType:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.validation import check_is_fitted
 
 from lowfold.arrays import Floats
 from lowfold.errors import InvalidInput, listed, warn
@@ -17,6 +18,7 @@ from lowfold.estimators.base import SupervisedEstimator
 from lowfold.estimators.labels import Labels
 from lowfold.estimators.names import target_names
 from lowfold.estimators.settings import read_classification_goal
+from lowfold.serving.explaining import TOP, Question
 from lowfold.supervised.model import Prediction
 
 
@@ -63,6 +65,19 @@ class Classifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
         prediction = self._predict(X)
         warn(prediction.warnings)
         return prediction.values[:, self._outputs]
+
+    def explain(self, X: Any, *, label: Hashable = None, top: int = TOP) -> pd.DataFrame:
+        """Return each row's `base`, its `top` contributions and their `rest`: they sum to `value`.
+
+        That is the probability of `label`: by default the `positive` one, or the row's own.
+        """
+        check_is_fitted(self)
+        stored = pd.Index(self.model_.card.labels or (), dtype=object)[self._outputs]
+        asked = dict(zip(pd.Index(self.classes_), stored, strict=True)).get(label, label)
+        explanations, notices = self._explain(X, Question(label=asked, top=top))
+        warn(notices)
+        positions = stored.get_indexer(pd.Index(explanations["label"], dtype=object))
+        return explanations.assign(label=self.classes_[positions])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the rows where `y` is not empty."""

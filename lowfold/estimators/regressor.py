@@ -19,6 +19,7 @@ from lowfold.estimators.settings import read_loss, read_regression_goal
 from lowfold.frames.cells import read_cells
 from lowfold.frames.column_types import frame_columns
 from lowfold.losses.choice import LossName
+from lowfold.serving.explaining import TOP, Question
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -85,6 +86,15 @@ class Regressor(RegressorMixin, SupervisedEstimator):  # type: ignore[misc]
             )
         warn(prediction.warnings)
         return self._shaped_like_y(prediction.quantiles[..., self._quantile_order])
+
+    def explain(self, X: Any, *, target: str | None = None, top: int = TOP) -> pd.DataFrame:
+        """Return each row's `base`, its `top` contributions and their `rest`: they sum to `value`.
+
+        Of several targets, `target` names the one to explain.
+        """
+        explanations, notices = self._explain(X, Question(target=target, top=top))
+        warn(notices)
+        return explanations
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², averaged over the targets, each on the rows where it is not empty."""

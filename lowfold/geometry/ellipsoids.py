@@ -1,5 +1,6 @@
 """Charts as local ellipsoids: wide along the local plane, and thin across it."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,6 +39,8 @@ class LocalEllipsoids:
     """(charts,): the weight of the squared distance from the plane."""
     beyond: float
     """The weight of the squared distance from the span of `axes`."""
+    shares: Tensor | None = None
+    """(charts,): of the rows. Without them, the charts count alike."""
 
     def __call__(self, rows: Tensor) -> Tensor:
         """Return the distances to the nearest chart and to the span of all, each typically 1.
@@ -55,6 +58,40 @@ class LocalEllipsoids:
         off_plane = (offsets.square().sum(2) - squares.sum(2) + outside).clamp_min(0)
         scores = (squares * self.along[:, None]).sum(2) + off_plane * self.across[:, None]
         return torch.stack([scores.amin(0), outside.clamp_min(0) * self.beyond], dim=1).sqrt()
+
+    def draw(self, n_rows: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """Take the charts as a mixture of Gaussians, and return points on their planes, chart by
+        chart, and each one's offset across its plane. Shapes: (rows, encoded inputs) twice."""
+        n_charts, _, rank = self.planes.shape
+        shares = torch.ones_like(self.across) if self.shares is None else self.shares
+        levels = (torch.arange(n_rows) + 0.5) / n_rows * shares.sum()
+        charts = torch.searchsorted(shares.cumsum(0), levels).clamp_max(n_charts - 1)
+        kept = (self.along > 0).sum(1, keepdim=True)
+        padded = torch.where(self.along > 0, 1 / (self.along * kept), 0.0)
+        # Every variance was stored with a floor added, in proportion to their total.
+        total = self.centres.square().sum(1) + padded.sum(1) + 1 / self.across
+        floor = THINNEST**2 * (shares @ total) / shares.sum()
+        along, across = (padded - floor).clamp_min(0), (1 / self.across - floor).clamp_min(0)
+
+        measured, planes = self.weights > 0, self.planes[charts]
+        counts = charts.unique_consecutive(return_counts=True)[1].tolist()
+        steps = torch.cat([_exact_normals(count, rank, random) for count in counts])
+        steps *= along[charts].sqrt()
+        points = (self.centres[charts] + (planes @ steps[..., None])[..., 0]) @ self.axes.T
+        noise = torch.from_numpy(random.standard_normal(points.shape)) * measured
+        noise -= (planes @ (planes.mT @ (noise @ self.axes)[..., None]))[..., 0] @ self.axes.T
+        noise *= (across[:, None] / (measured.sum() - kept).clamp_min(1)).sqrt()[charts]
+        units = torch.where(measured, 1 / self.weights, 0.0)
+        return self.mean + points * units, noise * units
+
+
+def _exact_normals(n_rows: int, rank: int, random: np.random.Generator) -> Tensor:
+    """Where there are enough, their mean and covariance have no sampling error."""
+    draws = torch.from_numpy(random.standard_normal((n_rows, rank)))
+    if n_rows <= rank:
+        return draws
+    left, _, right = torch.linalg.svd(draws - draws.mean(0), full_matrices=False)
+    return n_rows**0.5 * left @ right  # type: ignore[no-any-return]
 
 
 def fit_ellipsoids(rows: Tensor, weights: Tensor) -> LocalEllipsoids:
@@ -81,7 +118,8 @@ def fit_ellipsoids(rows: Tensor, weights: Tensor) -> LocalEllipsoids:
     across = 1 / ((off_plane + off_plane.mean()) / 2 + floor)
     centres, planes, along, across = (part.to(rows) for part in (centres, planes, along, across))
     beyond = 1 / (float(outside.mean()) + floor)
-    return LocalEllipsoids(mean, weights, axes, centres, planes, along, across, beyond)
+    shares = rows.new_tensor([len(cell) / len(rows) for cell in cells])
+    return LocalEllipsoids(mean, weights, axes, centres, planes, along, across, beyond, shares)
 
 
 def _shared_cells(points: Tensor) -> list[Tensor]:

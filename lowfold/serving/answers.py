@@ -89,12 +89,61 @@ class Choice:
         return {self.name: pd.array(list(self.labels))[self.chosen]}
 
 
-AnswerField = Quantity | Absent | Choice
+@dataclass(frozen=True)
+class Ranked:
+    """Values for each row's own choice of the table's columns, the largest first."""
+
+    name: str
+    values: Floats
+    """(rows, keys, chosen columns), as is `positions`."""
+    positions: Integers
+    names: Sequence[str]
+    """Of the table's columns."""
+    keys: tuple[Sequence[str], ...]
+    prefix: str
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(self, values=self.values[rows], positions=self.positions[rows])
+
+    def cells(self) -> list[Any]:
+        rows = [
+            [dict(zip(*pair, strict=True)) for pair in zip(*row, strict=True)]
+            for row in zip(self._chosen_names.tolist(), self.values.tolist(), strict=True)
+        ]
+        return [_keyed(row, self.keys) if self.keys else row[0] for row in rows]
+
+    def columns(self) -> dict[str, Any]:
+        """Go by the table's columns if all are there, and otherwise by rank."""
+        n_rows, n_keys, n_chosen = self.values.shape
+        if n_chosen == len(self.names):
+            values = np.take_along_axis(self.values, self.positions.argsort(2), axis=2)
+            return Quantity(self.prefix, values, (*self.keys, self.names)).columns()
+        ranks = [".".join(path) for path in product(*self.keys, map(str, range(1, n_chosen + 1)))]
+        names, by_rank = (
+            part.reshape(n_rows, n_keys * n_chosen).T for part in (self._chosen_names, self.values)
+        )
+        columns: dict[str, Any] = {}
+        for rank, chosen, cells in zip(ranks, names, by_rank, strict=True):
+            columns |= {
+                f"column.{rank}": pd.array(chosen, "string"),
+                f"{self.prefix}.{rank}": cells,
+            }
+        return columns
+
+    @property
+    def _chosen_names(self) -> NDArray[np.object_]:
+        return np.array(self.names, dtype=object)[self.positions]
+
+
+AnswerField = Quantity | Absent | Choice | Ranked
 
 
 @dataclass(frozen=True)
 class Answers:
-    """One prediction for each row, in the rows' order."""
+    """One answer for each row, in the rows' order."""
 
     fields: Sequence[AnswerField]
     warnings: Sequence[Notice]

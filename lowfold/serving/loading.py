@@ -14,15 +14,17 @@ import torch
 from lowfold.atomic import replacing
 from lowfold.card import ModelColumn, SavedModel
 from lowfold.construction.model import AccuracyEvaluation
+from lowfold.drift.report import Drift
 from lowfold.errors import InvalidInput, ModelFileError, listed, quoted, warn
 from lowfold.frames.columns import find_columns, type_columns
 from lowfold.frames.lists import unused_positions
 from lowfold.preprocessing.categories import Category
+from lowfold.serving.explaining import TOP, Question
 from lowfold.serving.file import read_model, write_model
 from lowfold.serving.lost_levels import check_levels
 from lowfold.serving.release import released
 from lowfold.serving.served import serve
-from lowfold.spelling import tidy_name
+from lowfold.spelling import Label, tidy_name
 from lowfold.supervised.evaluation import SupervisedEvaluation
 
 
@@ -63,6 +65,32 @@ class LoadedModel:
         evaluation = self.served.evaluate(rows)
         warn(evaluation.warnings)
         return evaluation
+
+    def explain(
+        self,
+        frame: pd.DataFrame,
+        *,
+        label: Label | None = None,
+        baseline: Label | None = None,
+        target: str | None = None,
+        top: int = TOP,
+    ) -> pd.DataFrame:
+        """Return each row's `base`, its `top` contributions and their `rest`: they sum to `value`.
+
+        `label` picks a class's probability or a policy's action, `baseline` the action that it is
+        compared with, and `target` one of several targets.
+        """
+        rows = self._read(frame, self.card.columns)
+        with torch.inference_mode(False):
+            answers = self.served.explain(rows, Question(label, baseline, target, top))
+        warn(answers.warnings)
+        return answers.frame().set_axis(frame.index)
+
+    def drift(self, frame: pd.DataFrame) -> Drift:
+        """Compare the rows with those that the model learnt from."""
+        drift = self.served.drift(self._read(frame, self.card.columns))
+        warn(drift.warnings)
+        return drift
 
     def sample(
         self, n_rows: int, *, seed: int | None = None, where: Mapping[str, object] | None = None

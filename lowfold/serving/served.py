@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from functools import cached_property
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import pandas as pd
 
 from lowfold.card import ModelCard, SavedModel, cannot_predict
 from lowfold.construction.model import AccuracyEvaluation, ConstructedModel
 from lowfold.distribution.model import DistributionModel
+from lowfold.drift.report import Drift
 from lowfold.errors import InvalidInput
 from lowfold.policy.effects import PARTS
 from lowfold.policy.model import Decisions, PolicyModel
@@ -26,6 +28,12 @@ from lowfold.serving.answers import (
     placement_fields,
 )
 from lowfold.serving.conditions import read_conditions
+from lowfold.serving.explaining import (
+    PolicyExplanations,
+    Question,
+    SupervisedExplanations,
+    cannot_explain,
+)
 from lowfold.spelling import number_text
 from lowfold.storage import for_serving, malformed, unpack
 from lowfold.supervised.decisions import check_threshold
@@ -33,6 +41,10 @@ from lowfold.supervised.evaluation import SupervisedEvaluation, evaluate
 from lowfold.supervised.model import SupervisedModel
 
 ModelT = TypeVar("ModelT")
+
+
+class _Watched(Protocol):
+    def drift(self, frame: pd.DataFrame) -> Drift: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +63,16 @@ class ServedModel(Generic[ModelT]):
     def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation | AccuracyEvaluation:
         """Measure the error on those labelled rows that the model did not learn from."""
         raise cannot_predict()
+
+    def explain(self, frame: pd.DataFrame, question: Question) -> Answers:
+        """Give each column's contribution to each row's prediction."""
+        self.card.require_predictor()
+        raise cannot_explain(self.card.task)
+
+    def drift(self, frame: pd.DataFrame) -> Drift:
+        """Compare the rows with those that the model learnt from."""
+        self.card.require_predictor()
+        return cast(_Watched, self.model).drift(frame)
 
     def sample(self, n_rows: int, seed: int, where: Mapping[str, object]) -> Iterator[pd.DataFrame]:
         """Return the rows in blocks. Any `InvalidInput` is raised by this call, not by a block."""
@@ -84,6 +106,13 @@ class ServedSupervised(ServedModel[SupervisedModel]):
 
     def evaluate(self, frame: pd.DataFrame) -> SupervisedEvaluation:
         return evaluate(self.model, frame)
+
+    def explain(self, frame: pd.DataFrame, question: Question) -> Answers:
+        return self._explanations(frame, question)
+
+    @cached_property
+    def _explanations(self) -> SupervisedExplanations:
+        return SupervisedExplanations(self.card, self.model)
 
 
 class ServedConstruction(ServedModel[ConstructedModel]):
@@ -119,6 +148,13 @@ class ServedPolicy(ServedModel[PolicyModel]):
             self._effects(rows),
         ]
         return Answers(fields, rows.warnings)
+
+    def explain(self, frame: pd.DataFrame, question: Question) -> Answers:
+        return self._explanations(frame, question)
+
+    @cached_property
+    def _explanations(self) -> PolicyExplanations:
+        return PolicyExplanations(self.card, self.model)
 
     def _effects(self, rows: Decisions) -> AnswerField:
         bands, labels = self.model.effects, self.model.rule.actions.labels

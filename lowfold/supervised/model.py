@@ -135,6 +135,10 @@ class SupervisedModel(Head):
             return np.asarray(probabilities.argmax(1))
         return self.decision.chosen(probabilities, threshold)
 
+    def all_values(self, batch: Batch) -> Tensor:
+        """Return what `Head.values` does, for the targets of every head."""
+        return self._joined([head.values(batch) for head in self.heads])
+
     def _answer(
         self, batch: Batch, gradients: bool, threshold: float | None
     ) -> Sequence[Tensor | None]:
@@ -155,7 +159,7 @@ class SupervisedModel(Head):
 
     def _gradients(self, batch: Batch, chosen: Tensor | None) -> Tensor:
         def explained(given: Batch) -> Tensor:
-            values = self._joined([head.values(given) for head in self.heads])
+            values = self.all_values(given)
             return values if chosen is None else values.gather(1, chosen[:, None])
 
         by_column = gradients_by_column(
