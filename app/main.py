@@ -20,7 +20,9 @@ from app.jobs.sweeper import sweeping
 from app.models.aliases import router as aliases
 from app.models.batches import router as batches
 from app.models.cache import ModelCache
+from app.models.drift import router as drift
 from app.models.evaluation import router as evaluation
+from app.models.explanations import router as explanations
 from app.models.export import router as export
 from app.models.routes import router as models
 from app.models.sampling import router as sampling
@@ -115,7 +117,7 @@ def _routes(settings: Settings) -> FastAPI:
     app.state.node = node
     app.state.broker = broker
     app.state.models = ModelCache(node.db, node.settings.model_cache_bytes)
-    uses = (evaluation, batches, sampling, export)
+    uses = (explanations, drift, evaluation, batches, sampling, export)
     for router in (
         datasets,
         jobs,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from app.cli import admin, fit, names, use
+from app.cli import admin, explain, fit, judge, names, use
 from app.cli.errors import CommandFailed
 from app.cli.terminal import printable
 from lowfold.errors import LowfoldError
@@ -13,7 +13,7 @@ from lowfold.errors import LowfoldError
 cli = typer.Typer(
     help="Fit ReLU networks to wide tables.",
     epilog="Exit codes: 1 a fault on this machine, 2 usage, 3 input refused, 4 job failed, "
-    "5 service unavailable, 6 key refused, 130 interrupted.",
+    "5 service unavailable, 6 key refused, 7 drift found, 130 interrupted.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -22,6 +22,9 @@ _command: Callable[..., None]
 for _command in (
     fit.fit,
     use.predict,
+    explain.explain,
+    judge.evaluate,
+    judge.drift,
     use.sample,
     use.export,
     names.jobs,

@@ -20,15 +20,30 @@ def table_path(output: Path | None, suffix: str) -> Iterator[Path]:
     if output and suffix != ".json":
         yield output
         return
-    with tempfile.TemporaryDirectory(prefix="lowfold-") as folder:
-        # JSON is made from Parquet, so that it has one shape at any length.
-        yield (table := Path(folder, "table.parquet" if suffix == ".json" else "table.csv"))
+    # JSON is made from Parquet, so that it has one shape at any length.
+    with scratch_file(".parquet" if suffix == ".json" else ".csv") as table:
+        yield table
         if suffix == ".json":
-            parquet, table = table, output or Path(folder, "table.json")
+            parquet, table = table, output or table.with_suffix(".json")
             with parquet.open("rb") as rows, replacing(table) as file:
                 file.writelines(piece.encode() for piece in _json_array(rows))
         if output is None:
             _print(table)
+
+
+@contextmanager
+def scratch_file(suffix: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="lowfold-") as folder:
+        yield Path(folder, f"table{suffix}")
+
+
+def hand_on(path: Path, output: Path | None) -> None:
+    """Print a whole answer, or replace the output with it."""
+    if output is None:
+        _print(path)
+        return
+    with path.open("rb") as answer, replacing(output) as file:
+        shutil.copyfileobj(answer, file)
 
 
 def _print(path: Path) -> None:

@@ -31,6 +31,9 @@ Output = Annotated[
         "--output", "-o", dir_okay=False, callback=in_a_folder, help="A .csv, .parquet or .json."
     ),
 ]
+Keep = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Copy it to the output. Repeatable.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print the rows as JSON.")]
 Raw = Annotated[
     bool, Option("--raw", help="In CSV, put no apostrophe before text that looks like a formula.")
@@ -41,9 +44,7 @@ def predict(
     model: ModelArgument,
     file: File,
     output: Output = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Copy it to the output. Repeatable.")
-    ] = None,
+    keep: Keep = None,
     threshold: Annotated[
         float | None,
         Option(min=0, max=1, help="Of two labels, give the positive one from this probability up."),
@@ -129,13 +130,13 @@ def _saving(
     from app.cli.output import table_path
     from app.cli.session import connected
 
-    with table_path(output, _format(output, as_json)) as path, connected(url) as client:
+    with table_path(output, output_format(output, as_json)) as path, connected(url) as client:
         yield client.model(model), path
     if output:
         say(f"Wrote {output}")
 
 
-def _format(output: Path | None, as_json: bool) -> str:
+def output_format(output: Path | None, as_json: bool) -> str:
     suffix = output.suffix.lower() if output else ""
     allowed = (".json",) if as_json else SUFFIXES
     if suffix and suffix not in allowed:

@@ -125,9 +125,8 @@ async def evaluate(
 
 def _labelled(model: ModelRecord, options: ReadQuery) -> Asked:
     asked = Asked.of(model, options, count_outputs(model.card))
-    needed = {**asked.expect, **column_types(model, "targets")}
-    expect = column_types(model, "optional") | needed
-    return replace(asked, expect=expect, optional=expect.keys() - needed.keys())
+    expect = {**asked.expect, **column_types(model, "targets")}
+    return replace(asked, expect=expect).with_optional(model)
 
 
 def _send(model: ModelRecord, evaluation: object, *tables: Table, **comparison: Any) -> Response:

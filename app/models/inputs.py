@@ -70,6 +70,11 @@ class Asked:
         expect, padded = column_types(model, "columns"), model.card.get("padded", ())
         return cls(model.workspace_id, options, expect, n_outputs, keep, padded=padded)
 
+    def with_optional(self, model: ModelRecord) -> Self:
+        """Also read the job's columns of weights and of groups, where the rows have them."""
+        expect = {**column_types(model, "optional"), **self.expect}
+        return replace(self, expect=expect, optional=expect.keys() - self.expect.keys())
+
 
 def column_types(model: ModelRecord, part: str) -> dict[str, ColumnType]:
     if model.card["generates"]:

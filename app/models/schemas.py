@@ -84,10 +84,16 @@ class RowSource(Schema):
         return self
 
 
-class PredictOptions(ReadQuery):
+class AnswerOptions(ReadQuery):
+    """The query of a call that answers for each row."""
+
+    keep: list[str] = Field([], description="A column to echo in each row's answer. Repeatable.")
+    raw: bool = Field(False, description=RAW_CSV)
+
+
+class PredictOptions(AnswerOptions):
     """The query of a prediction."""
 
-    keep: list[str] = Field([], description="A column to echo in each prediction. Repeatable.")
     gradients: bool = Field(False, description="Add each prediction's gradient in the inputs.")
     threshold: float | None = Field(
         None,
@@ -96,7 +102,6 @@ class PredictOptions(ReadQuery):
         description="For two classes: the probability of `positive` from which it is the `label`. "
         "It overrides the job's `error_costs`.",
     )
-    raw: bool = Field(False, description=RAW_CSV)
 
 
 def _with_kept_columns(schema: type[Schema]) -> type[BaseModel]:

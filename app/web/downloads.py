@@ -70,13 +70,19 @@ class AnswerFormat:
 
     def stream(self, node: Node, tables: Iterator[Table]) -> Response:
         """Answer with the tables as one, making each on the predict pool as the last is sent."""
-        pieces = self.pieces(tables)
+        return stream_pieces(node, self.pieces(tables), self.media_type)
 
-        async def sent() -> AsyncIterator[bytes]:
-            while (piece := await node.on_predict_pool(lambda: next(pieces, None))) is not None:
-                yield piece
 
-        return StreamingResponse(sent(), media_type=self.media_type, headers=_NO_SNIFFING)
+def stream_pieces(
+    node: Node, pieces: Iterator[bytes], media_type: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    """Make each piece in a turn of its own, so others go between. A lost client ends it."""
+
+    async def sent() -> AsyncIterator[bytes]:
+        while (piece := await node.on_predict_pool(lambda: next(pieces, None))) is not None:
+            yield piece
+
+    return StreamingResponse(sent(), 200, _NO_SNIFFING | dict(headers or {}), media_type)
 
 
 def _json_pieces(tables: Iterator[Table]) -> Iterator[bytes]:

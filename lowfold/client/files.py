@@ -14,7 +14,7 @@ from lowfold.errors import InvalidInput, quoted
 
 FilePath = str | os.PathLike[str]
 
-CSV, PARQUET = "text/csv", "application/vnd.apache.parquet"
+JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 PIECE_BYTES = 2**20
 
 

@@ -198,13 +198,17 @@ def to_frame(tables: Sequence[pa.Table]) -> pd.DataFrame:
     return frame
 
 
+def require_kept(frame: pd.DataFrame, keep: Sequence[str]) -> None:
+    matched = match_names(keep, names_of(frame)) if keep else {}
+    if absent := [name for name in keep if name not in matched]:
+        raise InvalidInput("missing_columns", f"The table lacks {listed(absent)} to `keep`.")
+
+
 def beside(frame: pd.DataFrame, keep: Sequence[str], answers: pd.DataFrame) -> pd.DataFrame:
     """Return the answers under the frame's index, after the columns to keep."""
     if keep:
         names = names_of(frame)
         matched = match_names(keep, names)
-        if absent := [name for name in keep if name not in matched]:
-            raise InvalidInput("missing_columns", f"The table lacks {listed(absent)} to `keep`.")
         kept = frame.iloc[:, [names.index(matched[name]) for name in dict.fromkeys(keep)]]
         labels = zip(dict.fromkeys(keep), kept.columns, strict=True)
         kept.columns = pd.Index([own if matched[name] == name else name for name, own in labels])

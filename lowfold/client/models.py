@@ -1,16 +1,23 @@
 """A stored model."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from lowfold.client.connection import Call, Json, notices
 from lowfold.client.datasets import RemoteDataset
 from lowfold.client.errors import KeyRefused, warn_caller
-from lowfold.client.fields import column_names, json_body, plain, read_query, read_where
-from lowfold.client.files import FilePath, table_format
-from lowfold.client.predicting import PredictionRequest
+from lowfold.client.fields import (
+    column_name,
+    column_names,
+    json_body,
+    plain,
+    read_query,
+    read_where,
+)
+from lowfold.client.files import JSON, FilePath, table_format
+from lowfold.client.predicting import RowsRequest
 from lowfold.client.remote import TitledResource
 from lowfold.client.sources import TableSource, rows_body
 from lowfold.errors import listed
@@ -54,10 +61,8 @@ class RemoteModel(TitledResource):
         `keep` names columns to copy into the answer, and `read` says how to read a file. Of two
         classes, the `positive` one is the label from the probability `threshold` up.
         """
-        asked = self._asked(source, keep, gradients, threshold, read)
-        if isinstance(source, str | os.PathLike | RemoteDataset):
-            return asked.for_whole(source, self._frame)
-        return asked.for_frame(source)
+        options = {"gradients": gradients or None, "threshold": threshold}
+        return self._answers(self._asked("predict", source, keep, read, **options), source)
 
     def download_predictions(
         self,
@@ -70,12 +75,51 @@ class RemoteModel(TitledResource):
         read: Mapping[str, Any] | None = None,
     ) -> None:
         """Save what `predict` would return as `.csv` or `.parquet`, without holding it."""
-        media_type = table_format(path)
+        save = self._saver(path, table_format(path), raw)
+        self._asked("predict", source, keep, read, threshold=threshold).for_whole(source, save)
 
-        def save(call: Call) -> None:
-            self._save(replace(call, query={**call.query, "raw": raw}).accepting(media_type), path)
+    def explain(
+        self,
+        source: TableSource,
+        *,
+        label: Any = None,
+        baseline: Any = None,
+        target: Any = None,
+        top: int | None = None,
+        keep: Sequence[Any] = (),
+        read: Mapping[str, Any] | None = None,
+    ) -> "pd.DataFrame":
+        """Return each column's contribution to each row's prediction, under a DataFrame's index.
 
-        self._asked(source, keep, False, threshold, read).for_whole(source, save)
+        `base`, the `top` contributions (30 by default) and `rest` add up to `value`. `label` picks
+        a classifier's label or a policy's action, `baseline` the action that its gain is over, and
+        `target` one of several.
+        """
+        question = _question(label, baseline, target, top)
+        return self._answers(self._asked("explain", source, keep, read, **question), source)
+
+    def download_explanations(
+        self,
+        source: FilePath | RemoteDataset,
+        path: FilePath,
+        *,
+        label: Any = None,
+        baseline: Any = None,
+        target: Any = None,
+        top: int | None = None,
+        row: int | None = None,
+        keep: Sequence[Any] = (),
+        raw: bool = False,
+        read: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Save what `explain` would return as `.csv` or `.parquet`, or the API's answer as `.json`.
+
+        With `row`, counted from 1, only that row is explained.
+        """
+        is_json = os.fspath(path).lower().endswith(".json")
+        save = self._saver(path, JSON if is_json else table_format(path), raw)
+        question = _question(label, baseline, target, top)
+        self._asked("explain", source, keep, read, row=row, **question).for_whole(source, save)
 
     def evaluate(
         self,
@@ -94,11 +138,15 @@ class RemoteModel(TitledResource):
             against = self.fetch(self._connection, against)
         models = [self, against] if against else [self]
         needed = [column for model in models for column in (*model.columns, *model.targets)]
-        optional = [column for model in models for column in model.fields.get("optional", ())]
-        padded = [channel for model in models for channel in model.fields.get("padded", ())]
         query = {"against": against.id if against else None, **read_query(read, source)}
-        with rows_body(source, _names(needed), _names(optional), padded) as body:
-            return self._report(Call("POST", self._route("evaluate"), query, body))
+        return self._report("evaluate", source, query, needed, models)
+
+    def drift(self, source: TableSource, *, read: Mapping[str, Any] | None = None) -> Json:
+        """Compare rows, which need no labels, with those that the model learnt from.
+
+        The answer has `drifted`, a `summary` in words, and the `columns`, worst first.
+        """
+        return self._report("drift", source, read_query(read, source), self.columns, [self])
 
     def sample(
         self, n_rows: int, *, seed: int | None = None, where: Mapping[Any, Any] | None = None
@@ -130,8 +178,19 @@ class RemoteModel(TitledResource):
         """Save it as an ONNX graph. `include_training_rows` is as for `download`."""
         self._download("onnx", path, include_training_rows)
 
-    def _report(self, call: Call) -> Json:
-        report = self._connection.json(call)
+    def _report(
+        self,
+        verb: str,
+        source: TableSource,
+        query: Json,
+        needed: Sequence[Json],
+        models: "Sequence[RemoteModel]",
+    ) -> Json:
+        """Ask about a whole table, with the `needed` columns and any that the models can use."""
+        optional = [column for model in models for column in model.fields.get("optional", ())]
+        padded = [channel for model in models for channel in model.fields.get("padded", ())]
+        with rows_body(source, _names(needed), _names(optional), padded) as body:
+            report = self._connection.json(Call("POST", self._route(verb), query, body))
         warn_caller(notices(report["warnings"]))
         return report
 
@@ -150,27 +209,43 @@ class RemoteModel(TitledResource):
 
     def _asked(
         self,
+        verb: Literal["predict", "explain"],
         source: TableSource,
         keep: Sequence[Any],
-        gradients: bool,
-        threshold: float | None,
         read: Mapping[str, Any] | None,
-    ) -> PredictionRequest:
-        return PredictionRequest(
+        **options: Any,
+    ) -> RowsRequest:
+        return RowsRequest(
             self._connection,
             self.id,
+            verb,
             _names(self.columns),
             self.fields.get("padded", []),
             column_names(keep),
-            gradients,
-            plain(threshold),
+            plain(options),
             read_query(read, source),
         )
+
+    def _answers(self, asked: RowsRequest, source: TableSource) -> "pd.DataFrame":
+        if isinstance(source, str | os.PathLike | RemoteDataset):
+            return asked.for_whole(source, self._frame)
+        return asked.for_frame(source)
+
+    def _saver(self, path: FilePath, media_type: str, raw: bool) -> Callable[[Call], None]:
+        def save(call: Call) -> None:
+            self._save(replace(call, query={**call.query, "raw": raw}).accepting(media_type), path)
+
+        return save
 
     def _sampling(self, n_rows: int, seed: int | None, where: Mapping[Any, Any] | None) -> Call:
         conditions = read_where(where or {})
         body = json_body({"n_rows": n_rows, "seed": seed, "where": conditions})
         return Call("POST", self._route("sample"), body=body)
+
+
+def _question(label: Any, baseline: Any, target: Any, top: int | None) -> Json:
+    name = None if target is None else column_name(target)
+    return {"label": label, "baseline": baseline, "target": name, "top": top}
 
 
 def _names(columns: Sequence[Json]) -> list[str]:

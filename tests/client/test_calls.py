@@ -91,6 +91,16 @@ def test_the_client_makes_every_call_with_every_option(manual, service, tmp_path
     assert {"target", "gradient.bmi"} < set(model.predict(dataset, keep="target", gradients=True))
     with pytest.raises(InvalidInput, match="two classes"):
         model.predict(dataset, threshold=0.5)
+    new = manual["new"][:3]
+    explained = model.explain(new, target="target", top=2, keep="age")
+    assert explained.index.equals(new.index) and list(explained["age"]) == list(new["age"])
+    assert list(explained["value"]) == pytest.approx(list(manual["predictions"]["value"][:3]))
+    model.download_explanations(dataset, tmp_path / "why.csv", row=2, keep="age")
+    assert "contribution.bmi" in pd.read_csv(tmp_path / "why.csv")
+    with pytest.raises(InvalidInput, match="`label` picks"):
+        model.explain(new, label=1, baseline=0)
+    assert model.drift(manual["new"].assign(bmi=0.2))["columns"][0]["name"] == "bmi"
+    assert model.evaluate(new, against="live")["against"]["model_id"] == model.id
     model.download_predictions(dataset, tmp_path / "answers.parquet")
     assert len(pd.read_parquet(tmp_path / "answers.parquet")) == dataset.n_rows
     generator.download_sample(100, tmp_path / "rows.parquet", seed=0, where={"age": {"min": 0}})

@@ -6,37 +6,22 @@ from itertools import count
 
 import pandas as pd
 import pytest
-from fastapi.testclient import TestClient
 
-from app.db.migrate import migrate
-from app.main import create_app
-from app.settings import Settings
 from lowfold.errors import InvalidInput
 from lowfold.serving.pieces import count_outputs
 from lowfold.serving.served import ServedSupervised
 from tests.calls import PARQUET, refused
-from tests.formats.record import KEY
-from tests.library.serving.models import database_bytes, recorded
+from tests.library.serving.models import recorded
+from tests.models.conftest import MOST_CELLS
 
-MOST_CELLS = 100_000
 KINDS = ["two_targets", "classifier", "policy", "construction"]
-
-
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("answers")
-    (folder / "lowfold.db").write_bytes(database_bytes())
-    app = create_app(Settings(data_dir=folder, max_request_cells=MOST_CELLS))
-    migrate(app.state.node.db)
-    with TestClient(app, headers={"Authorization": f"Bearer {KEY}"}) as client:
-        yield client
 
 
 @pytest.fixture
 def in_pieces(monkeypatch):
     def cut_small():
         monkeypatch.setattr("app.models.predictions.PIECE_CELLS", 200)
-        monkeypatch.setattr("app.models.predictions.JSON_PIECE_CELLS", 70)
+        monkeypatch.setattr("app.models.answers.JSON_PIECE_CELLS", 70)
         monkeypatch.setattr("app.web.downloads.SEND_BYTES", 500)
 
     return cut_small

@@ -47,14 +47,17 @@ def test_small_calls_are_answered_while_large_ones_wait(service, owner, regressi
             )
         ]
         wide = pool.submit(owner.post, "/v1/datasets", files={"file": ("wide.csv", WIDE)})
+        explain = predict.replace("predict", "explain")
+        slow = pool.submit(owner.post, explain, json={"rows": MANY[:1].to_dict("records")})
         one = ok(owner.post(predict, json={"rows": MANY[:1].to_dict("records")}))
         assert ok(owner.post(predict, content=MANY[:1].to_csv(index=False))) == one
         assert ok(owner.get(f"/v1/datasets/{upload(owner)}/rows"))["next"] == "100"
-        assert not wait([*predictions, wide], timeout=0.2).done
+        assert not wait([*predictions, wide, slow], timeout=0.2).done
 
     for answer in predictions:
         values = [row["value"] for row in ok(answer.result())["predictions"]]
         assert len(values) == 400 and values[0] == pytest.approx(one["predictions"][0]["value"])
+    assert ok(slow.result())["explanations"][0]["value"] == one["predictions"][0]["value"]
     made = ok(wide.result(), 201)
     assert (made["name"], made["n_columns"]) == ("wide.csv", 2001)
     assert wide.result().headers["location"].endswith(made["id"])
