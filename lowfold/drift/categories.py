@@ -16,7 +16,7 @@ from lowfold.drift.evidence import Evidence, TwoSamples
 from lowfold.errors import listed, quoted
 from lowfold.preprocessing.categories import EMPTY, UNSEEN
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.spelling import number_text
+from lowfold.spelling import MONTHS, number_text
 from lowfold.storage import stored
 
 EXPECTED_ROWS = 5
@@ -99,11 +99,17 @@ def compare_levels(
     newer = test.among(0.5 if before.novel else 1, 1).shares(one(before.novel), one(novel))
     if novel:
         told.append(_of_new_levels(cells, before.novel))
+    evidence |= newer.where(one(novel > before.novel))
+    if all(level.lower() in MONTHS for level in cells.levels):
+        return evidence, [*told, "It runs with time, so its shares are not counted as drift."]
     shares, now = before.shares.double().numpy(), cells.shares
     singly, together = test.shares(shares[None], now[None]), _compare_mix(shares, now, test)
-    if singly.drifted.any() or together.drifted.any():
+    known = singly.strongest() | together
+    # New levels take a little from every known one, which needs no sentence.
+    is_explained = newer.drifted.any() and singly.distance.max() < newer.distance.item() / 2
+    if known.drifted.any() and not is_explained:
         told += _of_levels(cells.levels, shares, now, singly)
-    return evidence | newer.where(one(novel > before.novel)) | singly.strongest() | together, told
+    return evidence | known, told
 
 
 def _compare_mix(before: Floats, now: Floats, test: TwoSamples) -> Evidence:

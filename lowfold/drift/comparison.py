@@ -14,6 +14,7 @@ from lowfold.drift.categories import compare_levels, read_levels
 from lowfold.drift.dependence import design_effect, group_size
 from lowfold.drift.evidence import FALSE_ALARMS, Evidence, TwoSamples
 from lowfold.drift.findings import LACKS, MOVED_ON, UNCHANGED, summary_of
+from lowfold.drift.manifold import USUALLY_OFF, count_off, is_too_many, without_fences
 from lowfold.drift.numbers import NumberDrift, read_numbers
 from lowfold.drift.report import Drift, Shift, worst_first
 from lowfold.drift.summaries import Summaries, summaries_from_encoder
@@ -23,9 +24,6 @@ from lowfold.errors import InvalidInput
 from lowfold.geometry.support import ENOUGH_ROWS, Support
 from lowfold.preprocessing.encoder import Encoder, require_columns
 from lowfold.selection.splits import find_groups
-
-USUALLY_OFF = 0.02
-"""The share of fresh rows that the support's thresholds, fences and empty rows mark together."""
 
 Predict = Callable[[pd.DataFrame], tuple[Placement, Floats]]
 """Places rows, and returns what the summaries of predictions are of, side by side."""
@@ -76,12 +74,13 @@ def find_drift(
         timeless = _compare_predictions(predict(moved.redrawn(some))[1], summaries, batch)
         predicted = list(map(_unless_by_time, predicted, timeless))
 
-    n_off = int(placement.off_manifold.sum())
-    if moved.names or not is_whole:
-        marks = (support(moved.held(b.matrix), b.unknown)[1] for b in encoder.batches(frame))
-        n_off = sum(int(off.sum()) for off in marks)
-    share = n_off / len(frame)
-    is_off = _is_too_many_off(share, summaries, batch)
+    is_placed = is_whole and not len(moved.running)
+    n_off = int(placement.off_manifold.sum()) if is_placed else count_off(support, frame, moved)
+    share, test = n_off / len(frame), _manifold_test(summaries, batch)
+    is_off = is_too_many(share, USUALLY_OFF + summaries.past_fences, test)
+    if not is_off and is_too_many(share, USUALLY_OFF, test):
+        off_charts = count_off(without_fences(support), some, moved) / len(some)
+        is_off = is_too_many(off_charts, USUALLY_OFF, test)
     columns, predicted = worst_first(columns), worst_first(predicted)
     n_independent = len(frame) / batch.least_inflation
     return Drift(
@@ -111,7 +110,7 @@ def _compare_columns(
     before = summaries.numbers
     now = read_numbers(encoder, frame, before.histograms.cuts)
     numbers = NumberDrift(encoder, before, now, test(before.correlations.double().numpy()))
-    is_later = summaries.timelines.moved_on(encoder, before.histograms, now)
+    is_later = summaries.timelines.moved_on(encoder, before, now, numbers.differs)
     evidence = numbers.evidence(~is_later)
     shifts = {}
     for i, name in enumerate(encoder.numbers):
@@ -119,12 +118,14 @@ def _compare_columns(
             told = [MOVED_ON.format(numbers.mean_of(i))]
         else:
             told = numbers.of_values(i)
-        change = " ".join([*numbers.of_empty_cells(i), *told])
+        change = " ".join([*numbers.of_empty_cells(i), *told]) or numbers.of_mean(i)
         shifts[name] = Shift(
             name, float(evidence.distance[i, 0]), bool(evidence.drifted[i, 0]), change
         )
 
-    later = MovedOn(encoder, before.histograms, np.flatnonzero(is_later))
+    moved = np.flatnonzero(is_later)
+    running = np.setdiff1d(moved, summaries.timelines.seasons)
+    later = MovedOn(encoder, before.histograms, moved, running)
     texts = {
         t.name: (t, summary) for t, summary in zip(encoder.texts, summaries.texts, strict=False)
     }
@@ -162,14 +163,8 @@ def _unless_by_time(given: Shift, timeless: Shift) -> Shift:
     return Shift(given.name, timeless.distance, False, change)
 
 
-def _is_too_many_off(share: float, summaries: Summaries, batch: _Batch) -> bool:
-    """The thresholds were set on a finite sample, so the usual share is itself an estimate."""
-    by_column = [
-        *summaries.numbers.correlations.tolist(),
-        *(c.correlation for c in summaries.levels),
-    ]
-    correlation = np.array([np.quantile(by_column, 0.75)])
+def _manifold_test(summaries: Summaries, batch: _Batch) -> TwoSamples:
+    of_levels = [levels.correlation for levels in summaries.levels]
+    correlation = np.quantile([*summaries.numbers.correlations.tolist(), *of_levels], [0.75])
     n_scored = summaries.independent_rows(correlation).clip(max=ENOUGH_ROWS)
-    test = batch.test(n_scored, correlation, FALSE_ALARMS)
-    evidence = test.shares(np.full((1, 1), USUALLY_OFF), np.full((1, 1), share))
-    return share > USUALLY_OFF and bool(evidence.drifted.item())
+    return batch.test(n_scored, correlation, FALSE_ALARMS / 2, predictions.MOST_ROWS)

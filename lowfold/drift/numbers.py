@@ -80,7 +80,7 @@ def summarise_numbers(
     encoder: Encoder, frame: pd.DataFrame, groups: Integers, least_inflation: float
 ) -> NumberSummaries:
     histograms, figures, size = [], [], group_size(groups)
-    for _, scaled, clamped in _blocks(encoder, frame):
+    for _, scaled, clamped in scaled_blocks(encoder, frame):
         empty, correlations = np.isnan(scaled), np.ones(scaled.shape[1])
         if size > 1:
             tamed = group_correlations(np.arcsinh(clamped), groups)
@@ -96,7 +96,7 @@ def summarise_numbers(
 
 def read_numbers(encoder: Encoder, frame: pd.DataFrame, cuts: Tensor) -> NumberCells:
     counts, figures = [], []
-    for block, scaled, clamped in _blocks(encoder, frame):
+    for block, scaled, clamped in scaled_blocks(encoder, frame):
         empty = np.isnan(scaled)
         counts.append(count_bins(sort_cells(clamped), cuts[block]))
         outside, moments = _outside(scaled, clamped, empty), _moments(clamped, empty)
@@ -153,6 +153,11 @@ class NumberDrift:
         self._bins = compare_bins(before.histograms.shares.double().numpy(), now.shares, test)
         self._values = reduce(or_, [self._wilder, self._mean, self._bins.overall])
 
+    @property
+    def differs(self) -> Flags:
+        """Mark the columns whose values drifted."""
+        return self._values.drifted[:, 0]
+
     def evidence(self, judged: Flags) -> Evidence:
         """Of the columns that are not `judged`, only the empty cells count."""
         return self._emptier | self._values.where(judged[:, None])
@@ -163,23 +168,13 @@ class NumberDrift:
         return [words.empty_cells(before, now)] if is_told else []
 
     def of_values(self, i: int) -> list[str]:
-        now, bins, spell = self._now, self._bins, self._spellings[i]
-        if now.empty[i, 0] == 1:
-            return (
-                []
-                if self._empty[i, 0] == 0 or self._emptier.drifted[i, 0]
-                else ["No cell is filled."]
-            )
-        # The training rows' figures are of clamped cells, so a usual few wild ones stay clamped.
-        is_wilder = now.outside[i, 0] > 2 * self._outside[i, 0] or self._wilder.drifted[i, 0]
-        mean = (now.unclamped_means if is_wilder else now.means)[i, 0]
-        variance = (now.unclamped_variances if is_wilder else now.variances)[i, 0]
-        means = self._in_units(i, self._means[i, 0]), self._in_units(i, mean)
         if not self._values.drifted[i, 0]:
-            return [f"The mean is {spell(means[1], 3)}, against {spell(means[0], 3)} in training."]
+            return []
+        now, bins, spell = self._now, self._bins, self._spellings[i]
+        before, mean, variance = self._moments(i)
         told = []
         if self._mean.distance[i, 0] >= LEAST_DISTANCE or self._wilder.drifted[i, 0]:
-            told.append(words.moved("The mean", *means, spell))
+            told.append(words.moved("The mean", before, mean, spell))
         deviations = np.sqrt([self._variances[i, 0], variance]) * self._scale[i]
         is_wider = deviations.max() > WIDER * deviations.min()
         if bins.spread.drifted[i, 0] and is_wider and spell is words.number:
@@ -191,8 +186,24 @@ class NumberDrift:
             share = words.percent(now.outside[i, 0]).capitalize()
             told.append(f"{share} of cells {where} that training had.")
         if not told and not bins.overall.drifted[i, 0]:
-            return [words.moved("The mean", *means, spell)]
+            return [words.moved("The mean", before, mean, spell)]
         return told or [self._of_range(i)]
+
+    def of_mean(self, i: int) -> str:
+        """Return the sentence for a column with nothing to report."""
+        if self._now.empty[i, 0] == 1:
+            return "Every cell is empty."
+        before, now = (self._spellings[i](mean, 3) for mean in self._moments(i)[:2])
+        return f"The mean is {now}, against {before} in training."
+
+    def _moments(self, i: int) -> tuple[float, float, float]:
+        """Return the two means in the column's units, and the batch's scaled variance."""
+        now = self._now
+        # The training rows' figures are of clamped cells, so a usual few wild ones stay clamped.
+        is_wilder = now.outside[i, 0] > 2 * self._outside[i, 0] or self._wilder.drifted[i, 0]
+        mean = (now.unclamped_means if is_wilder else now.means)[i, 0]
+        variance = (now.unclamped_variances if is_wilder else now.variances)[i, 0]
+        return self._in_units(i, self._means[i, 0]), self._in_units(i, mean), variance
 
     def mean_of(self, i: int) -> str:
         return self._spellings[i](self._in_units(i, self._now.unclamped_means[i, 0]), 3)
@@ -214,7 +225,7 @@ class NumberDrift:
         return 0.0 if abs(value) < 1e-6 * abs(centre) else value  # What rounding leaves of zero.
 
 
-def _blocks(encoder: Encoder, frame: pd.DataFrame) -> Iterator[tuple[slice, Floats, Floats]]:
+def scaled_blocks(encoder: Encoder, frame: pd.DataFrame) -> Iterator[tuple[slice, Floats, Floats]]:
     """Yield at least one block of columns, scaled, and then also clamped. Empty cells are NaN."""
     centre, scale, low, high = (field.numpy() for field in vars(encoder.scaler).values())
     for block in column_blocks(max(len(encoder.numbers), 1), len(frame)):

@@ -15,6 +15,7 @@ from lowfold.drift.dependence import (
     run_inflation,
 )
 from lowfold.drift.histograms import N_CUTS, Histograms
+from lowfold.drift.manifold import share_past_fences
 from lowfold.drift.numbers import NumberSummaries, summarise_numbers
 from lowfold.drift.predictions import PredictionSummary
 from lowfold.drift.texts import TextSummary, summarise_text
@@ -45,6 +46,8 @@ class Summaries:
     """The encoder's categories, and then its codes."""
     texts: tuple[TextSummary, ...]
     timelines: Timelines
+    past_fences: float
+    """The share of fresh rows that should pass a fence of the support."""
     predictions: tuple[PredictionSummary, ...] = ()
 
     def independent_rows(self, correlations: Floats) -> Floats:
@@ -78,6 +81,7 @@ def summarise_rows(
         levels=tuple(summarise_levels(cells, groups, some) for cells in read_levels(encoder, rows)),
         texts=tuple(summarise_text(text, rows[text.name].dropna()) for text in encoder.texts),
         timelines=find_timelines(encoder, sample, numbers.histograms, time),
+        past_fences=share_past_fences(encoder, sample, groups[some]),
     )
 
 
@@ -107,5 +111,8 @@ def summaries_from_encoder(encoder: Encoder, n_rows: int) -> Summaries:
     )
     n_rows = min(n_rows, IMPUTER_ROWS)
     inflation = min(ASSUMED_REPLICATES, n_rows / ASSUMED_GROUPS)
-    dependence, timelines = assumed_dependence(encoder), named_timelines(encoder)
-    return Summaries(n_rows, 1.0, inflation, dependence, numbers, levels, (), timelines)
+    dependence, timelines = (
+        assumed_dependence(encoder),
+        named_timelines(encoder, np.ones(width, bool)),
+    )
+    return Summaries(n_rows, 1.0, inflation, dependence, numbers, levels, (), timelines, 1.0)

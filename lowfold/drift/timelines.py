@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.drift.histograms import Histograms
-from lowfold.drift.numbers import NumberCells
+from lowfold.drift.numbers import NumberCells, NumberSummaries
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.storage import stored
 
@@ -23,10 +23,18 @@ PAST_THE_END = 0.9
 LATER_DATES = 0.02
 """The share of dates by which the latest bin must have grown."""
 
-_COUNTS_TIME = re.compile(
+WIDEST = 3.0
+"""Dates that spread over this many times their training deviation hold slips, or are all late."""
+FEW_VALUES = 12
+"""A column with no more bins than this, such as a year or a month, has nothing between them."""
+YEARS, LAST_OF_YEAR = (1900, 2100), 366
+
+_COUNTS = re.compile(
     r"(?<![a-z])(year|month|week|day|date|time|timestamp|ts|t|epoch|period|step|id|index|idx"
     r"|row|seq|sequence|serial|run|batch|no|number)$"
 )
+_YEAR = re.compile(r"(?<![a-z])(year|yr)$")
+_SEASON = re.compile(r"(?<![a-z])(?<!per.)(month|mnth|quarter|week|season|doy)$|of.?year$")
 
 
 @stored("timelines")
@@ -34,21 +42,28 @@ class Timelines:
     """Positions among the number columns."""
 
     ordering: tuple[int, ...]
-    """The `time` column, and dates that the rows were in order of. A batch is any part of them."""
+    """The `time` column, and dates that the rows were in order of. A batch may be any stretch."""
+    seasons: tuple[int, ...]
+    """Parts of the year, such as the month."""
     counters: tuple[int, ...]
-    """Evenly spread numbers that the rows were in order of, or whose names say that they count."""
+    """Years, and evenly spread numbers that the rows were in order of or that are named so."""
 
-    def moved_on(self, encoder: Encoder, before: Histograms, now: NumberCells) -> Flags:
-        """Mark the columns whose values are not to be judged."""
-        last = (before.shares > 0).sum(1, keepdim=True).clamp_min(1).numpy() - 1
-        was, share = (
-            np.take_along_axis(s, last, 1)[:, 0] for s in (before.shares.numpy(), now.shares)
-        )
-        gap, columns = now.unclamped_means[:, 0] - before.mean, np.arange(len(last))
+    def moved_on(
+        self, encoder: Encoder, before: NumberSummaries, now: NumberCells, differs: Flags
+    ) -> Flags:
+        """Mark the columns that differ only as time makes them. `differs` marks those that do."""
+        bins, means = before.histograms, now.unclamped_means[:, 0]
+        last = (bins.shares > 0).sum(1).clamp_min(1).numpy() - 1
+        columns, gap = np.arange(len(last)), means - bins.mean
+        was, share = bins.shares.numpy()[columns, last], now.shares[columns, last]
         is_date = np.isin(columns, [encoder.numbers.index(name) for name in encoder.dates])
-        is_later = is_date & (share >= np.minimum(was + LATER_DATES, 1))
-        is_later |= np.isin(columns, self.counters) & (share >= PAST_THE_END) & (gap > 1)
-        return np.asarray((is_later & (gap > 0)) | np.isin(columns, self.ordering))
+        is_past = (share >= PAST_THE_END) & (gap > 1)
+        is_later = is_date & (gap > 0) & (share >= np.minimum(was + LATER_DATES, 1))
+        is_within = np.isin(columns, self.ordering) & (means > bins.means[:, 0].numpy() - 1)
+        is_within |= np.isin(columns, self.seasons) & (now.outside[:, 0] < PAST_THE_END)
+        is_tidy = now.unclamped_variances[:, 0] <= WIDEST**2 * before.variances.numpy()
+        runs = is_date | np.isin(columns, [*self.ordering, *self.seasons, *self.counters])
+        return np.asarray((runs & is_past) | (differs & is_tidy & (is_later | is_within)))
 
 
 @dataclass(frozen=True)
@@ -58,15 +73,17 @@ class MovedOn:
     encoder: Encoder
     histograms: Histograms
     columns: Integers
+    running: Integers
+    """Those of them that are not seasons."""
 
     @property
     def names(self) -> list[str]:
         return [self.encoder.numbers[i] for i in self.columns]
 
-    def held(self, rows: Tensor) -> Tensor:
-        """Return later rows as if at the table's end. Shapes: (rows, encoded inputs)."""
-        for i in self.columns:
-            rows[:, i].clamp_(max=float(self._quantiles(i, np.ones(1))[0]))
+    def at(self, level: float, rows: Tensor) -> Tensor:
+        """Move rows, in place, to this quantile of the time. Shapes: (rows, encoded inputs)."""
+        for i in self.running:
+            rows[:, i] = float(self._quantiles(i, np.array([level]))[0])
         return rows
 
     def redrawn(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -80,6 +97,8 @@ class MovedOn:
 
     def _quantiles(self, i: int, levels: Floats) -> Floats:
         shares, means = self.histograms.shares[i].numpy(), self.histograms.means[i].numpy()
+        if self.encoder.numbers[i] not in self.encoder.dates and (shares > 0).sum() <= FEW_VALUES:
+            return means[np.searchsorted(shares.cumsum()[shares > 0][:-1], levels)].astype(float)
         ranks = shares.cumsum() - shares / 2
         return np.asarray(np.interp(levels, ranks[shares > 0], means[shares > 0]))
 
@@ -105,26 +124,38 @@ def find_timelines(
         moves = np.sign(steps[steps != 0])
         return len(moves) > 1 and bool(abs(moves.mean()) >= 2 * IN_ORDER - 1)
 
+    is_even = _evenness(histograms) >= EVEN
+    named = named_timelines(encoder, is_even | (histograms.shares[:, 0] == 1).numpy())
     dates = [encoder.numbers.index(name) for name in encoder.dates]
-    ordering = [i for i in dates if is_in_order(i)]
-    ordering += [i for i, name in enumerate(encoder.numbers) if name == time]
-    even = np.flatnonzero(_evenness(histograms) >= EVEN)[:MOST_EXAMINED].tolist()
-    counters = [
-        i
-        for i in even
-        if encoder.numbers[i] not in encoder.clocks
-        if _counts_time(encoder.numbers[i]) or is_in_order(i)
-    ]
-    return Timelines(tuple(ordering), tuple(counters))
+    given = [i for i, name in enumerate(encoder.numbers) if name == time]
+    even = np.flatnonzero(is_even & (histograms.shares[:, 2] > 0).numpy())[:MOST_EXAMINED].tolist()
+    return Timelines(
+        (*given, *filter(is_in_order, dates)),
+        named.seasons,
+        (*named.counters, *filter(is_in_order, even)),
+    )
 
 
-def named_timelines(encoder: Encoder) -> Timelines:
-    """Return what the names alone say."""
-    return Timelines((), tuple(i for i, name in enumerate(encoder.numbers) if _counts_time(name)))
-
-
-def _counts_time(name: str) -> bool:
-    return bool(_COUNTS_TIME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+def named_timelines(encoder: Encoder, is_even: Flags) -> Timelines:
+    """Return what the names say, where the cells agree."""
+    seasons, counters = [], []
+    for i, (name, centre) in enumerate(
+        zip(encoder.numbers, encoder.scaler.centre.tolist(), strict=True)
+    ):
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+        if words[-1:].isdigit() or name in encoder.clocks:
+            continue
+        if (
+            is_even[i]
+            and centre.is_integer()
+            and 0 <= centre <= LAST_OF_YEAR
+            and _SEASON.search(words)
+        ):
+            seasons.append(i)
+        is_year = YEARS[0] < centre < YEARS[1] and _YEAR.search(words)
+        if is_year or (is_even[i] and _COUNTS.search(words)):
+            counters.append(i)
+    return Timelines((), tuple(seasons), tuple(counters))
 
 
 def _evenness(histograms: Histograms) -> Floats:
