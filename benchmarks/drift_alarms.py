@@ -151,9 +151,7 @@ def changes(options: argparse.Namespace) -> None:
     for model in models * max(options.batches // 10 // len(models), 1):
         batch = draw(options.rows, random)
         large.append(model.drift(batch.assign(x0=batch["x0"] + 0.1)).drifted)
-    print(
-        f"\nA shift of 0.1 deviations in {options.rows:,} rows: {sum(large)} alarms in {len(large)}."
-    )
+    print(f"\nAlarms at 0.1 deviations in {options.rows:,} rows: {sum(large)} of {len(large)}.")
 
 
 def least_seconds(call: Callable[[pd.DataFrame], object], batch: pd.DataFrame) -> float:

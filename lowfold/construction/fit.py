@@ -39,6 +39,7 @@ from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.geometry.support import fit_support
 from lowfold.losses.squared import SquaredError
 from lowfold.selection import splits
+from lowfold.spelling import number_text
 from lowfold.storage import for_serving
 from lowfold.supervised.dataset import EncodedTable, Roles
 from lowfold.supervised.preparation import prepare
@@ -226,8 +227,9 @@ def _shortfall(
 ) -> list[Notice]:
     if limit is None:
         return []
+    reached = number_text(float(f"{accuracy.max_error:.3g}"))
     message = (
-        f"These rows support an error of {accuracy.max_error:.3g}, not the `epsilon` of "
-        f"{goal.epsilon:g}. {REMEDIES[limit].format(dim=dim)}"
+        f"These rows support an error of {reached}, not the `epsilon` of "
+        f"{number_text(goal.epsilon)}. {REMEDIES[limit].format(dim=dim)}"
     )
     return [Notice("epsilon_not_met", message)]

@@ -85,7 +85,7 @@ def compare_levels(
     before: LevelSummary, cells: LevelCells, test: TwoSamples
 ) -> tuple[Evidence, list[str]]:
     """Return the evidence, and sentences for what there is to say."""
-    test, empty, one = test.split(4), cells.share(EMPTY), partial(np.full, (1, 1))
+    empty, one = cells.share(EMPTY), partial(np.full, (1, 1))
     was_empty = np.nan if before.empty is None else before.empty
     evidence = test.shares(one(was_empty), one(empty))
     is_told = evidence.drifted.any() or (empty and not was_empty)
@@ -102,7 +102,7 @@ def compare_levels(
     evidence |= newer.where(one(novel > before.novel))
     if all(level.lower() in MONTHS for level in cells.levels):
         return evidence, [*told, "It runs with time, so its shares are not counted as drift."]
-    shares, now = before.shares.double().numpy(), cells.shares
+    shares, now, test = before.shares.double().numpy(), cells.shares, test.split(2)
     singly, together = test.shares(shares[None], now[None]), _compare_mix(shares, now, test)
     known = singly.strongest() | together
     # New levels take a little from every known one, which needs no sentence.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from lowfold.drift import predictions
 from lowfold.drift.categories import compare_levels, read_levels
 from lowfold.drift.dependence import design_effect, group_size
 from lowfold.drift.evidence import FALSE_ALARMS, Evidence, TwoSamples
-from lowfold.drift.findings import LACKS, MOVED_ON, UNCHANGED, summary_of
+from lowfold.drift.findings import LACKS, MOVED_ON, UNCHANGED, Findings
 from lowfold.drift.manifold import USUALLY_OFF, count_off, is_too_many, without_fences
 from lowfold.drift.numbers import NumberDrift, read_numbers
 from lowfold.drift.report import Drift, Shift, worst_first
@@ -81,22 +82,27 @@ def find_drift(
     if not is_off and is_too_many(share, USUALLY_OFF, test):
         off_charts = count_off(without_fences(support), some, moved) / len(some)
         is_off = is_too_many(off_charts, USUALLY_OFF, test)
-    columns, predicted = worst_first(columns), worst_first(predicted)
-    n_independent = len(frame) / batch.least_inflation
+    findings = Findings(
+        columns=worst_first(columns),
+        predictions=worst_first(predicted),
+        off_share=share,
+        is_off=is_off,
+        moved_on=moved.names,
+        n_rows=len(frame),
+        n_independent=test.n_batch.item(),
+        n_training=test.n_training.item() if stored else None,
+    )
+    warnings = placement.warnings if is_whole else encoder.unseen(frame)
     return Drift(
-        drifted=is_off or any(shift.drifted for shift in (*columns, *predicted)),
-        summary=summary_of(
-            len(frame), n_independent, columns, predicted, share, is_off, moved.names, not stored
-        ),
+        drifted=findings.drifted,
+        summary=findings.summary(),
         n_rows=len(frame),
         off_manifold_share=share,
         off_manifold_drifted=is_off,
-        columns=columns,
-        predictions=predicted,
+        columns=findings.columns,
+        predictions=findings.predictions,
         lacks=[] if stored else list(LACKS),
-        warnings=[n for n in placement.warnings if n.code != "no_intervals"]
-        if is_whole
-        else encoder.unseen(frame),
+        warnings=[notice for notice in warnings if notice.code != "no_intervals"],
     )
 
 
@@ -125,10 +131,8 @@ def _compare_columns(
 
     moved = np.flatnonzero(is_later)
     running = np.setdiff1d(moved, summaries.timelines.seasons)
-    later = MovedOn(encoder, before.histograms, moved, running)
-    texts = {
-        t.name: (t, summary) for t, summary in zip(encoder.texts, summaries.texts, strict=False)
-    }
+    later = MovedOn(encoder, before, moved, running)
+    texts = {text.name: (text, of) for text, of in zip_longest(encoder.texts, summaries.texts)}
     for levels, cells in zip(summaries.levels, read_levels(encoder, frame), strict=True):
         if cells.name in later.names:
             continue

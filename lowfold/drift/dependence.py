@@ -112,7 +112,9 @@ def _sketch(encoder: Encoder, frame: pd.DataFrame, rows: Integers) -> Floats:
     columns = usable[spread_rows(len(usable), SKETCH_NUMBERS).numpy()]
     numbers = [encoder.numbers[i] for i in columns]
     categories = [category.name for category in encoder.categories[:SKETCH_CATEGORIES]]
-    part, scaler = frame[[*numbers, *categories]].iloc[rows], encoder.scaler
+    names, scaler = [*numbers, *categories], encoder.scaler
+    is_long = len(frame) * len(names) > len(rows) * frame.shape[1]  # Either step makes a copy.
+    part = frame.iloc[rows][names] if is_long else frame[names].iloc[rows]
     with np.errstate(over="ignore"):
         cells = encoder.cells(part, numbers) - scaler.centre.numpy()[columns]
         scaled = np.nan_to_num(cells / scaler.scale.numpy()[columns])

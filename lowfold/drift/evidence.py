@@ -63,9 +63,13 @@ class TwoSamples:
         effect = 2 * abs(np.arcsin(before**0.5) - np.arcsin(now**0.5))
         ratio = self._ratio(before, now) + self._ratio(1 - before, 1 - now)
         n_tests = np.maximum((ratio > 0).sum(-1, keepdims=True), 1)
-        # Chernoff's bound, which holds for a count of none or one too.
-        critical = 2 * np.log(2 * n_tests / self.level)
-        return _judge(effect, ratio, critical, 1 + 2 * np.log(n_tests))
+        # Chernoff's bound holds for a count of none or one too. What training never had can only
+        # rise, and no amount of it is a slight change of something old.
+        is_old = before > 0
+        critical = 2 * np.log((1 + is_old) * n_tests / self.level)
+        return _judge(
+            effect, ratio, critical, 1 + 2 * np.log(n_tests), np.where(is_old, NEGLIGIBLE, 0.0)
+        )
 
     @np.errstate(all="ignore")
     def mixes(self, before: Floats, now: Floats) -> Evidence:
@@ -120,10 +124,14 @@ class TwoSamples:
 
 
 def _judge(
-    effect: Floats, statistic: Floats, critical: Floats | float, by_chance: Floats | float
+    effect: Floats,
+    statistic: Floats,
+    critical: Floats | float,
+    by_chance: Floats | float,
+    negligible: Floats | float = NEGLIGIBLE,
 ) -> Evidence:
     """`by_chance` is what the statistic usually comes to where nothing has changed."""
     is_known = np.isfinite(effect) & np.isfinite(statistic) & (statistic > by_chance)
     distance = np.where(is_known, effect * np.sqrt(1 - by_chance / statistic), 0.0)
-    is_sure = statistic * (1 - NEGLIGIBLE / effect) ** 2 > critical
+    is_sure = statistic * (1 - negligible / effect) ** 2 > critical
     return Evidence(distance, is_sure & (distance >= LEAST_DISTANCE))

@@ -1,6 +1,7 @@
 """The findings of a comparison, in a few plain sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from lowfold.drift import words
 from lowfold.drift.report import Shift
@@ -15,49 +16,67 @@ LACKS = (
     "It cannot compare a column's spread or shape, the shares of known categories, the share of "
     "empty cells in a column that had some, or the predictions. Fit it again to get those.",
 )
-FEW_ROWS = 50
-"""With fewer independent rows than this, a shift of half a deviation usually goes unseen."""
+NOTABLE_SHARE = 0.1
+"""A share off the manifold that needs a word even where it is no drift."""
+FEW_ROWS = 100
+"""With fewer independent rows on either side, a shift of half a deviation often goes unseen."""
 
 
-def summary_of(
-    n_rows: int,
-    n_independent: float,
-    columns: Sequence[Shift],
-    predictions: Sequence[Shift],
-    off_share: float,
-    is_off: bool,
-    moved_on: Sequence[str],
-    is_limited: bool,
-) -> str:
-    """The shifts are worst first."""
-    drifted, told = [shift for shift in columns if shift.drifted], []
-    if len(drifted) == 1:
-        told.append(f"Column {quoted(drifted[0].name)} drifted. {drifted[0].change}")
-    elif drifted:
-        names = listed((shift.name for shift in drifted), 3)
-        told.append(f"{len(drifted):,} of {len(columns):,} columns drifted: {names}.")
-        change = drifted[0].change
-        told.append(f"In {quoted(drifted[0].name)}, {change[0].lower()}{change[1:]}")
-    if moved := [shift for shift in predictions if shift.drifted]:
-        names = listed((shift.name for shift in moved), 3)
-        told.append(f"The predictions of {names} drifted. {moved[0].change}")
-    elif predictions and (drifted or is_off):
-        told.append("The predictions did not drift.")
-    if is_off:
-        share = words.percent(off_share).capitalize()
-        off = f"{share} of the rows are off the manifold, where predictions cannot be trusted."
-        told = [*told, off] if drifted else [off, "No one column explains that.", *told]
-    elif moved and not drifted:
-        told.append("No one column explains that.")
-    if not told:
-        told.append(f"No drift was found in {words.counted(n_rows, 'row')}.")
-        if n_independent < FEW_ROWS <= n_rows:
-            told.append("They are much like each other, so only a large change would show.")
-        elif n_independent < FEW_ROWS:
-            told.append("In so few, only a large change would show.")
-    if moved_on:
-        verb = "runs" if len(moved_on) == 1 else "run"
-        told.append(f"{listed(moved_on, 3)} {verb} with time, which is not counted as drift.")
-    if is_limited:
-        told.append("This model has no summaries of its training rows, so some changes go unseen.")
-    return " ".join(told)
+@dataclass(frozen=True)
+class Findings:
+    columns: list[Shift]
+    predictions: list[Shift]
+    """Both are worst first."""
+    off_share: float
+    is_off: bool
+    moved_on: Sequence[str]
+    n_rows: int
+    n_independent: float
+    n_training: float | None
+    """Independent ones too. None for a model with no summaries."""
+
+    @property
+    def drifted(self) -> bool:
+        return self.is_off or any(shift.drifted for shift in (*self.columns, *self.predictions))
+
+    def summary(self) -> str:
+        told = list(self._of_drift() if self.drifted else self._of_none())
+        if not self.is_off and self.off_share >= NOTABLE_SHARE:
+            share = words.percent(self.off_share).capitalize()
+            told.append(
+                f"{share} of the rows are off the manifold, as fresh rows may be by chance."
+            )
+        if self.moved_on:
+            verb = "runs" if len(self.moved_on) == 1 else "run"
+            told.append(f"{listed(self.moved_on, 3)} {verb} with time, which does not count.")
+        if self.n_training is None:
+            told.append("This model has no summaries of its training rows, so it can miss changes.")
+        return " ".join(told)
+
+    def _of_drift(self) -> Iterator[str]:
+        drifted = [shift.name for shift in self.columns if shift.drifted]
+        worst = self.columns[0]
+        if len(drifted) == 1:
+            yield f"Column {quoted(worst.name)} drifted. {worst.change}"
+        elif drifted:
+            names = listed(drifted, 3)
+            yield f"{len(drifted):,} of {len(self.columns):,} columns drifted: {names}."
+            yield f"In {quoted(worst.name)}, {worst.change[0].lower()}{worst.change[1:]}"
+        if self.is_off:
+            share = words.percent(self.off_share).capitalize()
+            yield f"{share} of the rows are off the manifold, where predictions cannot be trusted."
+        if moved := [shift.name for shift in self.predictions if shift.drifted]:
+            yield f"The predictions of {listed(moved, 3)} drifted. {self.predictions[0].change}"
+        if not drifted:
+            yield "No drift was found in any one column."
+        if self.predictions and not moved:
+            yield "No drift was found in the predictions."
+
+    def _of_none(self) -> Iterator[str]:
+        yield f"No drift was found in {self.n_rows:,} {'row' if self.n_rows == 1 else 'rows'}."
+        if self.n_rows < FEW_ROWS:
+            yield "In so few, only a large change would show."
+        elif self.n_independent < FEW_ROWS:
+            yield "They come in sets of like rows, so only a large change would show."
+        elif self.n_training is not None and self.n_training < FEW_ROWS:
+            yield "The model learnt from few different rows, so only a large change would show."

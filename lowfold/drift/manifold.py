@@ -23,7 +23,7 @@ TIMES = (1.0, *np.linspace(0.95, 0.02, 24))
 def share_past_fences(encoder: Encoder, frame: pd.DataFrame, groups: Integers) -> float:
     """Return the share of rows that pass the fences which the other rows would have set.
 
-    A fence stands on a column's range, so with many columns or sparse ones, many fresh rows pass one.
+    A fence goes by a column's range, so among many or sparse columns fresh rows often pass one.
     """
     folds = pd.factorize(groups)[0] % N_FOLDS
     members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]

@@ -27,8 +27,8 @@ from lowfold.preprocessing.cells import column_blocks
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.storage import stored
 
-FARTHEST = 1e18
-"""In scales from the centre. Its square is still finite in single precision."""
+FARTHEST = 1e140
+"""In scales from the centre. The squares of such cells can still be summed."""
 WIDER = 1.1
 """A change of spread is put as one of the standard deviation if that moves by this ratio."""
 
@@ -144,7 +144,7 @@ class NumberDrift:
             figure.double().numpy()[:, None]
             for figure in (before.variances, before.empty, before.outside)
         )
-        test = test.split(4)
+        # These four overlap so much, and each so errs on the safe side, that they share a level.
         self._emptier = test.shares(self._empty, now.empty)
         # Where the share is not known, most cells may have been empty.
         test = test.among(np.nan_to_num(1 - self._empty, nan=0.1), 1 - now.empty)
@@ -177,7 +177,12 @@ class NumberDrift:
             told.append(words.moved("The mean", before, mean, spell))
         deviations = np.sqrt([self._variances[i, 0], variance]) * self._scale[i]
         is_wider = deviations.max() > WIDER * deviations.min()
-        if bins.spread.drifted[i, 0] and is_wider and spell is words.number:
+        if (
+            bins.spread.drifted[i, 0]
+            and is_wider
+            and not self._wilder.drifted[i, 0]
+            and spell is words.number
+        ):
             told.append(words.moved("The standard deviation", *deviations))
         if self._wilder.drifted[i, 0]:
             where = (
@@ -193,7 +198,7 @@ class NumberDrift:
         """Return the sentence for a column with nothing to report."""
         if self._now.empty[i, 0] == 1:
             return "Every cell is empty."
-        before, now = (self._spellings[i](mean, 3) for mean in self._moments(i)[:2])
+        before, now = (self._spellings[i](mean, self._scale[i]) for mean in self._moments(i)[:2])
         return f"The mean is {now}, against {before} in training."
 
     def _moments(self, i: int) -> tuple[float, float, float]:
@@ -206,16 +211,21 @@ class NumberDrift:
         return self._in_units(i, self._means[i, 0]), self._in_units(i, mean), variance
 
     def mean_of(self, i: int) -> str:
-        return self._spellings[i](self._in_units(i, self._now.unclamped_means[i, 0]), 3)
+        return self._spellings[i](
+            self._in_units(i, self._now.unclamped_means[i, 0]), self._scale[i]
+        )
 
     def _of_range(self, i: int) -> str:
         bins = slice(self._bins.first[i, 0], self._bins.last[i, 0] + 1)
         ends = np.r_[-np.inf, self._histograms.cuts[i].numpy(), np.inf][[bins.start, bins.stop]]
         (low, high), spell = (self._in_units(i, end) for end in ends), self._spellings[i]
+        step = min(high - low, self._scale[i])
         if np.isinf(ends).any():
-            where = f"above {spell(low, 3)}" if np.isinf(high) else f"at most {spell(high, 3)}"
+            where = (
+                f"above {spell(low, step)}" if np.isinf(high) else f"at most {spell(high, step)}"
+            )
         else:
-            where = "between {} and {}".format(*words.apart(low, high, spell))
+            where = f"between {spell(low, step)} and {spell(high, step)}"
         before, now = self._histograms.shares[i, bins].sum(), self._now.shares[i, bins].sum()
         share = words.percent(now).capitalize()
         return f"{share} of cells are {where}, {words.against(float(before))}."

@@ -54,7 +54,7 @@ class ValueSummary:
         means, deviations = (self.mean, float(values.mean())), (self.deviation, float(values.std()))
         told = []
         if not (drifted := bool(bins.overall.drifted.any())):
-            now, before = words.number(means[1]), words.number(means[0])
+            before, now = (words.number(mean, self.deviation) for mean in means)
             told.append(f"The mean prediction is {now}, against {before} in training.")
         elif abs(means[1] - means[0]) >= LEAST_DISTANCE / 2 * np.hypot(self.deviation, self.blur):
             told.append(words.moved("The mean prediction", *means))

@@ -11,6 +11,7 @@ class Shift:
     """How one column, or the predictions of one target, differ from the training rows'."""
 
     name: str
+    """The column, the target, or a policy's action column."""
     distance: float
     """The size of the change, less what chance would give. 0.5 is as large as a move of the mean
     by half a standard deviation, whatever the kind of column or of change."""

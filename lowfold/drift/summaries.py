@@ -28,6 +28,8 @@ MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 50_000, 1000, 2**23
 """The number columns are summarised on so many rows: fewer in a wide table, down to a floor."""
 ASSUMED_REPLICATES, ASSUMED_GROUPS = 5, 12
 """Where a model does not say how its rows went together, so many count as one, down to so few."""
+EVEN_RANGE = 4.2
+"""In deviations. Evenly spread cells span 3.5, which the scaler's limits tell to a fifth."""
 ASSUMED_OUTSIDE = 0.02
 """The most that the scaler can have left outside its limits."""
 
@@ -87,12 +89,12 @@ def summarise_rows(
 
 def summaries_from_encoder(encoder: Encoder, n_rows: int) -> Summaries:
     """Return the little that is known of the rows of a model from 0.1.0, which stored none."""
-    n_rows, width = max(n_rows, ASSUMED_GROUPS), len(encoder.numbers)
+    n_rows, width, scaler = max(n_rows, ASSUMED_GROUPS), len(encoder.numbers), encoder.scaler
     means, shares = torch.zeros(2, width, N_CUTS + 1)
     means[:, 0], shares[:, 0] = encoder.imputer.mean, 1
     empty = torch.full((width,), torch.nan)
     empty[list(encoder.complete)] = 0
-    varies = (encoder.scaler.high > encoder.scaler.low).float()
+    varies = (scaler.high > scaler.low).float()
     numbers = NumberSummaries(
         Histograms(torch.full((width, N_CUTS), torch.inf), shares, means),
         variances=varies,
@@ -111,8 +113,7 @@ def summaries_from_encoder(encoder: Encoder, n_rows: int) -> Summaries:
     )
     n_rows = min(n_rows, IMPUTER_ROWS)
     inflation = min(ASSUMED_REPLICATES, n_rows / ASSUMED_GROUPS)
-    dependence, timelines = (
-        assumed_dependence(encoder),
-        named_timelines(encoder, np.ones(width, bool)),
-    )
+    ranges = ((scaler.high - scaler.low) / (2 * scaler.scale)).numpy()
+    timelines = named_timelines(encoder, (ranges < EVEN_RANGE) & ~np.isin(scaler.centre, (0, 1)))
+    dependence = assumed_dependence(encoder)
     return Summaries(n_rows, 1.0, inflation, dependence, numbers, levels, (), timelines, 1.0)

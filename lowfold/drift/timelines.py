@@ -23,6 +23,9 @@ PAST_THE_END = 0.9
 LATER_DATES = 0.02
 """The share of dates by which the latest bin must have grown."""
 
+OPEN_END = 2.1
+"""The latest bin of dates that ran up to the fit is within so many deviations of their mean. Dates
+of birth thin out, and theirs is further."""
 WIDEST = 3.0
 """Dates that spread over this many times their training deviation hold slips, or are all late."""
 FEW_VALUES = 12
@@ -57,8 +60,9 @@ class Timelines:
         columns, gap = np.arange(len(last)), means - bins.mean
         was, share = bins.shares.numpy()[columns, last], now.shares[columns, last]
         is_date = np.isin(columns, [encoder.numbers.index(name) for name in encoder.dates])
-        is_past = (share >= PAST_THE_END) & (gap > 1)
+        is_past = (share >= PAST_THE_END) & (gap > (last == 0))
         is_later = is_date & (gap > 0) & (share >= np.minimum(was + LATER_DATES, 1))
+        is_later &= bins.means.numpy()[columns, last] - bins.mean <= OPEN_END
         is_within = np.isin(columns, self.ordering) & (means > bins.means[:, 0].numpy() - 1)
         is_within |= np.isin(columns, self.seasons) & (now.outside[:, 0] < PAST_THE_END)
         is_tidy = now.unclamped_variances[:, 0] <= WIDEST**2 * before.variances.numpy()
@@ -71,7 +75,7 @@ class MovedOn:
     """Puts the columns that moved on back among the training rows' values."""
 
     encoder: Encoder
-    histograms: Histograms
+    before: NumberSummaries
     columns: Integers
     running: Integers
     """Those of them that are not seasons."""
@@ -96,7 +100,12 @@ class MovedOn:
         return frame
 
     def _quantiles(self, i: int, levels: Floats) -> Floats:
-        shares, means = self.histograms.shares[i].numpy(), self.histograms.means[i].numpy()
+        bins = self.before.histograms
+        shares, means = bins.shares[i].numpy(), bins.means[i].numpy()
+        if shares[0] == 1:  # Take it to have been even.
+            return np.asarray(
+                means[0] + (levels - 0.5) * float(12 * self.before.variances[i]) ** 0.5
+            )
         if self.encoder.numbers[i] not in self.encoder.dates and (shares > 0).sum() <= FEW_VALUES:
             return means[np.searchsorted(shares.cumsum()[shares > 0][:-1], levels)].astype(float)
         ranks = shares.cumsum() - shares / 2
@@ -125,10 +134,12 @@ def find_timelines(
         return len(moves) > 1 and bool(abs(moves.mean()) >= 2 * IN_ORDER - 1)
 
     is_even = _evenness(histograms) >= EVEN
-    named = named_timelines(encoder, is_even | (histograms.shares[:, 0] == 1).numpy())
+    n_bins = (histograms.shares > 0).sum(1).numpy()
+    is_flag = (n_bins <= 2) & np.isin(encoder.scaler.centre.numpy(), (0, 1))
+    named = named_timelines(encoder, (is_even | (n_bins == 1)) & ~is_flag)
     dates = [encoder.numbers.index(name) for name in encoder.dates]
     given = [i for i, name in enumerate(encoder.numbers) if name == time]
-    even = np.flatnonzero(is_even & (histograms.shares[:, 2] > 0).numpy())[:MOST_EXAMINED].tolist()
+    even = np.flatnonzero(is_even & (n_bins > 2))[:MOST_EXAMINED].tolist()
     return Timelines(
         (*given, *filter(is_in_order, dates)),
         named.seasons,

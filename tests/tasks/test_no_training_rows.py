@@ -1,5 +1,7 @@
 """Tries to get training rows back from the files of each kind of model."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import pandas as pd
@@ -10,6 +12,7 @@ from scipy.spatial.distance import cdist
 from benchmarks.recovery import RECOVERED, nearness, parts
 from lowfold.construction.covering import fit_projection
 from lowfold.distribution.subspace import find_space
+from lowfold.drift.summaries import summarise_rows
 from lowfold.export.models import to_onnx
 from lowfold.geometry.ellipsoids import fit_ellipsoids
 from lowfold.geometry.mixing import mixed_points
@@ -60,6 +63,7 @@ def test_no_file_gives_back_a_row_or_its_hash(kind):
     graph = to_onnx(saved.description, saved.weights, saved.card.task, "id")
     constants = map(onnx.numpy_helper.to_array, onnx.load_from_string(graph).graph.initializer)
     assert not saved.card.holds_training_rows
+    assert kind == "generator" or model.summaries.predictions
     assert nearness(model, frame, groups=person).min() > RECOVERED
     assert nearness(model, frame, list(constants), person).min() > RECOVERED
     if kind in ("kernels", "classes"):
@@ -100,6 +104,32 @@ def test_the_axes_of_a_wide_table_do_not_span_its_rows():
         *(find_space(rows, *form)[0].lift for form in (("full", None), ("subspace", 20))),
     ):
         assert 5 < torch.linalg.matrix_rank(axes) <= 10
+
+
+def summarised(frame, groups):
+    encoder = fit_encoder(frame)[0]
+    return encoder, summarise_rows(encoder, frame, np.arange(len(frame)), groups)
+
+
+@pytest.mark.parametrize(("n_samples", "n_replicates"), [(10, 1), (17, 1), (200, 1), (30, 8)])
+def test_no_bin_or_cut_of_parallel_spectra_is_a_row(n_samples, n_replicates):
+    """Every column has its rows in one order, so its quantiles would all be of the same rows."""
+    random, sample = np.random.default_rng(0), np.arange(n_samples).repeat(n_replicates)
+    levels = np.arange(n_samples)[:, None] + random.uniform(-0.45, 0.45, (n_samples, 80))
+    frame = pd.DataFrame(levels[sample] + 1e-3 * random.normal(size=(len(sample), 80)))
+    encoder, summaries = summarised(frame := frame.add_prefix("nm"), sample)
+    bins, model = summaries.numbers.histograms, SimpleNamespace(encoder=encoder)
+    assert nearness(model, frame, [bins.cuts.numpy(), bins.means.numpy()], sample).min() > 0.15
+    assert bins.shares[bins.shares > 0].min() * n_samples > 4.5
+    quantiles = encoder.encode(frame).matrix.quantile(0.9, dim=0, interpolation="lower")
+    assert nearness(model, frame, [quantiles.numpy()], sample).min() < RECOVERED
+
+
+def test_a_summary_does_not_give_a_columns_one_extreme_cell():
+    frame = pd.DataFrame({"bonus": np.r_[np.zeros(99), 12_345.0], "age": np.arange(100.0)})
+    encoder, summaries = summarised(frame, np.arange(100))
+    mean = summaries.numbers.histograms.mean * encoder.scaler.scale.numpy()
+    assert 0.05 < abs(100 * mean[0] / 12_345 - 1) < 0.2
 
 
 def test_a_mix_of_flags_does_not_tell_which_row_had_which():
