@@ -139,11 +139,14 @@ def test_a_file_that_is_chosen_while_another_is_read_replaces_it(tab):
     tab.open()
     held = []
     tab.page.route("**/v1/datasets?name=slow.csv", lambda route: held.append(route))
-    tab.choose_file("slow.csv", "a,b\n1,2\n")
-    expect(tab.page.locator(".busy")).to_be_visible()
-    tab.choose_file("meant.csv", "a,b\n3,4\n")
-    tab.shows("meant.csv")
-    held[0].abort()
+    try:
+        tab.choose_file("slow.csv", "a,b\n1,2\n")
+        expect(tab.page.locator(".busy")).to_be_visible()
+        tab.choose_file("meant.csv", "a,b\n3,4\n")
+        tab.shows("meant.csv")
+    finally:
+        for route in held:  # The tab waits for its routes before the next test.
+            route.abort()
 
 
 def test_a_job_whose_answer_was_lost_is_not_started_twice(tab, client):

@@ -99,14 +99,14 @@ def test_no_link_leads_to_what_has_been_deleted(tab, client, twins):
 
     waiting = submit(client, generated(client), target="target", features=["x"], device="cuda")
     tab.open("jobs")
-    refreshes = []
-    page.route("**/v1/jobs?*", lambda route: refreshes.append(route), times=1)
-    with page.expect_request("**/v1/jobs?*"):
-        expect(page.locator("ul.list li")).to_have_count(3)
-    ok(client.post(f"/v1/jobs/{waiting['id']}/cancel"))
-    ok(client.delete(f"/v1/jobs/{waiting['id']}"), 204)
-    page.evaluate("0")  # Lets the route see the request.
-    refreshes[0].continue_()
+
+    def delete_first(route):
+        ok(client.post(f"/v1/jobs/{waiting['id']}/cancel"))
+        ok(client.delete(f"/v1/jobs/{waiting['id']}"), 204)
+        route.continue_()
+
+    expect(page.locator("ul.list li")).to_have_count(3)
+    page.route("**/v1/jobs?*", delete_first, times=1)
     expect(page.locator("ul.list li")).to_have_count(2)
     tab.errors[:] = [line for line in tab.errors if "status of 404" not in line]
 

@@ -139,18 +139,22 @@ export const row = (cells) =>
     cells.map((content) => h("td", {}, content)),
   );
 
-/** Return the first columns of some rows, each of which is a list of values. */
-export function preview(label, names, rows) {
+/** Return the first columns of some rows, each a list of values. `lead(i)` heads row i. */
+export function preview(label, names, rows, lead) {
   const [shown, foot] = [h("div"), h("p.hint")];
   function draw(most) {
     const first = (values) => values.slice(0, most);
     const lines = rows.map((values) => row(first(values).map((value) => typed(cell(value)))));
+    if (lead) lines.forEach((line, i) => line.prepend(h("th", { scope: "row" }, lead(i))));
+    const heads = [...(lead ? ["Row"] : []), ...first(names).map(typed)];
     const more = () => {
       draw(most + MORE_COLUMNS);
       shown.firstChild.focus();
-      shown.querySelectorAll("th")[most].scrollIntoView({ block: "nearest", inline: "start" });
+      shown
+        .querySelectorAll("thead th")
+        [heads.length].scrollIntoView({ block: "nearest", inline: "start" });
     };
-    fill(shown, table(label, first(names).map(typed), lines, ".cells"));
+    fill(shown, table(label, heads, lines, ".cells"));
     fill(
       foot,
       names.length > most && [
