@@ -85,3 +85,13 @@ def test_the_findings_and_a_plot_say_for_whom_the_action_works(outcome):
     assert '"new" changes the average "pain" after costs by -2.' in sentence
     assert 'where "member" is yes' in sentence
     assert [plot.name for plot in plots.plots(job)] == ["heterogeneity"]
+
+
+def test_an_explanation_shares_out_the_chosen_actions_effect(outcome):
+    model = LoadedModel(outcome.model)
+    explained, effects = model.explain(ROWS), model.predict(ROWS)["effect.new.estimate"]
+    assert explained.action.tolist()[:2] == ["new", "none"] and set(explained.baseline) == {"none"}
+    assert explained.value.tolist()[:2] == pytest.approx([effects[0], 0])
+    first = explained.iloc[0]
+    assert first.base == pytest.approx(0.5 - 3 * 0.4, abs=0.2)
+    assert first["contribution.member"] == pytest.approx(-3 * 0.6, abs=0.2)
