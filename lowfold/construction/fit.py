@@ -173,7 +173,7 @@ def construct(
     points += _coarser(builder, reached, tested, control.part(0.9, 1.0, "sizing others"))
     limit = None if accuracy.epsilon_met else "rows" if sufficient else search.limit(dim)
     return Construction(
-        model=replace(model, summaries=replace(summaries, predictions=predicted)),
+        model=replace(model, summaries=summaries.completed(support, data.rows, predicted)),
         n_rows=len(builder.used),
         accuracy=accuracy,
         limited_by=limit,

@@ -23,6 +23,7 @@ from lowfold.preprocessing.encoder import Encoder, require_columns
 from lowfold.storage import stored
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.fresh_rows import find_fresh_rows
+from lowfold.supervised.judged_rows import JudgedRows
 from lowfold.supervised.metrics import RegressionMetrics, regression_metrics
 from lowfold.supervised.target_cells import labelled_rows
 
@@ -96,17 +97,30 @@ class ConstructedModel:
             np.where(np.isfinite(cells), cells, encoded * scaler.scale + scaler.centre)
         )
 
-    def evaluate(self, frame: pd.DataFrame) -> AccuracyEvaluation:
+    def judged_rows(self, frame: pd.DataFrame) -> JudgedRows:
         require_columns(frame, [*self.encoder.columns, self.target])
         _, usable, warnings = labelled_rows(frame, Roles((), (self.target,)), {})
-        labelled = frame[usable]
-        predicted, truth = self.predict(labelled), labelled[self.target].to_numpy(np.float64)
-        fresh = find_fresh_rows(len(frame), predicted, truth[:, None], self.seen)
-        return AccuracyEvaluation(
-            **vars(self.accuracy(truth[fresh.marks], predicted.values[fresh.marks], fresh.groups)),
-            n_rows=len(fresh.groups),
+        labelled, positions = frame[usable], np.flatnonzero(usable)
+        predicted, truth = self.predict(labelled), labelled[[self.target]].to_numpy(np.float64)
+        fresh = find_fresh_rows(len(frame), predicted, truth, self.seen)
+        return JudgedRows(
+            positions=positions[fresh.marks],
+            truth=truth[fresh.marks],
+            wild=np.zeros((len(fresh.groups), 1), dtype=np.bool_),
+            values=predicted.values[fresh.marks, None],
+            groups=fresh.groups,
+            trained_on=tuple(positions[~fresh.marks]),
             n_seen_in_training=fresh.n_seen_in_training,
             warnings=warnings + fresh.warnings,
+        )
+
+    def evaluate(self, frame: pd.DataFrame) -> AccuracyEvaluation:
+        rows = self.judged_rows(frame)
+        return AccuracyEvaluation(
+            **vars(self.accuracy(rows.truth[:, 0], rows.values[:, 0], rows.groups)),
+            n_rows=len(rows.groups),
+            n_seen_in_training=rows.n_seen_in_training,
+            warnings=rows.warnings,
         )
 
     def accuracy(self, truth: Floats, values: Floats, groups: Integers) -> Accuracy:

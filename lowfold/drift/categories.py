@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from lowfold.arrays import Floats, Integers
 from lowfold.drift import words
-from lowfold.drift.dependence import category_scores, group_correlations
+from lowfold.drift.dependence import ASSUMED_REPLICATES, category_scores, group_correlations
 from lowfold.drift.evidence import Evidence, TwoSamples
 from lowfold.errors import listed, quoted
 from lowfold.preprocessing.categories import EMPTY, UNSEEN
@@ -21,6 +21,10 @@ from lowfold.storage import stored
 
 EXPECTED_ROWS = 5
 """Levels that the smaller sample would have fewer times than this are compared as one."""
+FEW_LEVELS = 10
+"""Without summaries, a column with more may have a long tail."""
+NEW_CATEGORIES = "New category", "New categories"
+NEW_CODES = "New or rare code", "New or rare codes"
 
 
 @stored("level_summary")
@@ -41,13 +45,19 @@ class LevelCells:
     codes: Integers
     """Each cell's position among the levels, or `EMPTY` or `UNSEEN`."""
     given: pd.Series
-    fewest: int
-    """The rows that a value had to have to become a level."""
+    is_code: bool
+    """A number must have had two rows to become a level."""
 
     @property
     def shares(self) -> Floats:
         counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.levels))
         return counts / max(int((self.codes != EMPTY).sum()), 1)
+
+    @cached_property
+    def new_values(self) -> "pd.Series[int]":
+        """Their counts, commonest first."""
+        counts: pd.Series[int] = self.given[self.codes == UNSEEN].value_counts()
+        return counts.head(int((counts > 0).sum()))
 
     def share(self, code: int) -> float:
         return float(np.mean(self.codes == code))
@@ -57,14 +67,14 @@ def read_levels(encoder: Encoder, frame: pd.DataFrame) -> Iterator[LevelCells]:
     """Yield the categories, and then the codes."""
     for category in encoder.categories:
         given = frame[category.name]
-        yield LevelCells(category.name, category.levels, category.codes(given), given, 1)
+        yield LevelCells(category.name, category.levels, category.codes(given), given, False)
     for code in encoder.codes:
         name = encoder.numbers[code.column]
         cells = encoder.cells(frame, [name])[:, 0]
         found = code.inputs(cells)
         codes = np.where(np.isfinite(cells), np.where(found < 0, UNSEEN, found), EMPTY)
         spell = words.time_of_day if name in encoder.clocks else number_text
-        yield LevelCells(name, list(map(spell, code.levels.tolist())), codes, frame[name], 2)
+        yield LevelCells(name, list(map(spell, code.levels.tolist())), codes, frame[name], True)
 
 
 def summarise_levels(cells: LevelCells, groups: Integers, some: Integers) -> LevelSummary:
@@ -73,7 +83,7 @@ def summarise_levels(cells: LevelCells, groups: Integers, some: Integers) -> Lev
     codes, width = cells.codes[known], int(groups.max()) + 1
     pairs, sizes = np.unique(codes * width + groups[known], return_counts=True)
     # A fresh group's level is unknown about as often as one's is without that group.
-    lone = sizes[np.bincount(codes)[pairs // width] - sizes < cells.fewest].sum()
+    lone = sizes[np.bincount(codes)[pairs // width] - sizes <= cells.is_code].sum()
     novel = (lone + (cells.codes == UNSEEN).sum()) / max((cells.codes != EMPTY).sum(), 1)
     scores = category_scores(pd.Series(cells.codes[some]))
     correlation = group_correlations(scores, groups[some]).max()
@@ -95,6 +105,10 @@ def compare_levels(
 
     test = test.among(1 - (before.empty or 0), 1 - empty)
     novel = cells.share(UNSEEN) / (1 - empty)
+    if novel and len(cells.levels) > FEW_LEVELS and before.shares.isnan().any():
+        # Rows in groups leave a long tail with no level seen once, so only one new level can tell.
+        novel = cells.new_values.iloc[0] / (cells.codes != EMPTY).sum()
+        test = test.among(1, 1 / ASSUMED_REPLICATES)
     # The estimate of Good and Turing varies about twice as much as a count of that size.
     newer = test.among(0.5 if before.novel else 1, 1).shares(one(before.novel), one(novel))
     if novel:
@@ -132,18 +146,10 @@ def _of_levels(levels: Sequence[str], before: Floats, now: Floats, singly: Evide
 
 
 def _of_new_levels(cells: LevelCells, usual: float) -> str:
-    counts = cells.given[cells.codes == UNSEEN].value_counts()
-    values = [number_text(v) if isinstance(v, float) else v for v in counts.index[counts > 0]]
-    noun = "category" if cells.fewest == 1 else "or rare code"
-    noun = (
-        f"{noun} {listed(values)} is"
-        if len(values) == 1
-        else f"{_plural(noun)} {listed(values)} are"
-    )
+    counts = cells.new_values
+    values = listed(number_text(v) if isinstance(v, float) else v for v in counts.index)
+    one, several = NEW_CODES if cells.is_code else NEW_CATEGORIES
+    subject = f"{one} {values} is" if len(counts) == 1 else f"{several} {values} are"
     share = words.percent(counts.sum() / (cells.codes != EMPTY).sum())
     expected = f", where about {words.percent(usual)} would be usual" if usual else ""
-    return f"New {noun} in {share} of cells{expected}."
-
-
-def _plural(noun: str) -> str:
-    return noun.replace("category", "categorie") + "s"
+    return f"{subject} in {share} of cells{expected}."

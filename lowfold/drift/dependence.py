@@ -17,6 +17,10 @@ COMMON_TWINS = 0.01
 """Where unrelated rows are equal more often than this, being equal says nothing."""
 MOST_REPLICATES = 32
 """More rows alike than this are a stuck source, which should raise the alarm."""
+ASSUMED_REPLICATES, ASSUMED_GROUPS = 5, 12
+"""Where a model does not say how its rows went together, so many count as one, down to so few."""
+FEW_GROUPS = 50
+"""With fewer, no column is taken to be less alike within groups than the typical one."""
 STANDARD_ERRORS = 1.5
 """Added to a correlation within groups, since among many columns some come out too low."""
 
@@ -77,6 +81,8 @@ def group_correlations(values: Floats, groups: Integers) -> Floats:
     members = sparse.csc_array((np.ones(n_rows), groups, np.arange(n_rows + 1)))
     effect = np.square(members @ centred).sum(0) / np.square(centred).sum(0).clip(min=1e-30)
     effect *= (1 + STANDARD_ERRORS * (2 * (size - 1) / n_rows) ** 0.5) / (1 - size / n_rows)
+    if n_rows < FEW_GROUPS * size and len(effect):
+        effect = np.maximum(effect, np.median(effect))
     return np.asarray(((effect - 1) / (size - 1)).clip(0, 1))
 
 

@@ -7,8 +7,6 @@ from lowfold.drift import words
 from lowfold.drift.report import Shift
 from lowfold.errors import listed, quoted
 
-UNCHANGED = "No change beyond what chance would give, or too small a one to matter."
-MOVED_ON = "It runs with time, so its values are not counted as drift. The mean is now {}."
 LACKS = (
     "This model was stored without summaries of its training rows, as by Lowfold 0.1.0. So it "
     "finds only large moves of a mean, cells far out of range, new categories, empty cells where "

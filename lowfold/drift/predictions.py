@@ -2,8 +2,8 @@
 
 The held-out predictions of a supervised model come from fits to fewer rows than the final one.
 Where the model knows little, those fits differ from it by more than its predictions vary. So
-predictions are compared only as finely as the model can predict: values blurred by its error,
-and classes by their probabilities rather than by the likeliest.
+predictions are compared by their means, which all the fits share, and otherwise only as finely as
+the model can predict: values blurred by its error, and classes by their probabilities.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,9 +16,9 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers, spread_rows
 from lowfold.drift import words
 from lowfold.drift.dependence import design_effect, group_correlations, group_size
-from lowfold.drift.evidence import LEAST_DISTANCE, TwoSamples
+from lowfold.drift.evidence import LEAST_DISTANCE, Evidence, TwoSamples
 from lowfold.drift.histograms import fit_histograms, sort_cells
-from lowfold.drift.numbers import WIDER, compare_bins
+from lowfold.drift.number_drift import WIDER, compare_bins
 from lowfold.drift.report import Shift
 from lowfold.errors import quoted
 from lowfold.spelling import Label
@@ -28,6 +28,8 @@ MOST_ROWS = 5000
 """Of either sample. More would show only changes that are too small to matter."""
 LEAST_BLUR = 0.01
 """In the predictions' deviations. It keeps equal predictions together, whatever their rounding."""
+LEAST_DEVIATION = 0.2
+"""In the model's errors. The mean of predictions that hardly vary must move by a share of this."""
 
 
 @stored("value_summary")
@@ -52,16 +54,17 @@ class ValueSummary:
         shares = _blurred_shares((values[:, 0] - self.mean) / self.blur, self.cuts)
         bins = compare_bins(self.shares.double().numpy()[None], shares[None], test)
         means, deviations = (self.mean, float(values.mean())), (self.deviation, float(values.std()))
-        told = []
-        if not (drifted := bool(bins.overall.drifted.any())):
+        moved = _compare_means(self.mean, self.deviation**2, self.blur**2, values, test)
+        evidence, told = bins.overall | moved, []
+        if not (drifted := bool(evidence.drifted.any())):
             before, now = (words.number(mean, self.deviation) for mean in means)
             told.append(f"The mean prediction is {now}, against {before} in training.")
-        elif abs(means[1] - means[0]) >= LEAST_DISTANCE / 2 * np.hypot(self.deviation, self.blur):
+        elif moved.distance.item() >= LEAST_DISTANCE / 2:
             told.append(words.moved("The mean prediction", *means))
         if bins.spread.drifted.any() and max(deviations) > WIDER * min(deviations):
             told.append(words.moved("The predictions' standard deviation", *deviations))
         change = " ".join(told) or "The predictions are spread differently about a similar mean."
-        return Shift(self.name, bins.overall.distance.item(), drifted, change)
+        return Shift(self.name, evidence.distance.item(), drifted, change)
 
 
 @stored("choice_summary")
@@ -73,6 +76,7 @@ class ChoiceSummary:
     correlation: float
     labels: tuple[Label, ...]
     shares: Tensor
+    variances: Tensor
 
     @property
     def width(self) -> int:
@@ -81,7 +85,10 @@ class ChoiceSummary:
     def compare(self, values: Floats, test: TwoSamples) -> Shift:
         """Shapes: (rows, labels)."""
         before, now, test = self.shares.double().numpy(), values.mean(0), test.split(2)
+        variances = self.variances.double().numpy()
+        errors = (before * (1 - before) - variances).clip(min=0)
         singly = test.shares(before[None], now[None])
+        singly |= _compare_means(before, variances, errors, values, test.split(len(before)))
         evidence = singly.strongest() | test.mixes(before[None], now[None])
         i = int(np.argmax(singly.distance[0] + np.pi * singly.drifted[0] + 1e-3 * (now - before)))
         label = self.labels[i]
@@ -122,8 +129,23 @@ def summarise_choices(
 ) -> ChoiceSummary:
     """Shapes: (rows, labels), which sum to one in each row."""
     some = spread_rows(len(values), MOST_ROWS).numpy()
-    shares = torch.from_numpy(values[some].mean(0)).float()
-    return ChoiceSummary(name, *_worth(values[some], groups[some]), labels, shares)
+    moments = (torch.from_numpy(of(values[some], 0)).float() for of in (np.mean, np.var))
+    return ChoiceSummary(name, *_worth(values[some], groups[some]), labels, *moments)
+
+
+def _compare_means(
+    means: Floats | float,
+    variances: Floats | float,
+    errors: Floats | float,
+    values: Floats,
+    test: TwoSamples,
+) -> Evidence:
+    """`errors` are mean squares, whose noise in the training rows moves a fit's mean too."""
+    floor = LEAST_DEVIATION**2 * errors
+    with np.errstate(invalid="ignore"):
+        test = test.among(np.divide(variances + floor, variances + errors), 1)
+    gaps, before = (values.mean(0) - means)[None], np.asarray(variances + floor)
+    return test.means(gaps, before, values.var(0) + floor)
 
 
 def _worth(values: Floats, groups: Integers) -> tuple[float, float]:

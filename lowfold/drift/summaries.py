@@ -1,12 +1,18 @@
 """What a model stores of its training rows, so that later rows can be compared with them."""
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from lowfold.arrays import Floats, Integers, spread_rows
 from lowfold.drift.categories import LevelSummary, read_levels, summarise_levels
 from lowfold.drift.dependence import (
+    ASSUMED_GROUPS,
+    ASSUMED_REPLICATES,
     Dependence,
     assumed_dependence,
     design_effect,
@@ -20,14 +26,13 @@ from lowfold.drift.numbers import NumberSummaries, summarise_numbers
 from lowfold.drift.predictions import PredictionSummary
 from lowfold.drift.texts import TextSummary, summarise_text
 from lowfold.drift.timelines import Timelines, find_timelines, named_timelines
+from lowfold.geometry.support import Support
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.preprocessing.numbers import IMPUTER_ROWS
 from lowfold.storage import stored
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 50_000, 1000, 2**23
 """The number columns are summarised on so many rows: fewer in a wide table, down to a floor."""
-ASSUMED_REPLICATES, ASSUMED_GROUPS = 5, 12
-"""Where a model does not say how its rows went together, so many count as one, down to so few."""
 EVEN_RANGE = 4.2
 """In deviations. Evenly spread cells span 3.5, which the scaler's limits tell to a fifth."""
 ASSUMED_OUTSIDE = 0.02
@@ -50,7 +55,17 @@ class Summaries:
     timelines: Timelines
     past_fences: float
     """The share of fresh rows that should pass a fence of the support."""
+    own_off: float = 0.0
+    """The share of the training rows that the support marks. In a wide table it can be large."""
     predictions: tuple[PredictionSummary, ...] = ()
+
+    def completed(
+        self, support: Support, rows: Tensor, predictions: tuple[PredictionSummary, ...]
+    ) -> Self:
+        """Add what only the fitted model can tell. Shapes: (training rows, encoded inputs)."""
+        some = rows[spread_rows(len(rows), FEWEST_ROWS)]
+        off = support(some, some.new_zeros(len(some), 1))[1]
+        return replace(self, own_off=float(off.double().mean()), predictions=predictions)
 
     def independent_rows(self, correlations: Floats) -> Floats:
         """Return what the rows are worth, in columns with these correlations within groups."""

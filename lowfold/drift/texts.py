@@ -93,7 +93,11 @@ def _aligned(before: TextSummary, counts: Counts) -> tuple[Integers, Floats, Flo
     terms = np.union1d(before.terms.numpy(), met[shares > before.rarer])
     was = pd.Series(before.shares.double().numpy(), before.terms.numpy())
     now = pd.Series(shares, met).reindex(terms, fill_value=0.0)
-    return terms, was.reindex(terms, fill_value=before.rarer).to_numpy(), now.to_numpy(np.float64)
+    return (
+        terms,
+        was.reindex(terms, fill_value=before.rarer).to_numpy(),
+        np.asarray(now, np.float64),
+    )
 
 
 def _of_words(

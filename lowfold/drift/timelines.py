@@ -22,10 +22,11 @@ PAST_THE_END = 0.9
 """The share of a batch that must be at a counter's end or past it. It does not creep up."""
 LATER_DATES = 0.02
 """The share of dates by which the latest bin must have grown."""
-
 OPEN_END = 2.1
 """The latest bin of dates that ran up to the fit is within so many deviations of their mean. Dates
 of birth thin out, and theirs is further."""
+EVEN_REACH = 3**0.5
+"""Evenly spread cells reach so many deviations from their mean."""
 WIDEST = 3.0
 """Dates that spread over this many times their training deviation hold slips, or are all late."""
 FEW_VALUES = 12
@@ -40,36 +41,6 @@ _YEAR = re.compile(r"(?<![a-z])(year|yr)$")
 _SEASON = re.compile(r"(?<![a-z])(?<!per.)(month|mnth|quarter|week|season|doy)$|of.?year$")
 
 
-@stored("timelines")
-class Timelines:
-    """Positions among the number columns."""
-
-    ordering: tuple[int, ...]
-    """The `time` column, and dates that the rows were in order of. A batch may be any stretch."""
-    seasons: tuple[int, ...]
-    """Parts of the year, such as the month."""
-    counters: tuple[int, ...]
-    """Years, and evenly spread numbers that the rows were in order of or that are named so."""
-
-    def moved_on(
-        self, encoder: Encoder, before: NumberSummaries, now: NumberCells, differs: Flags
-    ) -> Flags:
-        """Mark the columns that differ only as time makes them. `differs` marks those that do."""
-        bins, means = before.histograms, now.unclamped_means[:, 0]
-        last = (bins.shares > 0).sum(1).clamp_min(1).numpy() - 1
-        columns, gap = np.arange(len(last)), means - bins.mean
-        was, share = bins.shares.numpy()[columns, last], now.shares[columns, last]
-        is_date = np.isin(columns, [encoder.numbers.index(name) for name in encoder.dates])
-        is_past = (share >= PAST_THE_END) & (gap > (last == 0))
-        is_later = is_date & (gap > 0) & (share >= np.minimum(was + LATER_DATES, 1))
-        is_later &= bins.means.numpy()[columns, last] - bins.mean <= OPEN_END
-        is_within = np.isin(columns, self.ordering) & (means > bins.means[:, 0].numpy() - 1)
-        is_within |= np.isin(columns, self.seasons) & (now.outside[:, 0] < PAST_THE_END)
-        is_tidy = now.unclamped_variances[:, 0] <= WIDEST**2 * before.variances.numpy()
-        runs = is_date | np.isin(columns, [*self.ordering, *self.seasons, *self.counters])
-        return np.asarray((runs & is_past) | (differs & is_tidy & (is_later | is_within)))
-
-
 @dataclass(frozen=True)
 class MovedOn:
     """Puts the columns that moved on back among the training rows' values."""
@@ -78,7 +49,7 @@ class MovedOn:
     before: NumberSummaries
     columns: Integers
     running: Integers
-    """Those of them that are not seasons."""
+    """Those of them that are not seasons which training had."""
 
     @property
     def names(self) -> list[str]:
@@ -103,9 +74,8 @@ class MovedOn:
         bins = self.before.histograms
         shares, means = bins.shares[i].numpy(), bins.means[i].numpy()
         if shares[0] == 1:  # Take it to have been even.
-            return np.asarray(
-                means[0] + (levels - 0.5) * float(12 * self.before.variances[i]) ** 0.5
-            )
+            reach = EVEN_REACH * float(self.before.variances[i]) ** 0.5
+            return np.asarray(means[0] + (2 * levels - 1) * reach)
         if self.encoder.numbers[i] not in self.encoder.dates and (shares > 0).sum() <= FEW_VALUES:
             return means[np.searchsorted(shares.cumsum()[shares > 0][:-1], levels)].astype(float)
         ranks = shares.cumsum() - shares / 2
@@ -120,6 +90,40 @@ class MovedOn:
         if digits := dict(self.encoder.digits).get(name):
             return pd.Index(dates.strftime("%Y%m%d").str[:digits].astype(float))
         return dates
+
+
+@stored("timelines")
+class Timelines:
+    """Positions among the number columns."""
+
+    ordering: tuple[int, ...]
+    """The `time` column, and dates that the rows were in order of. A batch may be any stretch."""
+    seasons: tuple[int, ...]
+    """Parts of the year, such as the month."""
+    counters: tuple[int, ...]
+    """Years, and evenly spread numbers that the rows were in order of or that are named so."""
+
+    def moved_on(
+        self, encoder: Encoder, before: NumberSummaries, now: NumberCells, differs: Flags
+    ) -> MovedOn:
+        """Find the columns that differ only as time makes them. `differs` marks those that do."""
+        bins, means = before.histograms, now.unclamped_means[:, 0]
+        last = (bins.shares > 0).sum(1).clamp_min(1).numpy() - 1
+        columns, gap = np.arange(len(last)), means - bins.mean
+        was, share = bins.shares.numpy()[columns, last], now.shares[columns, last]
+        is_date = np.isin(columns, [encoder.numbers.index(name) for name in encoder.dates])
+        is_past = (share >= PAST_THE_END) & (gap > (last == 0))
+        is_later = is_date & (gap > 0) & (share >= np.minimum(was + LATER_DATES, 1))
+        is_later &= bins.means.numpy()[columns, last] - bins.mean <= OPEN_END
+        is_within = np.isin(columns, self.ordering) & (means > bins.means[:, 0].numpy() - 1)
+        is_season, scaler = np.isin(columns, self.seasons), encoder.scaler
+        in_units = means * scaler.scale.numpy() + scaler.centre.numpy()
+        is_within |= is_season & (in_units >= 0) & (in_units <= LAST_OF_YEAR)
+        is_tidy = now.unclamped_variances[:, 0] <= WIDEST**2 * before.variances.numpy()
+        runs = is_date | np.isin(columns, [*self.ordering, *self.seasons, *self.counters])
+        moved = (runs & is_past) | (differs & is_tidy & (is_later | is_within))
+        running = moved & ~(is_season & (abs(gap) <= EVEN_REACH))
+        return MovedOn(encoder, before, np.flatnonzero(moved), np.flatnonzero(running))
 
 
 def find_timelines(
@@ -150,18 +154,11 @@ def find_timelines(
 def named_timelines(encoder: Encoder, is_even: Flags) -> Timelines:
     """Return what the names say, where the cells agree."""
     seasons, counters = [], []
-    for i, (name, centre) in enumerate(
-        zip(encoder.numbers, encoder.scaler.centre.tolist(), strict=True)
-    ):
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
-        if words[-1:].isdigit() or name in encoder.clocks:
+    for i, centre in enumerate(encoder.scaler.centre.tolist()):
+        if (name := encoder.numbers[i])[-1:].isdigit() or name in encoder.clocks:
             continue
-        if (
-            is_even[i]
-            and centre.is_integer()
-            and 0 <= centre <= LAST_OF_YEAR
-            and _SEASON.search(words)
-        ):
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+        if is_even[i] and centre in range(LAST_OF_YEAR) and _SEASON.search(words):
             seasons.append(i)
         is_year = YEARS[0] < centre < YEARS[1] and _YEAR.search(words)
         if is_year or (is_even[i] and _COUNTS.search(words)):

@@ -16,7 +16,7 @@ from lowfold.control import Control
 from lowfold.drift.predictions import MOST_ROWS, summarise_choices
 from lowfold.drift.summaries import Summaries, summarise_rows
 from lowfold.errors import Notice
-from lowfold.geometry.support import fit_support
+from lowfold.geometry.support import Support, fit_support
 from lowfold.learners.options import Options
 from lowfold.policy.actions import Arms, every_mask
 from lowfold.policy.checks.contradictions import checked
@@ -95,7 +95,7 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
     bands = fit_effect_bands(
         study.pooled, study.objective, split.test, options.confidence, expected
     )
-    summaries = _summaries(study, split.test, chosen)
+    summaries = _summaries(study, support, split.test, chosen)
     model = PolicyModel(
         data.encoder, served, support, *seen, data.features_repeat, bands, summaries
     )
@@ -114,13 +114,13 @@ def fit_policy(log: Log, goal: Goal, control: Control, options: Options) -> Poli
     )
 
 
-def _summaries(study: Study, test: Integers, chosen: Integers) -> Summaries:
+def _summaries(study: Study, support: Support, test: Integers, chosen: Integers) -> Summaries:
     log, labels = study.log, study.actions.labels
     data, test = log.data, test[spread_rows(len(test), MOST_ROWS).numpy()]
     given = np.eye(len(labels))[chosen[test]]
     actions = summarise_choices(log.roles.action, labels, given, data.groups[test])
     rows = summarise_rows(data.encoder, log.frame, np.arange(len(log.frame)), data.groups)
-    return replace(rows, predictions=(actions,))
+    return rows.completed(support, data.rows, (actions,))
 
 
 def _levelled(applied: AppliedRule, study: Study) -> tuple[Rule, Floats]:

@@ -79,7 +79,8 @@ def fit_supervised(
         if leaks:
             again = control.part(0.65 if rest else 0.99, 1.0, "fitting without the suspected leak")
             fit = _with_leaks(fit, leaks, rest, options, space, again)
-    model = replace(fit.model, summaries=replace(summaries, predictions=_predictions(fit)))
+    summaries = summaries.completed(fit.model.support, data.rows, _predictions(fit))
+    model = replace(fit.model, summaries=summaries)
     return replace(fit, model=model, warnings=[*fit.warnings, *control.notices()])
 
 

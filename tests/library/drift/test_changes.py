@@ -128,6 +128,12 @@ def test_a_later_month_is_no_drift_but_hides_none_and_a_lost_date_is():
     assert drifted(model.drift(batch.assign(date=every(5, pd.NaT)(batch["date"])))) == ["date"]
 
 
+@pytest.mark.parametrize("first_day", [370, 420])
+def test_a_month_that_training_never_had_is_no_drift_either(first_day):
+    model = Watched(rows(dated(lambda _: 181, 180), 600, 0))
+    assert not model.drift(rows(dated(lambda _: first_day, 20), 300)).drifted
+
+
 def test_a_sorted_measurement_that_rises_is_drift_though_a_year_is_not():
     def draw(n_rows, random):
         frame = normal(2)(n_rows, random).sort_values("x0")

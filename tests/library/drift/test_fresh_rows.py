@@ -12,7 +12,9 @@ from tests.library.drift.watched import Watched, drifted, rows
 @pytest.mark.parametrize("name", sorted(POPULATIONS.keys() - {"noise", "twenty", "untidy"}))
 def test_no_fresh_batch_drifts_with_the_summaries_or_without(name):
     population = POPULATIONS[name]
-    model = Watched(rows(population.draw, population.n_training, 0).astype({"target": float}))
+    training = rows(population.draw, population.n_training, 0).astype({"target": float})
+    model = Watched(training)
+    assert not model.drift(training).drifted
     for n_rows in (1, 50, 400):
         batch = rows(population.draw_batch or population.draw, n_rows, n_rows)
         for report in (model.drift(batch), model.drift(batch, summaries=False)):

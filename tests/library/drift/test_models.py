@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.drift_tables import dated
 from lowfold.drift.evidence import TwoSamples
-from lowfold.drift.predictions import summarise_values
+from lowfold.drift.predictions import summarise_choices, summarise_values
 from lowfold.learners import neural
 from lowfold.selection import splits
 from lowfold.serving.served import serve
@@ -77,6 +77,17 @@ def test_a_model_that_knows_nothing_may_predict_unlike_its_folds():
     test = TwoSamples(np.full((1, 1), 3000.0), np.full((1, 1), 5000.0), 0.01)
     assert not summary.compare(np.full((5000, 1), 0.04), test).drifted
     assert summary.compare(np.full((5000, 1), 0.6), test).drifted
+
+
+def test_predicted_claims_that_rise_by_half_drift_though_each_is_mostly_noise():
+    random = np.random.default_rng(0)
+    rates = np.exp(0.5 * random.normal(size=(3000, 1)) - 2.5)
+    claims, groups = random.poisson(rates).astype(float), np.arange(3000)
+    test = TwoSamples(np.full((1, 1), 3000.0), np.full((1, 1), 3000.0), 0.01)
+    [counts] = summarise_values(["claims"], rates, claims, groups)
+    assert counts.compare(1.5 * rates, test).drifted and not counts.compare(rates, test).drifted
+    labels = summarise_choices("claimed", (False, True), np.c_[1 - rates, rates], groups)
+    assert labels.compare(np.c_[1 - 1.5 * rates, 1.5 * rates], test).drifted
 
 
 @pytest.mark.parametrize("name", PREDICTORS)

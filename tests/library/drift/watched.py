@@ -22,11 +22,9 @@ class Watched:
             data = inspect(
                 frame, Roles(features, ("target",), **roles), SquaredError(), Goal()
             ).data
-        parts = (
-            data.encoder,
-            fit_support(data.encoder, data.rows, data.groups),
-            summarise_rows(data.encoder, frame, data.positions, data.groups, roles.get("time")),
-        )
+        support = fit_support(data.encoder, data.rows, data.groups)
+        summaries = summarise_rows(data.encoder, frame, data.positions, data.groups)
+        parts = data.encoder, support, summaries.completed(support, data.rows, ())
         self.encoder, self.support, self.summaries = for_serving(unpack(tuple, *pack(parts)))
         self.n_rows, self.group = len(frame), roles.get("group")
 
