@@ -108,6 +108,11 @@ def test_the_reports_example_prints_a_summary_and_saves_the_page(reader):
     assert summary and all(sentence in html.unescape(page) for sentence in summary)
 
 
+def test_the_drift_example_finds_none_in_the_same_rows(reader):
+    reader.follow("supervised")
+    assert reader.follow("drift").startswith("No drift was found in 400 rows.")
+
+
 def test_the_geometry_example_finds_a_curved_surface(reader):
     dimension, linear = map(json.loads, reader.follow("geometry").splitlines())
     assert round(dimension["estimate"]) == 2 < linear
