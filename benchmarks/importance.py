@@ -106,7 +106,7 @@ def main() -> None:
     spectra = ["gasoline", "tecator", "wheat", "biscuit", "peach", "nirsoil"]
     parser.set_defaults(sets=spectra, seeds=5)
     parser.add_argument("--spectra", type=int, default=8)
-    parser.add_argument("--repeats", type=int, default=12)
+    parser.add_argument("--repeats", type=int, default=8)
     parser.add_argument("--most-rows", type=int, default=1500)
     run_studies(parser, stability, planted, useless)
 

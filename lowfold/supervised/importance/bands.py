@@ -62,7 +62,13 @@ def band_surroundings(rows: Tensor, run: Integers, band: range, scale: Tensor) -
     """
     margin, columns = max(int(MARGIN * len(band)), 1), run[band.start : band.stop]
     strips = run[max(band.start - margin, 0) : band.start], run[band.stop : band.stop + margin]
-    around, scale = fit_surroundings(rows, columns, strips), scale[columns]
+    # At the run's end a second strip, further in, tells the baseline's slope.
+    further = run[:0]
+    if not band.start:
+        further = run[band.stop + 3 * margin :][:margin]
+    elif band.stop == len(run):
+        further = run[: max(band.start - 3 * margin, 0)][-margin:]
+    around, scale = fit_surroundings(rows, columns, [*strips, further]), scale[columns]
     usual = (rows[:, columns] * scale).diff(n=2, dim=1).std(0).median()
     steps = 2 * (around.deviations(rows, columns) * scale)[:, [0, -1]].std(0)
     floors = (usual / steps).nan_to_num(1.0).clamp_max(1)

@@ -17,7 +17,7 @@ from lowfold.preprocessing.targets import ClassTarget
 from lowfold.spelling import number_text
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.importance.entries import GroupEffect
-from lowfold.supervised.importance.groups import ORDERED, ColumnGroup
+from lowfold.supervised.importance.groups import ColumnGroup
 from lowfold.supervised.importance.swaps import Swaps
 
 MOST_BINS, FEWEST_ROWS, ENOUGH_ROWS = 10, 5, 9
@@ -41,8 +41,10 @@ def find_lead(data: EncodedTable, group: ColumnGroup, moves: Tensor, changes: Te
     output = data.decision.positive if data.decision else int(changes.square().sum(0).argmax())
     change, n_columns = changes[:, output], len(group.columns)
     products = (change @ moves).abs().double()
-    if group.kind in ORDERED:  # In their own units, a peak's top leads.
+    if group.surroundings:  # In their own units, a peak's top leads.
         products = products[:n_columns] * data.encoder.scaler.scale[group.columns]
+    else:
+        products /= moves.norm(dim=0).clamp_min(1e-20)
     best = int(products.argmax())
     correlation = torch.cosine_similarity(moves[:, best], change, dim=0, eps=1e-20)
     return Lead(data.encoder.sources[group.inputs[best]], output, abs(float(correlation)))

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lowfold.arrays import Floats, Integers, spread_rows
+from lowfold.arrays import Floats, Integers, principal_axes, spread_rows
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.preprocessing.series import series_axis
 from lowfold.representations.grid import FINEST, Grid, find_grid
@@ -20,12 +20,14 @@ from lowfold.supervised.importance.groups import ColumnGroup
 LOOKED_AT_CELLS, LOOKED_AT_ROWS = 2**18, (100, 2000)
 MOST_BANDS, FEWEST_BANDS, NARROWEST = 16, 3, 5
 """Of one channel. Narrower bands split peaks, whose halves then stand in for each other."""
-BANDS_IN_ALL, SLIDING_BANDS = 32, 4
-"""The channels share these. Filters that slide are dear, and care little for place."""
+BANDS_IN_ALL, COARSE_BANDS = 32, 4
+"""The channels share these. A pattern that wanders needs few, and the filters that find it are dear."""
 LINKED, MOSTLY = 0.4, 0.95
 """Columns are banded if that share of neighbours correlate so. Others are clustered."""
+SPECTRUM_FACTORS, SPECTRUM_SHARE = 5, 0.95
 MOST_PROFILES, PROFILE_POINTS = 10, 250
 NEARER_BELOW = 1.05
+"""In an image, a cell is so much more like the one below it than like those half a line on."""
 LARGE_SIDE = 20
 """An image has five patches a side from this size, and otherwise four."""
 
@@ -69,10 +71,21 @@ class Layout:
                     runs.append(Run(columns, names[columns[0]], *axis))
         return runs
 
-    def wholes(self, slides: bool) -> list[ColumnGroup]:
+    @property
+    def has_only_spectra(self) -> bool:
+        """Whether a few factors tell each run, so that no pattern wanders along it."""
+
+        def is_spectrum(run: Run) -> bool:
+            cells = self.rows[:, run.columns] * self._relative_scale(run.columns)[run.columns]
+            told = principal_axes(cells - cells.mean(0), SPECTRUM_FACTORS)[1].square().sum()
+            return bool(told >= SPECTRUM_SHARE * cells.var(0, correction=0).sum())
+
+        return not self.grid and all(self._is_continuous(r) and is_spectrum(r) for r in self.runs)
+
+    def wholes(self, coarse: bool) -> list[ColumnGroup]:
         """Return each image, spectrum and channel, with its parts if there is time for any."""
-        runs = [run for run in self.runs if slides or self._is_continuous(run)]
-        n_bands = (SLIDING_BANDS if slides else BANDS_IN_ALL) // max(len(runs), 1)
+        runs = [run for run in self.runs if coarse or self._is_continuous(run)]
+        n_bands = (COARSE_BANDS if coarse else BANDS_IN_ALL) // max(len(runs), 1)
         wholes = [self._banded(run, min(n_bands, MOST_BANDS)) for run in runs]
         return [self._patched(self.grid), *wholes] if self.grid else wholes
 

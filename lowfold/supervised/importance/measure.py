@@ -51,7 +51,10 @@ class _Measured:
 def held_out_importance(
     data: EncodedTable, layout: Layout, validation: Validation, confidence: float, control: Control
 ) -> list[Importance]:
-    blends, slides = _affordable([fold.blend for fold in validation.folds])
+    blends = [fold.blend for fold in validation.folds]
+    if not (is_coarse := _mostly_slide(blends) and not layout.has_only_spectra):
+        blends = list(map(_by_place, blends))
+    slides = _mostly_slide(blends)
     folds = np.full(len(data.rows), -1)
     for i, fold in enumerate(validation.folds):
         folds[fold.test] = i
@@ -61,7 +64,7 @@ def held_out_importance(
         which = tested[spread_rows(len(tested), n_rows).numpy()]
         return which, Swaps(data.rows[which], blends, folds[which])
 
-    candidates = choose_groups(layout, layout.wholes(slides), among(SCREENING_ROWS)[1])
+    candidates = choose_groups(layout, layout.wholes(is_coarse), among(SCREENING_ROWS)[1])
     groups = [each for group in candidates.groups for each in (group, *group.parts)]
     n_swaps = _n_swaps(data, len(tested), len(groups), slides)
     which, swaps = among(n_swaps)
@@ -102,13 +105,15 @@ def leading_column(blend: Blend, encoder: Encoder, sample: LabelledSample, contr
     return max(losses, key=losses.__getitem__)
 
 
-def _affordable(blends: Sequence[Blend]) -> tuple[list[Blend], bool]:
-    """Say whether filters that slide are most of the model. If not, the rest stands for them."""
+def _mostly_slide(blends: Sequence[Blend]) -> bool:
     shares = [sum(p.share for p in blend.components if p.transform.slides) for blend in blends]
-    if np.mean(shares) >= MOSTLY_SLIDES:
-        return list(blends), True
-    kept = [[not part.transform.slides for part in blend.components] for blend in blends]
-    return [b.only(k) if any(k) else b for b, k in zip(blends, kept, strict=True)], False
+    return bool(np.mean(shares) >= MOSTLY_SLIDES)
+
+
+def _by_place(blend: Blend) -> Blend:
+    """Filters that slide are dear, so any other parts stand for them."""
+    kept = [not part.transform.slides for part in blend.components]
+    return blend.only(kept) if any(kept) else blend
 
 
 def _n_swaps(data: EncodedTable, n_tested: int, n_groups: int, slides: bool) -> int:
@@ -139,13 +144,11 @@ def _swapped(
 
 def _is_listed(whole: _Measured, measured: dict[ColumnGroup, _Measured]) -> bool:
     """Parts show only local shape, so they all miss a level or a slope that the model reads."""
-    parts = [measured[part].rise for part in whole.group.parts if part in measured]
+    parts = [max(measured[part].rise.estimate, 0) for part in whole.group.parts if part in measured]
     if not parts:
         return True
     share = LOCAL if len(measured) > len(parts) + 1 else LOCAL_ALONE
-    is_local = sum(part.estimate for part in parts) >= share * whole.rise.estimate
-    best = max(parts, key=lambda part: part.estimate)
-    return _is_clear(whole.rise) and not (is_local and _is_clear(best))
+    return _is_clear(whole.rise) and sum(parts) < share * whole.rise.estimate
 
 
 def _is_clear(rise: Interval) -> bool:

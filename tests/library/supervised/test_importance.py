@@ -157,7 +157,7 @@ def test_planted_bands_are_found_whatever_the_seed():
 
 def test_a_swapped_band_puts_no_step_into_a_spectrum():
     layout = layout_of(spectra()[0].drop(columns="y"))
-    [whole], scale = layout.wholes(slides=False), layout.encoder.scaler.scale
+    [whole], scale = layout.wholes(coarse=False), layout.encoder.scaler.scale
     usual = (layout.rows * scale).diff(n=2).abs().max()
     for band in whole.parts:
         rows, moved = layout.rows.clone(), band.movable(layout.rows)
@@ -165,6 +165,13 @@ def test_a_swapped_band_puts_no_step_into_a_spectrum():
         assert (rows * scale).diff(n=2).abs().max() < 1.5 * usual
         rows[:, band.inputs] = layout.rows.roll(1, 0)[:, band.inputs]
         assert (rows * scale).diff(n=2).abs().max() > 3 * usual
+
+
+def test_only_a_signal_of_few_factors_is_banded_finely_whatever_the_model():
+    assert layout_of(spectra()[0].drop(columns="y")).has_only_spectra
+    places = np.random.default_rng(0).uniform(0, 200, (80, 1))
+    pulses = pd.DataFrame(np.exp(-np.square((np.arange(200) - places) / 8))).add_prefix("t")
+    assert not layout_of(pulses).has_only_spectra
 
 
 def test_a_level_that_no_band_holds_is_credited_to_the_whole_spectrum():
