@@ -12,6 +12,7 @@ def linear_fits(monkeypatch):
         return fit_directly(*arguments, SearchSpace(learners=()), **options)
 
     monkeypatch.setattr(importance, "fit_directly", linear)
+    monkeypatch.setattr(importance, "USELESS", {"narrow": ("regression", 50, 5)})
 
 
 def test_importance(benchmark, tmp_path):
@@ -20,4 +21,4 @@ def test_importance(benchmark, tmp_path):
     few = ("--sets", "spectra", "--seeds", 2, "--spectra", 1, "--repeats", 1, "--most-rows", 50)
     printed = benchmark("importance", *few, real=True)
     assert "| spectra | 100% |" in printed and "| 3 of 3 |" in printed
-    assert "| classification, 200 rows |" in printed
+    assert "| 2 of 2 |" in printed

@@ -21,7 +21,7 @@ LOOKED_AT_CELLS, LOOKED_AT_ROWS = 2**18, (100, 2000)
 MOST_BANDS, FEWEST_BANDS, NARROWEST = 16, 3, 5
 """Of one channel. Narrower bands split peaks, whose halves then stand in for each other."""
 BANDS_IN_ALL, COARSE_BANDS = 32, 4
-"""The channels share these. A pattern that wanders needs few, and the filters that find it are dear."""
+"""The channels share these. A wandering pattern needs few, and the filters for it are dear."""
 LINKED, MOSTLY = 0.4, 0.95
 """Columns are banded if that share of neighbours correlate so. Others are clustered."""
 SPECTRUM_FACTORS, SPECTRUM_SHARE = 5, 0.95
