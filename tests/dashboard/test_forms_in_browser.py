@@ -93,7 +93,7 @@ def test_text_that_names_no_column_stays_and_stops_the_form(tab, client, start):
     ):
         tab.find("combobox", label).fill(typed)
         tab.click("Start the job")
-        expect(tab.page.get_by_text(f"“{left}” is no")).to_be_visible()
+        expect(tab.page.get_by_text(f"“{left}” can be chosen")).to_be_visible()
         expect(tab.find("combobox", label)).to_have_value(left)
         assert every(client) == []
         tab.pick(label, mended)

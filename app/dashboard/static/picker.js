@@ -171,7 +171,7 @@ export function pickerField(about, initial) {
 
   function complain() {
     const lacking = about.required && !chosen.length ? "Choose a column." : "";
-    const unknown = `“${input.value}” is no ${noun} to choose here. Pick from the list, or delete it.`;
+    const unknown = `No ${noun} “${input.value}” can be chosen here. Pick from the list, or delete it.`;
     input.setCustomValidity(isTyping() && input.value ? unknown : lacking);
     complaint.textContent = "";
   }

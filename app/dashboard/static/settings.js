@@ -4,6 +4,7 @@ import { fill, focusOn, h, typed } from "./dom.js";
 import { caption } from "./fields.js";
 import { count, counted } from "./format.js";
 import { optionText, questionFor } from "./prose.js";
+import { QUESTIONS } from "./questions.js";
 import { answersOf } from "./spec.js";
 import { button } from "./widgets.js";
 
@@ -48,8 +49,8 @@ function sideBySide(values, question) {
 /** Return [{term, texts, differs}] for each setting that any of these jobs of one task has. */
 export function settingsOf(jobs) {
   const answers = jobs.map((job) => answersOf(job.spec));
-  const fields = [...new Set(answers.flatMap(Object.keys))];
-  return fields.flatMap((name) => {
+  const inFormOrder = QUESTIONS[jobs[0].task].flat().map(({ name }) => name);
+  return [...new Set([...inFormOrder, ...answers.flatMap(Object.keys)])].flatMap((name) => {
     const values = answers.map((given) => (isGiven(given[name]) ? given[name] : null));
     if (NOT_SETTINGS.includes(name) || !values.some(isGiven)) return [];
     const question = questionFor(name, jobs[0].task);

@@ -218,7 +218,7 @@ export function askFirst({
 export function deleter({ path, name, about, effect, done, kind = "" }) {
   const ask = () =>
     askFirst({
-      question: ["Delete “", titled(name), "”?"],
+      question: ["Delete “", typed(name), "”?"],
       fields: h("p.hint", {}, about),
       effect: `${effect} This cannot be undone.`,
       no: "Keep it",
