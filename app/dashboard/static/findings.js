@@ -54,6 +54,9 @@ export const tableCard = ({ title, caption, headings, rows }) =>
     h("p.hint", {}, prose(caption)),
   );
 
+/** A plot shows the same at a glance, so the long table comes after it. */
+const isDrawn = (table) => table.name === "importance";
+
 export function report(job, findings, signal) {
   const figures = findings.figures.map(({ label, text }) => [label, figure(text)]);
   return [
@@ -67,7 +70,8 @@ export function report(job, findings, signal) {
       figures.length > 0 && facts(figures, ".figures"),
     ),
     warnings(job.warnings, job.task),
-    findings.tables.map(tableCard),
+    findings.tables.filter((table) => !isDrawn(table)).map(tableCard),
     plots(job, findings.plots, signal),
+    findings.tables.filter(isDrawn).map(tableCard),
   ];
 }

@@ -10,7 +10,7 @@ import { TASKS, datasetName, headline, jobName, leakedColumns } from "./tasks.js
 import { card, dotted, explain, figure, heading, link, table, titled } from "./widgets.js";
 
 const CHOSEN_AT_FIRST = 4;
-const PAIRED_TASKS = ["regression", "classification"];
+const PAIRED_TASKS = ["regression", "classification", "construction"];
 
 const line = (label, texts) =>
   h(
