@@ -62,7 +62,11 @@ export async function send(path, options = {}) {
   const problem = await response.json().catch(() => ({})); // A proxy's errors are not JSON.
   if (response.status === 401 && !options.key) dispatchEvent(new Event("keyrefused"));
   const detail = problem.detail ?? `The server answered with status ${response.status}.`;
-  throw new Problem(detail, problem.code ?? "unknown", response.status);
+  const named = String(detail).replace(
+    "this X-Request-ID",
+    `the id ${response.headers.get("X-Request-ID")}`,
+  );
+  throw new Problem(named, problem.code ?? "unknown", response.status);
 }
 
 export async function blob(path, options) {
@@ -98,7 +102,7 @@ export const briefly = (kind, query, signal) =>
 
 /** Yield a list's items, newest first, as `briefly` gives them. */
 export async function* itemsOf(kind, query, signal) {
-  for (let after; after !== null; ) {
+  for (let after; after !== null;) {
     const page = await briefly(kind, { limit: LARGEST_PAGE, ...query, after }, signal);
     yield* page.items;
     after = page.next;

@@ -48,7 +48,8 @@ function whichIsBetter(jobs, modelIds) {
       h(
         "p",
         {},
-        "Figures side by side cannot say. Try both models on a file of rows that neither learnt from, with the true values.",
+        "Figures side by side cannot say. Try both models on a file of rows that neither " +
+          "learnt from, with the true values.",
       ),
       h(
         "ul",
