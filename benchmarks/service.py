@@ -17,18 +17,18 @@ from tests import stack
 
 class Service:
     def __init__(self, server: stack.Server, client: httpx.Client) -> None:
-        self._server, self._client, self.pid = server, client, server.process.pid
+        self.server, self._client, self.pid = server, client, server.process.pid
         self.port, self.authorization = client.base_url.port, client.headers["Authorization"]
 
     @contextmanager
     def other_workspace(self) -> Iterator["Service"]:
-        env, secret = self._server.env, new_secret()
+        env, secret = self.server.env, new_secret()
         url = env.get("LOWFOLD_DATABASE_URL") or None
         db = Database(Settings(data_dir=env["LOWFOLD_DATA_DIR"], database_url=url))
         create_key(db, "other", secret)
         db.engine.dispose()
-        with self._server.client(secret) as client:
-            yield Service(self._server, client)
+        with self.server.client(secret) as client:
+            yield Service(self.server, client)
 
     def upload(self, table: pd.DataFrame) -> str:
         return str(self._post("/v1/datasets", content=table.to_parquet(index=False))["id"])

@@ -119,6 +119,11 @@ def number_text(value: float) -> str:
     return repr(value + 0.0).removesuffix(".0")
 
 
+def rounded_text(value: float, digits: int) -> str:
+    """Write a number to these significant digits, with commas and seldom an exponent: 50,900."""
+    return f"{float(f'{value:.{digits}g}'):,.15g}"
+
+
 def tidy_name(name: str) -> str:
     """Return a column's name with one spelling of each accent and space."""
     return unicodedata.normalize("NFC", " ".join(name.split()))

@@ -11,6 +11,7 @@ from typer import Option
 from app.cli.options import LOCAL_URL, File, Read, Url, query
 from app.cli.terminal import aligned, printable, say
 from app.cli.use import Keep, ModelArgument, Output, Raw, output_format
+from lowfold.spelling import rounded_text
 
 TERMINAL_TOP = 10
 BAR_WIDTH = 20
@@ -84,14 +85,12 @@ def _chart(
     steps = [(_with_cell(name, cells), step) for name, step in contributions.items()]
     steps += [("the other columns", rest)] if rest else []
     largest = max((abs(step) for _, step in steps), default=0) or 1
-    rows = [
-        [name, f"{step:+.4g}", ("+" if step > 0 else "-") * round(BAR_WIDTH * abs(step) / largest)]
-        for name, step in steps
-    ]
-    lines = aligned(
-        [["an average row", f"{base: .6g}", ""], *rows, ["this row", f"{value: .6g}", ""]]
-    )
-    return (f"  {line}" for line in lines)
+    rows = [["an average row", rounded_text(base, 6), ""]]
+    for name, step in steps:
+        sign, length = "-" if step < 0 else "+", round(BAR_WIDTH * abs(step) / largest)
+        rows.append([name, sign + rounded_text(abs(step), 4), sign * length])
+    rows.append(["this row", rounded_text(value, 6), ""])
+    return (f"  {line}" for line in aligned(rows))
 
 
 def _with_cell(name: str, cells: dict[str, Any]) -> str:

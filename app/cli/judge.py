@@ -10,10 +10,12 @@ from typer import Option
 from app.cli.options import LOCAL_URL, File, Read, Url, query
 from app.cli.terminal import aligned, printable
 from app.cli.use import ModelArgument
+from lowfold.spelling import rounded_text
 
 DRIFTED = 7
 """The exit code for drift, which no fault has."""
 MOST_SHIFTS = 20
+DIGITS = 4
 
 AsJson = Annotated[bool, Option("--json", help="Print the service's whole answer.")]
 
@@ -71,7 +73,7 @@ def _evaluation_lines(evaluation: dict[str, Any]) -> Iterator[str]:
     ]
     for name in ("coverage", "within_epsilon", "max_error"):
         if (value := evaluation.get(name)) is not None:
-            text = _interval(value) if isinstance(value, dict) else f"{value:.4g}"
+            text = _interval(value) if isinstance(value, dict) else rounded_text(value, DIGITS)
             rows.append([name, text, *[""] * (len(sides) - 1)])
     yield from aligned(rows)
     counts = f"Rows judged: {evaluation['n_rows']:,}."
@@ -83,9 +85,10 @@ def _evaluation_lines(evaluation: dict[str, Any]) -> Iterator[str]:
 def _interval(interval: dict[str, Any] | None) -> str:
     if interval is None or interval["estimate"] is None:
         return "unknown"
-    if interval["lower"] is None or interval["upper"] is None:
-        return f"{interval['estimate']:.4g}"
-    return "{estimate:.4g} ({lower:.4g} to {upper:.4g})".format(**interval)
+    figures = [interval[part] for part in ("estimate", "lower", "upper")]
+    if None in figures:
+        return rounded_text(figures[0], DIGITS)
+    return "{} ({} to {})".format(*(rounded_text(figure, DIGITS) for figure in figures))
 
 
 def _drift_lines(report: dict[str, Any]) -> Iterator[str]:

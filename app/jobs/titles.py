@@ -15,7 +15,7 @@ from app.tasks.registry import TASKS
 LONGEST_VALUE = 32
 MOST_ENTRIES = 2
 """Of a list, such as the targets. The rest are counted."""
-MOST_SETTINGS = 4
+LONGEST_DETAILS = 70
 """More would not fit on a line of a list. The number tells apart what they do not."""
 
 _AIMS = {
@@ -47,10 +47,13 @@ def default_title(number: int, task: str, spec: JsonObject, dataset_name: str | 
     aim, *roles = _AIMS.get(task, (task.replace("_", " ").capitalize(),))
     subjects = [_told(spec[role]) for role in roles if spec.get(role)]
     about = aim.format(*subjects) if len(subjects) == len(roles) else task.capitalize()
-    settings = list(_settings(task, {k: v for k, v in spec.items() if k not in roles}))
-    if len(settings) > MOST_SETTINGS:
-        settings[MOST_SETTINGS:] = ["…"]
-    details = ", ".join([_told(dataset_name), *settings] if dataset_name else settings)
+    parts = [_told(dataset_name)] if dataset_name else []
+    for setting in _settings(task, {k: v for k, v in spec.items() if k not in roles}):
+        if parts and len(", ".join([*parts, setting])) > LONGEST_DETAILS:
+            parts.append("…")
+            break
+        parts.append(setting)
+    details = ", ".join(parts)
     return f"#{number} {about} ({details})" if details else f"#{number} {about}"
 
 

@@ -20,7 +20,7 @@ from lowfold.client.files import JSON, FilePath, table_format
 from lowfold.client.predicting import RowsRequest
 from lowfold.client.remote import TitledResource
 from lowfold.client.sources import TableSource, rows_body
-from lowfold.errors import listed
+from lowfold.errors import TooLarge, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -189,8 +189,17 @@ class RemoteModel(TitledResource):
         """Ask about a whole table, with the `needed` columns and any that the models can use."""
         optional = [column for model in models for column in model.fields.get("optional", ())]
         padded = [channel for model in models for channel in model.fields.get("padded", ())]
-        with rows_body(source, _names(needed), _names(optional), padded) as body:
-            report = self._connection.json(Call("POST", self._route(verb), query, body))
+
+        def ask(may_be_json: bool) -> Json:
+            with rows_body(source, _names(needed), _names(optional), padded, may_be_json) as body:
+                return self._connection.json(Call("POST", self._route(verb), query, body))
+
+        try:
+            report = ask(may_be_json=True)
+        except TooLarge as error:
+            if error.code != "body_too_large" or isinstance(source, str | os.PathLike):
+                raise
+            report = ask(may_be_json=False)  # A service may take less JSON than it takes Parquet.
         warn_caller(notices(report["warnings"]))
         return report
 

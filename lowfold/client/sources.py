@@ -45,10 +45,12 @@ def rows_body(
     needed: Sequence[str] = (),
     optional: Collection[str] = (),
     padded: Padded = (),
+    may_be_json: bool = False,
 ) -> Iterator[bytes | RequestBody]:
     """Yield the table as a body.
 
     Where columns are `needed`, only they go from a DataFrame, with any `optional` ones that it has.
+    A few rows `may_be_json` where a model settles their types.
     """
     if isinstance(source, RemoteDataset):
         yield json_body({"dataset_id": source.id})
@@ -61,5 +63,6 @@ def rows_body(
         needed = frames.columns_to_send(source, needed, padded)
         if optional:
             needed = [*needed, *match_names(optional, frames.names_of(source))]
-        with frames.parquet_body(frames.to_arrow(source, needed)) as rows:
+        table = frames.to_arrow(source, needed)
+        with frames.request_body(table) if may_be_json else frames.parquet_body(table) as rows:
             yield rows

@@ -78,9 +78,11 @@ def measure_rows(
 
 
 def blocks_of(observed: Observed) -> Iterator[Block]:
-    patterns, which = np.unique(~np.isnan(observed.truth), axis=1, return_inverse=True)
-    for i, marks in enumerate(patterns.T):
-        if marks.any():
+    present = ~np.isnan(observed.truth)
+    # NumPy's `unique` along an axis would make a field of each row, which is slow.
+    which, patterns = pd.factorize(pd.Series([cells.tobytes() for cells in present.T]))
+    for i in range(len(patterns)):
+        if (marks := present[:, (which == i).argmax()]).any():
             truth, rows = observed.truth[marks][:, which == i], observed.rows.among(marks)
             exposure = None if observed.exposure is None else observed.exposure[marks]
             part = replace(observed, truth=truth, rows=rows, exposure=exposure)

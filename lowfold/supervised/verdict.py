@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lowfold.errors import quoted
 from lowfold.intervals import Interval
+from lowfold.spelling import rounded_text
 from lowfold.supervised.contest import Contest
 
 _NAMES = {
@@ -67,18 +68,26 @@ def _figures(contest: Contest) -> str:
         getattr(side.metrics, metric).estimate for side in (contest.first, contest.second)
     )
     digits = 3 if not gap.estimate or not ours else _digits_apart(ours, gap.estimate)
-    text = f"its {_NAMES[metric]} is {_number(ours, digits)} against {_number(theirs, digits)}"
+    both = " against ".join(rounded_text(value, digits) for value in (ours, theirs))
+    text = f"its {_NAMES[metric]} is {both}"
     if gap.lower is None or gap.upper is None:
         return f"{text}. They are too few, or all of one group, to give an interval."
     share = theirs if metric in _ERRORS and theirs > 0 else None
 
     def amount(value: float) -> str:
-        size = _number(100 * abs(value) / share, 2) + "%" if share else _number(abs(value), 2)
+        size = (
+            rounded_text(100 * abs(value) / share, 2) + "%"
+            if share
+            else rounded_text(abs(value), 2)
+        )
         return f"{size} {'lower' if value < 0 else 'higher'}"
 
     text += f", which is {amount(gap.estimate)}" if gap.estimate else ""
-    level = f"{100 * contest.confidence:g}%"
-    return f"{text} ({level} interval: {amount(gap.lower)} to {amount(gap.upper)})."
+    start, end = amount(gap.lower), amount(gap.upper)
+    if gap.lower * gap.upper > 0:
+        start, end = (amount(limit) for limit in sorted((gap.lower, gap.upper), key=abs))
+        start = start.partition(" ")[0]
+    return f"{text} ({100 * contest.confidence:g}% interval: {start} to {end})."
 
 
 def _dissent(contest: Contest, leads: bool | None) -> list[str]:
@@ -95,8 +104,3 @@ def _dissent(contest: Contest, leads: bool | None) -> list[str]:
 
 def _digits_apart(value: float, gap: float) -> int:
     return min(max(3, math.ceil(math.log10(abs(value / gap))) + 1), 9)
-
-
-def _number(value: float, digits: int) -> str:
-    rounded = float(f"{value:.{digits}g}")
-    return f"{rounded:,.0f}" if 10**digits <= abs(rounded) < 1e15 else f"{rounded:,.{digits}g}"

@@ -35,6 +35,11 @@ def test_overhead(run):
     assert "| wavy |" in run("overhead", real=True)
 
 
+def test_watching(run):
+    sizes = ["--training", 30, 30, "--few", 5, "--many", 9, "--repeats", 1, "--predictions", 0]
+    assert "| drift | 9 |" in run("watching", "--verbs", "drift", *sizes)
+
+
 def test_sampling(run):
     assert "| 10 | text/csv |" in run("sampling", "--rows", "10")
 
