@@ -3,22 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from lowfold.card import ModelCard
 from lowfold.construction.model import AccuracyEvaluation, ConstructedModel
 from lowfold.errors import InvalidInput, Notice, listed, quoted
-from lowfold.preprocessing.encoder import require_columns
 from lowfold.preprocessing.targets import ClassTarget
 from lowfold.serving.served import Served
 from lowfold.supervised.contest import Contestant, judge, on_same_rows
-from lowfold.supervised.dataset import Roles
 from lowfold.supervised.evaluation import SupervisedEvaluation, row_weights
-from lowfold.supervised.fresh_rows import find_fresh_rows
-from lowfold.supervised.judged_rows import JudgedRows, judged_rows
+from lowfold.supervised.judged_rows import judged_rows
 from lowfold.supervised.metrics import Metrics, RegressionMetrics
-from lowfold.supervised.target_cells import labelled_rows
 from lowfold.supervised.verdict import Verdict, give_verdict
 
 _PREDICTS = {"regression": "numbers", "construction": "numbers", "classification": "labels"}
@@ -104,33 +99,13 @@ def _contestant(side: Side, weight: str | None) -> Contestant:
     model = side.served.model
     try:
         if isinstance(model, ConstructedModel):
-            return Contestant(
-                _constructed_rows(model, side.frame), (model.target,), model.confidence
-            )
+            return Contestant(model.judged_rows(side.frame), (model.target,), model.confidence)
         rows = judged_rows(model, side.frame, weight if weight == side.weight else None)
     except InvalidInput as error:
         raise InvalidInput(error.code, f"For {quoted(side.title)}: {error.detail}") from None
     loss = None if model.other_heads else model.loss
     classes = model.target if isinstance(model.target, ClassTarget) else None
     return Contestant(rows, model.target_names, model.confidence, loss, classes, model.decision)
-
-
-def _constructed_rows(model: ConstructedModel, frame: pd.DataFrame) -> JudgedRows:
-    require_columns(frame, [*model.encoder.columns, model.target])
-    _, usable, warnings = labelled_rows(frame, Roles((), (model.target,)), {})
-    labelled, positions = frame[usable], np.flatnonzero(usable)
-    predicted, truth = model.predict(labelled), labelled[[model.target]].to_numpy(np.float64)
-    fresh = find_fresh_rows(len(frame), predicted, truth, model.seen)
-    return JudgedRows(
-        positions=positions[fresh.marks],
-        truth=truth[fresh.marks],
-        wild=np.zeros((len(fresh.groups), 1), dtype=np.bool_),
-        values=predicted.values[fresh.marks, None],
-        groups=fresh.groups,
-        trained_on=tuple(positions[~fresh.marks]),
-        n_seen_in_training=fresh.n_seen_in_training,
-        warnings=warnings + fresh.warnings,
-    )
 
 
 def _warnings(
