@@ -19,6 +19,7 @@ FENCE_ALARMS = 0.005
 """The share of training rows that the columns' fences may mark besides."""
 FENCE = 0.45
 """How far beyond a column's range its fence stands, in ranges. The encoder clamps at a half."""
+OWN_ROWS_ON = 0.98
 MOST_ROWS = 4000
 N_FOLDS = 4
 ENOUGH_ROWS = 900
@@ -77,6 +78,9 @@ def fit_support(encoder: Encoder, rows: Tensor, groups: Integers) -> Support:
         if len(scored) >= ENOUGH_ROWS and len(np.unique(scored)) >= ENOUGH_GROUPS:
             break
     thresholds = rows.new_tensor([_threshold(distances) for distances in torch.cat(scores).T])
+    # Where columns far outnumber rows, the rows that made the axes lie further along them than
+    # held-out ones do.
+    thresholds = thresholds.maximum(ellipsoids(rows[:ENOUGH_ROWS]).quantile(OWN_ROWS_ON, dim=0))
     return Support(ellipsoids, thresholds, _fit_fences(encoder, rows))
 
 

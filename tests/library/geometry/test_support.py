@@ -79,3 +79,9 @@ def test_a_row_has_the_same_distance_alone_as_in_a_batch():
 def test_an_awkward_tables_own_rows_are_on(name):
     frame = awkward()[name]
     assert np.mean(fitted(frame)(frame) <= 1) >= 0.98
+
+
+def test_the_training_rows_of_a_very_wide_table_are_on():
+    random = np.random.default_rng(0)
+    frame = table(random.normal(size=(100, 2000)) + random.normal(size=(100, 1)) / 3)
+    assert np.mean(fitted(frame)(frame) > 1) < 0.05
