@@ -67,6 +67,7 @@ def test_a_file_with_hostile_names_becomes_a_report_and_predictions(tab, client)
 
     large = hostile(600, seed=2)  # More than one request may hold.
     tab.choose_file("large.csv", large.to_csv(index=False))
+    tab.click("Predict them in a job")
     expect(tab.find("heading", "Predictions for 600 rows")).to_be_visible()
     tab.was_refused(413)
     assert pd.read_csv(tab.download("Download CSV"))["__proto__"].equals(large["__proto__"])

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
 def open_model(tab, service_db, regression):
     def open_model(**card):
         tab.open(f"models/{copy_model(service_db, regression['model_id'], tab.key, **card)}")
+        tab.errors[:] = [line for line in tab.errors if "status of 404" not in line]  # Its job.
 
     return open_model
 
@@ -34,6 +35,7 @@ def test_an_errors_remedy_is_filled_in_for_its_file_and_for_no_other(tab, open_m
     tab.find("textbox", "Column to copy beside the answers").fill("id")
     large = sample(600).assign(id=[f"{i}.10" for i in range(600)], side=[0.5] * 599 + ["tbd"])
     tab.choose_file("large.csv", large.to_csv(index=False))
+    tab.click("Predict them in a job")
     expect(tab.find("heading", "Predictions for 600 rows")).to_be_visible()
     tab.page.evaluate("0")
     tab.errors[:] = [line for line in tab.errors if "status of 413" not in line]

@@ -1,177 +1,138 @@
-// Predicts from a file: in one request, or through a job where it has too many rows for that.
+// Predicts the page's rows: in one request, or through a job where they are too many for that.
 
-import { Problem, at, cells, json, send } from "./api.js";
-import { announce, h } from "./dom.js";
-import { stem, tableDownloaders } from "./downloads.js";
+import { Problem, at, cells, create, send } from "./api.js";
+import { fill, h, typed } from "./dom.js";
+import { stem, tableSaver } from "./downloads.js";
+import { explainer, isExplainable } from "./explaining.js";
 import { numberField, textField } from "./fields.js";
-import { clipped, counted, listed, number } from "./format.js";
+import { clipped, counted } from "./format.js";
+import { latest, watchInputs } from "./latest.js";
+import { about } from "./new-rows.js";
+import { firstPredictions } from "./predictions.js";
 import { THRESHOLD, hasPositive } from "./questions-supervised.js";
-import { fileForm, upload } from "./reading.js";
-import { card, link, outcome, preview, warnings } from "./widgets.js";
+import { upload } from "./reading.js";
+import { button, card, form, outcome } from "./widgets.js";
 
-const FIRST_ROWS = 8;
-const TOO_LONG = ["too_many_rows", "too_many_cells"];
-const SINGULAR = new Map([
-  ["probabilities", "probability"],
-  ["expected_rewards", "expected_reward"],
-  ["effects", "effect"],
-  ["quantiles", "quantile"],
-]);
-export const DECISIONS =
-  "“action” is what to give. Where “extrapolated” is true, the log has almost no such rows with " +
-  "that action, and no bound covers it. An effect is against the baseline and after costs; its " +
-  "range is for the average over rows with a like estimate. Expected rewards are before costs.";
-/** A preview has few columns, so these and the effects come first. */
-export const FIRST_OF_A_DECISION = ["action", "extrapolated", "off_manifold"];
-const MEANINGS = {
-  regression: "“value” is the prediction, and “lower” to “upper” its likely range.",
-  classification: "“label” is the likeliest class, or the cheaper decision if the job gave costs.",
-  policy: DECISIONS,
-  construction: "“value” is the prediction.",
-};
+export { DECISIONS, FIRST_OF_A_DECISION, OFF_MANIFOLD, offManifold } from "./predictions.js";
 
-const QUANTILES = "A quantile's level is the share of true values that should fall below it.";
+const MOST_OFFERED = 8;
+const isId = (name) => name.toLowerCase() === "id";
+const isLikeId = (name) => /(^|[^a-z])id$/i.test(name);
 
-export const OFF_MANIFOLD =
-  "Where “off_manifold” is true, the row is unlike those that the model learnt from, " +
-  "and the report's figures do not cover it.";
-
-/** Return a prediction as [name, value] pairs, named like the columns of its CSV. */
-const flattened = (fields, prefix = "") =>
-  Object.entries(fields).flatMap(([name, value]) =>
-    value !== null && typeof value === "object"
-      ? flattened(value, `${prefix ? prefix + name : (SINGULAR.get(name) ?? name)}.`)
-      : [[prefix + name, value]],
-  );
-
-function leadingWithEffects({ effects, ...fields }, keep) {
-  const written = ({ estimate, lower, upper }) =>
-    `${number(estimate)} (${lower === null ? "no range" : `${number(lower)} to ${number(upper)}`})`;
-  const first = [...keep, ...FIRST_OF_A_DECISION];
-  const ranges = Object.entries(effects ?? {}).map(([action, part]) => [action, written(part)]);
-  return {
-    ...Object.fromEntries(first.map((name) => [name, fields[name]])),
-    effects: Object.fromEntries(ranges),
-    ...fields,
-  };
-}
-
-function meaning(model, prediction, threshold) {
-  if (prediction?.quantiles) return `${MEANINGS.regression} ${QUANTILES}`;
-  if (threshold === undefined) return MEANINGS[model.task];
-  return `“label” is “${model.positive}” where its probability is at least ${threshold}.`;
-}
-
-async function throughJob(model, file, query, asked, refusal) {
+async function startJob(model, rows, asked) {
+  const stored = rows.body.json?.dataset_id;
   const path = at`models/${model.id}/datasets`;
-  const dataset = await upload(file, { ...query, keep: asked.keep }, path).catch((error) => {
-    if (error.status !== 403) throw error;
-    throw new Problem(
-      `${refusal.message.split(". ")[0]}. More go through a job, which a read-only key cannot ` +
-        "start. Use a full key, or split the file.",
-    );
-  });
-  const name = clipped(`Predictions · ${file.name}`);
+  const id =
+    stored ?? (await upload(rows.body.file, { ...rows.reading, keep: asked.keep }, path)).id;
+  const name = clipped(`Predictions · ${rows.name}`);
   try {
-    return await json("jobs", {
-      json: { task: "prediction", dataset_id: dataset.id, model_id: model.id, ...asked, name },
+    return await create("jobs", {
+      json: { task: "prediction", dataset_id: id, model_id: model.id, ...asked, name },
     });
   } catch (error) {
-    await send(at`datasets/${dataset.id}`, { method: "DELETE" }).catch(() => {});
+    if (!stored) await send(at`datasets/${id}`, { method: "DELETE" }).catch(() => {});
     throw error;
   }
 }
 
-function shown(model, answer, name, path, request) {
-  const arranged = (fields) =>
-    model.task === "policy" ? leadingWithEffects(fields, request.query.keep) : fields;
-  const rows = answer.predictions.slice(0, FIRST_ROWS).map((fields) => flattened(arranged(fields)));
-  const [title, state] = [
-    `Predictions for ${counted(answer.lengths.predictions, "row")}`,
-    outcome(),
-  ];
-  const about = meaning(model, answer.predictions[0], request.query.threshold);
-  announce(`${title} are ready to download.`);
-  return h(
-    "div.answer",
-    {},
-    h("h3", {}, title),
-    h("div.actions", {}, tableDownloaders(name, path, { ...request, state, kind: ".primary" })),
+function jobOffer(model, rows, asked, go) {
+  const state = outcome();
+  const start = () =>
+    state.run("Storing the rows…", async () => {
+      const job = await startJob(model, rows, asked()).catch((error) => {
+        if (error.status !== 403) throw error;
+        throw new Problem("A read-only key cannot start a job. Use a full key, or split the file.");
+      });
+      go(at`jobs/${job.id}`);
+    });
+  return [
+    h(
+      "p",
+      {},
+      `${rows.refusal.message.split(". ")[0]}. A job gives the same answers for any number. `,
+      !rows.isTraining && "It stores the columns that it reads as a data set.",
+    ),
+    h("div.actions", {}, button("Predict them in a job", start, ".primary")),
     state.element,
-    warnings(answer.warnings),
-    rows.length > 0 &&
-      preview(
-        "First predictions",
-        rows[0].map(([name]) => name),
-        rows.map((row) => row.map(([, value]) => value)),
-      ),
-    h("p.hint", {}, `${about} ${OFF_MANIFOLD}`),
-  );
+  ];
 }
 
-export function predictor(model, { signal, go }) {
-  const idColumn = textField({
+/** Return the field for a column to copy. `offer(names)` lists a file's, and takes its `id`. */
+function keepField() {
+  const field = textField({
     name: "keep",
     label: "Column to copy beside the answers",
     hint: "Optional, such as an id. Rows keep their order either way.",
   });
+  const [input, chips] = [field.element.querySelector("input"), h("div.chips")];
+  let isTyped = false;
+  input.addEventListener("input", () => (isTyped = true));
+  function set(name) {
+    field.set(name);
+    input.dispatchEvent(new Event("change", { bubbles: true }));
+  }
+  function offer(names) {
+    if (!isTyped) set(names.find(isId));
+    const likeliest = [...new Set([...names.filter(isLikeId), ...names])].slice(0, MOST_OFFERED);
+    const chip = (name) => button(["Copy ", typed(name)], () => set(name), ".offer");
+    fill(chips, likeliest.map(chip));
+  }
+  field.element.append(chips);
+  return { ...field, offer };
+}
 
+export function predictor(model, source, { go }) {
+  const keep = keepField();
   const threshold =
-    hasPositive(model) &&
-    numberField({
-      ...THRESHOLD,
-      label: `Threshold for “${model.positive}”`,
-    });
-  const asked = () => ({
-    keep: [idColumn.value() ?? []].flat(),
-    ...(threshold && { threshold: threshold.value() }),
-  });
-  let sent;
-  const hasChanged = () => JSON.stringify(asked()) !== JSON.stringify(sent);
+    hasPositive(model) && numberField({ ...THRESHOLD, label: `Threshold for “${model.positive}”` });
+  const kept = () => [keep.value() ?? []].flat();
+  const asked = () => ({ keep: kept(), ...(threshold && { threshold: threshold.value() }) });
+  const [path, shown] = [at`models/${model.id}/predict`, h("div.stack")];
+  let follower = null;
 
-  async function use(file, query) {
-    sent = asked();
-    const path = at`models/${model.id}/predict`;
-    const request = { file, query: { ...query, ...sent } };
-    try {
-      const answer = await cells(path, { ...request, accept: "application/json", signal });
-      if (hasChanged()) return await use(file, query);
-      return shown(model, answer, `${stem(file.name)}-predictions`, path, request);
-    } catch (error) {
-      if (!TOO_LONG.includes(error.code)) throw error;
-      return go(at`jobs/${(await throughJob(model, file, query, sent, error)).id}`);
+  /** The buttons stay put while the preview is fetched, and ask for whatever is typed by then. */
+  function answers(rows, signal) {
+    const first = latest(signal);
+    const why = isExplainable(model) ? explainer(model, rows, kept, signal) : null;
+    const saver = tableSaver(
+      `${stem(rows.name)}-predictions`,
+      path,
+      () => ({ ...rows.body, query: { ...rows.reading, ...asked() } }),
+      { signal, kind: ".primary" },
+    );
+    function settled() {
+      const now = asked();
+      const isPlain = !now.keep.length && now.threshold === undefined;
+      first.run("Predicting…", async (call) => {
+        const answer = isPlain ? rows.answer : await cells(path, about(rows, now, call));
+        return firstPredictions(model, answer, now, why?.explainRow);
+      });
     }
+    function edited() {
+      first.show(h("p.hint", {}, "Press Enter to see the first predictions."));
+      saver.outdate();
+      why?.outdate();
+    }
+    follower = { edited, settled };
+    settled();
+    const title = h("h3", {}, `Predictions for ${counted(rows.answer.lengths.predictions, "row")}`);
+    return [h("div.stack.topic", {}, title, saver.element, first.element), why?.element];
   }
 
-  // Answers that are on show would otherwise be downloaded without what was just asked for.
-  function onchange(event) {
-    if (hasChanged()) event.target.form.requestSubmit();
-  }
-
-  const needed = listed(
-    model.columns.map((column) => column.name),
-    6,
-  );
+  const options = form(() => {}, h("div.grid", {}, keep.element, threshold?.element));
+  watchInputs(options, asked, {
+    edited: () => follower?.edited(),
+    settled: () => follower?.settled(),
+  });
+  source.watch((rows, signal) => {
+    follower = null;
+    keep.offer(rows?.answer?.other_columns ?? []);
+    fill(shown, rows && (rows.refusal ? jobOffer(model, rows, asked, go) : answers(rows, signal)));
+  });
   return card(
     model.task === "policy" ? "Decide for new rows" : "Predict new rows",
-    h(
-      "p",
-      {},
-      `The file needs ${model.columns.length > 1 ? "the columns" : "the column"} ${needed}. Others are ignored.`,
-    ),
-    fileForm(
-      { prompt: "Drop a file of new rows here", doing: "Predicting…", use, signal },
-      h("div.narrow", { onchange }, idColumn.element, threshold?.element),
-    ),
-    h(
-      "p.hint",
-      {},
-      "No file at hand? ",
-      link(
-        at`datasets/${model.dataset_id}/new?model=${model.id}`,
-        "Try it on the table that it learnt from",
-      ),
-      ".",
-    ),
+    source.shortcut,
+    options,
+    shown,
   );
 }

@@ -1,14 +1,15 @@
 // Draws new rows from a distribution model, with conditions on any of their columns.
 
-import { at, cells } from "./api.js";
+import { at, cells, send } from "./api.js";
 import { choicesOf } from "./columns.js";
 import { announce, fill, h } from "./dom.js";
-import { stem, tableDownloaders } from "./downloads.js";
+import { stem, tableSaver } from "./downloads.js";
 import { choiceField, folded, numberField, textField } from "./fields.js";
 import { counted } from "./format.js";
+import { latest, watchInputs } from "./latest.js";
 import { pickerField } from "./picker.js";
 import { modelName } from "./tasks.js";
-import { card, form, outcome, preview } from "./widgets.js";
+import { card, form, preview } from "./widgets.js";
 
 const FIRST_ROWS = 8;
 
@@ -57,46 +58,56 @@ function conditions(columns) {
 }
 
 export function sampler(model, { signal }) {
-  const size = numberField({ label: "How many rows", required: true, min: 1, step: 1 }, 1000);
-  const seed = numberField({ label: "Seed", placeholder: "Random", min: 0, step: 1 });
-  const [where, state] = [conditions(model.targets), outcome()];
+  const size = numberField(
+    { name: "n_rows", label: "How many rows", required: true, min: 1, step: 1 },
+    1000,
+  );
+  const seed = numberField({ name: "seed", label: "Seed", placeholder: "Random", min: 0, step: 1 });
+  const [where, result] = [conditions(model.targets), latest(signal)];
+  const path = at`models/${model.id}/sample`;
+  const given = () => ({ n_rows: size.value(), seed: seed.value(), where: where.value() });
 
   // With one seed, the rows that are shown are the first of those that are downloaded.
-  async function generate() {
-    const [path, saving] = [at`models/${model.id}/sample`, outcome()];
-    const asked = {
-      n_rows: size.value(),
-      seed: seed.value() ?? Math.floor(Math.random() * 2 ** 31),
-      where: where.value(),
-    };
+  async function generate(call) {
+    const asked = { ...given(), seed: seed.value() ?? Math.floor(Math.random() * 2 ** 31) };
+    const options = { accept: "application/json", signal: call };
+    // What cannot be met is refused before the first row, so the rest need not be waited for.
+    if (asked.n_rows > FIRST_ROWS)
+      await (await send(path, { ...options, json: asked })).body.cancel();
     const few = { ...asked, n_rows: Math.min(asked.n_rows, FIRST_ROWS) };
-    const { rows } = await cells(path, { json: few, accept: "application/json", signal });
+    const { rows } = await cells(path, { ...options, json: few });
     const names = model.targets.map((column) => column.name);
-    const options = { json: asked, state: saving, kind: ".primary" };
+    const saver = tableSaver(stem(modelName(model)), path, () => ({ json: asked }), {
+      signal: call,
+      kind: ".primary",
+    });
     announce("The rows are ready to download.");
-    return h(
-      "div.answer",
-      {},
+    return [
       h("h3", {}, counted(asked.n_rows, "new row")),
-      h("div.actions", {}, tableDownloaders(stem(modelName(model)), path, options)),
-      saving.element,
+      saver.element,
       preview(
         "First generated rows",
         names,
         rows.map((row) => names.map((name) => row[name])),
       ),
-    );
+      h("p.hint", {}, `The seed ${asked.seed} gives these rows again.`),
+    ];
   }
 
+  const controls = form(
+    () => result.run("Generating…", generate),
+    h("div.narrow.pair", {}, size.element, seed.element),
+    where.element,
+    h("div.actions", {}, h("button.primary", { type: "submit" }, "Generate")),
+  );
+  const changed = h("p.hint", {}, "The request has changed. Generate again for its rows.");
+  watchInputs(controls, given, {
+    edited: () => result.element.hasChildNodes() && result.show(changed),
+  });
   return card(
     "Generate rows",
     h("p", {}, "They resemble the real rows, and are no guarantee of privacy."),
-    form(
-      () => state.run("Generating…", generate),
-      h("div.narrow.pair", {}, size.element, seed.element),
-      where.element,
-      h("div.actions", {}, h("button.primary", { type: "submit" }, "Generate")),
-      state.element,
-    ),
+    controls,
+    result.element,
   );
 }
