@@ -90,7 +90,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[30, 100, 1000, 5000])
     parser.add_argument("--batches", type=int, default=500)
     parser.add_argument("--population", type=int, default=100_000)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     options = parser.parse_args()
     table = MarkdownTable(
         "Problem",

@@ -71,7 +71,7 @@ def chart_lines(answer: dict[str, Any], first_row: int) -> Iterator[str]:
         about = [f"{name} {cell}" for name, cell in explanation.items() if name not in _SUMMED]
         parts = [explanation[name] for name in _SUMMED]
         for target in parts[0] if isinstance(parts[0], dict) else [None]:
-            yield ", ".join([f"Row {row:,}", *about, *filter(None, [target])])
+            yield ", ".join([f"Row {row:,}", *about, *([f"target {target}"] if target else [])])
             base, value, contributions, rest = (
                 parts if target is None else (p[target] for p in parts)
             )

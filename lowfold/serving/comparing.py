@@ -82,7 +82,8 @@ def compare_served(first: Side, second: Side) -> Comparison:
     )
     if isinstance(model := first.served.model, ConstructedModel):
         assert isinstance(contest.first.metrics, RegressionMetrics)
-        accuracy = model.accuracy(rows.truth[:, 0], rows.values[:, 0], rows.groups)
+        tame = rows.among(rows.positions[~rows.wild[:, 0]])
+        accuracy = model.accuracy(tame.truth[:, 0], tame.values[:, 0], tame.groups)
         evaluation = AccuracyEvaluation(
             **vars(replace(accuracy, metrics=contest.first.metrics)),
             n_rows=contest.first.n_rows,
@@ -99,7 +100,8 @@ def _contestant(side: Side, weight: str | None) -> Contestant:
     model = side.served.model
     try:
         if isinstance(model, ConstructedModel):
-            return Contestant(model.judged_rows(side.frame), (model.target,), model.confidence)
+            rows = model.judged_rows(side.frame)
+            return Contestant(rows, (model.target,), model.confidence, finds_wild=False)
         rows = judged_rows(model, side.frame, weight if weight == side.weight else None)
     except InvalidInput as error:
         raise InvalidInput(error.code, f"For {quoted(side.title)}: {error.detail}") from None

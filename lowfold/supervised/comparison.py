@@ -13,9 +13,9 @@ from lowfold.preprocessing.targets import ClassTarget
 from lowfold.supervised.influence import class_influence, number_influence
 from lowfold.supervised.metrics import ClassificationMetrics, Metrics, Observed, RegressionMetrics
 
-NONLINEARITY = 4.0
-"""A root or a ratio of means is taken to first order. For the next order, this many groups' typical
-deviations join its standard error. Fewer lose coverage on a few dozen skewed rows."""
+ROOT_SLACK, RATIO_SLACK = 4.0, 6.0
+"""A mean's root, or a ratio of two means, is taken to first order. For the next order, this many
+groups' typical deviations join its standard error. Fewer lose coverage on few, skewed rows."""
 
 Chosen = tuple[Integers | None, Integers | None]
 """The labels that each side gave, if not those of the observed `decision`."""
@@ -30,7 +30,7 @@ class _Contrast:
     """A standard error to add, for outcomes too rare to have shown in these rows."""
     expected: float = 0.0
     """The standard error that the predictions themselves lead one to expect."""
-    is_mean: bool = True
+    slack: float = 0.0
 
 
 _Estimator = Callable[[_Contrast], Interval]
@@ -69,8 +69,7 @@ def _lopsided(rows: Averager, contrast: _Contrast) -> Interval:
     freedom = max(min(rows.n_effective - 1, 2 / max(wobble, 1e-12)), 1)
     critical, usual = float(special.stdtrit(freedom, 1 - rows.tail)), rows.critical_value
     lean = skew * (2 * usual**2 + 1) / 6
-    if not contrast.is_mean:
-        error *= (1 + NONLINEARITY**2 / rows.n_effective) ** 0.5
+    error *= (1 + contrast.slack**2 / rows.n_effective) ** 0.5
     margins = error * (critical + np.maximum([-lean, lean], 0))
     below, above = np.hypot(margins.clip(usual * contrast.expected), usual * contrast.unseen)
     return Interval(mean, mean - float(below), mean + float(above))
@@ -97,16 +96,15 @@ def _regression(
         number_influence(observed.truth, given, rows, observed.loss, observed.exposure)
         for given in (values, others)
     )
-    gaps = None
-    if first.deviance is not None and second.deviance is not None:
-        gaps = first.deviance - second.deviance
     return RegressionMetrics(
-        rmse=interval(_Contrast(root(first.squared) - root(second.squared), is_mean=False)),
+        rmse=interval(_Contrast(root(first.squared) - root(second.squared), slack=ROOT_SLACK)),
         mae=interval(_Contrast(first.absolute - second.absolute)),
-        r2=_less(second.unexplained, first.unexplained, interval),
+        r2=_less(second.unexplained, first.unexplained, interval, slack=RATIO_SLACK),
         bias=interval(_Contrast(first.signed - second.signed)),
-        deviance=None if gaps is None else interval(_Contrast(gaps)),
-        deviance_explained=_less(second.unexplained_deviance, first.unexplained_deviance, interval),
+        deviance=_less(first.deviance, second.deviance, interval),
+        deviance_explained=_less(
+            second.unexplained_deviance, first.unexplained_deviance, interval, slack=RATIO_SLACK
+        ),
     )
 
 
@@ -146,9 +144,12 @@ def _classification(
 
 
 def _less(
-    first: Floats | None, second: Floats | None, interval: _Estimator, unseen: float = 0.0
+    first: Floats | None,
+    second: Floats | None,
+    interval: _Estimator,
+    unseen: float = 0.0,
+    slack: float = 0.0,
 ) -> Interval | None:
-    """For a share or an area, which some rows do not have."""
     if first is None or second is None:
         return None
-    return interval(_Contrast(first - second, unseen, is_mean=False))
+    return interval(_Contrast(first - second, unseen, slack=slack))

@@ -32,6 +32,8 @@ class Contestant:
     loss: Loss | None = None
     classes: ClassTarget | None = None
     decision: Decision | None = None
+    finds_wild: bool = True
+    """False for one that takes every value as exact, and so has no say in which are slips."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ def on_same_rows(first: Contestant, second: Contestant) -> tuple[Contestant, Con
         theirs = replace(theirs, values=theirs.values[:, order], inside=inside)
         # A number that either takes for a code is missing, and one that either explains is real.
         truth = np.where(np.isnan(theirs.truth[:, order]), np.nan, ours.truth)
-        wild = ours.wild & theirs.wild[:, order]
+        join = np.logical_and if first.finds_wild and second.finds_wild else np.logical_or
+        wild = join(ours.wild, theirs.wild[:, order])
     n_seen = len({*ours.trained_on, *theirs.trained_on})
     ours, theirs = (
         replace(rows, truth=truth, wild=wild, groups=groups, n_seen_in_training=n_seen)

@@ -23,7 +23,7 @@ _NAMES = {
 }
 _ERRORS = ("rmse", "mae", "deviance", "log_loss", "brier")
 _TWINS = {"r2": "rmse", "deviance_explained": "deviance"}
-"""Each adds nothing where it agrees with the error that it rescales."""
+"""Each adds nothing to the error that it rescales."""
 ROUNDING = 1e-9
 """A lead of under this share of a metric is the arithmetic's, and not the models'."""
 
@@ -72,22 +72,11 @@ def _figures(contest: Contest) -> str:
     text = f"its {_NAMES[metric]} is {both}"
     if gap.lower is None or gap.upper is None:
         return f"{text}. They are too few, or all of one group, to give an interval."
-    share = theirs if metric in _ERRORS and theirs > 0 else None
-
-    def amount(value: float) -> str:
-        size = (
-            rounded_text(100 * abs(value) / share, 2) + "%"
-            if share
-            else rounded_text(abs(value), 2)
-        )
-        return f"{size} {'lower' if value < 0 else 'higher'}"
-
-    text += f", which is {amount(gap.estimate)}" if gap.estimate else ""
-    start, end = amount(gap.lower), amount(gap.upper)
-    if gap.lower * gap.upper > 0:
-        start, end = (amount(limit) for limit in sorted((gap.lower, gap.upper), key=abs))
-        start = start.partition(" ")[0]
-    return f"{text} ({100 * contest.confidence:g}% interval: {start} to {end})."
+    if metric in _ERRORS and theirs > 0 and (percent := 100 * abs(gap.estimate) / theirs) >= 0.01:
+        text += f", or {rounded_text(percent, 2)}% {'lower' if gap.estimate < 0 else 'higher'}"
+    estimate, lower, upper = (rounded_text(value, 3) for value in vars(gap).values())
+    level = f"{100 * contest.confidence:g}%"
+    return f"{text}. The difference is {estimate} ({level} interval {lower} to {upper})."
 
 
 def _dissent(contest: Contest, leads: bool | None) -> list[str]:
@@ -95,7 +84,8 @@ def _dissent(contest: Contest, leads: bool | None) -> list[str]:
     sentences = []
     for side, model in ((True, "this model"), (False, "the other model")):
         favouring = [name for name in _NAMES if side != leads and _leader(contest, name) == side]
-        if names := [_NAMES[name] for name in favouring if _TWINS.get(name) not in favouring]:
+        told = {contest.metric, *favouring}
+        if names := [_NAMES[name] for name in favouring if _TWINS.get(name) not in told]:
             listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
             start = "Of the other metrics," if leads is None else "The metrics disagree:"
             sentences.append(f"{start} {listed} favour{'s' * (len(names) == 1)} {model}.")

@@ -58,6 +58,12 @@ def test_explanations_are_csv_in_a_pipe_and_charts_for_people(command):
     assert f"{piped['contribution.x1'][1]:+.4g}" in shown and r"\x1b[31m" in shown
 
 
+def test_a_frame_past_the_limit_on_json_goes_as_a_file(service, key, regression):
+    frame = sample(400, seed=3).map(lambda cell: f"{cell:.150f}" if type(cell) is float else cell)
+    with Client(service.url, key) as client:
+        assert client.model(regression["model_id"]).drift(frame)["n_rows"] == 400
+
+
 def test_a_script_learns_of_drift_from_the_exit_code(command):
     fresh = sample(200, seed=3)
     assert not json.loads(command("drift", fresh, "--fail-on-drift", "--json"))["drifted"]

@@ -83,6 +83,11 @@ def test_a_slip_is_left_out_for_both(models):
     assert comparison.evaluation.n_rows == 79 and comparison.other_metrics.rmse.estimate < 2
     assert "5000 in row 10" in comparison.evaluation.warnings[0].message
 
+    constructed = serve(recorded("construction").saved)
+    frame = frame.assign(**{column.name: frame.a / 9 for column in constructed.card.columns})
+    evaluation = compared(constructed, models[0], frame).evaluation
+    assert evaluation.n_rows == 79 and evaluation.max_error < 20
+
 
 @pytest.mark.parametrize("name", ["two_targets", "classifier", "construction"])
 def test_a_model_of_the_first_release_against_itself_has_its_own_figures(name):
