@@ -24,8 +24,8 @@ from lowfold.supervised.validation import Validation
 
 PREDICTIONS_A_ROW, PREDICTIONS = 12, (4000, 12_000)
 """What the groups share: so many for each of the table's rows, within these bounds."""
-SLIDING_PREDICTIONS = 160
-"""Or one for each row, where the fit itself slid its filters over a row only about once."""
+SLIDING_PREDICTIONS = 150
+"""Where filters slide, so many or one a row: the fit itself filtered each row only once."""
 FEWEST_SWAPS, ENOUGH_SWAPS, MOST_SWAPS = 20, 400, 1000
 """For one group. Rows take from several donors only until there are enough."""
 MOST_CELLS = 2**20
@@ -61,7 +61,10 @@ def held_out_importance(
     tested = np.flatnonzero(folds >= 0)
 
     def among(n_rows: int) -> tuple[Integers, Swaps]:
-        which = tested[spread_rows(len(tested), n_rows).numpy()]
+        # Each call of sliding filters has a cost of its own, so they use as few folds as will do.
+        last = np.sort(folds[tested])[:n_rows][-1] if slides else len(blends)
+        pool = tested[folds[tested] <= last]
+        which = pool[spread_rows(len(pool), n_rows).numpy()]
         return which, Swaps(data.rows[which], blends, folds[which])
 
     candidates = choose_groups(layout, layout.wholes(is_coarse), among(SCREENING_ROWS)[1])
@@ -136,9 +139,8 @@ def _swapped(
         if start >= FEWEST_GROUPS and control.late():
             return
         some = groups[start : start + step]
-        for group, scores in zip(
-            some, swaps.after([(g, takers, givers) for g in some]), strict=True
-        ):
+        after = swaps.after([(group, takers, givers) for group in some])
+        for group, scores in zip(some, after, strict=True):
             yield group, scores.unflatten(0, donors.shape)
 
 
@@ -159,10 +161,8 @@ def _entry(
     data: EncodedTable, swaps: Swaps, donors: Integers, measured: _Measured, with_effect: bool
 ) -> Importance:
     group, rise, names = measured.group, measured.rise, data.encoder.columns
-    moved, changes = (
-        group.movable(swaps.rows),
-        data.means(measured.scores) - data.means(swaps.before),
-    )
+    moved = group.movable(swaps.rows)
+    changes = data.means(measured.scores) - data.means(swaps.before)
     lead = find_lead(data, group, (moved[donors] - moved).flatten(0, 1), changes.flatten(0, 1))
     n_columns = len(group.columns)
     named = np.linspace(0, n_columns - 1, min(n_columns, MOST_NAMES)).round().astype(int)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -208,3 +210,9 @@ def test_a_signal_with_a_short_period_is_no_image():
 def test_a_series_is_placed_by_the_numbers_in_its_names(names, name, places):
     found = series_axis(names)
     assert (found[0], found[1].tolist()) == (name, places)
+
+
+def test_the_manuals_example_runs(capsys):
+    page = (Path(__file__).parents[3] / "docs/importance.md").read_text()
+    exec(page.partition("```python\n")[2].partition("```")[0], {})
+    assert capsys.readouterr().out.startswith("['size', 'rooms']")
