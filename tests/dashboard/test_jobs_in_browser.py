@@ -48,10 +48,12 @@ def test_two_runs_are_told_apart_everywhere_and_can_be_renamed(tab, client, twin
     expect(table.locator("tbody tr").first.locator("td")).to_have_text(
         [f"The 13 columns in common, and {last}" for last in ("x14", "x13")]
     )
-    expect(tab.find("link", "Test #2 Predict target against #1 Predict target")).to_have_attribute(
-        "href", f"#/models/{newer['model_id']}?against={older['model_id']}"
-    )
     assert tab.fits_the_screen()
+    tab.click("Test #2 Predict target against #1 Predict target")
+    tab.shows(newer["title"])
+    rival = tab.find("combobox", "Model to compare it with")
+    expect(rival.locator("option:checked")).to_contain_text(older["title"])
+    page.go_back()
 
     def saved_as():
         with page.expect_download() as saved:

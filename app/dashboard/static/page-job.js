@@ -6,11 +6,11 @@ import { downloader, stem } from "./downloads.js";
 import { isActive } from "./events.js";
 import { folded } from "./fields.js";
 import { findingsOf, report } from "./findings.js";
-import { count, counted, duration, moment } from "./format.js";
+import { counted, duration, moment } from "./format.js";
 import { deleterOf, statusBadge } from "./lists.js";
 import { rowsOf } from "./page-dataset.js";
 import { modelDownloaders } from "./page-model.js";
-import { DECISIONS, FIRST_OF_A_DECISION, OFF_MANIFOLD } from "./predicting.js";
+import { DECISIONS, FIRST_OF_A_DECISION, offManifold } from "./predictions.js";
 import { progressOf } from "./progress.js";
 import { renamer } from "./renaming.js";
 import { settingsOf } from "./settings.js";
@@ -43,17 +43,16 @@ async function predictions(job, dataset, signal) {
     return card(null, h("p", {}, "The data set that held these predictions has been deleted."));
   const names = made.columns.map(({ name }) => name);
   const decides = names.includes("action") && names.includes("extrapolated");
-  const nOff = job.result.n_off_manifold;
+  const nOff = job.result.n_off_manifold ?? null;
   const effects = names.filter((name) => name.startsWith("effect."));
   const leading = decides ? [...job.spec.keep, ...FIRST_OF_A_DECISION, ...effects] : [];
   return [
     warnings([...(dataset?.warnings ?? []), ...job.warnings], job.task),
     card(
       `Predictions for ${counted(made.n_rows, "row")}`,
-      nOff > 0 &&
-        h("p.notice.warning", {}, `Rows unlike those that the model learnt from: ${count(nOff)}.`),
+      nOff !== null && offManifold(nOff, made.n_rows),
       rowsOf(made, signal, ".primary", leading),
-      h("p.hint", {}, decides && `${DECISIONS} `, OFF_MANIFOLD),
+      decides && h("p.hint", {}, DECISIONS),
     ),
   ];
 }
