@@ -42,7 +42,8 @@ class Findings:
         if not self.is_off and self.off_share >= NOTABLE_SHARE:
             share = words.percent(self.off_share).capitalize()
             told.append(
-                f"{share} of the rows are off the manifold, as fresh rows may be by chance."
+                f"{share} of the rows are off the manifold. That is no sure sign of drift here, "
+                "since with few rows or many columns the model marks many fresh rows too."
             )
         if self.moved_on:
             verb = "runs" if len(self.moved_on) == 1 else "run"
