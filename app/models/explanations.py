@@ -101,9 +101,11 @@ async def explain(
     """
     wanted = AnswerFormat(negotiate(request), options.raw)
     question = Question(options.label, options.baseline, options.target, options.top)
-    asked = Asked.of(model, options, 0, options.keep)
-    asked = replace(asked, n_outputs=count_explained(model.card, question), is_slow=True)
-    writer = AnswerWriter("explanations", wanted, options.keep, asked.n_outputs)
+    asked = replace(Asked.of(model, options, 0, options.keep), is_slow=True)
+    n_outputs = count_explained(model.card, question)
+    if options.row is None:  # Otherwise the other rows are only read.
+        asked = replace(asked, n_outputs=n_outputs)
+    writer = AnswerWriter("explanations", wanted, options.keep, n_outputs)
 
     def answer(table: Table) -> Response:
         frame = frame_of(table)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.calls import PARQUET, ok, refused
 from tests.library.serving.models import recorded
+from tests.models.conftest import MOST_CELLS
 
 
 def call(api, name, verb, accept="*/*", rows=None, **query):
@@ -46,6 +47,9 @@ def test_one_row_of_a_file_is_explained_with_its_cells(api):
     assert explanation["value"] == pytest.approx(stored.answer["predictions"][1]["value"])
     assert answer["cells"] == {name: stored.rows[name][1] for name in explanation["contributions"]}
     refused(api.post(path, params={"row": len(stored.rows) + 1}, content=file), 422, "no_such_row")
+    many = stored.body["rows"][:1] * (MOST_CELLS // 6)
+    refused(call(api, "feedforward", "explain", rows=many), 413, "too_many_rows")
+    ok(call(api, "feedforward", "explain", rows=many, row=1))
 
 
 def test_a_question_that_the_model_cannot_take_is_refused(api):
