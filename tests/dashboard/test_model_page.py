@@ -98,7 +98,7 @@ def test_the_page_reads_from_trust_to_use_and_one_file_serves_it_all(tab, owner,
     shown = tab.find("region", "Figures on the new rows").locator("td").first.inner_text()
     written = [float(number) for number in re.findall(r"[\d.]+", shown)]
     assert written == pytest.approx([mae["estimate"], mae["lower"], mae["upper"]], rel=0.02)
-    expect(page.get_by_text("The rows have drifted.")).to_be_visible()
+    expect(page.locator(".verdict strong")).to_have_text("Drift")
     worst = tab.find("region", "Columns that changed most").locator("tbody tr")
     expect(worst).to_contain_text([re.compile("^x2drifted"), re.compile("^x1no sign")])
     answers = pd.read_csv(tab.download("Download CSV"))
@@ -108,7 +108,7 @@ def test_the_page_reads_from_trust_to_use_and_one_file_serves_it_all(tab, owner,
     assert tab.fits_the_screen()
 
     tab.choose_file("unlabelled.csv", csv(sample(60, seed=2)[["x1", "x2"]]))
-    expect(page.get_by_text("No drift was found.")).to_be_visible()
+    expect(page.locator(".verdict strong")).to_have_text("No sign of drift")
     expect(page.get_by_text("These rows cannot show its errors")).to_be_visible()
     expect(tab.find("region", "Figures on the new rows")).to_have_count(0)
 
@@ -123,18 +123,18 @@ def test_a_comparison_says_which_model_is_better_and_follows_the_choice(
     tab.open(f"models/{poor['model_id']}?against={good}")
     expect(tab.find("heading", "Check it on new rows")).to_be_focused()
     tab.choose_file("new.csv", csv(sample(80, seed=1)))
-    expect(tab.page.get_by_text("The other model is better.")).to_be_visible()
+    expect(tab.page.get_by_text("Better: the other model")).to_be_visible()
     figures = tab.find("region", "Figures on the new rows")
     expect(figures.locator("td").nth(2)).to_have_text(re.compile(r"\+[\d.]+ \(\+[\d.]+ to \+"))
     assert tab.fits_the_screen()
     tab.find("combobox", "Model to compare it with").select_option("None")
     expect(figures).to_contain_text("In its report")
-    expect(tab.page.get_by_text("The other model is better.")).to_have_count(0)
+    expect(tab.page.get_by_text("Better: the other model")).to_have_count(0)
 
     tab.page.goto(f"{tab.url}/#/models/{good}")
     expect(tab.page.get_by_text("Its job has been deleted")).to_be_visible()
     tab.choose_file("new.csv", csv(sample(80, seed=1)))
-    for position, verdict in ((1, "This model is better."), (2, "cannot tell the two apart")):
+    for position, verdict in ((1, "Better: this model"), (2, "Too close to call")):
         tab.find("combobox", "Model to compare it with").select_option(index=position)
         expect(tab.page.locator(".verdict strong").first).to_contain_text(verdict)
     tab.errors[:] = [line for line in tab.errors if "status of 404" not in line]
@@ -147,7 +147,7 @@ def test_one_row_is_explained_alone_and_all_can_be_downloaded(tab, plane):
         tab.click("Why? Explain row 3")
     assert len(asked.value.json()["explanations"]) == 1
     expect(tab.find("heading", "Row 3: Predicted y")).to_be_visible()
-    expect(tab.find("region", "Contributions")).to_contain_text(f"x1 {rows.x1[2]}")
+    expect(tab.find("region", "Contributions")).to_contain_text(f"x1 = {rows.x1[2]}")
     shown = steps(tab)
     assert shown["This"] == pytest.approx(rows.y[2], abs=0.05)
     assert shown["Base"] + shown["x1"] + shown["x2"] == pytest.approx(shown["This"], abs=0.02)
@@ -197,6 +197,21 @@ def test_what_is_explained_can_be_chosen_for_each_kind_of_model_from_0_1_0(
     lacks = ok(old_client.post(f"{path}/drift", content=csv(rows)))["lacks"]
     expect(tab.find("region", "Can I trust it?")).to_contain_text(lacks[0][:30])
     assert tab.fits_the_screen()
+
+
+def test_a_wide_rows_small_contributions_are_charted_by_runs_of_columns(tab):
+    tab.open()
+    charted = """async (sizes) => {
+        const { stepsOf } = await import("./static/contributions.js");
+        const columns = sizes.map((_, i) => ({ name: `${i}` }));
+        return stepsOf({ columns }, { ...sizes }, { 7: 2.5 })
+            .map(([label, size]) => [label.textContent ?? label, size]);
+    }"""
+    band = [0] * 300 + [-1] * 100 + [0.125] * 1600
+    first, *_, last = tab.page.evaluate(charted, band)
+    assert (first, last) == (["300 to 399 100 columns", -100], ["1,000 other columns", 87.5])
+    band[7] = 500
+    assert tab.page.evaluate(charted, band)[0] == ["7 = 2.5", 500]
 
 
 def test_a_constructed_network_is_held_to_its_error_and_tried_on_its_own_table(tab, open_old):
@@ -280,6 +295,15 @@ def test_reading_options_serve_one_file_and_a_change_withdraws_its_answers(tab, 
     assert pd.read_csv(tab.download("Download CSV")).value[0] == pytest.approx(0.755, abs=0.05)
 
 
+def test_a_read_only_key_is_told_what_to_do_with_too_many_rows(tab, plane):
+    tab.choose_file("large.csv", csv(sample(600, seed=1)))
+    expect(tab.page.get_by_text("Check a random sample of the file.")).to_be_visible()
+    tab.was_refused(413)
+    tab.click("Predict them in a job")
+    expect(tab.page.get_by_role("alert")).to_contain_text("Use a full key, or split the file.")
+    tab.was_refused(403)
+
+
 def test_a_file_chosen_while_another_is_read_takes_its_place(tab, plane, hold):
     release = hold("/predict$")
     tab.choose_file("first.csv", "x1,x2\n0,0\n")
@@ -326,7 +350,9 @@ def test_a_model_outlives_its_job_and_data_set_with_no_dead_link_and_can_be_rena
 
     tab.choose_file("new.csv", csv(pd.DataFrame({c["name"]: [0.5] for c in model["columns"]})))
     tab.click("Why? Explain row 1")
-    expect(tab.find("region", "Contributions")).to_contain_text("55 other columns")
+    expect(tab.find("region", "Contributions")).to_contain_text("other columns")
+    *parts, total = steps(tab).values()
+    assert (len(parts), sum(parts)) == (12, pytest.approx(total, abs=0.02))
     tab.shows(model["title"])
     tab.click("Rename")
     tab.page.keyboard.type("<b>mine\n")

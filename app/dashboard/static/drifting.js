@@ -48,13 +48,14 @@ const shown = (rows, answer) => [
   h(
     answer.drifted ? "div.verdict.alarm" : "div.verdict",
     {},
-    h("strong", {}, answer.drifted ? "The rows have drifted." : "No drift was found."),
+    h("strong", {}, answer.drifted ? "Drift" : "No sign of drift"),
     h("p", {}, prose(answer.summary)),
     answer.lacks.map((sentence) => h("p.hint", {}, prose(sentence))),
   ),
   answer.columns.length > 0 && worstColumns(answer.columns),
   answer.predictions.length > 0 &&
     changes("Changes in the predictions", "Prediction", answer.predictions.slice(0, FIRST_COLUMNS)),
+  h("p.hint", {}, "A distance is in standard deviations, less what chance would give."),
   furtherWarnings(rows, answer),
 ];
 

@@ -59,8 +59,8 @@ function figures(model, answer, job) {
   const all = (measured) => ({ ...measured, ...measured.metrics });
   const columns = answer.against
     ? [
-        ["This model", all(answer)],
-        ["The other", all(answer.against)],
+        ["This model", answer.metrics],
+        ["The other", answer.against.metrics],
         ["This less the other", answer.difference, true],
       ]
     : [["On these rows", all(answer)], ...(job ? [["In its report", all(job.result)]] : [])];
@@ -94,13 +94,13 @@ function figures(model, answer, job) {
 function verdict(model, rival, answer) {
   if (!rival) return null;
   const lead = {
-    [model.id]: "This model is better.",
-    [rival.id]: "The other model is better.",
+    [model.id]: "Better: this model",
+    [rival.id]: "Better: the other model",
   }[answer.better];
   return h(
     "div.verdict",
     {},
-    h("strong", {}, lead ?? "These rows cannot tell the two apart."),
+    h("strong", {}, lead ?? "Too close to call"),
     h("p", {}, prose(answer.summary)),
     h("p.hint", {}, "The other is ", link(at`models/${rival.id}`, typed(modelName(rival))), "."),
   );
@@ -110,7 +110,8 @@ function shown(model, rival, job, rows, answer) {
   const nSeen = answer.n_seen_in_training;
   return [
     verdict(model, rival, answer),
-    "max_error" in answer &&
+    !rival &&
+      "max_error" in answer &&
       h(
         "p",
         {},
@@ -149,8 +150,10 @@ export function evaluator(model, source, { job, rivals, query, signal }) {
   function measure() {
     const rival = against.value();
     if (!rows || lacksTargets(model, rows.answer)) {
-      const text = rows ? "These rows cannot show its errors" : "To measure its errors";
-      return result.show(h("p.hint", {}, `${text}: the file needs the true `, typed(targets), "."));
+      const [opening, closing] = rows
+        ? ["These rows cannot show its errors, since they lack “", "”."]
+        : ["A new file that also has “", "” shows its errors."];
+      return result.show(h("p.hint", {}, opening, typed(targets), closing));
     }
     const asked = rows;
     result.run(rival ? "Comparing the models…" : "Measuring its errors…", async (call) => {

@@ -1,17 +1,16 @@
 // Explains one row's prediction at a time, and downloads the explanations of all.
 
 import { at, cells } from "./api.js";
+import { stepsOf } from "./contributions.js";
 import { announce, focusOn, h, typed } from "./dom.js";
 import { stem, tableSaver } from "./downloads.js";
 import { choiceField, numberField } from "./fields.js";
-import { cell, count, counted } from "./format.js";
+import { cell, count } from "./format.js";
 import { latest, watchInputs } from "./latest.js";
 import { about, furtherWarnings } from "./new-rows.js";
 import { AS_PERCENT, IN_POINTS } from "./rounding.js";
 import { waterfall } from "./waterfall.js";
 import { form } from "./widgets.js";
-
-const STEPS = 10;
 
 export const isExplainable = ({ task }) =>
   ["regression", "classification", "policy"].includes(task);
@@ -52,7 +51,7 @@ function wording(model, { label, action, baseline }, target) {
 
 function chart(model, answer, { row, target }) {
   const [explanation] = answer.explanations;
-  const { base, value, contributions, rest, action, baseline } = explanation;
+  const { base, value, contributions, action, baseline } = explanation;
   if (model.task === "policy" && action === baseline)
     return h(
       "p",
@@ -61,17 +60,7 @@ function chart(model, answer, { row, target }) {
       quoted(action),
       " is both the action and the baseline, so it gains nothing. Choose another of either.",
     );
-  // An object puts names such as "850" first, whatever order they came in.
-  const largest = Object.entries(contributions).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
-  const steps = largest.map(([name, size]) => {
-    const held = Object.hasOwn(answer.cells, name) && (cell(answer.cells[name]) || "empty");
-    return [
-      [h("span.name", {}, typed(name)), " ", held && h("span.hint.name", {}, typed(held))],
-      size,
-    ];
-  });
-  const nOthers = model.columns.length - steps.length;
-  if (nOthers > 0) steps.push([counted(nOthers, "other column"), rest]);
+  const steps = stepsOf(model, contributions, answer.cells);
   const { subject, ...looks } = wording(model, explanation, target);
   return [
     h("h4", {}, `Row ${count(row)}: `, subject),
@@ -105,7 +94,7 @@ export function explainer(model, rows, kept, signal) {
 
   function ask() {
     if (!input.validity.valid) return;
-    const asked = { ...question(), row: position.value(), top: STEPS };
+    const asked = { ...question(), row: position.value(), top: model.columns.length };
     result.run(`Explaining row ${count(asked.row)}…`, async (call) => {
       const answer = await cells(path, about(rows, asked, call));
       announce(`Row ${count(asked.row)} is explained.`);
@@ -130,7 +119,12 @@ export function explainer(model, rows, kept, signal) {
       controls,
       result.element,
       saver.element,
-      h("p.hint", {}, "Explaining every row takes far longer than predicting it."),
+      h(
+        "p.hint",
+        {},
+        "Explaining every row takes far longer than predicting it. ",
+        "A wide table gets each row's largest contributions, and the sum of the rest.",
+      ),
     ),
     explainRow(row) {
       input.value = row;

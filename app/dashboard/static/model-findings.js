@@ -2,14 +2,26 @@
 
 import { at } from "./api.js";
 import { h } from "./dom.js";
-import { plots, tableCard } from "./findings.js";
+import { findingsOf, plots, tableCard } from "./findings.js";
 import { prose } from "./prose.js";
-import { card, facts, figure, link, warnings } from "./widgets.js";
+import { card, explain, facts, figure, link, warnings } from "./widgets.js";
 
 const HEADLINE_FIGURES = 4;
-const DRIVER_TABLES = ["tree", "importance"];
+/** The table of importance adds to its plot only where it lists the columns of a group. */
+const isDriverTable = ({ name, rows }) =>
+  name === "tree" || (name === "importance" && rows.some(([group, columns]) => group !== columns));
 const isDriverPlot = ({ name }) => /^(importance|dose_response)/.test(name);
 const isLikenessPlot = ({ name }) => ["real_and_generated", "columns"].includes(name);
+
+/** Return a job's findings, or none with the `error`: the model can be used without them. */
+export const findingsIfAny = (job, signal) =>
+  findingsOf(job, signal).catch((error) => ({
+    summary: [],
+    figures: [],
+    tables: [],
+    plots: [],
+    error,
+  }));
 
 export function headline(model, job, findings) {
   if (!job) {
@@ -22,6 +34,7 @@ export function headline(model, job, findings) {
   const figures = findings.figures.slice(0, HEADLINE_FIGURES);
   return card(
     "What its job found",
+    findings.error && explain(findings.error),
     h(
       "div.summary",
       {},
@@ -42,9 +55,12 @@ export const likeness = (job, findings, signal) =>
   job && plots(job, findings.plots.filter(isLikenessPlot), signal);
 
 export function drivers(job, findings, signal) {
-  const tables = findings?.tables.filter(({ name }) => DRIVER_TABLES.includes(name)) ?? [];
+  const tables = findings?.tables.filter(isDriverTable) ?? [];
   const drawn = findings?.plots.filter(isDriverPlot) ?? [];
   if (tables.length || drawn.length) return [tables.map(tableCard), plots(job, drawn, signal)];
-  const why = job ? "Its job did not rank the columns." : "That was in the report of its job.";
+  const why =
+    job && !findings.error
+      ? "Its job did not rank the columns."
+      : "That was in the report of its job.";
   return card(null, h("p", {}, `${why} Any one row's answer can be explained, under “Use it”.`));
 }

@@ -4,6 +4,7 @@ import { at, cells } from "./api.js";
 import { announce, fill, h, typed } from "./dom.js";
 import { counted, listed } from "./format.js";
 import { attempts } from "./latest.js";
+import { prose } from "./prose.js";
 import { fileForm } from "./reading.js";
 import { datasetName } from "./tasks.js";
 import { button, explain, warnings } from "./widgets.js";
@@ -23,7 +24,7 @@ export const about = (rows, query, signal) => ({
 export const furtherWarnings = (rows, answer) =>
   warnings(
     answer.warnings.filter(({ message }) =>
-      rows.answer.warnings.every((shown) => shown.message !== message),
+      rows.answer.warnings.every((shown) => !message.endsWith(shown.message)),
     ),
   );
 
@@ -53,7 +54,7 @@ export function newRows(model, dataset, signal) {
     try {
       rows.answer = await cells(at`models/${model.id}/predict`, about(rows, {}, reading));
     } catch (error) {
-      if (!reading.aborted) fill(status, isFile ? unread(rows) : explain(error));
+      if (!reading.aborted) fill(status, isFile ? unread(rows, error) : explain(error));
       if (!TOO_LONG.includes(error.code)) throw error;
       rows.refusal = error;
     }
@@ -68,7 +69,8 @@ export function newRows(model, dataset, signal) {
 
   const toOptions = () =>
     button("Go to its reading options", () => form.querySelector("summary").focus(), ".link");
-  const unread = ({ name }) => h("p", {}, typed(name), " could not be read. ", toOptions());
+  const unread = ({ name }, { message }) =>
+    h("p", {}, typed(name), " was refused. ", prose(message), " ", toOptions());
 
   const form = fileForm({
     prompt: "Drop a file of new rows here",

@@ -6,11 +6,10 @@ import { fill, focusOn, h, newId, typed } from "./dom.js";
 import { driftCheck } from "./drifting.js";
 import { evaluator, rivalsOf } from "./evaluating.js";
 import { isExplainable } from "./explaining.js";
-import { findingsOf } from "./findings.js";
 import { cell, listed, moment } from "./format.js";
 import { deleterOf } from "./lists.js";
 import { takeAway } from "./model-files.js";
-import { drivers, headline, likeness } from "./model-findings.js";
+import { drivers, findingsIfAny, headline, likeness } from "./model-findings.js";
 import { newRows } from "./new-rows.js";
 import { predictor } from "./predicting.js";
 import { renamer } from "./renaming.js";
@@ -69,7 +68,7 @@ async function surroundings(model, signal) {
     jsonIfThere(at`datasets/${model.dataset_id}`, { signal }),
     rivalsOf(model, signal),
   ]);
-  return { job, dataset, rivals, findings: job && (await findingsOf(job, signal)) };
+  return { job, dataset, rivals, findings: job && (await findingsIfAny(job, signal)) };
 }
 
 const modelHeading = (model, dataset, { go }, renamed) =>

@@ -26,6 +26,9 @@ export const IN_POINTS = { unit: "\u00a0pt", times: 100 };
 export function interval({ estimate, lower, upper }, looks) {
   if (estimate === null) return ["unknown"];
   if (lower === null || upper === null) return [writer(0, 0, looks)(estimate), "(no range)"];
-  const written = writer(upper - lower, 2, looks);
+  const width = upper - lower;
+  const step = width >= 100 ? 10 ** (Math.floor(Math.log10(width)) - 1) : 0; // Tens, or more.
+  const plain = writer(width, 2, looks);
+  const written = (value) => plain(step ? Math.round(value / step) * step : value);
   return [written(estimate), `(${written(lower)} to ${written(upper)})`];
 }

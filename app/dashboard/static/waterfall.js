@@ -41,10 +41,6 @@ export function waterfall({ first, steps, last, looks, stepLooks }) {
     const [from, to] = [place(totals[i]), place(totals[i + 1])];
     return line("", label, step(size), mark(size < 0 ? "down" : "up", from, to));
   });
-  const heads = [
-    "Column",
-    "Adds",
-    h("span.axis", {}, h("span", {}, total(low)), h("span", {}, total(high))),
-  ];
+  const heads = ["Column", "Adds", "From the base to this row"];
   return table("Contributions", heads, [end(first), lines, end(last)], ".waterfall");
 }
