@@ -49,9 +49,18 @@ def hold(tab):
 
 def steps(tab):
     """Return the chart's rows, as the first word of each label and its number."""
-    lines = tab.find("region", "Contributions").locator("tbody tr")
-    texts = [line.replace("−", "-").replace(",", "") for line in lines.all_inner_texts()]
-    return {text.split()[0]: float(re.search(r"\t([-+\d.e]+)", text)[1]) for text in texts}
+    body = tab.find("region", "Contributions").locator("tbody")
+    labels = [label.split()[0] for label in body.locator("th").all_text_contents()]
+    texts = body.locator("th + td").all_text_contents()
+    numbers = [re.match(r"[-+\d.e]+", text.replace("−", "-"))[0] for text in texts]
+    return dict(zip(labels, map(float, numbers), strict=True))
+
+
+@pytest.fixture(autouse=True)
+def blank_plots(tab):
+    """They are slow to draw, and the tests of a job's page draw them."""
+    blank = '<svg xmlns="http://www.w3.org/2000/svg"/>'
+    tab.page.route("**/plots/*", lambda route: route.fulfill(body=blank))
 
 
 @pytest.fixture
@@ -88,9 +97,13 @@ def test_the_page_reads_from_trust_to_use_and_one_file_serves_it_all(tab, owner,
     expect(page.locator(".part > h2")).to_have_text(
         ["Can I trust it?", "What drives it?", "Use it"]
     )
-    figure = ok(owner.get(f"/v1/jobs/{plane['id']}/findings"))["figures"][0]
+    findings = ok(owner.get(f"/v1/jobs/{plane['id']}/findings"))
+    figure = findings["figures"][0]
     expect(tab.find("region", "Can I trust it?")).to_contain_text(figure["text"])
-    expect(tab.find("region", "What drives it?").locator("img").first).to_be_visible()
+    plots = tab.find("region", "What drives it?").locator("img")
+    titles = [plot["title"] for plot in findings["plots"] if plot["name"].startswith("importance")]
+    expect(plots).to_have_count(len(titles))
+    assert [plot.get_attribute("alt") for plot in plots.all()] == titles != []
 
     rows = sample(200, seed=1).assign(x2=lambda rows: rows.x2 + 1.5, y=lambda rows: rows.y + 0.5)
     tab.choose_file("new.csv", csv(rows))

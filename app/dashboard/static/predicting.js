@@ -13,8 +13,6 @@ import { THRESHOLD, hasPositive } from "./questions-supervised.js";
 import { upload } from "./reading.js";
 import { button, card, form, outcome } from "./widgets.js";
 
-export { DECISIONS, FIRST_OF_A_DECISION, OFF_MANIFOLD, offManifold } from "./predictions.js";
-
 const MOST_OFFERED = 8;
 const isId = (name) => name.toLowerCase() === "id";
 const isLikeId = (name) => /(^|[^a-z])id$/i.test(name);
