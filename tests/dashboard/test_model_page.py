@@ -351,7 +351,7 @@ def test_generated_rows_are_offered_only_for_a_request_that_stands_and_can_be_me
 def test_a_model_outlives_its_job_and_data_set_with_no_dead_link_and_can_be_renamed(
     tab, old_client, open_old
 ):
-    model = open_old("regression", lambda model: len(model["columns"]) > 60)
+    model = open_old("regression", lambda model: len(model["columns"]) == 40)
     expect(tab.find("link", "Read its whole report")).to_be_visible()
     for path in (f"jobs/{model['job_id']}", f"datasets/{model['dataset_id']}"):
         ok(old_client.delete(f"/v1/{path}"), 204)

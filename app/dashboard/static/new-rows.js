@@ -10,7 +10,7 @@ import { datasetName } from "./tasks.js";
 import { button, explain, warnings } from "./widgets.js";
 
 const TOO_LONG = ["too_many_rows", "too_many_cells"];
-const MOST_NAMED = 4;
+const MOST_NAMED = 6;
 
 /** Return the options of a call about `rows`, with more in its query. */
 export const about = (rows, query, signal) => ({
