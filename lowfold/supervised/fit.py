@@ -23,7 +23,7 @@ from lowfold.supervised.dataset import EncodedTable, Roles
 from lowfold.supervised.goal import Goal
 from lowfold.supervised.head_fit import fit_head, measure_head
 from lowfold.supervised.idle_texts import JUDGING_TIME, STAGE, TextAblation, idle_texts
-from lowfold.supervised.importance.layout import Layout
+from lowfold.supervised.importance.layout import ColumnLayout
 from lowfold.supervised.inspection import Inspection, inspect, without_leaks
 from lowfold.supervised.leaks.figures import WithoutLeaks, leak_warning
 from lowfold.supervised.leaks.find import Leak
@@ -103,7 +103,7 @@ def _fit(
     data = table.data
     geometry = summarise(data.encoder, data.rows, options.confidence, control.device)
     support = fit_support(data.encoder, data.rows, data.groups)
-    heads, parts, layout = [], [], Layout(data.encoder, data.rows)
+    heads, parts, layout = [], [], ColumnLayout(data.encoder, data.rows)
     for i, (block, span) in enumerate(zip(table.blocks, _spans(table, 0.03), strict=True)):
         asked = replace(options, risk_curve=False) if i else options
         setting, part = _setting(block, geometry, asked), _part(table, i, control.part(*span))

@@ -19,7 +19,7 @@ from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.forecasting.later_rows import TimeStudy, study_time
 from lowfold.supervised.forecasting.limits import with_cap_on_blend
 from lowfold.supervised.head import Head, end_levels
-from lowfold.supervised.importance.layout import Layout
+from lowfold.supervised.importance.layout import ColumnLayout
 from lowfold.supervised.importance.measure import held_out_importance
 from lowfold.supervised.learning_curve import measure_risk_curve
 from lowfold.supervised.lipschitz import lipschitz_bounds
@@ -55,7 +55,7 @@ def measure_head(
 
 def fit_head(
     data: EncodedTable,
-    layout: Layout,
+    layout: ColumnLayout,
     setting: Setting,
     levels: tuple[float, ...],
     space: SearchSpace,

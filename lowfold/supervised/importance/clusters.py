@@ -7,7 +7,7 @@ from scipy.spatial.distance import squareform
 from torch import Tensor
 
 from lowfold.arrays import Integers
-from lowfold.supervised.importance.layout import Layout
+from lowfold.supervised.importance.layout import ColumnLayout
 
 CORRELATED = 0.7
 """The average correlation that joins two clusters: each then tells half the other's variance."""
@@ -17,7 +17,7 @@ TAIL = 3.0
 """Cells are clipped to so many scales, or one wild row would join its columns."""
 
 
-def cluster_columns(layout: Layout, columns: Integers, others: Integers) -> Integers:
+def cluster_columns(layout: ColumnLayout, columns: Integers, others: Integers) -> Integers:
     """Number the clusters of `columns`. Each of `others` joins its nearest one's, if near enough.
 
     Shapes: (all the encoder's columns,), with -1 for those in no cluster.
@@ -39,7 +39,7 @@ def cluster_columns(layout: Layout, columns: Integers, others: Integers) -> Inte
 class _Scores:
     """Columns as orthonormal vectors over the rows: one for a number, more for a category."""
 
-    def __init__(self, layout: Layout, columns: Integers) -> None:
+    def __init__(self, layout: ColumnLayout, columns: Integers) -> None:
         encoder, n_numbers = layout.encoder, len(layout.encoder.numbers)
         inputs = np.flatnonzero(np.isin(layout.sources, columns))
         is_level = layout.sources[inputs] >= n_numbers

@@ -28,7 +28,7 @@ FOLLOWS = {"band": 0.3, "patch": 0.3, "whole": 0.7}
 
 
 @dataclass(frozen=True)
-class Lead:
+class LeadingColumn:
     """The column of a group, and the output, that best tell what a swap does."""
 
     column: int
@@ -36,7 +36,9 @@ class Lead:
     correlation: float
 
 
-def find_lead(data: EncodedTable, group: ColumnGroup, moves: Tensor, changes: Tensor) -> Lead:
+def find_lead(
+    data: EncodedTable, group: ColumnGroup, moves: Tensor, changes: Tensor
+) -> LeadingColumn:
     """Shapes: (swaps, the group's inputs), (swaps, outputs)."""
     output = data.decision.positive if data.decision else int(changes.square().sum(0).argmax())
     change, n_columns = changes[:, output], len(group.columns)
@@ -47,7 +49,7 @@ def find_lead(data: EncodedTable, group: ColumnGroup, moves: Tensor, changes: Te
         products /= moves.norm(dim=0).clamp_min(1e-20)
     best = int(products.argmax())
     correlation = torch.cosine_similarity(moves[:, best], change, dim=0, eps=1e-20)
-    return Lead(data.encoder.sources[group.inputs[best]], output, abs(float(correlation)))
+    return LeadingColumn(data.encoder.sources[group.inputs[best]], output, abs(float(correlation)))
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class _Bins:
 
 
 def measure_effect(
-    data: EncodedTable, swaps: Swaps, group: ColumnGroup, lead: Lead
+    data: EncodedTable, swaps: Swaps, group: ColumnGroup, lead: LeadingColumn
 ) -> GroupEffect | None:
     if lead.correlation < FOLLOWS.get(group.kind, 0.0):
         return None

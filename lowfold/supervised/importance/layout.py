@@ -23,7 +23,10 @@ MOST_BANDS, FEWEST_BANDS, NARROWEST = 16, 3, 5
 BANDS_IN_ALL, COARSE_BANDS = 32, 4
 """The channels share these. A wandering pattern needs few, and the filters for it are dear."""
 LINKED, MOSTLY = 0.4, 0.95
-"""Columns are banded if that share of neighbours correlate so. Others are clustered."""
+"""Columns are banded if neighbours that correlate so hold that share of the variance, which lets
+faint noise lie between peaks. Others are clustered."""
+FILLED = 0.8
+"""A cluster has a place in a signal if it has this share of the columns between its ends."""
 SPECTRUM_FACTORS, SPECTRUM_SHARE = 5, 0.95
 MOST_PROFILES, PROFILE_POINTS = 10, 250
 NEARER_BELOW = 1.05
@@ -33,7 +36,7 @@ LARGE_SIDE = 20
 
 
 @dataclass(frozen=True)
-class Run:
+class Channel:
     """The columns of a spectrum or a channel, in order."""
 
     columns: Integers
@@ -45,7 +48,7 @@ class Run:
         return Region(self.first, self.places[[start, stop - 1]].tolist())
 
 
-class Layout:
+class ColumnLayout:
     """Some of a table's rows, chosen without the seed, and what they show of its columns."""
 
     def __init__(self, encoder: Encoder, rows: Tensor) -> None:
@@ -61,21 +64,21 @@ class Layout:
         return grid if grid and _has_lines(self.rows[:, grid.columns], grid.width) else None
 
     @cached_property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[Channel]:
         names, runs = self.encoder.numbers, []
         block = self.grid.block if self.grid else slice(0, 0)
         for signal in self.encoder.signals:
             for columns in signal.columns.cpu().numpy():
                 if not ((block.start <= columns) & (columns < block.stop)).any():
                     axis = series_axis([names[column] for column in columns])
-                    runs.append(Run(columns, names[columns[0]], *axis))
+                    runs.append(Channel(columns, names[columns[0]], *axis))
         return runs
 
     @property
     def has_only_spectra(self) -> bool:
         """Whether a few factors tell each run, so that no pattern wanders along it."""
 
-        def is_spectrum(run: Run) -> bool:
+        def is_spectrum(run: Channel) -> bool:
             cells = self.rows[:, run.columns] * self._relative_scale(run.columns)[run.columns]
             told = principal_axes(cells - cells.mean(0), SPECTRUM_FACTORS)[1].square().sum()
             return bool(told >= SPECTRUM_SHARE * cells.var(0, correction=0).sum())
@@ -94,7 +97,10 @@ class Layout:
         group = ColumnGroup.of("cluster" if len(columns) > 1 else "column", columns, self.sources)
         for run in self.runs if len(self.runs) <= MOST_PROFILES else ():
             at = np.flatnonzero(np.isin(run.columns, columns))
-            if len(at) == len(columns) > np.ptp(at) and len(run.columns) >= SHORTEST_SPECTRUM:
+            if (
+                len(at) == len(columns) > FILLED * np.ptp(at)
+                and len(run.columns) >= SHORTEST_SPECTRUM
+            ):
                 return group.placed(run.region(at[0], at[-1] + 1))
         return group
 
@@ -119,15 +125,17 @@ class Layout:
         scaler = self.encoder.scaler
         return self.rows[:, : len(scaler.scale)].mean(0) * scaler.scale + scaler.centre
 
-    def _is_continuous(self, run: Run) -> bool:
+    def _is_continuous(self, run: Channel) -> bool:
         if len(run.columns) < SHORTEST_SPECTRUM:
             return False
         cells = self.rows[:, run.columns]
         unit = torch.nn.functional.normalize(cells - cells.mean(0), dim=0)
         links = (unit[:, 1:] * unit[:, :-1]).sum(0).abs()
-        return float((links[links > 0] > LINKED).float().mean()) >= MOSTLY
+        spread = cells.std(0) * self._relative_scale(run.columns)[run.columns]
+        weights = spread[1:] * spread[:-1]
+        return float(weights[links > LINKED].sum()) > MOSTLY * float(weights.sum())
 
-    def _banded(self, run: Run, n_bands: int) -> ColumnGroup:
+    def _banded(self, run: Channel, n_bands: int) -> ColumnGroup:
         whole = ColumnGroup.of("whole", run.columns, self.sources)
         if (n_bands := min(n_bands, len(run.columns) // NARROWEST)) < FEWEST_BANDS:
             return whole

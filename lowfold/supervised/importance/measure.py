@@ -16,9 +16,9 @@ from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.importance.effects import find_lead, measure_effect
 from lowfold.supervised.importance.entries import MOST_ENTRIES, MOST_NAMES, Importance
 from lowfold.supervised.importance.groups import ORDERED, ColumnGroup
-from lowfold.supervised.importance.layout import Layout
+from lowfold.supervised.importance.layout import ColumnLayout
 from lowfold.supervised.importance.rises import Rises
-from lowfold.supervised.importance.screening import SCREENING_ROWS, Screen, choose_groups
+from lowfold.supervised.importance.screening import SCREENING_ROWS, Sensitivity, choose_groups
 from lowfold.supervised.importance.swaps import Swaps, ring_donors
 from lowfold.supervised.validation import Validation
 
@@ -49,7 +49,11 @@ class _Measured:
 
 
 def held_out_importance(
-    data: EncodedTable, layout: Layout, validation: Validation, confidence: float, control: Control
+    data: EncodedTable,
+    layout: ColumnLayout,
+    validation: Validation,
+    confidence: float,
+    control: Control,
 ) -> list[Importance]:
     blends = [fold.blend for fold in validation.folds]
     if not (is_coarse := _mostly_slide(blends) and not layout.has_only_spectra):
@@ -96,9 +100,9 @@ def leading_column(blend: Blend, encoder: Encoder, sample: LabelledSample, contr
     sample = sample.at_most(
         max(min(MOST_CELLS // sample.rows.shape[1], ENOUGH_SWAPS), FEWEST_SWAPS)
     )
-    layout = Layout(encoder, sample.rows)
+    layout = ColumnLayout(encoder, sample.rows)
     swaps = Swaps(sample.rows.cpu(), [blend], np.zeros(len(sample), dtype=np.int64))
-    likeliest = Screen(layout, swaps).likeliest(np.arange(len(encoder.columns)), MOST_ENTRIES)
+    likeliest = Sensitivity(layout, swaps).likeliest(np.arange(len(encoder.columns)), MOST_ENTRIES)
     groups = [layout.cluster(column) for column in likeliest[:, None]]
     donors = ring_donors(len(sample), 1, control.random("importance"))
     losses: dict[str, float] = {

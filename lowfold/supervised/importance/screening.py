@@ -11,11 +11,13 @@ from lowfold.arrays import Integers, spread_rows
 from lowfold.supervised.importance.clusters import cluster_columns
 from lowfold.supervised.importance.entries import MOST_ENTRIES
 from lowfold.supervised.importance.groups import ColumnGroup
-from lowfold.supervised.importance.layout import Layout
+from lowfold.supervised.importance.layout import ColumnLayout
 from lowfold.supervised.importance.swaps import Swaps, ring_donors
 
 MOST_CLUSTERED, SHORTLIST = 1000, 200
 """All pairs of more inputs cost too much. Clusters then grow from so many likely columns."""
+MOST_SHORTLISTS = 6
+"""One large cluster can fill a shortlist, so others follow until there are enough clusters."""
 SCREENING_ROWS = 100
 
 
@@ -25,20 +27,22 @@ class Candidates:
     n_passed_over: int
 
 
-def choose_groups(layout: Layout, wholes: list[ColumnGroup], swaps: Swaps) -> Candidates:
+def choose_groups(layout: ColumnLayout, wholes: list[ColumnGroup], swaps: Swaps) -> Candidates:
     """Add the clusters of the other columns to the `wholes`, of which those with parts all stay."""
-    screen, n_passed_over = Screen(layout, swaps), 0
+    screen = Sensitivity(layout, swaps)
     owners = np.full(len(layout.encoder.columns), -1)
     for i, whole in enumerate(wholes):
         owners[whole.columns] = i
-    if len(free := np.flatnonzero(owners < 0)):
-        listed = free
+    for _ in range(MOST_SHORTLISTS):
+        listed = free = np.flatnonzero(owners < 0)
+        if not len(free) or owners.max() + 1 - len(wholes) >= MOST_ENTRIES:
+            break
         if np.isin(layout.sources, free).sum() > MOST_CLUSTERED and len(free) > SHORTLIST:
             alone = np.where(owners < 0, np.arange(len(owners)), -1)
             listed = np.sort(screen.likeliest(alone, SHORTLIST))
         clusters = cluster_columns(layout, listed, np.setdiff1d(free, listed))[free]
-        owners[free] = np.where(clusters < 0, -1, len(wholes) + clusters)
-        n_passed_over = int((clusters < 0).sum())
+        owners[free] = np.where(clusters < 0, -1, owners.max() + 1 + clusters)
+    n_passed_over = int((owners < 0).sum())
     parted = [whole for whole in wholes if whole.parts]
     for whole in parted:
         owners[whole.columns] = -1
@@ -51,10 +55,10 @@ def choose_groups(layout: Layout, wholes: list[ColumnGroup], swaps: Swaps) -> Ca
     return Candidates([*parted, *groups], n_passed_over)
 
 
-class Screen:
+class Sensitivity:
     """Ranks sets of columns by how far they move the scores. It reads no labels."""
 
-    def __init__(self, layout: Layout, swaps: Swaps) -> None:
+    def __init__(self, layout: ColumnLayout, swaps: Swaps) -> None:
         some = spread_rows(len(swaps.rows), SCREENING_ROWS)
         self.layout, self.swaps = layout, swaps
         self.rows, self.folds = swaps.rows[some], swaps.folds[some.numpy()]

@@ -12,7 +12,7 @@ from lowfold.selection.space import SearchSpace
 from lowfold.supervised.dataset import Roles
 from lowfold.supervised.importance.clusters import cluster_columns
 from lowfold.supervised.importance.entries import MOST_NAMES, Importance, average_importance
-from lowfold.supervised.importance.layout import Layout
+from lowfold.supervised.importance.layout import ColumnLayout
 from lowfold.supervised.preparation import prepare
 from tests.library.tables import LOG_LOSS, SQUARED, fit
 
@@ -26,7 +26,7 @@ def normal(n_rows, n_columns, seed=0):
 
 def layout_of(frame):
     data = prepare(frame.assign(y=np.arange(len(frame))), Roles(tuple(frame), ("y",)), SQUARED)
-    return Layout(data.encoder, data.rows)
+    return ColumnLayout(data.encoder, data.rows)
 
 
 def clusters_of(frame):
@@ -143,6 +143,22 @@ def test_a_wide_tables_cluster_is_whole_and_its_entry_small():
     assert (entries[0].n_columns, len(entries[0].columns)) == (300, MOST_NAMES)
     assert set(entries[0].columns) <= set(members) and entries[0].lower > 0
     assert entries[1].columns == ["x1499"]
+
+
+def test_a_large_cluster_does_not_hide_a_weaker_one():
+    factors = normal(100, 2, 1).to_numpy()
+    shuffled = np.random.default_rng(0).permutation(1200) % 2
+    frame = 0.1 * normal(100, 1200) + factors[:, shuffled]
+    entries = fit(frame.assign(y=factors @ [3, 1]), space=LINEAR).importance
+    assert [entry.n_columns for entry in entries] == [600, 600] and entries[1].lower > 0
+
+
+def test_peaks_with_faint_noise_between_them_are_banded():
+    peaks = np.exp(-np.square((np.arange(300) - np.array([[60], [150], [240]])) / 6))
+    frame = 0.02 * normal(60, 300) + normal(60, 3, 1).to_numpy() @ peaks
+    [whole] = layout_of(frame).wholes(coarse=False)
+    for top in (60, 150, 240):
+        assert any(band.region.x[0] < top - 3 < top + 3 < band.region.x[1] for band in whole.parts)
 
 
 def test_planted_bands_are_found_whatever_the_seed():
