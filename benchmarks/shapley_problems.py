@@ -93,5 +93,12 @@ FORMULAS = {
             ((2, 3, 1), lambda x, y, z: np.tanh(x - 2 + y * z)),
         ]
     ),
+    "moderated": Formula(
+        [
+            ((0, 1), lambda x, y: x + y + x * y),
+            ((2, 3), lambda x, y: 0.5 * x * y),
+            ((4, 5), np.maximum),
+        ]
+    ),
     "dense": Formula([_linear(j, math.cos(j)) for j in range(400)]),
 }
