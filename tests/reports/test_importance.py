@@ -49,6 +49,12 @@ def test_bands_are_named_and_drawn_by_their_wavelengths(job_with):
     assert {"nm", "1,200", "Average row"} <= set(drawn(job, "importance_map"))
 
 
+def test_a_peak_is_listed_by_its_ends_and_noise_has_no_digits(job_with):
+    peak = band(1, 0.5, 1200, 1230) | {"kind": "cluster", "n_columns": 28}
+    rows = contents.findings(job_with([peak, entry(6e-7, -2e-7)], SPECTRUM)).tables[-1].rows
+    assert (rows[0][1], rows[1][2]) == ("nm1200 to nm1230 (28)", "about 0")
+
+
 def test_no_group_is_named_where_the_first_may_not_matter(job_with):
     findings = contents.findings(job_with([entry(1, -0.5), entry(0.5, 0.1, columns="b")]))
     assert not any("leans" in sentence for sentence in findings.summary)

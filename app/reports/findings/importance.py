@@ -12,8 +12,8 @@ from lowfold.supervised.importance.entries import Importance, Profile, Region
 
 MOST_NAMED, MOST_LISTED, MOST_GROUPS = 3, 8, 12
 """Groups in a sentence or columns in a name; columns in a table's cell; a table's rows."""
-WORTH_NAMING = 0.05
-"""As a share of the first group's importance."""
+WORTH_NAMING, WORTH_WRITING = 0.05, 1e-4
+"""As shares of the first group's importance."""
 
 
 def leaning(result: SupervisedResult) -> Iterator[str]:
@@ -33,6 +33,7 @@ def importance_table(job: SupervisedJob) -> Iterator[FindingsTable]:
     if not any(entry.columns for entry in result.importance):  # As stored by 0.1.0.
         return
     finding = next(leaning(result), "These rows do not show which columns it leans on most.")
+    least = WORTH_WRITING * result.importance[0].importance
     yield FindingsTable(
         name="importance",
         title="What it leans on",
@@ -40,7 +41,11 @@ def importance_table(job: SupervisedJob) -> Iterator[FindingsTable]:
         f"group from another row. Brackets hold {level(job.spec.confidence)} intervals.",
         headings=["Group", "Columns", "Importance"],
         rows=[
-            [group_name(entry, result), _members(entry), interval(entry.interval)]
+            [
+                group_name(entry, result),
+                _members(entry),
+                "about 0" if abs(entry.importance) < least else interval(entry.interval),
+            ]
             for entry in result.importance[:MOST_GROUPS]
         ],
     )
@@ -93,6 +98,6 @@ def _place(region: Region) -> str:
 
 def _members(entry: Importance) -> str:
     names, n_more = list(map(visible, entry.columns)), entry.n_columns - MOST_LISTED
-    if entry.kind in ("band", "whole"):
+    if entry.kind == "whole" or (entry.region and not entry.region.y and entry.n_columns > 1):
         return f"{names[0]} to {names[-1]} ({entry.n_columns:,})"
     return ", ".join(names[:MOST_LISTED]) + f" and {n_more:,} more" * (n_more > 0)

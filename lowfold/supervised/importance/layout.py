@@ -1,6 +1,7 @@
 """Finds a table's spectra, signals and image, and the groups in them. It reads no labels."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from lowfold.arrays import Floats, Integers, principal_axes, spread_rows
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.preprocessing.series import series_axis
+from lowfold.preprocessing.series import numbered_series, series_axis
 from lowfold.representations.grid import FINEST, Grid, find_grid
 from lowfold.representations.spectrum import SHORTEST_SPECTRUM
 from lowfold.supervised.importance import bands
@@ -65,14 +66,23 @@ class ColumnLayout:
 
     @cached_property
     def runs(self) -> list[Channel]:
-        names, runs = self.encoder.numbers, []
-        block = self.grid.block if self.grid else slice(0, 0)
-        for signal in self.encoder.signals:
-            for columns in signal.columns.cpu().numpy():
-                if not ((block.start <= columns) & (columns < block.stop)).any():
-                    axis = series_axis([names[column] for column in columns])
-                    runs.append(Channel(columns, names[columns[0]], *axis))
-        return runs
+        signals = self.encoder.signals
+        return self._channels(columns for each in signals for columns in each.columns.cpu().numpy())
+
+    @cached_property
+    def _other_series(self) -> list[Channel]:
+        """Numbered columns that showed no order where they were judged, as if all were noise."""
+        series = numbered_series(dict(enumerate(self.encoder.numbers)), SHORTEST_SPECTRUM)
+        firsts = {run.first for run in self.runs}
+        return [run for run in self._channels(map(np.array, series)) if run.first not in firsts]
+
+    def _channels(self, series: Iterable[Integers]) -> list[Channel]:
+        names, block = self.encoder.numbers, self.grid.block if self.grid else slice(0, 0)
+        return [
+            Channel(columns, names[columns[0]], *series_axis([names[i] for i in columns]))
+            for columns in series
+            if not ((block.start <= columns) & (columns < block.stop)).any()
+        ]
 
     @property
     def has_only_spectra(self) -> bool:
@@ -95,7 +105,10 @@ class ColumnLayout:
     def cluster(self, columns: Integers) -> ColumnGroup:
         """Neighbours in a signal that is not banded, such as a peak among noise, have a place."""
         group = ColumnGroup.of("cluster" if len(columns) > 1 else "column", columns, self.sources)
-        for run in self.runs if len(self.runs) <= MOST_PROFILES else ():
+        runs = self.runs
+        if len(columns) >= SHORTEST_SPECTRUM:  # So many neighbours are no chance.
+            runs = [*runs, *self._other_series]
+        for run in runs if len(runs) <= MOST_PROFILES else ():
             at = np.flatnonzero(np.isin(run.columns, columns))
             if (
                 len(at) == len(columns) > FILLED * np.ptp(at)
@@ -114,7 +127,7 @@ class ColumnLayout:
             profiles.append(
                 Profile(first, re.sub(r"[\W_]*\d.*", "", first), x, _short(mean.tolist()), y)
             )
-        for run in self.runs:
+        for run in [*self.runs, *self._other_series] if firsts else ():
             if run.first in firsts:
                 x, curve = (_shrunk(v) for v in (run.places, self._means[run.columns].numpy()))
                 profiles.append(Profile(run.first, run.name, x, _short(curve)))

@@ -161,6 +161,16 @@ def test_peaks_with_faint_noise_between_them_are_banded():
         assert any(band.region.x[0] < top - 3 < top + 3 < band.region.x[1] for band in whole.parts)
 
 
+def test_bands_far_along_a_noisy_spectrum_have_their_places():
+    peaks = np.exp(-np.square((np.arange(2000) - np.array([[1300], [1700]])) / 30))
+    heights = normal(60, 2, 1).to_numpy()
+    frame = 0.2 * normal(60, 2000) + heights @ peaks
+    fitted = fit(frame.assign(y=heights @ [3, 1]), space=LINEAR)
+    for entry, top in zip(fitted.importance, (1300, 1700), strict=False):
+        assert entry.region.x == pytest.approx([top - 40, top + 40], abs=20)
+    assert [profile.column for profile in fitted.profiles] == ["x0"]
+
+
 def test_planted_bands_are_found_whatever_the_seed():
     frame, centres = spectra()
     fits = [fit(frame, control=Control(seed=seed, effort="fast"), space=LINEAR) for seed in (0, 1)]
