@@ -179,11 +179,13 @@ class DistributionModel:
 def _too_rare(
     n_rows: int, n_drawn: int, n_hits: int, where: Mapping[str, CellCondition], withholds: bool
 ) -> InvalidInput:
-    what = f"meet `where` on {listed(where)}" if where else "keep the table's rules"
+    what = f"meet the condition on {listed(where)}" if where else "keep the table's rules"
     what += " and are certain to be no real row" if withholds else ""
+    remedy = "Ask for fewer rows or a wider condition"
+    if any(asked.values is not None for asked in where.values()):
+        remedy += '; for a number, a range such as {"min": 1, "max": 2}'
     return InvalidInput(
         "too_rare",
         f"Only {n_hits:,} of {n_drawn:,} generated rows {what}, which is too few to give "
-        f"{n_rows:,}. Ask for fewer rows or a wider condition; for a number, a range such "
-        'as {"min": 1, "max": 2}.',
+        f"{n_rows:,}. {remedy}.",
     )

@@ -339,6 +339,8 @@ def fit_encoder(
         warnings.append(Notice("unused_text", message + "to the other columns."))
     if others := [name for name in ids if name not in idle]:
         message = f"Left out {listed(others)}: ids or text that rarely repeats. "
+        if gappy := [name for name in others if frame[name].hasnans]:
+            message += f"Of {listed(gappy)}, only whether a cell is empty is used. "
         warnings.append(Notice("id_columns", message + "To use one, name it in `features`."))
     if empty:
         warnings.append(Notice("empty_columns", f"Left out {listed(empty)}: every cell is empty."))

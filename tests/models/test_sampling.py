@@ -42,7 +42,8 @@ def test_without_a_seed_each_call_gives_other_rows_that_meet_the_conditions(mode
     assert first != second
     assert all(row["side"] == "right" and row["x2"] <= 0 for row in first["rows"])
     never = {"n_rows": 1, "where": {"x2": {"min": 5}}}
-    refused(client.post(f"/v1/models/{model}/sample", json=never), 422, "too_rare")
+    detail = refused(client.post(f"/v1/models/{model}/sample", json=never), 422, "too_rare")
+    assert detail.endswith("a wider condition.")  # It is a range already.
 
 
 def test_each_kind_of_model_refuses_the_others_calls(models):

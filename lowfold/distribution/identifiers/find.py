@@ -134,7 +134,7 @@ def _column_notices(
     if made_up.names:
         message = f"Generated rows have made-up values for the identifiers {listed(made_up.names)}."
         if stated is None:
-            message += " If one is none, give `identifiers` without it."
+            message += " If one identifies nothing, give `identifiers` without it."
         elif omitted := [name for name in made_up.names if name not in stated]:
             message += (
                 f" `identifiers` omits {listed(omitted)}, but real values there would point to "

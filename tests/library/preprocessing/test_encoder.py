@@ -69,6 +69,13 @@ def test_ids_are_left_out_unless_named(name, cells):
     assert name in fit_encoder(frame, named=[name])[0].columns
 
 
+def test_an_id_that_is_read_for_its_empty_cells_is_said_to_be():
+    cabins = [f"cabin-{i}" if i % 4 else None for i in range(100)]
+    encoder, (warning,) = fit_encoder(wavy(100).assign(cabin=cabins))
+    assert "cabin" in encoder.columns
+    assert 'Of "cabin", only whether a cell is empty is used.' in warning.message
+
+
 def test_distinct_measurements_are_not_ids():
     frame = wavy(100).assign(income=np.random.default_rng(0).choice(10**6, 100, replace=False))
     assert "income" in fit_encoder(frame)[0].columns
