@@ -40,7 +40,6 @@ AnyFinished = Finished[Any, Any]
 
 @dataclass(frozen=True)
 class Contents:
-    heading: str
     summary: Callable[[AnyFinished], Iterable[str]]
     figures: Callable[[AnyFinished], Iterable[tuple[str, str]]]
     plots: Callable[[AnyFinished], Iterable[Plot]] = lambda job: ()
@@ -49,39 +48,30 @@ class Contents:
 
 CONTENTS = {
     "regression": Contents(
-        "Predicting a number",
         regression.summary,
         regression.figures,
         regression_plots,
         tables.regression_tables,
     ),
     "classification": Contents(
-        "Predicting a label",
         classification.summary,
         classification.figures,
         classification_plots,
         tables.classification_tables,
     ),
-    "geometry": Contents(
-        "The shape of a table", geometry.summary, geometry.figures, geometry_plots
-    ),
-    "construction": Contents(
-        "A constructed network", construction.summary, construction.figures, construction_plots
-    ),
+    "geometry": Contents(geometry.summary, geometry.figures, geometry_plots),
+    "construction": Contents(construction.summary, construction.figures, construction_plots),
     "distribution": Contents(
-        "Generating rows",
         distribution.summary,
         distribution.figures,
         distribution_plots,
         distribution.tables,
     ),
-    "policy": Contents(
-        "Choosing an action", policy.summary, policy.figures, policy_plots, policy_rules.tables
-    ),
+    "policy": Contents(policy.summary, policy.figures, policy_plots, policy_rules.tables),
     "policy_evaluation": Contents(
-        "Judging a policy", policy.summary, policy.figures, policy_plots, policy_rules.tables
+        policy.summary, policy.figures, policy_plots, policy_rules.tables
     ),
-    "prediction": Contents("Predictions for a data set", prediction.summary, prediction.figures),
+    "prediction": Contents(prediction.summary, prediction.figures),
 }
 
 

@@ -56,7 +56,6 @@ def render(record: JobRecord, job: AnyFinished) -> str:
     result = record.result or {}
     return _templates.get_template("report.html").render(
         job=record,
-        heading=contents.CONTENTS[record.task].heading,
         findings=contents.findings(job),
         confidence=level(job.spec.confidence) if isinstance(job.spec, FitSpec) else None,
         plots=plots,
