@@ -10,9 +10,9 @@ PATIENCE_MS = 120_000
 """Only a failure waits this long. A loaded machine can take many seconds to start a worker."""
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def shared_tab(service):
-    """Ends with the module, since Playwright holds this thread's event loop while it runs."""
+    """Ends with these tests, since Playwright holds this thread's event loop while it runs."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if chromium is None:
         lacking("chromium is not installed.")

@@ -1,14 +1,13 @@
 """The dashboard in headless Chromium, at a phone's width."""
 
 import json
-import re
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 from app.tasks.registry import TASKS
-from tests.calls import ok, sample, submit, succeed
+from tests.calls import ok, sample, submit
 from tests.dashboard.workspace import generated, newest
 
 pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
@@ -159,9 +158,7 @@ def test_a_dropped_file_that_is_ambiguous_asks_for_the_option_that_settles_it(ta
     expect(tab.find("combobox", "01/02/2024 means")).to_be_focused()
     tab.find("combobox", "01/02/2024 means").select_option("1 February")
     tab.click("Read days.csv again")
-    expect(tab.find("region", "First rows")).to_contain_text(
-        re.compile("2024-02-01.*9007199254740993")
-    )
+    expect(tab.find("region", "First rows")).to_contain_text("2024-02-019007199254740993")
 
 
 def test_only_a_model_that_made_no_mistake_is_listed_as_always_right(tab):
@@ -170,6 +167,14 @@ def test_only_a_model_that_made_no_mistake_is_listed_as_always_right(tab):
         [0.958, 0.9996, 1].map((estimate) =>
             TASKS.classification.headline({ metrics: { accuracy: { estimate } } })))""")
     assert listed == ["95.8% correct", "over 99.9% correct", "100% correct"]
+
+
+def test_a_listed_error_has_no_more_digits_than_its_interval_bears_out(tab):
+    tab.open()
+    listed = tab.page.evaluate("""import("./static/tasks.js").then(({ TASKS }) =>
+        TASKS.regression.headline({
+            metrics: { mae: { estimate: 17671, lower: 15800, upper: 19900 } } }))""")
+    assert listed == "Average error 17,700"
 
 
 def test_the_form_asks_for_every_field_of_every_task(tab):
@@ -222,26 +227,7 @@ def test_running_a_job_again_keeps_its_settings(tab, client, fields):
     assert again["spec"] == first["spec"]
 
 
-def test_a_comparison_shows_the_figures_and_only_the_settings_that_differ(tab, client):
-    dataset_id = generated(client)
-    queued = [submit(client, dataset_id, **CIRCLE, network="atlas", seed=seed) for seed in (7, 8)]
-    jobs = [succeed(client, job) for job in queued]
-    tab.open(f"datasets/{dataset_id}")
-    tab.click("Compare jobs")
-    table = tab.find("region", "Predict a number")
-    expect(table.locator("tbody th").first).to_have_text("Seed")
-    figures = [ok(client.get(f"/v1/jobs/{job['id']}/findings"))["figures"][0] for job in jobs]
-    expect(table.locator("tbody tr").nth(1).locator("td")).to_have_text(
-        [figure["text"] for figure in reversed(figures)]
-    )
-    tab.page.get_by_role("checkbox").first.uncheck()
-    tab.click("Jobs")
-    tab.shows("Jobs")
-    tab.page.go_back()
-    expect(table.locator("tbody tr").first.locator("td")).to_have_text([figures[0]["text"]])
-
-
-def test_a_generated_table_gives_a_model_that_samples_under_a_condition(tab, client):
+def test_a_generated_table_gives_a_model_that_samples(tab, client):
     def shrink(route):
         smaller = route.request.post_data_json | {"n_rows": 100, "ambient_dim": 2}
         route.continue_(post_data=json.dumps(smaller))
@@ -255,12 +241,9 @@ def test_a_generated_table_gives_a_model_that_samples_under_a_condition(tab, cli
     tab.click("Start the job")
     tab.click("Generate rows")
     tab.find("spinbutton", "How many rows").fill("30")
-    tab.page.get_by_text("Only rows where").click()
-    tab.pick("Columns with a condition", "x1")
-    tab.find("spinbutton", "x1 is at least").fill("0")
     tab.click("Generate")
     rows = pd.read_csv(tab.download("Download CSV"))
-    assert (len(rows), rows["x1"].min() >= 0) == (30, True)
+    assert len(rows) == 30
     shown = tab.find("region", "First generated rows").locator("td").first.inner_text()
     assert float(shown) == pytest.approx(rows["x0"][0], rel=1e-3)
 

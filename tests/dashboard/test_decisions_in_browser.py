@@ -67,13 +67,20 @@ def test_a_policy_on_a_budget_shows_its_rule_and_each_rows_effects(tab, client):
     shown = tab.find("region", "First predictions")
     expect(shown).to_contain_text("actionextrapolatedoff_manifoldeffect.ad")
     expect(shown.get_by_role("cell").nth(3)).to_have_text(re.compile(r"[\d.]+ \(\S+ to [\d.]+\)"))
+    expect(tab.find("region", "Use it")).to_contain_text("The baseline is “none”.")
 
 
 @pytest.mark.parametrize(
     "fields",
     [
-        {"task": "regression", "target": "claims", "exposure": "years", "quantiles": [0.1, 0.9]},
-        {"task": "regression", "target": "claims", "loss": "tweedie", "split": "random"},
+        {
+            "task": "regression",
+            "target": "claims",
+            "exposure": "years",
+            "quantiles": [0.1, 0.9],
+            "loss": "tweedie",
+            "split": "random",
+        },
         {
             "task": "classification",
             "target": "fraud",
@@ -110,3 +117,22 @@ def test_a_list_of_jobs_leads_with_a_leak_later_rows_or_precision(tab):
         "95% correct on later rows",
         "Suspected leak: closed_on",
     ]
+
+
+def test_new_rows_are_called_worse_or_better_only_where_the_intervals_lie_apart(tab):
+    tab.open()
+    script = """async ([task, n, name, lower, upper]) => {
+        const { againstReport } = await import("./static/scores.js");
+        const metrics = (lower, upper) => ({ metrics: { [name]: { lower, upper } } });
+        const result = { ...metrics(0, 0.1), later_rows: metrics(0.4, 0.6) };
+        const model = { task, targets: Array(n) };
+        return againstReport(model, { result }, metrics(lower, upper))?.firstChild.innerText;
+    }"""
+    for *case, verdict in [
+        ("regression", 1, "mae", 0.7, 0.9, "Worse than in its report"),
+        ("regression", 2, "r2", 0.7, 0.9, "Better than in its report"),
+        ("classification", 1, "log_loss", 0.2, 0.3, "Better than in its report"),
+        ("regression", 1, "mae", 0.5, 0.9, "No clear change from its report"),
+        ("regression", 1, "mae", None, None, None),
+    ]:
+        assert tab.page.evaluate(script, case) == verdict

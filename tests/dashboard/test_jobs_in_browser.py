@@ -48,12 +48,18 @@ def test_two_runs_are_told_apart_everywhere_and_can_be_renamed(tab, client, twin
     expect(table.locator("tbody tr").first.locator("td")).to_have_text(
         [f"The 13 columns in common, and {last}" for last in ("x14", "x13")]
     )
+    figures = [
+        ok(client.get(f"/v1/jobs/{job['id']}/findings"))["figures"] for job in (newer, older)
+    ]
+    errors = [first["text"] for first, *_ in figures]
+    expect(table.locator("tbody tr").nth(1).locator("td")).to_have_text(errors)
     assert tab.fits_the_screen()
     tab.click("Test #2 Predict target against #1 Predict target")
     tab.shows(newer["title"])
     rival = tab.find("combobox", "Model to compare it with")
     expect(rival.locator("option:checked")).to_contain_text(older["title"])
     page.go_back()
+    page.get_by_role("checkbox").first.uncheck()
 
     def saved_as():
         with page.expect_download() as saved:
@@ -62,6 +68,9 @@ def test_two_runs_are_told_apart_everywhere_and_can_be_renamed(tab, client, twin
 
     tab.click("#1 Predict target")
     tab.shows(older["title"])
+    page.go_back()
+    expect(table.locator("tbody tr").first.locator("td")).to_have_text(errors[1:])
+    page.go_forward()
     assert saved_as().startswith("1-Predict-target")
     for typed, shown in (("<b>first", "<b>first"), (" ", older["title"]), ("best", "best")):
         tab.click("Rename")
@@ -129,7 +138,7 @@ def test_a_construction_that_missed_its_error_says_so_in_the_pages_words(tab, cl
 def test_a_policys_page_has_its_rule_and_no_digits_of_noise(tab, client):
     random = np.random.default_rng(0)
     log = pd.DataFrame({"age": random.uniform(20, 80, 120), "dose": np.tile([1 / 3, 2 / 3], 60)})
-    dataset_id = upload(client, log.assign(relief=5.0 + (log.dose > 0.5)))
+    dataset_id = upload(client, log.assign(relief=5.0 + (log.dose > 0.5)), params={"name": "log"})
     fields = {"action": "dose", "reward": "relief", "features": ["age"], "risk_curve": False}
     tab.open(f"jobs/{run(client, dataset_id, 'policy', **fields)['id']}")
     expect(tab.find("region", "The policy in a few rules")).to_contain_text("Give every row")

@@ -111,7 +111,9 @@ def test_the_page_reads_from_trust_to_use_and_one_file_serves_it_all(tab, owner,
     shown = tab.find("region", "Figures on the new rows").locator("td").first.inner_text()
     written = [float(number) for number in re.findall(r"[\d.]+", shown)]
     assert written == pytest.approx([mae["estimate"], mae["lower"], mae["upper"]], rel=0.02)
-    expect(page.locator(".verdict strong")).to_have_text("Drift")
+    expect(page.locator(".verdict strong")).to_have_text(["Worse than in its report", "Drift"])
+    covered = tab.find("region", "Figures on the new rows").locator("tr", has_text="their ranges")
+    expect(covered.locator("td").last).to_have_text("95% (the aim)")
     worst = tab.find("region", "Columns that changed most").locator("tbody tr")
     expect(worst).to_contain_text([re.compile("^x2drifted"), re.compile("^x1no sign")])
     answers = pd.read_csv(tab.download("Download CSV"))

@@ -6,7 +6,7 @@ import { cell, counted } from "./format.js";
 const STEPS = 10;
 const RUNS = 20;
 /** If the largest columns hold less than this share of all the movement, runs of them are shown. */
-const TELLING_SHARE = 0.25;
+const LEADING_SHARE = 0.25;
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const sizeOf = (names, contributions) => sum(names.map((name) => contributions[name]));
@@ -41,7 +41,7 @@ export function stepsOf(model, contributions, cells) {
     .filter((name) => Object.hasOwn(contributions, name));
   let parts = ranked(columns, contributions, 1);
   // Along a spectrum or a signal no one column adds much, but a band of them does.
-  if (movement(parts.slice(0, STEPS)) < TELLING_SHARE * movement(parts))
+  if (movement(parts.slice(0, STEPS)) < LEADING_SHARE * movement(parts))
     parts = ranked(columns, contributions, Math.ceil(columns.length / RUNS));
   const others = parts.slice(STEPS).flatMap(({ names }) => names);
   const steps = parts.slice(0, STEPS).map(({ names, size }) => [labelOf(names, cells), size]);

@@ -6,7 +6,7 @@ import { count, number } from "./format.js";
 import { latest } from "./latest.js";
 import { about, furtherWarnings } from "./new-rows.js";
 import { prose } from "./prose.js";
-import { badge, button, table } from "./widgets.js";
+import { badge, button, table, verdict } from "./widgets.js";
 
 const FIRST_COLUMNS = 5;
 const MORE_COLUMNS = 25;
@@ -45,13 +45,10 @@ function worstColumns(columns) {
 }
 
 const shown = (rows, answer) => [
-  h(
-    answer.drifted ? "div.verdict.alarm" : "div.verdict",
-    {},
-    h("strong", {}, answer.drifted ? "Drift" : "No sign of drift"),
+  verdict(answer.drifted ? "Drift" : "No sign of drift", answer.drifted, [
     h("p", {}, prose(answer.summary)),
     answer.lacks.map((sentence) => h("p.hint", {}, prose(sentence))),
-  ),
+  ]),
   answer.columns.length > 0 && worstColumns(answer.columns),
   answer.predictions.length > 0 &&
     changes("Changes in the predictions", "Prediction", answer.predictions.slice(0, FIRST_COLUMNS)),

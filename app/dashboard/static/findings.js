@@ -43,7 +43,7 @@ export function plots(job, listed, signal) {
   );
 }
 
-export const tableCard = ({ title, caption, headings, rows }) =>
+const tableCard = ({ title, caption, headings, rows }) =>
   card(
     typed(title),
     table(
@@ -56,6 +56,12 @@ export const tableCard = ({ title, caption, headings, rows }) =>
 
 /** A plot shows the same at a glance, so the long table comes after it. */
 const isDrawn = (table) => table.name === "importance";
+
+export const exhibits = (job, tables, listed, signal) => [
+  tables.filter((table) => !isDrawn(table)).map(tableCard),
+  plots(job, listed, signal),
+  tables.filter(isDrawn).map(tableCard),
+];
 
 export function report(job, findings, signal) {
   const figures = findings.figures.map(({ label, text }) => [label, figure(text)]);
@@ -70,8 +76,6 @@ export function report(job, findings, signal) {
       figures.length > 0 && facts(figures, ".figures"),
     ),
     warnings(job.warnings, job.task),
-    findings.tables.filter((table) => !isDrawn(table)).map(tableCard),
-    plots(job, findings.plots, signal),
-    findings.tables.filter(isDrawn).map(tableCard),
+    exhibits(job, findings.tables, findings.plots, signal),
   ];
 }

@@ -14,18 +14,13 @@ export function number(value, digits = 3) {
   return value.toLocaleString("en", { maximumSignificantDigits: Math.max(digits, whole) });
 }
 
-/** Return an estimate to no more digits than its interval supports, so that noise reads as 0. */
-export function estimated({ estimate, lower, upper }) {
-  if (lower === null || upper === null || !(upper > lower)) return number(estimate);
-  const step = 10 ** (Math.floor(Math.log10(upper - lower)) - 1);
-  return number(Math.round(estimate / step) * step || 0);
-}
+const MIDNIGHT = /(?<=^\d{4}-\d\d-\d\d)T00:00:00$/;
 
 export function cell(value) {
   if (value === null || value === undefined) return "";
   // A short number, such as a dose of 1012.25, was typed so.
   const isLong = typeof value === "number" && !Number.isInteger(value) && String(value).length > 8;
-  return isLong ? number(value, 5) : String(value);
+  return isLong ? number(value, 5) : String(value).replace(MIDNIGHT, "");
 }
 
 export function moment(iso) {

@@ -2,7 +2,7 @@
 
 import { at } from "./api.js";
 import { h } from "./dom.js";
-import { findingsOf, plots, tableCard } from "./findings.js";
+import { exhibits, findingsOf, plots } from "./findings.js";
 import { prose } from "./prose.js";
 import { card, explain, facts, figure, link, warnings } from "./widgets.js";
 
@@ -57,7 +57,7 @@ export const likeness = (job, findings, signal) =>
 export function drivers(job, findings, signal) {
   const tables = findings?.tables.filter(isDriverTable) ?? [];
   const drawn = findings?.plots.filter(isDriverPlot) ?? [];
-  if (tables.length || drawn.length) return [tables.map(tableCard), plots(job, drawn, signal)];
+  if (tables.length || drawn.length) return exhibits(job, tables, drawn, signal);
   const why =
     job && !findings.error
       ? "Its job did not rank the columns."

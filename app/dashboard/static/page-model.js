@@ -17,8 +17,6 @@ import { sampler } from "./sampling.js";
 import { TASKS, datasetName, modelName } from "./tasks.js";
 import { button, card, dotted, facts, heading, link, retitle } from "./widgets.js";
 
-export { modelDownloaders } from "./model-files.js";
-
 const MOST_LABELS = 30;
 
 function part(title, ...cards) {

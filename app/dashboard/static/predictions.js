@@ -15,7 +15,8 @@ const SINGULAR = new Map([
 export const DECISIONS =
   "“action” is what to give. Where “extrapolated” is true, the log has almost no such rows with " +
   "that action, and no bound covers it. An effect is against the baseline and after costs; its " +
-  "range is for the average over rows with a like estimate. Expected rewards are before costs.";
+  "range is for the average over rows with a like estimate. Expected rewards are before costs. " +
+  "The probabilities are a softer form of the rule, and not the chance of any outcome.";
 /** A preview has few columns, so these and the effects come first. */
 export const FIRST_OF_A_DECISION = ["action", "extrapolated", "off_manifold"];
 const MEANINGS = {
@@ -27,7 +28,7 @@ const MEANINGS = {
 
 const QUANTILES = "A quantile's level is the share of true values that should fall below it.";
 
-export const OFF_MANIFOLD =
+const OFF_MANIFOLD =
   "Where “off_manifold” is true, the row is unlike those that the model learnt from, " +
   "and the report's figures do not cover it.";
 
@@ -49,6 +50,12 @@ function leadingWithEffects({ effects, ...fields }, keep) {
     effects: Object.fromEntries(ranges),
     ...fields,
   };
+}
+
+/** The baseline is the one action that has no effect of its own. */
+function baselineOf({ probabilities, effects }, spelt) {
+  const others = Object.keys(probabilities).filter((key) => !Object.hasOwn(effects ?? {}, key));
+  return others.length === 1 && `The baseline is “${spelt(others[0])}”. `;
 }
 
 function meaning(model, prediction, threshold) {
@@ -89,6 +96,11 @@ export function firstPredictions(model, answer, asked, explainRow) {
       rows.map((row) => row.map(([, value]) => value)),
       explainRow && why,
     ),
-    h("p.hint", {}, meaning(model, answer.predictions[0], asked.threshold)),
+    h(
+      "p.hint",
+      {},
+      isPolicy && baselineOf(answer.predictions[0], spelt),
+      meaning(model, answer.predictions[0], asked.threshold),
+    ),
   ];
 }

@@ -1,9 +1,12 @@
 // The tasks in plain words: what each is for, and what a list says of its result.
 
-import { count, estimated, listed, number, percent } from "./format.js";
+import { count, listed, number, percent } from "./format.js";
+import { interval } from "./rounding.js";
 
 /** Below this share of positive rows, accuracy says little. The findings draw the same line. */
 const RARE = 0.2;
+
+const estimated = (figure) => interval(figure)[0];
 
 export const leakedColumns = ({ without_leaks }) =>
   listed(without_leaks?.leaks.map(({ column }) => column) ?? [], 2);
@@ -35,7 +38,7 @@ export const TASKS = {
   regression: {
     label: "Predict a number",
     about: "A price, a yield or a measurement, with a range for each prediction.",
-    headline: leading(({ mae }) => `Average error ${number(mae.estimate)}`),
+    headline: leading(({ mae }) => `Average error ${estimated(mae)}`),
   },
   classification: {
     label: "Predict a label",

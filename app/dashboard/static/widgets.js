@@ -167,6 +167,9 @@ export function preview(label, names, rows, lead) {
   return [shown, foot];
 }
 
+export const verdict = (lead, isAlarm, reasons) =>
+  h(isAlarm ? "div.verdict.alarm" : "div.verdict", {}, h("strong", {}, lead), reasons);
+
 export const facts = (pairs, kind = ".facts") =>
   h(
     `dl${kind}`,
