@@ -73,7 +73,8 @@ class Classifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         stored = pd.Index(self.model_.card.labels or (), dtype=object)[self._outputs]
-        asked = dict(zip(pd.Index(self.classes_), stored, strict=True)).get(label, label)
+        by_given = dict(zip(pd.Index(self.classes_), stored, strict=True))
+        asked = by_given.get(label, label) if pd.api.types.is_hashable(label) else str(label)
         explanations, notices = self._explain(X, Question(label=asked, top=top))
         warn(notices)
         positions = stored.get_indexer(pd.Index(explanations["label"], dtype=object))

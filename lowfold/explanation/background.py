@@ -46,7 +46,8 @@ def _levels(cells: Tensor, random: np.random.Generator) -> Tensor:
 
 def _quantiles(numbers: NumberSummaries, levels: Tensor, columns: Tensor) -> Tensor:
     """Spread each bin evenly about its mean, by as much as gives the column its variance."""
-    cuts, shares, means = (part[columns] for part in vars(numbers.histograms).values())
+    stored = numbers.histograms
+    cuts, shares, means = stored.cuts[columns], stored.shares[columns], stored.means[columns]
     below, above = (
         torch.nn.functional.pad(cuts, side, value=math.inf) for side in ((1, 0), (0, 1))
     )

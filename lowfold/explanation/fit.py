@@ -57,11 +57,9 @@ def _fit(
     def with_references(count: int) -> Explainer:
         rows = background.rows[herd(similarities, count)]
         rows += background.rows.mean(0) - rows.mean(0)
-        references, none = (
-            Points(rows, subject.function(rows)),
-            base.new_zeros(len(base), len(alone)),
-        )
-        return Explainer(paths, references, paths.orders(count), base, none)
+        references = Points(rows, subject.function(rows))
+        no_correction = base.new_zeros(len(base), len(alone))
+        return Explainer(paths, references, paths.orders(count), base, no_correction)
 
     most = min(max(passes // paths.n_passes, FEWEST_REFERENCES), MOST_REFERENCES)
     counts = [2**power for power in range(most.bit_length()) if 2**power >= FEWEST_REFERENCES]
@@ -79,6 +77,7 @@ def _fit(
 
 
 def _lone_columns(effects: Tensor, collinearity: Collinearity, passes: int) -> Tensor:
+    """Choose the columns that get a step each: all with no gradient, and then the largest."""
     sizes = effects / torch.where(collinearity.correlated, SLIGHT_IF_CORRELATED, SLIGHT)
     ranked = sizes.masked_fill(collinearity.determined, -1).sort(descending=True, stable=True)
     n_alone = min(int((ranked.values > 1).sum()), MOST_ALONE, passes // (4 * FEWEST_REFERENCES))

@@ -13,13 +13,13 @@ def herd(similarities: Tensor, n_rows: int) -> Tensor:
     They are chosen one at a time, and then each is swapped for the best in view of the others.
     Shapes: (rows, rows) of the kernel -> (n_rows,).
     """
-    to_all, own = similarities.mean(1), similarities.diagonal() / 2
+    to_all, to_itself = similarities.mean(1), similarities.diagonal() / 2
     chosen: list[int] = []
     to_chosen = torch.zeros_like(to_all)
     for turn in range((1 + SWEEPS) * n_rows):
         if turn >= n_rows:
             to_chosen -= similarities[chosen.pop(0)]
-        chosen.append(int((to_chosen + own - (len(chosen) + 1) * to_all).argmin()))
+        chosen.append(int((to_chosen + to_itself - (len(chosen) + 1) * to_all).argmin()))
         to_chosen += similarities[chosen[-1]]
     return torch.tensor(chosen)
 

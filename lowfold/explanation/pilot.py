@@ -51,10 +51,10 @@ class Pilot:
         """Return contributions in deviations of the predictions. Shapes: (rows, columns)."""
         rows = self._order[:N_ROWS]
         outputs = self._outputs[rows]
-        found = explainer(self._background[rows], outputs)[:, 0] / self._spreads[outputs]
+        credit = explainer(self._background[rows], outputs)[:, 0] / self._spreads[outputs]
         # The correction will take off whatever the rows of one output share.
         alike = (outputs == outputs.T).double()
-        return found - alike @ found / alike.sum(1, keepdim=True) * ~explainer.paths.pooled
+        return credit - alike @ credit / alike.sum(1, keepdim=True) * ~explainer.paths.pooled
 
     def error(self, explainer: Explainer, wanted: Tensor) -> float:
         """Return the worst column's, on a smaller scale where no column contributes much."""

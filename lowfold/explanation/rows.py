@@ -49,14 +49,15 @@ def explain_rows(
     n_rows = max(BATCH_CELLS // (asked.shape[1] * len(encoder.sources)), 1)
     parts = []
     for start in range(0, max(len(frame), 1), n_rows):
-        piece, some = frame.iloc[start : start + n_rows], asked[start : start + n_rows]
-        encoded, base = encoder.encode(piece, torch.float64), explainer.base[some]
-        found = _contributions(subject, explainer, subject.with_times(encoded.matrix, piece), some)
+        piece, which = frame.iloc[start : start + n_rows], asked[start : start + n_rows]
+        encoded, base = encoder.encode(piece, torch.float64), explainer.base[which]
+        rows = subject.with_times(encoded.matrix, piece)
+        credit = _contributions(subject, explainer, rows, which)
         if less is not None:
-            base, found = base[:, :-1] - base[:, -1:], found[:, :-1] - found[:, -1:]
-        order = found.abs().argsort(dim=2, descending=True, stable=True)
-        columns, rest = order[..., :top].clone(), found.gather(2, order[..., top:]).sum(2)
-        parts.append((base, columns, found.gather(2, columns), rest, encoded.unknown))
+            base, credit = base[:, :-1] - base[:, -1:], credit[:, :-1] - credit[:, -1:]
+        order = credit.abs().argsort(dim=2, descending=True, stable=True)
+        columns, rest = order[..., :top].clone(), credit.gather(2, order[..., top:]).sum(2)
+        parts.append((base, columns, credit.gather(2, columns), rest, encoded.unknown))
     return Contributions(*(np.concatenate(part) for part in zip(*parts, strict=True)))
 
 

@@ -1,4 +1,7 @@
-"""A text is measured from one with no words, since a model stores no text to compare it with."""
+"""A text is measured from one with no words, since a model stores no text to compare it with.
+
+Rows refer to their n-grams weakly, so the rows yielded here are good only inside the `with` block.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

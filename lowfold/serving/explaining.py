@@ -89,22 +89,22 @@ class SupervisedExplanations:
         if predicted.chosen is not None and label is None:
             outputs = predicted.chosen[:, None]
         values = np.take_along_axis(predicted.values, outputs, axis=1)
-        found = explain_rows(self._subject, self._explainer, frame, outputs, question.top)
+        parts = explain_rows(self._subject, self._explainer, frame, outputs, question.top)
         scales = np.ones((len(frame), 1))
         if model.exposure:
             scales = read_exposure(frame, model.exposure)[:, None]
         # A row of which nothing is known gets the typical value, and no column has a say in it.
-        is_read = (found.unknown < 1) | (model.marginal is None)
-        found = replace(
-            found,
-            base=np.where(is_read, found.base * scales, values),
-            values=found.values * (scales * is_read)[..., None],
-            rest=found.rest * scales * is_read,
+        is_read = (parts.unknown < 1) | (model.marginal is None)
+        parts = replace(
+            parts,
+            base=np.where(is_read, parts.base * scales, values),
+            values=parts.values * (scales * is_read)[..., None],
+            rest=parts.rest * scales * is_read,
         )
         keys = (model.target_names,) if card.keyed and question.target is None else ()
         named = [Choice("label", card.labels, outputs[:, 0])] if card.labels else []
         return Answers(
-            [*named, *_fields(card, model.encoder, found, values, keys)],
+            [*named, *_fields(card, model.encoder, parts, values, keys)],
             [notice for notice in predicted.warnings if notice.code != "no_intervals"],
         )
 
@@ -131,7 +131,7 @@ class PolicyExplanations:
         gains = np.take_along_axis(after_costs, actions[:, None], 1) - after_costs[:, [baseline]]
         less = None if baseline == self._baseline else baseline
         given = (frame, actions[:, None], question.top, less)
-        found = explain_rows(self._subject, self._explainer, *given)
+        parts = explain_rows(self._subject, self._explainer, *given)
         warnings = decided.warnings
         if model.effects is None and question.baseline is None:
             message = (
@@ -142,7 +142,7 @@ class PolicyExplanations:
         fields = [
             Choice("action", labels, actions),
             Choice("baseline", labels, np.full(len(frame), baseline)),
-            *_fields(self._card, model.encoder, found, gains, ()),
+            *_fields(self._card, model.encoder, parts, gains, ()),
         ]
         return Answers(fields, warnings)
 
@@ -173,17 +173,17 @@ def _position(option: str, given: Label, known: Sequence[Label]) -> int:
 def _fields(
     card: ModelCard,
     encoder: Encoder,
-    found: Contributions,
+    parts: Contributions,
     values: Floats,
     keys: tuple[Sequence[str], ...],
 ) -> list[AnswerField]:
     read = set(encoder.columns)
     names = pd.Index([column.name for column in card.columns if column.name in read])
-    columns = names.get_indexer(pd.Index(encoder.columns))[found.columns]
+    columns = names.get_indexer(pd.Index(encoder.columns))[parts.columns]
     return [
-        Quantity("base", found.base, keys),
+        Quantity("base", parts.base, keys),
         Quantity("value", values, keys),
         # Adding zero turns a negative one into the usual kind.
-        Ranked("contributions", found.values + 0.0, columns, names.tolist(), keys, "contribution"),
-        Quantity("rest", found.rest + 0.0, keys),
+        Ranked("contributions", parts.values + 0.0, columns, names.tolist(), keys, "contribution"),
+        Quantity("rest", parts.rest + 0.0, keys),
     ]

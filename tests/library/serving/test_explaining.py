@@ -155,6 +155,8 @@ def test_a_classifier_is_explained_in_the_labels_that_it_was_given():
     X, y = frame.drop(columns="y").to_numpy(), pd.to_datetime(np.where(frame.y > 1, "2020", "2021"))
     model = lowfold.Classifier(**QUICK, network="atlas").fit(X, y)
     rare, common = model.explain(X[:5]), model.explain(X[:5], label=pd.Timestamp("2021"))
+    with pytest.raises(InvalidInput, match="and the model has"):
+        model.explain(X[:5], label=["2020"])
     assert set(rare.label) == {pd.Timestamp("2020")} and set(common.label) == {pd.Timestamp("2021")}
     np.testing.assert_allclose(
         np.column_stack([rare.value, common.value]), model.predict_proba(X[:5])
