@@ -101,7 +101,8 @@ async def explain(
     """
     wanted = AnswerFormat(negotiate(request), options.raw)
     question = Question(options.label, options.baseline, options.target, options.top)
-    asked = replace(Asked.of(model, options, 0, options.keep), is_slow=True)
+    asked = Asked.of(model, options, 0, options.keep)
+    asked = replace(asked, is_slow=True, remedy="Send them in parts.")
     n_outputs = count_explained(model.card, question)
     if options.row is None:  # Otherwise the other rows are only read.
         asked = replace(asked, n_outputs=n_outputs)

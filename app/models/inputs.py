@@ -61,6 +61,8 @@ class Asked:
     """The channels whose last columns the rows may lack."""
     is_slow: bool = False
     """Whether even one row is work for the background process."""
+    remedy: str = "Send a random sample of them."
+    """For more rows than one request takes."""
 
     @classmethod
     def of(
@@ -117,7 +119,7 @@ class _Rows:
         return replace(self._node.limits, max_rows=min(settings.max_request_rows, by_cells))
 
     def explained(self, error: TooLarge) -> TooLarge:
-        """Add to a refusal of the rows which setting limits them, and how."""
+        """Add to a refusal of the rows what to do, and which setting limits them."""
         if error.code != "too_many_rows":
             return error
         settings = self._node.settings
@@ -128,7 +130,7 @@ class _Rows:
                 f"row has {self._width:,}: {self._n_read:,} read, {self._n_kept:,} kept and "
                 f"{self._n_outputs:,} in its answer."
             )
-        return TooLarge(error.code, f"{error.detail} {cause}")
+        return TooLarge(error.code, f"{error.detail} {self._asked.remedy} {cause}")
 
     async def answer(self, request: Request, answer: Callable[..., T]) -> T:
         node, settings = self._node, self._node.settings

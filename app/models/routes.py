@@ -1,6 +1,7 @@
 """`/v1/models`."""
 
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from typing import Annotated, Any
 
 from anyio import to_thread
@@ -25,6 +26,11 @@ from lowfold.serving.pieces import count_outputs
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
 ModelName = Annotated[str, Path(description="A model's id, or an alias.")]
+
+_USE_A_JOB = (
+    "Send fewer, or send the file to /v1/models/{id}/datasets and run a job with "
+    '"task": "prediction".'
+)
 
 
 async def _cache(request: Request) -> ModelCache:
@@ -101,7 +107,7 @@ async def predict(
     cache: ModelCache = request.app.state.models
     wanted = AnswerFormat(negotiate(request), options.raw)
     n_outputs = count_outputs(model.card, options.gradients)
-    asked = Asked.of(model, options, n_outputs, options.keep)
+    asked = replace(Asked.of(model, options, n_outputs, options.keep), remedy=_USE_A_JOB)
 
     def answer(table: Table) -> Response:
         return send_predictions(cache.get(model), table, n_outputs, options, wanted)

@@ -33,8 +33,7 @@ class Limits:
             raise TooLarge(
                 "too_many_rows",
                 f"One request to this model takes up to {self.max_rows:,} rows, and this has at "
-                f"least {n_rows:,}. Send fewer, or send the file to /v1/models/{{id}}/datasets and "
-                'run a job with "task": "prediction".',
+                f"least {n_rows:,}.",
             )
 
     def check_shape(self, n_rows: int, n_columns: int) -> None:

@@ -101,7 +101,7 @@ class RowsRequest:
                 if error.code not in ("too_many_rows", "too_many_cells"):
                     raise
                 if self.verb == "explain":
-                    remedy = "To explain more, split the table, or in Python pass a DataFrame."
+                    remedy = "In Python, a DataFrame may be of any length."
                     raise TooLarge(error.code, f"{error.detail} {remedy}") from None
                 limit = error.detail.partition(". ")[0]
             try:

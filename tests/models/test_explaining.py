@@ -58,6 +58,16 @@ def test_a_question_that_the_model_cannot_take_is_refused(api):
     refused(call(api, "classifier", "explain", top=0), 422, "invalid_request")
 
 
+@pytest.mark.parametrize(
+    ("verb", "remedy"),
+    [("predict", "a job"), ("explain", "in parts"), ("drift", "sample"), ("evaluate", "sample")],
+)
+def test_too_many_rows_get_a_remedy_that_suits_the_call(api, verb, remedy):
+    rows = recorded("feedforward").body["rows"][:1] * 30_000
+    detail = refused(call(api, "feedforward", verb, rows=rows), 413, "too_many_rows")
+    assert remedy in detail and ("a job" in detail) == (verb == "predict")
+
+
 @pytest.mark.parametrize("verb", ["explain", "drift"])
 def test_the_errors_are_those_of_predict(api, verb):
     row = recorded("feedforward").body["rows"][0]
