@@ -33,6 +33,7 @@ def find_drift(
     n_learnt: int,
     predict: Predict,
     group: str | None = None,
+    exposure: str | None = None,
 ) -> Drift:
     """`n_learnt` counts the rows that the model recognises, for when none are `stored`."""
     require_columns(frame, encoder.columns)
@@ -68,6 +69,7 @@ def find_drift(
         n_rows=len(frame),
         n_independent=test.n_batch.item(),
         n_training=test.n_training.item() if stored else None,
+        exposure=None if exposure in encoder.columns else exposure,
     )
     warnings = placement.warnings if is_whole else encoder.unseen(frame)
     return Drift(

@@ -32,6 +32,7 @@ class Findings:
     n_independent: float
     n_training: float | None
     """Independent ones too. None for a model with no summaries."""
+    exposure: str | None
 
     @property
     def drifted(self) -> bool:
@@ -43,7 +44,7 @@ class Findings:
             share = words.percent(self.off_share).capitalize()
             told.append(
                 f"{share} of the rows are off the manifold. That is no sure sign of drift here, "
-                "since with few rows or many columns the model marks many fresh rows too."
+                "since a fresh batch of this size could have as many."
             )
         if self.moved_on:
             verb = "runs" if len(self.moved_on) == 1 else "run"
@@ -66,6 +67,8 @@ class Findings:
             yield f"{share} of the rows are off the manifold, where predictions cannot be trusted."
         if moved := [shift.name for shift in self.predictions if shift.drifted]:
             yield f"The predictions of {listed(moved, 3)} drifted. {self.predictions[0].change}"
+            if self.exposure is not None:
+                yield f"They are in proportion to {quoted(self.exposure)}, which is not compared."
         if not drifted:
             yield "No drift was found in any one column."
         if self.predictions and not moved:

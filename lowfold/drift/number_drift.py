@@ -102,14 +102,16 @@ class NumberDrift:
             told.append(words.moved("The mean", before, mean, spell))
         deviations = np.sqrt([self._variances[i, 0], variance]) * self._scale[i]
         is_wider = bins.spread.drifted[i, 0] and deviations.max() > WIDER * deviations.min()
+        # Cells stuck about one deviation out have the usual scores of spread.
+        is_stuck = deviations[1] < words.ROUNDING * deviations[0]
         if self._wilder.drifted[i, 0]:
             how = (
                 "differ from the one value" if self._is_constant[i] else "are far outside the range"
             )
             share = words.percent(now.outside[i, 0]).capitalize()
             told.append(f"{share} of cells {how} that training had.")
-        elif is_wider and spell is words.number:
-            told.append(words.moved("The standard deviation", *deviations))
+        elif (is_wider or is_stuck) and spell is words.number:
+            told.append(words.deviation_moved("The standard deviation", *deviations))
         if not told and not bins.overall.drifted[i, 0]:
             return [words.moved("The mean", before, mean, spell)]
         return told or [self._of_range(i)]

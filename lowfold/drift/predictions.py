@@ -62,7 +62,7 @@ class ValueSummary:
         elif moved.distance.item() >= LEAST_DISTANCE / 2:
             told.append(words.moved("The mean prediction", *means))
         if bins.spread.drifted.any() and max(deviations) > WIDER * min(deviations):
-            told.append(words.moved("The predictions' standard deviation", *deviations))
+            told.append(words.deviation_moved("The predictions' standard deviation", *deviations))
         change = " ".join(told) or "The predictions are spread differently about a similar mean."
         return Shift(self.name, evidence.distance.item(), drifted, change)
 
@@ -92,10 +92,12 @@ class ChoiceSummary:
         evidence = singly.strongest() | test.mixes(before[None], now[None])
         i = int(np.argmax(singly.distance[0] + np.pi * singly.drifted[0] + 1e-3 * (now - before)))
         label = self.labels[i]
-        change = (
-            f"The model gives {quoted(str(label).lower() if isinstance(label, bool) else label)} "
-            f"{words.percent(now[i])} of the rows, {words.against(before[i])}."
-        )
+        name = quoted(str(label).lower() if isinstance(label, bool) else label)
+        # A rare label's probability may double, and still no row be given it.
+        finding = f"The mean probability of {name} is {words.percent(now[i])}"
+        if np.isin(values, (0, 1)).all():
+            finding = f"The model gives {name} to {words.percent(now[i])} of the rows"
+        change = f"{finding}, {words.against(before[i])}."
         return Shift(self.name, evidence.distance.item(), bool(evidence.drifted.any()), change)
 
 

@@ -9,6 +9,8 @@ Spelling = Callable[[float, float], str]
 
 DAYS = (-719_000, 2_932_000)
 """Those that Python can write, from 1970."""
+ROUNDING = 1e-5
+"""Of a usual deviation: the most that sums of squares leave of it when all the cells are equal."""
 
 
 def number(value: float, difference: float) -> str:
@@ -41,6 +43,10 @@ def against(share: float) -> str:
 def moved(subject: str, before: float, now: float, spell: Spelling = number) -> str:
     verb = "moved" if spell in (day, time_of_day) else "rose" if now > before else "fell"
     return f"{subject} {verb} from {spell(before, now - before)} to {spell(now, now - before)}."
+
+
+def deviation_moved(subject: str, before: float, now: float) -> str:
+    return moved(subject, before, now if now > ROUNDING * before else 0.0)
 
 
 def empty_cells(before: float, now: float) -> str:

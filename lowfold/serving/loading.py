@@ -87,8 +87,11 @@ class LoadedModel:
         return answers.frame().set_axis(frame.index)
 
     def drift(self, frame: pd.DataFrame) -> Drift:
-        """Compare the rows with those that the model learnt from."""
-        drift = self.served.drift(self._read(frame, self.card.columns))
+        """Compare the rows with those that the model learnt from.
+
+        The fit's column of groups is used where `frame` has it.
+        """
+        drift = self.served.drift(self._read(frame, self.card.columns, self.card.optional))
         warn(drift.warnings)
         return drift
 

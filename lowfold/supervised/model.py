@@ -128,7 +128,7 @@ class SupervisedModel(Head):
         if self.exposure is not None:
             read_exposure(frame, self.exposure)  # Only some rows are predicted.
         known = self.encoder, self.support, self.summaries, len(self.seen)
-        return find_drift(frame, *known, predict, self.group)
+        return find_drift(frame, *known, predict, self.group, self.exposure)
 
     def chosen(self, probabilities: Floats, threshold: float | None = None) -> Integers:
         if self.decision is None:

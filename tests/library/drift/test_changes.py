@@ -97,6 +97,12 @@ def test_half_a_deviation_is_named_first_at_a_distance_of_a_half(order, twenty):
         assert report.columns[0].distance == pytest.approx(0.5, abs=0.12)
 
 
+@pytest.mark.parametrize("stuck", [0.1, 0.3, 0.7, 1.3])
+def test_a_stuck_column_has_no_deviation_whatever_the_rounding(stuck, twenty):
+    change = twenty.drift(rows(normal(20, 0.6), 300).assign(x3=stuck)).columns[0].change
+    assert re.search(r"deviation fell from \S+ to 0\.$", change), change
+
+
 def test_one_row_sent_over_and_over_is_drift(twenty):
     assert twenty.drift(rows(normal(20, 0.6), 1).iloc[[0] * 1000]).drifted
 

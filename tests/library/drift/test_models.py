@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import lowfold
 from benchmarks.drift_tables import dated
 from lowfold.drift.evidence import TwoSamples
 from lowfold.drift.predictions import summarise_choices, summarise_values
@@ -20,8 +21,11 @@ from tests.tasks.jobs import run, served
 QUICK = {"effort": "fast", "risk_curve": False}
 SPECS = {
     "y": ({"task": "regression", "target": ["z", "y"], **QUICK}, "The mean prediction rose from"),
-    "high": ({"task": "classification", "target": "high", **QUICK}, '"(true|false)"'),
-    "arm": ({"task": "policy", "action": "arm", "reward": "gain", **QUICK}, '"(old|new)"'),
+    "high": (
+        {"task": "classification", "target": "high", **QUICK},
+        'probability of "(true|false)"',
+    ),
+    "arm": ({"task": "policy", "action": "arm", "reward": "gain", **QUICK}, 'gives "(old|new)" to'),
     "exact": (
         {"task": "construction", "target": "exact", "epsilon": 0.5, "effort": "fast"},
         "rose",
@@ -67,6 +71,19 @@ def test_predictions_that_follow_a_trend_are_no_drift():
     assert not report.drifted
     assert report.predictions[0].change.endswith("The time of the rows explains that.")
     assert model.drift(batch.assign(x0=batch["x0"] + 1)).predictions[0].drifted
+
+
+def test_a_loaded_model_reads_a_batchs_groups_and_names_its_exposure():
+    def policies(n_rows, random):
+        a, years = random.normal(size=n_rows), random.uniform(1, 2, n_rows)
+        return pd.DataFrame({"a": a, "years": years, "y": random.poisson(5 * years)})
+
+    training, batch = rows(policies, 200, 0), rows(policies, 400).drop(columns="y")
+    model = lowfold.Regressor(**QUICK, network="atlas", exposure="years")
+    model.fit(training[["a", "years"]], training["y"], groups=np.arange(200))
+    assert "sets of like rows" not in model.model_.drift(batch).summary
+    assert "sets of like rows" in model.model_.drift(batch.assign(groups=batch.index % 4)).summary
+    assert 'in proportion to "years"' in model.model_.drift(batch.assign(years=9.0)).summary
 
 
 def test_a_model_that_knows_nothing_may_predict_unlike_its_folds():
