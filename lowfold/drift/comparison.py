@@ -14,6 +14,7 @@ from lowfold.drift.columns import compare_columns
 from lowfold.drift.evidence import FALSE_ALARMS, TwoSamples
 from lowfold.drift.findings import LACKS, Findings
 from lowfold.drift.manifold import USUALLY_OFF, count_off, is_too_many, without_fences
+from lowfold.drift.new_codes import new_codes
 from lowfold.drift.report import Drift, Shift, worst_first
 from lowfold.drift.summaries import Summaries, summaries_from_encoder
 from lowfold.errors import InvalidInput
@@ -43,6 +44,9 @@ def find_drift(
     summaries = stored or summaries_from_encoder(encoder, n_learnt)
     batch = batch_size(frame, encoder, summaries.dependence, group)
     columns, moved = compare_columns(frame, encoder, summaries, batch)
+    if stored:
+        coded = {shift.name: shift for shift in new_codes(frame, encoder, stored, batch)}
+        columns = [_with_code(shift, coded.get(shift.name)) for shift in columns]
 
     is_whole = len(frame) <= predictions.MOST_ROWS
     some = frame if is_whole else frame.iloc[spread_rows(len(frame), predictions.MOST_ROWS).numpy()]
@@ -83,6 +87,13 @@ def find_drift(
         lacks=[] if stored else list(LACKS),
         warnings=[notice for notice in warnings if notice.code != "no_intervals"],
     )
+
+
+def _with_code(shift: Shift, code: Shift | None) -> Shift:
+    if code is None:
+        return shift
+    change = f"{code.change} {shift.change}" if shift.drifted else code.change
+    return Shift(shift.name, max(shift.distance, code.distance), True, change)
 
 
 def _compare_predictions(values: Floats, summaries: Summaries, batch: BatchSize) -> Iterator[Shift]:

@@ -15,7 +15,7 @@ from lowfold.arrays import Flags, Floats
 
 FALSE_ALARMS = 0.01
 """The chance of an alarm on fresh rows that is allowed to all the columns together, and again to
-the predictions and to the share off the manifold."""
+the predictions, to the share off the manifold and to new codes."""
 LEAST_DISTANCE = 0.2
 """A smaller change is no drift, however sure: it is under Cohen's small effect."""
 NEGLIGIBLE = 0.1

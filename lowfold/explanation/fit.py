@@ -26,6 +26,8 @@ PATH_CELLS = 8
 FEWEST_BACKGROUND, MOST_BACKGROUND = 256, 2048
 FEWEST_REFERENCES, MOST_REFERENCES = 4, 128
 MOST_ALONE = 32
+CRUDE = 0.05
+"""A background whose predictions miss their known mean by so many deviations is crude."""
 SLIGHT, SLIGHT_IF_CORRELATED = 0.08, 0.25
 """A column whose contributions are this share of the predictions' deviation may be pooled."""
 
@@ -41,7 +43,7 @@ def fit_explainer(subject: Subject) -> Explainer:
     drawn = draw_background(subject, collinearity.determined, n_rows)
     with without_words(subject.encoder, drawn) as rows:
         background = Points(rows, in_batches(subject.function, rows, FEWEST_BACKGROUND))
-        return _with_known_base(_fit(subject, background, collinearity, passes), subject)
+        return _fit(subject, background, collinearity, passes)
 
 
 def _fit(
@@ -69,11 +71,12 @@ def _fit(
         tried for tried in map(with_references, counts) if pilot.error(tried, wanted) <= TOLERANCE
     )
     explainer = next(close, finest)
-    return replace(
+    explainer = replace(
         explainer,
         correction=_correction(explainer, background, similarities),
         windows=fit_windows(subject, collinearity.determined & paths.pooled, wanted),
     )
+    return _with_known_base(explainer, subject, effects, background.values.std(0))
 
 
 def _lone_columns(effects: Tensor, collinearity: Collinearity, passes: int) -> Tensor:
@@ -99,10 +102,21 @@ def _correction(explainer: Explainer, background: Points, similarities: Tensor) 
     return total / len(background)
 
 
-def _with_known_base(explainer: Explainer, subject: Subject) -> Explainer:
-    """Made-up texts, images and traces are crude, so they answer for what the mean is off by."""
-    texts = torch.isin(explainer.paths.alone, torch.tensor(subject.texts, dtype=torch.long))
-    if subject.mean is None or not (texts.any() or explainer.paths.collinear.any()):
+def _with_known_base(
+    explainer: Explainer, subject: Subject, effects: Tensor, spreads: Tensor
+) -> Explainer:
+    """Where the background is crude, take the known mean, and share out what it was off by.
+
+    That falls to the texts if there are any, and otherwise to the columns as they matter. The
+    pooled ones take theirs with whatever else their gradients miss.
+    """
+    if subject.mean is None:
         return explainer
-    shares = (explainer.base - subject.mean)[:, None] * texts / texts.sum().clamp_min(1)
+    paths, excess = explainer.paths, explainer.base - subject.mean
+    if subject.texts:
+        effects = torch.zeros_like(effects).index_fill_(0, torch.tensor(subject.texts), 1)
+    elif not paths.collinear.any() and (excess.abs() <= CRUDE * spreads).all():
+        return explainer
+    sizes = effects.clamp(1e-6, 1).square()
+    shares = excess[:, None] * sizes[paths.alone] / sizes.sum()
     return replace(explainer, base=subject.mean, correction=explainer.correction + shares)

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from lowfold.drift.numbers import NumberSummaries
-from lowfold.drift.predictions import ValueSummary
 from lowfold.geometry.support import Support
 from lowfold.policy.model import PolicyModel
 from lowfold.preprocessing.encoder import Encoder
@@ -68,17 +67,24 @@ def supervised_subject(model: SupervisedModel) -> Subject:
     times: dict[str, float] = {}
     for forecast in filter(None, (head.forecast for head in model.heads)):
         times[forecast.column] = min(forecast.last, times.get(forecast.column, forecast.last))
-    n_inputs, summaries, mean = len(model.encoder.sources), model.summaries, None
+    n_inputs, summaries = len(model.encoder.sources), model.summaries
 
     def values(rows: Tensor) -> Tensor:
         at = {name: rows[:, [n_inputs + i]].detach() for i, name in enumerate(times)}
         return model.all_values(Batch(rows[:, :n_inputs], rows.new_zeros(len(rows), 1), None, at))
 
-    if summaries and summaries.predictions and model.exposure is None:
-        means = (p.mean if isinstance(p, ValueSummary) else p.shares for p in summaries.predictions)
-        mean = torch.hstack([torch.as_tensor(part, dtype=torch.float64) for part in means])
     numbers, blends = summaries.numbers if summaries else None, [head.blend for head in model.heads]
-    return Subject(values, model.encoder, model.support, numbers, blends, mean, times)
+    return Subject(values, model.encoder, model.support, numbers, blends, _mean(model), times)
+
+
+def _mean(model: SupervisedModel) -> Tensor | None:
+    """Predictions average to the targets' mean, unless they are medians or rows count unequally."""
+    typical = [
+        h.marginal.typical[None] for h in model.heads if h.marginal and h.loss.name != "absolute"
+    ]
+    if len(typical) < len(model.heads) or model.weight or model.exposure:
+        return None
+    return model.joined(typical)[0]
 
 
 def policy_subject(model: PolicyModel, baseline: int) -> Subject:

@@ -137,19 +137,19 @@ class SupervisedModel(Head):
 
     def all_values(self, batch: Batch) -> Tensor:
         """Return what `Head.values` does, for the targets of every head."""
-        return self._joined([head.values(batch) for head in self.heads])
+        return self.joined([head.values(batch) for head in self.heads])
 
     def _answer(
         self, batch: Batch, gradients: bool, threshold: float | None
     ) -> Sequence[Tensor | None]:
         by_head = [head.values(batch) for head in self.heads]
-        values, chosen = self._joined(by_head), None
+        values, chosen = self.joined(by_head), None
         spreads = [
             head.spread(batch, predicted, self.confidence)
             for head, predicted in zip(self.heads, by_head, strict=True)
         ]
         spread = [
-            None if any(part is None for part in parts) else self._joined(parts)
+            None if any(part is None for part in parts) else self.joined(parts)
             for parts in zip(*spreads, strict=True)
         ]
         if isinstance(self.target, ClassTarget):
@@ -171,7 +171,7 @@ class SupervisedModel(Head):
             by_column[..., self.encoder.numbers.index(name)] += slopes
         return by_column
 
-    def _joined(self, by_head: Sequence[Tensor]) -> Tensor:
+    def joined(self, by_head: Sequence[Tensor]) -> Tensor:
         if not self.other_heads:
             return by_head[0]
         return torch.cat(list(by_head), dim=1)[:, list(self.target_order)]

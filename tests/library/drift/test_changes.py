@@ -172,3 +172,16 @@ def test_texts_drift_by_their_words_their_length_and_their_language():
     ]:
         report = model.drift(batch.assign(note=changed))
         assert drifted(report) == ["note"] and sentence in report.columns[0].change
+
+
+@pytest.mark.parametrize("n_rows", [120, 1000])
+def test_a_new_code_for_a_missing_value_is_named_even_beside_a_long_tail(n_rows):
+    def gains(n_rows, random):
+        frame = normal(30)(n_rows, random)
+        return frame.assign(gain=(random.random(n_rows) < 0.3) * random.lognormal(9, 1, n_rows))
+
+    model, batch = Watched(rows(gains, n_rows, 0)), rows(gains, n_rows)
+    assert not model.drift(batch).drifted
+    report = model.drift(batch.assign(gain=every(10, -999.0)(batch.gain)))
+    assert drifted(report) == ["gain"]
+    assert report.columns[0].change.startswith("10% of cells are -999, which looks like a code")
