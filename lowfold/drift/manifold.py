@@ -6,36 +6,25 @@ import numpy as np
 import pandas as pd
 import torch
 
-from lowfold.arrays import Flags, Floats, Integers, coarse_limit
+from lowfold.arrays import Integers
 from lowfold.drift.evidence import TwoSamples
 from lowfold.drift.numbers import scaled_blocks
 from lowfold.drift.timelines import MovedOn
-from lowfold.geometry.support import FENCE, Support
+from lowfold.geometry.fences import past_others_fences
+from lowfold.geometry.support import Support
 from lowfold.preprocessing.encoder import Encoder
 
 USUALLY_OFF = 0.02
 """The share of fresh rows that the support's thresholds mark, with those that are mostly empty."""
-N_FOLDS = 10
 TIMES = (1.0, *np.linspace(0.95, 0.02, 24))
 """Quantiles of the training rows' time, at any of which a later row may be on the manifold."""
 
 
 def share_past_fences(encoder: Encoder, frame: pd.DataFrame, groups: Integers) -> float:
-    """Return the share of rows that pass the fences which the other rows would have set.
-
-    A fence goes by a column's range, so among many or sparse columns fresh rows often pass one.
-    """
-    folds = pd.factorize(groups)[0] % N_FOLDS
-    members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    """Return the share of rows that pass the fences which the other rows would have set."""
     is_past = np.zeros(len(frame), dtype=np.bool_)
     for _, scaled, clamped in scaled_blocks(encoder, frame):
-        parts = [clamped[rows] for rows in members]
-        lows, highs = (np.stack([end.reduce(p) for p in parts]) for end in (np.fmin, np.fmax))
-        is_past |= (abs(scaled) > abs(clamped)).any(1)
-        for fold, (rows, part) in enumerate(zip(members, parts, strict=True)):
-            low = np.fmin.reduce(np.delete(lows, fold, 0), initial=np.nan)
-            high = np.fmax.reduce(np.delete(highs, fold, 0), initial=np.nan)
-            is_past[rows] |= _passes(part, low, high)
+        is_past |= (abs(scaled) > abs(clamped)).any(1) | past_others_fences(clamped, groups)
     return float(is_past.mean())
 
 
@@ -63,11 +52,3 @@ def is_too_many(share: float, usual: float, test: TwoSamples) -> bool:
     """The thresholds were set on a finite sample, so the `usual` share is itself an estimate."""
     evidence = test.shares(np.full((1, 1), usual), np.full((1, 1), share))
     return share > usual and bool(evidence.drifted.item())
-
-
-def _passes(cells: Floats, low: Floats, high: Floats) -> Flags:
-    """Mark rows as the scaler's limits and the support's fences would, for this range."""
-    margin, zero, one = (high - low) / 2, np.zeros(1), np.ones(1)
-    low, high = coarse_limit(low - margin, zero, one), coarse_limit(high + margin, zero, one)
-    is_past = abs(cells - (low + high) / 2) > (0.5 + FENCE) * (high - low) / 2
-    return np.asarray((is_past & (high > low)).any(1))

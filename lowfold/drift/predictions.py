@@ -90,7 +90,8 @@ class ChoiceSummary:
         singly = test.shares(before[None], now[None])
         singly |= _compare_means(before, variances, errors, values, test.split(len(before)))
         evidence = singly.strongest() | test.mixes(before[None], now[None])
-        i = int(np.argmax(singly.distance[0] + np.pi * singly.drifted[0] + 1e-3 * (now - before)))
+        ties = 1e-3 * (now - before) + 1e-6 * now
+        i = int(np.argmax(singly.distance[0] + np.pi * singly.drifted[0] + ties))
         label = self.labels[i]
         name = quoted(str(label).lower() if isinstance(label, bool) else label)
         # A rare label's probability may double, and still no row be given it.

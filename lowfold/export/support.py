@@ -3,7 +3,8 @@
 import numpy as np
 
 from lowfold.geometry.ellipsoids import LocalEllipsoids
-from lowfold.geometry.support import FENCE, Fences, Support
+from lowfold.geometry.fences import FENCE, Fences
+from lowfold.geometry.support import Support
 from lowfold.graph.value import Value, joined, through
 
 

@@ -9,38 +9,19 @@ from torch import Tensor
 
 from lowfold.arrays import Integers, spread_rows
 from lowfold.geometry.ellipsoids import LocalEllipsoids, fit_ellipsoids
+from lowfold.geometry.fences import Fences, fit_fences
 from lowfold.geometry.metric import fit_metric
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.storage import stored
 
 FALSE_ALARMS = 0.005
 """The share of fresh rows that each of the two thresholds is set to mark."""
-FENCE_ALARMS = 0.005
-"""The share of training rows that the columns' fences may mark besides."""
-FENCE = 0.45
-"""How far beyond a column's range its fence stands, in ranges. The encoder clamps at a half."""
 OWN_ROWS_ON = 0.98
 MOST_ROWS = 4000
 N_FOLDS = 4
 ENOUGH_ROWS = 900
 ENOUGH_GROUPS = 100
 """Further folds are held out until this many rows and groups have been scored."""
-
-
-@stored("fences")
-class Fences:
-    """Limits on single number columns.
-
-    The encoder clamps a wild cell, after which it is too small to move a wide row off its chart.
-    """
-
-    middle: Tensor
-    gain: Tensor
-    """One over each column's range, or zero for a column with no fence."""
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        """Return 0 at the end of a column's range and 1 at its fence. (rows, number columns)."""
-        return ((rows[:, : len(self.middle)] - self.middle).abs() * self.gain - 0.5) / FENCE
 
 
 @stored("support", ellipsoids="slabs")
@@ -81,7 +62,7 @@ def fit_support(encoder: Encoder, rows: Tensor, groups: Integers) -> Support:
     # Where columns far outnumber rows, the rows that made the axes lie further along them than
     # held-out ones do.
     thresholds = thresholds.maximum(ellipsoids(rows[:ENOUGH_ROWS]).quantile(OWN_ROWS_ON, dim=0))
-    return Support(ellipsoids, thresholds, _fit_fences(encoder, rows))
+    return Support(ellipsoids, thresholds, fit_fences(encoder, rows, group_of))
 
 
 def _threshold(scores: Tensor) -> float:
@@ -95,21 +76,3 @@ def _threshold(scores: Tensor) -> float:
         quantile = quantile.maximum((logs.mean() + float(critical) * logs.std(correction=0)).exp())
     # Rows that tie with the quantile stay on, whatever the rounding.
     return 1.001 * float(quantile)
-
-
-def _fit_fences(encoder: Encoder, rows: Tensor) -> Fences:
-    """Fence each column, except those with tails so heavy that ordinary rows would cross."""
-    low, high = encoder.scaler(encoder.scaler.low), encoder.scaler(encoder.scaler.high)
-    middle = ((low + high) / 2).to(rows)
-    gain = torch.where(high > low, 2 / (high - low), 0.0).to(rows)
-    extremes = torch.stack([rows.amin(0), rows.amax(0)])
-    suspects = (Fences(middle, gain)(extremes) > 1).any(0).nonzero()[:, 0]
-    crossed = Fences(middle[suspects], gain[suspects])(rows[:, suspects]) > 1
-    marked = torch.zeros(len(rows), dtype=torch.bool)
-    for i in crossed.sum(0).argsort(stable=True):
-        both = marked | crossed[:, i]
-        if both.sum() <= math.ceil(FENCE_ALARMS * len(rows)):
-            marked = both
-        else:
-            gain[suspects[i]] = 0
-    return Fences(middle, gain)

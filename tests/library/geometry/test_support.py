@@ -81,7 +81,8 @@ def test_an_awkward_tables_own_rows_are_on(name):
     assert np.mean(fitted(frame)(frame) <= 1) >= 0.98
 
 
-def test_the_training_rows_of_a_very_wide_table_are_on():
+def test_the_ordinary_rows_of_a_very_wide_table_are_on():
     random = np.random.default_rng(0)
-    frame = table(random.normal(size=(100, 2000)) + random.normal(size=(100, 1)) / 3)
-    assert np.mean(fitted(frame)(frame) > 1) < 0.05
+    frame = table(random.normal(size=(260, 3000)) + random.normal(size=(260, 1)) / 3)
+    off = fitted(frame[:60])(frame) > 1
+    assert off[:60].mean() <= 0.05 and off[60:].mean() <= 0.05
