@@ -1,9 +1,7 @@
 """Answer with a table as JSON, CSV or Parquet, as `Accept` asks."""
 
 import json
-import re
 import tempfile
-import unicodedata
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -15,7 +13,6 @@ from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
-from app.db.records import Titled
 from app.tables.table import Table
 from app.tables.writing import csv_pieces, parquet_pieces
 from app.web.node import Node
@@ -32,8 +29,6 @@ RAW_CSV = "In CSV, leave text that starts like a formula as it is."
 WARNINGS_HEADER = "Lowfold-Warnings"
 MAX_HEADER_BYTES = 3000
 """Proxies commonly refuse an answer with over 4 KiB of headers."""
-LONGEST_STEM = 60
-"""Of a title, in a file's name."""
 SEND_BYTES = 2**20
 """A longer answer waits on disk for its client, and is sent in pieces of this size."""
 JSON_PIECE_CELLS = 50_000
@@ -152,15 +147,6 @@ class _FileResponse(StreamingResponse):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with self._file:  # At once if the answer is cut, and not when garbage is next collected.
             await super().__call__(scope, receive, send)
-
-
-def attachment_header(source: Titled, suffix: str) -> dict[str, str]:
-    """Name a download by its title, in characters that no header, shell or disk minds, and id."""
-    plain = unicodedata.normalize("NFKD", source.title).encode("ascii", "ignore").decode()
-    words = re.findall(r"\w+", plain[:LONGEST_STEM])
-    return {
-        "Content-Disposition": f'attachment; filename="{"-".join([*words, source.id])}{suffix}"'
-    }
 
 
 def warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
-from sqlalchemy import select
+from sqlalchemy import select, text
 
-from app.auth.service import create_key
 from app.db.migrate import migrate
 from app.jobs.records import JobRecord
 from tests.calls import ok, succeed, upload
@@ -40,10 +39,11 @@ def test_migrating_does_the_same_for_data_sets_that_were_deleted_before(empty_db
     real = [*PLACES.tolist(), [None, None]]
     result = {"projection": {"real": real, "generated": (PLACES + 1).tolist()}}
     fields = {"task": "distribution", "spec": {}, "dataset_id": "gone", "queue": "", "stage": ""}
-    workspace_id = create_key(empty_db, "a", "secret").workspace_id
-    with empty_db.write() as session:
-        session.add(JobRecord(id="done", workspace_id=workspace_id, result=result, **fields))
-        session.add(JobRecord(id="failed", workspace_id=workspace_id, **fields))
+    with empty_db.write() as session:  # Statements name only the columns that they are given.
+        session.execute(text("INSERT INTO workspaces (id, name) VALUES ('w', 'a')"))
+        jobs = JobRecord.__table__.insert().values(workspace_id="w", **fields)
+        session.execute(jobs.values(id="done", result=result))
+        session.execute(jobs.values(id="failed"))
     migrate(empty_db)
     with empty_db.read() as session:
         left, none = session.scalars(select(JobRecord.result).order_by(JobRecord.id))

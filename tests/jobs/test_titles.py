@@ -59,10 +59,7 @@ def test_a_name_follows_a_job_to_its_model_until_that_has_its_own(client):
 
     hostile = 'Æ "día"\r\n/../x'
     assert rename(client, job_path, hostile)["spec"]["name"] == hostile
-    model = ok(client.get(model_path))
-    assert model["title"] == hostile
-    saved = client.get(f"{model_path}/weights").headers["content-disposition"]
-    assert saved == f'attachment; filename="dia-x-{model["id"]}.safetensors"'
+    assert ok(client.get(model_path))["title"] == hostile
 
     rename(client, model_path, "own")
     rename(client, job_path, "other")
