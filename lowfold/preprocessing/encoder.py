@@ -303,6 +303,10 @@ def fit_encoder(
             "there is. Empty any cells that stand for a missing value, or use a larger unit.",
         )
     scaler, position = exact.coarsened(), {name: i for i, name in enumerate(numbers)}
+    # Every row to come is later, and out there a kernel or a network bends even where the date
+    # does not matter. Several dates must run on, or the time between them would vanish.
+    if len(dates) == 1:
+        scaler.high[position[dates[0]]] = exact.greatest[position[dates[0]]]
     cycles = [
         (position[name], period)
         for names, periods in ((dates, date_periods), (clocks, clock_periods))

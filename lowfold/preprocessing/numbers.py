@@ -40,6 +40,11 @@ class Scaler:
         scaled = values.clamp(self.low, self.high).sub_(self.centre).div_(self.scale)
         return scaled.add_(values - values)
 
+    @property
+    def greatest(self) -> Tensor:
+        """Until it is coarsened, just over each column's greatest cell that is not wild."""
+        return self.high - 0.2499 * (self.high - self.low)
+
     def coarsened(self) -> Self:
         """Return the scaler to store, whose limits do not tell a column's extremes."""
         low, high = (

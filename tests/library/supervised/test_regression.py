@@ -212,3 +212,11 @@ def test_the_positions_of_an_atlass_terms_are_not_counted_as_weights():
     )
     expected = describe(replace(fitted.model, blend=blend), fitted.lipschitz)
     assert describe(fitted.model, fitted.lipschitz) == expected
+
+
+def test_a_date_that_does_not_matter_leaves_later_rows_as_they_would_be_on_its_last_day():
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(200) % 100, "D")
+    fitted, fresh = fit(wavy(200).assign(day=days)), wavy(200, 1)
+    last, later = (fresh.assign(day=days.max() + pd.Timedelta(days=7 * n)) for n in (0, 8))
+    assert fitted.model.forecast is None
+    assert predict(fitted, later).values == pytest.approx(predict(fitted, last).values, abs=1e-3)
