@@ -7,8 +7,9 @@ import difflib
 import errno
 import json
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import ClassVar
 
 LONGEST_QUOTE = 100
@@ -151,7 +152,20 @@ def listed(values: Iterable[object], most: int = 5) -> str:
     shown = [quoted(value) for value in given[:most]]
     if len(given) > most:
         shown.append(f"{len(given) - most:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return joined(shown)
+
+
+def joined(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InvalidInput(
+            "invalid_argument",
+            f"`{name}` is {quoted(value)}, and must be a whole number of at least {least}.",
+        )
+    return int(value)
 
 
 def unknown_column(field: str, name: str, known: Collection[str]) -> InvalidInput:

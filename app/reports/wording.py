@@ -45,10 +45,6 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def joined(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
-
-
 def number(value: float, place: int | None = None) -> str:
     """Round to the digit worth 10^place, or by default to three significant digits."""
     if not math.isfinite(value):

@@ -84,8 +84,8 @@ def prepare_rows(encoder: Encoder, frame: pd.DataFrame, encoded: Tensor) -> Prep
             cells[:] = (scores / 3 + ranked) / (scores / 3 + ranked).std()
     weights = fit_metric(encoder).weights.float()
     # Distances ignore a date's cycles, but generated dates need them.
-    weights[n_numbers : n_numbers + 2 * len(encoder.cycles)] = 0.5
-    weights[n_numbers + 2 * len(encoder.cycles) :] = 1.5
+    weights[n_numbers : encoder.first_flag_input] = 0.5
+    weights[encoder.first_flag_input :] = 1.5
     return PreparedRows(encoder, frame, rows.mul_(weights), weights, flat)
 
 
@@ -96,7 +96,7 @@ def calibrate(
     encoder, generated = data.encoder, np.asfortranarray(outputs.cpu().numpy())
     frame, gaps = data.frame.iloc[learnt], {}
     values = number_cells(frame, encoder.numbers, encoder.dates)
-    at = len(encoder.numbers) + 2 * len(encoder.cycles)
+    at = encoder.first_flag_input
     for i, column in enumerate(encoder.gaps):
         gaps[(~np.isfinite(values[:, column])).tobytes()] = at + i
     columns: dict[str, GeneratedColumn] = {}

@@ -86,7 +86,7 @@ def _switch_flags(
     encoder: Encoder, rows: Tensor, shares: Tensor, random: np.random.Generator
 ) -> None:
     """Turn the inputs of gaps, levels, codes and keywords into zeros and ones."""
-    scaler, at = encoder.scaler, len(encoder.numbers) + 2 * len(encoder.cycles)
+    scaler, at = encoder.scaler, encoder.first_flag_input
 
     def switch(width: int) -> Tensor:
         nonlocal at

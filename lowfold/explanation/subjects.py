@@ -92,7 +92,7 @@ def policy_subject(model: PolicyModel, baseline: int) -> Subject:
     rule, numbers = model.rule, model.summaries.numbers if model.summaries else None
 
     def gains(rows: Tensor) -> Tensor:
-        after_costs = rule.reward.decode(rule.scores(rows)) - rule.sign * rule.costs
+        after_costs = rule.after_costs(rule.reward.decode(rule.scores(rows)))
         return after_costs - after_costs[:, [baseline]]
 
     return Subject(gains, model.encoder, model.support, numbers, [rule.rewards])

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH, SparseRows, follow, refer
+from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH, SparseRows, refer
 
 
 @contextmanager
@@ -31,8 +31,8 @@ def beside_blanks(
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Yield both with their n-grams in one table, as rows that are mixed must have them."""
     kept = []
-    for inputs in (inputs[-REFERENCE_WIDTH:] for inputs in encoder.text_inputs):
-        ngrams = follow(rows[:, inputs])
+    for ngrams, of_text in zip(encoder.ngrams_of(rows), encoder.text_inputs, strict=True):
+        inputs = of_text[-REFERENCE_WIDTH:]
         blank = csr_array((1, ngrams.left.shape[1]), dtype=ngrams.left.dtype)
         kept.append(SparseRows(csr_array(vstack([ngrams.left, blank])), ngrams.right))
         references = refer(kept[-1], np.arange(len(rows) + 1), 0)

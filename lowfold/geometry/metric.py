@@ -49,7 +49,7 @@ def fit_metric(encoder: Encoder, units: Units | None = None) -> Metric:
     weights = torch.full((len(encoder.sources),), 0.5**0.5, dtype=torch.float64)
     weights[: len(varies)] = varies.double()
     # A date's cycles wind so fast that they would count as further dimensions.
-    weights[len(varies) : len(varies) + 2 * len(encoder.cycles)] = 0
+    weights[len(varies) : encoder.first_flag_input] = 0
     series: dict[str, list[int]] = {}
     is_varying, dates = varies.tolist(), set(encoder.dates)
     for column, name in enumerate(encoder.numbers):

@@ -31,7 +31,7 @@ class Condition:
 
 def readable_inputs(encoder: Encoder) -> Integers:
     """Return the inputs that a condition can speak of: numbers, and the flags of levels."""
-    first_level = len(encoder.numbers) + 2 * len(encoder.cycles) + len(encoder.gaps)
+    first_level = encoder.first_flag_input + len(encoder.gaps)
     first_keyword = encoder.first_text_input - len(encoder.keywords)
     return np.asarray(np.r_[: len(encoder.numbers), first_level:first_keyword])
 

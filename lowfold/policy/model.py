@@ -97,8 +97,7 @@ class PolicyModel:
         scores = rule.scores(rows)
         logits, supported = rule.decide(rows, scores, batch.hashes)
         chosen, rewards = logits.argmax(1), rule.reward.decode(scores)
-        after_costs = rewards - rule.sign * rule.costs
-        effects = self.effects(after_costs, supported) if self.effects else None
+        effects = self.effects(rule.after_costs(rewards), supported) if self.effects else None
         extrapolated = ~supported.gather(1, chosen[:, None])[:, 0]
 
         def chosen_reward(inputs: Tensor) -> Tensor:

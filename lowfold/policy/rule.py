@@ -50,6 +50,10 @@ class Rule:
         """Return standardised rewards. Shapes: (rows, encoded inputs) -> (rows, actions)."""
         return self.rewards(rows) @ self._masks.T
 
+    def after_costs(self, rewards: Tensor) -> Tensor:
+        """Shapes: (rows, actions), in the reward's units -> the same."""
+        return rewards - self.sign * self.costs
+
     @cached_property
     def open(self) -> Tensor:
         """Mark the actions that it may give at all."""

@@ -113,6 +113,11 @@ class Encoder:
         return [*range(first), *cycles, *self.gaps, *levels, *codes, *words]
 
     @property
+    def first_flag_input(self) -> int:
+        """The flags of gaps and then of levels follow the number columns and their cycles."""
+        return len(self.numbers) + 2 * len(self.cycles)
+
+    @property
     def first_text_input(self) -> int:
         return len(self.sources) - sum(text.width for text in self.texts)
 
@@ -133,7 +138,7 @@ class Encoder:
 
     def encode(self, frame: pd.DataFrame, dtype: torch.dtype = torch.float32) -> Encoded:
         require_columns(frame, self.columns)
-        at = len(self.numbers) + 2 * len(self.cycles) + len(self.gaps)
+        at = self.first_flag_input + len(self.gaps)
         matrix = torch.zeros(len(frame), len(self.sources), dtype=dtype)
         hashes, n_empty = np.zeros(len(frame), dtype=np.int64), np.zeros(len(frame))
         for rows, part in row_pieces(frame, BLOCK_CELLS // max(len(self.numbers), 1)):

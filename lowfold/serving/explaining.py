@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ import torch
 
 from lowfold.arrays import Floats
 from lowfold.card import ModelCard
-from lowfold.errors import InvalidInput, Notice, listed, quoted
+from lowfold.errors import InvalidInput, Notice, listed, quoted, whole_number
 from lowfold.explanation.background import draw_background
 from lowfold.explanation.explainer import Explainer
 from lowfold.explanation.fit import fit_explainer
@@ -49,11 +48,7 @@ class Question:
     def check(self, task: str) -> None:
         if task not in _OPTIONS:
             raise cannot_explain(task)
-        if isinstance(self.top, bool) or not isinstance(self.top, Integral) or self.top < 1:
-            raise InvalidInput(
-                "invalid_argument",
-                f"`top` is {quoted(self.top)}, and must be a whole number of at least 1.",
-            )
+        whole_number("top", self.top, 1)
         for name, meaning in _MEANINGS.items():
             if getattr(self, name) is not None and name not in _OPTIONS[task]:
                 raise InvalidInput(
@@ -127,7 +122,7 @@ class PolicyExplanations:
         action = None if question.label is None else _position("label", question.label, labels)
         decided = model.decide(frame)
         actions = decided.chosen if action is None else np.full(len(frame), action)
-        after_costs = decided.expected_rewards - model.rule.sign * model.rule.costs.numpy()
+        after_costs = model.rule.after_costs(torch.from_numpy(decided.expected_rewards)).numpy()
         gains = np.take_along_axis(after_costs, actions[:, None], 1) - after_costs[:, [baseline]]
         less = None if baseline == self._baseline else baseline
         given = (frame, actions[:, None], question.top, less)

@@ -4,7 +4,6 @@ import io
 import os
 import secrets
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from lowfold.atomic import replacing
 from lowfold.card import ModelColumn, SavedModel
 from lowfold.construction.model import AccuracyEvaluation
 from lowfold.drift.report import Drift
-from lowfold.errors import InvalidInput, ModelFileError, listed, quoted, warn
+from lowfold.errors import InvalidInput, ModelFileError, listed, warn, whole_number
 from lowfold.frames.columns import find_columns, type_columns
 from lowfold.frames.lists import unused_positions
 from lowfold.preprocessing.categories import Category
@@ -103,8 +102,8 @@ class LoadedModel:
         `where` gives, for each column: a value, a list of values, None for an empty cell, or
         `{"min": ..., "max": ...}`.
         """
-        n_rows = _whole_number("n_rows", n_rows, 1)
-        seed = secrets.randbits(53) if seed is None else _whole_number("seed", seed, 0)
+        n_rows = whole_number("n_rows", n_rows, 1)
+        seed = secrets.randbits(53) if seed is None else whole_number("seed", seed, 0)
         if not isinstance(where, Mapping | None):
             raise InvalidInput(
                 "bad_condition", '`where` must be a dict, such as {"age": {"min": 18}}.'
@@ -169,12 +168,3 @@ def load(path: str | os.PathLike[str]) -> LoadedModel:
             return LoadedModel(read_model(file))
     except ModelFileError as error:
         raise type(error)(error.code, f"Cannot open {path}. {error.detail}") from error.__cause__
-
-
-def _whole_number(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InvalidInput(
-            "invalid_argument",
-            f"`{name}` is {quoted(value)}, and must be a whole number of at least {least}.",
-        )
-    return int(value)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from lowfold.errors import quoted
+from lowfold.errors import joined, quoted
 from lowfold.intervals import Interval
 from lowfold.spelling import rounded_text
 from lowfold.supervised.contest import Contest
@@ -86,9 +86,8 @@ def _dissent(contest: Contest, leads: bool | None) -> list[str]:
         favouring = [name for name in _NAMES if side != leads and _leader(contest, name) == side]
         told = {contest.metric, *favouring}
         if names := [_NAMES[name] for name in favouring if _TWINS.get(name) not in told]:
-            listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
             start = "Of the other metrics," if leads is None else "The metrics disagree:"
-            sentences.append(f"{start} {listed} favour{'s' * (len(names) == 1)} {model}.")
+            sentences.append(f"{start} {joined(names)} favour{'s' * (len(names) == 1)} {model}.")
     return sentences
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from app.reports.finished import Finished
-from app.reports.wording import count, interval, joined, number
+from app.reports.wording import count, interval, number
 from app.tasks.geometry import GeometryResult, GeometrySpec
+from lowfold.errors import joined
 from lowfold.intervals import Interval
 
 GeometryJob = Finished[GeometrySpec, GeometryResult]

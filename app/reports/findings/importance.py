@@ -6,8 +6,9 @@ from itertools import takewhile
 
 from app.reports.findings.supervised import SupervisedJob
 from app.reports.schemas import FindingsTable
-from app.reports.wording import above, capital, interval, joined, level, quoted, visible
+from app.reports.wording import above, capital, interval, level, quoted, visible
 from app.tasks.supervised.schemas import RegressionResult, SupervisedResult
+from lowfold.errors import joined
 from lowfold.supervised.importance.entries import Importance, Profile, Region
 
 MOST_NAMED, MOST_LISTED, MOST_GROUPS = 3, 8, 12

@@ -20,7 +20,6 @@ from app.reports.wording import (
     below,
     capital,
     count,
-    joined,
     number,
     percent,
     percents,
@@ -28,6 +27,7 @@ from app.reports.wording import (
     visible,
 )
 from app.tasks.policy.schemas import PolicyResult
+from lowfold.errors import joined
 from lowfold.intervals import Interval
 
 LEADING = (POST_ACTION, "clustered_assignment", "doubtful_propensity", "text_confounding")

@@ -6,7 +6,8 @@ from dataclasses import replace
 from app.reports.findings.policy_rivals import fixed_action, is_limited
 from app.reports.findings.policy_terms import POST_ACTION, PolicyJob, action, amount, condition
 from app.reports.schemas import FindingsTable
-from app.reports.wording import joined, percent, percents, quoted
+from app.reports.wording import percent, percents, quoted
+from lowfold.errors import joined
 from lowfold.policy.conditions import Condition
 from lowfold.policy.results.report import Share
 from lowfold.policy.results.tree import Given, Leaf

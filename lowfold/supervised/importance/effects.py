@@ -129,7 +129,7 @@ def _number_bins(data: EncodedTable, rows: Tensor, group: ColumnGroup, column: i
         cells = rows[:, column].double() * scaler.scale[column] + scaler.centre[column]
     known = np.arange(len(rows))
     if column in encoder.gaps:
-        flag = len(encoder.numbers) + 2 * len(encoder.cycles) + encoder.gaps.index(column)
+        flag = encoder.first_flag_input + encoder.gaps.index(column)
         known = np.flatnonzero(rows[:, flag] == 0)
     # Equal cells share a bin, and one with too few rows runs on into the next.
     size = max(len(known) // MOST_BINS, min(len(known) // 3, ENOUGH_ROWS), FEWEST_ROWS)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers
-from lowfold.errors import Notice, quoted
+from lowfold.errors import Notice, joined, quoted
 from lowfold.supervised.rough_fit import local_predictions
 from lowfold.supervised.wild_targets.expected import (
     CLEARLY,
@@ -210,7 +210,7 @@ def wild_target_notices(
         cells = [f"{values[i]:.12g} in row {positions[i] + 1}" for i in at[:MOST_NAMED]]
         if len(at) > MOST_NAMED:
             cells.append(f"{len(at) - MOST_NAMED:,} more such values")
-        shown = " and ".join(filter(None, [", ".join(cells[:-1]), cells[-1]]))
+        shown = joined(cells)
         message = f"Target {quoted(name)} has {shown}, far from what the other rows suggest. " + (
             "It looks like a slip, and was left out of the fit and the metrics. Check the cell."
             if len(at) == 1
