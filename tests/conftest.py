@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import threading
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -39,6 +40,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         shared = item.callspec.params.get("service") if hasattr(item, "callspec") else None
         item.add_marker(pytest.mark.xdist_group(shared or item.path.stem))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_sweeper_outlives_its_file():
+    """Its queries, logs and memory would be seen, now and then, by whichever tests came next."""
+    yield
+    assert "sweeper" not in [thread.name for thread in threading.enumerate()]
 
 
 def lacking(reason):

@@ -9,7 +9,7 @@ from tests.library.serving.models import database_bytes
 MOST_CELLS = 100_000
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def api(tmp_path_factory):
     """A client of a service that holds the models that 0.1.0 stored."""
     from tests.formats.record import KEY  # It imports `tests.calls`, which pytest must rewrite.
