@@ -100,6 +100,23 @@ def dated(first_day: Callable[[np.random.Generator], int], n_days: int) -> Draw:
     return draw
 
 
+def shipped(first_day: Callable[[np.random.Generator], int], n_days: int) -> Draw:
+    """The same with three dates more, and a target that goes by the wait for one of them."""
+
+    def draw(n_rows: int, random: np.random.Generator) -> pd.DataFrame:
+        frame = dated(first_day, n_days)(n_rows, random).sample(frac=1, random_state=0)
+        waits = random.lognormal(2, 0.8, n_rows).round()
+        lags = {
+            "shipped": np.where(random.random(n_rows) < 0.9, waits, np.nan),
+            "joined": -random.integers(900, size=n_rows),
+            "due": np.full(n_rows, 30),
+        }
+        dates = {name: frame["date"] + pd.to_timedelta(lag, "D") for name, lag in lags.items()}
+        return frame.assign(**dates, target=frame["target"] + waits / 10)
+
+    return draw
+
+
 POPULATIONS = {
     "one_column": Population(lambda n, r: normal(2)(n, r).drop(columns="x1"), 300),
     "twenty_on_60": Population(normal(20), 60),
@@ -114,6 +131,9 @@ POPULATIONS = {
     ),
     "later_months": Population(
         dated(lambda _: 0, 730), 1500, draw_batch=dated(lambda r: r.integers(730, 1460), 30)
+    ),
+    "later_shipments": Population(
+        shipped(lambda _: 0, 730), 1500, draw_batch=shipped(lambda r: r.integers(730, 1460), 30)
     ),
     "spectra_on_60": Population(spectra, 60),
     "counts": Population(counts, 500, "classification"),

@@ -98,6 +98,15 @@ def churn(random: Random) -> TimeProblem:
     return _cut(days, 600, np.nan, a=a, target=np.where(left, "left", "stayed"))
 
 
+def deliveries(random: Random, slope: float = 0.01) -> TimeProblem:
+    """The target goes by the time between two dates."""
+    days, a = random.integers(660, size=990).astype(float), random.normal(size=990)
+    waits = random.gamma(3, 8, 990).round()
+    delivered = pd.Timestamp("2021-01-01") + pd.to_timedelta(days + waits, "D")
+    target = random.normal(2 * a + 0.2 * waits + slope * days)
+    return _cut(days, 600, WIDTH, delivered=delivered, a=a, target=target)
+
+
 def _steady(random: Random, days: Floats, extra: Floats | float = 0.0) -> TimeProblem:
     a, b = random.normal(size=(2, len(days)))
     target = random.normal(2 * a + np.sin(2 * b) + extra)
@@ -123,7 +132,7 @@ DRIFTING: dict[str, Maker] = {
     make.__name__: make
     for make in (
         *(trend, house_prices, random_walk, regime_change, ageing_sensor),
-        *(stores, monthly, growing_counts, churn),
+        *(stores, monthly, growing_counts, churn, deliveries),
     )
 }
 STEADY: dict[str, Maker] = {
@@ -131,5 +140,6 @@ STEADY: dict[str, Maker] = {
     "few_rows": lambda random: _steady(random, np.arange(44.0) * 30),
     "five_dates": lambda random: _steady(random, np.arange(300.0) // 50 * 100),
     "seasons": lambda random: trend(random, slope=0.0),
+    "steady_deliveries": lambda random: deliveries(random, slope=0.0),
     **{make.__name__: make for make in (day_shocks, short_memory, skewed_noise)},
 }

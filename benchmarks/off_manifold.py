@@ -30,7 +30,7 @@ def marks(problem: RealProblem) -> tuple[pd.DataFrame, float]:
     wild = pd.concat([fresh.drop(columns=numbers), fresh[numbers] + 1e12 * chosen], axis=1)
     given = (encoder.encode(rows, torch.float64) for rows in (train, fresh, permuted, wild))
     marked = [
-        pd.DataFrame({"kind": kind, "off": support(rows.matrix, rows.unknown)[1]})
+        pd.DataFrame({"kind": kind, "off": support(rows.matrix, rows.cell_distance)[1]})
         for kind, rows in zip(KINDS, given, strict=True)
     ]
     return pd.concat(marked), seconds

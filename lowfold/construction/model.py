@@ -72,7 +72,7 @@ class ConstructedModel:
     def predict(self, frame: pd.DataFrame, *, gradients: bool = False) -> Approximation:
         rows, (values, by_column) = answer_in_batches(
             self.encoder,
-            lambda batch, _: self.support(batch.matrix, batch.unknown),
+            lambda batch, _: self.support(batch.matrix, batch.cell_distance),
             frame,
             lambda batch, _: self._batch(batch.matrix, gradients),
         )

@@ -24,7 +24,7 @@ def compare_columns(
     frame: pd.DataFrame, encoder: Encoder, summaries: Summaries, batch: BatchSize
 ) -> tuple[list[Shift], MovedOn]:
     def test(correlations: Floats) -> TwoSamples:
-        level = FALSE_ALARMS / len(encoder.columns)
+        level = FALSE_ALARMS / (len(encoder.columns) + len(summaries.lags))
         return batch.test(summaries.independent_rows(correlations), correlations, level)
 
     before = summaries.numbers
@@ -41,6 +41,8 @@ def compare_columns(
         shifts[name] = Shift(
             name, distances[i], drifted[i], " ".join(told) or numbers.of_no_drift(i)
         )
+    for lag in summaries.lags:
+        shifts[lag.name] |= lag.compare(encoder, frame, test)
 
     texts = {text.name: (text, of) for text, of in zip_longest(encoder.texts, summaries.texts)}
     for levels, cells in zip(summaries.levels, read_levels(encoder, frame), strict=True):

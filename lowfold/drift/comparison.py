@@ -46,7 +46,7 @@ def find_drift(
     columns, moved = compare_columns(frame, encoder, summaries, batch)
     if stored:
         coded = {shift.name: shift for shift in new_codes(frame, encoder, stored, batch)}
-        columns = [_with_code(shift, coded.get(shift.name)) for shift in columns]
+        columns = [shift | coded[shift.name] if shift.name in coded else shift for shift in columns]
 
     is_whole = len(frame) <= predictions.MOST_ROWS
     some = frame if is_whole else frame.iloc[spread_rows(len(frame), predictions.MOST_ROWS).numpy()]
@@ -87,13 +87,6 @@ def find_drift(
         lacks=[] if stored else list(LACKS),
         warnings=[notice for notice in warnings if notice.code != "no_intervals"],
     )
-
-
-def _with_code(shift: Shift, code: Shift | None) -> Shift:
-    if code is None:
-        return shift
-    change = f"{code.change} {shift.change}" if shift.drifted else code.change
-    return Shift(shift.name, max(shift.distance, code.distance), True, change)
 
 
 def _compare_predictions(values: Floats, summaries: Summaries, batch: BatchSize) -> Iterator[Shift]:

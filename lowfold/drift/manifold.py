@@ -30,12 +30,15 @@ def share_past_fences(encoder: Encoder, frame: pd.DataFrame, groups: Integers) -
 
 def count_off(support: Support, frame: pd.DataFrame, moved: MovedOn) -> int:
     """Count the rows that are off the manifold, whenever they might have come."""
-    count = 0
-    for batch in moved.encoder.batches(frame):
-        rows, unknown = batch.matrix, batch.unknown
+    count, encoder = 0, moved.encoder
+    # A counter may have run so far that its cells would be wild.
+    counters = [i for i in moved.running if encoder.numbers[i] not in encoder.dates]
+    frame = frame.assign(**{encoder.numbers[i]: float(encoder.scaler.centre[i]) for i in counters})
+    for batch in encoder.batches(frame):
+        rows, by_cells = batch.matrix, batch.cell_distance
         for time in TIMES if len(moved.running) else TIMES[:1]:
-            off = support(moved.at(time, rows), unknown)[1]
-            rows, unknown = rows[off], unknown[off]
+            off = support(moved.at(time, rows), by_cells)[1]
+            rows, by_cells = rows[off], by_cells[off]
             if not len(rows):
                 break
         count += len(rows)

@@ -20,6 +20,12 @@ class Shift:
     change: str
     """The change in words, in the column's own units."""
 
+    def __or__(self, other: "Shift") -> "Shift":
+        """Add another finding about the same column, which is told first if it is a drift."""
+        told = [shift.change for shift in (other, self) if shift.drifted]
+        distance = max(self.distance, other.distance)
+        return Shift(self.name, distance, bool(told), " ".join(told) or self.change)
+
 
 @dataclass(frozen=True)
 class Drift:

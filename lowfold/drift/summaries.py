@@ -21,6 +21,7 @@ from lowfold.drift.dependence import (
     run_inflation,
 )
 from lowfold.drift.histograms import N_CUTS, Histograms
+from lowfold.drift.lags import LagSummary, summarise_lags
 from lowfold.drift.manifold import share_past_fences
 from lowfold.drift.numbers import NumberSummaries, summarise_numbers
 from lowfold.drift.predictions import PredictionSummary
@@ -58,6 +59,7 @@ class Summaries:
     own_off: float = 0.0
     """The share of the training rows that the support marks. In a wide table it can be large."""
     predictions: tuple[PredictionSummary, ...] = ()
+    lags: tuple[LagSummary, ...] = ()
 
     def completed(
         self, support: Support, rows: Tensor, predictions: tuple[PredictionSummary, ...]
@@ -99,6 +101,7 @@ def summarise_rows(
         texts=tuple(summarise_text(text, rows[text.name].dropna()) for text in encoder.texts),
         timelines=find_timelines(encoder, sample, numbers.histograms, time),
         past_fences=share_past_fences(encoder, sample, groups[some]),
+        lags=tuple(summarise_lags(encoder, sample, groups[some])),
     )
 
 

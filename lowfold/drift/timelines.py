@@ -10,6 +10,7 @@ from torch import Tensor
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.drift.histograms import Histograms
 from lowfold.drift.numbers import NumberCells, NumberSummaries
+from lowfold.preprocessing.cycles import WEEK
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.storage import stored
 
@@ -57,18 +58,34 @@ class MovedOn:
 
     def at(self, level: float, rows: Tensor) -> Tensor:
         """Move rows, in place, to this quantile of the time. Shapes: (rows, encoded inputs)."""
-        for i in self.running:
-            rows[:, i] = float(self._quantiles(i, np.array([level]))[0])
+        dates, scaler = self.encoder.running, self.encoder.scaler
+        for i in self._leading(self.running):
+            time = float(self._quantiles(i, np.array([level]))[0])
+            if dates and i not in self.encoder.followed:
+                rows[:, : len(scaler.scale)] += (time - rows[:, [i]]) * dates.pace(i, scaler)
+            rows[:, i] = time
         return rows
 
     def redrawn(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the rows as if they were spread over the whole of the training rows' time."""
         levels = np.random.default_rng(0).random(len(frame))
-        frame, scaler = frame.copy(deep=False), self.encoder.scaler
-        for i, name in zip(self.columns, self.names, strict=True):
+        frame, encoder, scaler = frame.copy(deep=False), self.encoder, self.encoder.scaler
+        for i in self._leading(self.columns):
             values = self._quantiles(i, levels) * float(scaler.scale[i]) + float(scaler.centre[i])
-            frame[name] = self._spelt(name, values, self.encoder.cells(frame, [name])[:, 0])
+            given = encoder.cells(frame, [name := encoder.numbers[i]])[:, 0]
+            if name not in encoder.dates:
+                frame[name] = np.where(np.isfinite(given), values, np.nan)
+                continue
+            # By whole weeks, so that each row keeps its weekday and its hour.
+            lapses = np.nan_to_num(WEEK * np.round((values - given) / WEEK))
+            for j in (i, *(j for j, leader in encoder.followed.items() if leader == i)):
+                name = encoder.numbers[j]
+                frame[name] = self._spelt(name, encoder.cells(frame, [name])[:, 0] + lapses)
         return frame
+
+    def _leading(self, columns: Integers) -> list[int]:
+        """Leave out the dates that go along with another of these."""
+        return [i for i in columns.tolist() if self.encoder.followed.get(i, -1) not in columns]
 
     def _quantiles(self, i: int, levels: Floats) -> Floats:
         bins = self.before.histograms
@@ -81,11 +98,7 @@ class MovedOn:
         ranks = shares.cumsum() - shares / 2
         return np.asarray(np.interp(levels, ranks[shares > 0], means[shares > 0]))
 
-    def _spelt(self, name: str, values: Floats, given: Floats) -> pd.Index:
-        if name not in self.encoder.dates:
-            return pd.Index(np.where(np.isfinite(given), values, np.nan))
-        # By whole weeks, so that each row keeps its weekday and its hour.
-        days = given + 7 * np.round((values - given) / 7)
+    def _spelt(self, name: str, days: Floats) -> pd.Index:
         dates = pd.to_datetime(np.round(days * 86400), unit="s")
         if digits := dict(self.encoder.digits).get(name):
             return pd.Index(dates.strftime("%Y%m%d").str[:digits].astype(float))
@@ -122,6 +135,8 @@ class Timelines:
         is_tidy = now.unclamped_variances[:, 0] <= WIDEST**2 * before.variances.numpy()
         runs = is_date | np.isin(columns, [*self.ordering, *self.seasons, *self.counters])
         moved = (runs & is_past) | (differs & is_tidy & (is_later | is_within))
+        for column, leader in encoder.followed.items():
+            moved[column] |= moved[leader]  # The time between them is compared instead.
         running = moved & ~(is_season & (abs(gap) <= EVEN_REACH))
         return MovedOn(encoder, before, np.flatnonzero(moved), np.flatnonzero(running))
 

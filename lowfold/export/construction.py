@@ -21,7 +21,7 @@ def write_construction(graph: Graph, model: ConstructedModel) -> None:
     rows = (cells := read_cells(graph, model.encoder)).matrix
     graph.describe(targets=[model.target])
     graph.output("value", through(model.approximant, rows), np.float64, 1, "The network's value.")
-    add_placement(model.support, rows, cells.unknown())
+    add_placement(model.support, rows, cells.cell_distance())
 
 
 @through.register

@@ -16,7 +16,7 @@ from lowfold.preprocessing.blanking import PRECISION
 from lowfold.preprocessing.categories import EMPTY, SAME_CODE, UNSEEN, Category
 from lowfold.preprocessing.clocks import DAY_HOURS
 from lowfold.preprocessing.digit_dates import DAY_DIGITS, FIRST_YEAR, MONTH_STARTS
-from lowfold.preprocessing.encoder import Encoder
+from lowfold.preprocessing.encoder import WILDEST, Encoder
 from lowfold.preprocessing.numbers import Imputer, Scaler
 from lowfold.preprocessing.texts import cannot_export
 
@@ -52,6 +52,18 @@ class Cells:
         share = joined(empty).cast(np.float64).sum(1) / float(len(self.encoder.columns))
         most = float(self.encoder.most_empty)
         return (share - most).op("Relu") / (1 - most or 1.0)
+
+    def cell_distance(self) -> Value:
+        unknown, encoder = self.unknown(), self.encoder
+        inferred = unknown.op("Sign") + unknown
+        if not self.numbers or not encoder.wild_overshoot:
+            return inferred
+        low, high = encoder.scaler.low, encoder.scaler.high
+        known = (self.numbers.op("Abs") < math.inf) & (high > low)
+        cells = known.choose(_held(encoder, self.numbers), low)
+        beyond = (cells - cells.clamp(low, high)).op("Abs") / (high - low).where(high > low, 1.0)
+        wild = beyond.op("ReduceMax", [1]) / float(encoder.wild_overshoot)
+        return inferred.op("Max", wild.op("Min", WILDEST))
 
     def hashes(self) -> Value:
         hashes = self.matrix.for_each_row(np.zeros((1, 1), np.uint64))
@@ -141,10 +153,21 @@ def _offset_days(graph: Graph, encoder: Encoder) -> dict[int, Value]:
     return {i: days.take([distinct.index(name)]) for i, name in enumerate(names, first)}
 
 
+def _held(encoder: Encoder, values: Value) -> Value:
+    if (running := encoder.running) is None:
+        return values
+    leaders = values.take(running.leaders)
+    is_later = (leaders > running.last) & (leaders < math.inf)
+    lapses = joined([is_later.choose(leaders - running.last, 0.0), values.for_each_row(0.0)])
+    sources = np.full(len(encoder.numbers), len(running.columns))
+    sources[list(running.columns)] = range(len(running.columns))
+    return values - lapses.take(sources)
+
+
 def _number_inputs(encoder: Encoder, values: Value, offsets: Mapping[int, Value]) -> list[Value]:
     known = values.op("Abs") < math.inf
-    values = known.choose(values, 0.0)
-    scaled, filled = through(encoder.scaler, values), known
+    held, values = known.choose(_held(encoder, values), 0.0), known.choose(values, 0.0)
+    scaled, filled = through(encoder.scaler, held), known
     for signal in encoder.signals:
         scaled, filled = fill_signal(signal, encoder.scaler, scaled, filled)
     parts = [_filled(encoder.imputer, scaled, filled)]

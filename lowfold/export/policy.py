@@ -42,7 +42,7 @@ def write_policy(graph: Graph, model: PolicyModel) -> None:
         others = [labels[action] for action in model.effects.others]
         graph.describe(baseline=labels[model.effects.baseline], effects=others)
         _add_effects(model.effects, rewards - rule.sign * rule.costs, supported)
-    add_placement(model.support, rows, cells.unknown())
+    add_placement(model.support, rows, cells.cell_distance())
 
 
 def _add_effects(bands: EffectBands, values: Value, supported: Value) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lowfold.export.encoding import read_cells
+from lowfold.export.encoding import Cells, read_cells
 from lowfold.export.support import add_placement
 from lowfold.graph.builder import Graph
 from lowfold.graph.value import Value, joined
@@ -30,7 +30,8 @@ class _Inputs:
 
 
 def write_supervised(graph: Graph, model: SupervisedModel) -> None:
-    inputs = _read_inputs(graph, model)
+    cells = read_cells(graph, model.encoder)
+    inputs = _read_inputs(graph, model, cells)
     graph.describe(targets=model.target_names)
     if isinstance(model.target, ClassTarget):
         probabilities, decision = _rates(model, inputs), model.decision
@@ -44,11 +45,11 @@ def write_supervised(graph: Graph, model: SupervisedModel) -> None:
         add_choice("label", about, model.target.labels, chosen, probabilities)
     else:
         _add_numbers(graph, model, inputs)
-    add_placement(model.support, inputs.held(model.heads), inputs.unknown)
+    add_placement(model.support, inputs.held(model.heads), cells.cell_distance())
 
 
-def _read_inputs(graph: Graph, model: SupervisedModel) -> _Inputs:
-    cells, exposure, times = read_cells(graph, model.encoder), None, {}
+def _read_inputs(graph: Graph, model: SupervisedModel, cells: Cells) -> _Inputs:
+    exposure, times = None, {}
     if model.exposure is not None:
         graph.describe(exposure=model.exposure)
         about = "The column that the metadata's `exposure` names: zero or more."

@@ -8,11 +8,11 @@ from lowfold.geometry.support import Support
 from lowfold.graph.value import Value, joined, through
 
 
-def add_placement(support: Support, rows: Value, unknown: Value) -> None:
+def add_placement(support: Support, rows: Value, cell_distance: Value) -> None:
     distances = [
         through(support.ellipsoids, rows) / support.thresholds,
         through(support.fences, rows),
-        unknown.op("Sign") + unknown,
+        cell_distance,
     ]
     distance, graph = joined(distances).op("ReduceMax", [1]), rows.graph
     about = "How far the row is from the training rows, where 1 is the limit."

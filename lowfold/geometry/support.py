@@ -31,15 +31,13 @@ class Support:
     """One for each distance that `ellipsoids` gives."""
     fences: Fences
 
-    def __call__(self, rows: Tensor, unknown: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, rows: Tensor, cell_distance: Tensor) -> tuple[Tensor, Tensor]:
         """Return each row's distance, and whether it is above 1.
 
-        A row that is partly `unknown` is off, since it is only inference that puts it on a chart.
-
-        Shapes: (rows, encoded inputs), (rows, 1) -> (rows,) twice.
+        Shapes: (rows, encoded inputs), (rows, 1) as `Encoded` has it -> (rows,) twice.
         """
-        to_charts, inferred = self.ellipsoids(rows) / self.thresholds, unknown.sign() + unknown
-        distance = torch.cat([to_charts, self.fences(rows), inferred.to(rows)], dim=1).amax(1)
+        to_charts = self.ellipsoids(rows) / self.thresholds
+        distance = torch.cat([to_charts, self.fences(rows), cell_distance.to(rows)], dim=1).amax(1)
         return distance, distance > 1
 
 

@@ -58,7 +58,7 @@ class PolicyModel:
     def decide(self, frame: pd.DataFrame, *, gradients: bool = False) -> Decisions:
         rows, outputs = answer_in_batches(
             self.encoder,
-            lambda batch, _: self.support(batch.matrix, batch.unknown),
+            lambda batch, _: self.support(batch.matrix, batch.cell_distance),
             frame,
             lambda batch, _: self._batch(batch, gradients),
         )

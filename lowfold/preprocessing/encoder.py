@@ -31,6 +31,8 @@ from lowfold.preprocessing.numbers import (
     column_statistics,
     fit_imputer,
 )
+from lowfold.preprocessing.overshoot import overshoots, wild_overshoot
+from lowfold.preprocessing.running_dates import RunningDates, fit_running_dates
 from lowfold.preprocessing.signals import Signal
 from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH, SparseRows, follow
 from lowfold.preprocessing.texts import Text, fit_text, require_short
@@ -48,6 +50,7 @@ MOST_GAP_FLAGS = 32
 INFERRED_SHARE, USUAL_ROWS = 0.5, 0.99
 """A row's empty cells are left to inference up to this share of them, or up to the share within
 which so many of the training rows stay."""
+WILDEST = 2.0
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,15 @@ class Encoded:
     """Equal for rows whose cells are equal."""
     unknown: Tensor
     """(rows, 1): zero for a row that is no emptier than training's, and one for an empty one."""
+    wild: Tensor
+    """(rows, 1): above one for a row with a cell far wilder than training's, and at most two."""
     ngrams: tuple[SparseRows, ...] = ()
     """What the texts' inputs refer to. Keep them for as long as a learner reads the matrix."""
+
+    @property
+    def cell_distance(self) -> Tensor:
+        """(rows, 1): above one where only inference or clamping makes a row look ordinary."""
+        return self.wild.maximum(self.unknown.sign() + self.unknown)
 
 
 @stored("encoder", imputer="filler")
@@ -96,6 +106,9 @@ class Encoder:
     """The categories that are read as words. Their inputs come last."""
     keywords: tuple[tuple[str, int], ...] = ()
     """A text, and one of its n-grams that has a flag. These come just before the texts' inputs."""
+    running: RunningDates | None = None
+    wild_overshoot: float | None = None
+    """How far beyond the scaler's limits a cell marks its row. A model from 0.1.0 does not know."""
 
     @property
     def columns(self) -> list[str]:
@@ -111,6 +124,12 @@ class Encoder:
         texts = [name for text in self.texts for name in [text.name] * text.width]
         words = map(self.columns.index, [*(name for name, _ in self.keywords), *texts])
         return [*range(first), *cycles, *self.gaps, *levels, *codes, *words]
+
+    @cached_property
+    def followed(self) -> dict[int, int]:
+        """For each number column that is a date and advances with another, that other."""
+        pairs = self.running.leader_of.items() if self.running else ()
+        return {column: leader for column, leader in pairs if column != leader}
 
     @property
     def first_flag_input(self) -> int:
@@ -140,11 +159,16 @@ class Encoder:
         require_columns(frame, self.columns)
         at = self.first_flag_input + len(self.gaps)
         matrix = torch.zeros(len(frame), len(self.sources), dtype=dtype)
-        hashes, n_empty = np.zeros(len(frame), dtype=np.int64), np.zeros(len(frame))
+        hashes, (n_empty, wild) = np.zeros(len(frame), dtype=np.int64), np.zeros((2, len(frame)))
         for rows, part in row_pieces(frame, BLOCK_CELLS // max(len(self.numbers), 1)):
             values = self.cells(part)
             hashes[rows], n_empty[rows] = hash_rows(values), (~np.isfinite(values)).sum(1)
-            matrix[rows, :at] = self._number_inputs(torch.from_numpy(values), part)
+            given = torch.from_numpy(values)
+            held = self.running.held(given) if self.running else given
+            matrix[rows, :at] = self._number_inputs(given, held, part)
+            if self.wild_overshoot:
+                limits = self.scaler.low.numpy(), self.scaler.high.numpy()
+                wild[rows] = overshoots(held.numpy(), *limits) / self.wild_overshoot
         for category in self.categories:
             codes = category.codes(frame[category.name])
             _switch_on(matrix[:, at:], category.inputs(codes))
@@ -168,8 +192,14 @@ class Encoder:
             text.unfamiliar | (frame[name].isna().to_numpy() & (name in always_filled))
             for name, text in by_name.items()
         ) / len(self.columns)
-        unknown = np.maximum(beyond / (1 - self.most_empty or 1), unread)[:, None]
-        return Encoded(matrix, hashes, torch.from_numpy(unknown), tuple(t.ngrams for t in texts))
+        unknown = np.maximum(beyond / (1 - self.most_empty or 1), unread)
+        return Encoded(
+            matrix,
+            hashes,
+            torch.from_numpy(unknown[:, None]),
+            torch.from_numpy(wild.clip(max=WILDEST)[:, None]),
+            tuple(text.ngrams for text in texts),
+        )
 
     def batches(self, frame: pd.DataFrame) -> Iterator[Encoded]:
         """Encode for serving: in double precision, a batch at a time, and at least one batch."""
@@ -178,7 +208,8 @@ class Encoder:
             encoded = self.encode(part, torch.float64)
             for i, rows in enumerate(encoded.matrix.split(BATCH_ROWS)):
                 which = slice(i * BATCH_ROWS, (i + 1) * BATCH_ROWS)
-                yield Encoded(rows, encoded.hashes[which], encoded.unknown[which], encoded.ngrams)
+                unknown, wild = encoded.unknown[which], encoded.wild[which]
+                yield Encoded(rows, encoded.hashes[which], unknown, wild, encoded.ngrams)
 
     def require_short_texts(self, frame: pd.DataFrame) -> None:
         if self.texts:
@@ -212,14 +243,16 @@ class Encoder:
         scaler, at = self.scaler, len(self.numbers)
         unclipped = (matrix[:, :at] > scaler(scaler.low)) & (matrix[:, :at] < scaler(scaler.high))
         by_column = gradients[:, :at] * unclipped / scaler.scale
+        if self.running:
+            by_column = self.running.carried_back(by_column, matrix[:, :at], scaler)
         for column, days in self.cycles:
             turn = gradients[:, at] * matrix[:, at + 1] - gradients[:, at + 1] * matrix[:, at]
             by_column[:, column] += turn * (2 * math.pi / days)
             at += 2
         return by_column
 
-    def _number_inputs(self, values: Tensor, frame: pd.DataFrame) -> Tensor:
-        scaled = self.scaler(values)
+    def _number_inputs(self, values: Tensor, held: Tensor, frame: pd.DataFrame) -> Tensor:
+        scaled = self.scaler(held)
         empty = scaled[:, list(self.gaps)].isnan()
         for signal in self.signals:
             signal.fill(scaled, self.scaler)
@@ -291,9 +324,11 @@ def fit_encoder(
     gaps: dict[bytes, tuple[int, int]] = {}
     complete: list[int] = []
     n_empty = frame[[category.name for category in categories]].isna().to_numpy().sum(1)
+    overshoot = np.zeros(len(frame))
     for block in column_blocks(len(numbers), len(frame)):
         values = read(frame, numbers[block])
         statistics.append(column_statistics(values))
+        overshoot = np.maximum(overshoot, overshoots(values, *statistics[-1][2:]))
         missing = ~np.isfinite(values)
         n_empty = n_empty + missing.sum(1)
         complete += (block.start + np.flatnonzero(~missing.any(0))).tolist()
@@ -308,10 +343,6 @@ def fit_encoder(
             "there is. Empty any cells that stand for a missing value, or use a larger unit.",
         )
     scaler, position = exact.coarsened(), {name: i for i, name in enumerate(numbers)}
-    # Every row to come is later, and out there a kernel or a network bends even where the date
-    # does not matter. Several dates must run on, or the time between them would vanish.
-    if len(dates) == 1:
-        scaler.high[position[dates[0]]] = exact.greatest[position[dates[0]]]
     cycles = [
         (position[name], period)
         for names, periods in ((dates, date_periods), (clocks, clock_periods))
@@ -321,13 +352,14 @@ def fit_encoder(
     # The cycles by UTC stay: a server's load follows them, as a shop's follows the local hour.
     local = [c for c in cycles if numbers[c[0]] in conventions.local and c[1] <= WEEK]
     place = {name: i for i, name in enumerate(types)}
-    some = frame.iloc[spread_rows(len(frame), IMPUTER_ROWS).numpy()]
+    some = read(frame.iloc[spread_rows(len(frame), IMPUTER_ROWS).numpy()], numbers)
+    dated = [position[name] for name in dates]
     usually_empty = float(np.quantile(n_empty, USUAL_ROWS, method="lower"))
     encoder = Encoder(
         numbers,
         dates,
         scaler,
-        fit_imputer(scaler(torch.from_numpy(read(some, numbers))).float()),
+        fit_imputer(scaler(torch.from_numpy(some)).float()),
         tuple(sorted(column for _, column in sorted(gaps.values())[:MOST_GAP_FLAGS])),
         tuple(complete),
         (*cycles, *local),
@@ -341,6 +373,8 @@ def fit_encoder(
         digits=tuple(digits.items()),
         most_empty=max(usually_empty / (len(numbers) + len(categories)), INFERRED_SHARE),
         texts=tuple(fit_text(c.name, frame[c.name]) for c in categories if c.name in texts),
+        running=fit_running_dates(some, dated, exact.greatest) if dates else None,
+        wild_overshoot=wild_overshoot(overshoot),
     )
     warnings = conventions.notices()
     if unread := [name for name in ids if name in idle]:

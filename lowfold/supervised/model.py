@@ -106,9 +106,12 @@ class SupervisedModel(Head):
             at = {name: cells[which] for name, cells in times.items()}
             return Batch(encoded.matrix, encoded.unknown, given, at)
 
+        def place(encoded: Encoded, which: slice) -> tuple[Tensor, Tensor]:
+            return self.support(batch(encoded, which).held(self.heads), encoded.cell_distance)
+
         rows, outputs = answer_in_batches(
             self.encoder,
-            lambda rows, which: self.support(batch(rows, which).held(self.heads), rows.unknown),
+            place,
             frame,
             lambda *some: self._answer(batch(*some), gradients, threshold),
         )

@@ -45,10 +45,13 @@ def drifting_date(data: EncodedTable, validation: Validation, control: Control) 
 
 def _own_times(data: EncodedTable) -> list[str]:
     """Leave out dates that describe a row and do not say when it was made, such as a birth."""
+    names, followed = data.encoder.numbers, data.encoder.followed
+    # At the table's ends a follower tells how long its lag was, which would pass for a drift.
+    followers = {names[i] for i, leader in followed.items() if not BIRTH.search(names[leader])}
     dates = {
         name: times[spread_rows(len(times), MOST_ROWS)]
         for name, times in data.timelines.items()
-        if np.isfinite(times).mean() > 0.5 and not BIRTH.search(name)
+        if name not in followers and np.isfinite(times).mean() > 0.5 and not BIRTH.search(name)
     }
     dates = dict(sorted(dates.items(), key=lambda date: -np.nanmedian(date[1]))[:MOST_DATES])
     return [
@@ -80,10 +83,10 @@ def _chance(data: EncodedTable, validation: Validation, column: str, control: Co
     series = [targets]
     if column in data.encoder.numbers:
         # Given the dates of other rows, the model errs alike at all times unless they matter.
-        trend, rows = time_inputs(data, column, every_time).trend, data.rows[which]
-        shuffled = torch.where(trend, rows[random.permutation(len(rows))], rows)
+        timed, rows = time_inputs(data, column, every_time), data.rows[which]
+        shuffled = timed.shift()(rows, rows[random.permutation(len(rows))])
         errors = targets - data.means(validation.trials[0].blend.scores(shuffled))[:, :MOST_SERIES]
-        inputs = rows[:, ~trend][:, :MOST_SERIES]
+        inputs = rows[:, ~timed.trend][:, :MOST_SERIES]
         series += [errors, errors[:, :1] * (inputs - inputs.mean(0))]
     if data.time is None:
         series.append((targets - data.means(validation.scores[which])[:, :MOST_SERIES]).abs())

@@ -10,10 +10,12 @@ from torch import Tensor
 from lowfold.arrays import Floats, Integers, spread_rows
 from lowfold.preprocessing.cycles import YEAR
 from lowfold.selection.blend import Blend
+from lowfold.storage import with_tensors
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.forecasting.forecast import Forecast
 from lowfold.supervised.forecasting.level import LevelForecast, Series, forecast_level
 from lowfold.supervised.forecasting.misfit import Misfit, multiplies
+from lowfold.supervised.forecasting.time_shift import TimeShift
 from lowfold.supervised.forecasting.timeline import (
     TimeInputs,
     harmonics,
@@ -62,16 +64,16 @@ def fit_forecast(data: EncodedTable, column: str, blend: Blend, learnt: Integers
     waves = np.sin((times[:, None] - last) * frequencies + phases)
     inputs, parts = time_inputs(data, column, every_time), stretches(times, MOST_POINTS)
 
-    def missed(held: Tensor) -> Misfit:
-        return Misfit(data, which, blend.scores(torch.where(held, anchor, rows)).double())
+    def missed(shift: TimeShift) -> Misfit:
+        return Misfit(data, which, blend.scores(shift(rows, anchor)).double())
 
-    misfit = missed(held := inputs.trend | inputs.season)
+    misfit = missed(shift := inputs.shift(with_season=True))
     # Where the blend reads the season itself, it can give each row its own. But it has seen the
     # latest dates in one season only, and may be lost in the others.
     if seasonal:
-        by_season = missed(inputs.trend)
+        by_season = missed(inputs.shift())
         if _scatter(by_season, parts, times) < (1 - SEASON_GAIN) * _scatter(misfit, parts, times):
-            held, misfit = inputs.trend, by_season
+            shift, misfit = inputs.shift(), by_season
     levels = forecast_levels(misfit, parts, 1 + (times - last) / span, waves)
     curves = torch.from_numpy(np.stack([level.levels for level in levels], 1))
     effects = _changing_effects(blend, rows, times / span, inputs)
@@ -80,8 +82,8 @@ def fit_forecast(data: EncodedTable, column: str, blend: Blend, learnt: Integers
     forecast = Forecast(
         column=column,
         last=last,
-        held=held.float(),
-        anchor=anchor * held,
+        shift=shift,
+        anchor=anchor * shift.replaced,
         horizons=torch.from_numpy(HORIZONS * span),
         levels=curves - carried[:, None] * latest,
         effects=effects.float(),
@@ -110,8 +112,8 @@ def forecast_levels(
 
 def unsteered(forecast: Forecast) -> Forecast:
     """Leave the scores as the blend gives them."""
-    parts = ("held", "levels", "season", "carried")
-    return replace(forecast, **{name: 0 * getattr(forecast, name) for name in parts})
+    parts = {name: 0 * getattr(forecast, name) for name in ("levels", "season", "carried")}
+    return replace(forecast, shift=with_tensors(forecast.shift, torch.zeros_like), **parts)
 
 
 def _scatter(misfit: Misfit, parts: Integers, times: Floats) -> float:
@@ -136,7 +138,7 @@ def _changing_effects(blend: Blend, rows: Tensor, times: Floats, inputs: TimeInp
     if not lapses.all():
         return torch.zeros(rows.shape[1], len(blend.offset), dtype=torch.float64)
     some = torch.where(inputs.season, rows[anchors[-1]], some)
-    scores = [blend.scores(torch.where(inputs.trend, rows[at], some)).double() for at in anchors]
+    scores = [blend.scores(inputs.shift()(some, rows[at])).double() for at in anchors]
     rates = np.diff(scores, axis=0) / lapses[:, None, None]
     design = (some * ~inputs.trend).double().numpy()
     design, rates = design - design.mean(0), rates - rates.mean(1, keepdims=True)

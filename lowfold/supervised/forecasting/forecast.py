@@ -17,6 +17,7 @@ from lowfold.graph.value import Value
 from lowfold.preprocessing.targets import NumberTargets
 from lowfold.selection.blend import Blend
 from lowfold.storage import stored
+from lowfold.supervised.forecasting.time_shift import TimeShift
 
 
 @stored("forecast")
@@ -25,10 +26,9 @@ class Forecast:
 
     column: str
     last: float
-    held: Tensor
-    """(encoded inputs,): one for those that tell the time, and zero for the others."""
+    shift: TimeShift
     anchor: Tensor
-    """(encoded inputs,): the values at which they are held."""
+    """(encoded inputs,): the time at which later rows are held. Zero for inputs that it spares."""
     horizons: Tensor
     """(knots,): times since the last, from zero."""
     levels: Tensor
@@ -54,11 +54,10 @@ class Forecast:
 
     def held_rows(self, rows: Tensor, times: Tensor) -> Tensor:
         """Return the rows as the blend sees them: later ones as if among the table's latest."""
-        held = self.later(times).to(rows.device) & (self.held > 0).to(rows.device)
-        return torch.where(held, self.anchor.to(rows), rows)
+        return torch.where(self.later(times).to(rows.device), self.shift(rows, self.anchor), rows)
 
     def onnx_held_rows(self, rows: Value, times: Value) -> Value:
-        return (self._onnx_horizons(times)[0] & (self.held > 0)).choose(self.anchor, rows)
+        return self._onnx_horizons(times)[0].choose(self.shift.onnx(rows, self.anchor), rows)
 
     def scores(self, blend: Blend, rows: Tensor, times: Tensor) -> Tensor:
         """Shapes: (rows, encoded inputs), (rows, 1) -> (rows, outputs)."""

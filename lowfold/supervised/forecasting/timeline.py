@@ -11,6 +11,7 @@ from torch import Tensor
 from lowfold.arrays import Flags, Floats, Integers, spread_rows
 from lowfold.preprocessing.cycles import YEAR, date_periods
 from lowfold.supervised.dataset import EncodedTable
+from lowfold.supervised.forecasting.time_shift import TimeShift
 
 SLIP = 0.1
 """A row or two that lie this share of the span beyond all the others are not where time ends."""
@@ -25,6 +26,13 @@ class TimeInputs:
 
     trend: Tensor
     season: Tensor
+    clock: int
+    pace: Tensor
+    """As in `TimeShift`. The dates that have one are among the trend."""
+
+    def shift(self, *, with_season: bool = False) -> TimeShift:
+        replaced = self.trend & (self.pace == 0) | self.season & with_season
+        return TimeShift(self.clock, replaced.float(), self.pace)
 
 
 def usable_times(data: EncodedTable, column: str) -> Floats:
@@ -72,7 +80,7 @@ def time_inputs(data: EncodedTable, column: str, times: Floats) -> TimeInputs:
     least = np.full(rows.shape[1], SAME_CLOCK)
     least[[encoder.numbers.index(name) for name in encoder.dates]] = SAME_DATE
     trend, season = _follow(rows, times[some], least), np.zeros(len(least), dtype=np.bool_)
-    trend[encoder.numbers.index(column)] = True
+    trend[clock := encoder.numbers.index(column)] = True
     if column in encoder.dates:
         dates = pd.DatetimeIndex(np.floor(times[some]).astype("datetime64[D]"))
         trend |= _follow(rows, dates.year.to_numpy(), SAME_CLOCK)
@@ -84,7 +92,10 @@ def time_inputs(data: EncodedTable, column: str, times: Floats) -> TimeInputs:
     trend[n_numbers:] = False
     for i, (at, days) in enumerate(encoder.cycles):
         season[n_numbers + 2 * i :][:2] = trend[at] and days == YEAR
-    return TimeInputs(torch.from_numpy(trend), torch.from_numpy(season))
+    pace = torch.zeros(len(trend))
+    if encoder.running:
+        pace[:n_numbers] = encoder.running.pace(clock, encoder.scaler)
+    return TimeInputs(torch.from_numpy(trend) | (pace > 0), torch.from_numpy(season), clock, pace)
 
 
 def _follow(numbers: Floats, times: Floats, least: Floats | float) -> Flags:

@@ -116,7 +116,7 @@ def test_columns_that_no_longer_go_together_are_off_the_manifold(n_rows, summari
     half = batch["nm200"].mask(batch.index % 2 == 0, batch["nm200"].to_numpy()[::-1])
     report = model.drift(batch := batch.assign(nm200=half), summaries=summaries)
     assert report.drifted and report.off_manifold_drifted and not drifted(report)
-    marked = [model.support(b.matrix, b.unknown)[1] for b in model.encoder.batches(batch)]
+    marked = [model.support(b.matrix, b.cell_distance)[1] for b in model.encoder.batches(batch)]
     assert report.off_manifold_share == np.concatenate(marked).mean() > 0.15
 
 

@@ -30,7 +30,7 @@ class Watched:
 
     def drift(self, frame, *, summaries=True):
         def place(batch, _):
-            return self.support(batch.matrix, batch.unknown)
+            return self.support(batch.matrix, batch.cell_distance)
 
         def predict(rows):
             placement, _ = answer_in_batches(self.encoder, place, rows, lambda *_: ())

@@ -18,7 +18,7 @@ def fitted(frame, groups=None):
 
     def distances(rows):
         given = encoder.encode(rows, torch.float64)
-        distance, off = support(given.matrix, given.unknown)
+        distance, off = support(given.matrix, given.cell_distance)
         assert torch.equal(off, distance > 1)
         return distance.numpy()
 
@@ -84,5 +84,15 @@ def test_an_awkward_tables_own_rows_are_on(name):
 def test_the_ordinary_rows_of_a_very_wide_table_are_on():
     random = np.random.default_rng(0)
     frame = table(random.normal(size=(260, 3000)) + random.normal(size=(260, 1)) / 3)
-    off = fitted(frame[:60])(frame) > 1
+    distances = fitted(frame[:60])
+    off = distances(frame) > 1
     assert off[:60].mean() <= 0.05 and off[60:].mean() <= 0.05
+    assert (distances(frame[60:].assign(x7=-999.0)) > 1).all()
+
+
+def test_a_heavy_tail_is_on_but_a_cell_far_beyond_it_is_off():
+    random = np.random.default_rng(0)
+    frame = table(random.normal(size=(4000, 50))).assign(x7=random.lognormal(0, 4, 4000))
+    distances, fresh = fitted(frame[:2000]), frame[2000:]
+    assert np.mean(distances(fresh) > 1) <= 0.02
+    assert (distances(fresh.assign(x7=1e12)) > 1).all()

@@ -1,5 +1,6 @@
 """Fits to tables whose target moves with time, judged on the rows that come next."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -60,6 +61,18 @@ def churn():
     return problem, fit(problem.past[:700], LogLoss())
 
 
+@pytest.fixture(scope="module")
+def deliveries():
+    problem = drifting.deliveries(np.random.default_rng(0))
+    return problem, fit(problem.past)
+
+
+@pytest.fixture(scope="module")
+def steady():
+    problem = drifting.deliveries(np.random.default_rng(0), slope=0.0)
+    return problem, fit(problem.past)
+
+
 @pytest.mark.parametrize("time", ["date", None])
 def test_a_trend_and_its_seasons_are_carried_on(time):
     problem = drifting.trend(np.random.default_rng(0))
@@ -108,15 +121,61 @@ def test_the_odds_of_a_class_go_on_rising(churn):
     assert fitted.later_rows.metrics.auc.lower > 0.6
 
 
-@pytest.mark.parametrize("name", ["walk", "counts", "churn"])
+@pytest.mark.parametrize("name", ["walk", "counts", "churn", "deliveries", "steady"])
 def test_the_graph_forecasts_as_the_model_does(name, request):
     problem, fitted = request.getfixturevalue(name)
     rows = days_after(problem, [-50, 0, 0.5, 30, 900, 50_000, np.nan])
     graph = Exported(to_onnx(*pack(fitted.model), "task", "id")).predict(rows)
     predicted = fitted.model.predict(rows)
     assert graph.get("value", graph.get("probabilities")) == pytest.approx(predicted.values)
+    assert graph["manifold_distance"] == pytest.approx(predicted.manifold_distance)
     if predicted.upper is not None:
         assert graph["upper"] == pytest.approx(predicted.upper)
+
+
+def moved(rows, days, names=("date", "delivered")):
+    return rows.assign(**{name: rows[name] + pd.Timedelta(days=days) for name in names})
+
+
+def test_the_time_between_two_dates_counts_as_much_years_later_and_is_no_drift(steady):
+    problem, fitted = steady
+    assert fitted.later_rows is None and not drift_warnings(fitted)
+    later = moved(problem.future, 1000)
+    assert evaluate(fitted.model, later).metrics.rmse.estimate < 1.25
+    assert fitted.model.predict(later).off_manifold.mean() < 0.1
+
+
+@pytest.mark.parametrize("time", [None, "delivered"])
+def test_a_forecast_keeps_the_time_between_two_dates(deliveries, time):
+    problem, fitted = deliveries
+    model = (fit(problem.past, time=time) if time else fitted).model
+    assert model.forecast.column == (time or "date")
+    assert evaluate(model, problem.future).metrics.rmse.estimate < 1.3
+
+
+@pytest.mark.parametrize("name", ["deliveries", "steady"])
+@pytest.mark.parametrize("column", ["date", "delivered"])
+def test_a_later_rows_gradient_by_each_date_is_its_slope(name, column, request):
+    problem, fitted = request.getfixturevalue(name)
+    rows, model = moved(problem.future[:5], 10.5), fitted.model
+    given = model.predict(rows, gradients=True)
+    slopes = (model.predict(moved(rows, 1e-3, [column])).values - given.values) / 1e-3
+    at = model.encoder.numbers.index(column)
+    assert given.gradients[..., at] == pytest.approx(slopes, abs=0.01)
+
+
+def test_later_deliveries_are_no_drift_until_they_take_longer(deliveries):
+    model = deliveries[1].model
+    batch = drifting.deliveries(np.random.default_rng(1)).past
+    batch = moved(batch[batch["date"] < "2021-07-01"], 620)
+    assert not model.drift(batch).drifted
+    slower = model.drift(moved(batch, 20, ["delivered"]))
+    assert re.match(
+        r'Column "delivered" drifted. The mean number of days from "date" to "delivered" rose '
+        r"from 2[34]\S* to 4[345]",
+        slower.summary,
+    )
+    assert slower.predictions[0].drifted
 
 
 def test_each_store_keeps_to_its_own_trend():
