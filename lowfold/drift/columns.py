@@ -9,12 +9,12 @@ from lowfold.arrays import Floats
 from lowfold.drift.batch_size import BatchSize
 from lowfold.drift.categories import compare_levels, read_levels
 from lowfold.drift.evidence import FALSE_ALARMS, TwoSamples
+from lowfold.drift.moved_on import MovedOn
 from lowfold.drift.number_drift import NumberDrift
 from lowfold.drift.numbers import read_numbers
 from lowfold.drift.report import Shift
 from lowfold.drift.summaries import Summaries
 from lowfold.drift.texts import compare_text
-from lowfold.drift.timelines import MovedOn
 from lowfold.preprocessing.encoder import Encoder
 
 UNCHANGED = "Any change is within chance, or too small to matter."

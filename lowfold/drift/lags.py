@@ -12,7 +12,7 @@ from lowfold.drift.evidence import TwoSamples
 from lowfold.drift.report import Shift
 from lowfold.errors import quoted
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.preprocessing.running_dates import without_slips
+from lowfold.preprocessing.running_times import without_slips
 from lowfold.storage import stored
 
 SECOND = 1 / 86_400

@@ -8,8 +8,8 @@ import torch
 
 from lowfold.arrays import Integers
 from lowfold.drift.evidence import TwoSamples
+from lowfold.drift.moved_on import MovedOn
 from lowfold.drift.numbers import scaled_blocks
-from lowfold.drift.timelines import MovedOn
 from lowfold.geometry.fences import past_others_fences
 from lowfold.geometry.support import Support
 from lowfold.preprocessing.encoder import Encoder
@@ -30,11 +30,8 @@ def share_past_fences(encoder: Encoder, frame: pd.DataFrame, groups: Integers) -
 
 def count_off(support: Support, frame: pd.DataFrame, moved: MovedOn) -> int:
     """Count the rows that are off the manifold, whenever they might have come."""
-    count, encoder = 0, moved.encoder
-    # A counter may have run so far that its cells would be wild.
-    counters = [i for i in moved.running if encoder.numbers[i] not in encoder.dates]
-    frame = frame.assign(**{encoder.numbers[i]: float(encoder.scaler.centre[i]) for i in counters})
-    for batch in encoder.batches(frame):
+    count = 0
+    for batch in moved.encoder.batches(moved.with_usual_counters(frame)):
         rows, by_cells = batch.matrix, batch.cell_distance
         for time in TIMES if len(moved.running) else TIMES[:1]:
             off = support(moved.at(time, rows), by_cells)[1]

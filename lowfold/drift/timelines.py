@@ -1,16 +1,14 @@
 """Dates and running numbers, which are bound to move on after a fit, and so are not drift."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
-from lowfold.arrays import Flags, Floats, Integers
+from lowfold.arrays import Flags, Floats
 from lowfold.drift.histograms import Histograms
+from lowfold.drift.moved_on import EVEN_REACH, MovedOn
 from lowfold.drift.numbers import NumberCells, NumberSummaries
-from lowfold.preprocessing.cycles import WEEK
 from lowfold.preprocessing.encoder import Encoder
 from lowfold.storage import stored
 
@@ -26,12 +24,8 @@ LATER_DATES = 0.02
 OPEN_END = 2.1
 """The latest bin of dates that ran up to the fit is within so many deviations of their mean. Dates
 of birth thin out, and theirs is further."""
-EVEN_REACH = 3**0.5
-"""Evenly spread cells reach so many deviations from their mean."""
 WIDEST = 3.0
 """Dates that spread over this many times their training deviation hold slips, or are all late."""
-FEW_VALUES = 12
-"""A column with no more bins than this, such as a year or a month, has nothing between them."""
 YEARS, LAST_OF_YEAR = (1900, 2100), 366
 
 _COUNTS = re.compile(
@@ -40,69 +34,6 @@ _COUNTS = re.compile(
 )
 _YEAR = re.compile(r"(?<![a-z])(year|yr)$")
 _SEASON = re.compile(r"(?<![a-z])(?<!per.)(month|mnth|quarter|week|season|doy)$|of.?year$")
-
-
-@dataclass(frozen=True)
-class MovedOn:
-    """Puts the columns that moved on back among the training rows' values."""
-
-    encoder: Encoder
-    before: NumberSummaries
-    columns: Integers
-    running: Integers
-    """Those of them that are not seasons which training had."""
-
-    @property
-    def names(self) -> list[str]:
-        return [self.encoder.numbers[i] for i in self.columns]
-
-    def at(self, level: float, rows: Tensor) -> Tensor:
-        """Move rows, in place, to this quantile of the time. Shapes: (rows, encoded inputs)."""
-        dates, scaler = self.encoder.running, self.encoder.scaler
-        for i in self._leading(self.running):
-            time = float(self._quantiles(i, np.array([level]))[0])
-            if dates and i not in self.encoder.followed:
-                rows[:, : len(scaler.scale)] += (time - rows[:, [i]]) * dates.pace(i, scaler)
-            rows[:, i] = time
-        return rows
-
-    def redrawn(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Return the rows as if they were spread over the whole of the training rows' time."""
-        levels = np.random.default_rng(0).random(len(frame))
-        frame, encoder, scaler = frame.copy(deep=False), self.encoder, self.encoder.scaler
-        for i in self._leading(self.columns):
-            values = self._quantiles(i, levels) * float(scaler.scale[i]) + float(scaler.centre[i])
-            given = encoder.cells(frame, [name := encoder.numbers[i]])[:, 0]
-            if name not in encoder.dates:
-                frame[name] = np.where(np.isfinite(given), values, np.nan)
-                continue
-            # By whole weeks, so that each row keeps its weekday and its hour.
-            lapses = np.nan_to_num(WEEK * np.round((values - given) / WEEK))
-            for j in (i, *(j for j, leader in encoder.followed.items() if leader == i)):
-                name = encoder.numbers[j]
-                frame[name] = self._spelt(name, encoder.cells(frame, [name])[:, 0] + lapses)
-        return frame
-
-    def _leading(self, columns: Integers) -> list[int]:
-        """Leave out the dates that go along with another of these."""
-        return [i for i in columns.tolist() if self.encoder.followed.get(i, -1) not in columns]
-
-    def _quantiles(self, i: int, levels: Floats) -> Floats:
-        bins = self.before.histograms
-        shares, means = bins.shares[i].numpy(), bins.means[i].numpy()
-        if shares[0] == 1:  # Take it to have been even.
-            reach = EVEN_REACH * float(self.before.variances[i]) ** 0.5
-            return np.asarray(means[0] + (2 * levels - 1) * reach)
-        if self.encoder.numbers[i] not in self.encoder.dates and (shares > 0).sum() <= FEW_VALUES:
-            return means[np.searchsorted(shares.cumsum()[shares > 0][:-1], levels)].astype(float)
-        ranks = shares.cumsum() - shares / 2
-        return np.asarray(np.interp(levels, ranks[shares > 0], means[shares > 0]))
-
-    def _spelt(self, name: str, days: Floats) -> pd.Index:
-        dates = pd.to_datetime(np.round(days * 86400), unit="s")
-        if digits := dict(self.encoder.digits).get(name):
-            return pd.Index(dates.strftime("%Y%m%d").str[:digits].astype(float))
-        return dates
 
 
 @stored("timelines")

@@ -15,9 +15,11 @@ from lowfold.graph.value import Value, joined, through
 from lowfold.preprocessing.blanking import PRECISION
 from lowfold.preprocessing.categories import EMPTY, SAME_CODE, UNSEEN, Category
 from lowfold.preprocessing.clocks import DAY_HOURS
+from lowfold.preprocessing.cycles import YEAR
 from lowfold.preprocessing.digit_dates import DAY_DIGITS, FIRST_YEAR, MONTH_STARTS
 from lowfold.preprocessing.encoder import WILDEST, Encoder
 from lowfold.preprocessing.numbers import Imputer, Scaler
+from lowfold.preprocessing.repeated_times import RepeatedTime
 from lowfold.preprocessing.texts import cannot_export
 
 NUMBERS = (
@@ -156,12 +158,17 @@ def _offset_days(graph: Graph, encoder: Encoder) -> dict[int, Value]:
 def _held(encoder: Encoder, values: Value) -> Value:
     if (running := encoder.running) is None:
         return values
-    leaders = values.take(running.leaders)
-    is_later = (leaders > running.last) & (leaders < math.inf)
-    lapses = joined([is_later.choose(leaders - running.last, 0.0), values.for_each_row(0.0)])
-    sources = np.full(len(encoder.numbers), len(running.columns))
+    leaders, positions = values.take(running.leaders), np.arange(len(encoder.numbers))
+    lapses = ((leaders > running.last) & (leaders < math.inf)).choose(leaders - running.last, 0.0)
+    lapses = values.graph.value(running.by_years).choose((lapses / YEAR).op("Ceil") * YEAR, lapses)
+    sources = np.full(len(positions), len(running.columns))
     sources[list(running.columns)] = range(len(running.columns))
-    return values - lapses.take(sources)
+    held = values - joined([lapses, values.for_each_row(0.0)]).take(sources)
+    for repeat in running.repeats:
+        days = held.take([repeat.date])
+        is_moved = (days < values.take([repeat.date])) & (positions == repeat.column)
+        held = is_moved.choose(through(repeat, days), held)
+    return held
 
 
 def _number_inputs(encoder: Encoder, values: Value, offsets: Mapping[int, Value]) -> list[Value]:
@@ -204,6 +211,11 @@ def _codes(category: Category, texts: Value) -> Value:
 def _flags(category: Category, codes: Value) -> Value:
     flagged = np.array([*range(category.n_common), *[EMPTY] * category.has_empty], np.int64)
     return codes.op("Equal", flagged).cast(np.float64)
+
+
+@through.register
+def _repeated_time(repeat: RepeatedTime, days: Value) -> Value:
+    return ((days / YEAR).op("Floor") if repeat.by_year else days) * repeat.slope + repeat.intercept
 
 
 @through.register

@@ -20,7 +20,7 @@ from lowfold.frames.codes import (
     twins_are_codes,
     word_as_level,
 )
-from lowfold.frames.columns import read_columns
+from lowfold.frames.columns import read_columns, with_columns
 from lowfold.frames.lengths import Padded, list_positions
 from lowfold.frames.lists import list_width
 from lowfold.spelling import MISSING_WORDS, NEVER_MISSING, STRICT_BOOLEANS, are_months
@@ -106,7 +106,7 @@ def periods_as_dates(frame: pd.DataFrame) -> pd.DataFrame:
     """Return the frame with each period as the moment that it starts."""
     periods = [name for name, dtype in _dtypes(frame) if isinstance(dtype, pd.PeriodDtype)]
     starts = {name: frame[name].dt.to_timestamp() for name in periods}
-    return frame.assign(**starts) if starts else frame
+    return with_columns(frame, starts) if starts else frame
 
 
 def is_iso_dates(text: pd.Series) -> bool:

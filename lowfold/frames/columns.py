@@ -1,6 +1,7 @@
 """Finds a model's columns in a user's DataFrame, and gives each the type on the model's card."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -80,6 +81,14 @@ def type_columns(frame: pd.DataFrame, columns: Sequence[ModelColumn]) -> pd.Data
         if kind == "datetime" and (hours := utc_offsets(frame[name])) is not None:
             others[offsets_name(name)] = hours
     return pd.concat([frame.drop(columns=list(unready)), numbers, pd.DataFrame(others)], axis=1)
+
+
+def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """Do as `assign` does, which fails on a column that is named `self`."""
+    frame = frame.copy(deep=False)
+    for name, cells in columns.items():
+        frame[name] = cells
+    return frame
 
 
 def _boxed_numbers(frame: pd.DataFrame) -> pd.DataFrame:

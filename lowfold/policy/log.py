@@ -8,6 +8,7 @@ import pandas as pd
 
 from lowfold.arrays import Flags, Floats, Integers
 from lowfold.errors import InvalidInput, Notice, listed
+from lowfold.frames.columns import with_columns
 from lowfold.losses.log_loss import LogLoss
 from lowfold.losses.squared import SquaredError
 from lowfold.policy.actions import FEWEST_INTERVALS, Actions, Arms, cut_doses
@@ -55,7 +56,7 @@ class Log:
 
 def read_log(frame: pd.DataFrame, roles: LogRoles, clusters: Clusters | None = None) -> Log:
     """`clusters` are those of a larger log, if these rows were taken from one."""
-    frame = frame.assign(**{roles.action: as_typed(frame[roles.action])})
+    frame = with_columns(frame, {roles.action: as_typed(frame[roles.action])})
     conventions = find_conventions(frame, roles.features, roles.categorical)
     frame, coded = _without_codes(frame, roles, conventions)
     usable = labelled(frame, [roles.action, roles.reward])
@@ -89,7 +90,9 @@ def _without_labels(
         return frame, replace(roles, features=features)
     # A model needs some column. With one value in it, the rule is the best fixed action.
     only = roles.features[0]
-    return frame.assign(**{only: frame[only].dropna().iloc[0]}), replace(roles, features=(only,))
+    return with_columns(frame, {only: frame[only].dropna().iloc[0]}), replace(
+        roles, features=(only,)
+    )
 
 
 def _encoded(

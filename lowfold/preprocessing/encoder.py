@@ -32,7 +32,7 @@ from lowfold.preprocessing.numbers import (
     fit_imputer,
 )
 from lowfold.preprocessing.overshoot import overshoots, wild_overshoot
-from lowfold.preprocessing.running_dates import RunningDates, fit_running_dates
+from lowfold.preprocessing.running_times import RunningTimes, fit_running_times
 from lowfold.preprocessing.signals import Signal
 from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH, SparseRows, follow
 from lowfold.preprocessing.texts import Text, fit_text, require_short
@@ -106,7 +106,7 @@ class Encoder:
     """The categories that are read as words. Their inputs come last."""
     keywords: tuple[tuple[str, int], ...] = ()
     """A text, and one of its n-grams that has a flag. These come just before the texts' inputs."""
-    running: RunningDates | None = None
+    running: RunningTimes | None = None
     wild_overshoot: float | None = None
     """How far beyond the scaler's limits a cell marks its row. A model from 0.1.0 does not know."""
 
@@ -373,7 +373,7 @@ def fit_encoder(
         digits=tuple(digits.items()),
         most_empty=max(usually_empty / (len(numbers) + len(categories)), INFERRED_SHARE),
         texts=tuple(fit_text(c.name, frame[c.name]) for c in categories if c.name in texts),
-        running=fit_running_dates(some, dated, exact.greatest) if dates else None,
+        running=fit_running_times(some, dated, exact.greatest) if dates else None,
         wild_overshoot=wild_overshoot(overshoot),
     )
     warnings = conventions.notices()

@@ -11,15 +11,19 @@ from lowfold.arrays import Floats, Integers
 from lowfold.control import Control, spans_of
 from lowfold.drift.predictions import PredictionSummary, summarise_choices, summarise_values
 from lowfold.drift.summaries import summarise_rows
+from lowfold.drift.timelines import Timelines
 from lowfold.geometry.summary import GeometrySummary, summarise
 from lowfold.geometry.support import fit_support
 from lowfold.learners.options import Options, Setting
 from lowfold.losses.choice import LossName
 from lowfold.losses.protocol import Loss
+from lowfold.preprocessing.encoder import Encoder
 from lowfold.preprocessing.targets import NumberTargets
 from lowfold.selection.space import BUILT_IN, SearchSpace
 from lowfold.storage import with_tensors
 from lowfold.supervised.dataset import EncodedTable, Roles
+from lowfold.supervised.forecasting.drift import own_times
+from lowfold.supervised.forecasting.steady import with_idle_counters_held, with_seasons_kept
 from lowfold.supervised.goal import Goal
 from lowfold.supervised.head_fit import fit_head, measure_head
 from lowfold.supervised.idle_texts import JUDGING_TIME, STAGE, TextAblation, idle_texts
@@ -80,8 +84,17 @@ def fit_supervised(
             again = control.part(0.65 if rest else 0.99, 1.0, "fitting without the suspected leak")
             fit = _with_leaks(fit, leaks, rest, options, space, again)
     summaries = summaries.completed(fit.model.support, data.rows, _predictions(fit))
-    model = replace(fit.model, summaries=summaries)
+    encoder = _for_later_rows(data, fit, summaries.timelines)
+    model = replace(fit.model, encoder=encoder, summaries=summaries)
     return replace(fit, model=model, warnings=[*fit.warnings, *control.notices()])
+
+
+def _for_later_rows(data: EncodedTable, fit: SupervisedFit, timelines: Timelines) -> Encoder:
+    """The training rows read as they did."""
+    counters = sorted({*timelines.counters}.difference(timelines.seasons))
+    encoder = with_idle_counters_held(data.encoder, data.rows, counters, fit.importance)
+    is_steady = data.time is None and not any(head.forecast for head in fit.model.heads)
+    return with_seasons_kept(encoder, own_times(data)) if is_steady else encoder
 
 
 def _predictions(fit: SupervisedFit) -> tuple[PredictionSummary, ...]:

@@ -73,6 +73,8 @@ def accounts(n_rows, seed):
     rate = size**0.5 * np.exp(day / 300 + area % 2)
     return frame.assign(
         day=pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"),
+        billed=pd.Timestamp("2024-01-01") + pd.to_timedelta(day + day % 9, "D"),
+        timestamp=1.7e9 + 86_400.0 * day,
         age=np.where(day % 10, random.normal(40, 9, n_rows), -999),
         visits=random.poisson(years * rate),
         paid=np.where(day % 4, rate * random.gamma(20, 5, n_rows), np.nan),
@@ -131,7 +133,7 @@ def complaints(n_rows, seed):
     return frame.assign(offer=np.where(offered, "ad", "none"), gain=frame.y + offered)
 
 
-ACCOUNTS = {"task": "regression", "features": ["size", "area", "day", "age"]}
+ACCOUNTS = {"task": "regression", "features": ["size", "area", "day", "billed", "timestamp", "age"]}
 FEATURES = {"features": ["a", "b", "day", "count", "kind"]}
 LOG = {"task": "policy", "features": ["a", "b"], "reward": "gain"}
 JOBS = {

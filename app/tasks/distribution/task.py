@@ -16,6 +16,7 @@ from lowfold.distribution.table import Form, read_table, require_rows
 from lowfold.distribution.withholding import guard
 from lowfold.errors import InvalidInput
 from lowfold.fitting.columns import Columns, card_columns
+from lowfold.frames.columns import with_columns
 from lowfold.risk_curve import NO_RISK_CURVE
 from lowfold.storage import pack
 
@@ -64,7 +65,7 @@ def _run(spec: DistributionSpec, work: Work) -> Outcome:
     frame, features, form = _read(spec, columns, work)
     as_given = {*form.categorical, *(form.identifiers or ())}
     clocks, unread = find_clocks(frame, [name for name in features if name not in as_given])
-    frame = frame.assign(**{clock.name: clock.steps(frame[clock.name]) for clock in clocks})
+    frame = with_columns(frame, {clock.name: clock.steps(frame[clock.name]) for clock in clocks})
     control.part(0.0, 0.02, "measuring the geometry")
     table = read_table(frame, features, form, spec.options(), control)
     end = 0.7 if spec.risk_curve else 0.9

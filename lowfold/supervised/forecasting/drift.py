@@ -37,13 +37,13 @@ BIRTH = re.compile(r"birth|(?<![a-z])(dob|born|bday)(?![a-z])|geburt|naissance|n
 
 def drifting_date(data: EncodedTable, validation: Validation, control: Control) -> str | None:
     """Return the date with which the target moves most surely, or `time` if it moves with it."""
-    columns = [data.time] if data.time else _own_times(data)
+    columns = [data.time] if data.time else own_times(data)
     chances = {name: _chance(data, validation, name, control) for name in columns}
     surest = min(chances, key=chances.__getitem__, default=None)
     return surest if surest and chances[surest] < FALSE_ALARMS / len(chances) else None
 
 
-def _own_times(data: EncodedTable) -> list[str]:
+def own_times(data: EncodedTable) -> list[str]:
     """Leave out dates that describe a row and do not say when it was made, such as a birth."""
     names, followed = data.encoder.numbers, data.encoder.followed
     # At the table's ends a follower tells how long its lag was, which would pass for a drift.

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from lowfold.arrays import Flags, Floats, Integers, spread_rows
 from lowfold.preprocessing.cycles import YEAR, date_periods
+from lowfold.preprocessing.repeated_times import CLOCK_ROWS, SAME_CLOCK, correlations
 from lowfold.supervised.dataset import EncodedTable
 from lowfold.supervised.forecasting.time_shift import TimeShift
 
 SLIP = 0.1
 """A row or two that lie this share of the span beyond all the others are not where time ends."""
-SAME_DATE, SAME_CLOCK = 0.95, 0.9995
-"""How closely another date, or a number, must follow the column to be telling the same time."""
-CLOCK_ROWS = 400
+SAME_DATE = 0.95
+"""How closely another date must follow the column to be telling the same time."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,4 @@ def time_inputs(data: EncodedTable, column: str, times: Floats) -> TimeInputs:
 
 
 def _follow(numbers: Floats, times: Floats, least: Floats | float) -> Flags:
-    numbers, times = numbers - numbers.mean(0), times - times.mean()
-    norms = np.linalg.norm(numbers, axis=0) * np.linalg.norm(times)
-    follows: Flags = np.abs(times @ numbers) > least * norms
-    return follows
+    return np.asarray(abs(correlations(numbers, times)) > least)

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.drift_tables import dated, normal, spectra, untidy
+from benchmarks.drift_tables import dated, normal, shipped, spectra, untidy
+from lowfold.drift.batch_size import batch_size
+from lowfold.drift.columns import compare_columns
 from tests.library.drift.watched import Watched, drifted, rows
 
 
@@ -118,6 +120,19 @@ def test_columns_that_no_longer_go_together_are_off_the_manifold(n_rows, summari
     assert report.drifted and report.off_manifold_drifted and not drifted(report)
     marked = [model.support(b.matrix, b.cell_distance)[1] for b in model.encoder.batches(batch)]
     assert report.off_manifold_share == np.concatenate(marked).mean() > 0.15
+
+
+def test_rows_put_back_in_time_still_agree_with_themselves():
+    model = Watched(rows(shipped(lambda _: 0, 730), 1000, 0))
+    batch = rows(shipped(lambda _: 800, 30), 500)
+    size = batch_size(batch, model.encoder, model.summaries.dependence, None)
+    back = compare_columns(batch, model.encoder, model.summaries, size)[1].redrawn(batch)
+    days = (back["date"] - pd.Timestamp("2021")).dt.days
+    assert days.mean() == pytest.approx(365, abs=30)
+    assert (back["month"] == back["date"].dt.month).all()
+    assert (back["order_no"] / 1000 - days).abs().median() < 0.5
+    for name in ("shipped", "joined"):
+        assert (back[name] - back["date"]).dt.days.equals((batch[name] - batch["date"]).dt.days)
 
 
 def test_a_later_month_is_no_drift_but_hides_none_and_a_lost_date_is():

@@ -7,6 +7,7 @@ import pytest
 from lowfold import InvalidInput
 from lowfold.card import ModelColumn
 from lowfold.client.frames import to_arrow
+from lowfold.frames.column_types import periods_as_dates
 from lowfold.frames.columns import read_columns
 from lowfold.preprocessing.categories import Category
 from lowfold.serving.loading import LoadedModel
@@ -132,6 +133,12 @@ def test_a_loaded_model_checks_the_levels_of_its_features_and_its_classes(monkey
         model.predict(rows.assign(kind=None))
     with pytest.raises(InvalidInput, match='"side" has NaN'):
         model.evaluate(rows.assign(side=["high", "high", None]))
+
+
+def test_a_column_named_self_is_replaced_like_any_other():
+    frame = pd.DataFrame({"self": pd.period_range("2024-01", periods=1, freq="M")})
+    assert periods_as_dates(frame)["self"].tolist() == [pd.Timestamp("2024-01-01")]
+    assert frame["self"].dtype == "period[M]"
 
 
 def test_a_period_is_read_as_the_moment_that_it_starts():

@@ -164,6 +164,35 @@ def test_a_later_rows_gradient_by_each_date_is_its_slope(name, column, request):
     assert given.gradients[..., at] == pytest.approx(slopes, abs=0.01)
 
 
+def counted(names, first_day, seed, slope=0.0):
+    """Return 400 days of rows, in no order, with these of the columns that tell the time."""
+    random = np.random.default_rng(seed)
+    days, (a, b, noise) = first_day + random.permutation(400), random.uniform(-2, 2, (3, 400))
+    dates = pd.Timestamp("2020-09-01") + pd.to_timedelta(days, "D")
+    times = {"date": dates, "year": dates.year, "self": 13.7 * days, "timestamp": 1e9 + days}
+    target = np.sin(2 * a) + a * b + slope * days + noise / 5
+    return pd.DataFrame({"a": a, "b": b, **{n: times[n] for n in names}, "target": target})
+
+
+@pytest.mark.parametrize("names", [["timestamp"], ["date"], ["date", "year", "self"]])
+def test_a_time_that_does_not_matter_leaves_later_rows_as_well_predicted(names):
+    model, within, later = (
+        fit(counted(names, 0, 0)).model,
+        *(counted(names, d, 1) for d in (0, 900)),
+    )
+    usual, error = (evaluate(model, rows).metrics.rmse.estimate for rows in (within, later))
+    assert error < 1.3 * usual
+    predicted = model.predict(later)
+    assert predicted.off_manifold.mean() < 0.1 and not model.drift(later).drifted
+    graph = Exported(to_onnx(*pack(model), "task", "id")).predict(later)
+    assert graph["value"] == pytest.approx(predicted.values)
+
+
+def test_a_counter_that_matters_runs_on_and_marks_its_later_rows():
+    past, later = (counted(["timestamp"], day, 0, slope=0.01) for day in (0, 900))
+    assert fit(past).model.predict(later).off_manifold.all()
+
+
 def test_later_deliveries_are_no_drift_until_they_take_longer(deliveries):
     model = deliveries[1].model
     batch = drifting.deliveries(np.random.default_rng(1)).past

@@ -14,7 +14,9 @@ import torch
 from torch import Tensor
 
 from lowfold.arrays import Flags, Floats
+from lowfold.preprocessing.cycles import YEAR
 from lowfold.preprocessing.numbers import Scaler
+from lowfold.preprocessing.repeated_times import RepeatedTime, centred_products, find_repeats
 from lowfold.storage import stored
 
 FOLLOWING, STANDARD_ERRORS = 0.5, 3.0
@@ -28,21 +30,30 @@ GAPPY = 0.1
 """A date with more than this share of empty cells is the last to lead: they move no follower."""
 MOST_LEADERS = 8
 """So many dates are searched for followers. Each costs a pass over every date."""
+FEWEST_ROWS = 8
 ROUNDING = 1e-6
 
 
-@stored("running_dates")
-class RunningDates:
+@stored("running_times")
+class RunningTimes:
     columns: tuple[int, ...]
-    """The dates among the number columns."""
+    """The number columns that are dates, or that count the time."""
     leaders: tuple[int, ...]
-    """For each, the date that it advances with. That is often itself."""
+    """For each, the date that it advances with, or else itself."""
     last: Tensor
-    """(dates,): the last day of each one's leader."""
+    """(columns,): the last value of each one's leader."""
+    repeats: tuple[RepeatedTime, ...] = ()
+    seasonal: tuple[int, ...] = ()
+    """The leaders that go back by whole years, to a day on which their season was seen."""
 
     @cached_property
     def leader_of(self) -> dict[int, int]:
         return dict(zip(self.columns, self.leaders, strict=True))
+
+    @cached_property
+    def by_years(self) -> Tensor:
+        """(columns,) of flags."""
+        return torch.tensor([leader in self.seasonal for leader in self.leaders])
 
     def pace(self, column: int, scaler: Scaler) -> Tensor:
         """Return how far the other dates advance with one unit of a column, all as scaled.
@@ -58,7 +69,13 @@ class RunningDates:
     def held(self, cells: Tensor) -> Tensor:
         """Shapes: (rows, number columns) in their own units -> the same."""
         lapses = (cells[:, list(self.leaders)] - self.last).clamp_min(0).nan_to_num(posinf=0)
-        return cells.index_add(1, torch.tensor(self.columns), -lapses)
+        lapses = torch.where(self.by_years, (lapses / YEAR).ceil() * YEAR, lapses)
+        held = cells.index_add(1, torch.tensor(self.columns), -lapses)
+        for repeat in self.repeats:
+            days, given = held[:, repeat.date], cells[:, repeat.column]
+            is_moved = (days < cells[:, repeat.date]) & given.isfinite()
+            held[:, repeat.column] = torch.where(is_moved, repeat(days), given)
+        return held
 
     def carried_back(self, gradients: Tensor, scaled: Tensor, scaler: Scaler) -> Tensor:
         """Turn gradients by the held cells into those by the given ones.
@@ -67,11 +84,11 @@ class RunningDates:
         """
         leaders = torch.tensor(self.leaders)
         ends = (self.last - scaler.centre[leaders]) / scaler.scale[leaders]
-        is_later = scaled[:, leaders] > ends - ROUNDING
+        is_later = (scaled[:, leaders] > ends - ROUNDING) & ~self.by_years
         return gradients.index_add(1, leaders, -gradients[:, list(self.columns)] * is_later)
 
 
-def fit_running_dates(cells: Floats, columns: Sequence[int], greatest: Tensor) -> RunningDates:
+def fit_running_times(cells: Floats, columns: Sequence[int], greatest: Tensor) -> RunningTimes:
     """Shapes: (rows, number columns), the dates among them, (number columns,)."""
     days = pd.DataFrame(cells[:, columns])
     # The date on which a row was made ends sharply, and what is counted from it reaches further.
@@ -80,9 +97,18 @@ def fit_running_dates(cells: Floats, columns: Sequence[int], greatest: Tensor) -
     positions = np.array(columns)
     leaders, is_free = positions.copy(), np.ones(len(columns), dtype=np.bool_)
     for i in order[spans[order] > 0][:MOST_LEADERS]:
-        if is_free[i] and (family := is_free & _follow(tamed, tamed[:, [i]])).sum() > 1:
+        if is_free[i] and (family := is_free & _follow(tamed, tamed[:, i])).sum() > 1:
             leaders[family], is_free[family] = positions[i], False
-    return RunningDates(tuple(columns), tuple(leaders.tolist()), greatest[leaders])
+    repeats = {
+        repeat.column: repeat
+        for i in order[(leaders == positions)[order]][:MOST_LEADERS]
+        if (is_usual := tamed[:, i] == cells[:, columns[i]]).sum() >= FEWEST_ROWS
+        for repeat in find_repeats(cells[is_usual], columns[i])
+        if repeat.column not in columns
+    }
+    return RunningTimes(
+        tuple(columns), tuple(leaders.tolist()), greatest[leaders], tuple(repeats.values())
+    )
 
 
 def without_slips(days: pd.DataFrame) -> pd.DataFrame:
@@ -91,14 +117,6 @@ def without_slips(days: pd.DataFrame) -> pd.DataFrame:
     return days.clip(low, days.quantile(1 - SLIPS, interpolation="lower"), axis=1)
 
 
-@np.errstate(all="ignore")
 def _follow(days: Floats, leader: Floats) -> Flags:
-    """Shapes: (rows, dates), (rows, 1), with NaN for an empty cell -> (dates,)."""
-    known = np.isfinite(days + leader)
-    counts = known.sum(0)
-    x, y = (
-        np.where(known, cells - np.where(known, cells, 0).sum(0) / counts, 0)
-        for cells in (leader, days)
-    )
-    xx, xy, yy = ((first * second).sum(0) for first, second in ((x, x), (x, y), (y, y)))
+    counts, xx, xy, yy = centred_products(days, leader)
     return np.asarray((xy > FOLLOWING * xx) & (counts * xy**2 > STANDARD_ERRORS**2 * xx * yy))
