@@ -64,12 +64,13 @@ def find_drift(
     if not is_off and is_too_many(share, usual, test):
         off_charts = count_off(without_fences(support), some, moved) / len(some)
         is_off = is_too_many(off_charts, usual, test)
+    drifted = {shift.name for shift in columns if shift.drifted}
     findings = Findings(
         columns=worst_first(columns),
         predictions=worst_first(predicted),
         off_share=share,
         is_off=is_off,
-        moved_on=moved.names,
+        moved_on=[name for name in moved.names if name not in drifted],
         n_rows=len(frame),
         n_independent=test.n_batch.item(),
         n_training=test.n_training.item() if stored else None,

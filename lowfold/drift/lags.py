@@ -12,11 +12,13 @@ from lowfold.drift.evidence import TwoSamples
 from lowfold.drift.report import Shift
 from lowfold.errors import quoted
 from lowfold.preprocessing.encoder import Encoder
-from lowfold.preprocessing.running_times import without_slips
+from lowfold.preprocessing.time_finding import without_slips
 from lowfold.storage import stored
 
-SECOND = 1 / 86_400
-"""In days. Lags that are all the same differ by less than this, from rounding."""
+CALENDAR, SECOND = 0.01, 1 / 86_400
+"""A lag varies by this share of itself, as a year does by a leap day, and by rounding."""
+SWINGS = 3.0
+"""A batch may be a short stretch of time, so its mean may be so many of the lag's swings away."""
 
 
 @stored("lag_summary")
@@ -29,6 +31,8 @@ class LagSummary:
     """The share of rows that have both."""
     mean: float
     variance: float
+    swing: float
+    """The deviation of the mean from time to time, as of the days left to the quarter's end."""
     correlation: float
     """Within groups of rows."""
 
@@ -37,7 +41,8 @@ class LagSummary:
     ) -> Shift:
         lags = _lags(encoder, frame, self.leader, self.name)
         mean, filled = float(lags.mean()), lags.count() / len(lags)
-        figures = mean - self.mean, self.variance + SECOND**2, lags.var(ddof=0) + SECOND**2
+        gap = np.maximum(abs(mean - self.mean) - SWINGS * self.swing, 0)
+        figures = gap, self.variance + SECOND**2, lags.var(ddof=0) + SECOND**2
         among = test(np.array([self.correlation])).among(self.filled, filled)
         evidence = among.means(*(np.full((1, 1), figure) for figure in figures))
         if not evidence.drifted.item():
@@ -57,7 +62,18 @@ def summarise_lags(encoder: Encoder, frame: pd.DataFrame, groups: Integers) -> I
             correlation = group_correlations(np.asarray(lags, np.float64)[:, None], groups).item()
         if lags.count() > 1:
             moments = float(lags.mean()), float(lags.var(ddof=0))
-            yield LagSummary(*names, lags.count() / len(lags), *moments, correlation)
+            in_order = lags.iloc[encoder.cells(frame, names[:1])[:, 0].argsort(kind="stable")]
+            swing = float(
+                np.hypot(_swing(np.asarray(in_order.dropna(), np.float64)), CALENDAR * moments[0])
+            )
+            yield LagSummary(*names, lags.count() / len(lags), *moments, swing, correlation)
+
+
+def _swing(lags: Floats) -> float:
+    """Rows that are next in time share what swings. Their covariance, less chance, measures it."""
+    centred = lags - lags.mean()
+    shared = np.mean(centred[1:] * centred[:-1]) - 2 * lags.var() / len(lags) ** 0.5
+    return float(np.sqrt(max(shared, 0)))
 
 
 def _lags(encoder: Encoder, frame: pd.DataFrame, leader: str, name: str) -> "pd.Series[float]":

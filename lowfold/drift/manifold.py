@@ -30,14 +30,17 @@ def share_past_fences(encoder: Encoder, frame: pd.DataFrame, groups: Integers) -
 
 def count_off(support: Support, frame: pd.DataFrame, moved: MovedOn) -> int:
     """Count the rows that are off the manifold, whenever they might have come."""
-    count = 0
-    for batch in moved.encoder.batches(moved.with_usual_counters(frame)):
-        rows, by_cells = batch.matrix, batch.cell_distance
-        for time in TIMES if len(moved.running) else TIMES[:1]:
-            off = support(moved.at(time, rows), by_cells)[1]
-            rows, by_cells = rows[off], by_cells[off]
+    count, times = 0, TIMES if len(moved.running) else ()
+    for batch in moved.encoder.batches(frame):
+        if times:  # It may be the time that is wild. The columns' tests see any other cell.
+            batch = replace(batch, wild=0 * batch.wild)
+        off = support(batch.matrix, batch.cell_distance)[1]
+        rows, by_cells = batch.matrix[off], batch.cell_distance[off]
+        for time in times:
             if not len(rows):
                 break
+            off = support(moved.at(time, rows), by_cells)[1]
+            rows, by_cells = rows[off], by_cells[off]
         count += len(rows)
     return count
 

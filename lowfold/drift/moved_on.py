@@ -1,6 +1,5 @@
 """Puts a batch back in the training rows' time, to see what has changed apart from the time."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,13 +67,7 @@ class MovedOn:
             known = np.isfinite(given[i])
             same = (new for old, new in parts if (old == given[i]).sum() > SAME_PART * known.sum())
             drawn[i] = np.where(known, next(same, self._values(i, levels)), np.nan)
-        return self._with(frame, drawn)
-
-    def with_usual_counters(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A counter may have run so far that its cells would be wild, where a date is held."""
-        encoder, centres = self.encoder, self.encoder.scaler.centre.numpy()
-        counters = [i for i in self.running.tolist() if encoder.numbers[i] not in encoder.dates]
-        return self._with(frame, {i: np.full(len(frame), centres[i]) for i in counters})
+        return with_columns(frame, {encoder.numbers[i]: self._spelt(i, drawn[i]) for i in drawn})
 
     def _leading(self, columns: Integers) -> list[int]:
         """Leave out the dates that go along with another of these."""
@@ -95,12 +88,8 @@ class MovedOn:
         ranks = shares.cumsum() - shares / 2
         return np.asarray(np.interp(levels, ranks[shares > 0], means[shares > 0]))
 
-    def _with(self, frame: pd.DataFrame, columns: Mapping[int, Floats]) -> pd.DataFrame:
-        named = {self.encoder.numbers[i]: cells for i, cells in columns.items()}
-        return with_columns(frame, {name: self._spelt(name, named[name]) for name in named})
-
-    def _spelt(self, name: str, cells: Floats) -> pd.Index:
-        if name not in self.encoder.dates:
+    def _spelt(self, i: int, cells: Floats) -> pd.Index:
+        if (name := self.encoder.numbers[i]) not in self.encoder.dates:
             return pd.Index(cells)
         if digits := dict(self.encoder.digits).get(name):
             return _dates(cells).strftime("%Y%m%d").str[:digits].astype(float)

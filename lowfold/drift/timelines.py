@@ -26,6 +26,8 @@ OPEN_END = 2.1
 of birth thin out, and theirs is further."""
 WIDEST = 3.0
 """Dates that spread over this many times their training deviation hold slips, or are all late."""
+OUT_OF_STEP = 0.5
+"""A number that repeats a date has moved on with it if it moved as far, to within this share."""
 YEARS, LAST_OF_YEAR = (1900, 2100), 366
 
 _COUNTS = re.compile(
@@ -68,6 +70,9 @@ class Timelines:
         moved = (runs & is_past) | (differs & is_tidy & (is_later | is_within))
         for column, leader in encoder.followed.items():
             moved[column] |= moved[leader]  # The time between them is compared instead.
+        for repeat in encoder.running.repeats if encoder.running else ():
+            keeps_up = abs(gap[repeat.column] / (gap[repeat.date] or np.inf) - 1) < OUT_OF_STEP
+            moved[repeat.column] |= moved[repeat.date] and keeps_up
         running = moved & ~(is_season & (abs(gap) <= EVEN_REACH))
         return MovedOn(encoder, before, np.flatnonzero(moved), np.flatnonzero(running))
 

@@ -62,7 +62,7 @@ class Cells:
             return inferred
         low, high = encoder.scaler.low, encoder.scaler.high
         known = (self.numbers.op("Abs") < math.inf) & (high > low)
-        cells = known.choose(_held(encoder, self.numbers), low)
+        cells = known.choose(self.numbers, low)
         beyond = (cells - cells.clamp(low, high)).op("Abs") / (high - low).where(high > low, 1.0)
         wild = beyond.op("ReduceMax", [1]) / float(encoder.wild_overshoot)
         return inferred.op("Max", wild.op("Min", WILDEST))
@@ -165,9 +165,9 @@ def _held(encoder: Encoder, values: Value) -> Value:
     sources[list(running.columns)] = range(len(running.columns))
     held = values - joined([lapses, values.for_each_row(0.0)]).take(sources)
     for repeat in running.repeats:
-        days = held.take([repeat.date])
-        is_moved = (days < values.take([repeat.date])) & (positions == repeat.column)
-        held = is_moved.choose(through(repeat, days), held)
+        now, was = held.take([repeat.date]), values.take([repeat.date])
+        is_moved = (now < was) & (positions == repeat.column)
+        held += is_moved.choose(through(repeat, now) - through(repeat, was), 0.0)
     return held
 
 
@@ -215,7 +215,7 @@ def _flags(category: Category, codes: Value) -> Value:
 
 @through.register
 def _repeated_time(repeat: RepeatedTime, days: Value) -> Value:
-    return ((days / YEAR).op("Floor") if repeat.by_year else days) * repeat.slope + repeat.intercept
+    return ((days / YEAR).op("Floor") if repeat.by_year else days) * repeat.slope
 
 
 @through.register

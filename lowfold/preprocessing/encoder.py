@@ -32,10 +32,11 @@ from lowfold.preprocessing.numbers import (
     fit_imputer,
 )
 from lowfold.preprocessing.overshoot import overshoots, wild_overshoot
-from lowfold.preprocessing.running_times import RunningTimes, fit_running_times
+from lowfold.preprocessing.running_times import RunningTimes
 from lowfold.preprocessing.signals import Signal
 from lowfold.preprocessing.sparse_rows import REFERENCE_WIDTH, SparseRows, follow
 from lowfold.preprocessing.texts import Text, fit_text, require_short
+from lowfold.preprocessing.time_finding import find_running_times
 from lowfold.preprocessing.unseen import (
     unread_times,
     unseen_codes,
@@ -132,6 +133,12 @@ class Encoder:
         return {column: leader for column, leader in pairs if column != leader}
 
     @property
+    def own_dates(self) -> list[str]:
+        """Those that say when a row was made, as one of birth does not."""
+        leaders = {self.numbers[i] for i in self.running.leaders} if self.running else set()
+        return [name for name in self.dates if name in leaders]
+
+    @property
     def first_flag_input(self) -> int:
         """The flags of gaps and then of levels follow the number columns and their cycles."""
         return len(self.numbers) + 2 * len(self.cycles)
@@ -163,12 +170,10 @@ class Encoder:
         for rows, part in row_pieces(frame, BLOCK_CELLS // max(len(self.numbers), 1)):
             values = self.cells(part)
             hashes[rows], n_empty[rows] = hash_rows(values), (~np.isfinite(values)).sum(1)
-            given = torch.from_numpy(values)
-            held = self.running.held(given) if self.running else given
-            matrix[rows, :at] = self._number_inputs(given, held, part)
+            matrix[rows, :at] = self._number_inputs(torch.from_numpy(values), part)
             if self.wild_overshoot:
                 limits = self.scaler.low.numpy(), self.scaler.high.numpy()
-                wild[rows] = overshoots(held.numpy(), *limits) / self.wild_overshoot
+                wild[rows] = overshoots(values, *limits) / self.wild_overshoot
         for category in self.categories:
             codes = category.codes(frame[category.name])
             _switch_on(matrix[:, at:], category.inputs(codes))
@@ -251,8 +256,8 @@ class Encoder:
             at += 2
         return by_column
 
-    def _number_inputs(self, values: Tensor, held: Tensor, frame: pd.DataFrame) -> Tensor:
-        scaled = self.scaler(held)
+    def _number_inputs(self, values: Tensor, frame: pd.DataFrame) -> Tensor:
+        scaled = self.scaler(self.running.held(values) if self.running else values)
         empty = scaled[:, list(self.gaps)].isnan()
         for signal in self.signals:
             signal.fill(scaled, self.scaler)
@@ -353,7 +358,7 @@ def fit_encoder(
     local = [c for c in cycles if numbers[c[0]] in conventions.local and c[1] <= WEEK]
     place = {name: i for i, name in enumerate(types)}
     some = read(frame.iloc[spread_rows(len(frame), IMPUTER_ROWS).numpy()], numbers)
-    dated = [position[name] for name in dates]
+    dated = {name: position[name] for name in dates}
     usually_empty = float(np.quantile(n_empty, USUAL_ROWS, method="lower"))
     encoder = Encoder(
         numbers,
@@ -373,7 +378,7 @@ def fit_encoder(
         digits=tuple(digits.items()),
         most_empty=max(usually_empty / (len(numbers) + len(categories)), INFERRED_SHARE),
         texts=tuple(fit_text(c.name, frame[c.name]) for c in categories if c.name in texts),
-        running=fit_running_times(some, dated, exact.greatest) if dates else None,
+        running=find_running_times(some, dated, exact.greatest) if dates else None,
         wild_overshoot=wild_overshoot(overshoot),
     )
     warnings = conventions.notices()

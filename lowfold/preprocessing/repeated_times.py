@@ -14,7 +14,7 @@ from lowfold.storage import stored
 
 SAME_CLOCK = 0.9995
 """How closely a number must follow a date, or its year, to be telling the same time."""
-CLOCK_ROWS = 400
+CLOCK_ROWS, FEWEST_ROWS = 400, 8
 
 
 @stored("repeated_time")
@@ -23,12 +23,11 @@ class RepeatedTime:
     date: int
     """Both are positions among the number columns."""
     by_year: bool
-    intercept: float
     slope: float
 
     def __call__(self, days: Tensor) -> Tensor:
-        """Return the column's value on these days. Years have their mean length."""
-        return self.intercept + self.slope * ((days / YEAR).floor() if self.by_year else days)
+        """Return the column's value on these days, but for a constant."""
+        return self.slope * ((days / YEAR).floor() if self.by_year else days)
 
 
 def find_repeats(cells: Floats, date: int) -> Iterator[RepeatedTime]:
@@ -38,9 +37,9 @@ def find_repeats(cells: Floats, date: int) -> Iterator[RepeatedTime]:
     years = days.astype("datetime64[D]").astype("datetime64[Y]").astype(np.float64)
     for times in (days, years):
         for column in np.flatnonzero(abs(correlations(cells, times)) > SAME_CLOCK).tolist():
-            if (known := np.isfinite(cells[:, column])).mean() > 0.5:
-                slope, intercept = np.polyfit(times[known], cells[known, column], 1).tolist()
-                yield RepeatedTime(column, date, times is years, intercept, slope)
+            count, xx, xy, _ = centred_products(cells[:, [column]], times)[:, 0].tolist()
+            if count >= max(len(cells) / 2, FEWEST_ROWS):
+                yield RepeatedTime(column, date, times is years, xy / xx)
 
 
 @np.errstate(all="ignore")

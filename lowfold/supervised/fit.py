@@ -22,8 +22,11 @@ from lowfold.preprocessing.targets import NumberTargets
 from lowfold.selection.space import BUILT_IN, SearchSpace
 from lowfold.storage import with_tensors
 from lowfold.supervised.dataset import EncodedTable, Roles
-from lowfold.supervised.forecasting.drift import own_times
-from lowfold.supervised.forecasting.steady import with_idle_counters_held, with_seasons_kept
+from lowfold.supervised.forecasting.held_times import (
+    with_idle_counters_held,
+    with_other_dates_free,
+    with_seasons_kept,
+)
 from lowfold.supervised.goal import Goal
 from lowfold.supervised.head_fit import fit_head, measure_head
 from lowfold.supervised.idle_texts import JUDGING_TIME, STAGE, TextAblation, idle_texts
@@ -92,9 +95,10 @@ def fit_supervised(
 def _for_later_rows(data: EncodedTable, fit: SupervisedFit, timelines: Timelines) -> Encoder:
     """The training rows read as they did."""
     counters = sorted({*timelines.counters}.difference(timelines.seasons))
-    encoder = with_idle_counters_held(data.encoder, data.rows, counters, fit.importance)
-    is_steady = data.time is None and not any(head.forecast for head in fit.model.heads)
-    return with_seasons_kept(encoder, own_times(data)) if is_steady else encoder
+    forecast = [head.forecast.column for head in fit.model.heads if head.forecast]
+    encoder = with_other_dates_free(data.encoder, forecast)
+    encoder = with_idle_counters_held(encoder, data.rows, counters, fit.importance)
+    return with_seasons_kept(encoder) if data.time is None and not forecast else encoder
 
 
 def _predictions(fit: SupervisedFit) -> tuple[PredictionSummary, ...]:

@@ -1,7 +1,5 @@
 """Finds a date column with which the target moves."""
 
-import re
-
 import numpy as np
 import torch
 from scipy import special
@@ -25,45 +23,21 @@ FALSE_ALARMS = 0.002
 LEAST_SHARE = 0.005
 """A drift that explains less of the variance does no harm, however sure it is."""
 MOST_ROWS = 5000
-MOST_DATES = 8
 MOST_SERIES = 12
 """Outputs whose level, and inputs whose effect, are watched."""
 MOST_STRETCHES, FEWEST_STRETCHES = 100, 16
 FEWEST_ROWS = 16
 SLOW_WAVES = (1, 3, 8)
 """Half waves over the span: a trend needs one, and a random walk shows best in several."""
-BIRTH = re.compile(r"birth|(?<![a-z])(dob|born|bday)(?![a-z])|geburt|naissance|nacimiento", re.I)
 
 
 def drifting_date(data: EncodedTable, validation: Validation, control: Control) -> str | None:
     """Return the date with which the target moves most surely, or `time` if it moves with it."""
-    columns = [data.time] if data.time else own_times(data)
+    # At the table's ends a date that follows another tells its lag, which would pass for a drift.
+    columns = [data.time] if data.time else data.encoder.own_dates
     chances = {name: _chance(data, validation, name, control) for name in columns}
     surest = min(chances, key=chances.__getitem__, default=None)
     return surest if surest and chances[surest] < FALSE_ALARMS / len(chances) else None
-
-
-def own_times(data: EncodedTable) -> list[str]:
-    """Leave out dates that describe a row and do not say when it was made, such as a birth."""
-    names, followed = data.encoder.numbers, data.encoder.followed
-    # At the table's ends a follower tells how long its lag was, which would pass for a drift.
-    followers = {names[i] for i, leader in followed.items() if not BIRTH.search(names[leader])}
-    dates = {
-        name: times[spread_rows(len(times), MOST_ROWS)]
-        for name, times in data.timelines.items()
-        if name not in followers and np.isfinite(times).mean() > 0.5 and not BIRTH.search(name)
-    }
-    dates = dict(sorted(dates.items(), key=lambda date: -np.nanmedian(date[1]))[:MOST_DATES])
-    return [
-        name
-        for name, times in dates.items()
-        if not any(_long_before(times, others) for others in dates.values())
-    ]
-
-
-def _long_before(times: Floats, others: Floats) -> bool:
-    spread, others_spread = (np.ptp(np.nanquantile(t, [0.1, 0.9])) for t in (times, others))
-    return bool(spread > 2 * others_spread > 0 and np.mean(times > others) < 0.02)
 
 
 def _chance(data: EncodedTable, validation: Validation, column: str, control: Control) -> float:

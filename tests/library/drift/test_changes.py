@@ -122,6 +122,21 @@ def test_columns_that_no_longer_go_together_are_off_the_manifold(n_rows, summari
     assert report.off_manifold_share == np.concatenate(marked).mean() > 0.15
 
 
+@pytest.mark.parametrize(
+    "term", [pd.DateOffset(months=1), pd.DateOffset(years=1), pd.offsets.QuarterEnd()]
+)
+def test_a_due_date_that_goes_by_the_calendar_drifts_only_when_its_term_changes(term):
+    def due(first_day, n_days, n_rows):
+        frame = rows(dated(lambda _: first_day, n_days), n_rows)
+        return frame.assign(due=frame["date"] + term)
+
+    model = Watched(due(0, 730, 1000))
+    assert not any(model.drift(due(day, 25, 300)).drifted for day in range(730, 1100, 62))
+    later = due(800, 25, 300)
+    report = model.drift(later.assign(due=later["due"] + pd.Timedelta(days=200)))
+    assert drifted(report) == ["due"] and report.summary.count('"due"') == 2
+
+
 def test_rows_put_back_in_time_still_agree_with_themselves():
     model = Watched(rows(shipped(lambda _: 0, 730), 1000, 0))
     batch = rows(shipped(lambda _: 800, 30), 500)

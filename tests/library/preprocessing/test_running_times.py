@@ -25,7 +25,7 @@ def orders(n_rows=500):
 
 def leaders(frame):
     encoder = fit_encoder(frame)[0]
-    return [encoder.numbers[i] for i in encoder.running.leaders]
+    return {encoder.numbers[i]: encoder.numbers[j] for i, j in encoder.running.leader_of.items()}
 
 
 def slipped(frame):
@@ -36,7 +36,28 @@ def slipped(frame):
 
 @pytest.mark.parametrize("frame", [orders(), slipped(orders())])
 def test_dates_follow_the_one_that_they_are_counted_from(frame):
-    assert leaders(frame) == ["ordered", "launched", "ordered", "ordered", "exported"]
+    assert leaders(frame) == dict.fromkeys(["joined", "ordered", "returned"], "ordered")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_date_that_thins_out_at_the_end_never_leads_the_rows_own(seed):
+    random = np.random.default_rng(seed)
+    day = random.integers(730, size=1000)
+    gappy = np.where(random.random(1000) < 0.05, np.nan, day)
+    assert leaders(dates(signup=random.random(1000) * day, day=gappy))["day"] == "day"
+
+
+def test_a_number_that_repeats_a_date_goes_back_with_it_and_keeps_what_else_it_says():
+    frame = orders()[["ordered"]]
+    days = (frame["ordered"] - frame["ordered"].min()).dt.days
+    encoder = fit_encoder(frame := frame.assign(done=24.0 * days + frame.index % 2 * 30))[0]
+    last = frame[days == days.max()].iloc[[0, 0, 0]]
+    later = last.assign(ordered=last["ordered"] + pd.Timedelta(days=90))
+    later["done"] += [24 * 90, 24 * 90 + 30, 1e12]
+    read = encoder.encode(later, torch.float64)
+    hours = read.matrix[:2, 1] * encoder.scaler.scale[1] + encoder.scaler.centre[1]
+    assert hours.numpy() - last["done"].iloc[0] == pytest.approx([0, 30], abs=3)
+    assert (read.cell_distance[:, 0] > 1).tolist() == [False, False, True]
 
 
 def test_a_later_row_goes_back_to_the_last_day_with_the_dates_that_follow():
@@ -46,7 +67,7 @@ def test_a_later_row_goes_back_to_the_last_day_with_the_dates_that_follow():
     later = last.assign(**{name: last[name] + pd.Timedelta(days=700) for name in moved})
     given, read = (encoder.encode(rows, torch.float64) for rows in (last, later))
     assert read.matrix[:, :5] == pytest.approx(given.matrix[:, :5], abs=1e-3)
-    assert not read.cell_distance.any()
+    assert (read.cell_distance < 1).all()
 
 
 def test_a_row_whose_leading_date_is_empty_keeps_its_other_dates():

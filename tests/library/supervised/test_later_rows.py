@@ -188,9 +188,21 @@ def test_a_time_that_does_not_matter_leaves_later_rows_as_well_predicted(names):
     assert graph["value"] == pytest.approx(predicted.values)
 
 
-def test_a_counter_that_matters_runs_on_and_marks_its_later_rows():
-    past, later = (counted(["timestamp"], day, 0, slope=0.01) for day in (0, 900))
+@pytest.mark.parametrize("slope", [0.001, 0.01])
+def test_a_counter_that_matters_however_little_runs_on_and_marks_its_later_rows(slope):
+    past, later = (counted(["timestamp"], day, 0, slope) for day in (0, 900))
     assert fit(past).model.predict(later).off_manifold.all()
+
+
+def test_a_date_that_describes_the_row_is_not_held():
+    built, rows = np.random.default_rng(0).integers(-5000, 0, 400), counted(["date"], 0, 0)
+
+    def with_built(days):
+        dates = pd.Timestamp("2020-09-01") + pd.to_timedelta(days, "D")
+        return rows.assign(built=dates, target=rows["a"] + days / 500)
+
+    model = fit(with_built(built)).model
+    assert evaluate(model, with_built(built % 1000)).metrics.rmse.estimate < 0.3
 
 
 def test_later_deliveries_are_no_drift_until_they_take_longer(deliveries):

@@ -1,4 +1,4 @@
-"""How later rows are read, once a fit has shown that the target does not move with the time."""
+"""How later rows are read, once a fit has shown which times the target moves with."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,17 +12,27 @@ from lowfold.preprocessing.running_times import RunningTimes
 from lowfold.supervised.importance.entries import Importance
 
 NEGLIGIBLE = 0.01
-"""A share of all the columns' importance. A counter with more has a trend, which may go on."""
+"""A share of all the columns' importance. A counter with more may have a trend, however unsure."""
 MARGIN = 1e-3
 """In the column's scale. It keeps the last training row clear of being held."""
 
 
-def with_seasons_kept(encoder: Encoder, steady: Sequence[str]) -> Encoder:
+def with_seasons_kept(encoder: Encoder) -> Encoder:
     """The last day was seen in one season only, and the model may be lost in the others."""
-    if encoder.running is None:
+    # Of two dates that go back apart, one might pass the other.
+    if encoder.running is None or len(encoder.own_dates) != 1:
         return encoder
-    seasonal = [i for i, days in encoder.cycles if days == YEAR and encoder.numbers[i] in steady]
+    seasonal = [i for i, days in encoder.cycles if days == YEAR and i in encoder.running.leaders]
     return replace(encoder, running=replace(encoder.running, seasonal=tuple(seasonal)))
+
+
+def with_other_dates_free(encoder: Encoder, forecast: Sequence[str]) -> Encoder:
+    """Beside a date that is forecast, nothing has shown that another may be held."""
+    if (running := encoder.running) is None:
+        return encoder
+    kept = {running.leader_of[i] for i in running.columns if encoder.numbers[i] in forecast}
+    is_held = torch.tensor([leader in kept or not kept for leader in running.leaders])
+    return replace(encoder, running=replace(running, last=running.last.where(is_held, torch.inf)))
 
 
 def with_idle_counters_held(
@@ -30,7 +40,8 @@ def with_idle_counters_held(
 ) -> Encoder:
     """Hold a timestamp, a year or a running number. Shapes: (training rows, encoded inputs)."""
     least = NEGLIGIBLE * sum(max(entry.importance, 0) for entry in importance)
-    idle = {name for entry in importance if entry.importance < least for name in entry.columns}
+    unclear = [entry for entry in importance if entry.lower is not None and entry.lower <= 0]
+    idle = {name for entry in unclear if entry.importance < least for name in entry.columns}
     running, scaler = encoder.running or RunningTimes((), (), rows.new_zeros(0)), encoder.scaler
     taken = {*running.columns, *(repeat.column for repeat in running.repeats)}
     if not (held := [i for i in counters if encoder.numbers[i] in idle and i not in taken]):
