@@ -61,19 +61,17 @@ def summarise_lags(encoder: Encoder, frame: pd.DataFrame, groups: Integers) -> I
         if group_size(groups) > 1:
             correlation = group_correlations(np.asarray(lags, np.float64)[:, None], groups).item()
         if lags.count() > 1:
-            moments = float(lags.mean()), float(lags.var(ddof=0))
-            in_order = lags.iloc[encoder.cells(frame, names[:1])[:, 0].argsort(kind="stable")]
-            swing = float(
-                np.hypot(_swing(np.asarray(in_order.dropna(), np.float64)), CALENDAR * moments[0])
-            )
-            yield LagSummary(*names, lags.count() / len(lags), *moments, swing, correlation)
+            order = encoder.cells(frame, names[:1])[:, 0].argsort(kind="stable")
+            known = np.asarray(lags.iloc[order].dropna(), np.float64)
+            figures = len(known) / len(lags), float(known.mean()), float(known.var()), _swing(known)
+            yield LagSummary(*names, *figures, correlation)
 
 
 def _swing(lags: Floats) -> float:
     """Rows that are next in time share what swings. Their covariance, less chance, measures it."""
     centred = lags - lags.mean()
     shared = np.mean(centred[1:] * centred[:-1]) - 2 * lags.var() / len(lags) ** 0.5
-    return float(np.sqrt(max(shared, 0)))
+    return float(np.sqrt(max(shared, 0) + (CALENDAR * lags.mean()) ** 2))
 
 
 def _lags(encoder: Encoder, frame: pd.DataFrame, leader: str, name: str) -> "pd.Series[float]":
