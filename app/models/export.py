@@ -3,7 +3,7 @@
 import io
 import tempfile
 from contextlib import ExitStack
-from typing import IO, Annotated
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
@@ -12,7 +12,7 @@ from app.auth.service import identify
 from app.models import service
 from app.models.records import ModelRecord
 from app.models.routes import ThisModel
-from app.web.downloads import send_file
+from app.web.downloads import attachment_header, send_file
 from app.web.node import ThisNode
 from app.web.openapi import FILE_BODY
 from lowfold.card import ModelCard
@@ -70,7 +70,7 @@ async def get_weights(model: Downloadable, node: ThisNode) -> Response:
             file = on_failure.enter_context(tempfile.TemporaryFile())
             checksum = write_model(file, saved.card, saved.description, io.BytesIO(saved.weights))
             on_failure.pop_all()  # The response closes it.
-        response = _attachment(file, f"{model.id}.safetensors")
+        response = send_file(file, BINARY, attachment_header(f"{model.id}.safetensors"))
         response.headers["ETag"] = f'"{checksum}"'
         return response
 
@@ -92,8 +92,5 @@ async def get_onnx(model: Downloadable, node: ThisNode) -> Response:
         saved = released(service.read(node.db, model))
         return to_onnx(saved.description, saved.weights, model.task, model.id)
 
-    return _attachment(io.BytesIO(await node.on_file_pool(build)), f"{model.id}.onnx")
-
-
-def _attachment(file: IO[bytes], name: str) -> Response:
-    return send_file(file, BINARY, {"Content-Disposition": f'attachment; filename="{name}"'})
+    graph = io.BytesIO(await node.on_file_pool(build))
+    return send_file(graph, BINARY, attachment_header(f"{model.id}.onnx"))

@@ -10,6 +10,7 @@ from app.jobs.routes import ThisJob
 from app.reports import contents, page
 from app.reports.contents import AnyFinished
 from app.reports.schemas import Findings
+from app.web.downloads import attachment_header
 from app.web.large_work import hand_over_if
 from app.web.node import ThisNode
 from app.web.turns import Turns
@@ -66,5 +67,5 @@ async def get_plot(
 async def get_report(record: ThisJob, job: SucceededJob) -> Response:
     """Download a job's findings, plots and details as one HTML file, which needs no network."""
     html = await _drawn(record, lambda: page.render(record, job))
-    saved = {"Content-Disposition": f'attachment; filename="{record.task}-{record.id}.html"'}
+    saved = attachment_header(f"{record.task}-{record.id}.html")
     return Response(html, media_type=HTML, headers=_guards(page.POLICY) | saved)

@@ -149,6 +149,11 @@ class _FileResponse(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
+def attachment_header(name: str) -> dict[str, str]:
+    """The name is not escaped, so it must hold none of a user's text."""
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
 def warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:
     if not warnings:
         return {}

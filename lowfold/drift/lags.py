@@ -7,7 +7,7 @@ import pandas as pd
 
 from lowfold.arrays import Floats, Integers
 from lowfold.drift import words
-from lowfold.drift.dependence import group_correlations, group_size
+from lowfold.drift.dependence import group_correlations
 from lowfold.drift.evidence import TwoSamples
 from lowfold.drift.report import Shift
 from lowfold.errors import quoted
@@ -57,10 +57,8 @@ class LagSummary:
 def summarise_lags(encoder: Encoder, frame: pd.DataFrame, groups: Integers) -> Iterator[LagSummary]:
     for column, leader in encoder.followed.items():
         names = encoder.numbers[leader], encoder.numbers[column]
-        lags, correlation = _lags(encoder, frame, *names), 1.0
-        if group_size(groups) > 1:
+        if (lags := _lags(encoder, frame, *names)).count() > 1:
             correlation = group_correlations(np.asarray(lags, np.float64)[:, None], groups).item()
-        if lags.count() > 1:
             order = encoder.cells(frame, names[:1])[:, 0].argsort(kind="stable")
             known = np.asarray(lags.iloc[order].dropna(), np.float64)
             figures = len(known) / len(lags), float(known.mean()), float(known.var()), _swing(known)

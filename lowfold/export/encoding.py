@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -47,6 +48,7 @@ class Cells:
     """For each category, (rows, 1): the position among its levels."""
     matrix: Value
 
+    @cached_property
     def unknown(self) -> Value:
         empty = [codes.op("Equal", EMPTY) for codes in self.codes]
         if self.numbers:
@@ -56,8 +58,7 @@ class Cells:
         return (share - most).op("Relu") / (1 - most or 1.0)
 
     def cell_distance(self) -> Value:
-        unknown, encoder = self.unknown(), self.encoder
-        inferred = unknown.op("Sign") + unknown
+        encoder, inferred = self.encoder, self.unknown.op("Sign") + self.unknown
         if not self.numbers or not encoder.wild_overshoot:
             return inferred
         low, high = encoder.scaler.low, encoder.scaler.high

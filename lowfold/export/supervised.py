@@ -57,7 +57,7 @@ def _read_inputs(graph: Graph, model: SupervisedModel, cells: Cells) -> _Inputs:
     for forecast in filter(None, (head.forecast for head in model.heads)):
         assert cells.numbers is not None
         times[forecast.column] = cells.numbers.take([model.encoder.numbers.index(forecast.column)])
-    return _Inputs(cells.matrix, cells.unknown(), exposure, times)
+    return _Inputs(cells.matrix, cells.unknown, exposure, times)
 
 
 def _rates(head: Head, inputs: _Inputs) -> Value:

@@ -67,7 +67,7 @@ export function driftCheck(model, source, { signal }) {
         h(
           "p.notice.warning",
           {},
-          `${rows.refusal.message.split(". ")[0]}. Check a random sample of the file. `,
+          `${rows.refusal}. Check a random sample of the file. `,
           "All of it can be predicted by a job, under “Use it”.",
         ),
       );

@@ -32,7 +32,7 @@ export const furtherWarnings = (rows, answer) =>
  * Return {form, shortcut, watch(listener)}: two places to choose the rows, and a way to follow them.
  *
  * A listener gets null whenever the last rows no longer stand, and then {name, body, reading} with
- * either `answer`, their plain predictions, or `refusal`, if they are too many for one request. It
+ * either `answer`, their plain predictions, or `refusal`, why they are too many for one request. It
  * also gets a signal, which ends when they no longer stand.
  */
 export function newRows(model, dataset, signal) {
@@ -56,7 +56,7 @@ export function newRows(model, dataset, signal) {
     } catch (error) {
       if (!reading.aborted) fill(status, isFile ? unread(rows, error) : explain(error));
       if (!TOO_LONG.includes(error.code)) throw error;
-      rows.refusal = error;
+      [rows.refusal] = error.message.split(". "); // The rest advises callers of the API.
     }
     reading.throwIfAborted();
     const size = rows.answer ? counted(rows.answer.lengths.predictions, "row") : "many rows";

@@ -47,7 +47,7 @@ function jobOffer(model, rows, asked, go) {
     h(
       "p",
       {},
-      `${rows.refusal.message.split(". ")[0]}. A job gives the same answers for any number. `,
+      `${rows.refusal}. A job gives the same answers for any number. `,
       !rows.isTraining && "It stores the columns that it reads as a data set.",
     ),
     h("div.actions", {}, button("Predict them in a job", start, ".primary")),
